@@ -1,0 +1,3 @@
+//! What a skill is allowed.
+
+#![forbid(unsafe_code)]
