@@ -1,0 +1,139 @@
+//! Sets up one run of the real Claude Code client.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+
+use super::install;
+use super::model::Model;
+use super::offline::assert_offline;
+use super::session::{Dialog, Session};
+use super::step::Step;
+use super::stream::{self, User};
+use super::world::World;
+
+/// By default: the plugin under test, bash, `bypassPermissions`, and nobody to answer a dialog.
+#[must_use]
+pub struct Client<'a> {
+    world: &'a World,
+    with_plugin: bool,
+    shell: String,
+    mode: String,
+    env: Vec<(String, OsString)>,
+    args: Vec<OsString>,
+    model: Model<'a>,
+    user: Option<Box<User<'a>>>,
+}
+
+impl<'a> Client<'a> {
+    pub fn new(world: &'a World) -> Self {
+        Self {
+            world,
+            with_plugin: true,
+            shell: "bash".to_owned(),
+            mode: "bypassPermissions".to_owned(),
+            env: Vec::new(),
+            args: Vec::new(),
+            model: Model::default(),
+            user: None,
+        }
+    }
+
+    pub fn without_plugin(mut self) -> Self {
+        self.with_plugin = false;
+        self
+    }
+
+    /// Loads another plugin as well.
+    pub fn plugin_dir(self, dir: impl AsRef<Path>) -> Self {
+        self.args([Path::new("--plugin-dir"), dir.as_ref()])
+    }
+
+    pub fn shell(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.shell);
+        self
+    }
+
+    /// Sets the permission mode.
+    pub fn mode(mut self, mode: &str) -> Self {
+        mode.clone_into(&mut self.mode);
+        self
+    }
+
+    /// Replaces the world's `~/.claude/settings.json`, which later clients will read too.
+    pub fn settings(self, settings: Value) -> Self {
+        let path = "home/.claude/settings.json";
+        self.world.write(path, &settings.to_string());
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.env.push((name.to_owned(), value.as_ref().to_owned()));
+        self
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        let args = args.into_iter().map(|arg| arg.as_ref().to_owned());
+        self.args.extend(args);
+        self
+    }
+
+    /// Scripts the subagent whose prompt holds `marker`. An unscripted subagent would take the
+    /// main conversation's steps.
+    pub fn agent(mut self, marker: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Self {
+        let script = steps.into_iter().collect();
+        self.model.agents.push((marker.to_owned(), script));
+        self
+    }
+
+    /// Plays the user at permission dialogs: `true` is a yes.
+    pub fn answer(mut self, user: impl FnMut(&Dialog) -> bool + 'a) -> Self {
+        self.user = Some(Box::new(user));
+        self.args(["--permission-prompt-tool", "stdio"])
+    }
+
+    /// Types `prompt`, and has the model reply with `steps`.
+    #[track_caller]
+    pub fn run(self, prompt: &str, steps: impl IntoIterator<Item = Step<'a>>) -> Session {
+        self.converse([(prompt, steps.into_iter().collect())])
+    }
+
+    /// Takes several turns in one process. Steps that a turn leaves unplayed are dropped.
+    ///
+    /// A turn waits for its background agents, but not for background commands. The client waits
+    /// for those before it exits, so a test must end any server that it started.
+    #[track_caller]
+    pub fn converse<'p>(
+        self,
+        turns: impl IntoIterator<Item = (&'p str, Vec<Step<'a>>)>,
+    ) -> Session {
+        assert_offline();
+        let turns = turns.into_iter();
+        let turns = turns.map(|(prompt, steps)| (prompt.to_owned(), steps.into()));
+        stream::drive(self.command(), self.model, turns.collect(), self.user)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = self.world.command(install::client());
+        command
+            .env("SHELL", self.shell_path())
+            .envs(self.env.iter().cloned())
+            .env("HOME", &self.world.home)
+            .env("ANTHROPIC_API_KEY", "made-up-key")
+            .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
+            .args(["--permission-mode", &self.mode]);
+        if self.with_plugin {
+            command.arg("--plugin-dir").arg(self.world.plugin());
+        }
+        command.args(&self.args);
+        command
+    }
+
+    /// Given a shell that is missing, the client would quietly use another.
+    fn shell_path(&self) -> PathBuf {
+        let found = self.world.sh(&format!("command -v {}", self.shell));
+        found.ok().stdout.trim_end().into()
+    }
+}

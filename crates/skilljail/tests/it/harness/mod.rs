@@ -1,0 +1,23 @@
+//! What the tests are written in: a scratch [`World`], a loopback [`Server`], and a [`Client`]
+//! that runs [`offline`] against a scripted model.
+
+mod client;
+mod http;
+mod install;
+mod messages;
+mod model;
+mod offline;
+mod process;
+mod server;
+mod session;
+mod stage;
+mod step;
+mod stream;
+mod world;
+
+pub use client::Client;
+pub use offline::offline;
+pub use process::{Ran, run};
+pub use server::{MARKER, Server};
+pub use step::{bash, computed, say, skill, together, tool};
+pub use world::{CANARY, World};

@@ -1,0 +1,60 @@
+//! Finds the checkout and its built binaries, and copies them into a world.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use super::process::run;
+
+const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
+
+const BINARIES: [&str; 7] = [
+    "skilljail",
+    "session-start",
+    "pre-skill",
+    "pre-bash",
+    "pre-fs",
+    "post-tool",
+    "stop",
+];
+
+pub fn repo() -> PathBuf {
+    let compiled_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    env::var_os("SKILLJAIL_TEST_REPO").map_or_else(compiled_in, PathBuf::from)
+}
+
+/// Looks beside this test's `deps` directory, so a build still works after it has been moved.
+pub fn binary(name: &str) -> PathBuf {
+    let test = env::current_exe().unwrap();
+    let path = test.parent().unwrap().with_file_name(name);
+    assert!(
+        path.is_file(),
+        "{} is missing: run `cargo build --workspace` first",
+        path.display()
+    );
+    path
+}
+
+pub fn plugin(stage: &Path) {
+    let release = stage.join("target/release");
+    fs::create_dir_all(&release).unwrap();
+    for name in PLUGIN_DIRS {
+        let source = repo().join(name);
+        if source.exists() {
+            copy(&source, &stage.join(name));
+        }
+    }
+    for name in BINARIES {
+        let (built, staged) = (binary(name), release.join(name));
+        if fs::hard_link(&built, &staged).is_err() {
+            copy(&built, &staged);
+        }
+    }
+}
+
+/// Copies a file or a tree in a child process. If this process held an executable open for
+/// writing, another test's fork would inherit it, and running it would fail with ETXTBSY.
+pub fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to.parent().unwrap()).unwrap();
+    run(Command::new("cp").arg("-RT").arg(from).arg(to)).ok();
+}

@@ -1,0 +1,10 @@
+//! Black-box tests: the built binaries, a scratch home and the real Claude Code client.
+//!
+//! | Variable | Replaces |
+//! |---|---|
+//! | `SKILLJAIL_TEST_CLIENT` | the client that is otherwise installed from npm on first use |
+//! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
+#![cfg(target_os = "linux")]
+
+mod control;
+mod harness;
