@@ -7,4 +7,5 @@
 #![cfg(target_os = "linux")]
 
 mod control;
+mod examples;
 mod harness;
