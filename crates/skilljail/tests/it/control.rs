@@ -65,10 +65,7 @@ fn turns_share_one_session() {
             bash("cat note; echo; echo $CLAUDE_CODE_SESSION_ID")
         });
         let session = plain(&world).converse([
-            (
-                "one",
-                vec![bash("mkdir sub; cd sub; echo moving"), say("first")],
-            ),
+            ("one", vec![bash("mkdir sub; cd sub; echo moving"), say("first")]),
             ("two", vec![between_calls, say("second")]),
         ]);
         session.results[1].says("after moving").says(&session.id);
@@ -153,10 +150,7 @@ fn a_background_agent_can_ask_after_the_main_turn_ends() {
             .mode("default")
             .answer(|_| true)
             .agent("ERRAND", [bash("sleep 1"), bash("touch errand")])
-            .converse([
-                ("delegate", vec![tool("Agent", task)]),
-                ("check", vec![bash("ls")]),
-            ]);
+            .converse([("delegate", vec![tool("Agent", task)]), ("check", vec![bash("ls")])]);
         assert_eq!(session.dialogs[0].input["command"], "touch errand");
         session.results[3].says("errand");
     });
@@ -173,12 +167,7 @@ fn the_server_plays_a_proxy_and_the_host_behind_it() {
     let (world, proxy) = (World::new(), Server::start());
     let address = format!("127.0.0.1:{}", proxy.port);
     let mut curl = world.command("curl");
-    curl.args([
-        "--proxytunnel",
-        "--proxy",
-        &address,
-        "http://host.test/page",
-    ]);
+    curl.args(["--proxytunnel", "--proxy", &address, "http://host.test/page"]);
     run(&mut curl).ok().says(MARKER);
     let requests = proxy.requests();
     assert!(requests[0].starts_with("CONNECT host.test:80 "));

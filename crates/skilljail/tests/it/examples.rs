@@ -111,11 +111,7 @@ fn outdated_pins_compares_with_the_index(run: Runner) {
     world.write(manifest, &widened);
 
     let flag = format!("--index=http://{host}");
-    let ran = run(
-        &world,
-        &skill,
-        &["check_pins.py", "requirements.txt", &flag],
-    );
+    let ran = run(&world, &skill, &["check_pins.py", "requirements.txt", &flag]);
     let report = "Old_Lib 1.4: latest is 2.0.0\nfresh 2.0: up to date\n";
     assert_prints(ran.ok(), report);
     assert!(index.requests()[0].starts_with("GET /pypi/old-lib/json "));

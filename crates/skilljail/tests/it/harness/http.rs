@@ -43,9 +43,7 @@ impl Connection {
             .find(|(name, _)| name.eq_ignore_ascii_case("content-length"))
             .and_then(|(_, value)| value.trim().parse().ok());
         let mut body = Vec::new();
-        let _ = (&mut self.0)
-            .take(length.unwrap_or(0))
-            .read_to_end(&mut body);
+        let _ = (&mut self.0).take(length.unwrap_or(0)).read_to_end(&mut body);
         Ok(Request { head, body })
     }
 

@@ -65,16 +65,10 @@ fn event_stream(mut message: Value) -> String {
         let (empty, delta) = split(block.clone());
         let opening = json!({ "index": index, "content_block": empty });
         emit("content_block_start", opening);
-        emit(
-            "content_block_delta",
-            json!({ "index": index, "delta": delta }),
-        );
+        emit("content_block_delta", json!({ "index": index, "delta": delta }));
         emit("content_block_stop", json!({ "index": index }));
     }
-    emit(
-        "message_delta",
-        json!({ "delta": ending, "usage": message["usage"] }),
-    );
+    emit("message_delta", json!({ "delta": ending, "usage": message["usage"] }));
     emit("message_stop", json!({}));
     stream
 }

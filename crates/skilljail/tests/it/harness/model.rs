@@ -78,10 +78,7 @@ impl<'a> Model<'a> {
     fn call(&mut self, (name, input): (String, Value)) -> Value {
         let id = fresh_id("toolu");
         let tool_use = json!({ "type": "tool_use", "id": id, "name": name, "input": input });
-        self.calls.push(Call {
-            tool_use: tool_use.clone(),
-            result: None,
-        });
+        self.calls.push(Call { tool_use: tool_use.clone(), result: None });
         tool_use
     }
 }

@@ -84,8 +84,7 @@ impl ToolResult {
             return self.ok();
         }
         let line = format!("Exit code {code}");
-        self.fails()
-            .expect(self.output.lines().next() == Some(&line), &line)
+        self.fails().expect(self.output.lines().next() == Some(&line), &line)
     }
 
     #[track_caller]

@@ -8,15 +8,8 @@ use super::process::run;
 
 const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
 
-const BINARIES: [&str; 7] = [
-    "skilljail",
-    "session-start",
-    "pre-skill",
-    "pre-bash",
-    "pre-fs",
-    "post-tool",
-    "stop",
-];
+const BINARIES: [&str; 7] =
+    ["skilljail", "session-start", "pre-skill", "pre-bash", "pre-fs", "post-tool", "stop"];
 
 pub fn repo() -> PathBuf {
     let compiled_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -27,11 +20,7 @@ pub fn repo() -> PathBuf {
 pub fn binary(name: &str) -> PathBuf {
     let test = env::current_exe().unwrap();
     let path = test.parent().unwrap().with_file_name(name);
-    assert!(
-        path.is_file(),
-        "{} is missing: run `cargo build --workspace` first",
-        path.display()
-    );
+    assert!(path.is_file(), "{} is missing: run `cargo build --workspace` first", path.display());
     path
 }
 

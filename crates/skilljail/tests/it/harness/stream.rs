@@ -51,13 +51,8 @@ pub fn drive<'a>(
     let (stdin, stdout) = client.pipes();
     thread::spawn(move || forward(stdout, &sender));
 
-    let mut conversation = Conversation {
-        stdin: Some(stdin),
-        model,
-        turns,
-        user,
-        session: Session::default(),
-    };
+    let mut conversation =
+        Conversation { stdin: Some(stdin), model, turns, user, session: Session::default() };
     conversation.next_turn();
     while !client.time_left().is_zero() {
         match events.recv_timeout(client.time_left()) {
@@ -142,9 +137,7 @@ impl Conversation<'_> {
 fn serve_model(events: Sender<Event>) -> u16 {
     messages::serve(move |request| {
         let (reply, content) = mpsc::channel();
-        events
-            .send(Event::ModelAsked(request.clone(), reply))
-            .ok()?;
+        events.send(Event::ModelAsked(request.clone(), reply)).ok()?;
         content.recv().ok()
     })
 }
