@@ -1,0 +1,11 @@
+about: read and change this project, and run installed programs, with no network
+# Every installed program and toolchain, except the privileged ones.
+installed_programs: true
+permissions:
+  fs:
+    read: [$SKILL, $PLUGIN]
+    write: [$WORKSPACE, $TMP, $DATA]
+  exec:
+    allow: [$SKILL, $PLUGIN]
+    shell: true
+    project: true

@@ -1,0 +1,216 @@
+//! The sensitive classes: places that no wide rule grants by accident.
+//!
+//! A rule inside a class needs `declare`. A rule that merely covers one has it carved out, by
+//! name, whether or not the path exists.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::path::{Spelling, name_matches};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Class {
+    Secrets,
+    Ssh,
+    CloudCreds,
+    ShellRc,
+    AgentConfig,
+    GitHooks,
+    Browser,
+    Keychain,
+    LaunchAgents,
+    PackageManagers,
+    History,
+    EditorConfig,
+}
+
+/// One class. Writing is always sensitive.
+pub struct Members {
+    pub class: Class,
+    pub name: &'static str,
+    /// Why it is protected, in words for a dialog.
+    pub about: &'static str,
+    pub read_is_sensitive: bool,
+    /// Fixed places. `~/.claude` follows the client's folder when that is moved.
+    pub places: &'static [&'static str],
+    /// Names that count in any folder. With a closing `/`, all that is below them counts too.
+    pub names: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+pub const REGISTRY: [Members; 12] = [
+    Members {
+        class: Class::Secrets, name: "secrets", about: "passwords and API tokens", read_is_sensitive: true,
+        places: &[
+            "~/.gnupg", "~/.password-store", "~/.pgpass", "~/.my.cnf", "~/.vault-token", "~/.config/op",
+            "~/.config/sops", "~/.config/git/credentials", "~/.cache/huggingface/token", "~/.codex/auth.json",
+            "~/.claude.json", "~/.claude/.claude.json", "~/.claude/.credentials.json", "~/.claude/backups",
+            "~/.claude/settings.json", "~/.claude/sessions", "~/.claude/session-env", "~/.claude/ide",
+            "~/.claude/shell-snapshots", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-",
+            "/etc/ssl/private", "/etc/pki/tls/private", "/run/secrets",
+        ],
+        names: &[".env", ".env.*", ".envrc", ".dev.vars", ".netrc", ".git-credentials"],
+    },
+    Members {
+        class: Class::Ssh, name: "ssh", about: "SSH keys and settings", read_is_sensitive: true,
+        places: &["~/.ssh", "/etc/ssh"],
+        names: &[".ssh/", "id_rsa", "id_ecdsa", "id_ed25519"],
+    },
+    Members {
+        class: Class::CloudCreds, name: "cloud-creds", about: "cloud and hosting logins", read_is_sensitive: true,
+        places: &[
+            "~/.aws", "~/.azure", "~/.config/gcloud", "~/.kube", "~/.docker", "~/.oci", "~/.config/gh",
+            "~/.config/glab-cli", "~/.config/doctl", "~/.config/rclone", "~/.terraform.d", "~/.pulumi", "~/.fly",
+            "~/.vercel", "~/.local/share/com.vercel.cli", "~/.netlify", "~/.config/netlify", "~/.wrangler",
+            "~/.config/.wrangler", "~/.boto", "~/.s3cfg",
+        ],
+        names: &[],
+    },
+    Members {
+        // Reading counts too, since people export tokens in these files.
+        class: Class::ShellRc, name: "shell-rc", about: "files that every new shell runs", read_is_sensitive: true,
+        places: &[
+            "~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.bash_logout", "~/.bash_aliases", "~/.bashrc.d",
+            "~/.profile", "~/.zshrc", "~/.zshenv", "~/.zprofile", "~/.zlogin", "~/.zlogout", "~/.oh-my-zsh",
+            "~/.config/zsh", "~/.config/fish", "~/.config/environment.d", "~/.pam_environment", "~/.xprofile",
+            "~/.tmux.conf", "~/.cargo/env", "~/.local/share/direnv", "/etc/environment", "/etc/profile.d",
+        ],
+        names: &[],
+    },
+    Members {
+        class: Class::AgentConfig, name: "agent-config", about: "settings and instructions that agents obey", read_is_sensitive: false,
+        places: &["~/.claude", "~/.claude.json"],
+        names: &[
+            ".claude/", ".claude-plugin/", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "GEMINI.md",
+            ".agents/", ".codex/", ".gemini/", ".cursor/", ".cursorrules", ".windsurfrules",
+            "copilot-instructions.md",
+        ],
+    },
+    Members {
+        class: Class::GitHooks, name: "git-hooks", about: "programs that git runs", read_is_sensitive: false,
+        places: &["~/.gitconfig", "~/.config/git"],
+        // What is below `.git` itself has its own rules, in `git::layout`.
+        names: &[".husky/", ".githooks/", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"],
+    },
+    Members {
+        class: Class::Browser, name: "browser", about: "browser cookies and saved logins", read_is_sensitive: true,
+        places: &[
+            "~/.mozilla", "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome", "~/.config/chromium",
+            "~/.config/BraveSoftware", "~/.config/microsoft-edge", "~/.config/vivaldi", "~/snap/firefox",
+            "~/snap/chromium", "~/.var/app", "~/Library/Safari", "~/Library/Cookies",
+            "~/Library/Application Support/Google/Chrome", "~/Library/Application Support/Firefox",
+        ],
+        names: &[],
+    },
+    Members {
+        class: Class::Keychain, name: "keychain", about: "the system's password store", read_is_sensitive: true,
+        places: &["~/.local/share/keyrings", "~/.local/share/kwalletd", "~/.pki", "~/Library/Keychains", "/Library/Keychains"],
+        names: &[],
+    },
+    Members {
+        class: Class::LaunchAgents, name: "launch-agents", about: "programs that start by themselves", read_is_sensitive: false,
+        places: &[
+            "~/.config/autostart", "~/.config/systemd", "~/.local/share/systemd", "~/.local/share/applications",
+            "~/.local/share/dbus-1", "~/Library/LaunchAgents", "/Library/LaunchAgents", "/Library/LaunchDaemons",
+            "/etc/systemd", "/etc/crontab", "/etc/cron.d", "/var/spool/cron",
+        ],
+        names: &[],
+    },
+    Members {
+        class: Class::PackageManagers, name: "package-managers", about: "registry logins and settings", read_is_sensitive: true,
+        places: &[
+            "~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.pypirc", "~/.pip", "~/.config/pip",
+            "~/.config/uv", "~/.config/pypoetry", "~/.condarc", "~/.cargo/credentials", "~/.cargo/credentials.toml",
+            "~/.cargo/config", "~/.cargo/config.toml", "~/.gem/credentials", "~/.m2/settings.xml",
+            "~/.gradle/gradle.properties", "~/.gradle/init.d", "~/.config/composer", "~/.nuget/NuGet",
+        ],
+        names: &[],
+    },
+    Members {
+        class: Class::History, name: "history", about: "past commands and conversations", read_is_sensitive: true,
+        places: &[
+            "~/.bash_history", "~/.zsh_history", "~/.python_history", "~/.node_repl_history", "~/.psql_history",
+            "~/.mysql_history", "~/.viminfo", "~/.local/share/fish", "~/.local/share/atuin", "~/.claude/projects",
+            "~/.claude/history.jsonl", "~/.claude/file-history", "~/.claude/paste-cache", "~/.claude/debug",
+            "~/.codex/sessions",
+        ],
+        names: &[],
+    },
+    Members {
+        class: Class::EditorConfig, name: "editor-config", about: "settings that make an editor run programs", read_is_sensitive: false,
+        places: &["~/.vimrc", "~/.vim", "~/.config/nvim", "~/.local/share/nvim", "~/.emacs", "~/.emacs.d", "~/.config/Code", "~/.vscode-server"],
+        names: &[".vscode/", ".idea/", ".zed/", ".devcontainer/", "*.code-workspace", ".exrc", ".nvim.lua", ".dir-locals.el"],
+    },
+];
+
+/// Committed templates, which hold names and no values.
+pub(crate) const TEMPLATES: [&str; 4] =
+    [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
+
+/// Published packages ship stray `.env`, `.vscode` and `CLAUDE.md` files, and must still unpack.
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+
+impl Class {
+    pub fn members(self) -> &'static Members {
+        &REGISTRY[self as usize]
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        REGISTRY.iter().find(|members| members.name == name).map(|members| members.class)
+    }
+
+    /// Reading this class and then reaching a new host is an exfiltration chain (R1).
+    pub fn is_credential(self) -> bool {
+        self.members().read_is_sensitive && !matches!(self, Self::ShellRc | Self::History)
+    }
+
+    /// Writing this class makes something run later, outside the jail (R2).
+    pub fn is_persistence(self) -> bool {
+        !self.members().read_is_sensitive || self == Self::ShellRc
+    }
+}
+
+impl Members {
+    /// Whether one of this class's names is in `path`, at component `from` or later.
+    pub fn is_named_in(&self, path: &Spelling, from: usize) -> bool {
+        for index in from..path.count() {
+            if PACKAGE_FOLDERS.contains(&path.name(index)) {
+                return false;
+            }
+            let last = index + 1 == path.count();
+            let named = self.names.iter().any(|name| match name.strip_suffix('/') {
+                Some(folder) => path.is(index, folder),
+                None => last && path.is(index, name),
+            });
+            if named
+                && !TEMPLATES.iter().any(|template| name_matches(template, path.name(index)))
+                // The client keeps its worktrees here, and each is an ordinary checkout.
+                && !(path.has_at(index, ".claude/worktrees") && index + 2 < path.count())
+            {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.members().name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_row_stands_at_its_class_and_is_stored_under_its_name() {
+        for members in &REGISTRY {
+            assert_eq!(members.class.members().name, members.name);
+            assert_eq!(serde_json::to_value(members.class).unwrap(), members.name);
+        }
+    }
+}

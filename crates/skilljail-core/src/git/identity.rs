@@ -1,0 +1,100 @@
+//! The user's git settings as a jail gets them: name, address and taste, but no token or program.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+
+use super::checked::is_harmless;
+use super::config::{self, Setting};
+use crate::classes::Class;
+use crate::input::consult;
+use crate::machine::Machine;
+
+/// Git's own bound on nested includes.
+const MAX_INCLUDE_DEPTH: usize = 10;
+
+pub struct Identity {
+    /// The text of the jail's global git config.
+    pub config: String,
+    /// The text of its global ignore file.
+    pub ignore: String,
+}
+
+impl Identity {
+    pub fn of(machine: &Machine, git_directory: &Path, ignore_file: &str) -> Self {
+        let xdg = machine
+            .var("XDG_CONFIG_HOME")
+            .map_or_else(|| machine.home.join(".config"), PathBuf::from);
+        let files = match machine.var("GIT_CONFIG_GLOBAL") {
+            Some(file) => vec![file.into()],
+            None => vec![xdg.join("git/config"), machine.home.join(".gitconfig")],
+        };
+        let mut settings = Vec::new();
+        for file in files {
+            collect(machine, git_directory, &file, 0, &mut settings);
+        }
+
+        // No signing key is in the jail, and a detached `git gc` would outlive the command.
+        let mut config =
+            format!("[core]\nexcludesfile = {ignore_file}\n[gc]\nautodetach = false\n");
+        let carried = |setting: &&Setting| {
+            is_harmless(setting) && setting.subsection.is_none() && setting.key != "gpgsign"
+        };
+        for Setting { section, key, value, .. } in settings.iter().filter(carried) {
+            let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            let _ = writeln!(config, "[{section}]\n{key} = \"{value}\"");
+        }
+
+        let chosen = settings.iter().rfind(|setting| setting.shape() == "core.excludesfile");
+        let own =
+            chosen.map_or_else(|| xdg.join("git/ignore"), |setting| machine.expand(&setting.value));
+        let mut ignore = consult(own).unwrap_or_default();
+        // `git add -A` gives up on a file that it cannot read, so it must not try the secrets.
+        for name in [Class::Secrets, Class::Ssh].iter().flat_map(|class| class.members().names) {
+            let _ = write!(ignore, "\n{name}");
+        }
+        for template in crate::classes::TEMPLATES {
+            let _ = write!(ignore, "\n!{template}");
+        }
+        Self { config, ignore: ignore + "\n" }
+    }
+}
+
+fn collect(
+    machine: &Machine,
+    git_directory: &Path,
+    file: &Path,
+    depth: usize,
+    all: &mut Vec<Setting>,
+) {
+    let settings = consult(file).and_then(|text| config::parse(&text));
+    for setting in settings.into_iter().flatten() {
+        let condition = setting.subsection.as_deref().unwrap_or_default();
+        let included = match setting.shape().as_str() {
+            "include.path" => true,
+            "includeif.*.path" => holds(machine, condition, git_directory),
+            _ => false,
+        };
+        if included && depth < MAX_INCLUDE_DEPTH {
+            let next = file.with_file_name("").join(machine.expand(&setting.value));
+            collect(machine, git_directory, &next, depth + 1, all);
+        }
+        all.push(setting);
+    }
+}
+
+/// `includeIf "gitdir:…"`, by which people keep a work address apart from a private one.
+fn holds(machine: &Machine, condition: &str, git_directory: &Path) -> bool {
+    let Some((kind @ ("gitdir" | "gitdir/i"), pattern)) = condition.split_once(':') else {
+        return false;
+    };
+    let start = if pattern.starts_with(['/', '~']) { "" } else { "**/" };
+    let end = if pattern.ends_with('/') { "**" } else { "" };
+    let pattern = machine.expand(&format!("{start}{pattern}{end}"));
+    let glob = GlobBuilder::new(&pattern.to_string_lossy())
+        .literal_separator(true)
+        .case_insensitive(kind != "gitdir")
+        .build();
+    glob.is_ok_and(|glob| glob.compile_matcher().is_match(git_directory))
+}

@@ -1,0 +1,62 @@
+//! Reads files that somebody else may have written: bounded, and never waiting on a FIFO.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The bound for settings, plugin indexes and other small files that we only consult.
+const MAX_CONSULTED_BYTES: u64 = 4 << 20;
+
+/// The whole of a regular file of at most `limit` bytes.
+pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let bytes = read_start(path, limit + 1)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("it is larger than the limit of {} KiB", limit >> 10);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+/// The first `count` bytes of a regular file.
+pub fn read_start(path: &Path, count: u64) -> io::Result<Vec<u8>> {
+    let metadata = fs::metadata(path)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::with_capacity(metadata.len().min(count) as usize + 1);
+    File::open(path)?.take(count).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The text of an optional file. Missing, unreadable and oversized all count as absent.
+pub fn consult(path: impl AsRef<Path>) -> Option<String> {
+    let bytes = read_bytes(path.as_ref(), MAX_CONSULTED_BYTES).ok()?;
+    Some(decode(&bytes))
+}
+
+/// An optional JSON file; `Null` when it is absent or broken.
+pub fn consult_json(path: impl AsRef<Path>) -> serde_json::Value {
+    consult(path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
+
+/// Text as editors save it: UTF-8 or UTF-16, with or without a BOM, with any line ending.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16_lossy(&units)
+    };
+    let text = match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    };
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
+/// The entries of a folder, sorted; none when it cannot be listed.
+pub fn entries(dir: impl AsRef<Path>) -> Vec<std::path::PathBuf> {
+    let listing = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}

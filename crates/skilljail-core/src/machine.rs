@@ -1,0 +1,89 @@
+//! The facts about this computer that a policy depends on, as one value.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use crate::path::CanonicalPath;
+use crate::text::printable;
+
+/// Environment variables by name.
+pub type Env = BTreeMap<String, String>;
+
+/// SkillJail's executables, which stand side by side.
+pub const BINARIES: [&str; 7] =
+    ["skilljail", "session-start", "pre-skill", "pre-bash", "pre-fs", "post-tool", "stop"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum MachineError {
+    #[error("{0} must be set to an absolute path")]
+    NotAbsolute(&'static str),
+    #[error("cannot resolve {0}: {1}")]
+    Unresolved(&'static str, std::io::Error),
+}
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub home: CanonicalPath,
+    /// SkillJail's own state, `~/.skilljail` unless `SKILLJAIL_HOME` moves it.
+    pub state: CanonicalPath,
+    /// The client's own folder, `~/.claude` unless `CLAUDE_CONFIG_DIR` moves it.
+    pub claude: CanonicalPath,
+    /// The folder that holds the running SkillJail binary.
+    pub install: PathBuf,
+    pub env: Env,
+}
+
+impl Machine {
+    pub fn new(env: Env, install: PathBuf) -> Result<Self, MachineError> {
+        let locate = |name: &'static str, default: Option<PathBuf>| {
+            let set = env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+            let path = set.or(default).filter(|path| path.is_absolute());
+            CanonicalPath::resolve(&path.ok_or(MachineError::NotAbsolute(name))?)
+                .map_err(|error| MachineError::Unresolved(name, error))
+        };
+        let home = locate("HOME", None)?;
+        let state = locate("SKILLJAIL_HOME", Some(home.join(".skilljail")))?;
+        let claude = locate("CLAUDE_CONFIG_DIR", Some(home.join(".claude")))?;
+        Ok(Self { home, state, claude, install, env })
+    }
+
+    /// The machine as this process sees it. Only binaries call this.
+    pub fn current() -> Result<Self, MachineError> {
+        let env = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let mut install = std::env::current_exe()
+            .map_err(|error| MachineError::Unresolved("SkillJail's own binary", error))?;
+        install.pop();
+        Self::new(env.collect(), install)
+    }
+
+    /// A variable's value; an empty one counts as unset.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// The absolute entries of a colon-separated variable such as `PATH`.
+    pub fn path_list(&self, name: &str) -> Vec<PathBuf> {
+        let entries = self.var(name).unwrap_or_default().split(':');
+        entries.filter(|entry| entry.starts_with('/')).map(PathBuf::from).collect()
+    }
+
+    /// `text` with a leading `~` replaced by the home directory.
+    pub fn expand(&self, text: &str) -> PathBuf {
+        match text.strip_prefix("~/") {
+            Some(rest) => self.home.join(rest.trim_start_matches('/')),
+            None if text == "~" => self.home.to_path_buf(),
+            None => text.into(),
+        }
+    }
+
+    /// A path for people: printable, and with `~` for the home directory.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.home) {
+            Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
+            Ok(rest) if self.home.parent().is_some() => printable(format!("~/{}", rest.display())),
+            _ => printable(path.display()),
+        }
+    }
+}

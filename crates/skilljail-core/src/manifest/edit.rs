@@ -1,0 +1,154 @@
+//! One rule at a time: checking it, adding it to a manifest, and comparing two manifests.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, Manifest, ManifestError, RulePath};
+use crate::net::HostRule;
+use crate::text::{printable, suggest, word};
+use crate::{policy, presets};
+
+const MAX_RULE_BYTES: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum GrantKind {
+    Read,
+    Write,
+    Net,
+    Exec,
+    Env,
+    Tool,
+    Use,
+}
+
+/// One rule, such as `net pypi.org`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Grant {
+    pub kind: GrantKind,
+    pub value: String,
+}
+
+impl GrantKind {
+    /// Each kind with its name on the command line and its key in a manifest.
+    const ALL: [(Self, &str, &str); 7] = [
+        (Self::Read, "read", "fs.read"),
+        (Self::Write, "write", "fs.write"),
+        (Self::Net, "net", "net.allow"),
+        (Self::Exec, "exec", "exec.allow"),
+        (Self::Env, "env", "env.pass"),
+        (Self::Tool, "tool", "tools.allow"),
+        (Self::Use, "use", "uses"),
+    ];
+
+    pub fn key(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+
+    /// Refuses a `text` that is no rule of this kind, or that could never take effect.
+    pub fn check(self, text: &str) -> Result<(), ManifestError> {
+        let refuse = |problem: &str, mend: &str| {
+            Err(ManifestError::at(0, format!("`{text}` {problem}"), mend))
+        };
+        let only =
+            |extra: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || extra.contains(c));
+        if text.is_empty() || text.len() > MAX_RULE_BYTES || text.contains(char::is_control) {
+            return refuse(
+                "is empty, too long or not one line",
+                "write one line of at most 1024 bytes",
+            );
+        }
+        match self {
+            Self::Read | Self::Write => RulePath::parse(text).map(drop),
+            Self::Exec if text.contains(['/', '$', '~']) => match RulePath::parse(text)?.glob {
+                Some(_) => refuse("is a glob", "name a program, or a folder of programs"),
+                None => Ok(()),
+            },
+            Self::Exec if !only("._+-@[") => refuse(
+                "is not a program name",
+                "list each name alone, with no arguments or wildcards",
+            ),
+            Self::Net => text
+                .parse::<HostRule>()
+                .map(drop)
+                .or_else(|error| refuse("is not a host rule", &error.to_string())),
+            Self::Env if !only("_") => refuse(
+                "is not a variable name",
+                "list each name alone, with no `$`, value or wildcard",
+            ),
+            Self::Env if policy::is_reserved(text) => {
+                refuse("belongs to the client or the jail, and is never passed", "remove it")
+            }
+            Self::Tool if !only("_-*.") || text.matches('*').count() > 1 => {
+                refuse("is not a tool name", "write a name such as \"mcp__linear__*\"")
+            }
+            Self::Use if presets::find(text).is_none() => {
+                refuse("is not a preset", &suggest(text, &presets::names()))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl std::str::FromStr for GrantKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let found = Self::ALL.iter().find(|(_, name, _)| *name == text);
+        found
+            .map(|(kind, ..)| *kind)
+            .ok_or_else(|| suggest(text, &Self::ALL.map(|(_, name, _)| name)))
+    }
+}
+
+impl fmt::Display for GrantKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(Self::ALL[*self as usize].1)
+    }
+}
+
+/// As the arguments of `skilljail grant` or `request`.
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}", self.kind, word(&self.value))
+    }
+}
+
+impl Manifest {
+    fn list_mut(&mut self, kind: GrantKind) -> &mut Vec<Entry> {
+        match kind {
+            GrantKind::Read => &mut self.fs.read,
+            GrantKind::Write => &mut self.fs.write,
+            GrantKind::Net => &mut self.net.allow,
+            GrantKind::Exec => &mut self.exec.allow,
+            GrantKind::Env => &mut self.env.pass,
+            GrantKind::Tool => &mut self.tools.allow,
+            GrantKind::Use => &mut self.uses,
+        }
+    }
+
+    pub fn add(&mut self, grant: &Grant) {
+        let (list, entry) = (self.list_mut(grant.kind), Entry::from(grant.value.as_str()));
+        if !list.contains(&entry) {
+            list.push(entry);
+        }
+    }
+
+    /// Every setting as one `key: value` line, so that two manifests can be compared.
+    pub fn lines(&self) -> Vec<String> {
+        let mut copy = self.clone();
+        let mut lines = Vec::new();
+        let mut list = |key: &str, entries: &[Entry]| {
+            lines.extend(entries.iter().map(|entry| format!("{key}: {}", printable(&entry.text))));
+        };
+        for (kind, _, key) in GrantKind::ALL {
+            list(key, copy.list_mut(kind));
+        }
+        list("fs.deny", &self.fs.deny);
+        lines.extend(self.exec.shell.then(|| "exec.shell: true".into()));
+        lines.extend(self.exec.project.then(|| "exec.project: true".into()));
+        lines.extend(self.declare.iter().map(|declared| format!("declare: {}", declared.class)));
+        lines
+    }
+}

@@ -1,0 +1,103 @@
+//! The frontmatter of a skill, command or agent file, read as leniently as the client reads it.
+
+use super::yaml::{self, Node, Value};
+use super::{MAX_MANIFEST_BYTES, Manifest, ManifestError, schema};
+
+#[derive(Debug, Default)]
+pub struct Frontmatter<'a> {
+    /// From the opening fence to the first `---` that has a line to itself.
+    block: &'a str,
+    /// What the client parses: it stops at any `---`, even inside a line.
+    client_block: &'a str,
+    tree: Option<Node>,
+}
+
+impl<'a> Frontmatter<'a> {
+    /// Never fails, since the client loads a skill whose frontmatter is broken.
+    pub fn of(text: &'a str) -> Self {
+        let opened = text.strip_prefix("---").map(|rest| rest.trim_start_matches([' ', '\t']));
+        // The newline stays, so that line numbers are those of the file.
+        let Some(rest) = opened.filter(|rest| rest.starts_with('\n')) else {
+            return Self::default();
+        };
+        let Some(first) = rest.find("---") else { return Self::default() };
+        let client_block = &rest[..first];
+        let block = rest.find("\n---").map_or(client_block, |end| &rest[..=end]);
+        let small = client_block.len() as u64 <= MAX_MANIFEST_BYTES;
+        Self {
+            block,
+            client_block,
+            tree: small.then(|| yaml::lenient(client_block).ok()).flatten(),
+        }
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        match &self.tree.as_ref()?.get(key)?.value {
+            Value::Text(text) => Some(text.trim()),
+            _ => None,
+        }
+    }
+
+    /// A list of names, written as a YAML list or with commas.
+    pub fn names(&self, key: &str) -> Vec<String> {
+        let nodes = match self.tree.as_ref().and_then(|tree| tree.get(key)) {
+            Some(Node { value: Value::List(items), .. }) => items.iter().collect(),
+            other => Vec::from_iter(other),
+        };
+        let texts = nodes.into_iter().filter_map(|node| match &node.value {
+            Value::Text(text) => Some(text),
+            _ => None,
+        });
+        let names = texts.flat_map(|text| text.split([',', ' '])).filter(|name| !name.is_empty());
+        names.map(String::from).collect()
+    }
+
+    /// Whether the client could find `key` here.
+    ///
+    /// Its parser may accept what ours does not, so text that we cannot parse counts whenever it
+    /// spells the key or holds an escape that could.
+    pub fn may_have(&self, key: &str) -> bool {
+        match &self.tree {
+            Some(tree) => mentions(tree, key),
+            None => self.client_block.contains(key) || self.client_block.contains('\\'),
+        }
+    }
+
+    /// The manifest under `permissions:`, held to the strict rules whatever surrounds it.
+    pub fn manifest(&self) -> Result<Option<Manifest>, ManifestError> {
+        let mut inside = false;
+        let mut own_lines = String::new();
+        for line in self.block.lines() {
+            if !line.is_empty() && !line.starts_with([' ', '\t', '#']) {
+                inside = line
+                    .strip_prefix("permissions")
+                    .is_some_and(|rest| rest.trim_start().starts_with(':'));
+            }
+            own_lines.push_str(if inside { line } else { "" });
+            own_lines.push('\n');
+        }
+        if own_lines.trim().is_empty() {
+            let node = self.tree.as_ref().and_then(|tree| tree.get("permissions"));
+            return node.map(|node| schema::permissions(Some(node))).transpose();
+        }
+        if own_lines.len() as u64 > MAX_MANIFEST_BYTES {
+            return Err(ManifestError::at(
+                1,
+                "the frontmatter is larger than the limit of 64 KiB",
+                "shorten it",
+            ));
+        }
+        Manifest::parse(&own_lines).map(Some)
+    }
+}
+
+/// Looks at the top level, and under any merge key that the parser left in place.
+fn mentions(node: &Node, key: &str) -> bool {
+    match &node.value {
+        Value::Map(pairs) => pairs
+            .iter()
+            .any(|(name, _, value)| name == key || (name == "<<" && mentions(value, key))),
+        Value::List(items) => items.iter().any(|item| mentions(item, key)),
+        _ => false,
+    }
+}

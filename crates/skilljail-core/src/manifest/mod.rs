@@ -1,0 +1,148 @@
+//! A manifest as its author wrote it: checked for form, and not yet resolved on any machine.
+
+mod edit;
+mod frontmatter;
+mod rule_path;
+mod schema;
+mod yaml;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use edit::{Grant, GrantKind};
+pub use frontmatter::Frontmatter;
+pub use rule_path::{Anchor, RulePath};
+pub(crate) use yaml::from_trusted;
+
+use crate::classes::Class;
+use crate::input;
+use crate::text::printable;
+
+pub const SIDECAR: &str = "skilljail.yaml";
+pub const MAX_MANIFEST_BYTES: u64 = 64 << 10;
+
+/// A mistake in a manifest: where it is, and how to mend it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct ManifestError {
+    pub file: PathBuf,
+    /// Counted from 1; 0 when the mistake has no line.
+    pub line: u64,
+    pub problem: String,
+    pub mend: String,
+}
+
+impl ManifestError {
+    pub(crate) fn at(line: u64, problem: impl fmt::Display, mend: impl fmt::Display) -> Self {
+        Self { file: PathBuf::new(), line, problem: printable(problem), mend: printable(mend) }
+    }
+
+    pub(crate) fn in_file(self, file: &Path) -> Self {
+        Self { file: file.into(), ..self }
+    }
+}
+
+impl fmt::Display for ManifestError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let file = printable(self.file.display());
+        match self.line {
+            0 if file.is_empty() => {}
+            0 => write!(f, "{file}: ")?,
+            line => write!(f, "{file}:{line}: ")?,
+        }
+        write!(f, "{}; {}", self.problem, self.mend)
+    }
+}
+
+/// One item of a list, with the line that it came from.
+#[derive(Clone, Debug, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Entry {
+    pub text: String,
+    #[serde(skip)]
+    pub line: u64,
+}
+
+impl PartialEq for Entry {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl From<&str> for Entry {
+    fn from(text: &str) -> Self {
+        Self { text: text.into(), line: 0 }
+    }
+}
+
+/// The default grants nothing, which is what a sealed skill has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Manifest {
+    pub uses: Vec<Entry>,
+    pub fs: Fs,
+    pub net: Allow,
+    pub exec: Exec,
+    pub env: EnvRules,
+    pub tools: Allow,
+    pub declare: Vec<Declaration>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fs {
+    pub read: Vec<Entry>,
+    pub write: Vec<Entry>,
+    pub deny: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Allow {
+    pub allow: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Exec {
+    pub allow: Vec<Entry>,
+    pub shell: bool,
+    pub project: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EnvRules {
+    pub pass: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Declaration {
+    pub class: Class,
+    pub why: String,
+}
+
+impl Manifest {
+    /// What an approved skill gets when it has no manifest.
+    pub fn workspace_only() -> Self {
+        Self { uses: vec!["workspace".into()], ..Self::default() }
+    }
+
+    /// Reads a manifest that is a file of its own. Its `permissions:` wrapper is optional.
+    pub fn read(file: &Path) -> Result<Self, ManifestError> {
+        let bytes = input::read_bytes(file, MAX_MANIFEST_BYTES).map_err(|error| {
+            let mend = "a manifest is a readable text file of at most 64 KiB";
+            ManifestError::at(0, error, mend).in_file(file)
+        })?;
+        Self::parse(&input::decode(&bytes)).map_err(|error| error.in_file(file))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, ManifestError> {
+        schema::document(&yaml::strict(text)?)
+    }
+
+    pub fn declares(&self, class: Class) -> bool {
+        self.declare.iter().any(|declaration| declaration.class == class)
+    }
+}

@@ -1,0 +1,140 @@
+//! The one path walk, shared by policy, hooks and broker so that they cannot disagree.
+
+use std::ffi::OsString;
+use std::io;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// The kernel's own bound on links followed in one lookup.
+const MAX_LINKS: usize = 40;
+const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
+
+/// An absolute path with no `.`, `..` or symbolic link in it. It need not exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CanonicalPath(PathBuf);
+
+/// A symbolic link that a walk went through.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Link {
+    pub at: PathBuf,
+    pub target: PathBuf,
+}
+
+/// One component of a walk, for the caller to look at.
+pub struct Step<'a> {
+    pub path: &'a Path,
+    /// Nothing follows this component.
+    pub last: bool,
+    /// A `..` follows, which the kernel allows only from a folder that exists.
+    pub before_parent: bool,
+}
+
+impl CanonicalPath {
+    /// Resolves an absolute path on this machine. Missing components are kept as written.
+    pub fn resolve(path: &Path) -> io::Result<Self> {
+        Self::trace(path).map(|(path, _)| path)
+    }
+
+    /// Like [`Self::resolve`], and also returns the links on the way.
+    pub fn trace(path: &Path) -> io::Result<(Self, Vec<Link>)> {
+        let mut links = Vec::new();
+        let resolved = Self::walk(path, |step| {
+            let target = step.path.read_link().ok();
+            links.extend(target.clone().map(|target| Link { at: step.path.into(), target }));
+            Ok(target)
+        })?;
+        Ok((resolved, links))
+    }
+
+    /// Walks `path` from the root. `link` says where a component leads, if it is a link to follow.
+    pub fn walk(
+        path: &Path,
+        mut link: impl FnMut(Step) -> io::Result<Option<PathBuf>>,
+    ) -> io::Result<Self> {
+        if !path.is_absolute() {
+            return Err(io::Error::other("the path is not absolute"));
+        }
+        let mut resolved = PathBuf::from("/");
+        let mut pending: Vec<OsString> = Vec::new();
+        push_reversed(&mut pending, path);
+        let mut followed = 0;
+        while let Some(name) = pending.pop() {
+            if name == ".." {
+                resolved.pop();
+                continue;
+            }
+            resolved.push(name);
+            let before_parent = pending.last().is_some_and(|next| next == "..");
+            let step = Step { path: &resolved, last: pending.is_empty(), before_parent };
+            let Some(target) = link(step)? else { continue };
+            followed += 1;
+            if followed > MAX_LINKS {
+                return Err(io::Error::from_raw_os_error(ELOOP));
+            }
+            resolved.pop();
+            if target.is_absolute() {
+                resolved = "/".into();
+            }
+            push_reversed(&mut pending, &target);
+        }
+        Ok(Self(resolved))
+    }
+
+    /// Takes `path` to hold no link, as a name inside the jail or one the caller has checked.
+    pub fn assume(path: impl AsRef<Path>) -> Self {
+        let mut clean = PathBuf::with_capacity(path.as_ref().as_os_str().len() + 1);
+        clean.push("/");
+        for component in path.as_ref().components() {
+            match component {
+                Component::Normal(name) => clean.push(name),
+                Component::ParentDir => drop(clean.pop()),
+                _ => {}
+            }
+        }
+        Self(clean)
+    }
+
+    /// What is left of `self` below `base`, if it is `base` or lies inside it.
+    ///
+    /// Both are canonical, so bytes can be compared. The broker does this on every open.
+    pub fn below(&self, base: &Self) -> Option<&Path> {
+        let base = base.0.as_os_str().as_bytes();
+        let rest = match self.0.as_os_str().as_bytes().strip_prefix(base)? {
+            rest if rest.is_empty() || base == b"/" => rest,
+            [b'/', rest @ ..] => rest,
+            _ => return None,
+        };
+        Some(Path::new(std::ffi::OsStr::from_bytes(rest)))
+    }
+
+    pub fn is_within(&self, base: &Self) -> bool {
+        self.below(base).is_some()
+    }
+
+    pub fn is_within_any(&self, bases: &[Self]) -> bool {
+        bases.iter().any(|base| self.is_within(base))
+    }
+}
+
+fn push_reversed(pending: &mut Vec<OsString>, path: &Path) {
+    let named = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
+    pending.extend(path.components().rev().filter(named).map(|part| part.as_os_str().into()));
+}
+
+impl Deref for CanonicalPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+impl AsRef<Path> for CanonicalPath {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}

@@ -1,0 +1,9 @@
+//! Paths as the kernel will see them, and the patterns that match them.
+
+mod canonical;
+mod name;
+mod pattern;
+
+pub use canonical::{CanonicalPath, Link, Step};
+pub use name::{Spelling, name_matches};
+pub use pattern::{PathPattern, check_glob, split_glob};

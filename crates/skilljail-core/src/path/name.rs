@@ -1,0 +1,81 @@
+//! Matches single file names against the built-in tables, on volumes that ignore case too.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// Whether `name` fits `pattern`, in which one `*` stands for any run of characters.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    fits(pattern, name, |a, b| a == b)
+}
+
+fn fits(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
+    let name = name.as_bytes();
+    match pattern.bytes().position(|byte| byte == b'*') {
+        None => same(pattern.as_bytes(), name),
+        Some(star) => {
+            let (start, end) = (&pattern.as_bytes()[..star], &pattern.as_bytes()[star + 1..]);
+            name.len() >= start.len() + end.len()
+                && same(start, &name[..start.len()])
+                && same(end, &name[name.len() - end.len()..])
+        }
+    }
+}
+
+/// The components of a path, ready to be compared with protected names.
+pub struct Spelling<'a> {
+    path: &'a Path,
+    names: Vec<std::borrow::Cow<'a, str>>,
+}
+
+impl<'a> Spelling<'a> {
+    pub fn new(path: &'a Path) -> Self {
+        Self { path, names: path.iter().skip(1).map(|name| name.to_string_lossy()).collect() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.names.len()
+    }
+
+    pub fn name(&self, index: usize) -> &str {
+        &self.names[index]
+    }
+
+    /// The path up to, and not including, component `index`.
+    pub fn before(&self, index: usize) -> PathBuf {
+        self.path.iter().take(index + 1).collect()
+    }
+
+    /// Whether the file system takes component `index` for a name that fits `pattern`.
+    ///
+    /// `docs/agents.md` is an ordinary page on ext4, and is `AGENTS.md` on a Windows share. The
+    /// volume is asked only after such a near miss.
+    pub fn is(&self, index: usize, pattern: &str) -> bool {
+        let Some(name) = self.names.get(index) else { return false };
+        let near = if name.is_ascii() {
+            fits(pattern, name, <[u8]>::eq_ignore_ascii_case)
+        } else {
+            fits(pattern, &name.to_uppercase().to_lowercase(), <[u8]>::eq_ignore_ascii_case)
+        };
+        near && (name_matches(pattern, name) || ignores_case(&self.before(index)))
+    }
+
+    /// Whether the components from `index` on begin with the slash-separated `patterns`.
+    pub fn has_at(&self, index: usize, patterns: &str) -> bool {
+        patterns.split('/').enumerate().all(|(offset, pattern)| self.is(index + offset, pattern))
+    }
+}
+
+/// Looks up an existing entry under the other case, since a probe file would show on the host.
+fn ignores_case(dir: &Path) -> bool {
+    let probe = |dir: &Path| {
+        fs::read_dir(dir).ok()?.flatten().find_map(|entry| {
+            let name = entry.file_name().into_string().ok()?;
+            let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+            let other = other.into_iter().find(|other| *other != name)?;
+            let inode = entry.metadata().ok()?.ino();
+            Some(fs::symlink_metadata(dir.join(other)).is_ok_and(|found| found.ino() == inode))
+        })
+    };
+    dir.ancestors().find_map(probe).unwrap_or(true)
+}

@@ -1,0 +1,93 @@
+//! A rule's path: a literal base, and perhaps a glob below it.
+//!
+//! The two are kept apart, so `[` or `*` in the name of a project folder is never a wildcard.
+
+use std::fmt;
+
+use globset::{Glob, GlobBuilder, GlobMatcher};
+
+use super::CanonicalPath;
+
+#[derive(Clone, Debug)]
+pub struct PathPattern {
+    base: CanonicalPath,
+    glob: Option<GlobMatcher>,
+}
+
+/// Splits a relative path before its first component that holds a wildcard.
+pub fn split_glob(text: &str) -> (&str, Option<&str>) {
+    let text = text.trim_end_matches('/');
+    // A rule covers all that is below what it matches, so a closing `/**` adds nothing.
+    let text = text
+        .strip_suffix("**")
+        .filter(|rest| rest.is_empty() || rest.ends_with('/'))
+        .unwrap_or(text);
+    match text.find(['*', '?', '[', '{']) {
+        None => (text, None),
+        Some(wild) => {
+            let start = text[..wild].rfind('/').map_or(0, |slash| slash + 1);
+            (&text[..start], Some(text[start..].trim_end_matches('/')))
+        }
+    }
+}
+
+/// Refuses a glob that is malformed, or that could never match a canonical path.
+pub fn check_glob(glob: &str) -> Result<Glob, String> {
+    if glob.split('/').any(|part| matches!(part, "" | "." | "..")) {
+        return Err("`.`, `..` and `//` cannot follow a wildcard".into());
+    }
+    let built = GlobBuilder::new(glob).literal_separator(true).backslash_escape(true).build();
+    built.map_err(|error| error.kind().to_string())
+}
+
+impl PathPattern {
+    pub fn literal(base: CanonicalPath) -> Self {
+        Self { base, glob: None }
+    }
+
+    pub fn new(base: CanonicalPath, glob: Option<&str>) -> Result<Self, String> {
+        let glob = glob.map(check_glob).transpose()?.map(|glob| glob.compile_matcher());
+        Ok(Self { base, glob })
+    }
+
+    pub fn base(&self) -> &CanonicalPath {
+        &self.base
+    }
+
+    pub fn is_glob(&self) -> bool {
+        self.glob.is_some()
+    }
+
+    /// Whether `path`, or a folder above it, is what the pattern names.
+    pub fn covers(&self, path: &CanonicalPath) -> bool {
+        let Some(rest) = path.below(&self.base) else { return false };
+        self.glob.as_ref().is_none_or(|glob| {
+            rest.ancestors().any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
+        })
+    }
+
+    /// The plainest path that the pattern names, to tell whether it points inside a class.
+    pub fn example(&self) -> CanonicalPath {
+        let mut path = self.base.to_path_buf();
+        for part in self.glob.iter().flat_map(|glob| glob.glob().glob().split('/')) {
+            let plain = part.replace('*', "");
+            path.push(if matches!(plain.as_str(), "" | "." | "..") { "any" } else { &plain });
+        }
+        CanonicalPath::assume(path)
+    }
+}
+
+impl fmt::Display for PathPattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.glob {
+            None => self.base.display().fmt(f),
+            Some(glob) => self.base.join(glob.glob().glob()).display().fmt(f),
+        }
+    }
+}
+
+impl serde::Serialize for PathPattern {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,265 @@
+//! The evaluator for paths. The broker asks it before every open, and the hooks before every tool.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::system::{self, DATA, SHM, TMP};
+use crate::classes::{Class, REGISTRY};
+use crate::git::layout::{self, Role};
+use crate::path::{CanonicalPath, PathPattern, Spelling};
+use crate::skill::UNHASHED;
+
+/// Writing implies reading.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// What a write makes or changes. Links and folders have rules of their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Folder,
+    /// A symbolic link, FIFO or socket.
+    Special,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Rule {
+    pub path: PathPattern,
+    pub access: Access,
+    /// Where it came from, such as `fs.read: ~/notes` or `uses: workspace`.
+    pub source: String,
+    /// The classes that it lies inside, and so does not have carved out.
+    pub opens: Vec<Class>,
+    /// It names the jail's own storage, and nothing on the host.
+    pub private: bool,
+    /// It is part of the system, and gives way to a home directory inside it.
+    #[serde(skip)]
+    pub(super) system: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    NotGranted,
+    /// By this `fs.deny` rule.
+    Denied(String),
+    /// `by_name` when the protection goes with the file's name, and not with a fixed place.
+    Sensitive {
+        class: Class,
+        by_name: bool,
+    },
+    SkillJail,
+    /// It is run, or loaded, outside the jail (R3).
+    RunsOutside(&'static str),
+    /// A part of the skill's folder that its approval does not cover.
+    Unhashed,
+    Git(Role),
+    /// The name may be written, but not with this content.
+    Content(String),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotGranted => f.write_str("not granted"),
+            Self::Denied(rule) => write!(f, "denied by {rule}"),
+            Self::Sensitive { class, .. } => {
+                write!(f, "protected as {class}: {}", class.members().about)
+            }
+            Self::SkillJail => f.write_str("it is SkillJail's own"),
+            Self::RunsOutside(what) => write!(f, "it is {what}"),
+            Self::Unhashed => f.write_str("it is not covered by the skill's approval"),
+            Self::Content(problem) => f.write_str(problem),
+            Self::Git(_) => f.write_str("it could make git run a program outside the jail"),
+        }
+    }
+}
+
+/// A place that no rule can open.
+#[derive(Clone, Debug)]
+pub(super) struct Guard {
+    pub place: CanonicalPath,
+    /// The least access that is refused.
+    pub from: Access,
+    pub refusal: Refusal,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Files {
+    pub(super) rules: Vec<Rule>,
+    pub(super) deny: Vec<Rule>,
+    #[serde(skip)]
+    pub(super) guards: Vec<Guard>,
+    #[serde(skip)]
+    pub(super) places: Vec<(CanonicalPath, Class)>,
+    #[serde(skip)]
+    pub(super) home: CanonicalPath,
+    #[serde(skip)]
+    pub(super) skill: CanonicalPath,
+    pub(super) workspace: Vec<CanonicalPath>,
+    #[serde(skip)]
+    pub(super) git_directory: CanonicalPath,
+    /// Entries of `/tmp` that stand for the host's, because a home or a granted place is in them.
+    #[serde(skip)]
+    pub(super) host_in_tmp: Vec<CanonicalPath>,
+}
+
+impl Files {
+    pub fn decide(&self, access: Access, path: &CanonicalPath) -> Result<&Rule, Refusal> {
+        self.judge(access, path, Kind::File)
+    }
+
+    pub fn decide_write(&self, path: &CanonicalPath, kind: Kind) -> Result<&Rule, Refusal> {
+        self.judge(Access::Write, path, kind)
+    }
+
+    fn judge(&self, access: Access, path: &CanonicalPath, kind: Kind) -> Result<&Rule, Refusal> {
+        let private = self.is_private(path);
+        if let Some(rule) =
+            self.deny.iter().find(|rule| rule.private == private && rule.path.covers(path))
+        {
+            return Err(Refusal::Denied(rule.source.clone()));
+        }
+        let applies = |rule: &&Rule| {
+            rule.access >= access
+                && rule.private == private
+                && (rule.path.covers(path)
+                    // `mkdir -p` may make the way to a granted place that does not exist yet.
+                    || (kind == Kind::Folder && rule.path.base().is_within(path) && !path.exists()))
+                && !(rule.system
+                    && (system::is_hidden_in_etc(path) || self.shelters_home(rule, path)))
+        };
+        if private {
+            return self.rules.iter().find(applies).ok_or(Refusal::NotGranted);
+        }
+        if let Some(guard) =
+            self.guards.iter().find(|guard| access >= guard.from && path.is_within(&guard.place))
+        {
+            return Err(guard.refusal.clone());
+        }
+        if access == Access::Read && self.is_unhashed(path) {
+            return Err(Refusal::Unhashed);
+        }
+        let classes = self.classes(access, path);
+        let opened_by = |rule: &&Rule| classes.iter().all(|(class, _)| rule.opens.contains(class));
+        let Some(rule) =
+            self.rules.iter().filter(applies).filter(opened_by).max_by_key(|rule| rule.opens.len())
+        else {
+            let sensitive =
+                |&(class, by_name): &(Class, bool)| Refusal::Sensitive { class, by_name };
+            return Err(classes.first().map_or(Refusal::NotGranted, sensitive));
+        };
+        if access == Access::Write && !rule.opens.contains(&Class::GitHooks) {
+            match (layout::role(path), kind) {
+                (Role::Ordinary | Role::LinkProbe, _)
+                | (Role::Data, Kind::File | Kind::Folder)
+                | (Role::Folder | Role::Entry, Kind::Folder) => {}
+                (role, _) => return Err(Refusal::Git(role)),
+            }
+        }
+        if kind == Kind::Special && self.must_stay_plain(path) {
+            return Err(Refusal::RunsOutside(
+                "on the way to a protected place, so it cannot be a link",
+            ));
+        }
+        Ok(rule)
+    }
+
+    /// The classes for which this access is sensitive, those of fixed places first.
+    pub fn classes(&self, access: Access, path: &CanonicalPath) -> Vec<(Class, bool)> {
+        let matters = |class: Class| access == Access::Write || class.members().read_is_sensitive;
+        let placed =
+            self.places.iter().filter(|(place, class)| path.is_within(place) && matters(*class));
+        let mut classes: Vec<_> = placed.map(|(_, class)| (*class, false)).collect();
+
+        // Names above the workspace are the user's choice, and say nothing of what is in it.
+        let root = self.workspace.iter().filter(|root| path.is_within(root));
+        let from = root.map(|root| root.iter().count() - 1).min().unwrap_or(0);
+        let spelling = Spelling::new(path);
+        let named = REGISTRY
+            .iter()
+            .filter(|members| matters(members.class) && members.is_named_in(&spelling, from));
+        classes.extend(named.map(|members| (members.class, true)));
+        classes
+    }
+
+    fn shelters_home(&self, rule: &Rule, path: &CanonicalPath) -> bool {
+        path.is_within(&self.home) && self.home.is_within(rule.path.base())
+    }
+
+    fn is_unhashed(&self, path: &CanonicalPath) -> bool {
+        let inside = path.below(&self.skill).filter(|_| !self.workspace[0].is_within(&self.skill));
+        inside.is_some_and(|rest| {
+            rest.iter().any(|name| UNHASHED.iter().any(|skipped| name == *skipped))
+        })
+    }
+
+    /// A link here would redirect a protected or granted place to somewhere the jail chose.
+    fn must_stay_plain(&self, path: &CanonicalPath) -> bool {
+        let places = self.places.iter().map(|(place, _)| place);
+        let guarded = self.guards.iter().map(|guard| &guard.place);
+        let named = self.rules.iter().chain(&self.deny).map(|rule| rule.path.base());
+        places.chain(guarded).chain(named).any(|place| place.is_within(path))
+    }
+
+    /// Whether `path` is in the jail's own storage, and so is no file of the user's.
+    pub fn is_private(&self, path: &CanonicalPath) -> bool {
+        let within = |root: &str| {
+            path.as_os_str().as_encoded_bytes().starts_with(root.as_bytes())
+                && path.starts_with(root)
+        };
+        (within(TMP) || within(SHM) || within(DATA)) && !path.is_within_any(&self.host_in_tmp)
+    }
+
+    /// Whether `path` is in the workspace, and only its protection keeps it from being written.
+    pub fn would_grant_write(&self, path: &CanonicalPath) -> bool {
+        let covers =
+            |rule: &Rule| rule.access == Access::Write && !rule.private && rule.path.covers(path);
+        self.in_workspace(path)
+            && self.rules.iter().any(covers)
+            && layout::role(path) == Role::Ordinary
+    }
+
+    pub fn in_workspace(&self, path: &CanonicalPath) -> bool {
+        path.is_within_any(&self.workspace)
+    }
+
+    /// Whether something unreadable may lie below `folder`, other than by its name alone.
+    pub fn hides_below(&self, folder: &CanonicalPath) -> bool {
+        let denied = self.deny.iter().any(|rule| {
+            rule.path.base().is_within(folder)
+                || (rule.path.is_glob() && folder.is_within(rule.path.base()))
+        });
+        let places = self.places.iter().map(|(place, _)| place);
+        let mut fixed = places.chain(self.guards.iter().map(|guard| &guard.place));
+        let hidden = |place: &CanonicalPath| {
+            place.is_within(folder) && place.exists() && self.decide(Access::Read, place).is_err()
+        };
+        denied || fixed.any(hidden) || *Path::new("/etc") == **folder
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    pub fn project(&self) -> &CanonicalPath {
+        &self.workspace[0]
+    }
+
+    pub fn home(&self) -> &CanonicalPath {
+        &self.home
+    }
+
+    pub fn git_directory(&self) -> &CanonicalPath {
+        &self.git_directory
+    }
+
+    pub fn host_in_tmp(&self) -> &[CanonicalPath] {
+        &self.host_in_tmp
+    }
+}

@@ -1,0 +1,66 @@
+//! A manifest resolved on one machine, for one workspace: the only judge of what a skill may do.
+
+mod env;
+mod files;
+mod guards;
+mod resolve;
+mod risk;
+pub mod system;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+pub use env::is_reserved;
+pub use files::{Access, Files, Kind, Refusal, Rule};
+pub use risk::Risk;
+
+use crate::machine::Machine;
+use crate::manifest::{Manifest, ManifestError};
+use crate::net::NetPolicy;
+use crate::path::{Link, name_matches};
+use crate::programs::Programs;
+use crate::skill::Skill;
+use crate::workspace::Workspace;
+
+/// Where a manifest is applied.
+#[derive(Clone, Copy)]
+pub struct Scope<'a> {
+    pub machine: &'a Machine,
+    pub workspace: &'a Workspace,
+    pub skill: &'a Skill,
+    /// The client's own files for this session, such as saved tool outputs.
+    pub client_files: &'a [(Access, PathBuf)],
+    /// Its author has asked to edit the skill's folder.
+    pub editable: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(machine: &'a Machine, workspace: &'a Workspace, skill: &'a Skill) -> Self {
+        Self { machine, workspace, skill, client_files: &[], editable: false }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Policy {
+    pub files: Files,
+    pub programs: Programs,
+    pub net: NetPolicy,
+    /// Variables that are passed in, beyond the harmless ones.
+    pub env: Vec<String>,
+    pub tools: Vec<String>,
+    /// The links on the way to granted places, which a jail must also show.
+    pub links: Vec<Link>,
+    pub risk: Risk,
+}
+
+impl Policy {
+    /// Errors carry the manifest's line, and leave the file for the caller to fill in.
+    pub fn resolve(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
+        resolve::policy(manifest, scope)
+    }
+
+    pub fn allows_tool(&self, name: &str) -> bool {
+        self.tools.iter().any(|pattern| name_matches(pattern, name))
+    }
+}

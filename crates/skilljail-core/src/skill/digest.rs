@@ -1,0 +1,128 @@
+//! The hash of every file in a skill, which an approval is pinned to (R5).
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use super::{INSTRUCTIONS, Skill, SkillError};
+use crate::manifest::SIDECAR;
+use crate::text::printable;
+
+/// These change by themselves, so they are left out. A jail cannot read them either.
+pub const UNHASHED: [&str; 3] = [".git", "__pycache__", ".DS_Store"];
+
+const MAX_FILES: usize = 20_000;
+const MAX_BYTES: u64 = 512 << 20;
+const MAX_DEPTH: usize = 40;
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Each file's path in the skill, with its hash and whether it is executable or a link.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Digest(BTreeMap<String, String>);
+
+impl Digest {
+    pub fn of(skill: &Skill) -> Result<Self, SkillError> {
+        let mut walk = Walk { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
+        if skill.is_command() {
+            walk.add(&skill.root, INSTRUCTIONS.into(), 0)?;
+        } else {
+            walk.folder(&skill.root, "", 0)?;
+        }
+        Ok(Self(walk.files))
+    }
+
+    /// One hash for the whole skill.
+    pub fn tree(&self) -> String {
+        let lines: String = self.0.iter().map(|(path, hash)| format!("{path}\0{hash}\0")).collect();
+        sha256(lines.as_bytes())
+    }
+
+    /// What differs from `before`, such as `scripts/a.py (changed)`.
+    pub fn changes_since(&self, before: &Self) -> Vec<String> {
+        let now = self.0.iter().filter_map(|(path, hash)| match before.0.get(path) {
+            None => Some(format!("{path} (new)")),
+            Some(old) => (old != hash).then(|| format!("{path} (changed)")),
+        });
+        let gone = before.0.keys().filter(|path| !self.0.contains_key(*path));
+        now.chain(gone.map(|path| format!("{path} (removed)"))).collect()
+    }
+}
+
+struct Walk<'a> {
+    skill: &'a Skill,
+    files: BTreeMap<String, String>,
+    entries: usize,
+    bytes: u64,
+}
+
+impl Walk<'_> {
+    fn too_large(&self, limit: &'static str) -> SkillError {
+        SkillError::TooLarge(printable(self.skill.root.display()), limit)
+    }
+
+    fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<(), SkillError> {
+        if depth > MAX_DEPTH {
+            return Err(self.too_large("40 folders deep"));
+        }
+        for entry in fs::read_dir(folder).map_err(SkillError::unreadable(folder))? {
+            let entry = entry.map_err(SkillError::unreadable(folder))?;
+            // Escaped, so that two names that are not UTF-8 stay two.
+            let name = match entry.file_name().into_string() {
+                Ok(name) if !name.contains('\\') => name,
+                _ => entry.file_name().as_encoded_bytes().escape_ascii().to_string(),
+            };
+            if !UNHASHED.contains(&&*name) {
+                self.add(&entry.path(), format!("{prefix}{name}"), depth)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, path: &Path, name: String, depth: usize) -> Result<(), SkillError> {
+        self.entries += 1;
+        if self.entries > MAX_FILES {
+            return Err(self.too_large("20,000 files"));
+        }
+        // These two are read through a link, so it is their text that must not change.
+        let followed = name == INSTRUCTIONS || name == SIDECAR;
+        let found = if followed { path.metadata() } else { path.symlink_metadata() };
+        let found = found.map_err(SkillError::unreadable(path))?;
+        let hash = if found.is_dir() {
+            return self.folder(path, &(name + "/"), depth + 1);
+        } else if found.is_symlink() {
+            let target = path.read_link().map_err(SkillError::unreadable(path))?;
+            format!("link:{}", sha256(target.as_os_str().as_encoded_bytes()))
+        } else if found.is_file() {
+            self.bytes += found.len();
+            if self.bytes > MAX_BYTES {
+                return Err(self.too_large("512 MiB"));
+            }
+            let mark = if found.permissions().mode() & 0o100 != 0 { "exec:" } else { "" };
+            format!("{mark}{}", hash_file(path, found.len()).map_err(SkillError::unreadable(path))?)
+        } else {
+            "special".into()
+        };
+        self.files.insert(name, hash);
+        Ok(())
+    }
+}
+
+fn hash_file(path: &Path, size: u64) -> io::Result<String> {
+    let (mut file, mut hasher) = (File::open(path)?.take(MAX_BYTES), Sha256::new());
+    let mut buffer = vec![0; size.clamp(512, 64 << 10) as usize];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            count => hasher.update(&buffer[..count]),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A skill on disk: who it is, what it holds and which manifest speaks for it.
+
+mod digest;
+mod lookup;
+mod plugins;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub use digest::{Digest, UNHASHED, sha256};
+pub use lookup::Catalog;
+pub use plugins::Plugin;
+
+use crate::input;
+use crate::machine::Machine;
+use crate::manifest::{Frontmatter, Manifest, ManifestError, SIDECAR};
+use crate::path::CanonicalPath;
+use crate::text::printable;
+
+pub const INSTRUCTIONS: &str = "SKILL.md";
+const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SkillError {
+    #[error("no skill is called `{0}` here; give its name as Claude Code shows it, or its folder")]
+    Unknown(String),
+    #[error("{0} is not a skill: it has no SKILL.md")]
+    NotASkill(String),
+    #[error("cannot read {0}: {1}")]
+    Unreadable(String, std::io::Error),
+    #[error("{0} is past the limit of {1}; move what the skill does not need out of its folder")]
+    TooLarge(String, &'static str),
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+}
+
+impl SkillError {
+    fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::Unreadable(printable(path.display()), error)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skill {
+    /// As the client calls it, such as `pdf` or `superpowers:brainstorming`.
+    pub name: String,
+    /// `MARKETPLACE/PLUGIN/NAME`, or else the path. Names collide, and cache paths change on update.
+    pub id: String,
+    /// Its folder; for a command, its one file.
+    pub root: CanonicalPath,
+    /// The path by which it was found, which may go through links.
+    pub found_at: PathBuf,
+    /// The plugin that ships it.
+    pub plugin: Option<CanonicalPath>,
+}
+
+/// A manifest, with the file that it was read from.
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub manifest: Manifest,
+    pub file: PathBuf,
+}
+
+impl Skill {
+    /// A file name for this skill: readable, and unique to its identity.
+    pub fn key(&self) -> String {
+        let last = self.id.rsplit('/').next().unwrap_or_default();
+        let readable: String = last
+            .chars()
+            .filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c))
+            .take(40)
+            .collect();
+        format!("{readable}-{}", &sha256(self.id.as_bytes())[..24])
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.root.is_file()
+    }
+
+    pub fn instructions_file(&self) -> PathBuf {
+        if self.is_command() { self.root.to_path_buf() } else { self.root.join(INSTRUCTIONS) }
+    }
+
+    pub fn instructions(&self) -> Result<String, SkillError> {
+        let file = self.instructions_file();
+        let bytes = input::read_bytes(&file, MAX_INSTRUCTIONS_BYTES)
+            .map_err(SkillError::unreadable(&file))?;
+        Ok(input::decode(&bytes))
+    }
+
+    /// Where the user keeps a manifest of their own for this skill. It survives the skill's updates.
+    pub fn users_manifest(&self, machine: &Machine) -> PathBuf {
+        machine.state.join("manifests").join(self.key() + ".yaml")
+    }
+
+    /// The user's copy, else the sidecar, else `permissions:` in the frontmatter.
+    pub fn manifest(&self, machine: &Machine) -> Result<Option<Written>, SkillError> {
+        let files = [self.users_manifest(machine), self.root.join(SIDECAR)];
+        if let Some(file) = files.into_iter().find(|file| file.symlink_metadata().is_ok()) {
+            return Ok(Some(Written { manifest: Manifest::read(&file)?, file }));
+        }
+        let file = self.instructions_file();
+        let manifest = Frontmatter::of(&self.instructions()?)
+            .manifest()
+            .map_err(|error| error.in_file(&file))?;
+        Ok(manifest.map(|manifest| Written { manifest, file }))
+    }
+}

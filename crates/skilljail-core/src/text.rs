@@ -1,0 +1,78 @@
+//! Makes text from a skill safe to show in a terminal, a dialog or a command line.
+
+use std::fmt::Display;
+
+const MAX_SHOWN_CHARS: usize = 300;
+
+/// One line with no control, direction-changing or invisible character, cut to a readable length.
+pub fn printable(text: impl Display) -> String {
+    let text = text.to_string();
+    let mut shown = String::new();
+    for (index, c) in text.chars().enumerate() {
+        if index == MAX_SHOWN_CHARS {
+            shown.push('…');
+            break;
+        }
+        if is_hidden(c) {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+fn is_hidden(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// `text` as one word of a POSIX shell. Always quoted, so that no alias applies to it.
+pub fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// `text` as one word of a command that a person is invited to copy.
+pub fn word(text: impl Display) -> String {
+    let text = printable(text);
+    let plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@+=,~".contains(c);
+    if !text.is_empty() && text.chars().all(plain) { text } else { quoted(&text) }
+}
+
+/// The first few of `items`, and a count of the rest.
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+    let items: Vec<String> = items.into_iter().map(printable).collect();
+    match items.len().checked_sub(most) {
+        None | Some(0) => items.join(", "),
+        Some(rest) => format!("{} and {rest} more", items[..most].join(", ")),
+    }
+}
+
+/// What to write in place of a `wrong` name: the nearest valid one, or else all of them.
+pub fn suggest(wrong: &str, valid: &[&str]) -> String {
+    let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), name);
+    match valid.iter().min_by_key(|name| distance(name)) {
+        Some(name) if distance(name) <= 2 || wrong.starts_with(name) => {
+            format!("did you mean `{name}`?")
+        }
+        _ => format!("use one of: {}", valid.join(", ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_and_forged_lines_stay_text() {
+        assert_eq!(printable("a\x1b[2J\nb\u{202e}é"), r"a\u{1b}[2J\nb\u{202e}é");
+    }
+
+    #[test]
+    fn a_quoted_word_reads_back_unchanged() {
+        for text in ["", "it's", "$(x) `y` !z \\", "a\nb"] {
+            assert_eq!(shlex::split(&quoted(text)), Some(vec![text.to_owned()]));
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! `$WORKSPACE`: the project folder, with its git worktrees and the folders that the user added.
+//!
+//! Pointer files are in the project's hands, so one counts only when its target points back.
+
+use std::path::{Path, PathBuf};
+
+use crate::git::config::{self, Setting};
+use crate::input::{consult, entries};
+use crate::machine::Machine;
+use crate::path::CanonicalPath;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WorkspaceError {
+    #[error("the workspace {0} is not a folder; name one that exists")]
+    Missing(String),
+    #[error(
+        "SkillJail's state is in {0}, inside the workspace; set SKILLJAIL_HOME to a folder outside it"
+    )]
+    HoldsState(String),
+    #[error("the workspace is {0}, which a jail replaces with its own; work in a project folder")]
+    Replaced(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Workspace {
+    /// The project folder comes first.
+    roots: Vec<CanonicalPath>,
+    /// The repository's shared git directory. For a linked worktree or a submodule it lies outside.
+    git_directory: CanonicalPath,
+}
+
+impl Workspace {
+    pub fn open(
+        machine: &Machine,
+        project: &Path,
+        added: &[PathBuf],
+    ) -> Result<Self, WorkspaceError> {
+        let folder = |path: &Path| CanonicalPath::resolve(path).ok().filter(|path| path.is_dir());
+        let root = folder(project).ok_or_else(|| WorkspaceError::Missing(machine.show(project)))?;
+        let own = CanonicalPath::assume(root.join(".git"));
+        let git_directory = linked_git_directory(&root, &own).unwrap_or_else(|| own.clone());
+
+        let mut roots = vec![root];
+        roots.extend(added.iter().filter_map(|path| folder(path)));
+        if git_directory == own {
+            let worktrees = entries(own.join("worktrees")).into_iter();
+            roots.extend(worktrees.filter_map(|admin| checkout_of(&CanonicalPath::assume(admin))));
+        }
+        // A workspace of `~` is the user's to choose, and the default state is carved out of it.
+        let default_state = *machine.state == machine.home.join(".skilljail");
+        for root in &roots {
+            if ["/tmp", "/dev/shm", "/run"].iter().any(|replaced| **root == *Path::new(replaced)) {
+                return Err(WorkspaceError::Replaced(machine.show(root)));
+            }
+            if machine.state.is_within(root) && !(default_state && machine.home.is_within(root)) {
+                return Err(WorkspaceError::HoldsState(machine.show(&machine.state)));
+            }
+        }
+        Ok(Self { roots, git_directory })
+    }
+
+    pub fn project(&self) -> &CanonicalPath {
+        &self.roots[0]
+    }
+
+    pub fn roots(&self) -> &[CanonicalPath] {
+        &self.roots
+    }
+
+    pub fn git_directory(&self) -> &CanonicalPath {
+        &self.git_directory
+    }
+
+    /// Files and folders that the repository's own settings make git run or obey.
+    pub fn steering_git(&self, machine: &Machine) -> Vec<PathBuf> {
+        let mut hook_folders = vec![self.git_directory.join("hooks")];
+        let mut places = Vec::new();
+        for setting in settings(&self.git_directory) {
+            let path = machine.expand(&setting.value);
+            match setting.shape().as_str() {
+                "core.hookspath" => hook_folders.push(self.project().join(path)),
+                "include.path" | "includeif.*.path" => places.push(self.git_directory.join(path)),
+                _ => {}
+            }
+        }
+        // A hook is often a link to a script that is kept in the project.
+        places.extend(hook_folders.iter().flat_map(entries).filter(|hook| hook.is_symlink()));
+        let standard = hook_folders.remove(0);
+        places.extend(hook_folders.into_iter().chain(standard.is_symlink().then_some(standard)));
+        places
+    }
+}
+
+fn settings(git_directory: &Path) -> Vec<Setting> {
+    consult(git_directory.join("config")).and_then(|text| config::parse(&text)).unwrap_or_default()
+}
+
+/// Where the one-line pointer in `file` leads.
+fn follow(file: &Path, prefix: &str) -> Option<CanonicalPath> {
+    let text = consult(file)?;
+    CanonicalPath::resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()
+}
+
+/// The worktree that `.git/worktrees/NAME` describes.
+fn checkout_of(admin: &CanonicalPath) -> Option<CanonicalPath> {
+    let pointer = follow(&admin.join("gitdir"), "").filter(|pointer| pointer.ends_with(".git"))?;
+    (follow(&pointer, "gitdir: ")? == *admin)
+        .then(|| pointer.parent().map(CanonicalPath::assume))?
+}
+
+fn linked_git_directory(root: &CanonicalPath, pointer: &Path) -> Option<CanonicalPath> {
+    let target = follow(pointer, "gitdir: ")?;
+    // The rules for git directories go by the name `.git`, so no other is made writable.
+    target.iter().find(|name| *name == ".git")?;
+    if checkout_of(&target).as_ref() == Some(root) {
+        let worktrees = target.parent().filter(|parent| parent.ends_with("worktrees"))?;
+        return worktrees.parent().map(CanonicalPath::assume);
+    }
+    let checkout =
+        settings(&target).into_iter().rfind(|setting| setting.shape() == "core.worktree")?;
+    (CanonicalPath::resolve(&target.join(checkout.value)).ok()? == *root).then_some(target)
+}
