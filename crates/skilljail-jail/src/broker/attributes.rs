@@ -1,0 +1,66 @@
+//! Changes of mode, owner, times and size. Landlock governs none of the first three.
+
+use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
+use rustix::io::Errno;
+use skilljail_core::policy::{Access, Kind, Refusal};
+
+use super::locate::locate;
+use super::request::{At, Change};
+use super::{Broker, Caller, Outcome};
+
+impl Broker {
+    pub(super) fn change(
+        &mut self,
+        caller: &Caller,
+        at: &At,
+        follow: bool,
+        change: Change,
+    ) -> Outcome<()> {
+        let located = locate(caller, at, follow)?;
+        let (path, found) = (&located.path, located.found?);
+        if located.pathless {
+            // A deleted file is nobody's, but a file that was passed in from outside is the user's.
+            if found.stat.st_nlink != 0 || matches!(change, Change::Size(_)) {
+                return Err(Errno::PERM);
+            }
+        } else {
+            let kind = if found.kind() == Kind::Folder { Kind::Folder } else { Kind::File };
+            let verdict = match (&change, kind) {
+                (Change::Times(_), _) | (_, Kind::Folder) => self.judge_write(path, kind),
+                _ => self.judge_change(path, &found),
+            };
+            match (verdict, &change) {
+                // `cp -a` dates each copy, and a date steers nothing.
+                (Ok(()), _) | (Err(Refusal::Git(_)), Change::Times(_)) => {}
+                (Err(refusal), _) => {
+                    return Err(self.refuse_access(caller, Access::Write, path, &refusal));
+                }
+            }
+        }
+        match change {
+            Change::Mode(_) if found.file_type().is_symlink() => Err(Errno::OPNOTSUPP),
+            Change::Mode(mode) => fs::chmod(found.alias(), mode),
+            Change::Times(times) => fs::utimensat(CWD, found.alias(), &times, AtFlags::empty()),
+            Change::Size(_) if found.kind() != Kind::File => Err(Errno::INVAL),
+            Change::Size(size) => fs::ftruncate(
+                fs::open(found.alias(), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+                size,
+            ),
+            Change::Owner(user, group) => {
+                let given = |id: u32| (id != u32::MAX).then_some(id);
+                match fs::chownat(
+                    &found.handle,
+                    "",
+                    given(user).map(Uid::from_raw),
+                    given(group).map(Gid::from_raw),
+                    AtFlags::EMPTY_PATH,
+                ) {
+                    // Only the user's own ids exist in here. Under root, `tar` takes that for a failure.
+                    Err(Errno::INVAL) if rustix::process::geteuid().is_root() => Ok(()),
+                    Err(Errno::INVAL) => Err(Errno::PERM),
+                    other => other,
+                }
+            }
+        }
+    }
+}

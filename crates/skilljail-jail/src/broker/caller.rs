@@ -1,0 +1,150 @@
+//! The jailed thread whose call is being answered, seen through the host's `/proc`.
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{self, Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
+
+use super::Outcome;
+use crate::sys::{self, Listener, Notification};
+
+const PAGE: u64 = 4096;
+const PATH_MAX: usize = libc::PATH_MAX as usize;
+
+pub struct Caller<'a> {
+    listener: &'a Listener,
+    host_proc: &'a OwnedFd,
+    call: u64,
+    thread: u32,
+    status: OnceCell<String>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(listener: &'a Listener, host_proc: &'a OwnedFd, call: &Notification) -> Self {
+        Self { listener, host_proc, call: call.id, thread: call.pid, status: OnceCell::new() }
+    }
+
+    pub fn bytes(&self, address: u64, count: usize) -> Outcome<Vec<u8>> {
+        let mut bytes = vec![0; count];
+        (sys::read_memory(self.thread, address, &mut bytes)? == count)
+            .then_some(bytes)
+            .ok_or(Errno::FAULT)
+    }
+
+    /// A C string. It is read in small pieces within a page, since the next page may not be there.
+    pub fn path(&self, mut address: u64) -> Outcome<PathBuf> {
+        let mut path = Vec::new();
+        while path.len() < PATH_MAX {
+            let piece = self.bytes(address, (PAGE - address % PAGE).min(256) as usize)?;
+            let end = piece.iter().position(|&byte| byte == 0);
+            path.extend_from_slice(&piece[..end.unwrap_or(piece.len())]);
+            if end.is_some() {
+                return Ok(OsString::from_vec(path).into());
+            }
+            address += piece.len() as u64;
+        }
+        Err(Errno::NAMETOOLONG)
+    }
+
+    fn entry(&self, fd: i32) -> String {
+        if fd == libc::AT_FDCWD {
+            format!("{}/cwd", self.thread)
+        } else {
+            format!("{}/fd/{fd}", self.thread)
+        }
+    }
+
+    /// The path that a descriptor, or the working directory, claims to have.
+    pub fn path_of(&self, fd: i32) -> Outcome<PathBuf> {
+        let target =
+            fs::readlinkat(self.host_proc, self.entry(fd), Vec::new()).map_err(|_| Errno::BADF)?;
+        Ok(OsString::from_vec(target.into_bytes()).into())
+    }
+
+    /// An `O_PATH` handle on whatever a descriptor, or the working directory, is.
+    pub fn handle_of(&self, fd: i32) -> Outcome<OwnedFd> {
+        let handle = fs::openat(
+            self.host_proc,
+            self.entry(fd),
+            OFlags::PATH | OFlags::CLOEXEC,
+            Mode::empty(),
+        );
+        self.still_there(handle.map_err(|_| Errno::BADF)?)
+    }
+
+    /// The caller's own open file, as `dup` would give it.
+    pub fn duplicate(&self, fd: i32) -> Outcome<OwnedFd> {
+        let leader = self
+            .field("Tgid:")
+            .next()
+            .and_then(|id| Pid::from_raw(id.parse().ok()?))
+            .ok_or(Errno::SRCH)?;
+        let process = process::pidfd_open(leader, PidfdFlags::empty())?;
+        self.still_there(process::pidfd_getfd(process, fd, PidfdGetfdFlags::empty())?)
+    }
+
+    /// Had the caller died, its id could by now belong to a process outside the jail.
+    fn still_there<T>(&self, taken: T) -> Outcome<T> {
+        self.listener.is_waiting(self.call).then_some(taken).ok_or(Errno::SRCH)
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        let mut bytes = vec![0; PAGE as usize];
+        let file = fs::openat(
+            self.host_proc,
+            format!("{}/{name}", self.thread),
+            OFlags::CLOEXEC,
+            Mode::empty(),
+        );
+        let count = file.ok().and_then(|file| File::from(file).read(&mut bytes).ok());
+        bytes.truncate(count.unwrap_or(0));
+        bytes
+    }
+
+    fn field(&self, name: &str) -> std::str::SplitWhitespace<'_> {
+        let status =
+            self.status.get_or_init(|| String::from_utf8_lossy(&self.read("status")).into());
+        status
+            .lines()
+            .find_map(|line| line.strip_prefix(name))
+            .unwrap_or_default()
+            .split_whitespace()
+    }
+
+    /// The caller's process and thread ids, as the jail numbers them.
+    pub fn ids_in_jail(&self) -> Outcome<(&str, &str)> {
+        self.field("NStgid:").next_back().zip(self.field("NSpid:").next_back()).ok_or(Errno::SRCH)
+    }
+
+    /// Makes the broker's next creation use the caller's umask.
+    pub fn lend_umask(&self) {
+        let mask = self.field("Umask:").next().and_then(|mask| u32::from_str_radix(mask, 8).ok());
+        process::umask(Mode::from(mask.unwrap_or(0o077)));
+    }
+
+    /// The pseudo-terminal that `/dev/tty` means to the caller. Only the jail's own can be one.
+    pub fn terminal(&self) -> Option<PathBuf> {
+        let stat = String::from_utf8_lossy(&self.read("stat")).into_owned();
+        let device: u64 = stat.rsplit_once(')')?.1.split_whitespace().nth(4)?.parse().ok()?;
+        (device != 0).then(|| format!("/dev/pts/{}", fs::minor(device)).into())
+    }
+
+    /// Whether the caller is called `git`. Any program can be, so no protection rests on this:
+    /// it only lets other programs fail at once, where git is made to wait for a content check.
+    pub fn is_git(&self) -> bool {
+        self.field("Name:").next().is_some_and(|name| name == "git" || name.starts_with("git-"))
+    }
+
+    /// Whether the caller's command line mentions the file's name.
+    pub fn names(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().as_bytes();
+        !name.is_empty() && self.read("cmdline").windows(name.len()).any(|window| window == name)
+    }
+}

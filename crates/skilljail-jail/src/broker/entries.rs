@@ -1,0 +1,70 @@
+//! Making and removing folders, links and FIFOs.
+
+use rustix::fs::{self, AtFlags, FileType};
+use rustix::io::Errno;
+use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::policy::{Access, Kind, Refusal};
+
+use super::history::Entry;
+use super::locate::{ends_in_dots, entry, kind_of, locate_entry};
+use super::request::{At, Made};
+use super::{Broker, Caller, Outcome};
+
+impl Broker {
+    pub(super) fn make(&mut self, caller: &Caller, at: &At, what: &Made) -> Outcome<()> {
+        let located = locate_entry(caller, at)?;
+        let path = &located.path;
+        match located.found {
+            Err(Errno::NOENT) => {}
+            Err(errno) if !located.must_be_folder => return Err(errno),
+            _ => return Err(Errno::EXIST),
+        }
+        let (kind, tracked) = match what {
+            Made::Folder(_) => (Kind::Folder, Some(Entry::Folder)),
+            Made::Node(kind @ (FileType::RegularFile | FileType::Fifo), _) => {
+                (kind_of(*kind), None)
+            }
+            Made::Node(..) => return Err(Errno::PERM),
+            // No names are protected in private storage, so nothing on the host may lead there.
+            Made::Link(target)
+                if target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE) =>
+            {
+                return Err(self.refuse_access(caller, Access::Write, path, &Refusal::SkillJail));
+            }
+            Made::Link(target) => {
+                (Kind::Special, Some(Entry::Link(target.as_os_str().as_encoded_bytes())))
+            }
+        };
+        if let Err(refusal) = self.judge_write(path, kind)
+            && !tracked.is_some_and(|entry| self.git_may_restore(caller, path, &refusal, entry))
+        {
+            return Err(self.refuse_access(caller, Access::Write, path, &refusal));
+        }
+        let (parent, name) = entry(path)?;
+        caller.lend_umask();
+        match what {
+            Made::Folder(mode) => fs::mkdirat(parent, name, *mode),
+            Made::Link(target) => fs::symlinkat(target, parent, name),
+            Made::Node(kind, mode) => fs::mknodat(parent, name, *kind, *mode, 0)
+                .map(|()| self.rendezvous.add(&self.plan.files, path)),
+        }
+    }
+
+    pub(super) fn remove(&mut self, caller: &Caller, at: &At, folder: bool) -> Outcome<()> {
+        let located = locate_entry(caller, at)?;
+        let (path, found) = (&located.path, located.found?);
+        match (folder, found.kind() == Kind::Folder) {
+            (true, false) => return Err(Errno::NOTDIR),
+            (false, true) => return Err(Errno::ISDIR),
+            _ if ends_in_dots(at) => return Err(Errno::INVAL),
+            _ => {}
+        }
+        if let Err(refusal) = self.judge_write(path, if folder { Kind::Folder } else { Kind::File })
+            && !self.git_may_remove(caller, path, &refusal, &found)
+        {
+            return Err(self.refuse_access(caller, Access::Write, path, &refusal));
+        }
+        let (parent, name) = entry(path)?;
+        fs::unlinkat(parent, name, if folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })
+    }
+}

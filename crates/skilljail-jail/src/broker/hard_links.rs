@@ -1,0 +1,132 @@
+//! Rules go by path, and a hard link gives one file two paths. This keeps the second from being a way round.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{self, AtFlags, CWD};
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, Files, Kind, Refusal};
+
+use super::locate::{Found, entry, locate, locate_entry};
+use super::request::At;
+use super::{Broker, Caller, Outcome};
+
+/// Tools fill these with hard links by the thousand, and people keep no secrets in them.
+const PRUNED: [&str; 4] = ["node_modules", "site-packages", ".git", "target"];
+const MAX_SCANNED_ENTRIES: usize = 200_000;
+
+type Inode = (u64, u64);
+
+#[derive(Default)]
+pub struct HardLinks {
+    /// Files whose every name is one that the jail may write.
+    own: HashSet<Inode>,
+    /// Unreadable files in the workspace that have other names, and when that was last looked into.
+    secrets: Option<(SystemTime, HashMap<Inode, Refusal>)>,
+}
+
+fn is_shared(found: &Found) -> bool {
+    found.kind() == Kind::File && found.stat.st_nlink > 1
+}
+
+impl Broker {
+    pub(super) fn judge_read(
+        &mut self,
+        path: &CanonicalPath,
+        found: &Found,
+    ) -> Result<(), Refusal> {
+        let (files, links) = (&self.plan.files, &mut self.hard_links);
+        files.decide(Access::Read, path)?;
+        if !is_shared(found) || links.own.contains(&found.inode()) {
+            return Ok(());
+        }
+        let in_project = path.below(files.project());
+        if in_project
+            .is_none_or(|rest| rest.iter().any(|name| PRUNED.iter().any(|pruned| name == *pruned)))
+        {
+            return Ok(());
+        }
+        // Making a link changes the file's ctime, so an older search still holds.
+        let changed = SystemTime::UNIX_EPOCH
+            + Duration::new(found.stat.st_ctime.max(0) as u64, found.stat.st_ctime_nsec as u32);
+        links.secrets.take_if(|(searched, _)| changed + Duration::from_millis(20) >= *searched);
+        let (_, secrets) =
+            links.secrets.get_or_insert_with(|| (SystemTime::now(), linked_secrets(files)));
+        secrets.get(&found.inode()).cloned().map_or(Ok(()), Err)
+    }
+
+    /// For a change to a file's content or mode, which every name of that file would show.
+    pub(super) fn judge_change(
+        &mut self,
+        path: &CanonicalPath,
+        found: &Found,
+    ) -> Result<(), Refusal> {
+        self.judge_write(path, Kind::File)?;
+        if is_shared(found)
+            && !self.plan.files.is_private(path)
+            && !self.hard_links.own.contains(&found.inode())
+        {
+            return Err(Refusal::RunsOutside(
+                "a hard link to a file that may lie elsewhere; replace it instead of changing it",
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn link(
+        &mut self,
+        caller: &Caller,
+        from: &At,
+        to: &At,
+        follow: bool,
+    ) -> Outcome<()> {
+        let (source, target) = (locate(caller, from, follow)?, locate_entry(caller, to)?);
+        let found = source.found?;
+        if target.found.is_ok() {
+            return Err(Errno::EXIST);
+        }
+        if source.pathless {
+            return Err(Errno::XDEV);
+        }
+        self.judge_read(&source.path, &found)
+            .map_err(|refusal| self.refuse_access(caller, Access::Read, &source.path, &refusal))?;
+        // This is the error on which callers copy the file instead.
+        self.judge_write(&source.path, found.kind()).map_err(|_| Errno::XDEV)?;
+        self.require_write(caller, &target.path, found.kind())?;
+        let (parent, name) = entry(&target.path)?;
+        fs::linkat(CWD, found.alias(), parent, name, AtFlags::SYMLINK_FOLLOW)?;
+        if !is_shared(&found) && !self.plan.files.is_private(&target.path) {
+            self.hard_links.own.insert(found.inode());
+        }
+        Ok(())
+    }
+}
+
+fn linked_secrets(files: &Files) -> HashMap<Inode, Refusal> {
+    let (mut pending, mut secrets, mut count) =
+        (vec![files.project().to_path_buf()], HashMap::new(), 0);
+    while let Some(folder) = pending.pop().filter(|_| count < MAX_SCANNED_ENTRIES) {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            count += 1;
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.extend(
+                    (!PRUNED.iter().any(|pruned| entry.file_name() == *pruned))
+                        .then(|| entry.path()),
+                );
+            } else if let Err(refusal) =
+                files.decide(Access::Read, &CanonicalPath::assume(entry.path()))
+            {
+                secrets.extend(
+                    entry
+                        .metadata()
+                        .ok()
+                        .filter(|file| file.nlink() > 1)
+                        .map(|file| ((file.dev(), file.ino()), refusal)),
+                );
+            }
+        }
+    }
+    secrets
+}

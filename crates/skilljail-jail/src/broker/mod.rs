@@ -1,0 +1,242 @@
+//! The broker: the one point that every open, and every change to a file, passes before it happens.
+//!
+//! It copies the call's arguments, resolves the path itself, asks the policy, and then makes the
+//! call itself on the path that it judged, refusing any link. It never checks and then lets the
+//! kernel continue, because another thread could change the path in between. Calls are taken one
+//! at a time, so the jail cannot change a folder between the check and the act.
+
+mod attributes;
+mod caller;
+mod drafts;
+mod entries;
+mod hard_links;
+mod history;
+mod locate;
+mod open;
+mod rename;
+mod request;
+mod sockets;
+
+use std::collections::HashSet;
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, Kind, Refusal};
+
+pub use request::BROKERED;
+
+use crate::channel::Channel;
+use crate::message::{Attempt, Event, Refused};
+use crate::plan::Plan;
+use crate::sys::Listener;
+use caller::Caller;
+use request::Request;
+
+/// Refusals reported for one command. Past this they are still refused, and no longer told.
+const MAX_REPORTS: usize = 2000;
+/// Calls that may be waiting for a peer at once.
+const MAX_WAITING: usize = 256;
+
+type Outcome<T = Reply> = Result<T, Errno>;
+
+enum Reply {
+    Done,
+    File {
+        file: OwnedFd,
+        close_on_exec: bool,
+    },
+    /// For `execve` alone, which the kernel judges.
+    PassOn,
+    /// A call that waits for another process, and so must not hold up the rest.
+    Later(Box<dyn FnOnce() -> Outcome + Send>),
+}
+
+struct Broker {
+    plan: Plan,
+    events: Channel,
+    /// The device of the root's own folders, which lead to the mounts and hold nothing.
+    scaffolding: Vec<u64>,
+    reported: HashSet<Attempt>,
+    drafts: drafts::Drafts,
+    history: history::History,
+    hard_links: hard_links::HardLinks,
+    rendezvous: sockets::Rendezvous,
+}
+
+/// Answers the jail's calls, and passes on what init reports, until init has gone.
+pub fn serve(
+    plan: &Plan,
+    listener: Listener,
+    host_proc: OwnedFd,
+    from_init: &Channel,
+    events: Channel,
+) {
+    let broker = Arc::new(Mutex::new(Broker::new(plan.clone(), events)));
+    let answering = Arc::clone(&broker);
+    std::thread::spawn(move || {
+        // If this thread dies, no call is ever answered again. Ending the process ends the jail.
+        let _ =
+            std::panic::catch_unwind(|| answer_calls(&answering, &Arc::new(listener), &host_proc));
+        std::process::abort();
+    });
+    while let Ok(Some((event, _))) = from_init.receive::<Event>() {
+        let Ok(mut broker) = broker.lock() else { return };
+        broker.publish_drafts();
+        broker.reported.clear();
+        let _ = broker.events.send(&event, &[]);
+    }
+}
+
+fn answer_calls(broker: &Mutex<Broker>, listener: &Arc<Listener>, host_proc: &OwnedFd) {
+    loop {
+        let call = match listener.receive() {
+            Ok(call) => call,
+            // The caller was killed while it waited.
+            Err(Errno::NOENT | Errno::INTR) => continue,
+            Err(_) => return,
+        };
+        let caller = Caller::new(listener, host_proc, &call);
+        let Ok(mut broker) = broker.lock() else { return };
+        broker.publish_drafts();
+        let outcome =
+            request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
+        drop(broker);
+        reply(listener, call.id, outcome);
+    }
+}
+
+fn reply(listener: &Arc<Listener>, id: u64, outcome: Outcome) {
+    static WAITING: AtomicUsize = AtomicUsize::new(0);
+    match outcome {
+        Err(errno) => listener.answer(id, Err(errno)),
+        Ok(Reply::Done) => listener.answer(id, Ok(())),
+        Ok(Reply::File { file, close_on_exec }) => listener.hand_over(id, file, close_on_exec),
+        Ok(Reply::PassOn) => listener.pass_on(id),
+        Ok(Reply::Later(work)) => {
+            let shared = Arc::clone(listener);
+            let wait = move || {
+                reply(&shared, id, work());
+                WAITING.fetch_sub(1, Ordering::Relaxed);
+            };
+            if WAITING.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING
+                || std::thread::Builder::new().spawn(wait).is_err()
+            {
+                WAITING.fetch_sub(1, Ordering::Relaxed);
+                listener.answer(id, Err(Errno::AGAIN));
+            }
+        }
+    }
+}
+
+impl Broker {
+    fn new(plan: Plan, events: Channel) -> Self {
+        let empty = plan
+            .mounts
+            .iter()
+            .filter(|mount| mount.source == crate::Source::Memory)
+            .map(|mount| &*mount.at);
+        let scaffolding = empty
+            .chain([Path::new("/")])
+            .filter_map(|folder| Some(rustix::fs::stat(folder).ok()?.st_dev));
+        Self {
+            scaffolding: scaffolding.collect(),
+            history: history::History::new(plan.git.clone()),
+            plan,
+            events,
+            reported: HashSet::new(),
+            drafts: drafts::Drafts::default(),
+            hard_links: hard_links::HardLinks::default(),
+            rendezvous: sockets::Rendezvous::default(),
+        }
+    }
+
+    fn handle(&mut self, caller: &Caller, request: Request) -> Outcome {
+        let done = |()| Reply::Done;
+        match request {
+            Request::Open { at, flags, mode } => self.open(caller, &at, flags, mode),
+            Request::Make { at, what } => self.make(caller, &at, &what).map(done),
+            Request::Remove { at, folder } => self.remove(caller, &at, folder).map(done),
+            Request::Rename { from, to, flags } => self.rename(caller, &from, &to, flags).map(done),
+            Request::Link { from, to, follow } => self.link(caller, &from, &to, follow).map(done),
+            Request::Change { at, follow, change } => {
+                self.change(caller, &at, follow, change).map(done)
+            }
+            Request::Bind { socket, address } => self.bind(caller, socket, &address).map(done),
+            Request::Connect { socket, address } => self.connect(caller, socket, address),
+            Request::Run { at } => {
+                let program = at.and_then(|at| locate::locate(caller, &at, true).ok());
+                if let Some(program) =
+                    program.filter(|program| !self.plan.programs.may_run(&program.path))
+                {
+                    self.refuse(
+                        Some(caller),
+                        Attempt::Run(program.path.to_path_buf()),
+                        &Refusal::NotGranted,
+                    );
+                }
+                Ok(Reply::PassOn)
+            }
+        }
+    }
+
+    /// Asks the policy about a write. Before an allowed one touches a repository, its history is noted.
+    fn judge_write(&mut self, path: &CanonicalPath, kind: Kind) -> Result<(), Refusal> {
+        let verdict = self.plan.files.decide_write(path, kind).map(drop);
+        if matches!(verdict, Ok(()) | Err(Refusal::Git(_))) && !self.plan.files.is_private(path) {
+            self.history.before_writing(path);
+        }
+        verdict
+    }
+
+    fn require_write(&mut self, caller: &Caller, path: &CanonicalPath, kind: Kind) -> Outcome<()> {
+        self.judge_write(path, kind)
+            .map_err(|refusal| self.refuse_access(caller, Access::Write, path, &refusal))
+    }
+
+    fn refuse_access(
+        &mut self,
+        caller: &Caller,
+        access: Access,
+        path: &Path,
+        refusal: &Refusal,
+    ) -> Errno {
+        let attempt = if access == Access::Read { Attempt::Read } else { Attempt::Write };
+        self.refuse(Some(caller), attempt(path.into()), refusal)
+    }
+
+    /// Tells the supervisor, once for each command, and returns the caller's error.
+    fn refuse(&mut self, caller: Option<&Caller>, attempt: Attempt, refusal: &Refusal) -> Errno {
+        if self.reported.len() < MAX_REPORTS && self.reported.insert(attempt.clone()) {
+            let lossy = |path: std::path::PathBuf| path.to_string_lossy().into_owned().into();
+            let (named, attempt) = match attempt {
+                Attempt::Read(path) => {
+                    (caller.is_some_and(|caller| caller.names(&path)), Attempt::Read(lossy(path)))
+                }
+                Attempt::Write(path) => {
+                    (caller.is_none_or(|caller| caller.names(&path)), Attempt::Write(lossy(path)))
+                }
+                Attempt::Run(path) => (true, Attempt::Run(lossy(path))),
+                Attempt::Socket(path) => (false, Attempt::Socket(lossy(path))),
+                dial => (true, dial),
+            };
+            let class =
+                if let Refusal::Sensitive { class, .. } = refusal { Some(*class) } else { None };
+            let grantable = class.is_some() || *refusal == Refusal::NotGranted;
+            let _ = self.events.send(
+                &Event::Refused(Refused {
+                    attempt,
+                    reason: refusal.to_string(),
+                    class,
+                    grantable,
+                    named,
+                }),
+                &[],
+            );
+        }
+        Errno::ACCESS
+    }
+}

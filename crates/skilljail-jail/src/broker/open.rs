@@ -1,0 +1,139 @@
+//! `open`: for reading, for writing, and to create a file.
+
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, Kind, Refusal};
+
+use super::locate::{Found, locate, open_plain};
+use super::request::At;
+use super::{Broker, Caller, Outcome, Reply};
+
+/// Flags that say how to use a file. The others say how to find it, which has been done.
+const HOW_TO_USE: OFlags = OFlags::ACCMODE
+    .union(OFlags::APPEND)
+    .union(OFlags::TRUNC)
+    .union(OFlags::NONBLOCK)
+    .union(OFlags::SYNC)
+    .union(OFlags::DIRECT)
+    .union(OFlags::NOATIME)
+    .union(OFlags::DIRECTORY);
+
+fn reopen(found: &Found, flags: OFlags) -> Outcome<OwnedFd> {
+    fs::open(found.alias(), (flags & HOW_TO_USE) | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())
+}
+
+impl Broker {
+    pub(super) fn open(&mut self, caller: &Caller, at: &At, flags: OFlags, mode: Mode) -> Outcome {
+        if flags.contains(OFlags::TMPFILE) {
+            // A nameless file could be filled first and given a name later. Callers fall back.
+            return Err(Errno::OPNOTSUPP);
+        }
+        let exclusive = flags.contains(OFlags::CREATE | OFlags::EXCL);
+        let access = if flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC) {
+            Access::Write
+        } else {
+            Access::Read
+        };
+        let located = locate(caller, at, !exclusive && !flags.contains(OFlags::NOFOLLOW))?;
+        let path = &located.path;
+        let hand = move |file| Reply::File { file, close_on_exec: flags.contains(OFlags::CLOEXEC) };
+
+        let found = match located.found {
+            Ok(_) if exclusive => return Err(Errno::EXIST),
+            Ok(found) => found,
+            Err(Errno::NOENT) if flags.contains(OFlags::CREATE) && located.must_be_folder => {
+                return Err(Errno::ISDIR);
+            }
+            Err(Errno::NOENT) if flags.contains(OFlags::CREATE) => {
+                return self.create(caller, path, flags, mode).map(hand);
+            }
+            Err(errno) => {
+                // It may be missing only from the jail's view. The supervisor can tell.
+                if errno == Errno::NOENT
+                    && !self.plan.shows(path)
+                    && let Err(refusal) = self.plan.files.decide(access, path)
+                {
+                    self.refuse_access(caller, access, path, &refusal);
+                }
+                return Err(errno);
+            }
+        };
+        if let Some(file) = located.descriptor.and_then(|fd| own_file(caller, fd, &found, flags)) {
+            return file.map(hand);
+        }
+        match found.file_type() {
+            _ if located.pathless => Err(Errno::ACCESS),
+            FileType::Symlink => {
+                Err(if flags.contains(OFlags::DIRECTORY) { Errno::NOTDIR } else { Errno::LOOP })
+            }
+            FileType::Directory if access == Access::Write || flags.contains(OFlags::CREATE) => {
+                Err(Errno::ISDIR)
+            }
+            FileType::Directory if self.scaffolding.contains(&found.stat.st_dev) => {
+                reopen(&found, flags).map(hand)
+            }
+            FileType::CharacterDevice if **path == *Path::new("/dev/tty") => {
+                reopen(&Found::at(&caller.terminal().ok_or(Errno::NXIO)?)?, flags).map(hand)
+            }
+            // Every other mount forbids devices, so these are the few harmless ones in `/dev`.
+            FileType::CharacterDevice => reopen(&found, flags).map(hand),
+            FileType::Fifo if !self.rendezvous.is_jails(&self.plan.files, path, &found) => {
+                Err(self.refuse_access(
+                    caller,
+                    access,
+                    path,
+                    &Refusal::RunsOutside("a pipe to a program outside the jail"),
+                ))
+            }
+            FileType::Fifo => Ok(Reply::Later(Box::new(move || reopen(&found, flags).map(hand)))),
+            _ if access == Access::Read => match self.judge_read(path, &found) {
+                Ok(()) => reopen(&found, flags).map(hand),
+                Err(refusal) => Err(self.refuse_access(caller, access, path, &refusal)),
+            },
+            _ => match self.judge_change(path, &found) {
+                Ok(()) => reopen(&found, flags).map(hand),
+                Err(refusal) => self
+                    .draft(caller, path, &refusal, flags, Mode::from(found.stat.st_mode & 0o777))
+                    .map(hand),
+            },
+        }
+    }
+
+    fn create(
+        &mut self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        flags: OFlags,
+        mode: Mode,
+    ) -> Outcome<OwnedFd> {
+        caller.lend_umask();
+        match self.judge_write(path, Kind::File) {
+            Ok(()) => open_plain(
+                path,
+                ((flags & HOW_TO_USE) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL,
+                mode,
+            ),
+            Err(refusal) => self.draft(caller, path, &refusal, flags, mode),
+        }
+    }
+}
+
+/// Opens `/dev/stdout` and the like with no more access than the caller's descriptor already has.
+fn own_file(caller: &Caller, fd: i32, found: &Found, flags: OFlags) -> Option<Outcome<OwnedFd>> {
+    let file = caller.duplicate(fd).ok()?;
+    let (held, wanted) = (fs::fcntl_getfl(&file).ok()?, flags & OFlags::ACCMODE);
+    let same = fs::fstat(&file).is_ok_and(|stat| (stat.st_dev, stat.st_ino) == found.inode());
+    if !same
+        || held.contains(OFlags::PATH)
+        || ![wanted, OFlags::RDWR].contains(&(held & OFlags::ACCMODE))
+    {
+        return None;
+    }
+    // A reader starts again from the beginning. A writer shares the position, so a log is not clobbered.
+    let from_start = wanted == OFlags::RDONLY && found.kind() != Kind::Special;
+    Some(if from_start { reopen(found, flags - OFlags::TRUNC) } else { Ok(file) })
+}

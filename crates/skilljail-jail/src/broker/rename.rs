@@ -1,0 +1,108 @@
+//! `rename`, which must not carry anything into or out of protection.
+
+use rustix::fs::{self, RenameFlags};
+use rustix::io::Errno;
+use skilljail_core::git::layout::Role;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, Kind, Refusal};
+
+use super::locate::{Found, ends_in_dots, entry, locate_entry};
+use super::request::At;
+use super::{Broker, Caller, Outcome};
+
+/// Past this many entries a folder is not judged as a whole, and `mv` falls back to copying it.
+const MAX_MOVED_ENTRIES: usize = 500_000;
+
+impl Broker {
+    pub(super) fn rename(
+        &mut self,
+        caller: &Caller,
+        from: &At,
+        to: &At,
+        flags: RenameFlags,
+    ) -> Outcome<()> {
+        if !(RenameFlags::NOREPLACE | RenameFlags::EXCHANGE).contains(flags) {
+            return Err(Errno::INVAL);
+        }
+        let (source, target) = (locate_entry(caller, from)?, locate_entry(caller, to)?);
+        let moved = source.found?;
+        if ends_in_dots(from) || ends_in_dots(to) {
+            return Err(Errno::BUSY);
+        }
+        if target.must_be_folder && moved.kind() != Kind::Folder {
+            return Err(Errno::NOTDIR);
+        }
+        if target.found.is_ok() && flags.contains(RenameFlags::NOREPLACE) {
+            return Err(Errno::EXIST);
+        }
+        let (from, to) = (&source.path, &target.path);
+        if self.plan.files.is_private(from) != self.plan.files.is_private(to) {
+            return Err(Errno::XDEV);
+        }
+        // Git replaces a file that steers it by renaming a lock over it.
+        if let Err(Refusal::Git(Role::Checked(check))) = self.judge_write(to, Kind::File)
+            && moved.kind() == Kind::File
+            && !flags.contains(RenameFlags::EXCHANGE)
+        {
+            self.require_write(caller, from, Kind::File)?;
+            self.judge_read(from, &moved)
+                .map_err(|refusal| self.refuse_access(caller, Access::Read, from, &refusal))?;
+            self.vet_lock(caller, check, from, &moved, to)?;
+        } else {
+            self.judge_move(caller, from, &moved, to)?;
+            if flags.contains(RenameFlags::EXCHANGE) {
+                self.judge_move(caller, to, &target.found?, from)?;
+            }
+        }
+        let ((old_parent, old_name), (new_parent, new_name)) = (entry(from)?, entry(to)?);
+        fs::renameat_with(old_parent, old_name, new_parent, new_name, flags)
+    }
+
+    fn judge_move(
+        &mut self,
+        caller: &Caller,
+        from: &CanonicalPath,
+        moved: &Found,
+        to: &CanonicalPath,
+    ) -> Outcome<()> {
+        self.require_write(caller, from, moved.kind())?;
+        self.require_write(caller, to, moved.kind())?;
+        if moved.kind() != Kind::Folder || self.plan.files.is_private(from) {
+            return Ok(());
+        }
+        // A repository that was put together under another name has had none of its files checked.
+        if [from, to].iter().any(|path| skilljail_core::git::layout::role(path) == Role::Entry) {
+            return Err(self.refuse_access(caller, Access::Write, to, &Refusal::Git(Role::Entry)));
+        }
+        let (mut pending, mut count) = (vec![(from.clone(), to.clone())], 0);
+        while let Some((old_folder, new_folder)) = pending.pop() {
+            for entry in std::fs::read_dir(&old_folder).map_err(|_| Errno::XDEV)? {
+                count += 1;
+                let entry = entry.ok().filter(|_| count <= MAX_MOVED_ENTRIES).ok_or(Errno::XDEV)?;
+                let kind = match entry.file_type().map_err(|_| Errno::XDEV)? {
+                    kind if kind.is_dir() => Kind::Folder,
+                    kind if kind.is_file() => Kind::File,
+                    _ => Kind::Special,
+                };
+                let [old, new] = [&old_folder, &new_folder]
+                    .map(|folder| CanonicalPath::assume(folder.join(entry.file_name())));
+                match [&old, &new].map(|path| self.plan.files.decide_write(path, kind).map(drop)) {
+                    [Ok(()), Ok(())] => {}
+                    // Protection that goes with the name is as good at the new place.
+                    [
+                        Err(before @ (Refusal::Sensitive { by_name: true, .. } | Refusal::Git(_))),
+                        Err(after),
+                    ] if before == after => {}
+                    [Err(refusal), _] => {
+                        return Err(self.refuse_access(caller, Access::Write, &old, &refusal));
+                    }
+                    [_, Err(refusal)] => {
+                        return Err(self.refuse_access(caller, Access::Write, &new, &refusal));
+                    }
+                }
+                pending.extend((kind == Kind::Folder).then_some((old, new)));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! `bind` and `connect`. The network namespace holds in every address but a socket file's path.
+
+use std::collections::{HashSet, VecDeque};
+use std::ffi::OsStr;
+use std::net::{IpAddr, SocketAddr};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::fs::{self, OFlags};
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Files, Kind, Refusal};
+
+use super::locate::{Found, alias, entry, locate, locate_entry};
+use super::request::At;
+use super::{Broker, Caller, Outcome, Reply};
+use crate::message::Attempt;
+use crate::sys;
+
+const MAX_REMEMBERED: usize = 256;
+const MAX_SOCKET_PATH: usize = 107;
+
+/// The sockets and FIFOs that the jail made among the host's files. Any other leads to a host program.
+#[derive(Default)]
+pub struct Rendezvous {
+    files: VecDeque<Found>,
+    /// The ports that the jail has bound, so that dialling one is not taken for a try at the host's.
+    ports: HashSet<u16>,
+}
+
+impl Rendezvous {
+    /// The handle is kept open, so that the host cannot come by the same inode number.
+    pub fn add(&mut self, files: &Files, path: &CanonicalPath) {
+        if !files.is_private(path) {
+            self.files.truncate(MAX_REMEMBERED);
+            Found::at(path).into_iter().for_each(|found| self.files.push_front(found));
+        }
+    }
+
+    pub fn is_jails(&self, files: &Files, path: &CanonicalPath, found: &Found) -> bool {
+        files.is_private(path) || self.files.iter().any(|own| own.inode() == found.inode())
+    }
+}
+
+fn family(address: &[u8]) -> Option<i32> {
+    Some(u16::from_ne_bytes(*address.first_chunk()?).into())
+}
+
+/// The path of a Unix address, unless it is abstract, and so in the jail's own namespace.
+fn socket_file(address: &[u8]) -> Option<At> {
+    let name = address.get(2..).filter(|_| family(address) == Some(libc::AF_UNIX))?;
+    let name = name.split(|&byte| byte == 0).next().filter(|name| !name.is_empty())?;
+    Some(At { fd: libc::AT_FDCWD, path: Some(OsStr::from_bytes(name).into()) })
+}
+
+fn unix_address(path: &[u8]) -> Vec<u8> {
+    [&(libc::AF_UNIX as u16).to_ne_bytes(), path].concat()
+}
+
+fn internet_address(address: &[u8]) -> Option<SocketAddr> {
+    let ip = match family(address)? {
+        libc::AF_INET => IpAddr::from(*address.get(4..)?.first_chunk::<4>()?),
+        libc::AF_INET6 => IpAddr::from(*address.get(8..)?.first_chunk::<16>()?).to_canonical(),
+        _ => return None,
+    };
+    Some(SocketAddr::new(ip, u16::from_be_bytes([address[2], address[3]])))
+}
+
+impl Broker {
+    pub(super) fn bind(&mut self, caller: &Caller, socket: i32, address: &[u8]) -> Outcome<()> {
+        let socket = caller.duplicate(socket)?;
+        let Some(at) = socket_file(address) else {
+            sys::bind(socket.as_fd(), address)?;
+            let bound = rustix::net::getsockname(&socket)
+                .ok()
+                .and_then(|bound| SocketAddr::try_from(bound).ok());
+            self.rendezvous.ports.extend(bound.map(|bound| bound.port()));
+            return Ok(());
+        };
+        let located = locate_entry(caller, &at)?;
+        let path = &located.path;
+        if located.found.is_ok() {
+            return Err(Errno::ADDRINUSE);
+        }
+        self.require_write(caller, path, Kind::Special)?;
+        let (parent, name) = entry(path)?;
+        // Programs ask a socket for its path, so it gets the real one wherever that fits.
+        let short = std::path::Path::new(&alias(&parent)).join(name);
+        let spelling = if path.as_os_str().len() <= MAX_SOCKET_PATH { path } else { &*short };
+        caller.lend_umask();
+        sys::bind(socket.as_fd(), &unix_address(spelling.as_os_str().as_bytes()))?;
+        self.rendezvous.add(&self.plan.files, path);
+        Ok(())
+    }
+
+    pub(super) fn connect(
+        &mut self,
+        caller: &Caller,
+        socket: i32,
+        mut address: Vec<u8>,
+    ) -> Outcome {
+        let socket = caller.duplicate(socket)?;
+        let mut peer = None;
+        if let Some(at) = socket_file(&address) {
+            let located = locate(caller, &at, true)?;
+            let is_jails = |found: &Found| {
+                !located.pathless
+                    && self.rendezvous.is_jails(&self.plan.files, &located.path, found)
+            };
+            if !located.found.as_ref().is_ok_and(is_jails) {
+                let refusal = Refusal::RunsOutside("a socket of a program outside the jail");
+                let errno = self.refuse(
+                    Some(caller),
+                    Attempt::Socket(located.path.to_path_buf()),
+                    &refusal,
+                );
+                return Err(located.found.err().unwrap_or(errno));
+            }
+            let found = located.found?;
+            address = unix_address(found.alias().as_bytes());
+            peer = Some(found);
+        }
+        let is_stream =
+            rustix::net::sockopt::socket_type(&socket)? == rustix::net::SocketType::STREAM;
+        // Programs connect a datagram socket to anywhere just to learn their own address.
+        if let Some(target) = internet_address(&address).filter(|_| is_stream)
+            && !self.plan.ports.iter().any(|port| port.address == target)
+            && !(target.ip().is_loopback() && self.rendezvous.ports.contains(&target.port()))
+        {
+            self.refuse(Some(caller), Attempt::Dial(target), &Refusal::NotGranted);
+        }
+        let waits = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
+        // Through the handle, so that the path cannot be made to lead elsewhere in the meantime.
+        let connect = move || {
+            let _held = peer;
+            sys::connect(socket.as_fd(), &address).map(|()| Reply::Done)
+        };
+        if waits { Ok(Reply::Later(Box::new(connect))) } else { connect() }
+    }
+}

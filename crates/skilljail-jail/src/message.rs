@@ -1,0 +1,73 @@
+//! What the supervisor, the broker and init say to each other.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::classes::Class;
+use skilljail_core::machine::Env;
+
+/// A program to start. Its standard streams travel beside it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Command {
+    /// With a slash in it; the jail searches no `PATH` for it.
+    pub program: OsString,
+    /// From the program's own name on.
+    pub arguments: Vec<OsString>,
+    pub env: Env,
+    pub cwd: OsString,
+}
+
+/// From the supervisor to init.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Start {
+        id: u64,
+        command: Command,
+    },
+    /// For the command's whole process group.
+    Signal {
+        id: u64,
+        signal: i32,
+    },
+}
+
+/// How setting up went. Listening sockets travel beside a success.
+pub type Readiness = Result<(), (String, String)>;
+
+/// From the broker to the supervisor. A command's refusals always come before its end.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    Refused(Refused),
+    /// `status` is as a shell gives it: the exit code, or 128 plus the signal.
+    Exited {
+        id: u64,
+        status: i32,
+    },
+    NotStarted {
+        id: u64,
+        errno: i32,
+    },
+}
+
+/// Something that a jailed process tried. It may explain a denial, and never grants anything.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Refused {
+    pub attempt: Attempt,
+    pub reason: String,
+    pub class: Option<Class>,
+    /// Whether some rule could allow it.
+    pub grantable: bool,
+    /// The process's own command line names it, so it is more than a probe for optional settings.
+    pub named: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Attempt {
+    Read(PathBuf),
+    Write(PathBuf),
+    Run(PathBuf),
+    Dial(SocketAddr),
+    Socket(PathBuf),
+}

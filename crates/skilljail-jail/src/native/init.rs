@@ -1,0 +1,112 @@
+//! The jail's PID 1. It confines itself once, and every command inherits that.
+
+use std::collections::HashMap;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self, DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
+use rustix::thread::{self, CapabilitySet, LinkNameSpaceType};
+
+use super::{
+    During, JailError, await_readiness, filter, namespaces, report_failure, root, ruleset,
+};
+use crate::channel::Channel;
+use crate::message::{Command, Event, Order, Readiness};
+use crate::plan::Plan;
+use crate::sys::{self, Listener};
+
+pub fn run(plan: &Plan, orders: &Channel, broker: &Channel) -> i32 {
+    match confine(plan, orders, broker) {
+        Err(error) => report_failure(broker, error),
+        Ok(()) => i32::from(serve(orders, broker).is_err()),
+    }
+}
+
+/// The order of confinement, top to bottom.
+fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailError> {
+    process::set_parent_process_death_signal(Some(Signal::KILL))
+        .during("tie init to the broker")?;
+    sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
+    process::setsid().during("leave the terminal")?;
+    root::enter(plan)?;
+    rustix::system::sethostname(b"skilljail").during("name the jail")?;
+    let network =
+        await_readiness(broker)?.pop().ok_or("the broker sent none").during(namespaces::NETWORK)?;
+    thread::move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
+        .during(namespaces::NETWORK)?;
+
+    // This process is a copy of the supervisor, with the user's whole environment in its memory.
+    process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide init's memory")?;
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
+        .during("turn off core dumps")?;
+    namespaces::drop_privileges(CapabilitySet::empty()).during("drop capabilities")?;
+    ruleset::apply(plan)?;
+    let listener = Listener::install(&filter::program(plan)).during(filter::INSTALL)?;
+    broker.send(&Readiness::Ok(()), &[listener.as_fd()]).during("hand over the seccomp listener")
+}
+
+/// Starts commands and reaps children until the supervisor goes. It opens no file from here on.
+fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
+    let (mut child_ended, wake) = UnixStream::pair()?;
+    signal_hook::low_level::pipe::register(libc::SIGCHLD, wake)?;
+    let mut running: HashMap<u64, Pid> = HashMap::new();
+    loop {
+        let mut waits =
+            [PollFd::new(orders, PollFlags::IN), PollFd::new(&child_ended, PollFlags::IN)];
+        rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+        let [has_order, has_ended] = waits.map(|wait| !wait.revents().is_empty());
+        if has_order {
+            match orders.receive()? {
+                None => return Ok(()),
+                Some((Order::Start { id, command }, streams)) => match start(&command, streams) {
+                    Ok(pid) => drop(running.insert(id, pid)),
+                    Err(error) => broker.send(
+                        &Event::NotStarted {
+                            id,
+                            errno: error.raw_os_error().unwrap_or(libc::EINVAL),
+                        },
+                        &[],
+                    )?,
+                },
+                Some((Order::Signal { id, signal }, _)) => {
+                    if let Some((group, signal)) =
+                        running.get(&id).zip(Signal::from_named_raw(signal))
+                    {
+                        let _ = process::kill_process_group(*group, signal);
+                    }
+                }
+            }
+        }
+        if has_ended && child_ended.read(&mut [0; 256])? > 0 {
+            while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+                let status = status
+                    .exit_status()
+                    .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
+                for (id, _) in running.extract_if(|_, command| *command == pid) {
+                    broker.send(&Event::Exited { id, status }, &[])?;
+                }
+            }
+        }
+    }
+}
+
+fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Pid> {
+    let [stdin, stdout, stderr] =
+        <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
+    let (name, arguments) = command.arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let child = std::process::Command::new(&command.program)
+        .arg0(name)
+        .args(arguments)
+        .env_clear()
+        .envs(&command.env)
+        .current_dir(&command.cwd)
+        .stdin(stdin)
+        .stdout(stdout)
+        .stderr(stderr)
+        .process_group(0)
+        .spawn()?;
+    Ok(Pid::from_child(&child))
+}

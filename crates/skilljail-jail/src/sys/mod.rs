@@ -1,0 +1,19 @@
+//! The system calls that no safe crate wraps. All of the product's `unsafe` is below this module.
+
+mod notify;
+mod process;
+mod raw;
+
+pub use notify::{Listener, Notification};
+pub use process::{Fork, close_all_but, fork, read_memory, unshare};
+pub use raw::{bind, connect, landlock_version, raise_loopback, restrict_mount};
+
+use rustix::io::Errno;
+
+/// Turns the C convention of -1 and `errno` into a result.
+fn checked(result: impl Into<i64>) -> Result<i64, Errno> {
+    match result.into() {
+        -1 => Err(Errno::from_io_error(&std::io::Error::last_os_error()).unwrap_or(Errno::IO)),
+        value => Ok(value),
+    }
+}

@@ -1,0 +1,73 @@
+//! Making processes and namespaces, and looking into another process.
+
+use std::os::fd::{AsRawFd, BorrowedFd};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use rustix::io::Errno;
+use rustix::process::Pid;
+use rustix::thread::UnshareFlags;
+
+use super::checked;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fork {
+    Plain,
+    /// The child is PID 1 of a new namespace. `unshare` would leave the parent unable to make threads.
+    AsInit,
+}
+
+/// Runs `child` in a new process, which exits with the code that it returns.
+///
+/// Fails with `EINVAL` if this process has a second thread, whose locks the child could never take.
+pub fn fork(kind: Fork, child: impl FnOnce() -> i32) -> Result<Pid, Errno> {
+    // SAFETY: unsharing the address space changes nothing. The kernel accepts the call exactly
+    // when no other thread shares it.
+    checked(unsafe { libc::unshare(libc::CLONE_VM) })?;
+    let pid = match kind {
+        // SAFETY: the process has one thread, as just checked, so the copy is consistent.
+        Fork::Plain => checked(unsafe { libc::fork() }),
+        // SAFETY: with no stack and no shared memory this is `fork`. The C library keeps the
+        // parent's thread id, which matters only to a child that makes threads; init makes none.
+        Fork::AsInit => checked(unsafe {
+            libc::syscall(libc::SYS_clone, libc::CLONE_NEWPID | libc::SIGCHLD, 0, 0, 0, 0)
+        }),
+    }?;
+    Pid::from_raw(pid as i32).ok_or(()).or_else(|()| {
+        let code = catch_unwind(AssertUnwindSafe(child)).unwrap_or(101);
+        // SAFETY: `_exit` ends the process without running the parent's destructors a second time.
+        unsafe { libc::_exit(code) }
+    })
+}
+
+/// Closes every descriptor above standard error except `keep`. Only for the child of [`fork`].
+pub fn close_all_but(keep: &[BorrowedFd]) -> Result<(), Errno> {
+    let mut keep: Vec<u32> = keep.iter().map(|fd| fd.as_raw_fd() as u32).collect();
+    keep.sort_unstable();
+    let mut first = 3;
+    for kept in keep.into_iter().chain([u32::MAX]) {
+        if kept > first {
+            // SAFETY: the owners of these descriptors are in the parent's stack frames, which the
+            // child never returns to.
+            checked(unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) })?;
+        }
+        first = first.max(kept.saturating_add(1));
+    }
+    Ok(())
+}
+
+pub fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {
+    // SAFETY: only unsharing the descriptor table could invalidate anything, and that is left out.
+    unsafe { rustix::thread::unshare_unsafe(namespaces - UnshareFlags::FILES) }
+}
+
+/// Copies from another process, and returns how many bytes were there to copy.
+pub fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> Result<usize, Errno> {
+    let local = libc::iovec { iov_base: buffer.as_mut_ptr().cast(), iov_len: buffer.len() };
+    let remote = libc::iovec {
+        iov_base: std::ptr::without_provenance_mut(address as usize),
+        iov_len: buffer.len(),
+    };
+    // SAFETY: the kernel writes at most `buffer.len()` bytes to `buffer`, and itself checks the remote address.
+    checked(unsafe { libc::process_vm_readv(pid as i32, &local, 1, &remote, 1, 0) } as i64)
+        .map(|count| count as usize)
+}

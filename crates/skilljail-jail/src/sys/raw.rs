@@ -1,0 +1,70 @@
+//! Single calls that take a C structure.
+
+use std::os::fd::{AsRawFd, BorrowedFd};
+
+use rustix::io::Errno;
+use rustix::mount::MountAttrFlags;
+use rustix::net::{AddressFamily, SocketType};
+
+use super::checked;
+
+/// Sets `flags` on a mount and on every mount below it, or on it alone.
+pub fn restrict_mount(
+    mount: BorrowedFd,
+    flags: MountAttrFlags,
+    recursive: bool,
+) -> Result<(), Errno> {
+    let attributes = libc::mount_attr {
+        attr_set: flags.bits().into(),
+        attr_clr: 0,
+        propagation: 0,
+        userns_fd: 0,
+    };
+    let at = libc::AT_EMPTY_PATH | if recursive { libc::AT_RECURSIVE } else { 0 };
+    // SAFETY: the kernel reads an empty C string and one `mount_attr`, whose size is given.
+    let result = unsafe {
+        libc::syscall(
+            libc::SYS_mount_setattr,
+            mount.as_raw_fd(),
+            c"".as_ptr(),
+            at,
+            &attributes,
+            size_of_val(&attributes),
+        )
+    };
+    checked(result).map(drop)
+}
+
+pub fn raise_loopback() -> Result<(), Errno> {
+    let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
+    // SAFETY: `ifreq` is plain data, for which all zeroes is a valid value.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
+    request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
+    // SAFETY: this request reads one `ifreq`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
+}
+
+/// The version of Landlock that this kernel has, if any.
+pub fn landlock_version() -> Option<u32> {
+    const ASK_VERSION: u32 = 1;
+    // SAFETY: with this flag the kernel reads no memory.
+    let version =
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0usize, 0usize, ASK_VERSION) };
+    u32::try_from(version).ok()
+}
+
+/// `connect` with an address of any family, as the jailed process wrote it.
+pub fn connect(socket: BorrowedFd, address: &[u8]) -> Result<(), Errno> {
+    // SAFETY: the kernel copies exactly `address.len()` bytes, with no need of alignment.
+    checked(unsafe {
+        libc::connect(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _)
+    })
+    .map(drop)
+}
+
+pub fn bind(socket: BorrowedFd, address: &[u8]) -> Result<(), Errno> {
+    // SAFETY: the kernel copies exactly `address.len()` bytes, with no need of alignment.
+    checked(unsafe { libc::bind(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _) })
+        .map(drop)
+}
