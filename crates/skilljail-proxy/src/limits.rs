@@ -1,0 +1,31 @@
+//! Bounds on what a jail can make the proxy hold, since the proxy runs outside the jail's limits.
+
+use std::time::Duration;
+
+/// The size of a request's or a response's first line and headers, and of each read buffer.
+pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Connections served at once, over all entrances. Later ones wait their turn.
+    pub connections: usize,
+    /// Time to send a request's headers. It also ends a kept-alive connection that sits idle.
+    pub header_timeout: Duration,
+    /// Time to resolve a destination's name.
+    pub resolve_timeout: Duration,
+    /// Time to connect, over all addresses. An upstream proxy has as long again to answer CONNECT.
+    pub connect_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            // Each takes two descriptors, and the usual soft limit is 1,024.
+            connections: 256,
+            header_timeout: Duration::from_secs(30),
+            // Long enough for glibc to give up on one name server and ask the next.
+            resolve_timeout: Duration::from_secs(10),
+            connect_timeout: Duration::from_secs(20),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! The user's own proxy, read from the environment, for networks that forbid direct connections.
+//!
+//! hyper-util has a reader for these variables, but it treats a value that it cannot use as unset,
+//! and the traffic would then leave directly without a word.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hyper::header::HeaderValue;
+use percent_encoding::percent_decode_str;
+use skilljail_core::net::{Host, HostError};
+
+use crate::failure::Failure;
+use crate::no_proxy::NoProxy;
+use crate::target::{HTTP_PORT, Target};
+
+/// Where allowed requests go next. The default is straight to their destination.
+#[derive(Clone, Debug, Default)]
+pub struct Upstream {
+    plain: Option<Setting>,
+    tunnel: Option<Setting>,
+    no_proxy: NoProxy,
+}
+
+/// A proxy variable that is not a URL. The value is left out, as it may hold a password.
+#[derive(Debug, thiserror::Error)]
+#[error("{variable} is not a proxy URL of the form http://[user:password@]host:port: {problem}")]
+pub struct UpstreamError {
+    variable: &'static str,
+    problem: HostError,
+}
+
+#[derive(Clone, Debug)]
+enum Setting {
+    Http(NextHop),
+    /// Not an error until a request needs it, so that a skill with no network still runs.
+    Unsupported {
+        variable: &'static str,
+    },
+}
+
+/// One upstream HTTP proxy.
+#[derive(Clone, Debug)]
+pub(crate) struct NextHop {
+    variable: &'static str,
+    pub address: Target,
+    /// Marked sensitive, which keeps it out of `Debug`.
+    pub authorization: Option<HeaderValue>,
+}
+
+/// How a request's bytes travel, which decides the variable that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Carriage {
+    Plain,
+    Tunnel,
+}
+
+impl Upstream {
+    /// Reads the proxy variables through `get`. As in curl, lower case wins, and a scheme's own
+    /// variable comes before `ALL_PROXY`. An empty value counts as unset.
+    pub fn from_env(get: impl Fn(&str) -> Option<String>) -> Result<Upstream, UpstreamError> {
+        let first_set = |variables: &[&'static str]| {
+            variables.iter().find_map(|&variable| {
+                let value = get(variable)?.trim().to_owned();
+                (!value.is_empty()).then_some((variable, value))
+            })
+        };
+        let setting = |lower, upper| {
+            first_set(&[lower, upper, "all_proxy", "ALL_PROXY"])
+                .map(|(variable, value)| Setting::parse(variable, &value))
+                .transpose()
+        };
+        let (_, no_proxy) = first_set(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
+        Ok(Upstream {
+            plain: setting("http_proxy", "HTTP_PROXY")?,
+            tunnel: setting("https_proxy", "HTTPS_PROXY")?,
+            no_proxy: NoProxy::parse(&no_proxy),
+        })
+    }
+
+    /// The proxy to go through, or `None` to dial directly.
+    pub(crate) fn next_hop(
+        &self,
+        target: &Target,
+        carriage: Carriage,
+    ) -> Result<Option<&NextHop>, Failure> {
+        let setting = match carriage {
+            Carriage::Plain => &self.plain,
+            Carriage::Tunnel => &self.tunnel,
+        };
+        match setting.as_ref().filter(|_| !self.no_proxy.covers(target)) {
+            None => Ok(None),
+            Some(Setting::Http(hop)) => Ok(Some(hop)),
+            Some(Setting::Unsupported { variable }) => Err(Failure::Unreachable(format!(
+                "{variable} names a kind of proxy that SkillJail cannot use; \
+                 set it to an http:// proxy, or list this host in NO_PROXY"
+            ))),
+        }
+    }
+}
+
+impl Setting {
+    fn parse(variable: &'static str, url: &str) -> Result<Setting, UpstreamError> {
+        let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+        if !scheme.eq_ignore_ascii_case("http") {
+            return Ok(Setting::Unsupported { variable });
+        }
+        // The last `@`, because people leave `@` and `/` in a password unescaped.
+        let (credentials, location) = rest.rsplit_once('@').unzip();
+        let authority = location.unwrap_or(rest).split('/').next().unwrap_or("");
+        let (host, port) = Host::parse_with_port(authority)
+            .map_err(|problem| UpstreamError { variable, problem })?;
+        let port = port.unwrap_or(HTTP_PORT);
+        Ok(Setting::Http(NextHop {
+            variable,
+            address: Target { host, port },
+            authorization: credentials.map(basic_authorization),
+        }))
+    }
+}
+
+impl NextHop {
+    /// Names the variable and not its value, which the jail has no need to learn.
+    pub fn failure(&self, problem: impl std::fmt::Display) -> Failure {
+        Failure::unreachable(&format!("the proxy in {}", self.variable), problem)
+    }
+}
+
+fn basic_authorization(credentials: &str) -> HeaderValue {
+    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+    let pair: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
+    let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+        .expect("base64 is valid in a header");
+    value.set_sensitive(true);
+    value
+}

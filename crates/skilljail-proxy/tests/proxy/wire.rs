@@ -1,0 +1,67 @@
+//! A blocking HTTP peer that leaves every byte under the test's control.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpStream};
+use std::time::Duration;
+
+/// Turns a hang into a failure. No passing test waits for it.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Wire(BufReader<TcpStream>);
+
+impl Wire {
+    pub fn new(stream: TcpStream) -> Wire {
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Wire(BufReader::new(stream))
+    }
+
+    pub fn to(address: SocketAddr) -> Wire {
+        Wire::new(TcpStream::connect(address).unwrap())
+    }
+
+    /// Sends `text` with each newline as CRLF.
+    pub fn send(&mut self, text: &str) -> &mut Wire {
+        let text = text.replace('\n', "\r\n");
+        self.0.get_mut().write_all(text.as_bytes()).unwrap();
+        self
+    }
+
+    pub fn finish_sending(&mut self) -> &mut Wire {
+        self.0.get_ref().shutdown(Shutdown::Write).unwrap();
+        self
+    }
+
+    /// Reads through the first line that is `last`, with each CRLF as a newline.
+    pub fn through(&mut self, last: &str) -> String {
+        let mut text = String::new();
+        for line in self.0.by_ref().lines().map(Result::unwrap) {
+            text += &format!("{line}\n");
+            if line == last {
+                return text;
+            }
+        }
+        panic!("the stream ended before {last:?}, after {text:?}");
+    }
+
+    /// Reads a head, and the body that its Content-Length announces.
+    pub fn message(&mut self) -> String {
+        let head = self.through("");
+        let length = header(&head, "content-length").map_or(0, |n| n.parse().unwrap());
+        let mut body = vec![0; length];
+        self.0.read_exact(&mut body).unwrap();
+        head + &String::from_utf8(body).unwrap()
+    }
+
+    pub fn rest(&mut self) -> String {
+        std::io::read_to_string(&mut self.0).unwrap()
+    }
+}
+
+pub fn header<'a>(message: &'a str, name: &str) -> Option<&'a str> {
+    let mut fields = message.lines().filter_map(|line| line.split_once(": "));
+    fields.find_map(|(key, value)| key.eq_ignore_ascii_case(name).then_some(value))
+}
+
+pub fn status(response: &str) -> u16 {
+    response.split(' ').nth(1).unwrap().parse().unwrap()
+}
