@@ -4,9 +4,11 @@
 //! name, whether or not the path exists.
 
 use std::fmt;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::machine::Machine;
 use crate::path::{Spelling, name_matches};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -170,6 +172,20 @@ impl Class {
     pub fn is_persistence(self) -> bool {
         !self.members().read_is_sensitive || self == Self::ShellRc
     }
+}
+
+/// The class of credentials that `path` is in, going by the tables alone.
+pub fn credentials_at(machine: &Machine, path: &Path) -> Option<Class> {
+    let spelling = Spelling::new(path);
+    let holds = |members: &&Members| {
+        members.is_named_in(&spelling, 0)
+            || members.places.iter().any(|place| path.starts_with(machine.expand(place)))
+    };
+    REGISTRY
+        .iter()
+        .filter(|members| members.class.is_credential())
+        .find(holds)
+        .map(|members| members.class)
 }
 
 impl Members {

@@ -7,6 +7,8 @@
 #![forbid(unsafe_code)]
 
 pub mod classes;
+pub mod compose;
+pub mod denial;
 pub mod git;
 pub mod input;
 pub mod machine;
@@ -16,6 +18,8 @@ pub mod path;
 pub mod policy;
 pub mod presets;
 pub mod programs;
+pub mod settings;
+pub mod shell;
 pub mod skill;
 pub mod text;
 pub mod workspace;

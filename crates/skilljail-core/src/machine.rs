@@ -58,6 +58,11 @@ impl Machine {
         Self::new(env.collect(), install)
     }
 
+    /// The plugin folder that the running binary is part of, if it is.
+    pub fn plugin(&self) -> Option<&Path> {
+        self.install.ancestors().nth(2).filter(|root| root.join("hooks/launch").exists())
+    }
+
     /// A variable's value; an empty one counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())

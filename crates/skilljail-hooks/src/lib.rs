@@ -1,1 +1,120 @@
-//! Empty.
+//! The harness plane: SkillJail's Claude Code hooks.
+//!
+//! They decide which skill governs a call, send commands to the jail, and hold the client's own
+//! file and web tools to the same policy. No hook ever answers `allow`, since that would skip the
+//! user's own permission rules.
+
+#![forbid(unsafe_code)]
+
+mod admission;
+mod call;
+mod client;
+mod commands;
+mod files;
+mod holding;
+mod inherit;
+mod lifetime;
+mod loading;
+mod receipts;
+mod reply;
+mod requests;
+mod slash;
+mod tools;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use skilljail_core::machine::Machine;
+use skilljail_store::Store;
+
+pub use call::Call;
+use call::Input;
+pub use reply::Reply;
+
+pub fn session_start(call: &Call) -> Result<Reply> {
+    match call.event() {
+        "SessionStart" => lifetime::start(call),
+        "UserPromptSubmit" => lifetime::open_turn(call),
+        "SubagentStart" => loading::subagent_started(call),
+        "DirectoryAdded" => lifetime::directory_added(call),
+        "ConfigChange" => lifetime::settings_changed(call),
+        _ => Ok(Reply::default()),
+    }
+}
+
+pub fn pre_skill(call: &Call) -> Result<Reply> {
+    match (call.event(), call.tool()) {
+        ("UserPromptExpansion", _) if slash::is_ours(call) => slash::answer(call),
+        ("UserPromptExpansion", _) => loading::typed(call),
+        // `post-tool` does this too. Were it alone and broken, a skill would load with no jail.
+        ("PostToolUse", _) => receipts::after_tool(call),
+        (_, "Skill") => loading::by_tool(call),
+        _ => loading::by_agent(call),
+    }
+}
+
+pub fn pre_bash(call: &Call) -> Result<Reply> {
+    match call.event() {
+        "PreSkillShellCommand" => commands::inline(call),
+        _ if call.field("command").is_some() => commands::guard(call),
+        _ => tools::judge(call),
+    }
+}
+
+pub fn pre_fs(call: &Call) -> Result<Reply> {
+    if files::is_file_tool(call.tool()) { files::judge(call) } else { tools::judge(call) }
+}
+
+pub fn post_tool(call: &Call) -> Result<Reply> {
+    receipts::after_tool(call)
+}
+
+pub fn stop(call: &Call) -> Result<Reply> {
+    match call.event() {
+        "SessionEnd" => lifetime::end(call),
+        "SubagentStop" => lifetime::subagent_stopped(call),
+        _ => lifetime::close_turn(call),
+    }
+}
+
+/// Runs one hook on the client's input. An error blocks the call, unless nothing was at stake.
+pub fn run(hook: fn(&Call) -> Result<Reply>) -> ExitCode {
+    let input = match Input::read(std::io::stdin().lock()) {
+        Ok(input) => input,
+        Err(error) => return fail(&error, 2),
+    };
+    let mut in_play = true;
+    let mut answer = || {
+        let machine = Machine::current()?;
+        in_play = Store { machine: &machine }.session(&input.session_id)?.is_in_play();
+        hook(&Call { session: Store::open(&machine)?.session(&input.session_id)?, input: &input })
+    };
+    match answer() {
+        // The client takes output that is cut short for consent, so a failed write must block.
+        Ok(reply) => match std::io::stdout()
+            .write_all(reply.to_json(&input.hook_event_name).as_bytes())
+            .and_then(|()| std::io::stdout().flush())
+        {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => fail(&error.into(), 2),
+        },
+        Err(error) if input.must_block(in_play) || error.is::<holding::CannotHold>() => {
+            fail(&error, 2)
+        }
+        Err(error) => {
+            print!(
+                "{}",
+                Reply::default()
+                    .telling_user(format!("SkillJail: {error:#}"))
+                    .to_json(&input.hook_event_name)
+            );
+            ExitCode::SUCCESS
+        }
+    }
+}
+
+fn fail(error: &anyhow::Error, code: u8) -> ExitCode {
+    eprintln!("skilljail: {error:#}");
+    code.into()
+}

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::classes::Class;
+use skilljail_core::denial::Why;
 use skilljail_core::machine::Env;
 
 /// A program to start. Its standard streams travel beside it.
@@ -52,13 +52,10 @@ pub enum Event {
 }
 
 /// Something that a jailed process tried. It may explain a denial, and never grants anything.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Refused {
     pub attempt: Attempt,
-    pub reason: String,
-    pub class: Option<Class>,
-    /// Whether some rule could allow it.
-    pub grantable: bool,
+    pub why: Why,
     /// The process's own command line names it, so it is more than a probe for optional settings.
     pub named: bool,
 }

@@ -55,8 +55,9 @@ pub struct Mount {
 #[derive(Clone, Debug, Serialize)]
 pub struct Port {
     pub address: SocketAddr,
-    /// It stands for this port of the host's. Otherwise it is the proxy.
-    pub forwarded: bool,
+    /// The declared host, on the real loopback, that it stands for. With none, it is the proxy.
+    #[serde(skip)]
+    pub forwards_to: Option<Host>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -137,16 +138,20 @@ fn shows(mounts: &[Mount], path: &CanonicalPath) -> bool {
 
 fn ports(policy: &Policy) -> Vec<Port> {
     let both = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
-    let mut addresses = BTreeSet::new();
+    let mut ports =
+        vec![Port { address: (Ipv4Addr::LOCALHOST, PROXY_PORT).into(), forwards_to: None }];
     for (host, port) in policy.net.loopback_ports() {
-        match host {
-            Host::Ip(ip) if !both.contains(&ip) => addresses.extend([SocketAddr::new(ip, port)]),
-            _ => addresses.extend(both.map(|ip| SocketAddr::new(ip, port))),
+        let ips = match &host {
+            Host::Ip(ip) if !both.contains(ip) => std::slice::from_ref(ip),
+            _ => &both,
+        };
+        for address in ips.iter().map(|ip| SocketAddr::new(*ip, port)) {
+            if ports.iter().all(|taken| taken.address != address) {
+                ports.push(Port { address, forwards_to: Some(host.clone()) });
+            }
         }
     }
-    let proxy = Port { address: (Ipv4Addr::LOCALHOST, PROXY_PORT).into(), forwarded: false };
-    let forwarded = addresses.into_iter().filter(|address| address.port() != PROXY_PORT);
-    [proxy].into_iter().chain(forwarded.map(|address| Port { address, forwarded: true })).collect()
+    ports
 }
 
 /// The host places that must be in view for a rule on `base`.

@@ -1,1 +1,91 @@
-//! Empty.
+//! What SkillJail remembers: approvals, each session's ledger, and the audit log.
+//!
+//! All of it lives in the state directory, which no jail can read or write.
+
+#![forbid(unsafe_code)]
+
+pub mod approval;
+pub mod audit;
+pub mod config;
+pub mod force;
+pub mod guard;
+pub mod ledger;
+pub mod lock;
+pub mod scheduled;
+pub mod session;
+mod stored;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use skilljail_core::machine::Machine;
+use skilljail_core::manifest::ManifestError;
+use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::skill::{Skill, SkillError};
+use skilljail_core::text::printable;
+use skilljail_core::workspace::WorkspaceError;
+
+pub use stored::random_token;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("cannot use {path}: {cause}; {mend}")]
+    File { path: String, cause: String, mend: &'static str },
+    #[error("`{0}` is not a session id")]
+    SessionId(String),
+    #[error(transparent)]
+    Skill(#[from] SkillError),
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+    #[error(transparent)]
+    Workspace(#[from] WorkspaceError),
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+impl StoreError {
+    fn file(path: &Path, cause: impl ToString, mend: &'static str) -> Self {
+        Self::File { path: printable(path.display()), cause: printable(cause.to_string()), mend }
+    }
+
+    fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::file(path, error, "check its permissions and the free space")
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub machine: &'a Machine,
+}
+
+impl<'a> Store<'a> {
+    /// Refuses a state directory that another user could have written approvals into.
+    pub fn open(machine: &'a Machine) -> Result<Self> {
+        let is_shared = |found: std::fs::Metadata| {
+            found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o002 != 0
+        };
+        if machine.state.metadata().is_ok_and(is_shared) {
+            return Err(StoreError::file(
+                &machine.state,
+                "other users can write to it",
+                "make it yours alone (`chmod 700`), or set SKILLJAIL_HOME",
+            ));
+        }
+        Ok(Self { machine })
+    }
+
+    fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.machine.state.join(relative)
+    }
+
+    /// The host folder behind a skill's `$DATA`.
+    pub fn data_folder(&self, skill: &Skill) -> PathBuf {
+        self.path(PRIVATE_STORE).join("data").join(skill.key())
+    }
+}
+
+/// Makes a folder, and those above it, for this user alone.
+pub fn make_folder(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(StoreError::io(path))
+}

@@ -108,6 +108,25 @@ impl fmt::Display for GrantKind {
     }
 }
 
+impl Grant {
+    /// What it lets a skill do, in words for a dialog.
+    pub fn in_words(&self) -> String {
+        let value = printable(
+            self.value.replace("$WORKSPACE/", "./").replace("$WORKSPACE", "this project"),
+        );
+        match self.kind {
+            GrantKind::Read => format!("read {value}"),
+            GrantKind::Write => format!("read and change {value}"),
+            GrantKind::Net if value == "*" => "connect to any host".into(),
+            GrantKind::Net => format!("connect to {value}"),
+            GrantKind::Exec => format!("run {value}"),
+            GrantKind::Env => format!("see the variable {value}"),
+            GrantKind::Tool => format!("use the tool {value}"),
+            GrantKind::Use => presets::find(&self.value).map_or(value, |preset| preset.about),
+        }
+    }
+}
+
 /// As the arguments of `skilljail grant` or `request`.
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -135,17 +154,27 @@ impl Manifest {
         }
     }
 
+    /// Every rule that grants something, presets first.
+    pub fn grants(&self) -> Vec<Grant> {
+        let mut copy = self.clone();
+        let mut kinds = GrantKind::ALL.map(|(kind, ..)| kind);
+        kinds.rotate_right(1);
+        let of_kind = |kind| {
+            std::mem::take(copy.list_mut(kind))
+                .into_iter()
+                .map(move |entry| Grant { kind, value: entry.text })
+        };
+        kinds.into_iter().flat_map(of_kind).collect()
+    }
+
     /// Every setting as one `key: value` line, so that two manifests can be compared.
     pub fn lines(&self) -> Vec<String> {
-        let mut copy = self.clone();
-        let mut lines = Vec::new();
-        let mut list = |key: &str, entries: &[Entry]| {
-            lines.extend(entries.iter().map(|entry| format!("{key}: {}", printable(&entry.text))));
-        };
-        for (kind, _, key) in GrantKind::ALL {
-            list(key, copy.list_mut(kind));
-        }
-        list("fs.deny", &self.fs.deny);
+        let granted = self.grants().into_iter().map(|grant| (grant.kind.key(), grant.value));
+        let denied = self.fs.deny.iter().map(|entry| ("fs.deny", entry.text.clone()));
+        let mut lines: Vec<_> = granted
+            .chain(denied)
+            .map(|(key, value)| format!("{key}: {}", printable(value)))
+            .collect();
         lines.extend(self.exec.shell.then(|| "exec.shell: true".into()));
         lines.extend(self.exec.project.then(|| "exec.project: true".into()));
         lines.extend(self.declare.iter().map(|declared| format!("declare: {}", declared.class)));

@@ -38,7 +38,7 @@ impl ManifestError {
         Self { file: PathBuf::new(), line, problem: printable(problem), mend: printable(mend) }
     }
 
-    pub(crate) fn in_file(self, file: &Path) -> Self {
+    pub fn in_file(self, file: &Path) -> Self {
         Self { file: file.into(), ..self }
     }
 }
@@ -140,6 +140,13 @@ impl Manifest {
 
     pub fn parse(text: &str) -> Result<Self, ManifestError> {
         schema::document(&yaml::strict(text)?)
+    }
+
+    pub fn allows_shell(&self) -> bool {
+        let by_preset = |entry: &Entry| {
+            crate::presets::find(&entry.text).is_some_and(|preset| preset.permissions.exec.shell)
+        };
+        self.exec.shell || self.uses.iter().any(by_preset)
     }
 
     pub fn declares(&self, class: Class) -> bool {

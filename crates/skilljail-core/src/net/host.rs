@@ -99,9 +99,7 @@ impl HostName {
 
     /// Whether this name is a subdomain of `domain`, at any depth. A name is not under itself.
     pub fn is_under(&self, domain: &HostName) -> bool {
-        self.0
-            .strip_suffix(domain.as_str())
-            .is_some_and(|rest| rest.ends_with('.'))
+        self.0.strip_suffix(domain.as_str()).is_some_and(|rest| rest.ends_with('.'))
     }
 }
 

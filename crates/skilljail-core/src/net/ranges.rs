@@ -59,13 +59,7 @@ const RANGES: &[(&str, &str)] = &[
 ];
 
 /// Domains that only a local resolver answers for, such as `metadata.google.internal`.
-const LOCAL_DOMAINS: &[&str] = &[
-    ".localhost",
-    ".localdomain",
-    ".local",
-    ".internal",
-    ".home.arpa",
-];
+const LOCAL_DOMAINS: &[&str] = &[".localhost", ".localdomain", ".local", ".internal", ".home.arpa"];
 
 static PARSED_RANGES: LazyLock<Vec<(IpNet, &str)>> = LazyLock::new(|| {
     let parse = |&(range, kind): &(&str, _)| (range.parse().expect("a range in the table"), kind);

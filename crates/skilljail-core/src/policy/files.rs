@@ -19,6 +19,12 @@ pub enum Access {
     Write,
 }
 
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(if *self == Self::Read { "read" } else { "write" })
+    }
+}
+
 /// What a write makes or changes. Links and folders have rules of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -245,6 +251,10 @@ impl Files {
 
     pub fn rules(&self) -> &[Rule] {
         &self.rules
+    }
+
+    pub fn denied(&self) -> &[Rule] {
+        &self.deny
     }
 
     pub fn project(&self) -> &CanonicalPath {

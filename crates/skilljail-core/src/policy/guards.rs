@@ -108,9 +108,7 @@ fn links_below(dir: &Path, depth: usize) -> Vec<PathBuf> {
 pub fn own_places(machine: &Machine) -> Vec<Guard> {
     let guard = |place, from| Guard { place, from, refusal: Refusal::SkillJail };
     let mut places: Vec<PathBuf> = BINARIES.iter().map(|name| machine.install.join(name)).collect();
-    if let Some(plugin) =
-        machine.install.ancestors().nth(2).filter(|root| root.join("hooks/launch").exists())
-    {
+    if let Some(plugin) = machine.plugin() {
         places.extend(["hooks", "commands", ".claude-plugin"].map(|name| plugin.join(name)));
     }
     let written =

@@ -315,8 +315,15 @@ impl<'a> Builder<'a> {
         if !rule.private && !self.files.workspace.contains(&rule.path.example()) {
             rule.opens = self.classes_of(&rule);
             if let Some(class) = rule.opens.iter().find(|class| !part.manifest.declares(**class)) {
-                let problem =
-                    format!("is inside the sensitive class {class} ({})", class.members().about);
+                let problem = format!(
+                    "is inside the sensitive class {class}: {}{}",
+                    class.members().about,
+                    if rule.access == Access::Write && class.is_persistence() {
+                        " (R2)"
+                    } else {
+                        ""
+                    }
+                );
                 return refuse(
                     problem,
                     format!("remove it, or add `declare: [{{class: {class}, why: \"...\"}}]`"),

@@ -211,6 +211,15 @@ impl Finder<'_> {
         for name in ["python3", "node"] {
             self.add_name(name);
         }
+        // The client's executable is also the `rg` of a machine that has none.
+        if let Some(client) = self
+            .scope
+            .machine
+            .var("CLAUDE_CODE_EXECPATH")
+            .and_then(|path| self.follow(Path::new(path)))
+        {
+            is_program(&client).then(|| self.grant(client, Use::Run));
+        }
         for (name, _) in &self.wanted.names {
             self.add_name(name);
         }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use super::{INSTRUCTIONS, Plugin, Skill, SkillError};
+use super::{INSTRUCTIONS, Plugin, Skill, SkillError, nested};
 use crate::input::{consult, entries};
 use crate::machine::Machine;
 use crate::manifest::Frontmatter;
@@ -21,8 +21,8 @@ const MAX_COMMAND_DEPTH: usize = 8;
 pub struct Catalog<'a> {
     machine: &'a Machine,
     project: PathBuf,
-    /// `.claude` folders, strongest first, each with the prefix that tells its skills apart on a clash.
-    configs: Vec<(PathBuf, Option<String>)>,
+    /// `.claude` folders, strongest first.
+    configs: Vec<PathBuf>,
     plugin_folders: Vec<PathBuf>,
     plugins: OnceCell<Vec<Plugin>>,
 }
@@ -36,9 +36,9 @@ struct Candidate<'a> {
 
 impl<'a> Catalog<'a> {
     pub fn new(machine: &'a Machine, project: &Path) -> Self {
-        let mut configs = vec![(MANAGED.into(), None), (machine.claude.to_path_buf(), None)];
+        let mut configs = vec![MANAGED.into(), machine.claude.to_path_buf()];
         for folder in project.ancestors().take_while(|folder| **folder != *machine.home) {
-            configs.push((folder.join(".claude"), None));
+            configs.push(folder.join(".claude"));
             if folder.join(".git").exists() {
                 break;
             }
@@ -58,13 +58,9 @@ impl<'a> Catalog<'a> {
         self
     }
 
-    /// Adds folders with a `.claude` of their own: added ones, and parts of the project in use.
+    /// Adds folders that were given by `--add-dir`.
     pub fn with_folders(mut self, folders: &[PathBuf]) -> Self {
-        for folder in folders {
-            let prefix =
-                folder.strip_prefix(&self.project).ok().map(|rest| rest.to_string_lossy().into());
-            self.configs.push((folder.join(".claude"), prefix));
-        }
+        self.configs.extend(folders.iter().map(|folder| folder.join(".claude")));
         self
     }
 
@@ -78,9 +74,19 @@ impl<'a> Catalog<'a> {
         })
     }
 
-    /// The client starts such a folder's own hooks and servers before any hook of ours runs.
-    pub fn skills_that_are_plugins(&self) -> Vec<PathBuf> {
-        let folders = self.configs.iter().flat_map(|(config, _)| entries(config.join("skills")));
+    /// What the user should know is beyond SkillJail's reach.
+    pub fn warnings(&self) -> Vec<String> {
+        let warn = |folder: PathBuf| {
+            format!(
+                "{} is a skill and also a plugin. Its own hooks and servers start with Claude Code, outside any jail; remove its .claude-plugin folder unless you trust it.",
+                self.machine.show(&folder)
+            )
+        };
+        self.skills_that_are_plugins().into_iter().map(warn).collect()
+    }
+
+    fn skills_that_are_plugins(&self) -> Vec<PathBuf> {
+        let folders = self.configs.iter().flat_map(|config| entries(config.join("skills")));
         folders.filter(|folder| folder.join(".claude-plugin/plugin.json").exists()).collect()
     }
 
@@ -88,11 +94,12 @@ impl<'a> Catalog<'a> {
     pub fn name_or_path(&self, text: &str, cwd: &Path) -> Result<Skill, SkillError> {
         let path = cwd.join(self.machine.expand(text));
         let looks_like_path = text.contains('/') || text.starts_with('.');
-        match self.named(text).filter(|_| !looks_like_path || !path.exists()) {
-            Some(skill) => Ok(skill),
-            None if looks_like_path || path.exists() => self.at(&path),
-            None => Err(SkillError::Unknown(printable(text))),
+        if looks_like_path && path.exists() {
+            return self.at(&path);
         }
+        self.named(text).or_else(|error| {
+            if looks_like_path || path.exists() { self.at(&path) } else { Err(error) }
+        })
     }
 
     /// The skill in a folder, under the identity that it has when the client finds it by name.
@@ -117,21 +124,22 @@ impl<'a> Catalog<'a> {
             .ok_or_else(|| SkillError::NotASkill(self.machine.show(path)))
     }
 
-    /// Resolves a name as the client does. `None` may still be one of the client's bundled skills.
-    pub fn named(&self, name: &str) -> Option<Skill> {
+    /// Resolves a name as the client does. An unknown one may still be a skill that the client bundles.
+    pub fn named(&self, name: &str) -> Result<Skill, SkillError> {
         let name = name.trim();
         let name = name.strip_prefix('/').unwrap_or(name);
         let local = self.local();
         let exact = |candidates: &[Candidate]| {
             candidates.iter().find(|candidate| candidate.name == name)?.resolve()
         };
-        exact(&local).or_else(|| {
+        let found = exact(&local).or_else(|| {
             let shipped: Vec<_> = self.plugins().iter().flat_map(shipped_by).collect();
             // A real name beats another skill's alias, so aliases are read only now.
             exact(&shipped).or_else(|| {
                 local.iter().chain(&shipped).find(|candidate| candidate.has_alias(name))?.resolve()
             })
-        })
+        });
+        found.map_or_else(|| self.nested(name), Ok)
     }
 
     /// Every installed skill and command, strongest first.
@@ -148,7 +156,7 @@ impl<'a> Catalog<'a> {
 
     /// The definition of the subagent type `name`.
     pub fn agent(&self, name: &str) -> Option<String> {
-        let local = self.configs.iter().map(|(config, _)| (config.join("agents"), None));
+        let local = self.configs.iter().map(|config| (config.join("agents"), None));
         let shipped = self.plugins().iter().flat_map(|plugin| {
             plugin.places("agents").into_iter().map(move |place| (place, Some(plugin)))
         });
@@ -161,21 +169,34 @@ impl<'a> Catalog<'a> {
 
     /// Any skill beats any command file, and a personal one beats the project's.
     fn local(&self) -> Vec<Candidate<'_>> {
-        let mut candidates = Vec::new();
-        for (config, prefix) in &self.configs {
-            for skill in skills_in(&config.join("skills"), None) {
-                let qualified = prefix.as_ref().map(|prefix| Candidate {
-                    name: format!("{prefix}:{}", skill.name),
-                    path: skill.path.clone(),
-                    plugin: None,
-                });
-                candidates.extend([skill].into_iter().chain(qualified));
-            }
+        let skills = self.configs.iter().flat_map(|config| skills_in(&config.join("skills"), None));
+        skills
+            .chain(
+                self.configs.iter().flat_map(|config| markdown_in(&config.join("commands"), None)),
+            )
+            .collect()
+    }
+
+    /// `pkg/.claude/skills/x` is called `x`, or `pkg:x` on a clash.
+    fn nested(&self, name: &str) -> Result<Skill, SkillError> {
+        let mut found = Vec::new();
+        for folder in nested::folders_with_skills(&self.project) {
+            let prefix =
+                format!("{}:", folder.strip_prefix(&self.project).unwrap_or(&folder).display());
+            let name = name.strip_prefix(&prefix).unwrap_or(name);
+            let skills = skills_in(&folder.join(".claude/skills"), None);
+            found.extend(
+                skills
+                    .iter()
+                    .find(|skill| skill.name == name || skill.has_alias(name))
+                    .and_then(Candidate::resolve),
+            );
         }
-        candidates.extend(
-            self.configs.iter().flat_map(|(config, _)| markdown_in(&config.join("commands"), None)),
-        );
-        candidates
+        match found.pop() {
+            None => Err(SkillError::Unknown(printable(name))),
+            Some(_) if !found.is_empty() => Err(SkillError::Ambiguous(printable(name))),
+            Some(skill) => Ok(skill),
+        }
     }
 }
 

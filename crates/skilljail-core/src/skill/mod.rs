@@ -2,6 +2,8 @@
 
 mod digest;
 mod lookup;
+mod nested;
+mod outside;
 mod plugins;
 
 use std::path::{Path, PathBuf};
@@ -10,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use digest::{Digest, UNHASHED, sha256};
 pub use lookup::Catalog;
+pub use outside::mentions;
 pub use plugins::Plugin;
 
 use crate::input;
@@ -25,6 +28,8 @@ const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
 pub enum SkillError {
     #[error("no skill is called `{0}` here; give its name as Claude Code shows it, or its folder")]
     Unknown(String),
+    #[error("several folders of this project have a skill called `{0}`; rename all but one")]
+    Ambiguous(String),
     #[error("{0} is not a skill: it has no SKILL.md")]
     NotASkill(String),
     #[error("cannot read {0}: {1}")]
@@ -72,6 +77,10 @@ impl Skill {
             .take(40)
             .collect();
         format!("{readable}-{}", &sha256(self.id.as_bytes())[..24])
+    }
+
+    pub fn is_skilljails_own(&self, machine: &Machine) -> bool {
+        self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == machine.plugin())
     }
 
     pub fn is_command(&self) -> bool {

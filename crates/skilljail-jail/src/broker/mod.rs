@@ -223,19 +223,9 @@ impl Broker {
                 Attempt::Socket(path) => (false, Attempt::Socket(lossy(path))),
                 dial => (true, dial),
             };
-            let class =
-                if let Refusal::Sensitive { class, .. } = refusal { Some(*class) } else { None };
-            let grantable = class.is_some() || *refusal == Refusal::NotGranted;
-            let _ = self.events.send(
-                &Event::Refused(Refused {
-                    attempt,
-                    reason: refusal.to_string(),
-                    class,
-                    grantable,
-                    named,
-                }),
-                &[],
-            );
+            let _ = self
+                .events
+                .send(&Event::Refused(Refused { attempt, why: refusal.into(), named }), &[]);
         }
         Errno::ACCESS
     }

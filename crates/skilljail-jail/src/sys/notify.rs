@@ -20,8 +20,8 @@ impl Listener {
     pub fn install(filter: &[libc::sock_filter]) -> Result<OwnedFd, Errno> {
         let program =
             libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-        // SAFETY: the kernel copies `len` instructions, and never writes to them.
         let install = |flags: libc::c_ulong| {
+            // SAFETY: the kernel copies `len` instructions, and never writes to them.
             checked(unsafe {
                 libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
             })

@@ -1,0 +1,163 @@
+//! Composition: the agent's context crosses every jail, so moving between skills is judged too.
+//!
+//! R2 and R3 are about one manifest, and stop it from resolving. R5 is the lock's. The rest are here.
+
+use serde::{Deserialize, Serialize};
+
+use crate::classes::Class;
+use crate::manifest::GrantKind;
+use crate::policy::Risk;
+use crate::text::listed;
+
+/// How far a skill reaches.
+#[derive(Clone, Debug)]
+pub enum Extent {
+    Sealed,
+    Jailed(Risk),
+    Trusted,
+}
+
+#[derive(Clone, Debug)]
+pub struct Party {
+    pub id: String,
+    pub name: String,
+    pub extent: Extent,
+}
+
+/// An entry of the flow ledger: credentials that may be in the agent's context.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    pub class: Class,
+    /// The skill that could read them; `None` for a read with no skill in play.
+    pub reader: Option<String>,
+    /// Where that skill could already have sent them.
+    pub hosts: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    /// `ask`, or `deny` where no answer could help.
+    pub action: Action,
+    pub message: String,
+    /// The same question has the same key, so that it is asked once.
+    #[serde(skip)]
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Ask,
+    Deny,
+}
+
+impl Party {
+    fn hosts(&self) -> Vec<String> {
+        match &self.extent {
+            Extent::Sealed => Vec::new(),
+            Extent::Jailed(risk) => risk
+                .reach
+                .iter()
+                .filter(|grant| grant.kind == GrantKind::Net)
+                .map(|grant| grant.value.clone())
+                .collect(),
+            Extent::Trusted => vec!["*".into()],
+        }
+    }
+
+    pub fn flow(&self, class: Class) -> Flow {
+        Flow { class, reader: Some(self.name.clone()), hosts: self.hosts() }
+    }
+
+    /// What it declares counts as read, since no hook sees inside its commands.
+    pub fn flows(&self) -> Vec<Flow> {
+        let classes: Vec<Class> = match &self.extent {
+            Extent::Sealed => Vec::new(),
+            Extent::Jailed(risk) => {
+                let secret =
+                    risk.reach.iter().any(|grant| grant.is_secret()).then_some(Class::Secrets);
+                risk.classes.iter().map(|(class, _)| *class).chain(secret).collect()
+            }
+            Extent::Trusted => vec![Class::Secrets],
+        };
+        classes
+            .into_iter()
+            .filter(|class| class.is_credential())
+            .map(|class| self.flow(class))
+            .collect()
+    }
+
+    /// What `self` can do and `other` cannot, in words.
+    fn beyond(&self, other: &Self) -> Vec<String> {
+        match (&self.extent, &other.extent) {
+            (Extent::Sealed, _) | (_, Extent::Trusted) => Vec::new(),
+            (Extent::Trusted, _) => vec!["run with no jail".into()],
+            (Extent::Jailed(risk), Extent::Sealed) => ["run programs".into()]
+                .into_iter()
+                .chain(risk.reach.iter().map(|grant| grant.in_words()))
+                .collect(),
+            (Extent::Jailed(risk), Extent::Jailed(other)) => risk
+                .reach
+                .iter()
+                .filter(|grant| !other.reach.contains(grant))
+                .map(|grant| grant.in_words())
+                .collect(),
+        }
+    }
+}
+
+/// Judges a change of the governing skill to `next`. `from` is `None` when a person chose it.
+pub fn judge(from: Option<&Party>, next: &Party, flows: &[Flow], strict: bool) -> Vec<Finding> {
+    let action = if strict { Action::Deny } else { Action::Ask };
+    let mut findings: Vec<Finding> = Vec::new();
+    let mut find = |rule, subject: &str, message| {
+        let key = format!("{rule} {} {subject}", next.id);
+        if !findings.iter().any(|finding| finding.key == key) {
+            findings.push(Finding { rule, action, message, key });
+        }
+    };
+    for flow in flows.iter().filter(|flow| {
+        flow.reader.as_ref() != Some(&next.name) && !flow.hosts.iter().any(|host| host == "*")
+    }) {
+        let mut new_hosts = next.hosts();
+        new_hosts.retain(|host| !flow.hosts.contains(host));
+        if !new_hosts.is_empty() {
+            let about = flow.class.members().about;
+            let seen = flow
+                .reader
+                .as_ref()
+                .map_or(format!("This conversation has read {about}"), |reader| {
+                    format!("{reader} can read {about}")
+                });
+            let hosts = if new_hosts == ["*"] { "any host".into() } else { listed(&new_hosts, 4) };
+            find(
+                "R1",
+                &format!("{} {new_hosts:?}", flow.class),
+                format!("{seen}, and {} could send them to {hosts}.", next.name),
+            );
+        }
+    }
+    if let Extent::Jailed(Risk { over_broad, .. }) = &next.extent
+        && !over_broad.is_empty()
+    {
+        let broad = listed(over_broad, 4);
+        find("R4", &broad, format!("{} has very wide access: {broad}.", next.name));
+    }
+    if let Some(from) = from.filter(|from| from.id != next.id) {
+        let more = next.beyond(from);
+        if !more.is_empty() {
+            find(
+                "R6",
+                &from.id,
+                format!(
+                    "Claude is moving from {} to {}, which can also {}.",
+                    from.name,
+                    next.name,
+                    listed(more, 4)
+                ),
+            );
+        }
+    }
+    findings
+}

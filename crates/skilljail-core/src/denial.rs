@@ -1,0 +1,133 @@
+//! A refusal in words: the skill, the thing refused, and the narrowest way to ask for it.
+
+use std::path::Path;
+
+use crate::classes::Class;
+use crate::machine::Machine;
+use crate::manifest::{Grant, GrantKind};
+use crate::net::Host;
+use crate::policy::{Access, Refusal};
+use crate::text::{printable, word};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Denial {
+    /// Such as `read ~/.aws/credentials`.
+    pub action: String,
+    pub reason: String,
+    /// The one rule that would allow it, if any could.
+    pub grant: Option<Grant>,
+    pub class: Option<Class>,
+}
+
+/// Who will read the line, and so what they can do about it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reader<'a> {
+    /// A person at a shell, who called the skill by this word.
+    Shell { typed: &'a str },
+    /// The agent, which may ask the user unless strict mode has turned that off.
+    Agent { may_request: bool },
+}
+
+impl Refusal {
+    pub fn class(&self) -> Option<Class> {
+        if let Self::Sensitive { class, .. } = self { Some(*class) } else { None }
+    }
+
+    pub fn is_grantable(&self) -> bool {
+        matches!(self, Self::NotGranted | Self::Sensitive { .. })
+    }
+}
+
+/// `path` as a rule that matches it alone, and that holds on any machine.
+pub fn rule_for(machine: &Machine, project: &Path, path: &Path) -> String {
+    let anchors = [("$WORKSPACE", project), ("~", &machine.home)];
+    let anchored =
+        anchors.iter().find_map(|(name, root)| Some((*name, path.strip_prefix(root).ok()?)));
+    let (mut rule, rest) =
+        anchored.map_or((String::new(), path), |(name, rest)| (name.into(), rest));
+    for name in rest.iter().filter(|name| *name != "/") {
+        rule.push('/');
+        for c in name.to_string_lossy().chars() {
+            match c {
+                '*' | '?' | '[' | '{' | '$' => rule.extend(['[', c, ']']),
+                c => rule.push(c),
+            }
+        }
+    }
+    if rule.is_empty() { "/".into() } else { rule }
+}
+
+impl Denial {
+    pub fn new(action: String, reason: impl ToString, grant: Option<Grant>) -> Self {
+        let grant = grant.filter(|grant| grant.kind.check(&grant.value).is_ok());
+        Self { action, reason: printable(reason.to_string()), grant, class: None }
+    }
+
+    pub fn of_path(
+        machine: &Machine,
+        project: &Path,
+        access: Access,
+        path: &Path,
+        why: &Why,
+    ) -> Self {
+        let kind = if access == Access::Read { GrantKind::Read } else { GrantKind::Write };
+        let grant = why.grantable.then(|| Grant { kind, value: rule_for(machine, project, path) });
+        Self {
+            class: why.class,
+            ..Self::new(format!("{kind} {}", machine.show(path)), &why.reason, grant)
+        }
+    }
+
+    pub fn of_host(host: &Host, port: u16, reason: impl ToString) -> Self {
+        let usual = matches!(port, 80 | 443) && !host.is_loopback();
+        let value = if usual { host.to_string() } else { format!("{host}:{port}") };
+        Self::new(
+            format!("connect to {value}"),
+            reason,
+            Some(Grant { kind: GrantKind::Net, value }),
+        )
+    }
+
+    /// Whether a yes in a dialog may grant it.
+    pub fn requestable(&self) -> Option<&Grant> {
+        self.grant.as_ref().filter(|grant| self.class.is_none() && !grant.is_secret())
+    }
+
+    pub fn line(&self, skill: &str, reader: Reader) -> String {
+        let name = word(skill);
+        let why = if self.class.is_some() { " --why REASON" } else { "" };
+        let advice = match (&self.grant, reader) {
+            (None, _) => String::new(),
+            (Some(grant), Reader::Shell { typed }) => {
+                format!(" To allow it: skilljail grant {typed} {grant}{why}")
+            }
+            (Some(grant), Reader::Agent { may_request: true }) if self.requestable().is_some() => {
+                format!(" To ask the user, run: skilljail request {grant}")
+            }
+            (Some(grant), Reader::Agent { .. }) => {
+                format!(
+                    " Only the user can allow it, by typing: /skilljail grant {name} {grant}{why}"
+                )
+            }
+        };
+        format!("skilljail: {name} may not {} ({}).{advice}", self.action, self.reason)
+    }
+}
+
+/// A [`Refusal`] as it crosses from the broker to the supervisor.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Why {
+    pub reason: String,
+    pub class: Option<Class>,
+    pub grantable: bool,
+}
+
+impl From<&Refusal> for Why {
+    fn from(refusal: &Refusal) -> Self {
+        Self {
+            reason: refusal.to_string(),
+            class: refusal.class(),
+            grantable: refusal.is_grantable(),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What loading a skill does with no tool call, and so out of any jail's reach.
+
+use std::path::Path;
+
+use super::{INSTRUCTIONS, Skill, SkillError};
+use crate::machine::Machine;
+use crate::manifest::Frontmatter;
+use crate::path::CanonicalPath;
+use crate::policy::Access;
+use crate::policy::Policy;
+use crate::text::printable;
+
+impl Skill {
+    /// Each such act, in words: its frontmatter `hooks:`, and each `@` attachment that `policy` refuses.
+    ///
+    /// `policy` is called only if there is an attachment to judge.
+    pub fn acts_outside(
+        &self,
+        machine: &Machine,
+        cwd: &Path,
+        policy: impl FnOnce() -> Option<Policy>,
+    ) -> Result<Vec<String>, SkillError> {
+        let text = self.instructions()?;
+        let mut acts = Vec::new();
+        if Frontmatter::of(&text).may_have("hooks") {
+            acts.push("run its own hooks, outside the jail".into());
+        }
+        let mut files: Vec<_> = mentions(&text)
+            .map(|mention| cwd.join(machine.expand(&self.substitute(mention))))
+            .collect();
+        // The instructions themselves are loaded through a link, wherever it leads.
+        let linked = self.instructions_file().read_link().is_ok()
+            || (self.is_command() && self.found_at.is_symlink());
+        let loaded = CanonicalPath::resolve(&self.instructions_file()).ok().filter(|_| linked);
+        if let Some(loaded) =
+            loaded.filter(|file| file.extension().is_none_or(|extension| extension != "md"))
+        {
+            acts.push(format!("load {} as its {INSTRUCTIONS}", machine.show(&loaded)));
+        }
+        files.retain(|file| file.exists());
+        let policy = if files.is_empty() { None } else { policy() };
+        for file in files.iter().filter_map(|file| CanonicalPath::resolve(file).ok()) {
+            // The client reads the host's `/tmp`, and not the jail's.
+            let allows = |policy: &Policy| {
+                !policy.files.is_private(&file) && policy.files.decide(Access::Read, &file).is_ok()
+            };
+            if !policy.as_ref().is_some_and(allows) {
+                acts.push(printable(format!("attach {} to the conversation", machine.show(&file))));
+            }
+        }
+        acts.sort();
+        acts.dedup();
+        Ok(acts)
+    }
+
+    fn substitute(&self, mention: &str) -> String {
+        let plugin = self.plugin.as_ref().unwrap_or(&self.root);
+        mention
+            .replace("${CLAUDE_SKILL_DIR}", &self.root.to_string_lossy())
+            .replace("${CLAUDE_PLUGIN_ROOT}", &plugin.to_string_lossy())
+    }
+}
+
+/// Every path that the client could take an `@` in `text` to mean, and some that it would not.
+pub fn mentions(text: &str) -> impl Iterator<Item = &str> {
+    let starts = text
+        .match_indices('@')
+        .filter(|(at, _)| !text[..*at].ends_with(|c: char| c.is_ascii_alphanumeric()));
+    starts.flat_map(|(at, _)| {
+        let rest = &text[at + 1..];
+        let rest = &rest[..rest.floor_char_boundary(4096)];
+        let whole = match rest.strip_prefix('"') {
+            Some(quoted) => quoted.split('"').next(),
+            None => rest.split(|c: char| c.is_whitespace() || c == '\u{feff}').next(),
+        };
+        let whole = whole.unwrap_or_default();
+        // The client drops a line range such as `#L3-9`, and whatever follows the last word character.
+        let trimmed = whole.trim_end_matches(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let mut spellings = vec![whole, trimmed, whole.split('#').next().unwrap_or_default()];
+        spellings.dedup();
+        spellings
+            .into_iter()
+            .filter(|path| path.contains(char::is_alphanumeric) || path.starts_with('~'))
+    })
+}

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    skilljail_hooks::run(skilljail_hooks::post_tool)
+}

@@ -1,0 +1,144 @@
+//! One call of a hook: what the client sent, and the session that it belongs to.
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use skilljail_core::denial::Denial;
+use skilljail_core::machine::Machine;
+use skilljail_core::skill::Skill;
+use skilljail_store::ledger::Ledger;
+use skilljail_store::session::Session;
+
+use crate::{Reply, client, inherit};
+
+const MAX_INPUT_BYTES: u64 = 256 << 20;
+
+/// The fields that SkillJail uses, of every event. Those that an event lacks are empty.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Input {
+    pub hook_event_name: String,
+    pub session_id: String,
+    pub transcript_path: PathBuf,
+    pub cwd: PathBuf,
+    pub agent_id: Option<String>,
+    pub agent_type: Option<String>,
+    pub tool_name: String,
+    pub tool_input: Value,
+    pub tool_use_id: String,
+    pub prompt: String,
+    pub command_name: String,
+    pub command_args: String,
+    pub command_source: String,
+    pub source: String,
+    pub reason: String,
+    pub file_path: Option<PathBuf>,
+    pub directory: Option<PathBuf>,
+    pub background_tasks: Vec<serde::de::IgnoredAny>,
+}
+
+impl Input {
+    pub fn read(from: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        from.take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes)?;
+        ensure!(
+            bytes.len() as u64 <= MAX_INPUT_BYTES,
+            "the hook's input is larger than the limit of 256 MiB"
+        );
+        serde_json::from_slice(&bytes).context("the hook's input is not what Claude Code sends")
+    }
+
+    /// Whether to stop the call when SkillJail cannot judge it.
+    pub fn must_block(&self, in_play: bool) -> bool {
+        match &*self.hook_event_name {
+            "UserPromptExpansion" | "PreSkillShellCommand" => true,
+            "PreToolUse" => in_play || self.tool_name == "Skill",
+            "ConfigChange" => in_play,
+            _ => false,
+        }
+    }
+}
+
+pub struct Call<'a> {
+    pub(crate) session: Session<'a>,
+    pub(crate) input: &'a Input,
+}
+
+impl<'a> Call<'a> {
+    pub(crate) fn event(&self) -> &str {
+        &self.input.hook_event_name
+    }
+
+    pub(crate) fn tool(&self) -> &str {
+        &self.input.tool_name
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&'a str> {
+        self.input.tool_input[name].as_str()
+    }
+
+    /// The tool's input with one field replaced. The client replaces the whole, so all the rest is kept.
+    pub(crate) fn input_with(&self, name: &str, value: impl Into<Value>) -> Value {
+        let mut input = self.input.tool_input.clone();
+        input[name] = value.into();
+        input
+    }
+
+    pub(crate) fn agent(&self) -> Option<&str> {
+        self.input.agent_id.as_deref()
+    }
+
+    pub(crate) fn machine(&self) -> &'a Machine {
+        self.session.store.machine
+    }
+
+    /// With `claude -p`, nobody is there to answer a dialog or to have typed an approval.
+    pub(crate) fn is_attended(&self) -> bool {
+        self.machine().var("CLAUDE_CODE_SESSION_ATTENDED") != Some("0")
+    }
+
+    /// The ledger, ready for judging a call.
+    pub(crate) fn ledger(&self) -> Result<Ledger> {
+        let ledger = self.session.read()?;
+        if ledger.inherits || ledger.client.project.as_os_str().is_empty() {
+            self.update(|ledger| Ok(ledger.clone()))
+        } else {
+            Ok(ledger)
+        }
+    }
+
+    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
+        self.session.update(|ledger| {
+            if ledger.client.project.as_os_str().is_empty() {
+                ledger.client = client::describe(self);
+            }
+            // The transcript is not written until the model has answered.
+            if ledger.inherits && self.event() == "PreToolUse" {
+                inherit::from_transcript(self, ledger)?;
+            }
+            change(ledger)
+        })
+    }
+
+    /// Refuses the call, logs that, and says how to ask for it.
+    pub(crate) fn deny(&self, skill: &Skill, denial: Denial) -> Result<Reply> {
+        self.session.audit().record(&skill.name, (&denial).into())?;
+        let lines = self.update(|ledger| Ok(self.session.explain(ledger, skill, &[denial])?))?;
+        Ok(Reply::deny(lines.join("\n")))
+    }
+
+    pub(crate) fn deny_sealed(
+        &self,
+        ledger: &Ledger,
+        skill: &Skill,
+        action: String,
+    ) -> Result<Reply> {
+        self.session
+            .audit()
+            .record(&skill.name, (&Denial::new(action, "the skill is sealed", None)).into())?;
+        Ok(Reply::deny(skilljail_store::force::sealed_notice(ledger, skill)))
+    }
+}

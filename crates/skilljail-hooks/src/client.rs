@@ -1,0 +1,111 @@
+//! What can be learned about the running client: its project, its flags and its own files.
+
+use std::path::{Path, PathBuf};
+
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Access;
+use skilljail_core::settings::Settings;
+use skilljail_core::skill::Catalog;
+use skilljail_store::ledger::Client;
+
+use crate::Call;
+
+pub fn describe(call: &Call) -> Client {
+    let machine = call.machine();
+    let project =
+        machine.var("CLAUDE_PROJECT_DIR").map_or_else(|| call.input.cwd.clone(), PathBuf::from);
+    let project = CanonicalPath::resolve(&project).map_or(project, |project| project.to_path_buf());
+    let pid = machine.var("CLAUDE_PID").and_then(|pid| pid.parse().ok());
+
+    // No hook's input has these two flags, and only the user can have given them.
+    let command_line = pid
+        .and_then(|pid: i32| std::fs::read(format!("/proc/{pid}/cmdline")).ok())
+        .unwrap_or_default();
+    let command_line = String::from_utf8_lossy(&command_line);
+    let arguments: Vec<&str> = command_line.split('\0').collect();
+    let folders = |flag, many| -> Vec<PathBuf> {
+        values(&arguments, flag, many)
+            .into_iter()
+            .map(|folder| project.join(folder))
+            .filter(|folder| folder.is_dir())
+            .collect()
+    };
+    let plugin_folders = folders("--plugin-dir", false);
+    let added =
+        [folders("--add-dir", true), Settings::of_user(machine).additional_directories(machine)]
+            .concat();
+
+    let skills = Catalog::new(machine, &project)
+        .with_folders(&added)
+        .with_plugin_folders(&plugin_folders)
+        .all();
+    let skill_roots = skills
+        .into_iter()
+        .filter(|skill| !skill.is_skilljails_own(machine))
+        .map(|skill| skill.root.to_path_buf())
+        .collect();
+    let env_file = machine
+        .var("CLAUDE_ENV_FILE")
+        .filter(|_| call.event() == "SessionStart")
+        .map(PathBuf::from);
+    Client { pid, files: own_files(call), project, added, plugin_folders, env_file, skill_roots }
+}
+
+/// The values given to `flag`. With `many`, it takes every word up to the next flag.
+fn values<'a>(arguments: &[&'a str], flag: &str, many: bool) -> Vec<&'a str> {
+    let (mut found, mut taking) = (Vec::new(), false);
+    for argument in arguments.iter().take_while(|argument| **argument != "--") {
+        if argument.starts_with('-') || argument.is_empty() {
+            taking = *argument == flag;
+            found.extend(argument.strip_prefix(flag).and_then(|rest| rest.strip_prefix('=')));
+        } else if taking {
+            found.push(*argument);
+            taking = many;
+        }
+    }
+    found
+}
+
+pub fn memory(call: &Call) -> PathBuf {
+    call.input.transcript_path.with_file_name("memory")
+}
+
+/// Saved tool outputs, background output, the scratchpad and the project's memory.
+fn own_files(call: &Call) -> Vec<(Access, PathBuf)> {
+    let saved = call.input.transcript_path.with_extension("").join("tool-results");
+    let mut files = vec![(Access::Read, saved), (Access::Read, memory(call))];
+    let temp = call
+        .machine()
+        .var("CLAUDE_CODE_CHILD_NOTES_DIR")
+        .and_then(|notes| Path::new(notes).parent());
+    if let Some(temp) = temp.filter(|temp| temp.parent().is_some()) {
+        files
+            .extend([(Access::Read, temp.join("tasks")), (Access::Write, temp.join("scratchpad"))]);
+    }
+    files.retain(|(_, path)| path.is_absolute());
+    files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_takes_its_values_in_either_spelling_and_no_others() {
+        let arguments = [
+            "claude",
+            "--add-dir",
+            "a",
+            "b",
+            "-p",
+            "c",
+            "--add-dir=d",
+            "e",
+            "--",
+            "--add-dir",
+            "f",
+        ];
+        assert_eq!(values(&arguments, "--add-dir", true), ["a", "b", "d"]);
+        assert_eq!(values(&arguments, "--add-dir", false), ["a", "d"]);
+    }
+}

@@ -1,0 +1,159 @@
+//! The life of a session and of its turns: skills go from active to held, and are then released.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use skilljail_core::input::consult;
+use skilljail_core::settings::Settings;
+use skilljail_store::audit::{Event, Summary};
+use skilljail_store::config::AfterTurn;
+use skilljail_store::ledger::{Ledger, remember};
+
+use crate::{Call, Reply, client, loading};
+
+pub fn start(call: &Call) -> Result<Reply> {
+    let source = &*call.input.source;
+    let client = client::describe(call);
+    if let Some(env_file) = &client.env_file {
+        write_hand_over(call, env_file)?;
+    }
+    let ledger = call.session.update(|ledger| {
+        let is_new = ledger.client.project.as_os_str().is_empty();
+        ledger.inherits |= is_new && matches!(source, "fork" | "resume" | "compact");
+        if source == "compact" && !is_new {
+            ledger.client.env_file = client.env_file.or(ledger.client.env_file.take());
+        } else {
+            ledger.client = client;
+            end_turn(ledger);
+        }
+        anyhow::Ok(ledger.clone())
+    })?;
+    if source == "startup" {
+        call.session.store.forget_old_sessions();
+    }
+    // `claude --agent NAME` preloads that agent's skills.
+    let preloaded = loading::preload(call)?;
+    let held = ledger
+        .skills
+        .iter()
+        .map(|entry| loading::note_for_model(call, &ledger, entry))
+        .collect::<Result<Vec<_>>>()?;
+    let warnings =
+        if source == "compact" { Vec::new() } else { call.session.catalog(&ledger).warnings() };
+    let warnings: Vec<_> = warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect();
+    Ok(Reply::default()
+        .telling_model([held, preloaded].concat().join("\n"))
+        .telling_user(warnings.join("\n")))
+}
+
+pub fn has_hand_over(call: &Call, env_file: &Path) -> bool {
+    consult(env_file).is_some_and(|text| text.contains(&call.session.hand_over()))
+}
+
+fn write_hand_over(call: &Call, env_file: &Path) -> Result<()> {
+    skilljail_store::make_folder(env_file.parent().unwrap_or(env_file))?;
+    fs::write(env_file, call.session.hand_over())
+        .with_context(|| format!("cannot write {}", env_file.display()))
+}
+
+pub fn open_turn(call: &Call) -> Result<Reply> {
+    if call.session.is_in_play() {
+        call.update(|ledger| {
+            ledger.turn_open = true;
+            Ok(())
+        })?;
+    }
+    loading::scheduled(call)
+}
+
+/// Dialogs that got no yes, and tickets that nobody took, end with their turn.
+fn end_turn(ledger: &mut Ledger) {
+    ledger.turn_open = false;
+    ledger.tickets.clear();
+    ledger.pending.clear();
+    ledger.inline.clear();
+    ledger.skills.iter_mut().for_each(|entry| entry.active = false);
+}
+
+pub fn close_turn(call: &Call) -> Result<Reply> {
+    let ledger = call.session.read()?;
+    if !ledger.is_in_play() && ledger.tickets.is_empty() && ledger.pending.is_empty() {
+        return Ok(Reply::default());
+    }
+    let after_turn = call.session.store.config()?.after_turn;
+    call.update(|ledger| {
+        ledger.turns += 1;
+        // Only `Stop` lists the background work, so after a failed turn there may be some.
+        if call.event() != "Stop" || !call.input.background_tasks.is_empty() {
+            ledger.turn_open = false;
+            ledger.tickets.retain(|ticket| ticket.agent.is_some());
+        } else {
+            end_turn(ledger);
+            if after_turn == AfterTurn::Release {
+                call.session.release(ledger)?;
+            }
+        }
+        Ok(Reply::default())
+    })
+}
+
+/// A subagent's end releases nothing: what it read comes back in its report.
+pub fn subagent_stopped(call: &Call) -> Result<Reply> {
+    if call.session.is_in_play() && call.agent().is_some() {
+        call.update(|ledger| {
+            ledger.tickets.retain(|ticket| ticket.agent.as_deref() != call.agent());
+            Ok(())
+        })?;
+    }
+    Ok(Reply::default())
+}
+
+/// The ledger stays, so that a session that is resumed still holds its skills.
+pub fn end(call: &Call) -> Result<Reply> {
+    call.session.stop_jails();
+    let audit = call.session.audit();
+    let log = audit.read()?;
+    if !log.entries.is_empty() {
+        audit.record("", Event::Summary(Summary::of(&log.entries)))?;
+    }
+    call.session.clear_temp();
+    Ok(Reply::default())
+}
+
+/// `/add-dir`, which only the user can type.
+pub fn directory_added(call: &Call) -> Result<Reply> {
+    call.update(|ledger| {
+        if let Some(folder) =
+            call.input.directory.clone().filter(|_| call.input.source == "slash_command")
+        {
+            remember(&mut ledger.client.added, folder);
+        }
+        Ok(Reply::default())
+    })
+}
+
+/// A project file never turns SkillJail off, and the user's own does so only with no skill in play.
+pub fn settings_changed(call: &Call) -> Result<Reply> {
+    let changed = call
+        .input
+        .file_path
+        .clone()
+        .filter(|_| call.input.source.ends_with("settings"))
+        .map(Settings::read);
+    let is_users = matches!(&*call.input.source, "user_settings" | "policy_settings");
+    Ok(
+        match changed
+            .and_then(|settings| settings.turns_off_skilljail().map(|key| (key, settings.file)))
+        {
+            Some((key, file)) if !is_users || call.session.is_in_play() => {
+                let problem = format!(
+                    "SkillJail ignored `{key}` in {}, which would let skills out of their jails. It takes effect in the next session unless you remove it.",
+                    call.machine().show(&file)
+                );
+                Reply::deny(&problem).telling_user(problem)
+            }
+            _ => Reply::default(),
+        },
+    )
+}

@@ -1,0 +1,142 @@
+//! `skilljail request`: the agent's one way to put a question to the user.
+//!
+//! The dialog is in SkillJail's words, about something that really happened, and comes once.
+
+use anyhow::Result;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::shell::simple_command;
+use skilljail_core::text::{listed, word};
+use skilljail_store::force::Force;
+use skilljail_store::guard;
+use skilljail_store::ledger::{Effect, Errand, Ledger, remember};
+
+use crate::admission::{self, Chosen};
+use crate::{Call, Reply, commands};
+
+struct Request {
+    /// What it is remembered by, so that a no is final.
+    key: String,
+    question: String,
+    effect: Effect,
+    /// What the agent is told after a yes.
+    outcome: String,
+}
+
+/// Why a request is not put to the user.
+type Refused = String;
+
+/// `None` when `command` is no request.
+pub fn intercept(call: &Call, command: &str) -> Result<Option<Reply>> {
+    let command = command.trim().trim_end_matches("2>&1").trim_end();
+    let is_request = |part: &str| part.trim_start().starts_with("skilljail request ");
+    let Some(words) = simple_command(command).filter(|_| is_request(command)) else {
+        let buried = call.session.is_in_play()
+            && !command.contains('\n')
+            && command.split(['&', ';']).any(is_request);
+        return Ok(buried.then(|| Reply::deny("skilljail: run `skilljail request` as a command of its own, exactly as it was given.")));
+    };
+    call.update(|ledger| {
+        let request = match &words[2..] {
+            [verb] if verb == "release" => release(ledger),
+            [verb, name] if verb == "approve" => approval(ledger, name),
+            [kind, value] => match kind.parse() {
+                Ok(kind) => grant(call, ledger, kind, value)?,
+                Err(advice) => Err(advice),
+            },
+            _ => Err("write `skilljail request KIND VALUE` or `skilljail request release`.".into()),
+        };
+        let request = match request {
+            Ok(request) if ledger.asked.contains(&request.key) => {
+                Err("the user has already been asked this. Do not ask again.".into())
+            }
+            other => other,
+        };
+        let Request { key, question, mut effect, outcome } = match request {
+            Ok(request) => request,
+            Err(refused) => return Ok(Some(Reply::deny(format!("skilljail: {refused}")))),
+        };
+        if let Some(refusal) = commands::check_hand_over(call, ledger) {
+            return Ok(Some(refusal));
+        }
+        remember(&mut ledger.asked, key.clone());
+        effect.agree.push(key);
+        ledger.pending.push((call.input.tool_use_id.clone(), effect));
+        let token = commands::issue(call, ledger, Errand::Confirm { message: outcome });
+        // The description is the agent's own text, and the dialog would show it.
+        let mut input = call.input_with("command", guard::marked(command, &token));
+        input["description"] = "SkillJail request".into();
+        Ok(Some(Reply::ask(format!("SkillJail: {question}")).with_input(input)))
+    })
+}
+
+fn release(ledger: &Ledger) -> Result<Request, Refused> {
+    if ledger.skills.is_empty() {
+        return Err("no skill is held.".into());
+    }
+    if ledger.any_active() {
+        return Err("a skill is still active, and none is released before its turn ends.".into());
+    }
+    let names = listed(ledger.skills.iter().rev().map(|entry| &entry.skill.name), 4);
+    Ok(Request {
+        key: format!("release {}", ledger.turns),
+        question: format!(
+            "Claude is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told Claude stays in this conversation; /clear removes it."
+        ),
+        effect: Effect { release: true, ..Effect::default() },
+        outcome: "released. Commands and tools are no longer jailed.".into(),
+    })
+}
+
+fn approval(ledger: &Ledger, name: &str) -> Result<Request, Refused> {
+    let offered = ledger.offered.iter().find(|(offered, ..)| offered == name);
+    let (_, question, effect) = offered
+        .cloned()
+        .ok_or(format!("nothing is waiting for approval under the name {}.", word(name)))?;
+    Ok(Request {
+        key: format!("approve {name} {}", ledger.turns),
+        question,
+        effect,
+        outcome: "approved. Repeat the call.".into(),
+    })
+}
+
+fn grant(
+    call: &Call,
+    ledger: &Ledger,
+    kind: GrantKind,
+    value: &str,
+) -> Result<Result<Request, Refused>> {
+    if call.session.store.config()?.strict {
+        return Ok(Err("strict mode is on, so nothing can be requested.".into()));
+    }
+    let grant = Grant { kind, value: value.into() };
+    let refused_to = ledger.refused.iter().rev().filter(|(_, refused)| *refused == grant);
+    let Some(entry) = refused_to
+        .filter_map(|(id, _)| ledger.skills.iter().find(|entry| entry.skill.id == *id))
+        .next()
+    else {
+        return Ok(Err(format!(
+            "`{grant}` was not refused, so it cannot be requested. Use a request exactly as a refusal gave it."
+        )));
+    };
+    let (skill, mut force) = (&entry.skill, call.session.force(ledger, entry)?);
+    let Force::Jailed { manifest, .. } = &mut force else {
+        return Ok(Err("that skill has no jail to widen.".into()));
+    };
+    manifest.add(&grant);
+    let risk = call.session.policy(ledger, skill, &force)?.risk;
+    let composition = admission::of_move(call, ledger, skill, &force, Chosen::ByPerson)?;
+    let warnings = risk.notes.iter().filter(|note| kind == GrantKind::Net && note.contains(value));
+    let warnings: String = warnings.map(|note| format!("Note: {note}.\n")).collect();
+    Ok(Ok(Request {
+        key: format!("grant {} {grant}", skill.id),
+        question: format!(
+            "\"{}\" was stopped by its jail. Let it {}, for this session?\n{warnings}{}",
+            skill.name,
+            grant.in_words(),
+            composition.question
+        ),
+        outcome: format!("granted for this session: {grant}. Run the command again."),
+        effect: Effect { grant: Some((skill.clone(), grant)), ..composition.effect },
+    }))
+}

@@ -1,0 +1,67 @@
+//! `/skilljail …`, answered here with no model request, because only a person can have typed it.
+//!
+//! The command is marked `disable-model-invocation`, so the client does not expand it for a
+//! scheduled prompt, and a call by the Skill tool is a different event.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use skilljail_core::text::suggest;
+use skilljail_store::ledger::Ledger;
+
+use crate::{Call, Reply, client};
+
+const REPORTING: [&str; 7] = ["status", "why", "check", "compose", "audit", "doctor", "infer"];
+const CHANGING: [&str; 5] = ["approve", "grant", "revoke", "release", "dev"];
+
+pub fn is_ours(call: &Call) -> bool {
+    call.input.command_source == "plugin" && call.input.command_name == "skilljail:skilljail"
+}
+
+pub fn answer(call: &Call) -> Result<Reply> {
+    let Some(mut words) = shlex::split(&call.input.command_args) else {
+        return Ok(Reply::deny("SkillJail: a quote is not closed."));
+    };
+    if words.is_empty() {
+        words.push("status".into());
+    }
+    let verb = words[0].clone();
+    if !REPORTING.contains(&&*verb) && !CHANGING.contains(&&*verb) {
+        return Ok(Reply::deny(format!(
+            "SkillJail: unknown verb; {}",
+            suggest(&verb, &[&REPORTING[..], &CHANGING].concat())
+        )));
+    }
+    // Any shell can start `claude -p`, so there a typed command shows nothing about who typed it.
+    if !call.is_attended()
+        && (CHANGING.contains(&&*verb) || words.iter().any(|word| word == "--write"))
+    {
+        return Ok(Reply::deny(format!(
+            "SkillJail: /skilljail {verb} needs a person at an interactive session. In a script, run `skilljail {verb}`."
+        )));
+    }
+    if matches!(&*verb, "approve" | "grant") && !words.iter().any(|word| word == "--yes") {
+        words.insert(1, "--yes".into());
+    }
+    // No turn follows, and so no `Stop`.
+    let closed = call.update(|ledger| {
+        ledger.turn_open &= ledger.any_active();
+        Ok(())
+    });
+    if closed.is_err() && verb == "release" {
+        let mut client = client::describe(call);
+        client.env_file = skilljail_core::input::entries(
+            call.machine().claude.join("session-env").join(&call.session.id),
+        )
+        .into_iter()
+        .find(|file| crate::lifetime::has_hand_over(call, file));
+        call.session.reset(&Ledger { client, ..Ledger::default() })?;
+    }
+    let mut cli = Command::new(call.machine().install.join("skilljail"));
+    cli.args(words).env("CLAUDE_CODE_SESSION_ID", &call.session.id).stdin(Stdio::null());
+    let output = cli
+        .current_dir(&call.input.cwd)
+        .output()
+        .context("cannot start the skilljail binary; build it with `cargo build --release`")?;
+    Ok(Reply::deny(String::from_utf8_lossy(&[output.stdout, output.stderr].concat())))
+}

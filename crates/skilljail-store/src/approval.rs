@@ -1,0 +1,179 @@
+//! An offer: the lock that a yes would save, and the words in which a person is asked.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::manifest::{GrantKind, Manifest};
+use skilljail_core::policy::{Policy, Risk, Scope};
+use skilljail_core::skill::{Digest, Skill, sha256};
+use skilljail_core::text::{listed, printable};
+use skilljail_core::workspace::Workspace;
+
+use crate::lock::{Lock, Standing};
+use crate::{Result, Store, stored};
+
+pub struct Offer {
+    pub skill: Skill,
+    pub lock: Lock,
+    pub standing: Standing,
+}
+
+/// Approvals as `approve --export` writes them, to carry to a team or to CI.
+#[derive(Serialize, Deserialize)]
+pub struct Export {
+    pub approvals: Vec<Lock>,
+}
+
+impl Export {
+    pub fn to_json(&self) -> String {
+        stored::to_json(self)
+    }
+
+    pub fn load(file: &Path) -> Result<Self> {
+        let mend = "make it with `skilljail approve --export`";
+        stored::load(file, mend)?
+            .ok_or_else(|| crate::StoreError::file(file, "there is no such file", mend))
+    }
+}
+
+impl Store<'_> {
+    /// With no manifest, the offer is `uses: [workspace]`.
+    pub fn offer(&self, skill: &Skill, workspace: &Workspace) -> Result<Offer> {
+        let files = Digest::of(skill)?;
+        let standing = self.standing(skill, &files)?;
+        let written = skill.manifest(self.machine)?;
+        let manifest = written
+            .as_ref()
+            .map_or_else(Manifest::workspace_only, |written| written.manifest.clone());
+        let file = written.map(|written| written.file).unwrap_or_default();
+        let policy = Policy::resolve(&manifest, Scope::new(self.machine, workspace, skill))
+            .map_err(|error| error.in_file(&file))?;
+        let grants = match &standing {
+            Standing::Unapproved => Vec::new(),
+            Standing::Approved(old) | Standing::Changed(old, _) => old.grants.clone(),
+        };
+        let lock = Lock {
+            id: skill.id.clone(),
+            name: skill.name.clone(),
+            approved_at: stored::now(),
+            tree_sha256: files.tree(),
+            manifest_sha256: hash(&manifest),
+            files,
+            manifest,
+            risk_summary: policy.risk.clone(),
+            users_manifest: self.users_manifest_hash(skill),
+            trusted: false,
+            outside: skill.acts_outside(self.machine, workspace.project(), || Some(policy))?,
+            grants,
+        };
+        Ok(Offer { skill: skill.clone(), lock, standing })
+    }
+}
+
+impl Offer {
+    /// Whether only an approval that names this skill will do, and no dialog or `--all`.
+    pub fn needs_naming(&self) -> bool {
+        let kept_class = self
+            .lock
+            .grants
+            .iter()
+            .any(|granted| !granted.declare.is_empty() || granted.grant.is_secret());
+        self.lock.risk_summary.needs_typed_approval() || !self.lock.outside.is_empty() || kept_class
+    }
+
+    /// What the skill could then do, a line each.
+    pub fn abilities(&self) -> Vec<String> {
+        let Lock { manifest, risk_summary, outside, grants, trusted, .. } = &self.lock;
+        let mut lines = if *trusted {
+            vec!["do anything that you can, with no jail".into()]
+        } else {
+            abilities(manifest, risk_summary)
+        };
+        lines.extend(grants.iter().map(|granted| granted.grant.in_words() + " (granted by you)"));
+        lines.extend_from_slice(outside);
+        lines
+    }
+
+    /// The changed files, and the permissions gained and lost. Empty on first use.
+    pub fn differences(&self) -> Vec<String> {
+        let Standing::Changed(old, changes) = &self.standing else { return Vec::new() };
+        let lines = |lock: &Lock| [lock.manifest.lines(), lock.outside.clone()].concat();
+        let (before, after) = (lines(old), lines(&self.lock));
+        let gained =
+            after.iter().filter(|line| !before.contains(line)).map(|line| format!("+ {line}"));
+        let lost =
+            before.iter().filter(|line| !after.contains(line)).map(|line| format!("- {line}"));
+        let mut lines: Vec<String> = gained.chain(lost).collect();
+        lines.insert(
+            0,
+            if lines.is_empty() { "Permissions: unchanged".into() } else { "Permissions:".into() },
+        );
+        lines.insert(0, format!("Files: {}", listed(changes, 8)));
+        lines
+    }
+
+    pub fn gains_permissions(&self) -> bool {
+        self.differences().iter().any(|line| line.starts_with("+ "))
+    }
+
+    pub fn summary(&self) -> String {
+        let name = &self.skill.name;
+        let mut text = String::new();
+        if matches!(self.standing, Standing::Changed(..)) {
+            text = format!(
+                "\"{name}\" has changed since you approved it.\n{}",
+                indented("  ", &self.differences())
+            );
+        }
+        let place = if self.lock.trusted {
+            "will be able to"
+        } else {
+            "will run in a jail, where it can only"
+        };
+        text + &format!(
+            "\"{name}\" {place}:\n{}{}",
+            indented("  - ", &self.abilities()),
+            indented("Note: ", &self.lock.risk_summary.notes)
+        )
+    }
+}
+
+pub fn hash(manifest: &Manifest) -> String {
+    sha256(stored::to_json(manifest).as_bytes())
+}
+
+pub fn indented(prefix: &str, lines: &[String]) -> String {
+    lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
+}
+
+/// Reach is never shortened, since it is what a person must see.
+pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
+    let (mut lines, mut programs) = (Vec::new(), Vec::new());
+    for grant in manifest.grants().iter().filter(|grant| !risk.reach.contains(grant)) {
+        let is_own =
+            ["$SKILL", "$PLUGIN", "$TMP", "$DATA"].iter().any(|own| grant.value.starts_with(own));
+        match grant.kind {
+            GrantKind::Exec if !is_own => programs.push(grant.value.clone()),
+            GrantKind::Use | GrantKind::Read | GrantKind::Write if !is_own => {
+                lines.push(grant.in_words())
+            }
+            _ => {}
+        }
+    }
+    programs.extend(manifest.exec.shell.then(|| "a shell".into()));
+    programs.extend(manifest.exec.project.then(|| "programs that it writes".into()));
+    lines.extend((!programs.is_empty()).then(|| format!("run {}", listed(programs, 12))));
+    lines.extend(risk.reach.iter().map(|grant| grant.in_words()));
+    for declared in manifest
+        .declare
+        .iter()
+        .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class))
+    {
+        lines.push(format!(
+            "reach {} (it says: \"{}\")",
+            declared.class.members().about,
+            printable(&declared.why)
+        ));
+    }
+    if lines.is_empty() { vec!["read its own files".into()] } else { lines }
+}

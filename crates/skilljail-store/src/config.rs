@@ -1,0 +1,47 @@
+//! The user's settings, in `config.toml`. No project file can change them.
+
+use serde::Deserialize;
+use skilljail_core::input::{decode, read_bytes};
+
+use crate::stored::FORMAT;
+use crate::{Result, Store, StoreError};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AfterTurn {
+    /// The skill's text is still in the model's context, so its jail stays.
+    #[default]
+    Hold,
+    Release,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    format: u32,
+    pub after_turn: AfterTurn,
+    /// Whatever would be asked is refused, and the agent can request no grant.
+    pub strict: bool,
+}
+
+impl Store<'_> {
+    pub fn config(&self) -> Result<Config> {
+        let path = self.path("config.toml");
+        if !path.exists() {
+            return Ok(Config::default());
+        }
+        let text = decode(&read_bytes(&path, 64 << 10).map_err(StoreError::io(&path))?);
+        let config: Config = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
+            StoreError::file(
+                &path,
+                format!("line {line}: {}", error.message().trim()),
+                "correct or remove that line",
+            )
+        })?;
+        if config.format > FORMAT {
+            return Err(StoreError::file(&path, "it is for a newer SkillJail", "update SkillJail"));
+        }
+        Ok(config)
+    }
+}

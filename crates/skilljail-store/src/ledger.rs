@@ -1,0 +1,150 @@
+//! A session's ledger: which skills are in play, and what the user has been asked.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::compose::Flow;
+use skilljail_core::manifest::{Grant, Manifest};
+use skilljail_core::policy::Access;
+use skilljail_core::skill::Skill;
+
+use crate::lock::Lock;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ledger {
+    pub client: Client,
+    /// The most recently entered is last.
+    pub skills: Vec<InPlay>,
+    /// The model may be acting. Otherwise a command with no ticket is the user's own.
+    pub turn_open: bool,
+    /// How many turns have ended with a skill in play.
+    pub turns: u64,
+    /// This session began from another's conversation, whose skills are yet to be taken over.
+    pub inherits: bool,
+
+    pub tickets: Vec<Ticket>,
+    /// Inline shell that is about to run, each with the skill that it came from.
+    pub inline: Vec<(String, InPlay)>,
+    /// How many commands were jailed with no ticket, as when another hook's rewrite won.
+    pub unticketed: u64,
+    /// Dialogs that may be on screen, by tool call, each with what a yes does.
+    pub pending: Vec<(String, Effect)>,
+    /// Approvals that the agent may ask for, by the skill's name.
+    pub offered: Vec<(String, String, Effect)>,
+
+    /// What was really refused, by skill id. Only this can be requested.
+    pub refused: Vec<(String, Grant)>,
+    /// Grants for this session, by skill id.
+    pub granted: Vec<(String, Grant)>,
+    /// Questions that were put to the user. One that got a no is not put again.
+    pub asked: Vec<String>,
+    /// Composition findings that the user has accepted.
+    pub agreed: Vec<String>,
+    pub flows: Vec<Flow>,
+    /// Skills whose authors are editing them, by id, each with its frozen manifest.
+    pub in_development: Vec<(String, Manifest)>,
+    pub agents: Vec<String>,
+    pub plans: Vec<PathBuf>,
+}
+
+/// What the client told `session-start`. No later `cd` or setting changes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Client {
+    pub pid: Option<i32>,
+    pub project: PathBuf,
+    pub added: Vec<PathBuf>,
+    pub plugin_folders: Vec<PathBuf>,
+    pub files: Vec<(Access, PathBuf)>,
+    pub env_file: Option<PathBuf>,
+    /// Folders of skills that are kept where their path does not give them away.
+    pub skill_roots: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InPlay {
+    pub skill: Skill,
+    /// The hash of its files when it entered.
+    pub tree: String,
+    /// Otherwise it is held.
+    pub active: bool,
+    /// The subagent that loaded it.
+    pub agent: Option<String>,
+}
+
+/// The single-use right to run one tool call's command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub token: String,
+    pub call: String,
+    pub agent: Option<String>,
+    pub errand: Errand,
+    /// The runner's receipt.
+    pub taken: bool,
+    pub unticketed_before: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Errand {
+    Run {
+        command: String,
+        under: InPlay,
+    },
+    /// The command was a request. That the client ran it shows that the user said yes.
+    Confirm {
+        message: String,
+    },
+}
+
+/// What a person's yes changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effect {
+    pub approve: Vec<(Skill, Lock)>,
+    pub enter: Vec<InPlay>,
+    /// They enter below the others, and so do not come to govern.
+    pub beneath: bool,
+    pub agree: Vec<String>,
+    pub grant: Option<(Skill, Grant)>,
+    pub release: bool,
+}
+
+pub fn remember<T: PartialEq>(items: &mut Vec<T>, item: T) {
+    const MOST: usize = 500;
+    if !items.contains(&item) {
+        items.drain(..items.len().saturating_sub(MOST));
+        items.push(item);
+    }
+}
+
+impl Ledger {
+    /// The one skill that a call runs under: the caller's own if it is a subagent with one, else the latest.
+    pub fn governing(&self, agent: Option<&str>) -> Option<&InPlay> {
+        let own = |entry: &&InPlay| agent.is_some() && entry.agent.as_deref() == agent;
+        let latest_active = || self.skills.iter().rfind(|entry| entry.active);
+        self.skills.iter().rfind(own).or_else(latest_active).or(self.skills.last())
+    }
+
+    pub fn entry(&self, skill: &Skill) -> Option<&InPlay> {
+        self.skills.iter().find(|entry| entry.skill.id == skill.id)
+    }
+
+    pub fn any_active(&self) -> bool {
+        self.skills.iter().any(|entry| entry.active)
+    }
+
+    pub fn is_in_play(&self) -> bool {
+        !self.skills.is_empty() || self.inherits
+    }
+
+    /// Whether the client's shell must hand its next command to the runner.
+    pub fn is_jailing(&self) -> bool {
+        (self.turn_open && !self.skills.is_empty())
+            || self.tickets.iter().any(|ticket| !ticket.taken)
+    }
+
+    pub fn take_pending(&mut self, call: &str) -> Option<Effect> {
+        self.pending.extract_if(.., |(pending, _)| pending == call).last().map(|(_, effect)| effect)
+    }
+}

@@ -1,0 +1,196 @@
+//! A session's folder: its ledger under a lock, two flags for shells to test, and its jails' sockets.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use skilljail_core::input::entries;
+use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
+
+use crate::audit::Audit;
+use crate::ledger::Ledger;
+use crate::{Result, Store, StoreError, make_folder, stored};
+
+/// Exists while any skill is active or held. The launcher tests it too.
+const IN_PLAY: &str = "in-play";
+/// Exists while the client's shell must hand its command over.
+const JAILING: &str = "jailing";
+/// Sessions are kept this long, so that one that is resumed still holds its skills.
+const KEPT_DAYS: u64 = 60;
+
+#[derive(Clone)]
+pub struct Session<'a> {
+    pub store: Store<'a>,
+    pub id: String,
+    folder: PathBuf,
+}
+
+/// A socket's path, kept short by going through an open folder.
+pub struct SocketPath {
+    _folder: File,
+    pub path: PathBuf,
+}
+
+impl<'a> Store<'a> {
+    pub fn session(&self, id: &str) -> Result<Session<'a>> {
+        let plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if id.is_empty() || id.len() > 100 || !plain {
+            return Err(StoreError::SessionId(printable(id)));
+        }
+        Ok(Session { store: *self, id: id.into(), folder: self.path("sessions").join(id) })
+    }
+
+    pub fn sessions(&self) -> Vec<Session<'a>> {
+        entries(self.path("sessions"))
+            .iter()
+            .filter_map(|folder| self.session(folder.file_name()?.to_str()?).ok())
+            .collect()
+    }
+
+    pub(crate) fn stop_jails_of(&self, skill: &Skill) {
+        self.sessions().iter().for_each(|session| session.stop_jail(&skill.key()));
+    }
+
+    pub fn forget_old_sessions(&self) {
+        for session in self
+            .sessions()
+            .iter()
+            .filter(|session| stored::is_older_than_days(&session.folder, KEPT_DAYS))
+        {
+            session.clear_temp();
+            let _ = fs::remove_dir_all(&session.folder);
+        }
+    }
+}
+
+impl Session<'_> {
+    pub fn audit(&self) -> Audit {
+        self.store.audit(Some(&self.id))
+    }
+
+    pub fn is_in_play(&self) -> bool {
+        self.folder.join(IN_PLAY).exists()
+    }
+
+    pub fn jailing_flag(&self) -> PathBuf {
+        self.folder.join(JAILING)
+    }
+
+    /// With no skill in play a damaged ledger has nothing to guard, and is begun again.
+    pub fn read(&self) -> Result<Ledger> {
+        let (file, mend) =
+            (self.folder.join("ledger.json"), "type /skilljail release, which starts it afresh");
+        match stored::load(&file, mend) {
+            Ok(Some(ledger)) => Ok(ledger),
+            _ if !self.is_in_play() => Ok(Ledger::default()),
+            Ok(None) => Err(StoreError::file(&file, "it is missing", mend)),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Changes the ledger with every other hook and runner kept out.
+    pub fn update<T, E: From<StoreError>>(
+        &self,
+        change: impl FnOnce(&mut Ledger) -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let _turn = self.lock("ledger")?;
+        let before = self.read()?;
+        let mut ledger = before.clone();
+        let outcome = change(&mut ledger)?;
+        if ledger != before {
+            self.save(&ledger)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Replaces a ledger that cannot be read.
+    pub fn reset(&self, ledger: &Ledger) -> Result<()> {
+        let _turn = self.lock("ledger")?;
+        self.save(ledger)
+    }
+
+    /// A flag goes up before the ledger is written and comes down after, so a crash leaves too much jailed.
+    fn save(&self, ledger: &Ledger) -> Result<()> {
+        let flags = [
+            (self.folder.join(IN_PLAY), ledger.is_in_play()),
+            (self.jailing_flag(), ledger.is_jailing()),
+        ];
+        let file = self.folder.join("ledger.json");
+        if !file.exists() {
+            stored::save(&file, &Ledger { client: ledger.client.clone(), ..Ledger::default() })?;
+        }
+        for (flag, _) in flags.iter().filter(|(flag, up)| *up && !flag.exists()) {
+            File::create(flag).map_err(StoreError::io(flag))?;
+        }
+        stored::save(&file, ledger)?;
+        flags.iter().filter(|(_, up)| !up).try_for_each(|(flag, _)| stored::remove(flag).map(drop))
+    }
+
+    /// Waits for a lock of this name. The kernel drops it when its holder dies.
+    pub fn lock(&self, name: &str) -> Result<File> {
+        let path = self.folder.join(format!("{name}.lock"));
+        let file = File::create(&path).or_else(|_| {
+            make_folder(&self.folder)
+                .and_then(|()| File::create(&path).map_err(StoreError::io(&path)))
+        })?;
+        file.lock().map_err(StoreError::io(&path))?;
+        Ok(file)
+    }
+
+    fn temp_folders(&self) -> PathBuf {
+        self.store.path(PRIVATE_STORE).join("tmp").join(&self.id)
+    }
+
+    /// The host folder behind a skill's `/tmp`.
+    pub fn temp_folder(&self, skill: &Skill) -> PathBuf {
+        self.temp_folders().join(skill.key())
+    }
+
+    pub fn clear_temp(&self) {
+        // A jail can leave folders that even their owner cannot enter.
+        let mut pending = vec![self.temp_folders()];
+        if fs::remove_dir_all(&pending[0]).is_err() {
+            while let Some(folder) = pending.pop() {
+                let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+                pending.extend(
+                    entries(folder)
+                        .into_iter()
+                        .filter(|entry| entry.is_dir() && !entry.is_symlink()),
+                );
+            }
+            let _ = fs::remove_dir_all(self.temp_folders());
+        }
+    }
+
+    /// A supervisor takes commands on `KEY.run`, and ends when anything connects to `KEY.stop`.
+    pub fn socket(&self, key: &str, purpose: &str) -> std::io::Result<SocketPath> {
+        let folder = File::open(&self.folder)?;
+        let path = Path::new("/proc/self/fd")
+            .join(folder.as_raw_fd().to_string())
+            .join(format!("{key}.{purpose}"));
+        Ok(SocketPath { _folder: folder, path })
+    }
+
+    /// Returns once the supervisor, and so everything in its jail, has gone.
+    pub fn stop_jail(&self, key: &str) {
+        if let Ok(mut supervisor) =
+            self.socket(key, "stop").and_then(|socket| UnixStream::connect(&socket.path))
+        {
+            let _ = supervisor.set_read_timeout(Some(Duration::from_secs(5)));
+            let _ = supervisor.read(&mut [0]);
+        }
+    }
+
+    pub fn stop_jails(&self) {
+        let sockets = entries(&self.folder);
+        let keys =
+            sockets.iter().filter_map(|socket| socket.file_name()?.to_str()?.strip_suffix(".stop"));
+        keys.for_each(|key| self.stop_jail(key));
+    }
+}

@@ -1,0 +1,78 @@
+//! Versioned JSON files, replaced whole so that a crash leaves the old one or the new one.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use skilljail_core::input::read_bytes;
+
+use crate::{Result, StoreError, make_folder};
+
+pub const FORMAT: u32 = 1;
+const MAX_BYTES: u64 = 64 << 20;
+
+#[derive(Serialize)]
+struct Versioned<'a, T> {
+    format: u32,
+    #[serde(flatten)]
+    content: &'a T,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    format: u32,
+}
+
+pub fn to_json(content: &impl Serialize) -> String {
+    serde_json::to_string(&Versioned { format: FORMAT, content }).unwrap_or_default() + "\n"
+}
+
+/// `None` when there is no such file. `mend` says what to do about a damaged one.
+pub fn load<T: DeserializeOwned>(path: &Path, mend: &'static str) -> Result<Option<T>> {
+    let bytes = match read_bytes(path, MAX_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        other => other.map_err(StoreError::io(path))?,
+    };
+    let damaged = |error| StoreError::file(path, format!("it is damaged ({error})"), mend);
+    if serde_json::from_slice::<Version>(&bytes).map_err(damaged)?.format > FORMAT {
+        return Err(StoreError::file(path, "a newer SkillJail wrote it", "update SkillJail"));
+    }
+    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
+}
+
+pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    make_folder(folder)?;
+    let json = serde_json::to_vec(&Versioned { format: FORMAT, content });
+    let json =
+        json.map_err(|error| StoreError::file(path, error, "use paths that are valid UTF-8"))?;
+    let mut file = tempfile::NamedTempFile::new_in(folder).map_err(StoreError::io(folder))?;
+    file.write_all(&json).map_err(StoreError::io(path))?;
+    file.persist(path).map(drop).map_err(|error| StoreError::io(path)(error.error))
+}
+
+/// Whether there was a file to remove.
+pub fn remove(path: &Path) -> Result<bool> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        other => other.map(|()| true).map_err(StoreError::io(path)),
+    }
+}
+
+pub fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}
+
+pub fn is_older_than_days(path: &Path, days: u64) -> bool {
+    let age = path.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+    age.is_some_and(|age| age.as_secs() > days * 24 * 60 * 60)
+}
+
+/// 128 random bits, in hex.
+pub fn random_token() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the kernel has no source of randomness");
+    hex::encode(bytes)
+}

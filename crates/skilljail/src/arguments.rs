@@ -1,0 +1,163 @@
+//! The command line. Its verbs, flags and exit codes are a public contract.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use skilljail_core::manifest::GrantKind;
+
+/// Runs agent skills in a kernel jail that holds only what you approved.
+///
+/// SKILL is a name as Claude Code shows it, or a folder. Exit codes: 0 yes, 1 no, 2 bad input;
+/// `run` and `exec` return the program's own, or 125 if it was not started.
+#[derive(Parser)]
+#[command(name = "skilljail", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub verb: Verb,
+    /// The project folder [default: the session's, or else the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub workspace: Option<PathBuf>,
+    /// A Claude Code session [default: the one that this shell belongs to]
+    #[arg(long, global = true, value_name = "ID")]
+    pub session: Option<String>,
+    /// Report in JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum Backend {
+    /// Linux namespaces, Landlock and seccomp
+    #[default]
+    Native,
+}
+
+#[derive(Subcommand)]
+pub enum Verb {
+    /// Run one program in a skill's jail
+    Run {
+        #[arg(long)]
+        skill: String,
+        #[arg(long, value_enum, default_value_t)]
+        backend: Backend,
+        /// Accept an unapproved skill for this run
+        #[arg(long)]
+        yes: bool,
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        command: Vec<OsString>,
+    },
+    /// Run a program in a session's jail; the hooks use this
+    Exec {
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        command: Vec<OsString>,
+    },
+    /// Own a session's jail; `exec` starts this
+    #[command(hide = true)]
+    Supervise {
+        #[arg(long)]
+        detach: bool,
+    },
+    /// Validate a skill's manifest and show its risks
+    Check {
+        skill: String,
+        /// Exit 1 if anything is over-broad
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Show what a skill's jail is made of
+    Compile {
+        skill: String,
+        #[arg(long, value_enum, default_value_t)]
+        backend: Backend,
+    },
+    /// Judge using these skills one after another
+    Compose {
+        #[arg(required = true, value_name = "SKILL")]
+        skills: Vec<String>,
+        /// Refuse whatever would be asked
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Approve a skill as it is now
+    Approve(Approve),
+    /// Withdraw an approval, with its grants
+    Revoke {
+        /// Or PLUGIN:* for all of a plugin's skills
+        skill: String,
+    },
+    /// Add one lasting rule to an approved skill
+    Grant(Grant),
+    /// The agent's way to ask the user; it grants nothing by itself
+    Request {
+        #[arg(required = true, value_name = "KIND VALUE | release")]
+        words: Vec<String>,
+    },
+    /// List installed skills and their state
+    Status,
+    /// Say whether a skill may do something, and which rule decides
+    Why {
+        skill: String,
+        /// read, write, net, exec, env, tool or use
+        kind: GrantKind,
+        value: String,
+    },
+    /// Let go of a session's skills
+    Release,
+    /// Let a skill's folder be edited for this session, with its permissions frozen
+    Dev {
+        #[arg(value_name = "DIR")]
+        skill: String,
+    },
+    /// Show the audit log
+    Audit {
+        /// Only this skill's entries
+        #[arg(long)]
+        skill: Option<String>,
+        /// Exit 1 if anything was refused
+        #[arg(long)]
+        fail_on_denial: bool,
+    },
+    /// Show what this machine enforces, and what stands in the way
+    Doctor,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    /// Or PLUGIN:* for all of a plugin's skills
+    #[arg(required_unless_present_any = ["all", "export", "from"], conflicts_with = "all")]
+    pub skill: Option<String>,
+    /// Every installed skill that needs no sensitive access
+    #[arg(long)]
+    pub all: bool,
+    /// Let it run with no jail; it stays locked to its files
+    #[arg(long, requires = "skill")]
+    pub trust: bool,
+    /// Do not ask
+    #[arg(long)]
+    pub yes: bool,
+    /// Print the existing approvals, to carry to a team or to CI
+    #[arg(long, conflicts_with_all = ["from", "trust"])]
+    pub export: bool,
+    /// Take approvals from an export, for skills whose files are the same
+    #[arg(long, value_name = "FILE", conflicts_with = "trust")]
+    pub from: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Grant {
+    /// Or PLUGIN:* for all of a plugin's skills
+    pub skill: String,
+    /// read, write, net, exec, env, tool or use
+    pub kind: GrantKind,
+    pub value: String,
+    /// The reason, which a sensitive class needs
+    #[arg(long, value_name = "TEXT")]
+    pub why: Option<String>,
+    /// In this project only
+    #[arg(long)]
+    pub here: bool,
+    /// Do not ask
+    #[arg(long)]
+    pub yes: bool,
+}

@@ -1,0 +1,149 @@
+//! `skilljail exec`: takes over the client's shell, redeems the ticket, and sends the command to its jail.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::stdio::{stderr, stdin, stdout};
+use skilljail_core::denial::Denial;
+use skilljail_core::shell::simple_command;
+use skilljail_core::text::printable;
+use skilljail_jail::Channel;
+use skilljail_store::force::{Force, sealed_notice};
+use skilljail_store::guard;
+use skilljail_store::ledger::{Errand, Ledger};
+use skilljail_store::session::Session;
+
+use super::client_shell::ClientShell;
+use super::serve::{self, Answer, Ask, Assignment};
+use super::supervisor::Job;
+use crate::NOT_STARTED;
+
+pub const CLIENT_SANDBOX: &str = "Claude Code's own sandbox is on, and no jail can start inside it, so skills run no commands. Set \"sandbox\": {\"enabled\": false} in Claude Code's settings, or use /sandbox.";
+
+pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u8> {
+    let machine = session.store.machine;
+    ensure!(machine.var("SANDBOX_RUNTIME").is_none(), "not run. {CLIENT_SANDBOX}");
+    let shell = ClientShell::recognise(&arguments)?;
+    let plain = || {
+        arguments.iter().map(|argument| argument.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    };
+    let text = shell.as_ref().map_or_else(plain, |shell| shell.command.clone());
+    let (errand, ledger) =
+        session.update(|ledger| anyhow::Ok((redeem(session, ledger, &text)?, ledger.clone())))?;
+    let (command, under) = match errand {
+        Errand::Run { command, under } => (command, under),
+        Errand::Confirm { message } => {
+            println!("skilljail: {message}");
+            return Ok(0);
+        }
+    };
+
+    let mut force = session.force(&ledger, &under)?;
+    let needs_shell = match &mut force {
+        Force::Sealed => {
+            super::print_notes(&[sealed_notice(&ledger, &under.skill)]);
+            return Ok(NOT_STARTED);
+        }
+        Force::Trusted => {
+            let arguments = shell.map_or(arguments, |shell| shell.unjailed(&command));
+            return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
+                .context("cannot start the command");
+        }
+        Force::Jailed { manifest, .. } => {
+            // Tools are the hooks' business, so granting one leaves the jail standing.
+            manifest.tools = Default::default();
+            manifest.allows_shell()
+        }
+    };
+    let roots =
+        [ledger.client.project.clone()].into_iter().chain(ledger.client.added.clone()).collect();
+    let assignment = Assignment { skill: under.skill, force, roots };
+    let job = |arguments| Job {
+        arguments,
+        env: machine.env.clone(),
+        cwd: cwd.into(),
+        label: printable(&command),
+    };
+    match shell {
+        None => send(session, &assignment, job(arguments), stdin()),
+        Some(shell) if needs_shell => shell.reporting_cwd(|report| {
+            send(session, &assignment, job(shell.jailed(&command, machine)), report)
+        }),
+        Some(_) => {
+            let Some(words) = simple_command(&command) else {
+                let denial = Denial::new(
+                    "use a shell".into(),
+                    "its manifest has `shell: false`; run one program, with no pipe, redirection, wildcard or variable",
+                    None,
+                );
+                session.audit().record(&assignment.skill.name, (&denial).into())?;
+                super::print_notes(&session.explain(
+                    &mut ledger.clone(),
+                    &assignment.skill,
+                    &[denial],
+                )?);
+                return Ok(NOT_STARTED);
+            };
+            let words = words.iter().map(|word| machine.expand(word).into()).collect();
+            send(session, &assignment, job(words), std::fs::File::open("/dev/null")?.as_fd())
+        }
+    }
+}
+
+/// Uses up the command's ticket, which leaves the receipt. One with no ticket runs under the governing skill.
+fn redeem(session: &Session, ledger: &mut Ledger, text: &str) -> Result<Errand> {
+    let token = guard::token_of(text);
+    if let Some(ticket) = ledger.tickets.iter_mut().find(|ticket| Some(&*ticket.token) == token) {
+        ensure!(!ticket.taken, "this command's ticket has been used");
+        ticket.taken = true;
+        let (call, errand) = (ticket.call.clone(), ticket.errand.clone());
+        // The client runs a command only after a yes to any dialog about it.
+        if let Some(effect) = ledger.take_pending(&call) {
+            session.apply(ledger, effect)?;
+        }
+        return Ok(errand);
+    }
+    ledger.unticketed += 1;
+    let inline = ledger.inline.iter().position(|(command, _)| command.trim() == text.trim());
+    let under = inline
+        .map(|index| ledger.inline.remove(index).1)
+        .or_else(|| ledger.governing(None).cloned());
+    Ok(Errand::Run {
+        command: text.into(),
+        under: under
+            .context("not run, because no skill is in play in this session; run it again")?,
+    })
+}
+
+fn send(session: &Session, assignment: &Assignment, job: Job, input: BorrowedFd) -> Result<u8> {
+    let ask = Ask::Run(assignment.clone().into(), job);
+    let mut signals = super::forwarded_signals()?;
+    let current: Arc<std::sync::Mutex<Option<Arc<Channel>>>> = Arc::default();
+    let forwarding = Arc::clone(&current);
+    std::thread::spawn(move || {
+        for signal in signals.forever() {
+            match forwarding.lock().ok().as_deref() {
+                Some(Some(supervisor)) => drop(supervisor.send(&Ask::Signal(signal), &[])),
+                _ => drop(signal_hook::low_level::emulate_default_handler(signal)),
+            }
+        }
+    });
+    // A second try follows a change of permissions, and a third a race with another runner's.
+    for _ in 0..3 {
+        let supervisor = Arc::new(serve::connect(session, assignment)?);
+        supervisor.send(&ask, &[input, stdout(), stderr()])?;
+        *current.lock().map_err(|_| anyhow!("a thread failed"))? = Some(Arc::clone(&supervisor));
+        match supervisor.receive()?.context("the jail was stopped while the command ran")?.0 {
+            Answer::Stale => session.stop_jail(&assignment.skill.key()),
+            Answer::Ended { status, notes } => {
+                super::print_notes(&notes);
+                return status.map_err(|problem| anyhow!(problem));
+            }
+        }
+    }
+    bail!("the skill's permissions keep changing; run the command again")
+}

@@ -1,0 +1,141 @@
+//! Tells a real denial from a missing file or a probe, and puts it into words.
+//!
+//! The broker cannot see the host, so it reports every try at something out of view.
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use skilljail_core::denial::{Denial, rule_for};
+use skilljail_core::machine::Machine;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::net::Host;
+use skilljail_core::path::{CanonicalPath, name_matches};
+use skilljail_core::policy::{Access, Policy};
+use skilljail_core::programs::is_privileged;
+use skilljail_core::skill::UNHASHED;
+use skilljail_jail::{Attempt, Refused};
+
+/// Programs look here for optional settings, caches and services, and do well without them.
+#[rustfmt::skip]
+const PROBED_PLACES: [&str; 36] = [
+    "/etc", "/sys", "/proc", "/dev", "/run", "/var/run", "/var/cache", "/var/lib",
+    "~/.cache", "~/.npm", "~/.npmrc", "~/.node_modules", "~/.cargo", "~/.rustup", "~/.pyenv", "~/.local/lib",
+    "~/.gitconfig", "~/.config/git", "~/.curlrc", "~/.config/curlrc", "~/.wgetrc", "~/.netrc", "~/.jq",
+    "~/.inputrc", "~/.terminfo", "~/.fonts", "~/.fonts.conf", "~/.fontconfig", "~/.config/fontconfig",
+    "~/.local/share/fonts", "~/.config/matplotlib", "~/.config/pip", "~/.config/uv", "~/.zshenv", "~/.magic", "~/.mime.types",
+];
+
+/// Tools look for these in every folder up to the root.
+#[rustfmt::skip]
+const PROBED_NAMES: [&str; 16] = [
+    "package.json", "node_modules", "tsconfig.json", "pyproject.toml", "pyvenv.cfg", "setup.cfg", "*.ini",
+    "conftest.py", "uv.toml", "Cargo.toml", "rust-toolchain*", "go.work", ".editorconfig", ".*ignore",
+    ".gitattributes", ".python-version",
+];
+
+/// `None` for what the jail is not to blame for, or what nobody would miss.
+pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<Denial> {
+    let Refused { attempt, why, named } = refused;
+    let project = policy.files.project();
+    let is_credential = why.class.is_some_and(|class| class.is_credential());
+    match attempt {
+        Attempt::Read(path) | Attempt::Write(path) => {
+            let access =
+                if matches!(attempt, Attempt::Read(_)) { Access::Read } else { Access::Write };
+            let is_missing = access == Access::Read
+                && !path.exists()
+                && !policy.files.is_private(&CanonicalPath::assume(path));
+            let in_system = is_credential && !path.starts_with(&machine.home);
+            let is_quiet = !named
+                && !in_system
+                && is_probe(machine, project, path, access, why.class.is_some());
+            (!is_missing && !is_quiet).then(|| Denial::of_path(machine, project, access, path, why))
+        }
+        Attempt::Run(path) => path.is_file().then(|| refused_program(machine, policy, path)),
+        Attempt::Socket(path) => (path.exists()
+            && !path.to_string_lossy().contains("nscd")
+            && !path.starts_with("/run/systemd"))
+        .then(|| Denial::new(format!("connect to {}", machine.show(path)), &why.reason, None)),
+        Attempt::Dial(address) => refused_dial(policy, *address),
+    }
+}
+
+fn is_probe(
+    machine: &Machine,
+    project: &Path,
+    path: &Path,
+    access: Access,
+    is_sensitive: bool,
+) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let by_name = access == Access::Read
+        && !path.starts_with(project)
+        && PROBED_NAMES.iter().any(|probed| name_matches(probed, &name));
+    let is_above_project = access == Access::Read && project.starts_with(path);
+    let is_leftover = !path.starts_with(project)
+        && path.iter().any(|part| UNHASHED.iter().any(|name| part == *name))
+        && (access == Access::Read || name.contains("pyc"));
+    let by_place = !(is_sensitive && access == Access::Write)
+        && PROBED_PLACES.iter().any(|place| path.starts_with(machine.expand(place)));
+    (by_name && !is_sensitive) || is_above_project || is_leftover || by_place
+}
+
+fn refused_program(machine: &Machine, policy: &Policy, path: &Path) -> Denial {
+    if is_privileged(path) {
+        return Denial::new(
+            format!("run {}", machine.show(path)),
+            "it is a privileged program",
+            None,
+        );
+    }
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_on_path = policy
+        .programs
+        .find(&name)
+        .and_then(|found| found.canonicalize().ok())
+        .is_some_and(|found| found == path);
+    let value = if is_on_path {
+        name.into_owned()
+    } else {
+        rule_for(machine, policy.files.project(), path)
+    };
+    Denial::new(
+        format!("run {}", machine.show(path)),
+        "it is not in exec.allow",
+        Some(Grant { kind: GrantKind::Exec, value }),
+    )
+}
+
+fn refused_dial(policy: &Policy, address: SocketAddr) -> Option<Denial> {
+    let host = Host::from(address.ip());
+    if address.ip().is_loopback() || address.ip().is_unspecified() {
+        // With no server on the host either, this was a wait for one of the jail's own.
+        let local = Host::from(std::net::IpAddr::from([127, 0, 0, 1]));
+        let host = if address.is_ipv6() || address.ip().is_unspecified() { &local } else { &host };
+        return host_listens_on(address.port()).then(|| {
+            Denial::of_host(
+                host,
+                address.port(),
+                "the jail has its own loopback, and this port of the host's is not in net.allow",
+            )
+        });
+    }
+    let mut denial = Denial::of_host(
+        &host,
+        address.port(),
+        "the only way out is the proxy that HTTPS_PROXY names",
+    );
+    denial.grant.take_if(|_| policy.net.check_host(&host, address.port()).is_ok());
+    Some(denial)
+}
+
+fn host_listens_on(port: u16) -> bool {
+    const LISTENING: &str = "0A";
+    let listens = |row: &str| {
+        let fields: Vec<_> = row.split_whitespace().take(4).collect();
+        matches!(fields[..], [_, local, _, LISTENING] if local.ends_with(&format!(":{port:04X}")))
+    };
+    ["/proc/net/tcp", "/proc/net/tcp6"]
+        .iter()
+        .any(|table| std::fs::read_to_string(table).is_ok_and(|table| table.lines().any(listens)))
+}

@@ -1,0 +1,72 @@
+//! `skilljail run`: one program in a jail of its own, which ends when the program does.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use rustix::stdio::{stderr, stdin, stdout};
+use skilljail_core::denial::Reader;
+use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::skill::Digest;
+use skilljail_core::text::{listed, printable, word};
+use skilljail_jail::Storage;
+use skilljail_store::lock::Standing;
+
+use super::supervisor::{Job, Supervisor};
+use crate::setting::Setting;
+
+pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) -> Result<u8> {
+    let (machine, store) = (setting.machine(), setting.store);
+    let (name, skill, workspace) = (word(skill), setting.skill(skill)?, setting.workspace()?);
+    let lock = match store.standing(&skill, &Digest::of(&skill)?)? {
+        Standing::Approved(lock) => lock,
+        Standing::Unapproved if yes => store.offer(&skill, &workspace)?.lock,
+        Standing::Unapproved => bail!(
+            "{} is not approved, so it is sealed and nothing runs. Run `skilljail approve {name}`, or give --yes for this run.",
+            skill.name
+        ),
+        Standing::Changed(_, changes) => bail!(
+            "{} has changed since it was approved (R5): {}. Run `skilljail approve {name}` to see what it asks for now.",
+            skill.name,
+            listed(changes, 8)
+        ),
+    };
+    let label = printable(
+        arguments
+            .iter()
+            .map(|argument| word(argument.to_string_lossy()))
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
+    if lock.trusted {
+        return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
+            .with_context(|| format!("cannot start `{label}`"));
+    }
+
+    let policy = Policy::resolve(
+        &lock.manifest_in(workspace.project()),
+        Scope::new(machine, &workspace, &skill),
+    )?;
+    let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)) };
+    let supervisor =
+        Supervisor::start(machine, &skill, policy, storage, store.audit(setting.session_id()))?;
+    let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
+    let mut signals = super::forwarded_signals()?;
+    let status = supervisor.begin(job, [stdin(), stdout(), stderr()]).and_then(|running| {
+        let (forwarding, id) = (Arc::clone(&supervisor), running.id);
+        std::thread::spawn(move || {
+            signals.forever().for_each(|signal| forwarding.signal(id, signal))
+        });
+        supervisor.finish(running)
+    });
+    supervisor.stop();
+    // A folder is called by its name in the line, and by what was typed in the command that it suggests.
+    let notes: Vec<_> = supervisor
+        .take_denials()
+        .iter()
+        .map(|denial| denial.line(&skill.name, Reader::Shell { typed: &name }))
+        .collect();
+    super::print_notes(&notes);
+    status
+}

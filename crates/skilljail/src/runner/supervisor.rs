@@ -1,0 +1,227 @@
+//! The supervisor: one jail, its proxy, and the record of what they refused.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::os::fd::BorrowedFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::{io, thread};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use skilljail_core::denial::Denial;
+use skilljail_core::machine::{Env, Machine};
+use skilljail_core::net::Host;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Policy;
+use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
+use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
+use skilljail_proxy::{Egress, Entrance, Record, Upstream};
+use skilljail_store::audit::{self, Audit, Decision};
+
+use super::explain;
+
+/// Refusals that are shown after one command. The log has the rest.
+const MAX_SHOWN: usize = 12;
+
+/// A command as it would have run outside.
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    pub arguments: Vec<OsString>,
+    pub env: Env,
+    pub cwd: OsString,
+    /// How the log shows it.
+    pub label: String,
+}
+
+pub struct Supervisor {
+    jail: Jail,
+    pub skill: Skill,
+    policy: Policy,
+    machine: Machine,
+    audit: Audit,
+    next_id: AtomicU64,
+    /// `None` once the jail has ended.
+    waiting: Mutex<Option<HashMap<u64, mpsc::Sender<io::Result<i32>>>>>,
+    denials: Mutex<Vec<Denial>>,
+}
+
+pub struct Running {
+    pub id: u64,
+    label: String,
+    end: mpsc::Receiver<io::Result<i32>>,
+}
+
+fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Supervisor {
+    /// Must be called before this process has made a thread.
+    pub fn start(
+        machine: &Machine,
+        skill: &Skill,
+        policy: Policy,
+        storage: Storage,
+        audit: Audit,
+    ) -> Result<Arc<Self>> {
+        storage
+            .tmp
+            .iter()
+            .chain(&storage.data)
+            .try_for_each(|folder| skilljail_store::make_folder(folder))?;
+        let has_hosts = !policy.net.rules().is_empty();
+        let upstream =
+            Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
+        let (jail, events, listeners) = Jail::start(&Plan::new(&policy, machine, storage))?;
+        let supervisor = Arc::new(Self {
+            jail,
+            skill: skill.clone(),
+            policy,
+            machine: machine.clone(),
+            audit,
+            next_id: AtomicU64::new(0),
+            waiting: Mutex::new(Some(HashMap::new())),
+            denials: Mutex::default(),
+        });
+        let (watching, proxying) = (Arc::clone(&supervisor), Arc::clone(&supervisor));
+        thread::Builder::new().spawn(move || watching.watch(events))?;
+        thread::Builder::new().spawn(move || proxying.proxy(listeners, upstream))?;
+        Ok(supervisor)
+    }
+
+    fn watch(&self, events: Events) {
+        for event in events {
+            let (id, end) = match event {
+                Event::Exited { id, status } => (id, Ok(status)),
+                Event::NotStarted { id, errno } => (id, Err(io::Error::from_raw_os_error(errno))),
+                Event::Refused(refused) => {
+                    self.note(&refused);
+                    continue;
+                }
+            };
+            if let Some(waiter) =
+                held(&self.waiting).as_mut().and_then(|waiting| waiting.remove(&id))
+            {
+                let _ = waiter.send(end);
+            }
+        }
+        *held(&self.waiting) = None;
+    }
+
+    fn proxy(self: Arc<Self>, listeners: Listeners, upstream: Upstream) {
+        let entrances = listeners.into_iter().map(|(port, listener)| match port.forwards_to {
+            Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
+            None => Entrance::Proxy(listener),
+        });
+        let policy = self.policy.net.clone();
+        // If the proxy fails, its sockets close and the jail has no network.
+        let _ = skilljail_proxy::serve(
+            entrances.collect(),
+            Egress { policy, upstream, record: Box::new(move |record| self.note_request(record)) },
+        );
+    }
+
+    fn note(&self, refused: &Refused) {
+        if let Some(denial) = explain::explain(&self.machine, &self.policy, refused) {
+            let _ = self.audit.record(&self.skill.name, (&denial).into());
+            self.keep(denial);
+        }
+    }
+
+    fn note_request(&self, Record { method, host, port, allowed, reason }: Record) {
+        if let Some(refused) = host.parse::<Host>().ok().filter(|_| !allowed) {
+            self.keep(Denial::of_host(&refused, port, reason.as_deref().unwrap_or_default()));
+        }
+        let decision = if allowed { Decision::Allow } else { Decision::Deny };
+        let _ = self.audit.record(
+            &self.skill.name,
+            audit::Event::Request { method, host, port, decision, reason },
+        );
+    }
+
+    fn keep(&self, denial: Denial) {
+        let mut denials = held(&self.denials);
+        if denials.len() < MAX_SHOWN && !denials.iter().any(|other| other.action == denial.action) {
+            denials.push(denial);
+        }
+    }
+
+    /// What was refused since this was last asked.
+    pub fn take_denials(&self) -> Vec<Denial> {
+        std::mem::take(&mut held(&self.denials))
+    }
+
+    pub fn begin(&self, job: Job, streams: [BorrowedFd; 3]) -> Result<Running> {
+        super::check_streams(&streams)?;
+        let name = Path::new(job.arguments.first().context("no program was given")?);
+        let program = self.find(name, Path::new(&job.cwd))?;
+        // A folder that the skill cannot see is no place to start in.
+        let is_visible = CanonicalPath::resolve(Path::new(&job.cwd)).is_ok_and(|cwd| {
+            self.policy.files.decide(skilljail_core::policy::Access::Read, &cwd).is_ok()
+                && !self.policy.files.is_private(&cwd)
+        });
+        let cwd = if is_visible { job.cwd } else { self.policy.files.project().as_os_str().into() };
+        let mut env = self.policy.environment(&self.skill, &job.env);
+        env.insert("PWD".into(), cwd.to_string_lossy().into());
+
+        let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
+        self.jail
+            .spawn(
+                id,
+                Command { program: program.into(), arguments: job.arguments, env, cwd },
+                streams,
+            )
+            .context("the jail has stopped")?;
+        Ok(Running { id, label: job.label, end })
+    }
+
+    /// The kernel would refuse a program that is not allowed, but could not say why.
+    fn find(&self, name: &Path, cwd: &Path) -> Result<PathBuf> {
+        let is_bare = !name.as_os_str().as_encoded_bytes().contains(&b'/');
+        let program = if is_bare {
+            self.policy.programs.find(&name.to_string_lossy())
+        } else {
+            Some(cwd.join(name))
+        };
+        let program = program.with_context(|| {
+            format!("`{}` is not installed, or not on PATH", printable(name.display()))
+        })?;
+        let real = CanonicalPath::resolve(&program)?;
+        if real.exists()
+            && !self.policy.files.is_private(&real)
+            && !self.policy.programs.may_run(&real)
+        {
+            let why = (&skilljail_core::policy::Refusal::NotGranted).into();
+            self.note(&Refused { attempt: Attempt::Run(real.to_path_buf()), why, named: true });
+            bail!("`{}` was not started", printable(name.display()));
+        }
+        Ok(program)
+    }
+
+    pub fn signal(&self, id: u64, signal: i32) {
+        let _ = self.jail.signal(id, signal);
+    }
+
+    /// Waits for the command, and returns its status as a shell would give it.
+    pub fn finish(&self, running: Running) -> Result<u8> {
+        let status =
+            running.end.recv().ok().context("the jail was stopped while the command ran")?;
+        let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
+        self.audit
+            .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;
+        Ok(status as u8)
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        held(&self.waiting).is_none()
+    }
+
+    /// Returns once nothing in the jail is alive.
+    pub fn stop(&self) {
+        self.jail.stop();
+    }
+}

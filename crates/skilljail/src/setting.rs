@@ -1,0 +1,142 @@
+//! Where a verb runs: the store, the project, and the session if there is one.
+
+use std::io::{BufRead, IsTerminal, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use skilljail_core::machine::Machine;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::path::{CanonicalPath, split_glob};
+use skilljail_core::skill::{Catalog, Skill};
+use skilljail_core::text::printable;
+use skilljail_core::workspace::Workspace;
+use skilljail_store::Store;
+use skilljail_store::ledger::Client;
+use skilljail_store::session::Session;
+
+use crate::arguments::Arguments;
+
+pub struct Setting<'a> {
+    pub store: Store<'a>,
+    pub session: Option<Session<'a>>,
+    pub cwd: PathBuf,
+    client: Client,
+    json: bool,
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(machine: &'a Machine, arguments: &Arguments) -> Result<Self> {
+        let store = Store::open(machine)?;
+        let cwd = std::env::current_dir()
+            .context("the current folder is gone; change to one that exists")?;
+        let id = arguments.session.as_deref().or(machine.var("CLAUDE_CODE_SESSION_ID"));
+        let session = id.map(|id| store.session(id)).transpose()?;
+        let mut client =
+            session.as_ref().and_then(|session| session.read().ok()).unwrap_or_default().client;
+        if arguments.workspace.is_some() || client.project.as_os_str().is_empty() {
+            client.project =
+                CanonicalPath::resolve(&cwd.join(arguments.workspace.clone().unwrap_or_default()))?
+                    .to_path_buf();
+            client.added.clear();
+        }
+        Ok(Self { store, session, cwd, client, json: arguments.json })
+    }
+
+    pub fn machine(&self) -> &'a Machine {
+        self.store.machine
+    }
+
+    pub fn session_id(&self) -> Option<&str> {
+        self.session.as_ref().map(|session| session.id.as_str())
+    }
+
+    pub fn require_session(&self) -> Result<&Session<'a>> {
+        self.session.as_ref().context("this needs a session: type it in Claude Code after /skilljail, or give --session ID (`skilljail status` lists them)")
+    }
+
+    pub fn workspace(&self) -> Result<Workspace> {
+        Ok(Workspace::open(self.machine(), &self.client.project, &self.client.added)?)
+    }
+
+    pub fn catalog(&self) -> Catalog<'a> {
+        Catalog::new(self.machine(), &self.client.project)
+            .with_folders(&self.client.added)
+            .with_plugin_folders(&self.client.plugin_folders)
+    }
+
+    pub fn skill(&self, text: &str) -> Result<Skill> {
+        Ok(self.catalog().name_or_path(text, &self.cwd)?)
+    }
+
+    pub fn installed(&self) -> Vec<Skill> {
+        self.catalog()
+            .all()
+            .into_iter()
+            .filter(|skill| !(skill.is_skilljails_own(self.machine()) && skill.is_command()))
+            .collect()
+    }
+
+    /// One skill, or with `PLUGIN:*` all of a plugin's.
+    pub fn skills(&self, text: &str) -> Result<Vec<Skill>> {
+        let Some(prefix) = text.strip_suffix('*').filter(|prefix| prefix.ends_with(':')) else {
+            return Ok(vec![self.skill(text)?]);
+        };
+        let skills: Vec<_> = self
+            .installed()
+            .into_iter()
+            .filter(|skill| skill.plugin.is_some() && skill.name.starts_with(prefix))
+            .collect();
+        ensure!(
+            !skills.is_empty(),
+            "no installed plugin has skills called `{}`; `skilljail status` lists them",
+            printable(text)
+        );
+        Ok(skills)
+    }
+
+    /// A rule as a person types it. A path may be relative, or have had its `~` expanded by the shell.
+    pub fn grant(&self, kind: GrantKind, value: &str) -> Result<Grant> {
+        let is_path = matches!(kind, GrantKind::Read | GrantKind::Write)
+            || (kind == GrantKind::Exec && value.contains('/'));
+        let mut value = value.to_owned();
+        if is_path && !value.starts_with(['$', '~']) && !value.is_empty() {
+            // A name that exists is meant as it is, even with a `[` in it.
+            let (literal, glob) =
+                if self.cwd.join(&value).exists() { (&*value, None) } else { split_glob(&value) };
+            let path = CanonicalPath::assume(self.cwd.join(literal));
+            let rule =
+                skilljail_core::denial::rule_for(self.machine(), &self.client.project, &path);
+            value =
+                glob.map_or(rule.clone(), |glob| format!("{}/{glob}", rule.trim_end_matches('/')));
+        }
+        kind.check(&value)?;
+        Ok(Grant { kind, value })
+    }
+
+    /// Prints a verb's result. A reader that has stopped reading is no error.
+    pub fn report(&self, json: serde_json::Value, text: impl AsRef<str>) {
+        let output =
+            if self.json { format!("{json:#}") } else { text.as_ref().trim_end().to_owned() };
+        let _ = writeln!(std::io::stdout(), "{output}");
+    }
+
+    /// Shows `what`, and asks. With no terminal there is nobody to ask.
+    pub fn confirm(&self, yes: bool, what: &str, question: &str) -> Result<bool> {
+        if yes {
+            return Ok(true);
+        }
+        eprint!("{what}");
+        if !std::io::stdin().is_terminal() {
+            eprintln!(
+                "skilljail: nothing was changed; there is no terminal to ask at, so give --yes"
+            );
+            return Ok(false);
+        }
+        eprint!("{question} [y/N] ");
+        match std::io::stdin().lock().lines().next() {
+            Some(Ok(answer)) => Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes")),
+            Some(Err(error)) => bail!("cannot read the answer: {error}"),
+            None => Ok(false),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `grant`: one more rule for an approved skill, kept in its lock across updates.
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use skilljail_core::classes::REGISTRY;
+use skilljail_core::manifest::{Declaration, Grant, Manifest};
+use skilljail_core::policy::{Policy, Risk, Scope};
+use skilljail_core::text::{listed, word};
+use skilljail_store::approval::indented;
+use skilljail_store::audit::Event;
+use skilljail_store::lock::Granted;
+
+use crate::arguments;
+use crate::setting::Setting;
+
+pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
+    let (workspace, grant) =
+        (setting.workspace()?, setting.grant(arguments.kind, &arguments.value)?);
+    let why = arguments.why.as_deref().map(str::trim).filter(|why| !why.is_empty());
+    let (mut changed, mut notes) = (Vec::new(), Vec::new());
+    for skill in setting.skills(&arguments.skill)? {
+        let Some(mut lock) = setting.store.lock(&skill)? else { continue };
+        let risk = risk_of(&grant, Scope::new(setting.machine(), &workspace, &skill))?;
+        let mut declare = Vec::new();
+        for (class, _) in risk.classes {
+            let Some(why) = why else {
+                bail!(
+                    "{} is in the sensitive class {class} ({}); say why with --why TEXT",
+                    word(&grant.value),
+                    class.members().about
+                )
+            };
+            declare.push(Declaration { class, why: why.into() });
+        }
+        let granted = Granted {
+            grant: grant.clone(),
+            here: arguments.here.then(|| workspace.project().to_path_buf()),
+            declare,
+        };
+        lock.grants.retain(|other| (&other.grant, &other.here) != (&granted.grant, &granted.here));
+        lock.grants.push(granted);
+        // A rule that is fine alone can clash with another (R3), and must not leave the skill unusable.
+        Policy::resolve(
+            &lock.manifest_in(workspace.project()),
+            Scope::new(setting.machine(), &workspace, &skill),
+        )?;
+        notes = risk
+            .over_broad
+            .into_iter()
+            .map(|broad| format!("this is very wide access: {broad} (R4)"))
+            .chain(risk.notes)
+            .collect();
+        changed.push((skill, lock));
+    }
+    if changed.is_empty() {
+        eprintln!(
+            "skilljail: {0} is not approved; run `skilljail approve {0}` first",
+            word(&arguments.skill)
+        );
+        return Ok(false);
+    }
+
+    let names: Vec<_> = changed.iter().map(|(skill, _)| &skill.name).collect();
+    let place = if arguments.here { "in this project" } else { "in every project" };
+    let summary = |verb| {
+        format!(
+            "{} {verb} {}, {place}.\n{}",
+            listed(&names, 4),
+            grant.in_words(),
+            indented("Note: ", &notes)
+        )
+    };
+    if !setting.confirm(arguments.yes, &summary("would be able to"), "Grant it?")? {
+        return Ok(false);
+    }
+    for (skill, lock) in &changed {
+        setting
+            .store
+            .audit(setting.session_id())
+            .record(&skill.name, Event::Grant { grant: grant.clone(), lasting: true })?;
+        setting.store.save_lock(skill, lock)?;
+    }
+    setting.report(
+        json!({"skills": names, "grant": grant, "here": arguments.here}),
+        summary("may now"),
+    );
+    Ok(true)
+}
+
+/// What the rule opens by itself, found by resolving it with every class declared.
+fn risk_of(grant: &Grant, scope: Scope) -> Result<Risk> {
+    let declare = REGISTRY
+        .iter()
+        .map(|members| Declaration { class: members.class, why: String::new() })
+        .collect();
+    let mut alone = Manifest { declare, ..Manifest::default() };
+    alone.add(grant);
+    Ok(Policy::resolve(&alone, scope)?.risk)
+}

@@ -1,0 +1,161 @@
+//! `check`, `compile` and `compose`: what a skill would get, with nothing run and nothing stored.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use serde_json::json;
+use skilljail_core::compose::{Action, Extent, Finding, Party, judge};
+use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::skill::Skill;
+use skilljail_core::text::{listed, printable};
+use skilljail_jail::{Plan, Source, Storage};
+use skilljail_store::approval::{Offer, indented};
+use skilljail_store::lock::Standing;
+
+use crate::setting::Setting;
+
+/// The policy in force for an approved skill, or else the one that approving it would give.
+pub fn policy_of(setting: &Setting, skill: &Skill) -> Result<(Offer, Policy)> {
+    let workspace = setting.workspace()?;
+    let mut offer = setting.store.offer(skill, &workspace)?;
+    if let Standing::Approved(lock) = &offer.standing {
+        offer.lock = lock.clone();
+    }
+    let policy = Policy::resolve(
+        &offer.lock.manifest_in(workspace.project()),
+        Scope::new(setting.machine(), &workspace, skill),
+    )?;
+    Ok((offer, policy))
+}
+
+pub fn check(setting: &Setting, text: &str, strict: bool) -> Result<bool> {
+    let skill = setting.skill(text)?;
+    let (offer, policy) = policy_of(setting, &skill)?;
+    let source = skill.manifest(setting.machine())?.map(|written| written.file);
+    let origin = source
+        .as_ref()
+        .map_or("It has no manifest, so it gets `uses: [workspace]`.".into(), |file| {
+            format!("Its manifest, in {}, is valid.", setting.machine().show(file))
+        });
+    let passes = !strict || policy.risk.over_broad.is_empty();
+    let report = json!({
+        "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
+        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside,
+    });
+    let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
+    setting.report(
+        report,
+        format!("{}{broad}{origin} The skill is {}.", offer.summary(), offer.standing.name()),
+    );
+    Ok(passes)
+}
+
+pub fn compile(setting: &Setting, text: &str) -> Result<bool> {
+    let (machine, skill) = (setting.machine(), setting.skill(text)?);
+    let (_, policy) = policy_of(setting, &skill)?;
+    let plan = Plan::new(
+        &policy,
+        machine,
+        Storage { tmp: None, data: Some(setting.store.data_folder(&skill)) },
+    );
+
+    let mut text =
+        String::from("Mounts, on an empty read-only root with its own /proc and /dev:\n");
+    for mount in &plan.mounts {
+        let rights =
+            ["r", if mount.writable { "w" } else { "-" }, if mount.executable { "x" } else { "-" }]
+                .concat();
+        let source = if mount.source == Source::Host { "" } else { " (private)" };
+        writeln!(text, "  {rights} {}{source}", machine.show(&mount.at))?;
+    }
+    writeln!(text, "Files that the broker opens, less the sensitive classes:")?;
+    for rule in plan.files.rules() {
+        let opens = if rule.opens.is_empty() {
+            String::new()
+        } else {
+            format!(", opening {}", listed(&rule.opens, 12))
+        };
+        writeln!(
+            text,
+            "  {:<5} {} ({}{opens})",
+            rule.access,
+            printable(&rule.path),
+            printable(&rule.source)
+        )?;
+    }
+    let shown = |paths: &[_]| -> Vec<String> {
+        paths.iter().map(|path: &skilljail_core::path::CanonicalPath| machine.show(path)).collect()
+    };
+    let sections = [
+        ("Denied", plan.files.denied().iter().map(|rule| printable(&rule.path)).collect()),
+        ("Programs that may start", shown(&plan.programs.runnable)),
+        ("Programs that may not", shown(&plan.programs.barred)),
+        ("Hosts that the proxy allows", policy.net.rules().iter().map(printable).collect()),
+        ("Variables passed in", policy.env.iter().map(printable).collect()),
+    ];
+    for (title, lines) in sections {
+        write!(
+            text,
+            "{title}:{}\n{}",
+            if lines.is_empty() { " none" } else { "" },
+            indented("  ", &lines)
+        )?;
+    }
+    setting.report(json!({"skill": skill.name, "backend": "native", "plan": plan, "net": policy.net.rules(), "env": policy.env}), text);
+    Ok(true)
+}
+
+pub fn compose(setting: &Setting, texts: &[String], strict: bool) -> Result<bool> {
+    let strict = strict || setting.store.config()?.strict;
+    let (mut findings, mut flows, mut previous) = (Vec::new(), Vec::new(), None);
+    for text in texts {
+        let skill = setting.skill(text)?;
+        let mut deny = |rule, message| {
+            findings.push(Finding { rule, action: Action::Deny, message, key: String::new() })
+        };
+        let (offer, policy) = match policy_of(setting, &skill) {
+            Ok(resolved) => resolved,
+            Err(error) => {
+                let message = format!("{error:#}");
+                deny(
+                    ["R2", "R3"]
+                        .into_iter()
+                        .find(|rule| message.contains(&format!("({rule})")))
+                        .ok_or(error)?,
+                    message,
+                );
+                continue;
+            }
+        };
+        if let Standing::Changed(_, changes) = &offer.standing {
+            deny(
+                "R5",
+                format!(
+                    "{} has changed since it was approved: {}.",
+                    skill.name,
+                    listed(changes, 5)
+                ),
+            );
+        }
+        let extent = if offer.lock.trusted { Extent::Trusted } else { Extent::Jailed(policy.risk) };
+        let party = Party { id: skill.id, name: skill.name, extent };
+        findings.extend(judge(previous.as_ref(), &party, &flows, strict));
+        flows.extend(party.flows());
+        previous = Some(party);
+    }
+    let passes = findings.iter().all(|finding| finding.action == Action::Ask);
+    let line = |finding: &Finding| {
+        format!(
+            "{} {}: {}\n",
+            finding.rule,
+            if finding.action == Action::Ask { "asks" } else { "refuses" },
+            finding.message
+        )
+    };
+    let text: String = findings.iter().map(line).collect();
+    setting.report(
+        json!({"ok": passes, "findings": findings}),
+        if text.is_empty() { "No rule objects to this order." } else { &text },
+    );
+    Ok(passes)
+}

@@ -1,0 +1,56 @@
+//! One function for each verb. Each returns its exit code: 0 for yes and 1 for no.
+
+mod approve;
+mod audit;
+mod doctor;
+mod grant;
+mod inspect;
+mod session;
+mod why;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use skilljail_core::machine::Machine;
+
+use crate::arguments::{Arguments, Backend, Verb};
+use crate::runner;
+use crate::setting::Setting;
+
+pub fn perform(arguments: Arguments) -> Result<ExitCode> {
+    let machine = Machine::current()?;
+    let setting = &Setting::new(&machine, &arguments)?;
+    let yes = match arguments.verb {
+        Verb::Run { skill, backend: Backend::Native, yes, command } => {
+            return runner::run(setting, &skill, yes, command).map(ExitCode::from);
+        }
+        Verb::Exec { command } => {
+            return runner::exec(setting.require_session()?, &setting.cwd, command)
+                .map(ExitCode::from);
+        }
+        Verb::Supervise { detach } => {
+            runner::supervise(setting.require_session()?, detach).map(|()| true)
+        }
+        Verb::Check { skill, strict } => inspect::check(setting, &skill, strict),
+        Verb::Compile { skill, backend: Backend::Native } => inspect::compile(setting, &skill),
+        Verb::Compose { skills, strict } => inspect::compose(setting, &skills, strict),
+        Verb::Approve(arguments) => approve::approve(setting, &arguments),
+        Verb::Revoke { skill } => approve::revoke(setting, &skill),
+        Verb::Grant(arguments) => grant::grant(setting, &arguments),
+        Verb::Request { .. } => {
+            eprintln!(
+                "skilljail: a request grants nothing by itself. Claude Code turns it into a dialog when the agent runs it; at a shell, use `skilljail grant`."
+            );
+            Ok(false)
+        }
+        Verb::Status => session::status(setting),
+        Verb::Why { skill, kind, value } => why::why(setting, &skill, kind, &value),
+        Verb::Release => session::release(setting),
+        Verb::Dev { skill } => session::develop(setting, &skill),
+        Verb::Audit { skill, fail_on_denial } => {
+            audit::audit(setting, skill.as_deref(), fail_on_denial)
+        }
+        Verb::Doctor => doctor::doctor(setting),
+    }?;
+    Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
