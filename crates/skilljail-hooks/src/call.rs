@@ -24,6 +24,7 @@ pub struct Input {
     pub session_id: String,
     pub transcript_path: PathBuf,
     pub cwd: PathBuf,
+    pub permission_mode: String,
     pub agent_id: Option<String>,
     pub agent_type: Option<String>,
     pub tool_name: String,

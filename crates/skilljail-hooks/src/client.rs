@@ -48,7 +48,16 @@ pub fn describe(call: &Call) -> Client {
         .var("CLAUDE_ENV_FILE")
         .filter(|_| call.event() == "SessionStart")
         .map(PathBuf::from);
-    Client { pid, files: own_files(call), project, added, plugin_folders, env_file, skill_roots }
+    Client {
+        pid,
+        files: own_files(call),
+        project,
+        added,
+        plugin_folders,
+        env_file,
+        has_handed_over: false,
+        skill_roots,
+    }
 }
 
 /// The values given to `flag`. With `many`, it takes every word up to the next flag.

@@ -16,6 +16,9 @@ use crate::admission::Admission;
 use crate::holding::{self, CannotHold};
 use crate::{Call, Reply, lifetime, loading, requests};
 
+/// The version that the tests pin, as the client names itself to a hook.
+const TESTED_CLIENT: &str = "claude-code_2-1-358_";
+
 /// They manage a skill's files without reading them.
 const BLIND: [&str; 12] =
     ["ls", "stat", "test", "du", "mkdir", "rm", "rmdir", "mv", "ln", "chmod", "touch", "skilljail"];
@@ -47,11 +50,6 @@ pub fn guard(call: &Call) -> Result<Reply> {
     if ledger.skills.is_empty() && touched.is_empty() && owner.is_none() {
         holding::note_reads(call, &paths)?;
         return Ok(ask_if_widening(command));
-    }
-    if guard::may_close_guard(command) && !parses_alone(call, command) {
-        return Ok(Reply::deny(
-            "skilljail: this command is not valid shell by itself, so it cannot be guarded. Check its `if` and `fi`.",
-        ));
     }
     call.update(|ledger| send_to_jail(call, ledger, command, owner, &touched)).context(CannotHold)
 }
@@ -94,21 +92,41 @@ fn send_to_jail(
     } else {
         reply
     };
-    let token = issue(call, ledger, Errand::Run { command: command.into(), under });
-    Ok(reply.with_input(call.input_with("command", guard::guarded(command, &token))))
+    let errand = Errand::Run { command: command.into(), under };
+    if !asks && !needs_guard(call, ledger) {
+        issue(call, ledger, None, errand);
+        return Ok(reply);
+    }
+    if guard::may_close_guard(command) && !parses_alone(call, command) {
+        return Ok(Reply::deny(
+            "skilljail: this command is not valid shell by itself, so it cannot be guarded. Check its `if` and `fi`.",
+        ));
+    }
+    let token = random_token();
+    let guarded = guard::guarded(command, &token);
+    issue(call, ledger, Some(token), errand);
+    Ok(reply.with_input(call.input_with("command", guarded)))
 }
 
-pub fn issue(call: &Call, ledger: &mut Ledger, errand: Errand) -> String {
-    let (token, agent) = (random_token(), call.input.agent_id.clone());
+/// The client matches its permission rules against the rewritten text, and asks about some guarded
+/// commands, such as any pipeline, that it would have let run. So the guard goes on only where it
+/// costs nothing, or where this client has yet to show that it honours the env file.
+fn needs_guard(call: &Call, ledger: &Ledger) -> bool {
+    let is_proven = ledger.client.has_handed_over
+        || call.machine().var("AI_AGENT").is_some_and(|agent| agent.starts_with(TESTED_CLIENT));
+    !is_proven || call.input.permission_mode == "bypassPermissions"
+}
+
+pub fn issue(call: &Call, ledger: &mut Ledger, token: Option<String>, errand: Errand) {
+    let agent = call.input.agent_id.clone();
     ledger.tickets.push(Ticket {
-        token: token.clone(),
+        token,
         call: call.input.tool_use_id.clone(),
         agent,
         errand,
         taken: false,
         unticketed_before: ledger.unticketed,
     });
-    token
 }
 
 /// Without the env file, the client's shell would never reach the runner.

@@ -112,6 +112,12 @@ pub fn subagent_stopped(call: &Call) -> Result<Reply> {
 /// The ledger stays, so that a session that is resumed still holds its skills.
 pub fn end(call: &Call) -> Result<Reply> {
     call.session.stop_jails();
+    if call.session.is_in_play() {
+        call.update(|ledger| {
+            end_turn(ledger);
+            Ok(())
+        })?;
+    }
     let audit = call.session.audit();
     let log = audit.read()?;
     if !log.entries.is_empty() {

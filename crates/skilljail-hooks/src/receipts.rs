@@ -3,6 +3,7 @@
 use anyhow::Result;
 use skilljail_core::text::printable;
 use skilljail_store::audit::Event;
+use skilljail_store::guard::guarded;
 use skilljail_store::ledger::{Errand, Ticket};
 
 use crate::{Call, Reply, loading};
@@ -34,7 +35,7 @@ fn check_receipt(call: &Call) -> Result<Reply> {
             return Ok(Reply::default());
         };
         // With its guard still on, a command that missed the jail did not run. It has said why.
-        let still_guarded = call.field("command").is_some_and(|ran| ran == skilljail_store::guard::guarded(&command, &token));
+        let still_guarded = token.is_some_and(|token| call.field("command") == Some(&guarded(&command, &token)));
         if still_guarded || ledger.unticketed > unticketed_before {
             return Ok(Reply::default());
         }

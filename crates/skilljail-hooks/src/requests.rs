@@ -7,8 +7,8 @@ use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::{listed, word};
 use skilljail_store::force::Force;
-use skilljail_store::guard;
 use skilljail_store::ledger::{Effect, Errand, Ledger, remember};
+use skilljail_store::{guard, random_token};
 
 use crate::admission::{self, Chosen};
 use crate::{Call, Reply, commands};
@@ -61,7 +61,8 @@ pub fn intercept(call: &Call, command: &str) -> Result<Option<Reply>> {
         remember(&mut ledger.asked, key.clone());
         effect.agree.push(key);
         ledger.pending.push((call.input.tool_use_id.clone(), effect));
-        let token = commands::issue(call, ledger, Errand::Confirm { message: outcome });
+        let token = random_token();
+        commands::issue(call, ledger, Some(token.clone()), Errand::Confirm { message: outcome });
         // The description is the agent's own text, and the dialog would show it.
         let mut input = call.input_with("command", guard::marked(command, &token));
         input["description"] = "SkillJail request".into();

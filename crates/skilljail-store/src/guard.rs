@@ -1,12 +1,12 @@
 //! The shell text by which a command gets from the client into a jail.
 //!
-//! The env file hands the client's shell to the runner. The guard round each command carries its
-//! ticket, keeps the user's permission rules matching, and runs nothing if the hand-over failed.
+//! The env file hands the client's shell to the runner. The guard round a command carries its
+//! ticket, keeps the user's deny and ask rules matching, and runs nothing if the hand-over failed.
 
 use skilljail_core::policy::system::PROVIDED;
 use skilljail_core::text::quoted;
 
-use crate::session::Session;
+use crate::session::{JAILING, Session};
 
 const TICKET_MARK: &str = "# skilljail ";
 
@@ -37,13 +37,19 @@ impl Session<'_> {
     /// The lines for `$CLAUDE_ENV_FILE`. With no skill in play they cost one test of a file.
     pub fn hand_over(&self) -> String {
         let machine = self.store.machine;
-        let [flag, state, runner] =
-            [self.jailing_flag(), machine.state.to_path_buf(), machine.install.join("skilljail")]
-                .map(|path| quoted(&path.to_string_lossy()));
+        let [state, runner] = [machine.state.to_path_buf(), machine.install.join("skilljail")]
+            .map(|path| quoted(&path.to_string_lossy()));
+        // The client caches this text, perhaps past the session that it was written for.
+        let id = format!("\"${{CLAUDE_CODE_SESSION_ID:-{}}}\"", self.id);
         // Every word is quoted or a builtin, so that no alias or function of the user's can stand in for it.
         format!(
-            "if [[ -e {flag} ]]; then\n  \\builtin export SKILLJAIL_HOME={state}\n  \\builtin exec {runner} exec --session {} -- \"$0\" -c \"${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}}\"\n  \\builtin exit 125\nfi\n",
-            self.id
+            r#"if [[ -e {state}/sessions/{id}/{JAILING} ]]; then
+  \builtin export SKILLJAIL_HOME={state}
+  \builtin unset -f {runner} 2>/dev/null
+  \builtin exec {runner} exec --session {id} -- "$0" -c "${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}}"
+  \builtin exit 125
+fi
+"#
         )
     }
 }

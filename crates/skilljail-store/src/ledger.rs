@@ -26,7 +26,7 @@ pub struct Ledger {
     pub tickets: Vec<Ticket>,
     /// Inline shell that is about to run, each with the skill that it came from.
     pub inline: Vec<(String, InPlay)>,
-    /// How many commands were jailed with no ticket, as when another hook's rewrite won.
+    /// How many commands reached the runner with no token, as when another hook's rewrite won.
     pub unticketed: u64,
     /// Dialogs that may be on screen, by tool call, each with what a yes does.
     pub pending: Vec<(String, Effect)>,
@@ -58,6 +58,8 @@ pub struct Client {
     pub plugin_folders: Vec<PathBuf>,
     pub files: Vec<(Access, PathBuf)>,
     pub env_file: Option<PathBuf>,
+    /// Its shell has reached the runner, so the env file is known to work.
+    pub has_handed_over: bool,
     /// Folders of skills that are kept where their path does not give them away.
     pub skill_roots: Vec<PathBuf>,
 }
@@ -76,7 +78,8 @@ pub struct InPlay {
 /// The single-use right to run one tool call's command.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ticket {
-    pub token: String,
+    /// Carried in the rewritten command. With none, the ticket goes by the command's own text.
+    pub token: Option<String>,
     pub call: String,
     pub agent: Option<String>,
     pub errand: Errand,

@@ -20,7 +20,7 @@ use crate::{Result, Store, StoreError, make_folder, stored};
 /// Exists while any skill is active or held. The launcher tests it too.
 const IN_PLAY: &str = "in-play";
 /// Exists while the client's shell must hand its command over.
-const JAILING: &str = "jailing";
+pub(crate) const JAILING: &str = "jailing";
 /// Sessions are kept this long, so that one that is resumed still holds its skills.
 const KEPT_DAYS: u64 = 60;
 
@@ -78,10 +78,6 @@ impl Session<'_> {
         self.folder.join(IN_PLAY).exists()
     }
 
-    pub fn jailing_flag(&self) -> PathBuf {
-        self.folder.join(JAILING)
-    }
-
     /// With no skill in play a damaged ledger has nothing to guard, and is begun again.
     pub fn read(&self) -> Result<Ledger> {
         let (file, mend) =
@@ -119,7 +115,7 @@ impl Session<'_> {
     fn save(&self, ledger: &Ledger) -> Result<()> {
         let flags = [
             (self.folder.join(IN_PLAY), ledger.is_in_play()),
-            (self.jailing_flag(), ledger.is_jailing()),
+            (self.folder.join(JAILING), ledger.is_jailing()),
         ];
         let file = self.folder.join("ledger.json");
         if !file.exists() {

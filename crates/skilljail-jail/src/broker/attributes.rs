@@ -2,6 +2,7 @@
 
 use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
+use skilljail_core::git::layout::Role;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
 use super::locate::locate;
@@ -32,6 +33,9 @@ impl Broker {
             match (verdict, &change) {
                 // `cp -a` dates each copy, and a date steers nothing.
                 (Ok(()), _) | (Err(Refusal::Git(_)), Change::Times(_)) => {}
+                // `git init` flips a bit of its config to learn whether modes work here.
+                (Err(Refusal::Git(Role::Checked(_))), Change::Mode(mode))
+                    if !mode.contains(Mode::WOTH) => {}
                 (Err(refusal), _) => {
                     return Err(self.refuse_access(caller, Access::Write, path, &refusal));
                 }

@@ -14,7 +14,7 @@ use skilljail_core::text::printable;
 use skilljail_jail::Channel;
 use skilljail_store::force::{Force, sealed_notice};
 use skilljail_store::guard;
-use skilljail_store::ledger::{Errand, Ledger};
+use skilljail_store::ledger::{Errand, Ledger, Ticket};
 use skilljail_store::session::Session;
 
 use super::client_shell::ClientShell;
@@ -96,8 +96,11 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
 
 /// Uses up the command's ticket, which leaves the receipt. One with no ticket runs under the governing skill.
 fn redeem(session: &Session, ledger: &mut Ledger, text: &str) -> Result<Errand> {
+    ledger.client.has_handed_over = true;
     let token = guard::token_of(text);
-    if let Some(ticket) = ledger.tickets.iter_mut().find(|ticket| Some(&*ticket.token) == token) {
+    if let Some(ticket) =
+        ledger.tickets.iter_mut().find(|ticket| token.is_some() && ticket.token.as_deref() == token)
+    {
         ensure!(!ticket.taken, "this command's ticket has been used");
         ticket.taken = true;
         let (call, errand) = (ticket.call.clone(), ticket.errand.clone());
@@ -108,6 +111,15 @@ fn redeem(session: &Session, ledger: &mut Ledger, text: &str) -> Result<Errand> 
         return Ok(errand);
     }
     ledger.unticketed += 1;
+    let is_for_text = |ticket: &&mut Ticket| {
+        let same =
+            matches!(&ticket.errand, Errand::Run { command, .. } if command.trim() == text.trim());
+        same && ticket.token.is_none() && !ticket.taken
+    };
+    if let Some(ticket) = ledger.tickets.iter_mut().rfind(is_for_text) {
+        ticket.taken = true;
+        return Ok(ticket.errand.clone());
+    }
     let inline = ledger.inline.iter().position(|(command, _)| command.trim() == text.trim());
     let under = inline
         .map(|index| ledger.inline.remove(index).1)

@@ -6,6 +6,9 @@
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
 #![cfg(target_os = "linux")]
 
+mod client_tools;
 mod control;
 mod examples;
 mod harness;
+mod plugin;
+mod shell;

@@ -16,8 +16,9 @@ mod stream;
 mod world;
 
 pub use client::Client;
+pub use install::client as client_executable;
 pub use offline::offline;
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
-pub use step::{bash, computed, say, skill, together, tool};
+pub use step::{Step, bash, computed, say, skill, together, tool};
 pub use world::{CANARY, World};

@@ -103,6 +103,14 @@ impl World {
         dir
     }
 
+    /// Installs a personal skill as [`Self::skill`] does, and approves it.
+    #[track_caller]
+    pub fn approved(&self, name: &str, manifest: Option<&str>) -> PathBuf {
+        let dir = self.skill(name, manifest);
+        self.skilljail(&["approve", name, "--yes"]).ok();
+        dir
+    }
+
     /// Installs one of `examples/skills` as a personal skill, and returns its directory.
     pub fn example(&self, name: &str) -> PathBuf {
         let dir = self.skill_dir(name);
