@@ -1,0 +1,128 @@
+//! The result of inference. Every string in it is safe to show as it is.
+
+use std::fmt;
+
+use serde::Serialize;
+use skilljail_core::classes::Class;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::text::printable;
+
+use crate::{places, render};
+
+/// Presets that grant nothing beyond `workspace`.
+const LOCAL_PRESETS: [&str; 2] = ["workspace", "coreutils"];
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Draft {
+    /// Sorted by kind, then by value.
+    pub rules: Vec<Rule>,
+    pub flags: Vec<Flag>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Rule {
+    #[serde(flatten)]
+    pub grant: Grant,
+    /// It goes beyond the `workspace` preset, so only a person may grant it.
+    pub reach: bool,
+    pub class: Option<Class>,
+    /// Empty for a rule that is known only from a denial.
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Evidence {
+    /// Relative to the skill's folder.
+    pub file: String,
+    pub line: usize,
+}
+
+/// Something that a person should read before approving the skill.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub detail: String,
+    pub evidence: Vec<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FlagKind {
+    DownloadAndRun,
+    EncodeAndSend,
+    HiddenUnicode,
+    SensitivePath,
+}
+
+/// A file that was not read in full, or a need of that file's that no rule can meet.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Skipped {
+    pub file: String,
+    pub reason: String,
+}
+
+impl Draft {
+    /// A `skilljail.yaml` with `uses: [workspace]` in force and every rule commented out.
+    pub fn manifest(&self) -> String {
+        render::manifest(self)
+    }
+
+    pub fn reach(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().filter(|rule| rule.reach)
+    }
+
+    /// Adds what a jailed run was refused. The skill chose what to try, so this too only proposes.
+    pub fn add_observed(&mut self, grant: Grant, class: Option<Class>) {
+        if !is_proposable(&grant) {
+            let reason = printable(format_args!("`{grant}` cannot be written as a rule"));
+            self.skipped.push(Skipped { file: "a jailed run".into(), reason });
+            return;
+        }
+        let index = self.rules.binary_search_by(|rule| rule.grant.cmp(&grant));
+        let index = index.unwrap_or_else(|index| {
+            self.rules.insert(index, Rule::new(grant, Vec::new()));
+            index
+        });
+        let rule = &mut self.rules[index];
+        rule.class = class.or(rule.class);
+        rule.reach |= rule.class.is_some();
+    }
+}
+
+impl Rule {
+    pub(crate) fn new(grant: Grant, evidence: Vec<Evidence>) -> Self {
+        let class = places::classes(&grant).first().copied();
+        let reach = match grant.kind {
+            GrantKind::Exec if !grant.value.contains(['/', '$', '~']) => false,
+            GrantKind::Read | GrantKind::Write | GrantKind::Exec => {
+                class.is_some() || !places::is_local(&grant.value)
+            }
+            GrantKind::Use => !LOCAL_PRESETS.contains(&grant.value.as_str()),
+            GrantKind::Net | GrantKind::Env | GrantKind::Tool => true,
+        };
+        Self { grant, reach, class, evidence }
+    }
+}
+
+/// A rule must be valid, and must grant exactly what a person sees on reading it.
+pub(crate) fn is_proposable(Grant { kind, value }: &Grant) -> bool {
+    kind.check(value).is_ok() && render::shown(value) == *value && value.trim() == value
+}
+
+impl fmt::Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+impl fmt::Display for FlagKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::DownloadAndRun => "download-and-run",
+            Self::EncodeAndSend => "encode-and-send",
+            Self::HiddenUnicode => "hidden-unicode",
+            Self::SensitivePath => "sensitive-path",
+        })
+    }
+}

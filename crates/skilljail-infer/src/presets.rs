@@ -1,0 +1,125 @@
+//! Which commands and imports call for which preset.
+
+use skilljail_core::path::name_matches;
+
+struct Signs {
+    preset: &'static str,
+    /// Each is a program and the verbs that must follow it.
+    commands: &'static [&'static str],
+    /// Python modules and npm packages, with all that is below them.
+    imports: &'static [&'static str],
+}
+
+const fn signs(
+    preset: &'static str,
+    commands: &'static [&'static str],
+    imports: &'static [&'static str],
+) -> Signs {
+    Signs { preset, commands, imports }
+}
+
+#[rustfmt::skip]
+const TABLE: [Signs; 17] = [
+    // Tools that mostly work offline count only with a verb that goes to a server.
+    signs("git", &["git clone", "git fetch", "git pull", "git push", "git ls-remote", "git submodule update"], &[]),
+    signs("npm", &[
+        "npx", "pnpx", "bunx", "npm install", "npm i", "npm ci", "npm add", "npm update", "npm exec", "npm create",
+        "npm view", "npm audit", "npm outdated", "npm publish", "pnpm install", "pnpm i", "pnpm add", "pnpm dlx",
+        "pnpm create", "yarn install", "yarn add", "yarn dlx", "yarn create", "bun install", "bun add", "bun x",
+    ], &[]),
+    signs("pypi", &[
+        "pip* install", "pip* download", "pipx", "uvx", "uv pip", "uv add", "uv sync", "uv lock", "uv run", "uv tool",
+        "poetry install", "poetry add",
+    ], &[]),
+    // These two fetch dependencies on the first build.
+    signs("cargo", &[
+        "cargo install", "cargo add", "cargo fetch", "cargo update", "cargo build", "cargo check", "cargo test",
+        "cargo run", "cargo clippy",
+    ], &[]),
+    signs("go", &["go get", "go install", "go mod", "go build", "go test", "go run"], &[]),
+    // Clients of a service, whose hosts and logins appear nowhere in the skill.
+    signs("github", &["gh"], &["github", "octokit", "@octokit"]),
+    signs("aws", &["aws", "cdk", "sam"], &["boto3", "botocore", "aws-sdk", "@aws-sdk"]),
+    signs("gcloud", &["gcloud", "gsutil", "bq"], &["google.cloud", "@google-cloud"]),
+    signs("azure", &["az", "azd"], &["azure", "@azure"]),
+    signs("kubectl", &["kubectl", "helm"], &["kubernetes", "@kubernetes"]),
+    signs("vercel", &["vercel"], &["@vercel/sdk"]),
+    signs("openai", &["openai"], &["openai", "langchain_openai", "@ai-sdk/openai"]),
+    signs("anthropic", &[], &["anthropic", "langchain_anthropic", "@anthropic-ai/sdk", "@ai-sdk/anthropic"]),
+    signs("huggingface", &["hf", "huggingface-cli"], &[
+        "huggingface_hub", "transformers", "datasets", "diffusers", "sentence_transformers", "@huggingface",
+    ]),
+    // Large programs that start helpers of their own.
+    signs("libreoffice", &["soffice", "libreoffice", "unoconv"], &["uno"]),
+    signs("browser", &["chromium*", "google-chrome*", "playwright*"], &[
+        "playwright", "playwright-core", "@playwright", "puppeteer", "puppeteer-core", "selenium",
+    ]),
+    // The client's own tools, which a skill names in prose.
+    signs("web-research", &["WebFetch", "WebSearch"], &[]),
+];
+
+pub fn for_command(program: &str, operands: &[&str]) -> impl Iterator<Item = &'static str> {
+    let fits = move |command: &&str| {
+        let mut words = command.split(' ');
+        words.next().is_some_and(|pattern| name_matches(pattern, program))
+            && words.enumerate().all(|(index, verb)| operands.get(index) == Some(&verb))
+    };
+    TABLE.iter().filter(move |row| row.commands.iter().any(fits)).map(|row| row.preset)
+}
+
+pub fn for_import(module: &str) -> impl Iterator<Item = &'static str> {
+    let fits = move |name: &&str| {
+        module
+            .strip_prefix(name)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
+    };
+    TABLE.iter().filter(move |row| row.imports.iter().any(fits)).map(|row| row.preset)
+}
+
+/// Whether some row names this program, with any verb.
+pub fn names_program(program: &str) -> bool {
+    let commands = TABLE.iter().flat_map(|row| row.commands);
+    commands.filter_map(|it| it.split(' ').next()).any(|pattern| name_matches(pattern, program))
+}
+
+pub fn is_shipped(preset: &str) -> bool {
+    skilljail_core::presets::names().contains(&preset)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(line: &str) -> Vec<&'static str> {
+        let words: Vec<&str> = line.split(' ').collect();
+        for_command(words[0], &words[1..]).collect()
+    }
+
+    #[test]
+    fn each_sign_leads_to_its_own_preset_alone() {
+        for row in &TABLE {
+            for command in row.commands {
+                assert_eq!(of(&command.replace('*', "")), [row.preset], "{command}");
+            }
+            for module in row.imports {
+                assert_eq!(Vec::from_iter(for_import(module)), [row.preset], "{module}");
+            }
+        }
+    }
+
+    #[test]
+    fn only_verbs_that_reach_a_server_need_a_preset() {
+        assert_eq!(of("git push origin main"), ["git"]);
+        assert_eq!(of("pip3 install requests"), ["pypi"]);
+        for line in ["git log", "git stash push", "git", "npm test", "pip list", "cargo fmt"] {
+            assert!(of(line).is_empty(), "{line}");
+        }
+    }
+
+    #[test]
+    fn an_import_matches_whole_names_only() {
+        assert_eq!(Vec::from_iter(for_import("@aws-sdk/client-s3")), ["aws"]);
+        assert_eq!(Vec::from_iter(for_import("google.cloud.storage")), ["gcloud"]);
+        assert_eq!(for_import("openair").chain(for_import("google.protobuf")).count(), 0);
+    }
+}

@@ -1,0 +1,12 @@
+//! Inference seen from outside: small inert skills go in, and drafts come out. Nothing is run.
+
+#![forbid(unsafe_code)]
+
+mod accuracy;
+mod fixture;
+mod flags;
+mod limits;
+mod manifest;
+mod pages;
+mod scripts;
+mod shell;
