@@ -58,6 +58,8 @@ pub enum Verb {
         #[arg(long)]
         detach: bool,
     },
+    /// Draft a manifest from a skill's files; it grants nothing
+    Infer(Infer),
     /// Validate a skill's manifest and show its risks
     Check {
         skill: String,
@@ -160,4 +162,18 @@ pub struct Grant {
     /// Do not ask
     #[arg(long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct Infer {
+    pub skill: String,
+    /// Leave out what was seen only in prose
+    #[arg(long)]
+    pub minimal: bool,
+    /// Add what the skill's jailed runs were refused
+    #[arg(long)]
+    pub learn: bool,
+    /// Save the draft as the skill's manifest
+    #[arg(long)]
+    pub write: bool,
 }

@@ -4,6 +4,7 @@ mod approve;
 mod audit;
 mod doctor;
 mod grant;
+mod infer;
 mod inspect;
 mod session;
 mod why;
@@ -31,6 +32,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Supervise { detach } => {
             runner::supervise(setting.require_session()?, detach).map(|()| true)
         }
+        Verb::Infer(arguments) => infer::infer(setting, &arguments),
         Verb::Check { skill, strict } => inspect::check(setting, &skill, strict),
         Verb::Compile { skill, backend: Backend::Native } => inspect::compile(setting, &skill),
         Verb::Compose { skills, strict } => inspect::compose(setting, &skills, strict),
