@@ -17,6 +17,9 @@ pub struct Preset {
     /// Every installed program and toolchain may run, except the privileged ones.
     #[serde(default)]
     pub installed_programs: bool,
+    /// What its tool writes when it is run in the skill's own folder, which it does in a private copy.
+    #[serde(default)]
+    pub installs: Vec<String>,
     pub permissions: Manifest,
 }
 

@@ -99,7 +99,7 @@ impl Rule {
                 class.is_some() || !places::is_local(&grant.value)
             }
             GrantKind::Use => !LOCAL_PRESETS.contains(&grant.value.as_str()),
-            GrantKind::Net | GrantKind::Env | GrantKind::Tool => true,
+            GrantKind::Net | GrantKind::Listen | GrantKind::Env | GrantKind::Tool => true,
         };
         Self { grant, reach, class, evidence }
     }

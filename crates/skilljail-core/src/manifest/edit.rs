@@ -1,6 +1,7 @@
 //! One rule at a time: checking it, adding it to a manifest, and comparing two manifests.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,7 @@ pub enum GrantKind {
     Read,
     Write,
     Net,
+    Listen,
     Exec,
     Env,
     Tool,
@@ -32,10 +34,11 @@ pub struct Grant {
 
 impl GrantKind {
     /// Each kind with its name on the command line and its key in a manifest.
-    const ALL: [(Self, &str, &str); 7] = [
+    const ALL: [(Self, &str, &str); 8] = [
         (Self::Read, "read", "fs.read"),
         (Self::Write, "write", "fs.write"),
         (Self::Net, "net", "net.allow"),
+        (Self::Listen, "listen", "net.listen"),
         (Self::Exec, "exec", "exec.allow"),
         (Self::Env, "env", "env.pass"),
         (Self::Tool, "tool", "tools.allow"),
@@ -73,6 +76,10 @@ impl GrantKind {
                 .parse::<HostRule>()
                 .map(drop)
                 .or_else(|error| refuse("is not a host rule", &error.to_string())),
+            Self::Listen if port_range(text).is_none() => refuse(
+                "is not a port",
+                "write a number from 1024 to 65535, or a range such as 5173-5180",
+            ),
             Self::Env if !only("_") => refuse(
                 "is not a variable name",
                 "list each name alone, with no `$`, value or wildcard",
@@ -89,6 +96,13 @@ impl GrantKind {
             _ => Ok(()),
         }
     }
+}
+
+/// An entry of `net.listen`.
+pub fn port_range(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(first.parse().ok()?..=last.parse().ok()?)
+        .filter(|ports| !ports.is_empty() && *ports.start() >= 1024)
 }
 
 impl std::str::FromStr for GrantKind {
@@ -119,6 +133,7 @@ impl Grant {
             GrantKind::Write => format!("read and change {value}"),
             GrantKind::Net if value == "*" => "connect to any host".into(),
             GrantKind::Net => format!("connect to {value}"),
+            GrantKind::Listen => format!("serve pages to your browser on port {value}"),
             GrantKind::Exec => format!("run {value}"),
             GrantKind::Env => format!("see the variable {value}"),
             GrantKind::Tool => format!("use the tool {value}"),
@@ -140,6 +155,7 @@ impl Manifest {
             GrantKind::Read => &mut self.fs.read,
             GrantKind::Write => &mut self.fs.write,
             GrantKind::Net => &mut self.net.allow,
+            GrantKind::Listen => &mut self.net.listen,
             GrantKind::Exec => &mut self.exec.allow,
             GrantKind::Env => &mut self.env.pass,
             GrantKind::Tool => &mut self.tools.allow,

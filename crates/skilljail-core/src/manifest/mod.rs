@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use edit::{Grant, GrantKind};
+pub use edit::{Grant, GrantKind, port_range};
 pub use frontmatter::Frontmatter;
 pub use rule_path::{Anchor, RulePath};
 pub(crate) use yaml::from_trusted;
@@ -82,7 +82,7 @@ impl From<&str> for Entry {
 pub struct Manifest {
     pub uses: Vec<Entry>,
     pub fs: Fs,
-    pub net: Allow,
+    pub net: Net,
     pub exec: Exec,
     pub env: EnvRules,
     pub tools: Allow,
@@ -101,6 +101,13 @@ pub struct Fs {
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
     pub allow: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Net {
+    pub allow: Vec<Entry>,
+    pub listen: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

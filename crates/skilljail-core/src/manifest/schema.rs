@@ -1,7 +1,9 @@
 //! Turns a YAML tree into a [`Manifest`], refusing whatever the schema does not know.
 
 use super::yaml::{Node, Value};
-use super::{Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError};
+use super::{
+    Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError, Net,
+};
 use crate::classes::{Class, REGISTRY};
 use crate::text::suggest;
 
@@ -10,7 +12,7 @@ type Result<T> = std::result::Result<T, ManifestError>;
 const TOP: [&str; 8] = ["version", "uses", "fs", "net", "exec", "env", "tools", "declare"];
 
 /// Keys that name something this version cannot enforce. Ignoring one would mislead.
-const NOT_ENFORCED: [&str; 3] = ["limits", "net.listen", "env.secret"];
+const NOT_ENFORCED: [&str; 2] = ["limits", "env.secret"];
 
 /// Reads a whole document, with or without the `permissions:` wrapper.
 pub fn document(root: &Node) -> Result<Manifest> {
@@ -32,6 +34,7 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
         }
     }
     let fs = top.section("fs", &["read", "write", "deny"])?;
+    let net = top.section("net", &["allow", "listen"])?;
     let exec = top.section("exec", &["allow", "shell", "project"])?;
     Ok(Manifest {
         uses: top.list("uses", GrantKind::Use)?,
@@ -40,7 +43,10 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
             write: fs.list("write", GrantKind::Write)?,
             deny: fs.list("deny", GrantKind::Read)?,
         },
-        net: Allow { allow: top.section("net", &["allow"])?.list("allow", GrantKind::Net)? },
+        net: Net {
+            allow: net.list("allow", GrantKind::Net)?,
+            listen: net.list("listen", GrantKind::Listen)?,
+        },
         exec: Exec {
             allow: exec.list("allow", GrantKind::Exec)?,
             shell: exec.switch("shell")?,

@@ -75,7 +75,6 @@ impl Policy {
         for name in ["NO_PROXY", "no_proxy"] {
             set(name, "localhost,127.0.0.1,::1");
         }
-        set("NODE_USE_ENV_PROXY", "1");
         set("npm_config_update_notifier", "false");
         set("PYTHONDONTWRITEBYTECODE", "1");
         set("GIT_CONFIG_GLOBAL", GIT_CONFIG);

@@ -7,6 +7,7 @@ mod resolve;
 mod risk;
 pub mod system;
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -46,6 +47,10 @@ pub struct Policy {
     pub files: Files,
     pub programs: Programs,
     pub net: NetPolicy,
+    /// Ports at which the user's browser may reach a server in the jail.
+    pub listen: Vec<RangeInclusive<u16>>,
+    /// Names that may be written in a private copy of the skill's folder, such as `node_modules`.
+    pub installs: Vec<String>,
     /// Variables that are passed in, beyond the harmless ones.
     pub env: Vec<String>,
     pub tools: Vec<String>,

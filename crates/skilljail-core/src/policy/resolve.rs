@@ -7,7 +7,9 @@ use super::system::{DATA, DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
 use super::{Policy, Risk, Scope, guards};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
-use crate::manifest::{Anchor, Entry, Grant, GrantKind, Manifest, ManifestError, RulePath};
+use crate::manifest::{
+    Anchor, Entry, Grant, GrantKind, Manifest, ManifestError, RulePath, port_range,
+};
 use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, Link, PathPattern};
 use crate::presets;
@@ -32,7 +34,7 @@ struct Located<'a> {
 
 pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy> {
     let mut parts = vec![Part { preset: None, manifest: manifest.clone() }];
-    let mut wanted = Wanted::default();
+    let (mut wanted, mut installs) = (Wanted::default(), Vec::new());
     for entry in &manifest.uses {
         let unknown = || {
             ManifestError::at(
@@ -42,6 +44,7 @@ pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy> {
             )
         };
         let preset = presets::find(&entry.text).ok_or_else(unknown)?;
+        installs.extend(preset.installs);
         wanted.installed |= preset.installed_programs;
         parts.push(Part { preset: Some(entry.text.clone()), manifest: preset.permissions });
     }
@@ -96,7 +99,7 @@ pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy> {
     if scope.workspace.roots().iter().any(|root| wanted.writable.contains(root)) {
         builder.add_git_directory();
     }
-    builder.finish(&parts, found.programs)
+    builder.finish(&parts, found.programs, installs)
 }
 
 fn locate_all<'a>(
@@ -364,7 +367,12 @@ impl<'a> Builder<'a> {
             .collect()
     }
 
-    fn finish(mut self, parts: &[Part], programs: Programs) -> Result<Policy> {
+    fn finish(
+        mut self,
+        parts: &[Part],
+        programs: Programs,
+        installs: Vec<String>,
+    ) -> Result<Policy> {
         let Scope { machine, workspace, .. } = self.scope;
         let bases =
             self.files.rules.iter().filter(|rule| !rule.private).map(|rule| &**rule.path.base());
@@ -379,6 +387,7 @@ impl<'a> Builder<'a> {
         self.files.host_in_tmp = sorted(on_host.filter_map(entry_of).collect());
 
         let (mut hosts, mut env, mut tools) = (Vec::new(), Vec::new(), Vec::new());
+        let mut listen = Vec::new();
         for Part { manifest, .. } in parts {
             for entry in &manifest.net.allow {
                 let refuse = |error| {
@@ -393,6 +402,7 @@ impl<'a> Builder<'a> {
                 hosts.push(rule);
             }
             for (kind, entries, names) in [
+                (GrantKind::Listen, &manifest.net.listen, &mut listen),
                 (GrantKind::Env, &manifest.env.pass, &mut env),
                 (GrantKind::Tool, &manifest.tools.allow, &mut tools),
             ] {
@@ -402,11 +412,14 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+        let listen = listen.iter().filter_map(|ports| port_range(ports)).collect();
         let Self { files, links, risk, .. } = self;
         Ok(Policy {
             files,
             programs,
             net: NetPolicy::new(hosts),
+            listen,
+            installs,
             env,
             tools,
             links: sorted(links),

@@ -64,6 +64,9 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
                 .get(value)
                 .is_some_and(|kept| kept == "\0"),
         ),
+        GrantKind::Listen => listed(
+            value.parse().is_ok_and(|port| policy.listen.iter().any(|ports| ports.contains(&port))),
+        ),
         GrantKind::Tool => listed(policy.allows_tool(value)),
         GrantKind::Use => {
             listed(offer.lock.manifest_in(policy.files.project()).uses.contains(&value.into()))
