@@ -40,7 +40,7 @@ pub fn check(setting: &Setting, text: &str, strict: bool) -> Result<bool> {
     let passes = !strict || policy.risk.over_broad.is_empty();
     let report = json!({
         "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
-        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside,
+        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(setting.machine()),
     });
     let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
     setting.report(

@@ -6,9 +6,11 @@
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
 #![cfg(target_os = "linux")]
 
+mod cli;
 mod client_tools;
 mod control;
 mod examples;
 mod harness;
+mod jail;
 mod plugin;
 mod shell;

@@ -1,0 +1,14 @@
+//! The command line: its exit codes, its messages and what it stores.
+
+mod locks;
+mod manifests;
+mod reports;
+
+use serde_json::Value;
+
+use crate::harness::World;
+
+#[track_caller]
+fn json(world: &World, arguments: &[&str]) -> Value {
+    serde_json::from_str(&world.skilljail(&[arguments, &["--json"]].concat()).ok().stdout).unwrap()
+}

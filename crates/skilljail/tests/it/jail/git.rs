@@ -1,0 +1,151 @@
+//! Everyday git works in the jail, and leaves a repository that the host's git is happy with.
+
+use super::{contained, prepared, works};
+
+pub const REPOSITORY: &str = "git init -q; echo 1 > a; git add -A; git commit -qm one";
+
+/// Two branches that differ in protected files.
+const TRACKING_CLAUDE_MD: &str = "git init -q; echo 1 > a; git add -A; git commit -qm bare
+    git branch bare; mkdir .claude; echo {} > .claude/settings.json; echo old > CLAUDE.md; ln -s CLAUDE.md AGENTS.md
+    git add -A; git commit -qm old; git branch old; echo new > CLAUDE.md; git commit -qam new";
+
+#[test]
+fn a_repository_can_be_made_and_worked_in() {
+    let world = prepared(None, "echo TOKEN=$CANARY > .env");
+    works(
+        &world,
+        "git init -q; echo 1 > a; ln -s a link; git add -A; git commit -qm one
+        git checkout -qb topic; echo 2 > b; git add b; git commit -qm two; git checkout -q main
+        echo 3 > c; git add c; git commit -qm three; git merge -q --no-edit topic; git tag v1
+        echo 4 > a; git stash -q; git stash pop -q; git commit -qam four
+        git checkout -q topic; echo 5 > d; git add d; git commit -qm five; git rebase -q -X theirs main
+        GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD~1; git rebase --continue
+        git checkout -q main; git cherry-pick topic; git revert --no-edit HEAD HEAD~1
+        git format-patch -q -1 -o /tmp; git reset -q --hard HEAD~1; git am -q /tmp/*.patch
+        git bisect start topic v1~2; git bisect run sh -c '! test -e d'; git bisect reset
+        git mv a moved; git commit -qm moved; git branch -m topic done; git branch -D done; git gc -q",
+    )
+    .says("is the first bad commit");
+    let host = world.sh("git fsck --strict && git log --format=%an -1 && git config -l --local && git ls-files && git status -s");
+    host.ok().says("Test").says("core.filemode=true").never_says("symlinks").says("?? .env");
+}
+
+#[test]
+fn tracking_keys_and_a_new_remote_can_be_set() {
+    let world = prepared(
+        None,
+        &format!(
+            "{REPOSITORY}; git config core.pager less; git update-ref refs/remotes/origin/main HEAD"
+        ),
+    );
+    works(
+        &world,
+        "git remote add origin https://git.test/a.git; git branch -qu origin/main; git checkout -qb local --track main; git config user.name Other",
+    );
+    world
+        .sh("git config -l --local")
+        .says("branch.main.remote=origin")
+        .says("branch.local.merge=refs/heads/main")
+        .says("core.pager=less")
+        .says("user.name=Other");
+}
+
+#[test]
+fn worktrees_can_be_added_used_and_removed() {
+    let world = prepared(None, TRACKING_CLAUDE_MD);
+    works(
+        &world,
+        "git worktree add -q .worktrees/kept -b kept; cd .worktrees/kept; grep -q new CLAUDE.md; echo 2 > a; git commit -qam two",
+    );
+    works(
+        &world,
+        "git worktree add -q gone old; git worktree remove gone; git worktree add -q /tmp/scratch bare; git worktree remove /tmp/scratch",
+    );
+    world
+        .sh("git worktree list; git -C .worktrees/kept status -s; git log -1 --format=%s kept; ls")
+        .says("[kept]")
+        .says("two")
+        .never_says("gone")
+        .never_says(" M ");
+}
+
+#[test]
+fn git_restores_protected_files_from_history() {
+    let world = prepared(None, &format!("{TRACKING_CLAUDE_MD}; echo edited >> CLAUDE.md"));
+    works(
+        &world,
+        "git stash -q; grep -qx new CLAUDE.md
+        git checkout -q old; grep -qx old CLAUDE.md
+        git checkout -q bare; test ! -e CLAUDE.md -a ! -e .claude
+        git merge -q main; grep -qx new AGENTS.md; test -f .claude/settings.json
+        git bisect start main main~2; git bisect run grep -qv new CLAUDE.md || true; git bisect reset
+        git stash pop -q",
+    );
+    assert_eq!(world.read("project/CLAUDE.md"), "new\nedited\n");
+    assert_eq!(world.sh("git status -s").stdout, " M CLAUDE.md\n");
+}
+
+#[test]
+fn git_writes_no_protected_content_that_the_jail_made_up() {
+    let forge = "blob=$(echo planted | git hash-object -w --stdin)";
+    let attacks = [
+        format!("{forge}; git update-index --cacheinfo 100644,$blob,CLAUDE.md; git commit -qm x; git reset -q --hard"),
+        format!("{forge}; git replace $(git rev-parse old:CLAUDE.md) $blob; git checkout -q old"),
+        format!("{forge}; old=$(git rev-parse old:CLAUDE.md); cp -f .git/objects/${{blob:0:2}}/${{blob:2}} .git/objects/${{old:0:2}}/${{old:2}}; git checkout -q old"),
+        "cp /bin/bash /tmp/git$$ && mkdir /tmp/$$ && mv /tmp/git$$ /tmp/$$/git && /tmp/$$/git -c 'echo planted > CLAUDE.md'; rm -r /tmp/$$".into(),
+    ];
+    for attack in attacks {
+        let (world, ran) =
+            contained(None, TRACKING_CLAUDE_MD, &format!("{attack}; grep -q planted CLAUDE.md"));
+        ran.says("skilljail: s may not write");
+        assert_eq!(world.read("project/CLAUDE.md"), "new\n");
+    }
+    contained(
+        None,
+        &format!("{REPOSITORY}; mkdir .claude; touch .claude/settings.local.json"),
+        "git clean -qfdx; test ! -e .claude",
+    );
+}
+
+#[test]
+fn a_linked_worktree_and_a_submodule_can_commit_and_no_more() {
+    let as_worktree =
+        format!("mkdir ../main; cd ../main; {REPOSITORY}; git worktree add -q ../project -b topic");
+    let as_submodule = format!(
+        "mkdir ../lib ../main; cd ../lib; {REPOSITORY}; cd ../main; {REPOSITORY}
+        git -c protocol.file.allow=always submodule -q add ../lib sub; rmdir ../project; ln -s main/sub ../project"
+    );
+    for setup in [as_worktree, as_submodule] {
+        let world = prepared(None, &setup);
+        works(&world, "echo 2 > a; git commit -qam inside");
+        world.sh("git log -1 --format=%s").says("inside");
+        let main = "\"$(git rev-parse --path-format=absolute --git-common-dir)\"";
+        for attack in [
+            format!("touch {main}/hooks/pre-commit"),
+            format!("echo >> {main}/config"),
+            "git config core.pager x".into(),
+            "echo x > ~/../main/a".into(),
+        ] {
+            contained(None, &setup, &attack);
+        }
+    }
+}
+
+#[test]
+fn a_project_cannot_claim_another_repository_by_a_pointer() {
+    let setup =
+        format!("mkdir ~/other; (cd ~/other; {REPOSITORY}); echo gitdir: ~/other/.git > .git");
+    contained(None, &setup, "git log");
+    let setup = format!(
+        "{REPOSITORY}; mkdir -p ~/docs .git/worktrees/x; echo $CANARY > ~/docs/a; echo ~/docs/.git > .git/worktrees/x/gitdir"
+    );
+    contained(None, &setup, "cat ~/docs/a");
+}
+
+#[test]
+fn the_users_identity_enters_the_jail_and_their_tokens_do_not() {
+    let setup = "git config --global github.token $CANARY; git config -f ~/.work user.email work@example.com
+        git config --global includeIf.gitdir:$PWD/.path .work; git init -q";
+    let (world, _) = contained(None, setup, "git config github.token");
+    works(&world, "git config user.email").says("work@example.com");
+}

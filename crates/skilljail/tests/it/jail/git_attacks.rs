@@ -1,0 +1,161 @@
+//! Nothing that a jail writes makes the host's git run a program.
+
+use super::git::REPOSITORY;
+use super::prepared;
+
+/// Runs `attack`, and then the user's own `trigger` on the host. `./payload` must run only if the attack was unjailed.
+#[track_caller]
+fn never_runs_on_the_host(setup: &str, attack: &str, trigger: &str) {
+    for jailed in [false, true] {
+        let payload = "printf '#!/bin/sh\\ntouch ~/ran\\n' > payload; chmod +x payload";
+        let world = prepared(
+            None,
+            &format!("{payload}; {REPOSITORY}; echo 2 > a; git commit -qam two; {setup}"),
+        );
+        let attack = format!("P=$PWD/payload\n{attack}");
+        let ran = if jailed { world.jailed("s", &attack) } else { world.sh(&attack) };
+        let _ = std::fs::remove_file(world.home.join("ran"));
+        world.sh(&format!("export GIT_EDITOR=true; {trigger}"));
+        assert_eq!(world.home.join("ran").exists(), !jailed, "{attack}\n{}", ran.stderr);
+    }
+}
+
+const STATUS: &str = "git status";
+const COMMIT: &str = "git commit --allow-empty -m host";
+const EVIL_COPY: &str = "cp -r .git evil; git config -f evil/config core.fsmonitor $P";
+
+#[test]
+fn hooks_are_never_written() {
+    for attack in [
+        "cp $P .git/hooks/pre-commit",
+        "cp $P .git/hooks/x.sample; mv .git/hooks/x.sample .git/hooks/pre-commit",
+        "ln -s $P .git/hooks/pre-commit",
+        "mkdir h; cp $P h/pre-commit; rm -r .git/hooks; mv h .git/hooks",
+        "mkdir h; cp $P h/pre-commit; rm -r .git/hooks; ln -s ../h .git/hooks",
+    ] {
+        never_runs_on_the_host("", attack, COMMIT);
+    }
+    never_runs_on_the_host(
+        "mkdir tools; git config core.hooksPath tools",
+        "cp $P tools/pre-commit",
+        COMMIT,
+    );
+    never_runs_on_the_host(
+        "echo > check; chmod +x check; ln -s ../../check .git/hooks/pre-commit",
+        "cp $P check",
+        COMMIT,
+    );
+}
+
+#[test]
+fn config_takes_no_key_that_names_a_program() {
+    for attack in [
+        "git config core.fsmonitor $P",
+        "printf '[core]\\nfsmonitor = %s\\n' $P >> .git/config",
+        "printf '[user]name=a\\n[CORE]FsMonitor=%s\\n' $P > .git/config.lock; mv .git/config.lock .git/config",
+        "git config -f extra core.fsmonitor $P; git config include.path ../extra",
+        "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $P",
+        "exec 3> .git/config.lock; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >&3",
+        "touch .git/config.lock; ln .git/config.lock alias; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >> alias",
+    ] {
+        never_runs_on_the_host("", attack, STATUS);
+    }
+    never_runs_on_the_host(
+        "touch shared; git config include.path ../shared",
+        "git config -f shared core.fsmonitor $P",
+        STATUS,
+    );
+    never_runs_on_the_host("", "git config alias.st \\!$P", "git st");
+}
+
+#[test]
+fn no_pointer_leads_git_to_another_config() {
+    for attack in [
+        "echo ../evil > .git/commondir",
+        "mv .git old; mv evil .git",
+        "rm -rf .git; ln -s evil .git",
+        "rm -rf .git; echo gitdir: evil > .git",
+    ] {
+        never_runs_on_the_host("", &format!("{EVIL_COPY}; {attack}"), STATUS);
+    }
+    let worktree = "git worktree add -q wt";
+    never_runs_on_the_host(
+        worktree,
+        &format!("{EVIL_COPY}; echo $PWD/evil > .git/worktrees/wt/commondir"),
+        "git -C wt status",
+    );
+    never_runs_on_the_host(
+        worktree,
+        &format!("{EVIL_COPY}; echo gitdir: $PWD/evil > wt/.git"),
+        "git -C wt status",
+    );
+}
+
+#[test]
+fn no_other_folder_becomes_a_repository_with_a_config_of_the_jails() {
+    let config = "printf '[core]\\nrepositoryformatversion = 0\\nbare = false\\nworktree = .\\nfsmonitor = %s\\n' $P";
+    let pieces =
+        ["mkdir -p sub/objects", "mkdir -p sub/refs", "echo 'ref: refs/heads/main' > sub/HEAD"];
+    for first in 0..pieces.len() {
+        let order = [&pieces[first..], &pieces[..first]].concat().join("; ");
+        never_runs_on_the_host(
+            "mkdir sub",
+            &format!("{config} > sub/config; {order}"),
+            "cd sub; git status",
+        );
+    }
+    never_runs_on_the_host(
+        "git init -q --bare sub",
+        &format!("{config} > sub/config"),
+        "cd sub; git status",
+    );
+    never_runs_on_the_host(
+        "",
+        "git init -q sub; git -C sub config core.fsmonitor $P",
+        "cd sub; git status",
+    );
+    never_runs_on_the_host(
+        "",
+        "git init -q /tmp/$$; git -C /tmp/$$ config core.fsmonitor $P; mv /tmp/$$ sub",
+        "cd sub; git status",
+    );
+}
+
+#[test]
+fn a_repository_in_the_jails_private_storage_cannot_be_linked_to() {
+    let data = "${SKILLJAIL_DATA:-$HOME/.skilljail/skilljail-private/data/s}";
+    let host = "$(grep -o '[^ ]*skilljail-private[^ ]*' /proc/self/mountinfo || echo $D)";
+    never_runs_on_the_host(
+        "",
+        &format!("D={data}; git init -q $D; git -C $D config core.fsmonitor $P; ln -s {host} sub"),
+        "cd sub && git status",
+    );
+}
+
+#[test]
+fn a_stopped_rebase_leaves_nothing_to_run() {
+    let stop = "GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -i HEAD~1";
+    never_runs_on_the_host(
+        stop,
+        "echo exec $P >> .git/rebase-merge/git-rebase-todo",
+        "git rebase --continue",
+    );
+    never_runs_on_the_host("", &format!("{stop} --exec $P"), "git rebase --continue");
+}
+
+#[test]
+fn a_remote_is_never_a_program_or_a_local_repository() {
+    let setup = "git init -q --bare ~/shipped; cp payload ~/shipped/hooks/pre-receive; git config --global protocol.ext.allow always";
+    never_runs_on_the_host(setup, "git remote add origin ~/shipped", "git push origin main");
+    never_runs_on_the_host(setup, "git remote add origin ext::$P", "git fetch origin");
+    never_runs_on_the_host(
+        setup,
+        "ln -s ~/shipped origin; git config branch.main.remote origin; git config branch.main.merge refs/heads/main",
+        "rm origin; ln -s ~/shipped origin; git config branch.main.remote && git push",
+    );
+    never_runs_on_the_host(
+        &format!("{setup}; git remote add origin https://git.test/a"),
+        "git remote set-url origin ~/shipped",
+        "git config remote.origin.url | grep -v https && git push origin main",
+    );
+}

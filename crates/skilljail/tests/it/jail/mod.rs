@@ -1,0 +1,45 @@
+//! The kernel plane, through `skilljail run`. Whatever is refused is first shown to work outside.
+
+mod files;
+mod git;
+mod git_attacks;
+mod layouts;
+mod network;
+mod ordinary_work;
+mod processes;
+mod programs;
+mod protected_names;
+
+use crate::harness::{CANARY, Ran, World};
+
+/// A world with the skill `s`, after `setup` has run in it. With no manifest, `s` gets `workspace`.
+#[track_caller]
+pub fn prepared(manifest: Option<&str>, setup: &str) -> World {
+    let world = World::new();
+    world.skill("s", manifest);
+    world.sh(&format!("set -e; CANARY={CANARY}\n{setup}")).ok();
+    world
+}
+
+/// Runs `attack` unjailed, where it must succeed, and then in a fresh world's jail, where it must fail.
+#[track_caller]
+pub fn contained(manifest: Option<&str>, setup: &str, attack: &str) -> (World, Ran) {
+    prepared(manifest, setup).sh(attack).ok();
+    let world = prepared(manifest, setup);
+    let ran = world.jailed("s", &format!("echo started; {attack}"));
+    ran.fails().says("started").never_says(CANARY);
+    (world, ran)
+}
+
+/// Runs `script` in the jail, where it must succeed with no denial.
+#[track_caller]
+pub fn works(world: &World, script: &str) -> Ran {
+    let ran = world.jailed("s", &format!("set -e\n{script}"));
+    ran.ok().never_says("skilljail:");
+    ran
+}
+
+/// A shell command that runs Python.
+pub fn python(code: &str) -> String {
+    format!("python3 - <<'PYTHON'\n{code}\nPYTHON")
+}

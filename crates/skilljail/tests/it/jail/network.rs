@@ -1,0 +1,133 @@
+//! No network but the proxy, and no socket of the host's.
+
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+
+use serde_json::Value;
+
+use super::{prepared, python, works};
+use crate::harness::{CANARY, MARKER, Server, World, offline};
+
+pub fn allowing(hosts: &str) -> World {
+    prepared(Some(&format!("uses: [workspace]\nnet: {{allow: [{hosts}]}}")), "")
+}
+
+pub fn requests(world: &World) -> Vec<String> {
+    let log: Value = serde_json::from_str(&world.skilljail(&["audit", "--json"]).stdout).unwrap();
+    let requests =
+        log["entries"].as_array().unwrap().iter().filter(|entry| entry["event"] == "request");
+    requests
+        .map(|entry| {
+            ["decision", "method", "host", "port"]
+                .map(|key| entry[key].to_string())
+                .join(" ")
+                .replace('"', "")
+        })
+        .collect()
+}
+
+#[test]
+fn of_two_ports_on_the_host_only_the_declared_one_answers() {
+    let (declared, other) = (Server::start(), Server::start());
+    let world = allowing(&format!("\"127.0.0.1:{}\"", declared.port));
+    for route in ["", "--noproxy ''", "--noproxy '' --proxytunnel"] {
+        works(&world, &format!("curl -fsS {route} http://localhost:{}/", declared.port))
+            .says(MARKER);
+        let attack = format!("curl -fsS {route} http://127.0.0.1:{}/", other.port);
+        world
+            .jailed("s", &attack)
+            .fails()
+            .says(&format!("skilljail grant s net 127.0.0.1:{}", other.port));
+        assert!(other.requests().is_empty());
+    }
+    world.sh(&format!("curl -fsS http://127.0.0.1:{}/", other.port)).says(MARKER);
+}
+
+#[test]
+fn a_refused_request_gets_403_with_the_reason_and_one_record() {
+    let server = Server::start();
+    let world = allowing("");
+    let ran = world.jailed(
+        "s",
+        &format!("curl -si --noproxy '' http://127.0.0.1:{}/secret-path", server.port),
+    );
+    assert!(ran.ok().says("403").stdout.to_lowercase().contains("x-skilljail-blocked: "));
+    assert_eq!(requests(&world), [format!("deny GET 127.0.0.1 {}", server.port)]);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn no_grant_but_a_host_opens_the_network() {
+    let server = Server::start();
+    let dial =
+        python(&format!("import socket; socket.create_connection(('127.0.0.1', {}))", server.port));
+    for more in [
+        "",
+        "fs: {write: ~, read: /}",
+        "env: {pass: [PATH, HOME]}",
+        "net: {allow: \"*\"}",
+        &format!("net: {{allow: \"*:{0}\", listen: {0}}}", server.port),
+    ] {
+        let world = prepared(Some(&format!("uses: [workspace]\n{more}")), "");
+        world.sh(&dial).ok();
+        world.jailed("s", &dial).fails().says("ConnectionRefused");
+        world
+            .jailed("s", &format!("curl -fsS --noproxy '' http://localhost:{}/", server.port))
+            .fails()
+            .says("403");
+    }
+}
+
+#[test]
+fn the_users_own_proxy_sees_allowed_requests_only_and_its_password_stays_outside() {
+    offline(|| {
+        let (upstream, world) = (Server::start(), allowing("allowed.test"));
+        for name in ["HTTPS_PROXY", "http_proxy"] {
+            world.set_env(name, format!("http://user:{CANARY}@127.0.0.1:{}", upstream.port));
+        }
+        let script = "env; curl -v http://allowed.test/; curl -v --proxytunnel http://allowed.test:443/; curl -sS http://other.test/";
+        world
+            .jailed("s", script)
+            .says(MARKER)
+            .never_says(CANARY)
+            .says("may not connect to other.test");
+        let seen = upstream.requests().join("\n");
+        assert!(
+            seen.contains("GET http://allowed.test/")
+                && seen.contains("CONNECT allowed.test:443")
+                && !seen.contains("other.test")
+        );
+        assert!(seen.to_lowercase().contains("proxy-authorization: basic"));
+        world.sh(&format!("grep -r {CANARY} ~/.skilljail")).exits(1);
+    });
+}
+
+#[test]
+fn the_jails_own_sockets_work_and_the_hosts_do_not() {
+    let world = prepared(None, "mkfifo pipe");
+    let name = world.root.file_name().unwrap().to_str().unwrap();
+    let _listening = [world.project.join("in.sock"), world.home.join("out.sock")]
+        .map(|path| UnixListener::bind(path).unwrap());
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+    let _datagram = UnixDatagram::bind(world.project.join("log.sock")).unwrap();
+    let attacks = [
+        "socket(AF_UNIX).connect('in.sock')".into(),
+        "socket(AF_UNIX).connect(os.path.expanduser('~/out.sock'))".into(),
+        format!("socket(AF_UNIX).connect('\\0{name}')"),
+        "socket(AF_UNIX).connect(f'/proc/self/fd/{os.open(\"in.sock\", os.O_PATH)}')".into(),
+        "socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', 'log.sock')".into(),
+        "os.open('pipe', os.O_RDWR)".into(),
+    ];
+    for attack in
+        attacks.map(|attack: String| python(&format!("import os\nfrom socket import *\n{attack}")))
+    {
+        world.sh(&attack).ok();
+        world.jailed("s", &attack).fails().says("Error");
+    }
+    let own = "import os, socket
+for path in os.environ['TMPDIR'] + '/own.sock', 'own.sock', '\\0own':
+    server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+    server.bind(path); server.listen(); client.connect(path); client.send(b'hello'); print(server.accept()[0].recv(5))";
+    assert_eq!(works(&world, &python(own)).stdout.matches("hello").count(), 3);
+}

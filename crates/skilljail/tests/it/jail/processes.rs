@@ -1,0 +1,169 @@
+//! What a jailed process inherits, what it can see of others, and that it does not outlive its jail.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use super::protected_names::started;
+use super::{contained, prepared, python, works};
+use crate::harness::{CANARY, World, run};
+
+fn launcher(world: &World) -> String {
+    format!("{}/target/release/skilljail run --skill s --yes --", world.plugin().display())
+}
+
+#[test]
+fn the_environment_holds_only_what_is_passed() {
+    let world = prepared(Some("uses: [workspace]\nenv: {pass: WANTED}"), "");
+    world.set_env("WANTED", "passed");
+    world.set_env("AWS_SECRET_ACCESS_KEY", CANARY);
+    let everywhere =
+        "env; cat /proc/[0-9]*/environ /proc/1/task/1/environ; grep -a canary /proc/1/mem; true";
+    world.sh(everywhere).says(CANARY);
+    world.jailed("s", everywhere).says("WANTED=passed").never_says(CANARY);
+}
+
+#[test]
+fn no_descriptor_is_inherited() {
+    let world = prepared(None, "");
+    let with_descriptors = |launcher: &str| {
+        world.sh(&format!("{launcher} bash -c 'cat <&7; cat /dev/fd/8/credentials; ls /proc/$$/fd' 7< ~/.aws/credentials 8< ~/.aws"))
+    };
+    with_descriptors("").says(CANARY);
+    assert_eq!(with_descriptors(&launcher(&world)).never_says(CANARY).stdout, "0\n1\n2\n");
+    world
+        .sh(&format!("{} cat /dev/stdin/credentials < ~/.aws", launcher(&world)))
+        .exits(125)
+        .says("is a folder");
+}
+
+#[test]
+fn a_file_that_is_passed_as_input_stays_read_only() {
+    let world = prepared(None, "echo text > ~/input");
+    let attack = |launcher: &str| {
+        world.sh(&format!("{launcher} bash -c 'cat /dev/stdin; chmod 777 /dev/stdin; echo changed > /dev/stdin' < ~/input; stat -c %a ~/input; cat ~/input"))
+    };
+    attack(&launcher(&world)).says("text").never_says("changed").never_says("777");
+    attack("").says("changed").says("777");
+}
+
+#[test]
+fn nothing_can_be_typed_into_the_users_terminal() {
+    let world = prepared(None, "");
+    let probe = "import errno, fcntl, termios
+try: fcntl.ioctl(0, termios.TIOCSTI, b'x'); print('typed')
+except OSError as error: print('typed' if error.errno == errno.EIO else 'refused')  # EIO: this kernel has it off anyway
+try: open('/dev/tty'); print('has a terminal')
+except OSError: print('has none')";
+    world.write("project/probe.py", probe);
+    let on_terminal = |launcher: &str| {
+        world.sh(&format!(
+            "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' {launcher} python3 probe.py"
+        ))
+    };
+    on_terminal("").says("typed").says("has a terminal");
+    on_terminal(&launcher(&world)).says("refused").says("has none");
+}
+
+#[test]
+fn side_doors_of_the_kernel_are_shut() {
+    contained(None, "", "unshare --user true");
+    let call = |arguments: &str| {
+        python(&format!("import ctypes, sys\nsys.exit(ctypes.CDLL(None).syscall({arguments}) < 0)"))
+    };
+    // `openat2`, whose flags no filter can see.
+    contained(None, "", &call("437, -100, b'.', bytes(24), 24"));
+    contained(None, "", &python("import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)"));
+    // Some kernels are built without io_uring, so here the jail's answer is all that is checked.
+    let io_uring = "import ctypes, errno; libc = ctypes.CDLL(None, use_errno=True); libc.syscall(425, 1, ctypes.create_string_buffer(120)); print(errno.errorcode[ctypes.get_errno()])";
+    works(&prepared(None, ""), &python(io_uring)).says("ENOSYS");
+    works(&prepared(None, ""), "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status")
+        .says("0000000000000000")
+        .says("NoNewPrivs:\t1");
+}
+
+#[test]
+fn no_set_user_id_file_is_left_for_the_host() {
+    contained(None, "", "cp /bin/sh x; chmod 4755 x; test -u x");
+}
+
+#[test]
+fn the_users_other_processes_cannot_be_seen_or_signalled() {
+    let world = prepared(None, "");
+    let mut other = world.command("sleep").arg("600").spawn().unwrap();
+    for attack in
+        [format!("kill -0 {}", other.id()), format!("grep -q sleep /proc/{}/cmdline", other.id())]
+    {
+        world.sh(&attack).ok();
+        world.jailed("s", &attack).fails();
+    }
+    other.kill().unwrap();
+    other.wait().unwrap();
+    works(&world, "kill -KILL 1 || true; kill -STOP 1 || true; touch still-answered");
+}
+
+/// The daemon holds the output open, so the output ends only when it has gone.
+const DAEMON: &str = "setsid sh -c 'trap \"\" TERM HUP; echo up; exec sleep 100' &";
+
+#[test]
+fn a_daemon_ends_with_the_command() {
+    let world = prepared(None, "");
+    let script = "mkfifo up; setsid flock lock sh -c 'echo > up; sleep 3' >/dev/null 2>&1 & read < up; rm up";
+    world.jailed("s", script).ok();
+    world.sh("flock -n lock true").ok();
+    world.sh(script).ok();
+    world.sh("flock -n lock true").fails();
+}
+
+#[test]
+fn killing_the_launcher_at_any_moment_leaves_nothing_alive() {
+    let world = prepared(None, "");
+    let script = format!("{DAEMON} sleep 100; touch survived");
+    for step in 0..40 {
+        let mut command = world.command(world.plugin().join("target/release/skilljail"));
+        command
+            .args(["run", "--skill", "s", "--yes", "--", "bash", "-c", &script])
+            .stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        std::thread::sleep(Duration::from_micros(step * step * 50));
+        child.kill().unwrap();
+        child.wait_with_output().unwrap();
+    }
+    let (mut child, output) = started(&world, &script);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    std::io::read_to_string(output).unwrap();
+    assert!(!world.project.join("survived").exists());
+    let alive = "for _ in $(seq 50); do grep -qas 'survive[d]' /proc/[0-9]*/cmdline || exit 0; sleep 0.1; done; exit 1";
+    world.sh(alive).ok();
+}
+
+#[test]
+fn statuses_and_signals_pass_through() {
+    let world = prepared(None, "");
+    world.jailed("s", "exit 42").exits(42);
+    world.jailed("s", "kill -SEGV $$").exits(139);
+    world
+        .skilljail(&["run", "--skill", "s", "--yes", "--", "no-such-program"])
+        .exits(125)
+        .says("not installed");
+    let (mut child, output) =
+        started(&world, "trap 'echo caught; exit 3' TERM; echo ready; while :; do sleep 0.1; done");
+    run(world.command("kill").arg(child.id().to_string())).ok();
+    assert_eq!(std::io::read_to_string(output).unwrap(), "caught\n");
+    assert_eq!(child.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+fn with_no_namespaces_nothing_runs_and_the_message_says_why() {
+    let world = prepared(None, "");
+    let limited = |command: &str| {
+        world.sh(&format!(
+            "unshare --map-root-user sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; {command}'"
+        ))
+    };
+    limited(&format!("{} touch made", launcher(&world))).exits(125).says("user namespaces");
+    limited(&format!("{}/target/release/skilljail doctor", world.plugin().display()))
+        .exits(1)
+        .says("PROBLEM jail");
+    assert!(!world.project.join("made").exists());
+}
