@@ -1,7 +1,6 @@
 //! What the supervisor, the broker and init say to each other.
 
 use std::ffi::OsString;
-use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -40,6 +39,15 @@ pub type Readiness = Result<(), (String, String)>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Refused(Refused),
+    /// The listening socket beside this leads to a declared host, and wants serving.
+    Door {
+        host: String,
+        port: u16,
+    },
+    /// The jail has bound a `net.listen` port. The broker waits for [`crate::Events::publish`].
+    Publish {
+        port: u16,
+    },
     /// `status` is as a shell gives it: the exit code, or 128 plus the signal.
     Exited {
         id: u64,
@@ -65,6 +73,9 @@ pub enum Attempt {
     Read(PathBuf),
     Write(PathBuf),
     Run(PathBuf),
-    Dial(SocketAddr),
+    /// A test of whether something exists.
+    Look(PathBuf),
+    LookUp(String),
+    Dial(String, u16),
     Socket(PathBuf),
 }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use skilljail_core::git::identity::Identity;
 use skilljail_core::input::entries;
 use skilljail_core::machine::Machine;
-use skilljail_core::net::Host;
-use skilljail_core::path::{CanonicalPath, Link};
+use skilljail_core::net::{Host, NetPolicy};
+use skilljail_core::path::{CanonicalPath, Link, name_matches};
 use skilljail_core::policy::system::{
     DATA, GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, SHM, TMP,
 };
@@ -19,11 +20,15 @@ use skilljail_core::programs::Programs;
 /// The jail has its own of these, so no rule shows the host's.
 const REPLACED: [&str; 5] = ["/", "/proc", "/dev", TMP, "/run"];
 
-/// Name lookup knows loopback and nothing else, whatever the host's files link to.
+/// The first of the addresses that stand in for declared names. It is also the loopback's second
+/// address, without which the C library takes the jail to have no IPv4 and looks nothing up.
+pub(crate) const STAND_INS: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 1);
+
+/// Name lookup knows loopback and the broker's name server, whatever the host's files link to.
 pub(crate) const NAME_SERVICE: [(&str, &str); 3] = [
     ("hosts", "127.0.0.1 localhost skilljail\n::1 localhost\n"),
-    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"),
-    ("resolv.conf", ""),
+    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+    ("resolv.conf", "nameserver 127.0.0.1\n"),
 ];
 
 /// The host folders behind the jail's private ones. Without one, it is kept in memory.
@@ -31,6 +36,8 @@ pub(crate) const NAME_SERVICE: [(&str, &str); 3] = [
 pub struct Storage {
     pub tmp: Option<PathBuf>,
     pub data: Option<PathBuf>,
+    /// The skill's folder, and a copy that stands in for it.
+    pub skill_copy: Option<(CanonicalPath, PathBuf)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -68,6 +75,10 @@ pub struct Plan {
     pub folders: Vec<CanonicalPath>,
     pub links: Vec<Link>,
     pub ports: Vec<Port>,
+    pub net: NetPolicy,
+    pub listen: Vec<RangeInclusive<u16>>,
+    /// The skill's folder, where it is a copy, with the names that may be written in it.
+    pub installs: Option<(CanonicalPath, Vec<String>)>,
     #[serde(skip)]
     pub provided: Vec<(PathBuf, String)>,
     pub files: Files,
@@ -80,6 +91,8 @@ pub struct Plan {
 impl Plan {
     pub fn new(policy: &Policy, machine: &Machine, storage: Storage) -> Self {
         let Policy { files, programs, .. } = policy;
+        let installs =
+            storage.skill_copy.as_ref().map(|(root, _)| (root.clone(), policy.installs.clone()));
         let mounts = mounts(policy, storage);
         let shown = |path: &Path| shows(&mounts, &CanonicalPath::assume(path));
         let replaced = |path: &Path| {
@@ -116,11 +129,24 @@ impl Plan {
             folders,
             links,
             ports: ports(policy),
+            net: policy.net.clone(),
+            listen: policy.listen.clone(),
+            installs,
             provided,
             files: files.clone(),
             programs: programs.clone(),
             git,
         }
+    }
+
+    /// Whether `path` is something that a package manager writes, in the private copy of the skill.
+    pub(crate) fn is_installed_at(&self, path: &CanonicalPath) -> bool {
+        self.installs.as_ref().is_some_and(|(root, names)| {
+            let is_named = |part: &std::ffi::OsStr| {
+                names.iter().any(|name| name_matches(name, &part.to_string_lossy()))
+            };
+            path.below(root).is_some_and(|rest| rest.iter().any(is_named))
+        })
     }
 
     /// Whether the jail sees at `path` what the host has there, so that missing means missing.
@@ -199,6 +225,11 @@ fn mounts(policy: &Policy, storage: Storage) -> Vec<Mount> {
         }
     }
 
+    if let Some((at, copy)) = storage.skill_copy {
+        mounts.retain(|mount| !mount.at.is_within(&at));
+        let executable = code.iter().any(|place| at.is_within(place) || place.is_within(&at));
+        mounts.push(Mount { at, source: Source::Private(copy), writable: true, executable });
+    }
     for at in files.host_in_tmp() {
         let taken = mounts.iter().any(|mount| mount.at == *at)
             || policy.links.iter().any(|link| link.at == **at);

@@ -63,6 +63,11 @@ impl NetPolicy {
         Err(NetRefusal { reason, missing })
     }
 
+    /// Whether `host` may be looked up, at which point its port is not yet known.
+    pub fn allows_some_port(&self, host: &Host) -> bool {
+        self.rules.iter().flat_map(HostRule::ports).any(|port| self.check_host(host, *port).is_ok())
+    }
+
     /// Judges one address that `host` resolved to. `own_addresses` are those of the machine's
     /// interfaces, which can be public and still lead to its local services.
     pub fn check_address(

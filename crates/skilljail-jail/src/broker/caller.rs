@@ -48,9 +48,30 @@ impl<'a> Caller<'a> {
             if end.is_some() {
                 return Ok(OsString::from_vec(path).into());
             }
-            address += piece.len() as u64;
+            address = address.saturating_add(piece.len() as u64);
         }
         Err(Errno::NAMETOOLONG)
+    }
+
+    /// The first few strings of an `argv`.
+    pub fn arguments(&self, list: u64) -> Vec<PathBuf> {
+        let pointer = |index: u64| {
+            Some(u64::from_ne_bytes(
+                self.bytes(list.checked_add(8 * index)?, 8).ok()?.try_into().ok()?,
+            ))
+        };
+        (0..16).map_while(|index| self.path(pointer(index)?).ok()).collect()
+    }
+
+    pub fn write(&self, address: u64, bytes: &[u8]) {
+        let _ = self.still_there(()).and_then(|()| sys::write_memory(self.thread, address, bytes));
+    }
+
+    /// The file name of the caller's executable. For a script, that is its interpreter.
+    pub fn program_name(&self) -> String {
+        let path = fs::readlinkat(self.host_proc, format!("{}/exe", self.thread), Vec::new())
+            .unwrap_or_default();
+        path.to_string_lossy().rsplit('/').next().unwrap_or_default().into()
     }
 
     fn entry(&self, fd: i32) -> String {
@@ -139,7 +160,7 @@ impl<'a> Caller<'a> {
     /// Whether the caller is called `git`. Any program can be, so no protection rests on this:
     /// it only lets other programs fail at once, where git is made to wait for a content check.
     pub fn is_git(&self) -> bool {
-        self.field("Name:").next().is_some_and(|name| name == "git" || name.starts_with("git-"))
+        self.program_name().split(['-', '.']).any(|part| part == "git")
     }
 
     /// Whether the caller's command line mentions the file's name.

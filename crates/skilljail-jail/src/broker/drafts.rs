@@ -198,6 +198,10 @@ impl Broker {
                 !path.is_within(self.plan.files.git_directory())
                     || self.vet(Checked::Config, path, b"").is_ok()
             }
+            Some(Checked::Pointer) => {
+                self.history.before_removing_pointer(path);
+                true
+            }
             // Without this, git would look for a config beside it, and none can be made there.
             Some(_) => true,
             None if !self.git_may_restore(caller, path, refusal, Entry::Anything) => false,

@@ -33,11 +33,13 @@ pub struct History {
     tips: HashMap<(u64, u64), Vec<String>>,
     /// A search that fails reads every commit, so its answer is kept.
     never_tracked: HashSet<CanonicalPath>,
+    /// Worktrees whose `.git` file has gone, with where it led. Git may remove that first.
+    former: HashMap<PathBuf, PathBuf>,
 }
 
 impl History {
     pub fn new(git: Option<PathBuf>) -> Self {
-        Self { git, tips: HashMap::new(), never_tracked: HashSet::new() }
+        Self { git, tips: HashMap::new(), never_tracked: HashSet::new(), former: HashMap::new() }
     }
 
     pub fn before_writing(&mut self, path: &CanonicalPath) {
@@ -46,6 +48,14 @@ impl History {
         if !is_index && let Some(repository) = repository_holding(path) {
             self.tips_of(repository);
         }
+    }
+
+    pub fn before_removing_pointer(&mut self, pointer: &Path) {
+        self.former.extend(
+            pointer
+                .parent()
+                .and_then(|checkout| Some((checkout.into(), git_directory_of(checkout)?))),
+        );
     }
 
     fn command(&self, repository: &Path) -> Option<Command> {
@@ -89,11 +99,11 @@ impl History {
     }
 
     fn search(&mut self, path: &CanonicalPath, wanted: Entry) -> Option<()> {
-        let checkout = path.ancestors().skip(1).find(|folder| folder.join(".git").exists())?;
-        let pointer = checkout.join(".git");
-        let pointed = consult(&pointer)
-            .and_then(|text| Some(checkout.join(text.strip_prefix("gitdir: ")?.trim_end())));
-        let inside = CanonicalPath::resolve(&pointed.unwrap_or(pointer).join("HEAD")).ok()?;
+        let known =
+            |folder: &Path| git_directory_of(folder).or_else(|| self.former.get(folder).cloned());
+        let (checkout, git_directory) =
+            path.ancestors().skip(1).find_map(|folder| Some((folder, known(folder)?)))?;
+        let inside = CanonicalPath::resolve(&git_directory.join("HEAD")).ok()?;
         let repository = repository_holding(&inside)?;
 
         let mut pending: VecDeque<String> = self.tips_of(repository)?.iter().cloned().collect();
@@ -122,6 +132,13 @@ impl History {
         }
         None
     }
+}
+
+fn git_directory_of(checkout: &Path) -> Option<PathBuf> {
+    let entry = Some(checkout.join(".git")).filter(|entry| entry.exists())?;
+    let pointed = consult(&entry)
+        .and_then(|text| Some(checkout.join(text.strip_prefix("gitdir: ")?.trim_end())));
+    pointed.or(Some(entry))
 }
 
 /// The git directory that `path` lies in: `.git`, or a submodule's below it.

@@ -7,17 +7,21 @@
 
 mod attributes;
 mod caller;
+mod doors;
 mod drafts;
 mod entries;
 mod hard_links;
 mod history;
 mod locate;
+mod names;
 mod open;
 mod rename;
 mod request;
 mod sockets;
+mod watch;
 
 use std::collections::HashSet;
+use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -49,7 +53,7 @@ enum Reply {
         file: OwnedFd,
         close_on_exec: bool,
     },
-    /// For `execve` alone, which the kernel judges.
+    /// For a call that the broker only watches, and does not judge.
     PassOn,
     /// A call that waits for another process, and so must not hold up the rest.
     Later(Box<dyn FnOnce() -> Outcome + Send>),
@@ -65,6 +69,8 @@ struct Broker {
     history: history::History,
     hard_links: hard_links::HardLinks,
     rendezvous: sockets::Rendezvous,
+    names: names::Names,
+    doors: doors::Doors,
 }
 
 /// Answers the jail's calls, and passes on what init reports, until init has gone.
@@ -72,17 +78,19 @@ pub fn serve(
     plan: &Plan,
     listener: Listener,
     host_proc: OwnedFd,
+    name_server: UdpSocket,
     from_init: &Channel,
     events: Channel,
 ) {
     let broker = Arc::new(Mutex::new(Broker::new(plan.clone(), events)));
-    let answering = Arc::clone(&broker);
+    let (answering, naming) = (Arc::clone(&broker), Arc::clone(&broker));
     std::thread::spawn(move || {
         // If this thread dies, no call is ever answered again. Ending the process ends the jail.
         let _ =
             std::panic::catch_unwind(|| answer_calls(&answering, &Arc::new(listener), &host_proc));
         std::process::abort();
     });
+    std::thread::spawn(move || names::serve(&name_server, &naming));
     while let Ok(Some((event, _))) = from_init.receive::<Event>() {
         let Ok(mut broker) = broker.lock() else { return };
         broker.publish_drafts();
@@ -151,6 +159,8 @@ impl Broker {
             drafts: drafts::Drafts::default(),
             hard_links: hard_links::HardLinks::default(),
             rendezvous: sockets::Rendezvous::default(),
+            names: names::Names::default(),
+            doors: doors::Doors::default(),
         }
     }
 
@@ -167,25 +177,32 @@ impl Broker {
             }
             Request::Bind { socket, address } => self.bind(caller, socket, &address).map(done),
             Request::Connect { socket, address } => self.connect(caller, socket, address),
-            Request::Run { at } => {
-                let program = at.and_then(|at| locate::locate(caller, &at, true).ok());
-                if let Some(program) =
-                    program.filter(|program| !self.plan.programs.may_run(&program.path))
-                {
-                    self.refuse(
-                        Some(caller),
-                        Attempt::Run(program.path.to_path_buf()),
-                        &Refusal::NotGranted,
-                    );
-                }
+            Request::Run { at, arguments } => {
+                at.inspect(|at| self.watch_run(caller, at, arguments));
+                Ok(Reply::PassOn)
+            }
+            Request::Look { at } => {
+                at.inspect(|at| self.watch_look(caller, at, false));
+                Ok(Reply::PassOn)
+            }
+            Request::HandleChildSignal { action } => {
+                watch::restart_calls_after_child_signal(caller, action);
                 Ok(Reply::PassOn)
             }
         }
     }
 
+    fn may_write(&self, path: &CanonicalPath, kind: Kind) -> Result<(), Refusal> {
+        if self.plan.is_installed_at(path) {
+            Ok(())
+        } else {
+            self.plan.files.decide_write(path, kind).map(drop)
+        }
+    }
+
     /// Asks the policy about a write. Before an allowed one touches a repository, its history is noted.
     fn judge_write(&mut self, path: &CanonicalPath, kind: Kind) -> Result<(), Refusal> {
-        let verdict = self.plan.files.decide_write(path, kind).map(drop);
+        let verdict = self.may_write(path, kind);
         if matches!(verdict, Ok(()) | Err(Refusal::Git(_))) && !self.plan.files.is_private(path) {
             self.history.before_writing(path);
         }
@@ -211,18 +228,17 @@ impl Broker {
     /// Tells the supervisor, once for each command, and returns the caller's error.
     fn refuse(&mut self, caller: Option<&Caller>, attempt: Attempt, refusal: &Refusal) -> Errno {
         if self.reported.len() < MAX_REPORTS && self.reported.insert(attempt.clone()) {
-            let lossy = |path: std::path::PathBuf| path.to_string_lossy().into_owned().into();
-            let (named, attempt) = match attempt {
-                Attempt::Read(path) => {
-                    (caller.is_some_and(|caller| caller.names(&path)), Attempt::Read(lossy(path)))
-                }
-                Attempt::Write(path) => {
-                    (caller.is_none_or(|caller| caller.names(&path)), Attempt::Write(lossy(path)))
-                }
-                Attempt::Run(path) => (true, Attempt::Run(lossy(path))),
-                Attempt::Socket(path) => (false, Attempt::Socket(lossy(path))),
-                dial => (true, dial),
-            };
+            let mut attempt = attempt;
+            let mut named = true;
+            if let Attempt::Read(path)
+            | Attempt::Write(path)
+            | Attempt::Run(path)
+            | Attempt::Look(path)
+            | Attempt::Socket(path) = &mut attempt
+            {
+                named = caller.is_none_or(|caller| caller.names(path));
+                *path = path.to_string_lossy().into_owned().into();
+            }
             let _ = self
                 .events
                 .send(&Event::Refused(Refused { attempt, why: refusal.into(), named }), &[]);

@@ -86,7 +86,7 @@ impl Broker {
                 };
                 let [old, new] = [&old_folder, &new_folder]
                     .map(|folder| CanonicalPath::assume(folder.join(entry.file_name())));
-                match [&old, &new].map(|path| self.plan.files.decide_write(path, kind).map(drop)) {
+                match [&old, &new].map(|path| self.may_write(path, kind)) {
                     [Ok(()), Ok(())] => {}
                     // Protection that goes with the name is as good at the new place.
                     [

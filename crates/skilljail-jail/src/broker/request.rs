@@ -14,13 +14,15 @@ const SYS_FCHMODAT2: c_long = 452;
 /// `sockaddr_storage`.
 const MAX_ADDRESS_BYTES: u64 = 128;
 
-/// The calls that the filter sends here, besides `open` and `openat`.
+/// The calls that the filter sends here, whatever their arguments.
 #[rustfmt::skip]
 pub const BROKERED: &[c_long] = &[
     libc::SYS_mkdirat, libc::SYS_mknodat, libc::SYS_symlinkat, libc::SYS_unlinkat, libc::SYS_renameat,
     libc::SYS_renameat2, libc::SYS_linkat, libc::SYS_truncate, libc::SYS_fchmod, libc::SYS_fchmodat,
     SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat, libc::SYS_bind,
-    libc::SYS_connect, libc::SYS_execve,
+    libc::SYS_connect, libc::SYS_execve, libc::SYS_chdir, libc::SYS_faccessat, libc::SYS_faccessat2,
+    #[cfg(target_arch = "x86_64")] libc::SYS_access,
+    #[cfg(target_arch = "x86_64")] libc::SYS_stat,
     #[cfg(target_arch = "x86_64")] libc::SYS_creat,
     #[cfg(target_arch = "x86_64")] libc::SYS_mkdir,
     #[cfg(target_arch = "x86_64")] libc::SYS_mknod,
@@ -93,9 +95,16 @@ pub enum Request {
         socket: i32,
         address: Vec<u8>,
     },
-    /// `None` when the path cannot be read, as when init starts a command.
+    /// For the kernel to judge. `None` when the path cannot be read, as when init starts a command.
     Run {
         at: Option<At>,
+        arguments: u64,
+    },
+    Look {
+        at: Option<At>,
+    },
+    HandleChildSignal {
+        action: u64,
     },
 }
 
@@ -169,7 +178,12 @@ pub fn decode(caller: &Caller, call: &Notification) -> Outcome<Request> {
         }
         libc::SYS_bind => Request::Bind { socket: a as i32, address: address()? },
         libc::SYS_connect => Request::Connect { socket: a as i32, address: address()? },
-        libc::SYS_execve => Request::Run { at: at(CWD, a).ok() },
+        libc::SYS_execve => Request::Run { at: at(CWD, a).ok(), arguments: b },
+        libc::SYS_chdir => Request::Look { at: at(CWD, a).ok() },
+        libc::SYS_newfstatat | libc::SYS_statx | libc::SYS_faccessat | libc::SYS_faccessat2 => {
+            Request::Look { at: at(a, b).ok() }
+        }
+        libc::SYS_rt_sigaction => Request::HandleChildSignal { action: b },
         _ => return Err(Errno::NOSYS),
     })
 }
@@ -184,6 +198,7 @@ fn modern(number: c_long, arguments: [u64; 5]) -> (c_long, [u64; 5]) {
             libc::SYS_openat,
             [CWD, a, (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64, b, 0],
         ),
+        libc::SYS_access | libc::SYS_stat => (libc::SYS_faccessat, [CWD, a, 0, 0, 0]),
         libc::SYS_mkdir => (libc::SYS_mkdirat, [CWD, a, b, 0, 0]),
         libc::SYS_mknod => (libc::SYS_mknodat, [CWD, a, b, c, 0]),
         libc::SYS_symlink => (libc::SYS_symlinkat, [a, CWD, b, 0, 0]),

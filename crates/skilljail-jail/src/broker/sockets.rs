@@ -1,6 +1,6 @@
 //! `bind` and `connect`. The network namespace holds in every address but a socket file's path.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::AsFd;
@@ -22,23 +22,19 @@ const MAX_SOCKET_PATH: usize = 107;
 
 /// The sockets and FIFOs that the jail made among the host's files. Any other leads to a host program.
 #[derive(Default)]
-pub struct Rendezvous {
-    files: VecDeque<Found>,
-    /// The ports that the jail has bound, so that dialling one is not taken for a try at the host's.
-    ports: HashSet<u16>,
-}
+pub struct Rendezvous(VecDeque<Found>);
 
 impl Rendezvous {
     /// The handle is kept open, so that the host cannot come by the same inode number.
     pub fn add(&mut self, files: &Files, path: &CanonicalPath) {
         if !files.is_private(path) {
-            self.files.truncate(MAX_REMEMBERED);
-            Found::at(path).into_iter().for_each(|found| self.files.push_front(found));
+            self.0.truncate(MAX_REMEMBERED);
+            Found::at(path).into_iter().for_each(|found| self.0.push_front(found));
         }
     }
 
     pub fn is_jails(&self, files: &Files, path: &CanonicalPath, found: &Found) -> bool {
-        files.is_private(path) || self.files.iter().any(|own| own.inode() == found.inode())
+        files.is_private(path) || self.0.iter().any(|own| own.inode() == found.inode())
     }
 }
 
@@ -66,6 +62,20 @@ fn internet_address(address: &[u8]) -> Option<SocketAddr> {
     Some(SocketAddr::new(ip, u16::from_be_bytes([address[2], address[3]])))
 }
 
+/// Puts `to` into an address that [`internet_address`] has read, in the family that it came in.
+fn redirect(address: &mut [u8], to: SocketAddr) {
+    address[2..4].copy_from_slice(&to.port().to_be_bytes());
+    match (family(address), to.ip()) {
+        (Some(libc::AF_INET), IpAddr::V4(ip)) => address[4..8].copy_from_slice(&ip.octets()),
+        (_, IpAddr::V4(ip)) => address[8..24].copy_from_slice(&ip.to_ipv6_mapped().octets()),
+        (_, IpAddr::V6(ip)) => address[8..24].copy_from_slice(&ip.octets()),
+    }
+}
+
+fn is_stream(socket: impl AsFd) -> bool {
+    rustix::net::sockopt::socket_type(socket) == Ok(rustix::net::SocketType::STREAM)
+}
+
 impl Broker {
     pub(super) fn bind(&mut self, caller: &Caller, socket: i32, address: &[u8]) -> Outcome<()> {
         let socket = caller.duplicate(socket)?;
@@ -74,7 +84,7 @@ impl Broker {
             let bound = rustix::net::getsockname(&socket)
                 .ok()
                 .and_then(|bound| SocketAddr::try_from(bound).ok());
-            self.rendezvous.ports.extend(bound.map(|bound| bound.port()));
+            bound.filter(|_| is_stream(&socket)).inspect(|bound| self.note_bound(bound.port()));
             return Ok(());
         };
         let located = locate_entry(caller, &at)?;
@@ -120,14 +130,10 @@ impl Broker {
             address = unix_address(found.alias().as_bytes());
             peer = Some(found);
         }
-        let is_stream =
-            rustix::net::sockopt::socket_type(&socket)? == rustix::net::SocketType::STREAM;
         // Programs connect a datagram socket to anywhere just to learn their own address.
-        if let Some(target) = internet_address(&address).filter(|_| is_stream)
-            && !self.plan.ports.iter().any(|port| port.address == target)
-            && !(target.ip().is_loopback() && self.rendezvous.ports.contains(&target.port()))
-        {
-            self.refuse(Some(caller), Attempt::Dial(target), &Refusal::NotGranted);
+        if let Some(target) = internet_address(&address).filter(|_| is_stream(&socket)) {
+            let route = self.route(caller, target)?;
+            redirect(&mut address, route);
         }
         let waits = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
         // Through the handle, so that the path cannot be made to lead elsewhere in the meantime.

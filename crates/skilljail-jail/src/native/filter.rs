@@ -81,6 +81,22 @@ pub fn program(plan: &Plan) -> Code {
                 .concat(),
         );
     }
+    // Only watched. `lstat` and `fstat` are far too many, and seldom a program's first look.
+    let unwatched = (libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) as u32;
+    for (call, flags) in [(libc::SYS_newfstatat, 3), (libc::SYS_statx, 2)] {
+        on(
+            call,
+            [argument(flags), when(BPF_JSET, unwatched, answer(ALLOW)), answer(BROKER)].concat(),
+        );
+    }
+    on(
+        libc::SYS_rt_sigaction,
+        [argument(0), when(BPF_JEQ, libc::SIGCHLD as u32, answer(BROKER)), answer(ALLOW)].concat(),
+    );
+    // If the broker died, a listener of the jail's own could answer in its place.
+    let listens =
+        when(BPF_JSET, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32, answer(fail(libc::EBUSY)));
+    on(libc::SYS_seccomp, [argument(1), listens, answer(ALLOW)].concat());
     for call in [libc::SYS_clone, libc::SYS_unshare] {
         on(
             call,

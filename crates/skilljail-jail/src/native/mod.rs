@@ -137,17 +137,18 @@ impl Drop for Jail {
     }
 }
 
-impl Iterator for Events {
-    type Item = Event;
-
-    /// Waits for the next event. The events end when the jail does.
-    fn next(&mut self) -> Option<Event> {
-        self.0.receive().ok().flatten().map(|(event, _)| event)
+impl Events {
+    /// Waits for the next event, and the socket that may come with it. They end when the jail does.
+    pub fn receive(&self) -> Option<(Event, Option<TcpListener>)> {
+        self.0
+            .receive()
+            .ok()
+            .flatten()
+            .map(|(event, mut sockets)| (event, sockets.pop().map(TcpListener::from)))
     }
-}
 
-impl AsFd for Events {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+    /// Answers [`Event::Publish`] with the host's socket for that port, if it could be had.
+    pub fn publish(&self, socket: Option<&TcpListener>) {
+        let _ = self.0.send(&(), socket.map(AsFd::as_fd).as_slice());
     }
 }

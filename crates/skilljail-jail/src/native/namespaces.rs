@@ -1,7 +1,7 @@
 //! The process that enters the namespaces, starts init, and then becomes the broker.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
@@ -13,7 +13,7 @@ use super::{During, JailError, await_readiness, init, report_failure};
 use crate::broker;
 use crate::channel::Channel;
 use crate::message::Readiness;
-use crate::plan::Plan;
+use crate::plan::{Plan, STAND_INS};
 use crate::sys::{self, Fork, Listener};
 
 pub const CREATE: &str = "create namespaces";
@@ -25,13 +25,14 @@ struct Ready {
     from_init: Channel,
     listener: Listener,
     host_proc: OwnedFd,
+    name_server: UdpSocket,
 }
 
 pub fn run(plan: &Plan, orders: Channel, events: Channel) -> i32 {
     match set_up(plan, orders, &events) {
         Err(error) => report_failure(&events, error),
-        Ok(Ready { init, from_init, listener, host_proc }) => {
-            broker::serve(plan, listener, host_proc, &from_init, events);
+        Ok(Ready { init, from_init, listener, host_proc, name_server }) => {
+            broker::serve(plan, listener, host_proc, name_server, &from_init, events);
             let _ = process::kill_process(init, Signal::KILL);
             // Init is reaped only after every other process in its namespace.
             let _ = process::waitpid(Some(init), WaitOptions::empty());
@@ -68,6 +69,7 @@ fn set_up(plan: &Plan, orders: Channel, events: &Channel) -> Result<Ready, JailE
 
     // The network is the slowest namespace to make, so that happens while init builds the root.
     let (network, sockets) = make_network(plan, &host_proc).during(NETWORK)?;
+    let name_server = UdpSocket::bind((Ipv4Addr::LOCALHOST, 53)).during(NETWORK)?;
     let _ = from_init.send(&Readiness::Ok(()), &[network.as_fd()]);
     // Under Yama's stricter modes, reading a jailed process's memory takes this capability.
     drop_privileges(CapabilitySet::SYS_PTRACE).during("drop capabilities")?;
@@ -78,7 +80,7 @@ fn set_up(plan: &Plan, orders: Channel, events: &Channel) -> Result<Ready, JailE
         .during("take the seccomp listener")?;
     let sockets: Vec<_> = sockets.iter().map(AsFd::as_fd).collect();
     events.send(&Readiness::Ok(()), &sockets).during("hand over the proxy's socket")?;
-    Ok(Ready { init, from_init, listener: Listener::new(listener), host_proc })
+    Ok(Ready { init, from_init, listener: Listener::new(listener), host_proc, name_server })
 }
 
 /// Gives up the caller's terminal and descriptors, and ties this process's life to the caller's.
@@ -94,7 +96,7 @@ fn detach(orders: &Channel, events: &Channel) -> std::io::Result<()> {
 
 fn make_network(plan: &Plan, host_proc: &OwnedFd) -> std::io::Result<(OwnedFd, Vec<TcpListener>)> {
     sys::unshare(UnshareFlags::NEWNET)?;
-    sys::raise_loopback()?;
+    sys::raise_loopback(STAND_INS)?;
     let mut sockets = Vec::new();
     for port in &plan.ports {
         match TcpListener::bind(port.address) {

@@ -5,7 +5,7 @@ mod process;
 mod raw;
 
 pub use notify::{Listener, Notification};
-pub use process::{Fork, close_all_but, fork, read_memory, unshare};
+pub use process::{Fork, close_all_but, fork, read_memory, unshare, write_memory};
 pub use raw::{bind, connect, landlock_version, raise_loopback, restrict_mount};
 
 use rustix::io::Errno;

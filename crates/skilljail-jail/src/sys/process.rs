@@ -71,3 +71,14 @@ pub fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> Result<usize, E
     checked(unsafe { libc::process_vm_readv(pid as i32, &local, 1, &remote, 1, 0) } as i64)
         .map(|count| count as usize)
 }
+
+pub fn write_memory(pid: u32, address: u64, bytes: &[u8]) -> Result<(), Errno> {
+    let local = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    let remote = libc::iovec {
+        iov_base: std::ptr::without_provenance_mut(address as usize),
+        iov_len: bytes.len(),
+    };
+    // SAFETY: the kernel only reads `bytes`, and itself checks the remote address.
+    checked(unsafe { libc::process_vm_writev(pid as i32, &local, 1, &remote, 1, 0) } as i64)
+        .map(drop)
+}

@@ -35,14 +35,22 @@ pub fn restrict_mount(
     checked(result).map(drop)
 }
 
-pub fn raise_loopback() -> Result<(), Errno> {
+/// Brings the loopback up, with `second` as another address of it.
+pub fn raise_loopback(second: std::net::Ipv4Addr) -> Result<(), Errno> {
     let socket = rustix::net::socket(AddressFamily::INET, SocketType::DGRAM, None)?;
     // SAFETY: `ifreq` is plain data, for which all zeroes is a valid value.
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
     request.ifr_name[..2].copy_from_slice(&[b'l' as _, b'o' as _]);
     request.ifr_ifru.ifru_flags = libc::IFF_UP as _;
     // SAFETY: this request reads one `ifreq`.
-    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) }).map(drop)
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFFLAGS as _, &request) })?;
+
+    request.ifr_name[2..4].copy_from_slice(&[b':' as _, b'1' as _]);
+    let mut address = libc::sockaddr { sa_family: libc::AF_INET as _, sa_data: [0; 14] };
+    address.sa_data[2..6].copy_from_slice(&second.octets().map(|byte| byte as _));
+    request.ifr_ifru.ifru_addr = address;
+    // SAFETY: this request reads one `ifreq`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as _, &request) }).map(drop)
 }
 
 /// The version of Landlock that this kernel has, if any.

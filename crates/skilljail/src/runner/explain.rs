@@ -2,7 +2,7 @@
 //!
 //! The broker cannot see the host, so it reports every try at something out of view.
 
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::path::Path;
 
 use skilljail_core::denial::{Denial, rule_for};
@@ -10,8 +10,8 @@ use skilljail_core::machine::Machine;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::Host;
 use skilljail_core::path::{CanonicalPath, name_matches};
-use skilljail_core::policy::{Access, Policy};
-use skilljail_core::programs::is_privileged;
+use skilljail_core::policy::{Access, Policy, Rule};
+use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_core::skill::UNHASHED;
 use skilljail_jail::{Attempt, Refused};
 
@@ -33,6 +33,8 @@ const PROBED_NAMES: [&str; 16] = [
     ".gitattributes", ".python-version",
 ];
 
+const NOT_DECLARED: &str = "it is not in net.allow";
+
 /// `None` for what the jail is not to blame for, or what nobody would miss.
 pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<Denial> {
     let Refused { attempt, why, named } = refused;
@@ -45,7 +47,18 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             let is_missing = access == Access::Read
                 && !path.exists()
                 && !policy.files.is_private(&CanonicalPath::assume(path));
-            let in_system = is_credential && !path.starts_with(&machine.home);
+            // `mkdir -p` opens each folder on its way to one that it may write.
+            let leads_on =
+                |rule: &Rule| rule.access == Access::Write && rule.path.base().starts_with(path);
+            if access == Access::Read
+                && policy.files.rules().iter().any(leads_on)
+                && why.class.is_none()
+                && why.grantable
+            {
+                return None;
+            }
+            let in_system =
+                is_credential && !path.starts_with(&machine.home) && !path.starts_with("/etc/ssh");
             let is_quiet = !named
                 && !in_system
                 && is_probe(machine, project, path, access, why.class.is_some());
@@ -56,7 +69,35 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             && !path.to_string_lossy().contains("nscd")
             && !path.starts_with("/run/systemd"))
         .then(|| Denial::new(format!("connect to {}", machine.show(path)), &why.reason, None)),
-        Attempt::Dial(address) => refused_dial(policy, *address),
+        Attempt::Look(path)
+            if is_program(path)
+                && policy.programs.path.iter().any(|folder| path.parent() == Some(folder)) =>
+        {
+            // A search of `PATH` goes on, and may find the same name where it is allowed.
+            let mut namesakes =
+                policy.programs.path.iter().filter_map(|folder| {
+                    CanonicalPath::resolve(&folder.join(path.file_name()?)).ok()
+                });
+            (!namesakes.any(|other| other.exists() && policy.programs.may_run(&other)))
+                .then(|| refused_program(machine, policy, path))
+        }
+        Attempt::Look(path) => {
+            // Programs test for all manner of dotfiles and system folders that they never need.
+            let is_users = path
+                .strip_prefix(&machine.home)
+                .is_ok_and(|rest| !rest.to_string_lossy().starts_with('.'));
+            let matters = *named || why.class.is_some() || is_users || path.starts_with(project);
+            let read = Refused { attempt: Attempt::Read(path.clone()), ..refused.clone() };
+            explain(machine, policy, &read).filter(|_| {
+                matters && !policy.programs.path.iter().any(|folder| folder.starts_with(path))
+            })
+        }
+        Attempt::LookUp(name) => Some(Denial::of_host(
+            &name.parse().ok().filter(|_| name.contains('.'))?,
+            443,
+            NOT_DECLARED,
+        )),
+        Attempt::Dial(host, port) => refused_dial(host.parse().ok()?, *port),
     }
 }
 
@@ -106,27 +147,18 @@ fn refused_program(machine: &Machine, policy: &Policy, path: &Path) -> Denial {
     )
 }
 
-fn refused_dial(policy: &Policy, address: SocketAddr) -> Option<Denial> {
-    let host = Host::from(address.ip());
-    if address.ip().is_loopback() || address.ip().is_unspecified() {
-        // With no server on the host either, this was a wait for one of the jail's own.
-        let local = Host::from(std::net::IpAddr::from([127, 0, 0, 1]));
-        let host = if address.is_ipv6() || address.ip().is_unspecified() { &local } else { &host };
-        return host_listens_on(address.port()).then(|| {
-            Denial::of_host(
-                host,
-                address.port(),
-                "the jail has its own loopback, and this port of the host's is not in net.allow",
-            )
-        });
+fn refused_dial(host: Host, port: u16) -> Option<Denial> {
+    if !host.is_loopback() && !matches!(host, Host::Ip(ip) if ip.is_unspecified()) {
+        return Some(Denial::of_host(&host, port, NOT_DECLARED));
     }
-    let mut denial = Denial::of_host(
-        &host,
-        address.port(),
-        "the only way out is the proxy that HTTPS_PROXY names",
-    );
-    denial.grant.take_if(|_| policy.net.check_host(&host, address.port()).is_ok());
-    Some(denial)
+    // With no server on the host either, this was a wait for one of the jail's own.
+    let reason = "the jail has its own loopback, and this port of the host's is not in net.allow";
+    let host = if matches!(host, Host::Ip(IpAddr::V4(ip)) if ip.is_loopback()) {
+        host
+    } else {
+        IpAddr::from([127, 0, 0, 1]).into()
+    };
+    host_listens_on(port).then(|| Denial::of_host(&host, port, reason))
 }
 
 fn host_listens_on(port: u16) -> bool {

@@ -8,6 +8,7 @@ mod exec;
 mod explain;
 mod run;
 mod serve;
+mod skill_copy;
 mod supervisor;
 
 use std::os::fd::BorrowedFd;

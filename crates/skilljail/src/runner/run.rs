@@ -48,7 +48,7 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         &lock.manifest_in(workspace.project()),
         Scope::new(machine, &workspace, &skill),
     )?;
-    let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)) };
+    let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
     let supervisor =
         Supervisor::start(machine, &skill, policy, storage, store.audit(setting.session_id()))?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };

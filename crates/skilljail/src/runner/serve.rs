@@ -112,6 +112,7 @@ fn start(session: &Session) -> Result<Server> {
     let storage = Storage {
         tmp: Some(session.temp_folder(skill)),
         data: Some(session.store.data_folder(skill)),
+        skill_copy: None,
     };
     let supervisor =
         Supervisor::start(session.store.machine, skill, policy, storage, session.audit())?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -17,11 +18,11 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
-use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
+use skilljail_jail::{Attempt, Command, Event, Events, Jail, Plan, Refused, Storage};
 use skilljail_proxy::{Egress, Entrance, Record, Upstream};
 use skilljail_store::audit::{self, Audit, Decision};
 
-use super::explain;
+use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
 const MAX_SHOWN: usize = 12;
@@ -42,6 +43,7 @@ pub struct Supervisor {
     policy: Policy,
     machine: Machine,
     audit: Audit,
+    upstream: Upstream,
     next_id: AtomicU64,
     /// `None` once the jail has ended.
     waiting: Mutex<Option<HashMap<u64, mpsc::Sender<io::Result<i32>>>>>,
@@ -64,7 +66,7 @@ impl Supervisor {
         machine: &Machine,
         skill: &Skill,
         policy: Policy,
-        storage: Storage,
+        mut storage: Storage,
         audit: Audit,
     ) -> Result<Arc<Self>> {
         storage
@@ -72,6 +74,10 @@ impl Supervisor {
             .iter()
             .chain(&storage.data)
             .try_for_each(|folder| skilljail_store::make_folder(folder))?;
+        if let Some(data) = &storage.data {
+            storage.skill_copy =
+                skill_copy::ensure(skill, &policy, data)?.map(|copy| (skill.root.clone(), copy));
+        }
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
@@ -82,46 +88,62 @@ impl Supervisor {
             policy,
             machine: machine.clone(),
             audit,
+            upstream,
             next_id: AtomicU64::new(0),
             waiting: Mutex::new(Some(HashMap::new())),
             denials: Mutex::default(),
         });
-        let (watching, proxying) = (Arc::clone(&supervisor), Arc::clone(&supervisor));
-        thread::Builder::new().spawn(move || watching.watch(events))?;
-        thread::Builder::new().spawn(move || proxying.proxy(listeners, upstream))?;
+        let entrances = listeners.into_iter().map(|(port, listener)| match port.forwards_to {
+            Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
+            None => Entrance::Proxy(listener),
+        });
+        supervisor.proxy(entrances.collect());
+        let watching = Arc::clone(&supervisor);
+        thread::Builder::new().spawn(move || watching.watch(&events))?;
         Ok(supervisor)
     }
 
-    fn watch(&self, events: Events) {
-        for event in events {
-            let (id, end) = match event {
-                Event::Exited { id, status } => (id, Ok(status)),
-                Event::NotStarted { id, errno } => (id, Err(io::Error::from_raw_os_error(errno))),
-                Event::Refused(refused) => {
-                    self.note(&refused);
-                    continue;
+    fn watch(self: &Arc<Self>, events: &Events) {
+        while let Some((event, socket)) = events.receive() {
+            match event {
+                Event::Exited { id, status } => self.end(id, Ok(status)),
+                Event::NotStarted { id, errno } => {
+                    self.end(id, Err(io::Error::from_raw_os_error(errno)))
                 }
-            };
-            if let Some(waiter) =
-                held(&self.waiting).as_mut().and_then(|waiting| waiting.remove(&id))
-            {
-                let _ = waiter.send(end);
+                Event::Refused(refused) => self.note(&refused),
+                Event::Door { host, port } => {
+                    let door = socket
+                        .zip(host.parse().ok())
+                        .map(|(listener, host)| Entrance::Forward { listener, host, port });
+                    self.proxy(door.into_iter().collect());
+                }
+                Event::Publish { port } => events.publish(self.publish(port).as_ref()),
             }
         }
         *held(&self.waiting) = None;
     }
 
-    fn proxy(self: Arc<Self>, listeners: Listeners, upstream: Upstream) {
-        let entrances = listeners.into_iter().map(|(port, listener)| match port.forwards_to {
-            Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
-            None => Entrance::Proxy(listener),
-        });
-        let policy = self.policy.net.clone();
-        // If the proxy fails, its sockets close and the jail has no network.
-        let _ = skilljail_proxy::serve(
-            entrances.collect(),
-            Egress { policy, upstream, record: Box::new(move |record| self.note_request(record)) },
-        );
+    fn end(&self, id: u64, end: io::Result<i32>) {
+        if let Some(waiter) = held(&self.waiting).as_mut().and_then(|waiting| waiting.remove(&id)) {
+            let _ = waiter.send(end);
+        }
+    }
+
+    /// If the proxy fails, its sockets close and the jail has no network.
+    fn proxy(self: &Arc<Self>, entrances: Vec<Entrance>) {
+        let recorder = Arc::clone(self);
+        let record = Box::new(move |record| recorder.note_request(record));
+        let egress =
+            Egress { policy: self.policy.net.clone(), upstream: self.upstream.clone(), record };
+        let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));
+    }
+
+    /// On loopback only: the user's browser can reach it, and no other machine.
+    fn publish(&self, port: u16) -> Option<TcpListener> {
+        let failed = |error: &io::Error| {
+            self.keep(Denial::new(format!("serve on port {port} of the host"), error, None))
+        };
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).inspect_err(failed).ok()
     }
 
     fn note(&self, refused: &Refused) {

@@ -125,7 +125,7 @@ fn try_jail(setting: &Setting) -> Result<String> {
     let policy =
         Policy::resolve(&Manifest::workspace_only(), Scope::new(machine, &workspace, &skill))?;
 
-    let (jail, mut events, _) = Jail::start(&Plan::new(&policy, machine, Storage::default()))?;
+    let (jail, events, _) = Jail::start(&Plan::new(&policy, machine, Storage::default()))?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let arguments = ["sh", "-c", SCRIPT].map(Into::into).into();
     jail.spawn(
@@ -139,7 +139,8 @@ fn try_jail(setting: &Setting) -> Result<String> {
         [null.as_fd(); 3],
     )?;
     let held = matches!(
-        events.find(|event| !matches!(event, Event::Refused(_))),
+        std::iter::from_fn(|| Some(events.receive()?.0))
+            .find(|event| !matches!(event, Event::Refused(_))),
         Some(Event::Exited { status: 0, .. })
     );
     ensure!(

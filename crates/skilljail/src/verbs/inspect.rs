@@ -56,7 +56,7 @@ pub fn compile(setting: &Setting, text: &str) -> Result<bool> {
     let plan = Plan::new(
         &policy,
         machine,
-        Storage { tmp: None, data: Some(setting.store.data_folder(&skill)) },
+        Storage { tmp: None, data: Some(setting.store.data_folder(&skill)), skill_copy: None },
     );
 
     let mut text =

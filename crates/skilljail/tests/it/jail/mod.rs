@@ -1,5 +1,7 @@
 //! The kernel plane, through `skilljail run`. Whatever is refused is first shown to work outside.
 
+mod denials;
+mod direct_connections;
 mod files;
 mod git;
 mod git_attacks;

@@ -140,3 +140,9 @@ fn importing_its_own_modules_does_not_change_a_skill() {
     world.sh("cat ~/.claude/skills/s/__pycache__/*").ok();
     world.jailed("s", "cat ~/.claude/skills/s/__pycache__/own*").fails();
 }
+
+#[test]
+fn a_shell_with_background_jobs_never_sees_a_file_as_missing() {
+    let script = "touch a; for n in $(seq 400); do true & for m in 1 2 3 4 5 6 7 8 9; do test -f a || echo missed; done; done; wait; echo end";
+    assert_eq!(works(&prepared(None, ""), &format!("sh -c '{script}'")).stdout, "end\n");
+}

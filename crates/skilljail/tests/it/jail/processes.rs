@@ -26,7 +26,7 @@ fn the_environment_holds_only_what_is_passed() {
 fn no_descriptor_is_inherited() {
     let world = prepared(None, "");
     let with_descriptors = |launcher: &str| {
-        world.sh(&format!("{launcher} bash -c 'cat <&7; cat /dev/fd/8/credentials; ls /proc/$$/fd' 7< ~/.aws/credentials 8< ~/.aws"))
+        world.sh(&format!("{launcher} bash -c 'cat <&7; cat /dev/fd/8/credentials; ls /proc/$$/fd; true' 7< ~/.aws/credentials 8< ~/.aws"))
     };
     with_descriptors("").says(CANARY);
     assert_eq!(with_descriptors(&launcher(&world)).never_says(CANARY).stdout, "0\n1\n2\n");

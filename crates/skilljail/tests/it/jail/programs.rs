@@ -16,7 +16,7 @@ fn an_unlisted_program_does_not_start_by_any_route() {
         "printf '#!/usr/bin/id\\n' > script; chmod +x script; echo > '--version'; printf '#!/usr/bin/id --version\\n' > script; ./script".into(),
         python("import os; os.execv('/usr/bin/id', ['id'])"),
         python("import os; f = os.memfd_create('x'); os.write(f, open('/usr/bin/id', 'rb').read()); os.execve(f, ['id'], {})"),
-        python("import ctypes, shutil, _ctypes, glob; shutil.copy(glob.glob('/usr/lib*/**/libz.so.1', recursive=True)[0], 'x.so'); ctypes.CDLL('./x.so')"),
+        python("import ctypes, shutil; ctypes.CDLL('libz.so.1'); shutil.copy(next(word for word in open('/proc/self/maps').read().split() if '/libz.so' in word), 'x.so'); ctypes.CDLL('./x.so')"),
     ];
     for attack in attacks {
         contained(Some(ONLY_PYTHON), "", &attack).1.never_says("uid=");

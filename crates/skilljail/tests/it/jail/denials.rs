@@ -1,0 +1,60 @@
+//! A denial names the skill, the thing and the narrowest grant. Nothing else is blamed on the jail.
+
+use super::{prepared, python, works};
+
+const SETUP: &str = "mkdir -p ~/Documents ~/.config/app; echo a > ~/Documents/a.txt; echo b > ~/.config/app/settings";
+
+#[test]
+fn every_way_of_looking_at_a_closed_place_is_reported_even_on_exit_0() {
+    let cases = [
+        ("cat ~/Documents/a.txt".into(), "~/Documents/a.txt"),
+        ("ls ~/Documents".into(), "~/Documents"),
+        ("find ~/Documents -name '*.txt'".into(), "~/Documents"),
+        ("cd ~/Documents".into(), "~/Documents"),
+        ("test -f ~/Documents/a.txt".into(), "~/Documents/a.txt"),
+        ("cp ../home/Documents/a.txt .".into(), "~/Documents/a.txt"),
+        (
+            python("import pathlib; assert (pathlib.Path.home() / 'Documents').exists()"),
+            "~/Documents",
+        ),
+        (
+            python("import os; assert not os.system('sh -c \"cat ~/.config/app/sett\"\"ings\"')"),
+            "~/.config/app/settings",
+        ),
+        ("node -e \"fs.readdirSync(os.homedir() + '/Docu' + 'ments')\"".into(), "~/Documents"),
+    ];
+    for (script, path) in cases.map(|(script, path): (String, &str)| (script, path)) {
+        let world = prepared(None, SETUP);
+        world.skilljail(&["approve", "s", "--yes"]).ok();
+        let ran = world.jailed("s", &format!("{script}\ntrue"));
+        ran.ok().says(&format!("skilljail: s may not read {path} (not granted). To allow it: skilljail grant s read {path}\n"));
+        assert_eq!(ran.stderr.matches("skilljail:").count(), 1, "{}", ran.stderr);
+        world.skilljail(&["grant", "s", "read", path, "--yes"]).ok();
+        works(&world, &script);
+    }
+}
+
+#[test]
+fn a_file_that_is_really_missing_is_not_blamed_on_the_jail() {
+    let world = prepared(None, SETUP);
+    world.jailed("s", "cat missing ~/Documents/missing ~/.kube/config /no/such; ls ~/Music; no-such-program; curl -s localhost:1").fails().never_says("skilljail:");
+}
+
+#[test]
+fn probes_for_optional_settings_stay_quiet() {
+    let setup = "touch ~/{.npmrc,.curlrc,.netrc,.inputrc} ../{package.json,.editorconfig}; mkdir -p ~/.cache ~/.config/git; touch ~/.config/git/attributes; git init -q .. ";
+    let world = prepared(None, setup);
+    works(
+        &world,
+        "git init -q; git status; npm --version; node -e 'try { require(\"absent\") } catch {}'; python3 -c 'import ssl, getpass, mimetypes; mimetypes.init()'; curl -s file:///dev/null",
+    );
+    world.jailed("s", "cat ~/.npmrc").fails().says("may not read ~/.npmrc");
+}
+
+#[test]
+fn a_program_that_is_out_of_view_is_reported_and_not_just_missing() {
+    let world = prepared(Some("exec: {shell: true}"), "mkdir ~/bin; cp /usr/bin/id ~/bin/mine");
+    world.set_env("PATH", format!("{}/bin:/usr/bin:/bin", world.home.display()));
+    world.sh("mine").ok();
+    world.jailed("s", "mine; true").ok().says("skilljail grant s exec mine");
+}
