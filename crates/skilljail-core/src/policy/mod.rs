@@ -1,8 +1,11 @@
 //! A manifest resolved on one machine, for one workspace: the only judge of what a skill may do.
 
+mod admit;
+mod builder;
 mod env;
 mod files;
 mod guards;
+mod locate;
 mod resolve;
 mod risk;
 pub mod system;
