@@ -7,6 +7,7 @@ use crate::machine::Machine;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::Host;
 use crate::policy::{Access, Refusal};
+use crate::presets;
 use crate::text::{printable, word};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,10 +73,8 @@ impl Denial {
     ) -> Self {
         let kind = if access == Access::Read { GrantKind::Read } else { GrantKind::Write };
         let grant = why.grantable.then(|| Grant { kind, value: rule_for(machine, project, path) });
-        Self {
-            class: why.class,
-            ..Self::new(format!("{kind} {}", machine.show(path)), &why.reason, grant)
-        }
+        let denial = Self::new(format!("{kind} {}", machine.show(path)), &why.reason, grant);
+        Self { class: why.class, ..denial }.preferring_preset()
     }
 
     pub fn of_host(host: &Host, port: u16, reason: impl ToString) -> Self {
@@ -86,6 +85,19 @@ impl Denial {
             reason,
             Some(Grant { kind: GrantKind::Net, value }),
         )
+        .preferring_preset()
+    }
+
+    fn fitting_preset(&self) -> Option<Grant> {
+        let name = presets::covering(self.grant.as_ref()?)?;
+        Some(Grant { kind: GrantKind::Use, value: name.into() })
+    }
+
+    /// A preset saves the refusals that would follow. But one that brings a login never replaces
+    /// a plain host, which may be all that the skill needs.
+    fn preferring_preset(self) -> Self {
+        let preset = self.fitting_preset().filter(|it| self.class.is_some() || !it.is_secret());
+        Self { grant: preset.or(self.grant), ..self }
     }
 
     /// Whether a yes in a dialog may grant it.
@@ -95,7 +107,9 @@ impl Denial {
 
     pub fn line(&self, skill: &str, reader: Reader) -> String {
         let name = word(skill);
-        let why = if self.class.is_some() { " --why REASON" } else { "" };
+        // A preset gives its own reason.
+        let is_preset = self.grant.as_ref().is_some_and(|grant| grant.kind == GrantKind::Use);
+        let why = if self.class.is_some() && !is_preset { " --why REASON" } else { "" };
         let advice = match (&self.grant, reader) {
             (None, _) => String::new(),
             (Some(grant), Reader::Shell { typed }) => {
@@ -110,7 +124,18 @@ impl Denial {
                 )
             }
         };
-        format!("skilljail: {name} may not {} ({}).{advice}", self.action, self.reason)
+        let login = match (self.fitting_preset(), reader) {
+            (None, _) => String::new(),
+            (Some(preset), Reader::Shell { typed }) => {
+                format!(" If it needs a login too, use `skilljail grant {typed} {preset}`.")
+            }
+            (Some(preset), Reader::Agent { .. }) => {
+                format!(
+                    " If it needs a login too, the user can type `/skilljail grant {name} {preset}`."
+                )
+            }
+        };
+        format!("skilljail: {name} may not {} ({}).{login}{advice}", self.action, self.reason)
     }
 }
 
@@ -128,6 +153,39 @@ impl From<&Refusal> for Why {
             reason: refusal.to_string(),
             class: refusal.class(),
             grantable: refusal.is_grantable(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AGENT: Reader = Reader::Agent { may_request: true };
+
+    fn of_host(name: &str) -> Denial {
+        Denial::of_host(&name.parse().unwrap(), 443, "not allowed")
+    }
+
+    #[test]
+    fn a_registry_is_requested_as_its_preset() {
+        let line = of_host("registry.npmjs.org").line("a", AGENT);
+        assert!(line.ends_with("skilljail request use npm"), "{line}");
+    }
+
+    #[test]
+    fn a_host_is_requested_alone_when_its_preset_brings_a_login() {
+        let line = of_host("api.github.com").line("a", AGENT);
+        assert!(line.ends_with("skilljail request net api.github.com"), "{line}");
+        assert!(line.contains("the user can type `/skilljail grant a use github`"), "{line}");
+    }
+
+    #[test]
+    fn a_preset_with_a_class_or_a_secret_cannot_be_requested() {
+        for (name, requestable) in [("kubectl", false), ("openai", false), ("pypi", true)] {
+            let grant = Grant { kind: GrantKind::Use, value: name.into() };
+            let denial = Denial::new("act".into(), "no", Some(grant));
+            assert_eq!(denial.requestable().is_some(), requestable, "{name}");
         }
     }
 }

@@ -137,7 +137,9 @@ impl Grant {
             GrantKind::Exec => format!("run {value}"),
             GrantKind::Env => format!("see the variable {value}"),
             GrantKind::Tool => format!("use the tool {value}"),
-            GrantKind::Use => presets::find(&self.value).map_or(value, |preset| preset.about),
+            GrantKind::Use => {
+                presets::find(&self.value).map_or(value, |preset| preset.about.clone())
+            }
         }
     }
 }

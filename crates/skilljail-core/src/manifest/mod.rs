@@ -149,11 +149,18 @@ impl Manifest {
         schema::document(&yaml::strict(text)?)
     }
 
+    fn with_presets(&self) -> impl Iterator<Item = &Self> {
+        let presets = self.uses.iter().filter_map(|entry| crate::presets::find(&entry.text));
+        presets.map(|preset| &preset.permissions).chain([self])
+    }
+
     pub fn allows_shell(&self) -> bool {
-        let by_preset = |entry: &Entry| {
-            crate::presets::find(&entry.text).is_some_and(|preset| preset.permissions.exec.shell)
-        };
-        self.exec.shell || self.uses.iter().any(by_preset)
+        self.with_presets().any(|part| part.exec.shell)
+    }
+
+    /// Its own and those of its presets, which is what a person must be shown.
+    pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
+        self.with_presets().flat_map(|part| &part.declare)
     }
 
     pub fn declares(&self, class: Class) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::env::Variables;
 use super::files::{Access, Files, Guard, Refusal, Rule};
 use super::locate::Part;
 use super::system::{DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
@@ -10,6 +11,7 @@ use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
 use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, Link, PathPattern};
+use crate::presets::Preset;
 use crate::programs::{self, Programs};
 
 pub struct Builder<'a> {
@@ -126,7 +128,7 @@ impl<'a> Builder<'a> {
         mut self,
         parts: &[Part],
         programs: Programs,
-        installs: Vec<String>,
+        presets: &[&Preset],
     ) -> Result<Policy, ManifestError> {
         let Scope { machine, workspace, .. } = self.scope;
         let bases =
@@ -173,9 +175,11 @@ impl<'a> Builder<'a> {
             files,
             programs,
             net: NetPolicy::new(hosts),
+            unneeded: presets.iter().flat_map(|preset| preset.unneeded.clone()).collect(),
             listen,
-            installs,
+            installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             env,
+            variables: Variables::of(presets, machine),
             tools,
             links: sorted(links),
             risk,

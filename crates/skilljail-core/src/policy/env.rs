@@ -2,8 +2,9 @@
 
 use super::system::{DATA, GIT_CONFIG, PROXY_PORT, SHM, TMP};
 use super::{Access, Policy};
-use crate::machine::Env;
+use crate::machine::{Env, Machine};
 use crate::path::{CanonicalPath, name_matches};
+use crate::presets::Preset;
 use crate::skill::Skill;
 
 /// Passed to every jail, since none of them can hold a secret.
@@ -27,7 +28,8 @@ const RESERVED: [&str; 6] = [
     "*_PROXY",
 ];
 
-/// The user's real caches are never writable, so tools are sent to the skill's own.
+/// The user's real caches are never writable, so tools are sent to the skill's own. These are not
+/// in the presets, since `npm test` or `cargo build` needs them with no registry in reach.
 const CACHES: [(&str, &str); 5] = [
     ("XDG_CACHE_HOME", "cache"),
     ("npm_config_cache", "npm"),
@@ -35,6 +37,27 @@ const CACHES: [(&str, &str); 5] = [
     ("GOPATH", "go"),
     ("MPLCONFIGDIR", "matplotlib"),
 ];
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub(super) struct Variables {
+    set: Env,
+    aliases: Env,
+    path: Vec<String>,
+}
+
+impl Variables {
+    pub fn of(presets: &[&Preset], machine: &Machine) -> Self {
+        let expand = |value: &String| -> String {
+            machine.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
+        };
+        let set = presets.iter().flat_map(|preset| &preset.set);
+        Self {
+            set: set.map(|(name, value)| (name.clone(), expand(value))).collect(),
+            path: presets.iter().flat_map(|preset| &preset.path).map(expand).collect(),
+            aliases: presets.iter().flat_map(|preset| preset.aliases.clone()).collect(),
+        }
+    }
+}
 
 pub fn is_reserved(name: &str) -> bool {
     RESERVED.iter().any(|pattern| name_matches(pattern, &name.to_uppercase()))
@@ -52,19 +75,26 @@ impl Policy {
             .filter(|(name, _)| passed(name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
+        for (alias, original) in &self.variables.aliases {
+            env.extend(env.get(original).map(|value| (alias.clone(), value.clone())));
+        }
+        env.extend(self.variables.set.clone());
         let mut set = |name: &str, value: &str| drop(env.insert(name.into(), value.into()));
         let writable =
             |path: &str| self.files.decide(Access::Write, &CanonicalPath::assume(path)).is_ok();
 
-        let path: Vec<_> =
-            self.programs.path.iter().map(|folder| folder.to_string_lossy()).collect();
+        let path = self.programs.path.iter().map(|folder| folder.to_string_lossy());
+        let path: Vec<_> = path.chain(self.variables.path.iter().map(Into::into)).collect();
         set("PATH", &path.join(":"));
         // A shell needs somewhere to put a long here-document, whatever the manifest says.
         let tmp = if writable(TMP) { TMP } else { SHM };
         set("TMPDIR", tmp);
         set("TMPPREFIX", &format!("{tmp}/zsh"));
-        if writable(DATA) {
-            CACHES.iter().for_each(|(name, folder)| set(name, &format!("{DATA}/{folder}")));
+        for (name, folder) in CACHES {
+            let folder = format!("{DATA}/{folder}");
+            if writable(&folder) {
+                set(name, &folder);
+            }
         }
         for name in
             ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"]

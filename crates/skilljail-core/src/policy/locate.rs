@@ -10,15 +10,15 @@ use crate::path::{CanonicalPath, Link, PathPattern};
 type Result<T> = std::result::Result<T, ManifestError>;
 
 /// The manifest itself, or one of the presets that it uses.
-pub struct Part {
-    pub preset: Option<String>,
-    pub manifest: Manifest,
+pub struct Part<'a> {
+    pub preset: Option<&'a str>,
+    pub manifest: &'a Manifest,
 }
 
 /// A rule's path on this machine, before it is accepted.
 pub struct Located<'a> {
     pub entry: &'a Entry,
-    pub part: &'a Part,
+    pub part: &'a Part<'a>,
     pub anchor: Anchor,
     pub links: Vec<Link>,
     pub rule: Rule,

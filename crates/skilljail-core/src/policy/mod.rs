@@ -50,12 +50,16 @@ pub struct Policy {
     pub files: Files,
     pub programs: Programs,
     pub net: NetPolicy,
+    /// Hosts and paths whose refusal is not worth a word, since no result depends on them.
+    pub unneeded: Vec<String>,
     /// Ports at which the user's browser may reach a server in the jail.
     pub listen: Vec<RangeInclusive<u16>>,
     /// Names that may be written in a private copy of the skill's folder, such as `node_modules`.
     pub installs: Vec<String>,
     /// Variables that are passed in, beyond the harmless ones.
     pub env: Vec<String>,
+    /// Variables that presets set.
+    variables: env::Variables,
     pub tools: Vec<String>,
     /// The links on the way to granted places, which a jail must also show.
     pub links: Vec<Link>,

@@ -11,8 +11,8 @@ use crate::presets;
 use crate::programs::{self, Wanted};
 
 pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy, ManifestError> {
-    let mut parts = vec![Part { preset: None, manifest: manifest.clone() }];
-    let (mut wanted, mut installs) = (Wanted::default(), Vec::new());
+    let mut parts = vec![Part { preset: None, manifest }];
+    let (mut wanted, mut used) = (Wanted::default(), Vec::new());
     for entry in &manifest.uses {
         let unknown = || {
             ManifestError::at(
@@ -22,14 +22,14 @@ pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy, ManifestError
             )
         };
         let preset = presets::find(&entry.text).ok_or_else(unknown)?;
-        installs.extend(preset.installs);
+        used.push(preset);
         wanted.installed |= preset.installed_programs;
-        parts.push(Part { preset: Some(entry.text.clone()), manifest: preset.permissions });
+        parts.push(Part { preset: Some(&entry.text), manifest: &preset.permissions });
     }
 
     let (mut granted, mut denied, mut run) = (Vec::new(), Vec::new(), Vec::new());
     for part in &parts {
-        let Manifest { fs, exec, .. } = &part.manifest;
+        let Manifest { fs, exec, .. } = part.manifest;
         granted.extend(locate_all(scope, part, &fs.read, "fs.read", Access::Read)?);
         granted.extend(locate_all(scope, part, &fs.write, "fs.write", Access::Write)?);
         denied.extend(locate_all(scope, part, &fs.deny, "fs.deny", Access::Read)?);
@@ -77,5 +77,5 @@ pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy, ManifestError
     if scope.workspace.roots().iter().any(|root| wanted.writable.contains(root)) {
         builder.add_git_directory();
     }
-    builder.finish(&parts, found.programs, installs)
+    builder.finish(&parts, found.programs, &used)
 }

@@ -6,6 +6,7 @@ use super::{Access, Rule};
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::HostRule;
+use crate::presets::{self, Preset};
 use crate::text::printable;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,7 +65,7 @@ impl Risk {
 }
 
 impl Grant {
-    /// A variable whose name says that it holds a credential.
+    /// A variable whose name says that it holds a credential, or a preset that hands one over.
     pub fn is_secret(&self) -> bool {
         const WORDS: [&str; 9] = [
             "TOKEN",
@@ -78,7 +79,12 @@ impl Grant {
             "DATABASE_URL",
         ];
         let name = self.value.to_uppercase();
-        self.kind == GrantKind::Env
-            && (WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_PAT"))
+        match self.kind {
+            GrantKind::Env => {
+                WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_PAT")
+            }
+            GrantKind::Use => presets::find(&self.value).is_some_and(Preset::is_sensitive),
+            _ => false,
+        }
     }
 }

@@ -42,7 +42,7 @@ pub const DATA_FOLDERS: [&str; 5] = [
 
 /// `/etc` also holds tokens and host keys, so only these entries are readable.
 #[rustfmt::skip]
-const ETC: [&str; 49] = [
+const ETC: [&str; 50] = [
     // The loader and the C library.
     "ld.so.*", "ld-musl-*", "alternatives", "passwd", "group", "hosts", "host.conf", "nsswitch.conf", "resolv.conf",
     "gai.conf", "protocols", "services", "localtime", "timezone", "locale.*",
@@ -57,6 +57,8 @@ const ETC: [&str; 49] = [
     // Documents, images and file types.
     "fonts", "mime.types", "magic*", "papersize", "ImageMagick-*", "ghostscript", "libreoffice", "texmf", "groff",
     "xml", "sgml", "matplotlibrc",
+    // The flags that Debian starts Chromium with.
+    "chromium.d",
 ];
 
 pub(super) fn is_hidden_in_etc(path: &CanonicalPath) -> bool {

@@ -25,7 +25,7 @@ const GCC: Bundle =
 const DEBIAN_GCC: &str =
     if cfg!(target_arch = "aarch64") { "aarch64-linux-gnu-gcc*" } else { "x86_64-linux-gnu-gcc*" };
 
-pub const ALL: [Bundle; 9] = [
+pub const ALL: [Bundle; 13] = [
     // Some of git's verbs are shell scripts, which use these.
     Bundle {
         program: "git",
@@ -52,6 +52,27 @@ pub const ALL: [Bundle; 9] = [
     Bundle { program: "make", helpers: &["/bin/sh"], ..NONE },
     // It starts every child through `lib/jspawnhelper`.
     Bundle { program: "java", run: &["lib"], ..NONE },
+    // The compiler and the linker.
+    Bundle { program: "go", run: &["pkg/tool"], ..NONE },
+    // Each of the rest is a shell script that finds the real program and starts it.
+    Bundle {
+        program: "soffice",
+        helpers: &["basename", "dirname", "grep", "ls", "sed", "uname"],
+        run: &["program"],
+        ..NONE
+    },
+    Bundle {
+        program: "chromium",
+        helpers: &["cut", "expr", "findmnt", "grep", "ls", "tr", "uname"],
+        run: &["lib/chromium", "lib64/chromium*"],
+        ..NONE
+    },
+    Bundle {
+        program: "google-chrome",
+        helpers: &["cat", "dirname", "readlink"],
+        run: &["chrome"],
+        ..NONE
+    },
 ];
 
 /// The folders that `patterns` name, for a program installed as `PREFIX/bin/NAME`.

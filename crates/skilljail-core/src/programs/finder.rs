@@ -8,7 +8,7 @@ use super::{
 };
 use crate::path::{CanonicalPath, name_matches};
 use crate::policy::Scope;
-use crate::policy::system::PROGRAM_FOLDERS;
+use crate::policy::system::{DATA, PROGRAM_FOLDERS};
 use crate::skill::UNHASHED;
 use crate::text::printable;
 
@@ -53,6 +53,10 @@ pub(crate) fn resolve(scope: Scope, wanted: &Wanted, untrusted: &[CanonicalPath]
     wanted.paths.iter().for_each(|path| finder.add_path(path));
     if wanted.project {
         finder.found.programs.runnable.extend_from_slice(&wanted.writable);
+        // The kernel can be told only of folders that exist, and those in `$DATA` are made later.
+        if wanted.writable.iter().any(|place| place.starts_with(DATA)) {
+            finder.found.programs.runnable.push(CanonicalPath::assume(DATA));
+        }
     }
     finder.found
 }

@@ -1,0 +1,15 @@
+about: download crates from index.crates.io and static.crates.io, and build and run them
+signs: [index.crates.io, static.crates.io]
+installs: [target, Cargo.lock]
+path: [$DATA/cargo/bin]
+permissions:
+  exec:
+    allow: [cargo]
+    project: true  # Build scripts, macros and tests.
+  fs:
+    write:
+      - $DATA/cargo  # The registry's cache, and what `cargo install` builds.
+      - $TMP  # The linker's files.
+  net:
+    # Not crates.io itself, which is where crates are published.
+    allow: ["index.crates.io:443", "static.crates.io:443"]

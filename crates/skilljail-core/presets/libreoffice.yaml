@@ -1,0 +1,11 @@
+about: convert documents with LibreOffice, in a profile of its own
+set:
+  UserInstallation: file://$DATA/libreoffice  # The user's profile holds macros, which run outside.
+permissions:
+  exec:
+    allow: [soffice, libreoffice]
+  fs:
+    write:
+      - $DATA/libreoffice  # The profile, which is slow to make.
+      - $DATA/cache  # The font cache.
+      - $TMP  # The socket by which a second start finds the first.

@@ -1,0 +1,17 @@
+about: install and run packages from registry.npmjs.org and registry.yarnpkg.com
+signs: [registry.npmjs.org, registry.yarnpkg.com]
+installs: [node_modules, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml, yarn.lock, bun.lock]
+set:
+  npm_config_prefix: $DATA/npm/global  # `npm install -g` would change programs that run outside.
+path: [$DATA/npm/global/bin]
+permissions:
+  exec:
+    allow: [node, npm, npx, yarn]
+    project: true  # Install scripts, native modules and `node_modules/.bin`.
+  fs:
+    write:
+      - $DATA/npm  # The download cache, which npx also runs from.
+      - $DATA/cache  # That of yarn.
+      - $TMP  # Packages are unpacked and built there.
+  net:
+    allow: ["registry.npmjs.org:443", "registry.yarnpkg.com:443"]

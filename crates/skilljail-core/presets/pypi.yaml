@@ -1,0 +1,24 @@
+about: install and run packages from pypi.org and files.pythonhosted.org
+signs: [pypi.org, files.pythonhosted.org]
+installs: [.venv, uv.lock]
+set:
+  PYTHONUSERBASE: $DATA/python  # Where pip installs when no virtual environment is active.
+  PIP_BREAK_SYSTEM_PACKAGES: "1"  # The system's are read-only here, so pip need not hold back.
+  PIP_DISABLE_PIP_VERSION_CHECK: "1"  # An upgrade of the host's pip could only be refused.
+  UV_LINK_MODE: copy  # The cache is on a mount of its own, so a hard link cannot be made.
+  UV_PYTHON_DOWNLOADS: never  # Interpreters come from GitHub, which is not allowed.
+  UV_TOOL_DIR: $DATA/python/tools  # Tools in the home directory also run outside.
+  UV_TOOL_BIN_DIR: $DATA/python/bin
+path: [$DATA/python/bin]
+permissions:
+  exec:
+    # pip asks uname and lsb_release what system this is, and the latter starts the last three.
+    allow: [python3, python, pip, pip3, uv, uvx, uname, lsb_release, getopt, tr, cut]
+    project: true  # Virtual environments and native wheels.
+  fs:
+    write:
+      - $DATA/cache  # The download caches, which uvx also runs from.
+      - $DATA/python  # Installed packages and tools.
+      - $TMP  # Packages are unpacked and built there.
+  net:
+    allow: ["pypi.org:443", "files.pythonhosted.org:443"]  # The index, and its files.
