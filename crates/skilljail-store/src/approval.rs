@@ -165,8 +165,7 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     lines.extend((!programs.is_empty()).then(|| format!("run {}", listed(programs, 12))));
     lines.extend(risk.reach.iter().map(|grant| grant.in_words()));
     for declared in manifest
-        .declare
-        .iter()
+        .declarations()
         .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class))
     {
         lines.push(format!(

@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 use serde_json::json;
 use skilljail_core::classes::REGISTRY;
-use skilljail_core::manifest::{Declaration, Grant, Manifest};
+use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::text::{listed, word};
-use skilljail_store::approval::indented;
+use skilljail_store::approval::{abilities, indented};
 use skilljail_store::audit::Event;
 use skilljail_store::lock::Granted;
 
@@ -17,12 +17,18 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
     let (workspace, grant) =
         (setting.workspace()?, setting.grant(arguments.kind, &arguments.value)?);
     let why = arguments.why.as_deref().map(str::trim).filter(|why| !why.is_empty());
-    let (mut changed, mut notes) = (Vec::new(), Vec::new());
+    let (mut changed, mut parts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for skill in setting.skills(&arguments.skill)? {
         let Some(mut lock) = setting.store.lock(&skill)? else { continue };
         let risk = risk_of(&grant, Scope::new(setting.machine(), &workspace, &skill))?;
         let mut declare = Vec::new();
-        for (class, _) in risk.classes {
+        // A preset declares its own classes, and is shown in full.
+        let is_preset = grant.kind == GrantKind::Use;
+        if is_preset {
+            let alone = Manifest { uses: vec![grant.value.as_str().into()], ..Manifest::default() };
+            parts = abilities(&alone, &risk).split_off(1);
+        }
+        for (class, _) in risk.classes.into_iter().filter(|_| !is_preset) {
             let Some(why) = why else {
                 bail!(
                     "{} is in the sensitive class {class} ({}); say why with --why TEXT",
@@ -64,9 +70,10 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
     let place = if arguments.here { "in this project" } else { "in every project" };
     let summary = |verb| {
         format!(
-            "{} {verb} {}, {place}.\n{}",
+            "{} {verb} {}, {place}.\n{}{}",
             listed(&names, 4),
             grant.in_words(),
+            indented("  - ", &parts),
             indented("Note: ", &notes)
         )
     };
