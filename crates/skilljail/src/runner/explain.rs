@@ -17,12 +17,13 @@ use skilljail_jail::{Attempt, Refused};
 
 /// Programs look here for optional settings, caches and services, and do well without them.
 #[rustfmt::skip]
-const PROBED_PLACES: [&str; 36] = [
+const PROBED_PLACES: [&str; 37] = [
     "/etc", "/sys", "/proc", "/dev", "/run", "/var/run", "/var/cache", "/var/lib",
     "~/.cache", "~/.npm", "~/.npmrc", "~/.node_modules", "~/.cargo", "~/.rustup", "~/.pyenv", "~/.local/lib",
     "~/.gitconfig", "~/.config/git", "~/.curlrc", "~/.config/curlrc", "~/.wgetrc", "~/.netrc", "~/.jq",
     "~/.inputrc", "~/.terminfo", "~/.fonts", "~/.fonts.conf", "~/.fontconfig", "~/.config/fontconfig",
     "~/.local/share/fonts", "~/.config/matplotlib", "~/.config/pip", "~/.config/uv", "~/.zshenv", "~/.magic", "~/.mime.types",
+    "/var/spool/libreoffice",
 ];
 
 /// Tools look for these in every folder up to the root.
@@ -49,6 +50,7 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             let is_quiet = !named
                 && !in_system
                 && is_probe(machine, project, path, access, why.class.is_some());
+            let is_quiet = is_quiet || policy.unneeded.iter().any(|place| path == Path::new(place));
             (!is_missing && !is_quiet).then(|| Denial::of_path(machine, project, access, path, why))
         }
         Attempt::Run(path) => path.is_file().then(|| refused_program(machine, policy, path)),

@@ -132,7 +132,8 @@ impl Supervisor {
     }
 
     fn note_request(&self, Record { method, host, port, allowed, reason }: Record) {
-        if let Some(refused) = host.parse::<Host>().ok().filter(|_| !allowed) {
+        let is_missed = !allowed && !self.policy.unneeded.contains(&host);
+        if let Some(refused) = host.parse::<Host>().ok().filter(|_| is_missed) {
             self.keep(Denial::of_host(&refused, port, reason.as_deref().unwrap_or_default()));
         }
         let decision = if allowed { Decision::Allow } else { Decision::Deny };
