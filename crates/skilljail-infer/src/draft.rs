@@ -85,7 +85,8 @@ impl Draft {
             index
         });
         let rule = &mut self.rules[index];
-        rule.class = class.or(rule.class);
+        // A preset declares its own classes.
+        rule.class = class.filter(|_| rule.grant.kind != GrantKind::Use).or(rule.class);
         rule.reach |= rule.class.is_some();
     }
 }

@@ -11,7 +11,7 @@ use crate::render::shown;
 use crate::sources::Sources;
 use crate::syntax::{Language, Snippet, Trust};
 use crate::value::{Taint, UNKNOWN};
-use crate::{hosts, limits, places, presets, variables};
+use crate::{hosts, limits, places, variables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Weight {
@@ -188,11 +188,7 @@ impl<'a> Findings<'a> {
 
     pub fn presets(&mut self, names: impl IntoIterator<Item = &'static str>) {
         for name in names {
-            if presets::is_shipped(name) {
-                self.rule(GrantKind::Use, name, Condition::Always);
-            } else {
-                self.unmet(format_args!("it needs a preset for {name}, which this version lacks"));
-            }
+            self.rule(GrantKind::Use, name, Condition::Always);
         }
     }
 

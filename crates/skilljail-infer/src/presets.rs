@@ -82,10 +82,6 @@ pub fn names_program(program: &str) -> bool {
     commands.filter_map(|it| it.split(' ').next()).any(|pattern| name_matches(pattern, program))
 }
 
-pub fn is_shipped(preset: &str) -> bool {
-    skilljail_core::presets::names().contains(&preset)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,6 +89,13 @@ mod tests {
     fn of(line: &str) -> Vec<&'static str> {
         let words: Vec<&str> = line.split(' ').collect();
         for_command(words[0], &words[1..]).collect()
+    }
+
+    #[test]
+    fn every_row_names_a_preset_that_is_shipped() {
+        for row in &TABLE {
+            assert!(skilljail_core::presets::find(row.preset).is_some(), "{}", row.preset);
+        }
     }
 
     #[test]

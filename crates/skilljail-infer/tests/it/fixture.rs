@@ -39,7 +39,7 @@ pub fn draft(files: &[(&str, &str)]) -> Draft {
 /// Every rule as `kind value`, but for the `read $SKILL` that all drafts have.
 pub fn listed(draft: &Draft) -> String {
     let lines = draft.rules.iter().map(|rule| format!("{} {}", rule.grant.kind, rule.grant.value));
-    // Which presets are proposed depends on which ones core ships.
+    // Presets have tests of their own.
     let lines = lines.filter(|line| line != "read $SKILL" && !line.starts_with("use "));
     lines.collect::<Vec<_>>().join(", ")
 }

@@ -110,12 +110,10 @@ fn needs_that_no_rule_can_meet_are_reported_and_not_proposed() {
 }
 
 #[test]
-fn a_preset_is_proposed_if_it_is_shipped_and_else_reported() {
+fn a_preset_is_proposed_as_reach() {
     let draft = draft(&[("a.sh", "git -C sub push\npython3 -m pip install a")]);
     for preset in ["git", "pypi"] {
-        let shipped = skilljail_core::presets::names().contains(&preset);
-        assert_eq!(draft.reach().any(|rule| rule.grant.value == preset), shipped);
-        assert_eq!(skips(&draft, "a.sh", &format!("preset for {preset}")), !shipped);
+        assert!(draft.reach().any(|rule| rule.grant.value == preset), "{preset}");
     }
 }
 
