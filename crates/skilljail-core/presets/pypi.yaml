@@ -12,8 +12,11 @@ set:
 path: [$DATA/python/bin]
 permissions:
   exec:
-    # pip asks uname and lsb_release what system this is, and the latter starts the last three.
-    allow: [python3, python, pip, pip3, uv, uvx, uname, lsb_release, getopt, tr, cut]
+    allow: [
+      python3, python, pip, pip3, uv, uvx,
+      uname, lsb_release, getopt, tr, cut,  # pip asks what system this is.
+      sh, dirname, realpath,  # The scripts that uvx starts find their interpreter with these.
+    ]
     project: true  # Virtual environments and native wheels.
   fs:
     write:
