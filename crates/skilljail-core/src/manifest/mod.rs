@@ -2,6 +2,8 @@
 
 mod edit;
 mod frontmatter;
+#[cfg(test)]
+mod json_schema;
 mod rule_path;
 mod schema;
 mod yaml;
@@ -78,55 +80,76 @@ impl From<&str> for Entry {
 
 /// The default grants nothing, which is what a sealed skill has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Manifest {
+    /// Presets, each a bundle of rules for one tool.
     pub uses: Vec<Entry>,
     pub fs: Fs,
     pub net: Net,
     pub exec: Exec,
     pub env: EnvRules,
     pub tools: Allow,
+    /// The sensitive classes that a rule of this manifest lies inside.
     pub declare: Vec<Declaration>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Fs {
+    /// Paths that may be read. Each starts with `/`, `~` or a variable such as `$WORKSPACE`.
     pub read: Vec<Entry>,
+    /// Paths that may be read and changed.
     pub write: Vec<Entry>,
+    /// Paths that stay closed, whatever else covers them.
     pub deny: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Allow {
+    /// Tools that work outside the jail, such as `mcp__linear__*`.
     pub allow: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Net {
+    /// Hosts, such as `example.com`, `*.example.com` or `localhost:3000`.
     pub allow: Vec<Entry>,
+    /// Ports, or ranges such as `5173-5180`, at which the user's browser may reach the jail.
     pub listen: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Exec {
+    /// Programs by name or path, and folders of programs.
     pub allow: Vec<Entry>,
+    /// Whether a command may use a shell, and so pipes and redirections.
     pub shell: bool,
+    /// Whether programs in the writable paths may run.
     pub project: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct EnvRules {
+    /// Names of variables that are passed in.
     pub pass: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Declaration {
     pub class: Class,
+    /// What the skill needs it for, shown to whoever approves it.
     pub why: String,
 }
 
