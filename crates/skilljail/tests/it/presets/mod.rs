@@ -1,0 +1,55 @@
+//! Each preset lets its tool work, beside `workspace` and with narrow rules, and opens no more.
+
+mod accounts;
+mod authoring;
+mod packages;
+mod registry;
+mod rendering;
+
+use crate::harness::{Client, Ran, World};
+
+const SKILL: &str = "tool";
+
+/// What a preset stands beside.
+#[derive(Clone, Copy)]
+enum Base {
+    Workspace,
+    /// The project and a shell, and no program but the preset's own.
+    Narrow,
+}
+
+impl Base {
+    const BOTH: [Self; 2] = [Self::Workspace, Self::Narrow];
+
+    fn manifest(self, preset: &str) -> String {
+        match self {
+            Self::Workspace => format!("uses: [workspace, {preset}]\n"),
+            Self::Narrow => {
+                format!("uses: [{preset}]\nfs: {{write: [$WORKSPACE]}}\nexec: {{shell: true}}\n")
+            }
+        }
+    }
+}
+
+/// A client whose hooks take it that a person is there, who says yes to every dialog. The client
+/// itself reports that only at a terminal, so this world's copy of the launcher is changed.
+fn with_a_person(world: &World) -> Client<'_> {
+    let launcher = world.plugin().join("hooks/launch");
+    let text = world.read(&launcher).replacen('\n', "\nexport CLAUDE_CODE_SESSION_ATTENDED=1\n", 1);
+    world.script(launcher, &text);
+    Client::new(world).answer(|_| true)
+}
+
+/// Runs a script that must succeed with nothing refused.
+#[track_caller]
+fn works(world: &World, script: &str) -> Ran {
+    let ran = world.jailed(SKILL, script);
+    ran.ok().never_says("skilljail:");
+    ran
+}
+
+/// Every entry of the home directory but SkillJail's state, with its size and time of change.
+fn home_listing(world: &World) -> String {
+    let list = r"find ~ -mindepth 1 -name .skilljail -prune -o -printf '%p %s %C@\n' | sort";
+    world.sh(list).ok().stdout.clone()
+}
