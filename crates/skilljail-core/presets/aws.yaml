@@ -5,7 +5,7 @@ set:
   AWS_PAGER: ""  # No pager is among its programs.
 permissions:
   exec:
-    allow: [aws]
+    allow: [aws, uname, lsb_release, getopt, tr, cut]  # It asks what system this is.
   fs:
     read: [~/.aws]  # Never written, since `credential_process` and aliases are commands.
     write: [~/.aws/sso/cache, ~/.aws/cli/cache]  # Refreshed tokens.

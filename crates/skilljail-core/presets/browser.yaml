@@ -5,6 +5,8 @@ set:
 unneeded:
   - clients2.google.com  # The clock and the updater, which no flag turns off.
   - update.googleapis.com
+  - redirector.gvt1.com  # Spelling dictionaries.
+  - optimizationguide-pa.googleapis.com  # Its own models and hints.
   - /usr/lib/chromium/extensions  # It tries to make this folder at every start.
 permissions:
   exec:

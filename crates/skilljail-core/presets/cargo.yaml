@@ -4,7 +4,7 @@ installs: [target, Cargo.lock]
 path: [$DATA/cargo/bin]
 permissions:
   exec:
-    allow: [cargo]
+    allow: [cargo, rustfmt]  # `cargo new` formats what it writes.
     project: true  # Build scripts, macros and tests.
   fs:
     write:

@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
+use crate::machine::Machine;
 use crate::manifest::{Grant, GrantKind, Manifest, from_trusted};
+use crate::policy::system::DATA;
 
 macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../presets/", $name, ".yaml")))),*] };
@@ -57,6 +59,11 @@ impl Preset {
         !declare.is_empty()
             || passed.map(|value| Grant { kind: GrantKind::Env, value }).any(|it| it.is_secret())
     }
+}
+
+/// A value of a preset's `set`, `path` or `unneeded`, as it is in a jail on this machine.
+pub(crate) fn expand(value: &str, machine: &Machine) -> String {
+    machine.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
 }
 
 pub fn names() -> Vec<&'static str> {

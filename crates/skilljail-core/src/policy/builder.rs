@@ -11,7 +11,7 @@ use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
 use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, Link, PathPattern};
-use crate::presets::Preset;
+use crate::presets::{self, Preset};
 use crate::programs::{self, Programs};
 
 pub struct Builder<'a> {
@@ -170,12 +170,13 @@ impl<'a> Builder<'a> {
             }
         }
         let listen = listen.iter().filter_map(|ports| port_range(ports)).collect();
+        let unneeded = presets.iter().flat_map(|preset| &preset.unneeded);
         let Self { files, links, risk, .. } = self;
         Ok(Policy {
             files,
             programs,
             net: NetPolicy::new(hosts),
-            unneeded: presets.iter().flat_map(|preset| preset.unneeded.clone()).collect(),
+            unneeded: unneeded.map(|value| presets::expand(value, machine)).collect(),
             listen,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             env,

@@ -4,7 +4,7 @@ use super::system::{DATA, GIT_CONFIG, PROXY_PORT, SHM, TMP};
 use super::{Access, Policy};
 use crate::machine::{Env, Machine};
 use crate::path::{CanonicalPath, name_matches};
-use crate::presets::Preset;
+use crate::presets::{self, Preset};
 use crate::skill::Skill;
 
 /// Passed to every jail, since none of them can hold a secret.
@@ -47,9 +47,7 @@ pub(super) struct Variables {
 
 impl Variables {
     pub fn of(presets: &[&Preset], machine: &Machine) -> Self {
-        let expand = |value: &String| -> String {
-            machine.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
-        };
+        let expand = |value: &String| presets::expand(value, machine);
         let set = presets.iter().flat_map(|preset| &preset.set);
         Self {
             set: set.map(|(name, value)| (name.clone(), expand(value))).collect(),

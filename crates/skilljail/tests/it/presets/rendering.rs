@@ -38,7 +38,7 @@ fn headless_chromium_renders_a_local_file() {
 #[test]
 fn libreoffice_converts_a_document() {
     let script = "echo Dear reader > letter.txt && soffice --headless --convert-to docx letter.txt \
-        && soffice --headless --convert-to pdf letter.docx";
+        && soffice -env:UserInstallation=file:///tmp/own --headless --convert-to pdf letter.docx";
     offline(|| {
         leaves_the_users_profile_alone("libreoffice", script, |world| {
             assert!(fs::read(world.project.join("letter.pdf")).unwrap().starts_with(b"%PDF"));
