@@ -13,4 +13,5 @@ mod examples;
 mod harness;
 mod jail;
 mod plugin;
+mod presets;
 mod shell;
