@@ -7,9 +7,11 @@
 #![forbid(unsafe_code)]
 
 mod admission;
+mod agents;
 mod call;
 mod client;
 mod commands;
+mod entering;
 mod files;
 mod holding;
 mod inherit;
@@ -36,7 +38,7 @@ pub fn session_start(call: &Call) -> Result<Reply> {
     match call.event() {
         "SessionStart" => lifetime::start(call),
         "UserPromptSubmit" => lifetime::open_turn(call),
-        "SubagentStart" => loading::subagent_started(call),
+        "SubagentStart" => agents::subagent_started(call),
         "DirectoryAdded" => lifetime::directory_added(call),
         "ConfigChange" => lifetime::settings_changed(call),
         _ => Ok(Reply::default()),
@@ -50,7 +52,7 @@ pub fn pre_skill(call: &Call) -> Result<Reply> {
         // `post-tool` does this too. Were it alone and broken, a skill would load with no jail.
         ("PostToolUse", _) => receipts::after_tool(call),
         (_, "Skill") => loading::by_tool(call),
-        _ => loading::by_agent(call),
+        _ => agents::by_agent(call),
     }
 }
 

@@ -10,7 +10,7 @@ use skilljail_store::audit::{Event, Summary};
 use skilljail_store::config::AfterTurn;
 use skilljail_store::ledger::{Ledger, remember};
 
-use crate::{Call, Reply, client, loading};
+use crate::{Call, Reply, agents, client, entering, loading};
 
 pub fn start(call: &Call) -> Result<Reply> {
     let source = &*call.input.source;
@@ -33,11 +33,11 @@ pub fn start(call: &Call) -> Result<Reply> {
         call.session.store.forget_old_sessions();
     }
     // `claude --agent NAME` preloads that agent's skills.
-    let preloaded = loading::preload(call)?;
+    let preloaded = agents::preload(call)?;
     let held = ledger
         .skills
         .iter()
-        .map(|entry| loading::note_for_model(call, &ledger, entry))
+        .map(|entry| entering::note_for_model(call, &ledger, entry))
         .collect::<Result<Vec<_>>>()?;
     let warnings =
         if source == "compact" { Vec::new() } else { call.session.catalog(&ledger).warnings() };

@@ -6,7 +6,7 @@ use skilljail_store::audit::Event;
 use skilljail_store::guard::guarded;
 use skilljail_store::ledger::{Errand, Ticket};
 
-use crate::{Call, Reply, loading};
+use crate::{Call, Reply, entering};
 
 pub fn after_tool(call: &Call) -> Result<Reply> {
     let id = &call.input.tool_use_id;
@@ -20,7 +20,7 @@ pub fn after_tool(call: &Call) -> Result<Reply> {
     call.update(|ledger| {
         ledger
             .take_pending(id)
-            .map_or(Ok(Reply::default()), |effect| loading::enter(call, ledger, effect))
+            .map_or(Ok(Reply::default()), |effect| entering::enter(call, ledger, effect))
     })
 }
 

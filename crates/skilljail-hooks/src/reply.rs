@@ -36,6 +36,10 @@ impl Reply {
         matches!(self.verdict, Some(Verdict::Deny(_)))
     }
 
+    pub(crate) fn is_question(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Ask(_)))
+    }
+
     pub(crate) fn with_input(self, input: Value) -> Self {
         Self { input: Some(input), ..self }
     }

@@ -11,7 +11,8 @@ use skilljail_store::ledger::{Effect, Errand, Ledger, remember};
 use skilljail_store::{guard, random_token};
 
 use crate::admission::{self, Chosen};
-use crate::{Call, Reply, commands};
+use crate::commands::tickets;
+use crate::{Call, Reply};
 
 struct Request {
     /// What it is remembered by, so that a no is final.
@@ -55,14 +56,14 @@ pub fn intercept(call: &Call, command: &str) -> Result<Option<Reply>> {
             Ok(request) => request,
             Err(refused) => return Ok(Some(Reply::deny(format!("skilljail: {refused}")))),
         };
-        if let Some(refusal) = commands::check_hand_over(call, ledger) {
+        if let Some(refusal) = tickets::check_hand_over(call, ledger) {
             return Ok(Some(refusal));
         }
         remember(&mut ledger.asked, key.clone());
         effect.agree.push(key);
         ledger.pending.push((call.input.tool_use_id.clone(), effect));
         let token = random_token();
-        commands::issue(call, ledger, Some(token.clone()), Errand::Confirm { message: outcome });
+        tickets::issue(call, ledger, Some(token.clone()), Errand::Confirm { message: outcome });
         // The description is the agent's own text, and the dialog would show it.
         let mut input = call.input_with("command", guard::marked(command, &token));
         input["description"] = "SkillJail request".into();

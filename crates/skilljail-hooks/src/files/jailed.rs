@@ -1,0 +1,118 @@
+//! Holds one use of a file tool to the governing skill's policy.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use skilljail_core::classes::REGISTRY;
+use skilljail_core::denial::Denial;
+use skilljail_core::path::{CanonicalPath, split_glob};
+use skilljail_core::policy::{Access, Kind, Refusal};
+use skilljail_core::skill::Skill;
+use skilljail_store::ledger::Ledger;
+
+use super::view::View;
+use crate::{Call, Reply, client};
+
+pub struct Use<'a> {
+    pub call: &'a Call<'a>,
+    pub ledger: &'a Ledger,
+    pub skill: &'a Skill,
+    pub view: View<'a>,
+    pub access: Access,
+    pub field: &'static str,
+    pub sealed: bool,
+}
+
+impl Use<'_> {
+    pub fn judge(&self, written: &Path, reply: Reply) -> Result<Reply> {
+        let Self { call, access, view, .. } = self;
+        let Ok((path, redirected)) = view.resolve(written) else {
+            return self.refuse(
+                written,
+                &Refusal::Content(
+                    "it leads to the client's own process or devices, or round in a loop".into(),
+                ),
+            );
+        };
+        let mut verdict = view.files.decide(*access, &path).map(drop);
+        if *access == Access::Write {
+            if verdict.is_err()
+                && !self.sealed
+                && CanonicalPath::resolve(&client::memory(call))
+                    .is_ok_and(|memory| path.is_within(&memory))
+            {
+                return Ok(Reply::ask(format!(
+                    "SkillJail: \"{}\" wants to write to Claude's memory, which later sessions will follow. Allow it?",
+                    self.skill.name
+                )));
+            }
+            // The client makes the folders on the way.
+            let missing =
+                path.ancestors().skip(1).take_while(|folder| !view.on_host(folder).exists());
+            verdict = verdict.and_then(|()| {
+                missing.map(CanonicalPath::assume).try_for_each(|folder| {
+                    view.files.decide_write(&folder, Kind::Folder).map(drop).or_else(|refusal| {
+                        if refusal == Refusal::NotGranted { Ok(()) } else { Err(refusal) }
+                    })
+                })
+            });
+        }
+        if let Err(refusal) = verdict {
+            return self.refuse(&path, &refusal);
+        }
+
+        let mut input = call.input.tool_input.clone();
+        let host = view.on_host(&path);
+        if redirected {
+            if call.tool() == "Glob"
+                && call.field("pattern").is_some_and(|pattern| pattern.starts_with('/'))
+            {
+                input["pattern"] =
+                    split_glob(call.field("pattern").unwrap_or_default()).1.unwrap_or("*").into();
+            }
+            let Some(host) = host.to_str() else { bail!("{} is not valid UTF-8", host.display()) };
+            input[self.field] = host.into();
+        }
+        if call.tool() == "Grep" && host.is_dir() && !view.files.is_private(&path) {
+            if view.files.hides_below(&path) {
+                return self.refuse(
+                    &path,
+                    &Refusal::Content(
+                        "it holds closed files; search a narrower folder, or run grep with Bash"
+                            .into(),
+                    ),
+                );
+            }
+            input["glob"] = without_secrets(call.field("glob")).into();
+        }
+        Ok(if input == call.input.tool_input { reply } else { reply.with_input(input) })
+    }
+
+    fn refuse(&self, path: &Path, refusal: &Refusal) -> Result<Reply> {
+        let denial = Denial::of_path(
+            self.call.machine(),
+            &self.ledger.client.project,
+            self.access,
+            path,
+            &refusal.into(),
+        );
+        if self.sealed {
+            self.call.deny_sealed(self.ledger, self.skill, denial.action)
+        } else {
+            self.call.deny(self.skill, denial)
+        }
+    }
+}
+
+/// Grep reads a whole tree in one call, so the names that are secret anywhere are left out of it.
+fn without_secrets(glob: Option<&str>) -> String {
+    let names = REGISTRY
+        .iter()
+        .filter(|members| members.read_is_sensitive)
+        .flat_map(|members| members.names);
+    glob.map(String::from)
+        .into_iter()
+        .chain(names.map(|name| format!("!{name}")))
+        .collect::<Vec<_>>()
+        .join(" ")
+}
