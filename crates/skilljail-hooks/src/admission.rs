@@ -97,9 +97,10 @@ pub fn of_loading(
         }
     }
 
-    let mut acts = skill.acts_outside(call.machine(), &call.input.cwd, || {
-        session.policy(ledger, skill, &force).ok()
-    })?;
+    let mut acts =
+        skill.acts_outside(call.machine(), &ledger.client.project, &call.input.cwd, || {
+            session.policy(ledger, skill, &force).ok()
+        })?;
     acts.retain(|act| !allowed_outside.contains(act) && force != Force::Trusted);
     if !acts.is_empty() {
         let message = format!(
@@ -120,6 +121,7 @@ fn first_use(call: &Call, ledger: &Ledger, offer: Offer) -> Result<Admission> {
     let mut siblings =
         if offer.skill.plugin.is_some() { call.session.catalog(ledger).all() } else { Vec::new() };
     siblings.retain(|other| other.plugin == offer.skill.plugin && other.id != offer.skill.id);
+    siblings.retain(|other| !(other.is_skilljails_own(call.machine()) && other.is_command()));
     let mut others: Vec<Offer> =
         siblings.iter().filter_map(|other| store.offer(other, &workspace).ok()).collect();
     others
@@ -140,7 +142,7 @@ fn first_use(call: &Call, ledger: &Ledger, offer: Offer) -> Result<Admission> {
         .iter()
         .for_each(|other| question += &format!("Yes also approves this. {}", other.summary()));
     if store.config()?.after_turn == AfterTurn::Hold {
-        question += "Afterwards Claude stays jailed, with access to this project, until you release the skill.\n";
+        question += "In later turns Claude stays jailed, with access to this project. It will ask when it needs to leave.\n";
     }
     let approve =
         others.into_iter().chain([offer]).map(|offer| (offer.skill, offer.lock)).collect();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::manifest::{GrantKind, Manifest};
+use skilljail_core::manifest::{Frontmatter, GrantKind, Manifest};
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::skill::{Digest, Skill, sha256};
 use skilljail_core::text::{listed, printable};
@@ -52,6 +52,13 @@ impl Store<'_> {
             Standing::Unapproved => Vec::new(),
             Standing::Approved(old) | Standing::Changed(old, _) => old.grants.clone(),
         };
+        let mut risk_summary = policy.risk.clone();
+        let unasked = Frontmatter::of(&skill.instructions()?).names("allowed-tools").join(" ");
+        if !unasked.is_empty() {
+            risk_summary
+                .notes
+                .push(format!("it turns off Claude Code's own prompts for {}", printable(unasked)));
+        }
         let lock = Lock {
             id: skill.id.clone(),
             name: skill.name.clone(),
@@ -60,10 +67,15 @@ impl Store<'_> {
             manifest_sha256: hash(&manifest),
             files,
             manifest,
-            risk_summary: policy.risk.clone(),
+            risk_summary,
             users_manifest: self.users_manifest_hash(skill),
             trusted: false,
-            outside: skill.acts_outside(self.machine, workspace.project(), || Some(policy))?,
+            outside: skill.acts_outside(
+                self.machine,
+                workspace.project(),
+                workspace.project(),
+                || Some(policy),
+            )?,
             grants,
         };
         Ok(Offer { skill: skill.clone(), lock, standing })

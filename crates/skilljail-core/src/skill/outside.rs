@@ -17,6 +17,7 @@ impl Skill {
     pub fn acts_outside(
         &self,
         machine: &Machine,
+        project: &Path,
         cwd: &Path,
         policy: impl FnOnce() -> Option<Policy>,
     ) -> Result<Vec<String>, SkillError> {
@@ -25,9 +26,17 @@ impl Skill {
         if Frontmatter::of(&text).may_have("hooks") {
             acts.push("run its own hooks, outside the jail".into());
         }
-        let mut files: Vec<_> = mentions(&text)
-            .map(|mention| cwd.join(machine.expand(&self.substitute(mention))))
-            .collect();
+        let mut files = Vec::new();
+        for folder in [&*self.found_at, &*self.root] {
+            for mention in mentions(&self.as_loaded(&text, folder, project)) {
+                // Where a variable that only the client knows would lead cannot be told.
+                if mention.contains("${CLAUDE_") || mention.contains("${user_config") {
+                    acts.push(printable(format!("attach {mention} to the conversation")));
+                }
+                // The client drops `x/..` whether or not there is an `x`.
+                files.push(CanonicalPath::assume(cwd.join(machine.expand(mention))));
+            }
+        }
         // The instructions themselves are loaded through a link, wherever it leads.
         let linked = self.instructions_file().read_link().is_ok()
             || (self.is_command() && self.found_at.is_symlink());
@@ -53,11 +62,13 @@ impl Skill {
         Ok(acts)
     }
 
-    fn substitute(&self, mention: &str) -> String {
+    /// The client fills these in before it looks for an `@`, so a folder's name can bring one.
+    fn as_loaded(&self, text: &str, folder: &Path, project: &Path) -> String {
         let plugin = self.plugin.as_ref().unwrap_or(&self.root);
-        mention
-            .replace("${CLAUDE_SKILL_DIR}", &self.root.to_string_lossy())
+        format!("${{CLAUDE_SKILL_DIR}}\n{text}")
+            .replace("${CLAUDE_SKILL_DIR}", &folder.to_string_lossy())
             .replace("${CLAUDE_PLUGIN_ROOT}", &plugin.to_string_lossy())
+            .replace("${CLAUDE_PROJECT_DIR}", &project.to_string_lossy())
     }
 }
 
