@@ -15,7 +15,10 @@ use crate::{Call, Reply, tools};
 fn preloaded_by(call: &Call, ledger: &Ledger, agent: &str) -> Result<Vec<Skill>, SkillError> {
     let definition = call.session.catalog(ledger).agent(agent).unwrap_or_default();
     let plugin = agent.split_once(':').map_or("", |(plugin, _)| plugin);
-    let found = Frontmatter::of(&definition).names("skills").into_iter().filter_map(|name| {
+    let given = ledger.client.preloads.iter().find(|(name, _)| name == agent);
+    let names = given
+        .map_or_else(|| Frontmatter::of(&definition).names("skills"), |(_, names)| names.clone());
+    let found = names.into_iter().filter_map(|name| {
         match find(call, ledger, &name).or_else(|_| find(call, ledger, &format!("{plugin}:{name}")))
         {
             // The client skips a name that it does not know.
@@ -49,7 +52,10 @@ pub fn by_agent(call: &Call) -> Result<Reply> {
 
 pub fn subagent_started(call: &Call) -> Result<Reply> {
     call.update(|ledger| {
-        call.input.agent_id.iter().for_each(|agent| remember(&mut ledger.agents, agent.clone()));
+        if let Some(agent) = call.agent() {
+            remember(&mut ledger.agents, agent.into());
+            remember(&mut ledger.working, agent.into());
+        }
         Ok(())
     })?;
     Ok(Reply::default().telling_model(preload(call)?.join("\n")))

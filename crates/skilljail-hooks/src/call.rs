@@ -12,7 +12,7 @@ use skilljail_core::skill::Skill;
 use skilljail_store::ledger::Ledger;
 use skilljail_store::session::Session;
 
-use crate::{Reply, client, inherit};
+use crate::{Reply, client, inherit, lifetime};
 
 const MAX_INPUT_BYTES: u64 = 256 << 20;
 
@@ -24,12 +24,14 @@ pub struct Input {
     pub session_id: String,
     pub transcript_path: PathBuf,
     pub cwd: PathBuf,
+    pub prompt_id: String,
     pub permission_mode: String,
     pub agent_id: Option<String>,
     pub agent_type: Option<String>,
     pub tool_name: String,
     pub tool_input: Value,
     pub tool_use_id: String,
+    pub error: Value,
     pub prompt: String,
     pub command_name: String,
     pub command_args: String,
@@ -120,6 +122,7 @@ impl<'a> Call<'a> {
             if ledger.inherits && self.event() == "PreToolUse" {
                 inherit::from_transcript(self, ledger)?;
             }
+            lifetime::follow_turn(self, ledger);
             change(ledger)
         })
     }

@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use skilljail_core::input::entries;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::settings::Settings;
 use skilljail_core::skill::Catalog;
 use skilljail_store::ledger::Client;
 
-use crate::Call;
+use crate::{Call, lifetime};
 
 pub fn describe(call: &Call) -> Client {
     let machine = call.machine();
@@ -17,7 +20,7 @@ pub fn describe(call: &Call) -> Client {
     let project = CanonicalPath::resolve(&project).map_or(project, |project| project.to_path_buf());
     let pid = machine.var("CLAUDE_PID").and_then(|pid| pid.parse().ok());
 
-    // No hook's input has these two flags, and only the user can have given them.
+    // No hook's input has these flags, and only the user can have given them.
     let command_line = pid
         .and_then(|pid: i32| std::fs::read(format!("/proc/{pid}/cmdline")).ok())
         .unwrap_or_default();
@@ -44,20 +47,33 @@ pub fn describe(call: &Call) -> Client {
         .filter(|skill| !skill.is_skilljails_own(machine))
         .map(|skill| skill.root.to_path_buf())
         .collect();
-    let env_file = machine
-        .var("CLAUDE_ENV_FILE")
-        .filter(|_| call.event() == "SessionStart")
-        .map(PathBuf::from);
     Client {
         pid,
         files: own_files(call),
         project,
         added,
         plugin_folders,
-        env_file,
+        transcript: call.input.transcript_path.clone(),
+        preloads: values(&arguments, "--agents", false).into_iter().flat_map(preloads).collect(),
+        env_file: env_file(call),
         has_handed_over: false,
         skill_roots,
     }
+}
+
+/// Only `SessionStart` is told of it. A ledger that is begun again later has to look for it.
+fn env_file(call: &Call) -> Option<PathBuf> {
+    if call.event() == "SessionStart" {
+        return call.machine().var("CLAUDE_ENV_FILE").map(PathBuf::from);
+    }
+    let folder = call.machine().claude.join("session-env").join(&call.session.id);
+    entries(folder).into_iter().find(|file| lifetime::has_hand_over(call, file))
+}
+
+fn preloads(agents: &str) -> Vec<(String, Vec<String>)> {
+    let agents: Map<String, Value> = serde_json::from_str(agents).unwrap_or_default();
+    let skills = |agent: &Value| Vec::deserialize(&agent["skills"]).unwrap_or_default();
+    agents.iter().map(|(name, agent)| (name.clone(), skills(agent))).collect()
 }
 
 /// The values given to `flag`. With `many`, it takes every word up to the next flag.

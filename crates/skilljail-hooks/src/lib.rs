@@ -25,6 +25,7 @@ mod tools;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use skilljail_core::machine::Machine;
@@ -33,6 +34,9 @@ use skilljail_store::Store;
 pub use call::Call;
 use call::Input;
 pub use reply::Reply;
+
+/// Less than the timeout in hooks.json, whose message would not say what to do.
+const PATIENCE: Duration = Duration::from_secs(25);
 
 pub fn session_start(call: &Call) -> Result<Reply> {
     match call.event() {
@@ -59,8 +63,11 @@ pub fn pre_skill(call: &Call) -> Result<Reply> {
 pub fn pre_bash(call: &Call) -> Result<Reply> {
     match call.event() {
         "PreSkillShellCommand" => commands::inline(call),
-        _ if call.field("command").is_some() => commands::guard(call),
-        _ => tools::judge(call),
+        _ if call.field("command").is_none() => tools::judge(call),
+        _ if call.input.tool_input["ws"].is_object() && call.session.is_in_play() => {
+            Ok(Reply::deny("skilljail: give Monitor a command or a WebSocket, and not both."))
+        }
+        _ => commands::guard(call),
     }
 }
 
@@ -86,6 +93,13 @@ pub fn run(hook: fn(&Call) -> Result<Reply>) -> ExitCode {
         Ok(input) => input,
         Err(error) => return fail(&error, 2),
     };
+    std::thread::spawn(|| {
+        std::thread::sleep(PATIENCE);
+        eprintln!(
+            "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."
+        );
+        std::process::exit(1)
+    });
     let mut in_play = true;
     let mut answer = || {
         let machine = Machine::current()?;

@@ -25,7 +25,7 @@ pub fn start(call: &Call) -> Result<Reply> {
             ledger.client.env_file = client.env_file.or(ledger.client.env_file.take());
         } else {
             ledger.client = client;
-            end_turn(ledger);
+            ledger.end_turn();
         }
         anyhow::Ok(ledger.clone())
     })?;
@@ -61,19 +61,27 @@ pub fn open_turn(call: &Call) -> Result<Reply> {
     if call.session.is_in_play() {
         call.update(|ledger| {
             ledger.turn_open = true;
+            ledger.note_activity();
             Ok(())
         })?;
     }
     loading::scheduled(call)
 }
 
-/// Dialogs that got no yes, and tickets that nobody took, end with their turn.
-fn end_turn(ledger: &mut Ledger) {
-    ledger.turn_open = false;
-    ledger.tickets.clear();
-    ledger.pending.clear();
-    ledger.inline.clear();
-    ledger.skills.iter_mut().for_each(|entry| entry.active = false);
+/// Follows the main conversation's turns. One that is still open when the next begins ended by Esc.
+pub fn follow_turn(call: &Call, ledger: &mut Ledger) {
+    let id = &call.input.prompt_id;
+    if call.agent().is_some() || id.is_empty() || *id == ledger.turn_id {
+        return;
+    }
+    if ledger.turn_open && call.event().starts_with("UserPrompt") {
+        ledger.turns += 1;
+        ledger.pause_turn();
+        if ledger.working.is_empty() && ledger.tickets.is_empty() {
+            ledger.end_turn();
+        }
+    }
+    ledger.turn_id.clone_from(id);
 }
 
 pub fn close_turn(call: &Call) -> Result<Reply> {
@@ -86,10 +94,9 @@ pub fn close_turn(call: &Call) -> Result<Reply> {
         ledger.turns += 1;
         // Only `Stop` lists the background work, so after a failed turn there may be some.
         if call.event() != "Stop" || !call.input.background_tasks.is_empty() {
-            ledger.turn_open = false;
-            ledger.tickets.retain(|ticket| ticket.agent.is_some());
+            ledger.pause_turn();
         } else {
-            end_turn(ledger);
+            ledger.end_turn();
             if after_turn == AfterTurn::Release {
                 call.session.release(ledger)?;
             }
@@ -100,9 +107,12 @@ pub fn close_turn(call: &Call) -> Result<Reply> {
 
 /// A subagent's end releases nothing: what it read comes back in its report.
 pub fn subagent_stopped(call: &Call) -> Result<Reply> {
-    if call.session.is_in_play() && call.agent().is_some() {
+    if call.agent().is_some() {
         call.update(|ledger| {
-            ledger.tickets.retain(|ticket| ticket.agent.as_deref() != call.agent());
+            ledger.working.retain(|agent| Some(&**agent) != call.agent());
+            ledger
+                .tickets
+                .retain(|ticket| ticket.agent.as_deref() != call.agent() || ticket.in_background);
             Ok(())
         })?;
     }
@@ -114,7 +124,7 @@ pub fn end(call: &Call) -> Result<Reply> {
     call.session.stop_jails();
     if call.session.is_in_play() {
         call.update(|ledger| {
-            end_turn(ledger);
+            ledger.end_turn();
             Ok(())
         })?;
     }

@@ -26,17 +26,23 @@ pub fn after_tool(call: &Call) -> Result<Reply> {
 
 fn check_receipt(call: &Call) -> Result<Reply> {
     // These return as soon as they have started, perhaps before the runner has.
-    let in_background =
-        call.tool() == "Monitor" || call.input.tool_input["run_in_background"] == true;
+    let in_background = call.event() == "PostToolUse"
+        && (call.tool() == "Monitor" || call.input.tool_input["run_in_background"] == true);
+    let runner_refused = call
+        .input
+        .error
+        .as_str()
+        .is_some_and(|error| error.starts_with("Exit code 125\nskilljail: "));
     call.update(|ledger| {
         let is_settled = |ticket: &mut Ticket| ticket.call == call.input.tool_use_id && (ticket.taken || !in_background);
         let ticket = ledger.tickets.extract_if(.., is_settled).last();
+        ledger.tickets.iter_mut().filter(|ticket| ticket.call == call.input.tool_use_id).for_each(|ticket| ticket.in_background = true);
         let Some(Ticket { errand: Errand::Run { command, under }, taken: false, token, unticketed_before, .. }) = ticket else {
             return Ok(Reply::default());
         };
         // With its guard still on, a command that missed the jail did not run. It has said why.
         let still_guarded = token.is_some_and(|token| call.field("command") == Some(&guarded(&command, &token)));
-        if still_guarded || ledger.unticketed > unticketed_before {
+        if still_guarded || runner_refused || ledger.unticketed > unticketed_before {
             return Ok(Reply::default());
         }
         call.session.audit().record(&under.skill.name, Event::Unjailed { command: printable(&command) })?;

@@ -45,6 +45,7 @@ impl Reply {
     }
 
     pub(crate) fn telling_model(self, text: String) -> Self {
+        let text = self.for_model.map(|said| said + "\n").unwrap_or_default() + &text;
         Self { for_model: Some(text).filter(|text| !text.is_empty()), ..self }
     }
 

@@ -14,6 +14,9 @@ use crate::admission::{self, Chosen};
 use crate::commands::tickets;
 use crate::{Call, Reply};
 
+/// A skill can provoke any number of denials, so after this many noes it is not heard again.
+const MAX_DECLINED: usize = 3;
+
 struct Request {
     /// What it is remembered by, so that a no is final.
     key: String,
@@ -110,6 +113,11 @@ fn grant(
 ) -> Result<Result<Request, Refused>> {
     if call.session.store.config()?.strict {
         return Ok(Err("strict mode is on, so nothing can be requested.".into()));
+    }
+    if ledger.asked.iter().filter(|key| key.starts_with("grant ")).count() >= MAX_DECLINED {
+        return Ok(Err(format!(
+            "the user has declined {MAX_DECLINED} requests, so no more are put in this session. They can type /skilljail grant."
+        )));
     }
     let grant = Grant { kind, value: value.into() };
     let refused_to = ledger.refused.iter().rev().filter(|(_, refused)| *refused == grant);

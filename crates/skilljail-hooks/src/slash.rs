@@ -49,13 +49,7 @@ pub fn answer(call: &Call) -> Result<Reply> {
         Ok(())
     });
     if closed.is_err() && verb == "release" {
-        let mut client = client::describe(call);
-        client.env_file = skilljail_core::input::entries(
-            call.machine().claude.join("session-env").join(&call.session.id),
-        )
-        .into_iter()
-        .find(|file| crate::lifetime::has_hand_over(call, file));
-        call.session.reset(&Ledger { client, ..Ledger::default() })?;
+        call.session.reset(&Ledger { client: client::describe(call), ..Ledger::default() })?;
     }
     let mut cli = Command::new(call.machine().install.join("skilljail"));
     cli.args(words).env("CLAUDE_CODE_SESSION_ID", &call.session.id).stdin(Stdio::null());

@@ -18,6 +18,10 @@ pub struct Ledger {
     pub skills: Vec<InPlay>,
     /// The model may be acting. Otherwise a command with no ticket is the user's own.
     pub turn_open: bool,
+    /// The client's id for the latest turn. An Esc ends a turn with no event, and the next has a new id.
+    pub turn_id: String,
+    /// When the model was last let act. An Esc after that leaves only the user to run commands.
+    pub last_acted: String,
     /// How many turns have ended with a skill in play.
     pub turns: u64,
     /// This session began from another's conversation, whose skills are yet to be taken over.
@@ -45,6 +49,8 @@ pub struct Ledger {
     /// Skills whose authors are editing them, by id, each with its frozen manifest.
     pub in_development: Vec<(String, Manifest)>,
     pub agents: Vec<String>,
+    /// Those of `agents` that have not stopped.
+    pub working: Vec<String>,
     pub plans: Vec<PathBuf>,
 }
 
@@ -54,8 +60,11 @@ pub struct Ledger {
 pub struct Client {
     pub pid: Option<i32>,
     pub project: PathBuf,
+    pub transcript: PathBuf,
     pub added: Vec<PathBuf>,
     pub plugin_folders: Vec<PathBuf>,
+    /// The skills that each agent given by `--agents` preloads.
+    pub preloads: Vec<(String, Vec<String>)>,
     pub files: Vec<(Access, PathBuf)>,
     pub env_file: Option<PathBuf>,
     /// Its shell has reached the runner, so the env file is known to work.
@@ -85,7 +94,16 @@ pub struct Ticket {
     pub errand: Errand,
     /// The runner's receipt.
     pub taken: bool,
+    /// Its tool call has returned, and the shell may be yet to start.
+    pub in_background: bool,
     pub unticketed_before: u64,
+}
+
+impl Ticket {
+    /// Whether its command could still start once the main conversation's turn is over.
+    pub fn outlives_turn(&self) -> bool {
+        self.agent.is_some() || (self.in_background && !self.taken)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +163,26 @@ impl Ledger {
     pub fn is_jailing(&self) -> bool {
         (self.turn_open && !self.skills.is_empty())
             || self.tickets.iter().any(|ticket| !ticket.taken)
+    }
+
+    pub fn note_activity(&mut self) {
+        self.last_acted = crate::stored::now();
+    }
+
+    /// Ends the main conversation's turn, while its background work goes on.
+    pub fn pause_turn(&mut self) {
+        self.turn_open = false;
+        self.tickets.retain(Ticket::outlives_turn);
+    }
+
+    /// Dialogs that got no yes, and tickets that nobody took, end with their turn.
+    pub fn end_turn(&mut self) {
+        self.turn_open = false;
+        self.tickets.clear();
+        self.pending.clear();
+        self.inline.clear();
+        self.working.clear();
+        self.skills.iter_mut().for_each(|entry| entry.active = false);
     }
 
     pub fn take_pending(&mut self, call: &str) -> Option<Effect> {

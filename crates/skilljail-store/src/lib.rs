@@ -11,6 +11,7 @@ pub mod force;
 pub mod guard;
 pub mod ledger;
 pub mod lock;
+mod redeem;
 pub mod scheduled;
 pub mod session;
 mod stored;
@@ -34,6 +35,8 @@ pub enum StoreError {
     File { path: String, cause: String, mend: &'static str },
     #[error("`{0}` is not a session id")]
     SessionId(String),
+    #[error("not run, because {0}")]
+    NotRun(&'static str),
     #[error(transparent)]
     Skill(#[from] SkillError),
     #[error(transparent)]

@@ -34,6 +34,7 @@ pub fn inline(call: &Call) -> Result<Reply> {
             return call.deny_sealed(ledger, &skill, "run inline shell".into());
         }
         ledger.turn_open = true;
+        ledger.note_activity();
         ledger.inline.push((call.field("command").unwrap_or_default().into(), entry));
         Ok(check_hand_over(call, ledger).unwrap_or_default())
     })

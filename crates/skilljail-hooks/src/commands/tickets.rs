@@ -35,23 +35,38 @@ pub fn send(call: &Call, ledger: &mut Ledger, command: &str, under: InPlay, repl
 fn needs_guard(call: &Call, ledger: &Ledger) -> bool {
     let is_proven = ledger.client.has_handed_over
         || call.machine().var("AI_AGENT").is_some_and(|agent| agent.starts_with(TESTED_CLIENT));
-    !is_proven || call.input.permission_mode == "bypassPermissions"
+    // The client's sandbox can hide the flag that the env file tests.
+    let is_sandboxed = || {
+        Settings::all(call.machine(), &ledger.client.project)
+            .iter()
+            .any(|settings| settings.sandbox_enabled() == Some(true))
+    };
+    !is_proven || call.input.permission_mode == "bypassPermissions" || is_sandboxed()
 }
 
 pub fn issue(call: &Call, ledger: &mut Ledger, token: Option<String>, errand: Errand) {
     let agent = call.input.agent_id.clone();
+    ledger.note_activity();
     ledger.tickets.push(Ticket {
         token,
         call: call.input.tool_use_id.clone(),
         agent,
         errand,
         taken: false,
+        in_background: false,
         unticketed_before: ledger.unticketed,
     });
 }
 
 /// Without the env file, the client's shell would never reach the runner.
 pub fn check_hand_over(call: &Call, ledger: &Ledger) -> Option<Reply> {
+    let runner = call.machine().install.join("skilljail");
+    if !runner.exists() {
+        let runner = call.machine().show(&runner);
+        return Some(Reply::deny(format!(
+            "skilljail: not run, because {runner} is missing. The user can build it with `cargo build --release` in the plugin's folder."
+        )));
+    }
     let in_place =
         ledger.client.env_file.as_ref().is_some_and(|file| lifetime::has_hand_over(call, file));
     let refusal = "skilljail: not run, because Claude Code's shell is not set up to enter the jail. The user can restart Claude Code with --continue, or type /skilljail release.";

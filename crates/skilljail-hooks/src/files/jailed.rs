@@ -8,6 +8,7 @@ use skilljail_core::denial::Denial;
 use skilljail_core::path::{CanonicalPath, split_glob};
 use skilljail_core::policy::{Access, Kind, Refusal};
 use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
 use skilljail_store::ledger::Ledger;
 
 use super::view::View;
@@ -24,7 +25,7 @@ pub struct Use<'a> {
 }
 
 impl Use<'_> {
-    pub fn judge(&self, written: &Path, reply: Reply) -> Result<Reply> {
+    pub fn judge(&self, written: &Path, mut reply: Reply) -> Result<Reply> {
         let Self { call, access, view, .. } = self;
         let Ok((path, redirected)) = view.resolve(written) else {
             return self.refuse(
@@ -72,6 +73,13 @@ impl Use<'_> {
             }
             let Some(host) = host.to_str() else { bail!("{} is not valid UTF-8", host.display()) };
             input[self.field] = host.into();
+            // Edit looks for its file before any hook can redirect it.
+            if matches!(call.tool(), "Read" | "Write") && written != Path::new(host) {
+                reply = reply.telling_model(format!(
+                    "This file is private to the jail. To change it with Edit, give its path as {}",
+                    printable(host)
+                ));
+            }
         }
         if call.tool() == "Grep" && host.is_dir() && !view.files.is_private(&path) {
             if view.files.hides_below(&path) {

@@ -71,7 +71,7 @@ impl ClientShell {
         if self.is_zsh() { ZSH_OPTIONS } else { BASH_OPTIONS }
     }
 
-    /// For a trusted skill: all that the client would have done.
+    /// For a trusted skill, or the user's own command: all that the client would have done.
     pub fn unjailed(&self, command: &str) -> Vec<OsString> {
         let [snapshot, cwd_file] = [&self.snapshot.clone().unwrap_or_default(), &self.cwd_file]
             .map(|path| quoted(&path.to_string_lossy()));

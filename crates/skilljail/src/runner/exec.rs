@@ -13,8 +13,7 @@ use skilljail_core::shell::simple_command;
 use skilljail_core::text::printable;
 use skilljail_jail::Channel;
 use skilljail_store::force::{Force, sealed_notice};
-use skilljail_store::guard;
-use skilljail_store::ledger::{Errand, Ledger, Ticket};
+use skilljail_store::ledger::Errand;
 use skilljail_store::session::Session;
 
 use super::client_shell::ClientShell;
@@ -33,10 +32,13 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
     };
     let text = shell.as_ref().map_or_else(plain, |shell| shell.command.clone());
     let (errand, ledger) =
-        session.update(|ledger| anyhow::Ok((redeem(session, ledger, &text)?, ledger.clone())))?;
+        session.update(|ledger| anyhow::Ok((session.redeem(ledger, &text)?, ledger.clone())))?;
     let (command, under) = match errand {
-        Errand::Run { command, under } => (command, under),
-        Errand::Confirm { message } => {
+        // What is not the client's shell has no business running outside a jail by way of `exec`.
+        None if shell.is_none() => bail!("not run, because no skill is in play in this session"),
+        None => return unjailed(shell, arguments, &text),
+        Some(Errand::Run { command, under }) => (command, under),
+        Some(Errand::Confirm { message }) => {
             println!("skilljail: {message}");
             return Ok(0);
         }
@@ -48,11 +50,7 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
             super::print_notes(&[sealed_notice(&ledger, &under.skill)]);
             return Ok(NOT_STARTED);
         }
-        Force::Trusted => {
-            let arguments = shell.map_or(arguments, |shell| shell.unjailed(&command));
-            return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
-                .context("cannot start the command");
-        }
+        Force::Trusted => return unjailed(shell, arguments, &command),
         Force::Jailed { manifest, .. } => {
             // Tools are the hooks' business, so granting one leaves the jail standing.
             manifest.tools = Default::default();
@@ -94,41 +92,10 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
     }
 }
 
-/// Uses up the command's ticket, which leaves the receipt. One with no ticket runs under the governing skill.
-fn redeem(session: &Session, ledger: &mut Ledger, text: &str) -> Result<Errand> {
-    ledger.client.has_handed_over = true;
-    let token = guard::token_of(text);
-    if let Some(ticket) =
-        ledger.tickets.iter_mut().find(|ticket| token.is_some() && ticket.token.as_deref() == token)
-    {
-        ensure!(!ticket.taken, "this command's ticket has been used");
-        ticket.taken = true;
-        let (call, errand) = (ticket.call.clone(), ticket.errand.clone());
-        // The client runs a command only after a yes to any dialog about it.
-        if let Some(effect) = ledger.take_pending(&call) {
-            session.apply(ledger, effect)?;
-        }
-        return Ok(errand);
-    }
-    ledger.unticketed += 1;
-    let is_for_text = |ticket: &&mut Ticket| {
-        let same =
-            matches!(&ticket.errand, Errand::Run { command, .. } if command.trim() == text.trim());
-        same && ticket.token.is_none() && !ticket.taken
-    };
-    if let Some(ticket) = ledger.tickets.iter_mut().rfind(is_for_text) {
-        ticket.taken = true;
-        return Ok(ticket.errand.clone());
-    }
-    let inline = ledger.inline.iter().position(|(command, _)| command.trim() == text.trim());
-    let under = inline
-        .map(|index| ledger.inline.remove(index).1)
-        .or_else(|| ledger.governing(None).cloned());
-    Ok(Errand::Run {
-        command: text.into(),
-        under: under
-            .context("not run, because no skill is in play in this session; run it again")?,
-    })
+fn unjailed(shell: Option<ClientShell>, arguments: Vec<OsString>, command: &str) -> Result<u8> {
+    let arguments = shell.map_or(arguments, |shell| shell.unjailed(command));
+    Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
+        .context("cannot start the command")
 }
 
 fn send(session: &Session, assignment: &Assignment, job: Job, input: BorrowedFd) -> Result<u8> {
