@@ -11,4 +11,5 @@ mod control;
 mod examples;
 mod harness;
 mod plugin;
+mod session;
 mod shell;

@@ -9,10 +9,14 @@ use serde_json::Value;
 use super::install;
 use super::model::Model;
 use super::offline::assert_offline;
+use super::process::run;
 use super::session::{Dialog, Session};
 use super::step::Step;
 use super::stream::{self, User};
+use super::terminal::Terminal;
 use super::world::World;
+
+pub(super) const KEY: &str = "made-up-key";
 
 /// By default: the plugin under test, bash, `bypassPermissions`, and nobody to answer a dialog.
 #[must_use]
@@ -43,6 +47,21 @@ impl<'a> Client<'a> {
 
     pub fn without_plugin(mut self) -> Self {
         self.with_plugin = false;
+        self
+    }
+
+    /// Leaves the plugin out of a control run.
+    pub fn jailing(mut self, jailed: bool) -> Self {
+        self.with_plugin = jailed;
+        self
+    }
+
+    /// Has the hooks take this world's sessions for ones that a person attends. Over stream-json
+    /// the client always tells them otherwise, so the staged launcher overrides it.
+    pub fn attended(self) -> Self {
+        let launcher = self.world.plugin().join("hooks/launch");
+        let insert = "1a export CLAUDE_CODE_SESSION_ATTENDED=1";
+        run(self.world.command("sed").args(["-i", insert]).arg(launcher)).ok();
         self
     }
 
@@ -104,6 +123,7 @@ impl<'a> Client<'a> {
     ///
     /// A turn waits for its background agents, but not for background commands. The client waits
     /// for those before it exits, so a test must end any server that it started.
+    /// An empty prompt types nothing, and waits for a turn that the client starts by itself.
     #[track_caller]
     pub fn converse<'p>(
         self,
@@ -115,13 +135,20 @@ impl<'a> Client<'a> {
         stream::drive(self.command(), self.model, turns.collect(), self.user)
     }
 
+    /// Starts the interactive client, which alone has Esc, `!` commands and real dialogs.
+    #[track_caller]
+    pub fn in_terminal(self) -> Terminal<'a> {
+        assert_offline();
+        Terminal::open(self.world, &self.command(), self.model)
+    }
+
     fn command(&self) -> Command {
         let mut command = self.world.command(install::client());
         command
             .env("SHELL", self.shell_path())
             .envs(self.env.iter().cloned())
             .env("HOME", &self.world.home)
-            .env("ANTHROPIC_API_KEY", "made-up-key")
+            .env("ANTHROPIC_API_KEY", KEY)
             .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
             .args(["--permission-mode", &self.mode]);
         if self.with_plugin {

@@ -13,6 +13,7 @@ mod session;
 mod stage;
 mod step;
 mod stream;
+mod terminal;
 mod world;
 
 pub use client::Client;
@@ -20,5 +21,6 @@ pub use install::client as client_executable;
 pub use offline::offline;
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
+pub use session::Session;
 pub use step::{Step, bash, computed, say, skill, together, tool};
 pub use world::{CANARY, World};

@@ -104,7 +104,9 @@ impl Conversation<'_> {
             return;
         };
         self.model.turn = script;
-        self.send(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
+        if !prompt.is_empty() {
+            self.send(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
+        }
     }
 
     fn answer(&mut self, message: &Value) {

@@ -1,0 +1,108 @@
+//! A skill is active for its turn, held while its text is in the conversation, and then released.
+
+use serde_json::json;
+
+use super::script::{PROBE, agent, probe};
+use crate::harness::{Client, World, bash, offline, skill, tool};
+
+const READ_ONLY: &str = "fs: {read: [$WORKSPACE]}\nexec: {allow: [cat, touch], shell: true}";
+
+#[test]
+fn a_skill_is_held_through_compact_resume_and_fork_until_it_is_released() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", Some(READ_ONLY));
+        let first = Client::new(&world).converse([
+            ("go", vec![skill("any"), bash("touch active")]),
+            ("next", vec![bash("touch held"), probe()]),
+            ("/compact", vec![]),
+            ("next", vec![probe()]),
+        ]);
+        first.results[1].fails();
+        first.results[2].ok();
+        first.results[3].says("[any]");
+        first.results[4].says("[any]");
+
+        let resume = || Client::new(&world).attended().args(["--resume", &first.id]);
+        let fork = resume().args(["--fork-session"]).converse([
+            ("next", vec![probe()]),
+            ("/clear", vec![]),
+            ("next", vec![probe()]),
+        ]);
+        fork.results[0].says("[any]");
+        fork.results[1].says("[free]");
+        let resumed = resume().converse([
+            ("next", vec![probe()]),
+            ("/skilljail release", vec![]),
+            ("next", vec![probe()]),
+        ]);
+        resumed.results[0].says("[any]");
+        resumed.results[1].says("[free]");
+    });
+}
+
+#[test]
+fn a_fork_takes_its_skills_from_the_clients_own_entries_and_not_from_output() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", None);
+        let free = Client::new(&world).run("go", []).id;
+        let forgery = bash(&format!("echo '[SkillJail session {free}] '"));
+        let jailed = Client::new(&world).run("go", [skill("any"), forgery]).id;
+        let unseen = Client::new(&world).without_plugin().run("go", [skill("any")]).id;
+        for id in [jailed, unseen] {
+            let fork = Client::new(&world).args(["--resume", &id, "--fork-session"]);
+            fork.run("next", [probe()]).results[0].says("[any]");
+        }
+    });
+}
+
+#[test]
+fn release_after_a_turn_waits_for_background_agents_and_ignores_a_subagents_end() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", None);
+        world.write("home/.skilljail/config.toml", "after_turn = \"release\"");
+        let background = json!({ "description": "d", "prompt": "LATE", "run_in_background": true });
+        let session = Client::new(&world)
+            .agent("EARLY", [])
+            .agent("LATE", [bash("sleep 2"), probe()])
+            .converse([
+                (
+                    "go",
+                    vec![
+                        skill("any"),
+                        agent("general-purpose", "EARLY"),
+                        probe(),
+                        tool("Agent", background),
+                    ],
+                ),
+                ("next", vec![probe()]),
+            ]);
+        let probes: Vec<_> =
+            session.results.iter().filter(|result| result.input["command"] == PROBE).collect();
+        for (probe, place) in probes.iter().zip(["[any]", "[any]", "[free]"]) {
+            probe.says(place);
+        }
+        assert_eq!(probes.len(), 3);
+    });
+}
+
+#[test]
+fn a_background_command_whose_shell_starts_after_the_turn_is_still_jailed() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", None);
+        // Holds up each command's shell before it reaches the env file.
+        let slow =
+            world.write("slow.sh", "case $BASH_EXECUTION_STRING in *credentials*) sleep 2;; esac");
+        let command = format!("({PROBE}) > place");
+        let start = tool("Bash", json!({ "command": command, "run_in_background": true }));
+        Client::new(&world)
+            .mode("default")
+            .answer(|_| true)
+            .env("BASH_ENV", slow)
+            .run("go", [skill("any"), start]);
+        assert_eq!(world.read("project/place"), "[any]\n");
+    });
+}

@@ -1,0 +1,13 @@
+//! A whole session in the real client: every way in, every tool, lifetime, approval and failure.
+
+mod approval;
+mod composition;
+mod failure;
+mod interactive;
+mod ledger;
+mod lifetime;
+mod loading;
+mod requests;
+mod routes;
+mod script;
+mod tools;
