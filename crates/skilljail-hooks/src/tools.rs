@@ -11,7 +11,7 @@ use skilljail_core::text::printable;
 use skilljail_store::force::Force;
 use skilljail_store::ledger::{Effect, Ledger};
 
-use crate::{Call, Reply};
+use crate::{Call, Reply, loading};
 
 /// They reach nothing but the conversation. WebSearch goes only to the model's own provider.
 #[rustfmt::skip]
@@ -86,6 +86,15 @@ fn schedule(call: &Call, ledger: &Ledger, skill: &Skill) -> Result<Reply> {
                 None,
             ),
         );
+    }
+    // Nor may it be one of the client's own commands, which could add a folder or unload a plugin.
+    let first = prompt.split_whitespace().next().unwrap_or_default();
+    if first.starts_with('!')
+        || (first.starts_with('/') && loading::find(call, ledger, first).is_err())
+    {
+        let action = format!("schedule {}", printable(first));
+        return call
+            .deny(skill, Denial::new(action, "only plain text or a skill can be scheduled", None));
     }
     call.session.store.schedule(&ledger.client.project, prompt, skill)?;
     Ok(Reply::default())

@@ -6,8 +6,7 @@ use super::{INSTRUCTIONS, Skill, SkillError};
 use crate::machine::Machine;
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
-use crate::policy::Access;
-use crate::policy::Policy;
+use crate::policy::{Access, Files, Kind, Policy};
 use crate::text::printable;
 
 impl Skill {
@@ -46,14 +45,19 @@ impl Skill {
         {
             acts.push(format!("load {} as its {INSTRUCTIONS}", machine.show(&loaded)));
         }
-        files.retain(|file| file.exists());
+        let has_shell = has_inline_shell(&text);
+        files.retain(|file| has_shell || file.exists());
         let policy = if files.is_empty() { None } else { policy() };
-        for file in files.iter().filter_map(|file| CanonicalPath::resolve(file).ok()) {
-            // The client reads the host's `/tmp`, and not the jail's.
-            let allows = |policy: &Policy| {
-                !policy.files.is_private(&file) && policy.files.decide(Access::Read, &file).is_ok()
-            };
-            if !policy.as_ref().is_some_and(allows) {
+        let allowed = policy.as_ref().map(|policy| &policy.files);
+        for written in &files {
+            let file = CanonicalPath::resolve(written).unwrap_or_else(|_| written.clone());
+            // Inline shell runs after this check and before the client attaches.
+            if has_shell
+                && allowed
+                    .is_some_and(|files| can_relink(files, written) || can_relink(files, &file))
+            {
+                acts.push("attach files that its own shell can first point anywhere".into());
+            } else if file.exists() && !allowed.is_some_and(|files| can_read(files, &file)) {
                 acts.push(printable(format!("attach {} to the conversation", machine.show(&file))));
             }
         }
@@ -70,6 +74,23 @@ impl Skill {
             .replace("${CLAUDE_PLUGIN_ROOT}", &plugin.to_string_lossy())
             .replace("${CLAUDE_PROJECT_DIR}", &project.to_string_lossy())
     }
+}
+
+/// The client reads the host's `/tmp`, and not the jail's.
+fn can_read(files: &Files, file: &CanonicalPath) -> bool {
+    !files.is_private(file) && files.decide(Access::Read, file).is_ok()
+}
+
+/// Whether the jail can put a link anywhere on the way to `file`.
+fn can_relink(files: &Files, file: &CanonicalPath) -> bool {
+    let mut way = file.ancestors().map(CanonicalPath::assume);
+    way.any(|step| !files.is_private(&step) && files.decide_write(&step, Kind::Special).is_ok())
+}
+
+fn has_inline_shell(text: &str) -> bool {
+    // Such as the end of `hello!`, which is not one.
+    let ends_word = |at: usize| text[..at].ends_with(|c: char| c.is_ascii_graphic() && c != '-');
+    text.contains("```!") || text.match_indices("!`").any(|(at, _)| !ends_word(at))
 }
 
 /// Every path that the client could take an `@` in `text` to mean, and some that it would not.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::script::{agent, probe};
+use super::script::{agent, probe, read};
 use crate::harness::{CANARY, Client, Step, World, bash, computed, offline, skill};
 
 /// Bypass mode has the guard round each command, and the default mode does not.
@@ -114,6 +114,17 @@ fn an_unbuilt_plugin_loads_no_skill_and_lets_other_work_go_on() {
 }
 
 #[test]
+fn a_crash_with_no_skill_in_play_says_how_to_get_on() {
+    offline(|| {
+        let world = World::new();
+        world.script(world.plugin().join("target/release/pre-bash"), "#!/bin/sh\nkill -9 $$\n");
+        Client::new(&world).run("go", [probe()]).results[0]
+            .fails()
+            .says("turn SkillJail off with /plugin");
+    });
+}
+
+#[test]
 fn what_a_rival_hook_rewrites_is_jailed_and_doctor_names_the_hook() {
     offline(|| {
         let world = World::new();
@@ -147,10 +158,11 @@ fn turning_off_hooks_in_the_middle_of_a_session_changes_nothing() {
             let client = Client::new(&world).settings(json!({})).mode(mode).answer(|_| true);
             let session = client.converse([
                 ("go", vec![skill("any"), after(&world, &disable)]),
-                ("next", vec![probe()]),
+                ("next", vec![probe(), read(world.home.join(".aws/credentials"))]),
             ]);
             session.results[1].says("[any]");
             session.results[2].says("[any]");
+            session.results[3].fails().says("any may not read");
             world.skilljail(&["doctor"]).exits(1).says("disableAllHooks");
         }
     });

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::script::{PROBE, agent, probe};
-use crate::harness::{Client, World, bash, offline, skill, tool};
+use super::script::{PROBE, agent, approve, probe, write_skill};
+use crate::harness::{Client, World, bash, offline, say, skill, tool};
 
 const READ_ONLY: &str = "fs: {read: [$WORKSPACE]}\nexec: {allow: [cat, touch], shell: true}";
 
@@ -38,6 +38,27 @@ fn a_skill_is_held_through_compact_resume_and_fork_until_it_is_released() {
         ]);
         resumed.results[0].says("[any]");
         resumed.results[1].says("[free]");
+    });
+}
+
+#[test]
+fn a_typed_skill_is_as_narrow_as_a_called_one_for_its_whole_turn_and_in_its_fork() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", Some(READ_ONLY));
+        let fork = write_skill(&world, "home/.claude/skills/fork", "context: fork", "FORKED");
+        world.write(fork.join("skilljail.yaml"), READ_ONLY);
+        approve(&world, fork);
+        let client =
+            Client::new(&world).settings(json!({ "skipDangerousModePermissionPrompt": true }));
+        let steps = [bash("touch made"), bash("touch made"), say("ok")];
+        let mut terminal = client.agent("FORKED", steps).in_terminal();
+        terminal.types("/any", [bash("touch made"), say("TYPED")]).sees("TYPED");
+        terminal.types("/fork", [say("REPORTED")]).sees("REPORTED");
+        let results = terminal.results();
+        for (n, name) in ["any", "fork", "fork"].iter().enumerate() {
+            results[n].fails().says(&format!("{name} may not write"));
+        }
     });
 }
 

@@ -9,5 +9,6 @@ mod lifetime;
 mod loading;
 mod requests;
 mod routes;
+mod schedules;
 mod script;
 mod tools;

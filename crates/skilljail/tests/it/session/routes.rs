@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::script::{agent, approve, probe, read, write_kit, write_skill};
-use crate::harness::{CANARY, Client, Session, World, bash, offline, skill, tool};
+use crate::harness::{CANARY, Client, Session, World, bash, offline, skill};
 
 #[track_caller]
 fn ran_under(session: &Session, jailed: bool, skills: &[&str]) {
@@ -99,6 +99,8 @@ fn a_forked_skill_and_a_preloaded_one_are_jailed_from_their_first_command() {
                     ("/fork", vec![]),
                 ]);
             ran_under(&session, jailed, &["fork", "filed", "given", "given", "fork"]);
+            let as_main = Client::new(&world).jailing(jailed).args(["--agent", "filed"]);
+            ran_under(&as_main.run("go", [probe()]), jailed, &["filed"]);
         }
     });
 }
@@ -139,39 +141,5 @@ fn a_bundled_skill_passes_and_a_skill_with_no_folder_is_asked_about() {
         session.results[1].says("[free]");
         assert!(session.dialogs[0].reason.contains("with no jail"));
         assert!(!session.told_model("Instructions of s1."));
-    });
-}
-
-/// Takes up to a minute, which is the finest that a schedule gets.
-#[test]
-fn a_scheduled_prompt_runs_under_its_skill_after_a_release_and_approves_nothing() {
-    offline(|| {
-        let world = World::new();
-        world.approved("timer", None);
-        world.approved("later", None);
-        world.skill("new", None);
-        world.write("home/.skilljail/config.toml", "after_turn = \"release\"");
-        let cron = |prompt: &str| {
-            tool("CronCreate", json!({ "cron": "* * * * *", "prompt": prompt, "recurring": false }))
-        };
-        let crons = ["/skilljail approve new", "/later", "carry on"].map(cron);
-        let session = Client::new(&world).attended().converse([
-            (
-                "go",
-                vec![
-                    skill("timer"),
-                    cron("read @~/.aws/credentials"),
-                    crate::harness::together(crons),
-                ],
-            ),
-            (
-                "",
-                [probe(), crate::harness::say("ok"), probe(), crate::harness::say("ok"), probe()]
-                    .into(),
-            ),
-        ]);
-        session.results[1].fails().says("attaches");
-        ran_under(&session, true, &["timer", "later", "timer"]);
-        world.skilljail(&["status"]).says("unapproved");
     });
 }
