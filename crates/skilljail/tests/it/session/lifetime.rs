@@ -114,15 +114,15 @@ fn a_background_command_whose_shell_starts_after_the_turn_is_still_jailed() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);
-        // Holds up each command's shell before it reaches the env file.
-        let slow =
-            world.write("slow.sh", "case $BASH_EXECUTION_STRING in *credentials*) sleep 2;; esac");
+        // The client puts this env file before the plugin's, so the shell is held up before it is handed over.
+        let slow = json!({ "type": "command", "command": "echo 'sleep 2' > $CLAUDE_ENV_FILE" });
+        let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [slow] }] } });
         let command = format!("({PROBE}) > place");
         let start = tool("Bash", json!({ "command": command, "run_in_background": true }));
         Client::new(&world)
             .mode("default")
             .answer(|_| true)
-            .env("BASH_ENV", slow)
+            .settings(hooks)
             .run("go", [skill("any"), start]);
         assert_eq!(world.read("project/place"), "[any]\n");
     });
