@@ -36,11 +36,16 @@ impl Reply {
         matches!(self.verdict, Some(Verdict::Deny(_)))
     }
 
+    pub(crate) fn is_question(&self) -> bool {
+        matches!(self.verdict, Some(Verdict::Ask(_)))
+    }
+
     pub(crate) fn with_input(self, input: Value) -> Self {
         Self { input: Some(input), ..self }
     }
 
     pub(crate) fn telling_model(self, text: String) -> Self {
+        let text = self.for_model.map(|said| said + "\n").unwrap_or_default() + &text;
         Self { for_model: Some(text).filter(|text| !text.is_empty()), ..self }
     }
 

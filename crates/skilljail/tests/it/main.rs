@@ -14,4 +14,5 @@ mod harness;
 mod jail;
 mod plugin;
 mod presets;
+mod session;
 mod shell;

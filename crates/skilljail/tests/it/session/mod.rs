@@ -1,0 +1,14 @@
+//! A whole session in the real client: every way in, every tool, lifetime, approval and failure.
+
+mod approval;
+mod composition;
+mod failure;
+mod interactive;
+mod ledger;
+mod lifetime;
+mod loading;
+mod requests;
+mod routes;
+mod schedules;
+mod script;
+mod tools;
