@@ -50,7 +50,7 @@ pub fn rule_for(machine: &Machine, project: &Path, path: &Path) -> String {
         rule.push('/');
         for c in name.to_string_lossy().chars() {
             match c {
-                '*' | '?' | '[' | '{' | '$' => rule.extend(['[', c, ']']),
+                '*' | '?' | '[' | '{' | '}' | '$' | '\\' => rule.extend(['[', c, ']']),
                 c => rule.push(c),
             }
         }

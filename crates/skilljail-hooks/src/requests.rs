@@ -130,13 +130,14 @@ fn grant(
         )));
     };
     let (skill, mut force) = (&entry.skill, call.session.force(ledger, entry)?);
+    let noted_before = call.session.policy(ledger, skill, &force)?.risk.notes;
     let Force::Jailed { manifest, .. } = &mut force else {
         return Ok(Err("that skill has no jail to widen.".into()));
     };
     manifest.add(&grant);
     let risk = call.session.policy(ledger, skill, &force)?.risk;
     let composition = admission::of_move(call, ledger, skill, &force, Chosen::ByPerson)?;
-    let warnings = risk.notes.iter().filter(|note| kind == GrantKind::Net && note.contains(value));
+    let warnings = risk.notes.iter().filter(|note| !noted_before.contains(note));
     let warnings: String = warnings.map(|note| format!("Note: {note}.\n")).collect();
     Ok(Ok(Request {
         key: format!("grant {} {grant}", skill.id),

@@ -16,6 +16,8 @@ pub struct Command {
     pub arguments: Vec<OsString>,
     pub env: Env,
     pub cwd: OsString,
+    /// The jail ends with it, and its end is reported only once nothing else in there is alive.
+    pub is_last: bool,
 }
 
 /// From the supervisor to init.

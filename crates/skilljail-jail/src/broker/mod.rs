@@ -27,6 +27,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
@@ -59,9 +60,9 @@ enum Reply {
     Later(Box<dyn FnOnce() -> Outcome + Send>),
 }
 
-struct Broker {
+pub struct Broker {
     plan: Plan,
-    events: Channel,
+    events: Arc<Channel>,
     /// The device of the root's own folders, which lead to the mounts and hold nothing.
     scaffolding: Vec<u64>,
     reported: HashSet<Attempt>,
@@ -73,42 +74,42 @@ struct Broker {
     doors: doors::Doors,
 }
 
-/// Answers the jail's calls, and passes on what init reports, until init has gone.
-pub fn serve(
-    plan: &Plan,
-    listener: Listener,
-    host_proc: OwnedFd,
-    name_server: UdpSocket,
-    from_init: &Channel,
-    events: Channel,
-) {
-    let broker = Arc::new(Mutex::new(Broker::new(plan.clone(), events)));
-    let (answering, naming) = (Arc::clone(&broker), Arc::clone(&broker));
-    std::thread::spawn(move || {
-        // If this thread dies, no call is ever answered again. Ending the process ends the jail.
-        let _ =
-            std::panic::catch_unwind(|| answer_calls(&answering, &Arc::new(listener), &host_proc));
-        std::process::abort();
-    });
-    std::thread::spawn(move || names::serve(&name_server, &naming));
-    while let Ok(Some((event, _))) = from_init.receive::<Event>() {
-        let Ok(mut broker) = broker.lock() else { return };
-        broker.publish_drafts();
-        broker.reported.clear();
-        let _ = broker.events.send(&event, &[]);
+/// Passes on what init reports, and answers name lookups, until init has gone.
+pub fn attend(broker: &Mutex<Broker>, from_init: &Channel, name_server: &UdpSocket) {
+    // Init's first message is not for this thread, which holds back until the broker is free.
+    drop(broker.lock());
+    loop {
+        let mut waits =
+            [PollFd::new(from_init, PollFlags::IN), PollFd::new(name_server, PollFlags::IN)];
+        let waited = rustix::io::retry_on_intr(|| poll(&mut waits, None));
+        let (Ok(_), Ok(mut broker)) = (waited, broker.lock()) else { return };
+        if !waits[1].revents().is_empty() {
+            broker.answer_lookup(name_server);
+        }
+        if !waits[0].revents().is_empty() {
+            let Ok(Some((event, _))) = from_init.receive::<Event>() else { return };
+            broker.publish_drafts();
+            broker.reported.clear();
+            let _ = broker.events.send(&event, &[]);
+        }
     }
 }
 
-fn answer_calls(broker: &Mutex<Broker>, listener: &Arc<Listener>, host_proc: &OwnedFd) {
+/// Returns only if the listener fails.
+pub fn answer_calls(
+    broker: &Mutex<Broker>,
+    listener: &Arc<Listener>,
+    host_proc: &OwnedFd,
+) -> Errno {
     loop {
         let call = match listener.receive() {
             Ok(call) => call,
             // The caller was killed while it waited.
             Err(Errno::NOENT | Errno::INTR) => continue,
-            Err(_) => return,
+            Err(errno) => return errno,
         };
         let caller = Caller::new(listener, host_proc, &call);
-        let Ok(mut broker) = broker.lock() else { return };
+        let Ok(mut broker) = broker.lock() else { return Errno::IO };
         broker.publish_drafts();
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
@@ -141,17 +142,17 @@ fn reply(listener: &Arc<Listener>, id: u64, outcome: Outcome) {
 }
 
 impl Broker {
-    fn new(plan: Plan, events: Channel) -> Self {
-        let empty = plan
-            .mounts
-            .iter()
-            .filter(|mount| mount.source == crate::Source::Memory)
-            .map(|mount| &*mount.at);
-        let scaffolding = empty
-            .chain([Path::new("/")])
-            .filter_map(|folder| Some(rustix::fs::stat(folder).ok()?.st_dev));
+    /// To be called once init has built the root.
+    pub fn survey_root(&mut self) {
+        let empty = self.plan.mounts.iter().filter(|mount| mount.source == crate::Source::Memory);
+        let folders = empty.map(|mount| &*mount.at).chain([Path::new("/")]);
+        self.scaffolding =
+            folders.filter_map(|folder| Some(rustix::fs::stat(folder).ok()?.st_dev)).collect();
+    }
+
+    pub fn new(plan: Plan, events: Arc<Channel>) -> Self {
         Self {
-            scaffolding: scaffolding.collect(),
+            scaffolding: Vec::new(),
             history: history::History::new(plan.git.clone()),
             plan,
             events,

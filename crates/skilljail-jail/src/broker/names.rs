@@ -4,7 +4,6 @@
 //! name does not exist. No query is ever passed on, since a query itself can carry data out.
 
 use std::net::{IpAddr, Ipv4Addr, UdpSocket};
-use std::sync::Mutex;
 
 use skilljail_core::net::Host;
 use skilljail_core::policy::Refusal;
@@ -93,16 +92,15 @@ impl<'a> Question<'a> {
     }
 }
 
-pub fn serve(socket: &UdpSocket, broker: &Mutex<Broker>) {
-    let mut packet = [0; 512];
-    loop {
-        let Ok((count, asker)) = socket.recv_from(&mut packet) else { continue };
-        let Some(question) = Question::parse(&packet[..count]) else { continue };
-        let Ok(mut broker) = broker.lock() else { return };
+impl Broker {
+    pub(super) fn answer_lookup(&mut self, socket: &UdpSocket) {
+        let mut packet = [0; 512];
+        let Ok((count, asker)) = socket.recv_from(&mut packet) else { return };
+        let Some(question) = Question::parse(&packet[..count]) else { return };
         let address = match question.name.parse::<Host>() {
-            Ok(host) if broker.plan.net.allows_some_port(&host) => broker.names.address_of(host),
+            Ok(host) if self.plan.net.allows_some_port(&host) => self.names.address_of(host),
             Ok(host) if matches!(question.kind, A | AAAA) => {
-                broker.refuse(None, Attempt::LookUp(host.to_string()), &Refusal::NotGranted);
+                self.refuse(None, Attempt::LookUp(host.to_string()), &Refusal::NotGranted);
                 None
             }
             _ => None,

@@ -53,6 +53,7 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
     let (mut child_ended, wake) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(libc::SIGCHLD, wake)?;
     let mut running: HashMap<u64, Pid> = HashMap::new();
+    let mut last = None;
     loop {
         let mut waits =
             [PollFd::new(orders, PollFlags::IN), PollFd::new(&child_ended, PollFlags::IN)];
@@ -62,7 +63,10 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
             match orders.receive()? {
                 None => return Ok(()),
                 Some((Order::Start { id, command }, streams)) => match start(&command, streams) {
-                    Ok(pid) => drop(running.insert(id, pid)),
+                    Ok(pid) => {
+                        running.insert(id, pid);
+                        last = command.is_last.then_some(id).or(last);
+                    }
                     Err(error) => broker.send(
                         &Event::NotStarted {
                             id,
@@ -86,11 +90,22 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
                     .exit_status()
                     .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
+                    if last == Some(id) {
+                        kill_the_rest();
+                        return broker.send(&Event::Exited { id, status }, &[]);
+                    }
                     broker.send(&Event::Exited { id, status }, &[])?;
                 }
             }
         }
     }
+}
+
+/// The kernel would do this as init left, but it takes the namespaces apart first, which is slow.
+fn kill_the_rest() {
+    // To `kill`, the group of PID 1 means every other process in the namespace.
+    let _ = process::kill_process_group(Pid::INIT, Signal::KILL);
+    while rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty())).is_ok() {}
 }
 
 fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Pid> {

@@ -83,27 +83,21 @@ pub struct Jail {
 pub type Listeners = Vec<(Port, TcpListener)>;
 
 /// What happens in a jail, in order.
-pub struct Events(Channel);
+pub struct Events {
+    channel: Channel,
+    ports: Vec<Port>,
+}
 
 impl Jail {
+    /// Returns at once, so that a command can be queued while the jail is built. See [`Events::ready`].
+    ///
     /// Must be called on the main thread, before the process has made a second one.
-    pub fn start(plan: &Plan) -> Result<(Self, Events, Listeners), JailError> {
+    pub fn start(plan: &Plan) -> Result<(Self, Events), JailError> {
         let (orders, inits_end) = Channel::pair().during("start the jail")?;
         let (events, brokers_end) = Channel::pair().during("start the jail")?;
         let broker = sys::fork(Fork::Plain, move || namespaces::run(plan, inits_end, brokers_end));
         let jail = Self { orders: Mutex::new(orders), broker: broker.during("start the jail")? };
-
-        let mut listeners = Vec::new();
-        for listener in await_readiness(&events)?.into_iter().map(TcpListener::from) {
-            let address = listener.local_addr().during("take the proxy's socket")?;
-            listeners.extend(
-                plan.ports
-                    .iter()
-                    .find(|port| port.address == address)
-                    .map(|port| (port.clone(), listener)),
-            );
-        }
-        Ok((jail, Events(events), listeners))
+        Ok((jail, Events { channel: events, ports: plan.ports.clone() }))
     }
 
     /// Starts a command. Its end arrives as an [`Event`] with the same `id`.
@@ -138,9 +132,20 @@ impl Drop for Jail {
 }
 
 impl Events {
+    /// Waits until the jail is built. This comes before any event.
+    pub fn ready(&self) -> Result<Listeners, JailError> {
+        let mut listeners = Vec::new();
+        for listener in await_readiness(&self.channel)?.into_iter().map(TcpListener::from) {
+            let address = listener.local_addr().during("take the proxy's socket")?;
+            let port = self.ports.iter().find(|port| port.address == address);
+            listeners.extend(port.map(|port| (port.clone(), listener)));
+        }
+        Ok(listeners)
+    }
+
     /// Waits for the next event, and the socket that may come with it. They end when the jail does.
     pub fn receive(&self) -> Option<(Event, Option<TcpListener>)> {
-        self.0
+        self.channel
             .receive()
             .ok()
             .flatten()
@@ -149,6 +154,6 @@ impl Events {
 
     /// Answers [`Event::Publish`] with the host's socket for that port, if it could be had.
     pub fn publish(&self, socket: Option<&TcpListener>) {
-        let _ = self.0.send(&(), socket.map(AsFd::as_fd).as_slice());
+        let _ = self.channel.send(&(), socket.map(AsFd::as_fd).as_slice());
     }
 }

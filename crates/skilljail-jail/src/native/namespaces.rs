@@ -1,16 +1,18 @@
 //! The process that enters the namespaces, starts init, and then becomes the broker.
 
+use std::convert::Infallible;
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use super::{During, JailError, await_readiness, init, report_failure};
-use crate::broker;
+use crate::broker::{self, Broker};
 use crate::channel::Channel;
 use crate::message::Readiness;
 use crate::plan::{Plan, STAND_INS};
@@ -20,28 +22,17 @@ pub const CREATE: &str = "create namespaces";
 pub const MAP_IDS: &str = "map the user into the jail";
 pub const NETWORK: &str = "set up the jail's network";
 
-struct Ready {
-    init: Pid,
-    from_init: Channel,
-    listener: Listener,
-    host_proc: OwnedFd,
-    name_server: UdpSocket,
-}
-
 pub fn run(plan: &Plan, orders: Channel, events: Channel) -> i32 {
-    match set_up(plan, orders, &events) {
-        Err(error) => report_failure(&events, error),
-        Ok(Ready { init, from_init, listener, host_proc, name_server }) => {
-            broker::serve(plan, listener, host_proc, name_server, &from_init, events);
-            let _ = process::kill_process(init, Signal::KILL);
-            // Init is reaped only after every other process in its namespace.
-            let _ = process::waitpid(Some(init), WaitOptions::empty());
-            0
-        }
-    }
+    let events = Arc::new(events);
+    let Err(error) = set_up_and_serve(plan, orders, &events);
+    report_failure(&events, error)
 }
 
-fn set_up(plan: &Plan, orders: Channel, events: &Channel) -> Result<Ready, JailError> {
+fn set_up_and_serve(
+    plan: &Plan,
+    orders: Channel,
+    events: &Arc<Channel>,
+) -> Result<Infallible, JailError> {
     detach(&orders, events).during("detach from the caller")?;
     let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
     sys::unshare(
@@ -70,17 +61,36 @@ fn set_up(plan: &Plan, orders: Channel, events: &Channel) -> Result<Ready, JailE
     // The network is the slowest namespace to make, so that happens while init builds the root.
     let (network, sockets) = make_network(plan, &host_proc).during(NETWORK)?;
     let name_server = UdpSocket::bind((Ipv4Addr::LOCALHOST, 53)).during(NETWORK)?;
+    name_server.set_nonblocking(true).during(NETWORK)?;
     let _ = from_init.send(&Readiness::Ok(()), &[network.as_fd()]);
     // Under Yama's stricter modes, reading a jailed process's memory takes this capability.
     drop_privileges(CapabilitySet::SYS_PTRACE).during("drop capabilities")?;
+
+    // So does this, since init's first command will be waiting for the broker.
+    let broker = Arc::new(Mutex::new(Broker::new(plan.clone(), Arc::clone(events))));
+    let mut not_yet_serving = broker.lock().during("start the broker")?;
+    let (attending, from_init) = (Arc::clone(&broker), Arc::new(from_init));
+    let reports = Arc::clone(&from_init);
+    let attend = move || {
+        broker::attend(&attending, &reports, &name_server);
+        let _ = process::kill_process(init, Signal::KILL);
+        // Init is reaped only after every other process in its namespace.
+        let _ = process::waitpid(Some(init), WaitOptions::empty());
+        std::process::exit(0)
+    };
+    std::thread::Builder::new().spawn(attend).during("start the broker")?;
 
     let listener = await_readiness(&from_init)?
         .pop()
         .ok_or("init sent none")
         .during("take the seccomp listener")?;
+    not_yet_serving.survey_root();
     let sockets: Vec<_> = sockets.iter().map(AsFd::as_fd).collect();
     events.send(&Readiness::Ok(()), &sockets).during("hand over the proxy's socket")?;
-    Ok(Ready { init, from_init, listener: Listener::new(listener), host_proc, name_server })
+    drop(not_yet_serving);
+    // If this returns or panics the process ends, and init with it.
+    Err(broker::answer_calls(&broker, &Arc::new(Listener::new(listener)), &host_proc))
+        .during("answer the jail's calls")
 }
 
 /// Gives up the caller's terminal and descriptors, and ties this process's life to the caller's.

@@ -49,18 +49,23 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
-    let supervisor =
+    let (supervisor, events) =
         Supervisor::start(machine, &skill, policy, storage, store.audit(setting.session_id()))?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     let mut signals = super::forwarded_signals()?;
-    let status = supervisor.begin(job, [stdin(), stdout(), stderr()]).and_then(|running| {
+    // The command is queued first, so that all the rest happens while the jail is being built.
+    let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
+    if let Ok(running) = &running {
         let (forwarding, id) = (Arc::clone(&supervisor), running.id);
         std::thread::spawn(move || {
             signals.forever().for_each(|signal| forwarding.signal(id, signal))
         });
-        supervisor.finish(running)
-    });
-    supervisor.stop();
+    }
+    let status =
+        supervisor.attend(events).and(running).and_then(|running| supervisor.finish(running));
+    if status.is_err() {
+        supervisor.stop();
+    }
     // A folder is called by its name in the line, and by what was typed in the command that it suggests.
     let notes: Vec<_> = supervisor
         .take_denials()

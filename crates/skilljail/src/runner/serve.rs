@@ -114,8 +114,9 @@ fn start(session: &Session) -> Result<Server> {
         data: Some(session.store.data_folder(skill)),
         skill_copy: None,
     };
-    let supervisor =
+    let (supervisor, events) =
         Supervisor::start(session.store.machine, skill, policy, storage, session.audit())?;
+    supervisor.attend(events)?;
     let listen = |purpose| {
         let socket = session.socket(&skill.key(), purpose)?;
         let _ = std::fs::remove_file(&socket.path);
@@ -167,7 +168,7 @@ impl Server {
         }
         let streams = <[OwnedFd; 3]>::try_from(streams)
             .map_err(|_| anyhow!("a command needs three streams"))?;
-        let running = self.supervisor.begin(job, streams.each_ref().map(AsFd::as_fd));
+        let running = self.supervisor.begin(job, streams.each_ref().map(AsFd::as_fd), false);
         drop(streams);
         std::thread::scope(|threads| {
             let status = running.and_then(|running| {

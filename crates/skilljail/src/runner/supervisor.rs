@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
+use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::{Env, Machine};
@@ -61,14 +62,14 @@ fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Supervisor {
-    /// Must be called before this process has made a thread.
+    /// Must be called before this process has made a thread, and followed by [`Self::attend`].
     pub fn start(
         machine: &Machine,
         skill: &Skill,
         policy: Policy,
         mut storage: Storage,
         audit: Audit,
-    ) -> Result<Arc<Self>> {
+    ) -> Result<(Arc<Self>, Events)> {
         storage
             .tmp
             .iter()
@@ -81,7 +82,7 @@ impl Supervisor {
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
-        let (jail, events, listeners) = Jail::start(&Plan::new(&policy, machine, storage))?;
+        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage))?;
         let supervisor = Arc::new(Self {
             jail,
             skill: skill.clone(),
@@ -93,14 +94,21 @@ impl Supervisor {
             waiting: Mutex::new(Some(HashMap::new())),
             denials: Mutex::default(),
         });
-        let entrances = listeners.into_iter().map(|(port, listener)| match port.forwards_to {
-            Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
-            None => Entrance::Proxy(listener),
-        });
-        supervisor.proxy(entrances.collect());
-        let watching = Arc::clone(&supervisor);
-        thread::Builder::new().spawn(move || watching.watch(&events))?;
-        Ok(supervisor)
+        Ok((supervisor, events))
+    }
+
+    /// Waits until the jail is built, and from then on serves its proxy and hears its events.
+    pub fn attend(self: &Arc<Self>, events: Events) -> Result<()> {
+        let (watching, (events_sender, arriving)) = (Arc::clone(self), mpsc::channel());
+        thread::Builder::new()
+            .spawn(move || arriving.recv().map(|events| watching.watch(&events)))?;
+        let entrances =
+            events.ready()?.into_iter().map(|(port, listener)| match port.forwards_to {
+                Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
+                None => Entrance::Proxy(listener),
+            });
+        self.proxy(entrances.collect());
+        events_sender.send(events).ok().context("the jail has stopped")
     }
 
     fn watch(self: &Arc<Self>, events: &Events) {
@@ -135,7 +143,17 @@ impl Supervisor {
         let record = Box::new(move |record| recorder.note_request(record));
         let egress =
             Egress { policy: self.policy.net.clone(), upstream: self.upstream.clone(), record };
-        let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));
+        let _ = thread::Builder::new().spawn(move || {
+            // Most commands never connect, so the runtime is not started until one does.
+            let mut waits: Vec<_> = entrances
+                .iter()
+                .map(|(Entrance::Proxy(listener) | Entrance::Forward { listener, .. })| {
+                    PollFd::new(listener, PollFlags::IN)
+                })
+                .collect();
+            rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
+            skilljail_proxy::serve(entrances, egress)
+        });
     }
 
     /// On loopback only: the user's browser can reach it, and no other machine.
@@ -177,7 +195,7 @@ impl Supervisor {
         std::mem::take(&mut held(&self.denials))
     }
 
-    pub fn begin(&self, job: Job, streams: [BorrowedFd; 3]) -> Result<Running> {
+    pub fn begin(&self, job: Job, streams: [BorrowedFd; 3], is_last: bool) -> Result<Running> {
         super::check_streams(&streams)?;
         let name = Path::new(job.arguments.first().context("no program was given")?);
         let program = self.find(name, Path::new(&job.cwd))?;
@@ -195,7 +213,7 @@ impl Supervisor {
         self.jail
             .spawn(
                 id,
-                Command { program: program.into(), arguments: job.arguments, env, cwd },
+                Command { program: program.into(), arguments: job.arguments, env, cwd, is_last },
                 streams,
             )
             .context("the jail has stopped")?;

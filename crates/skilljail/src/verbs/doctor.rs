@@ -125,7 +125,8 @@ fn try_jail(setting: &Setting) -> Result<String> {
     let policy =
         Policy::resolve(&Manifest::workspace_only(), Scope::new(machine, &workspace, &skill))?;
 
-    let (jail, events, _) = Jail::start(&Plan::new(&policy, machine, Storage::default()))?;
+    let (jail, events) = Jail::start(&Plan::new(&policy, machine, Storage::default()))?;
+    events.ready()?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let arguments = ["sh", "-c", SCRIPT].map(Into::into).into();
     jail.spawn(
@@ -135,6 +136,7 @@ fn try_jail(setting: &Setting) -> Result<String> {
             arguments,
             env: Default::default(),
             cwd: workspace.project().as_os_str().into(),
+            is_last: true,
         },
         [null.as_fd(); 3],
     )?;

@@ -31,13 +31,9 @@ impl Base {
     }
 }
 
-/// A client whose hooks take it that a person is there, who says yes to every dialog. The client
-/// itself reports that only at a terminal, so this world's copy of the launcher is changed.
+/// A client with a person at it, who says yes to every dialog.
 fn with_a_person(world: &World) -> Client<'_> {
-    let launcher = world.plugin().join("hooks/launch");
-    let text = world.read(&launcher).replacen('\n', "\nexport CLAUDE_CODE_SESSION_ATTENDED=1\n", 1);
-    world.script(launcher, &text);
-    Client::new(world).answer(|_| true)
+    Client::new(world).attended().answer(|_| true)
 }
 
 /// Runs a script that must succeed with nothing refused.

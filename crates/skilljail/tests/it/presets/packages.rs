@@ -80,3 +80,29 @@ fn the_request_for_a_refused_registry_grants_its_preset() {
         session.results[3].ok().says("/run/skilljail/data/npm/global");
     });
 }
+
+#[test]
+fn a_skill_installs_into_a_private_copy_of_itself_and_its_hash_holds() {
+    let world = World::new();
+    let folder = world.skill(SKILL, Some("uses: [workspace, npm]"));
+    world.write("project/dep/package.json", r#"{"name": "dep", "version": "1.0.0"}"#);
+    world.write("project/dep/index.js", "module.exports = 'installed'");
+    world
+        .sh(&format!(
+            "npm pack --silent --offline --cache ../cache ./dep --pack-destination {}",
+            folder.display()
+        ))
+        .ok();
+    world.write(
+        folder.join("scripts/package.json"),
+        r#"{"dependencies": {"dep": "file:../dep-1.0.0.tgz"}}"#,
+    );
+    world.write(folder.join("scripts/main.js"), "console.log(require('dep'))");
+    world.skilljail(&["approve", SKILL, "--yes"]).ok();
+
+    works(&world, "cd $CLAUDE_SKILL_DIR/scripts && npm install --offline --no-audit");
+    works(&world, "node $CLAUDE_SKILL_DIR/scripts/main.js").says("installed");
+    world.jailed(SKILL, "echo >> $CLAUDE_SKILL_DIR/scripts/main.js").fails().says("read-only");
+    assert!(!folder.join("scripts/node_modules").exists());
+    world.skilljail(&["check", SKILL]).ok().says("The skill is approved.");
+}
