@@ -131,6 +131,12 @@ impl Drop for Jail {
     }
 }
 
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+}
+
 impl Events {
     /// Waits until the jail is built. This comes before any event.
     pub fn ready(&self) -> Result<Listeners, JailError> {

@@ -1,5 +1,6 @@
 //! Builds the jail's root from the plan, and makes it the only file system in view.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
@@ -108,53 +109,52 @@ fn open_source(mount: &Mount) -> Result<OwnedFd, Errno> {
 struct Root(OwnedFd);
 
 impl Root {
-    fn open(&self, path: &Path) -> Result<OwnedFd, Errno> {
+    fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
         fs::openat2(
             &self.0,
             path,
-            OFlags::PATH | OFlags::CLOEXEC,
+            flags | OFlags::PATH | OFlags::CLOEXEC,
             Mode::empty(),
             ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS,
         )
     }
 
-    /// Opens the folder that will hold `path`, and clears `path` of what an earlier jail left there.
-    fn prepare<'a>(&self, path: &'a Path) -> Result<(OwnedFd, &'a std::ffi::OsStr), Errno> {
+    /// Makes an entry at `path` with `make`, in place of whatever an earlier jail left there.
+    fn make<T>(
+        &self,
+        path: &Path,
+        make: impl Fn(&OwnedFd, &OsStr) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let parent = self.folder(parent)?;
-        let _ = fs::unlinkat(&parent, name, AtFlags::empty())
-            .or_else(|_| fs::unlinkat(&parent, name, AtFlags::REMOVEDIR));
-        Ok((parent, name))
+        let opened = if parent.parent().is_some() { Some(self.folder(parent)?) } else { None };
+        let parent = opened.as_ref().unwrap_or(&self.0);
+        make(parent, name).or_else(|_| {
+            fs::unlinkat(parent, name, AtFlags::empty())
+                .or_else(|_| fs::unlinkat(parent, name, AtFlags::REMOVEDIR))?;
+            make(parent, name)
+        })
     }
 
     fn folder(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        match self.open(path) {
-            Ok(found) if is_folder(&found) => Ok(found),
-            _ => self
-                .prepare(path)
-                .and_then(|(parent, name)| fs::mkdirat(parent, name, Mode::from(0o755)))
-                .and_then(|()| self.open(path)),
-        }
+        self.open(path, OFlags::DIRECTORY).or_else(|_| {
+            self.make(path, |parent, name| fs::mkdirat(parent, name, Mode::from(0o755)))?;
+            self.open(path, OFlags::DIRECTORY)
+        })
     }
 
     fn file(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        let (parent, name) = self.prepare(path)?;
-        fs::openat(
-            parent,
-            name,
-            OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC,
-            Mode::from(0o644),
-        )
+        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
+        self.make(path, |parent, name| fs::openat(parent, name, flags, Mode::from(0o644)))
     }
 
     fn link(&self, at: &Path, target: &Path) -> Result<(), Errno> {
-        self.prepare(at).and_then(|(parent, name)| fs::symlinkat(target, parent, name))
+        self.make(at, |parent, name| fs::symlinkat(target, parent, name))
     }
 
     /// Mounts `source` at `at`. The mount point is never made in a folder of the host's.
     fn attach(&self, source: &OwnedFd, at: &Path, make_point: bool) -> Result<(), Errno> {
         let point = match make_point {
-            false => self.open(at),
+            false => self.open(at, OFlags::empty()),
             true if is_folder(source) => self.folder(at),
             true => self.file(at),
         }?;

@@ -100,7 +100,7 @@ fn unjailed(shell: Option<ClientShell>, arguments: Vec<OsString>, command: &str)
 
 fn send(session: &Session, assignment: &Assignment, job: Job, input: BorrowedFd) -> Result<u8> {
     let ask = Ask::Run(assignment.clone().into(), job);
-    let mut signals = super::forwarded_signals()?;
+    let mut signals = signal_hook::iterator::Signals::new(super::FORWARDED)?;
     let current: Arc<std::sync::Mutex<Option<Arc<Channel>>>> = Arc::default();
     let forwarding = Arc::clone(&current);
     std::thread::spawn(move || {

@@ -15,16 +15,13 @@ use std::os::fd::BorrowedFd;
 
 use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
-use signal_hook::iterator::Signals;
 
 pub use exec::{CLIENT_SANDBOX, exec};
 pub use run::run;
 pub use serve::supervise;
 
 /// A jailed command has no terminal of its own, so these are passed on to it.
-fn forwarded_signals() -> std::io::Result<Signals> {
-    Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH])
-}
+const FORWARDED: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH];
 
 /// An open folder would be a way out of the jail's view.
 fn check_streams(streams: &[BorrowedFd]) -> Result<()> {

@@ -1,11 +1,14 @@
 //! `skilljail run`: one program in a jail of its own, which ends when the program does.
 
 use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use rustix::stdio::{stderr, stdin, stdout};
+use signal_hook::iterator::backend::SignalDelivery;
+use signal_hook::iterator::exfiltrator::SignalOnly;
 use skilljail_core::denial::Reader;
 use skilljail_core::policy::{Policy, Scope};
 use skilljail_core::skill::Digest;
@@ -52,17 +55,19 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
     let (supervisor, events) =
         Supervisor::start(machine, &skill, policy, storage, store.audit(setting.session_id()))?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
-    let mut signals = super::forwarded_signals()?;
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
-    if let Ok(running) = &running {
-        let (forwarding, id) = (Arc::clone(&supervisor), running.id);
-        std::thread::spawn(move || {
-            signals.forever().for_each(|signal| forwarding.signal(id, signal))
+    let status = (|| {
+        let (reader, writer) = UnixStream::pair()?;
+        let mut signals =
+            SignalDelivery::with_pipe(reader.try_clone()?, writer, SignalOnly, super::FORWARDED)?;
+        let (listeners, running) = (events.ready()?, running?);
+        supervisor.attend(&events, listeners, Some(reader.as_fd()), || {
+            signals.pending().for_each(|signal| supervisor.signal(running.id, signal));
+            supervisor.is_idle()
         });
-    }
-    let status =
-        supervisor.attend(events).and(running).and_then(|running| supervisor.finish(running));
+        supervisor.finish(running)
+    })();
     if status.is_err() {
         supervisor.stop();
     }
@@ -73,5 +78,7 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         .map(|denial| denial.line(&skill.name, Reader::Shell { typed: &name }))
         .collect();
     super::print_notes(&notes);
+    // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
+    std::mem::forget(supervisor);
     status
 }

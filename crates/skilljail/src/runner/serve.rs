@@ -116,7 +116,9 @@ fn start(session: &Session) -> Result<Server> {
     };
     let (supervisor, events) =
         Supervisor::start(session.store.machine, skill, policy, storage, session.audit())?;
-    supervisor.attend(events)?;
+    let (attending, listeners) = (Arc::clone(&supervisor), events.ready()?);
+    std::thread::Builder::new()
+        .spawn(move || attending.attend(&events, listeners, None, || false))?;
     let listen = |purpose| {
         let socket = session.socket(&skill.key(), purpose)?;
         let _ = std::fs::remove_file(&socket.path);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
@@ -19,7 +19,7 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
-use skilljail_jail::{Attempt, Command, Event, Events, Jail, Plan, Refused, Storage};
+use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
 use skilljail_proxy::{Egress, Entrance, Record, Upstream};
 use skilljail_store::audit::{self, Audit, Decision};
 
@@ -97,38 +97,60 @@ impl Supervisor {
         Ok((supervisor, events))
     }
 
-    /// Waits until the jail is built, and from then on serves its proxy and hears its events.
-    pub fn attend(self: &Arc<Self>, events: Events) -> Result<()> {
-        let (watching, (events_sender, arriving)) = (Arc::clone(self), mpsc::channel());
-        thread::Builder::new()
-            .spawn(move || arriving.recv().map(|events| watching.watch(&events)))?;
-        let entrances =
-            events.ready()?.into_iter().map(|(port, listener)| match port.forwards_to {
-                Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
-                None => Entrance::Proxy(listener),
-            });
-        self.proxy(entrances.collect());
-        events_sender.send(events).ok().context("the jail has stopped")
-    }
-
-    fn watch(self: &Arc<Self>, events: &Events) {
-        while let Some((event, socket)) = events.receive() {
-            match event {
-                Event::Exited { id, status } => self.end(id, Ok(status)),
-                Event::NotStarted { id, errno } => {
-                    self.end(id, Err(io::Error::from_raw_os_error(errno)))
-                }
-                Event::Refused(refused) => self.note(&refused),
-                Event::Door { host, port } => {
-                    let door = socket
-                        .zip(host.parse().ok())
-                        .map(|(listener, host)| Entrance::Forward { listener, host, port });
-                    self.proxy(door.into_iter().collect());
-                }
-                Event::Publish { port } => events.publish(self.publish(port).as_ref()),
+    /// Serves the jail until `is_done` says so, or the jail ends.
+    ///
+    /// `is_done` is asked after each event, and whenever `interruption` is readable.
+    pub fn attend(
+        self: &Arc<Self>,
+        events: &Events,
+        listeners: Listeners,
+        interruption: Option<BorrowedFd>,
+        mut is_done: impl FnMut() -> bool,
+    ) {
+        // Most commands never connect, so the proxy is not started until one does.
+        let mut idle = listeners;
+        while !is_done() {
+            let sockets = idle.iter().map(|(_, listener)| listener.as_fd());
+            let watched =
+                [events.as_fd(), interruption.unwrap_or(events.as_fd())].into_iter().chain(sockets);
+            let mut waits: Vec<_> =
+                watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+            let _ = poll(&mut waits, None);
+            let ready: Vec<bool> = waits.iter().map(|wait| !wait.revents().is_empty()).collect();
+            if ready[2..].contains(&true) {
+                let entrances = idle.drain(..).map(|(port, listener)| match port.forwards_to {
+                    Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
+                    None => Entrance::Proxy(listener),
+                });
+                self.proxy(entrances.collect());
+            }
+            if ready[0] {
+                let Some((event, socket)) = events.receive() else { break };
+                self.hear(events, event, socket);
             }
         }
         *held(&self.waiting) = None;
+    }
+
+    fn hear(self: &Arc<Self>, events: &Events, event: Event, socket: Option<TcpListener>) {
+        match event {
+            Event::Exited { id, status } => self.end(id, Ok(status)),
+            Event::NotStarted { id, errno } => {
+                self.end(id, Err(io::Error::from_raw_os_error(errno)))
+            }
+            Event::Refused(refused) => self.note(&refused),
+            Event::Door { host, port } => {
+                let door = socket
+                    .zip(host.parse().ok())
+                    .map(|(listener, host)| Entrance::Forward { listener, host, port });
+                self.proxy(door.into_iter().collect());
+            }
+            Event::Publish { port } => events.publish(self.publish(port).as_ref()),
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        held(&self.waiting).as_ref().is_none_or(HashMap::is_empty)
     }
 
     fn end(&self, id: u64, end: io::Result<i32>) {
@@ -143,17 +165,7 @@ impl Supervisor {
         let record = Box::new(move |record| recorder.note_request(record));
         let egress =
             Egress { policy: self.policy.net.clone(), upstream: self.upstream.clone(), record };
-        let _ = thread::Builder::new().spawn(move || {
-            // Most commands never connect, so the runtime is not started until one does.
-            let mut waits: Vec<_> = entrances
-                .iter()
-                .map(|(Entrance::Proxy(listener) | Entrance::Forward { listener, .. })| {
-                    PollFd::new(listener, PollFlags::IN)
-                })
-                .collect();
-            rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
-            skilljail_proxy::serve(entrances, egress)
-        });
+        let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));
     }
 
     /// On loopback only: the user's browser can reach it, and no other machine.
