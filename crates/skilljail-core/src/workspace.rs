@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::config::{self, Setting};
+use crate::git::identity;
 use crate::input::{consult, entries};
 use crate::machine::Machine;
 use crate::path::CanonicalPath;
@@ -71,15 +72,19 @@ impl Workspace {
         &self.git_directory
     }
 
-    /// Files and folders that the repository's own settings make git run or obey.
+    /// Files and folders that git's settings make git run or obey.
     pub fn steering_git(&self, machine: &Machine) -> Vec<PathBuf> {
         let mut hook_folders = vec![self.git_directory.join("hooks")];
         let mut places = Vec::new();
-        for setting in settings(&self.git_directory) {
+        let mut files = identity::global_files(machine);
+        files.extend(["config", "config.worktree"].map(|name| self.git_directory.join(name)));
+        for (folder, setting) in identity::settings_in(machine, &self.git_directory, &files) {
             let path = machine.expand(&setting.value);
             match setting.shape().as_str() {
-                "core.hookspath" => hook_folders.push(self.project().join(path)),
-                "include.path" | "includeif.*.path" => places.push(self.git_directory.join(path)),
+                "core.hookspath" => {
+                    hook_folders.extend(self.roots.iter().map(|root| root.join(&path)))
+                }
+                "include.path" | "includeif.*.path" => places.push(folder.join(path)),
                 _ => {}
             }
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::config::{self, Setting};
+use crate::net::{Host, NetPolicy};
 use crate::path::{CanonicalPath, name_matches};
 use crate::policy::Files;
 
@@ -57,15 +58,23 @@ pub fn is_harmless(setting: &Setting) -> bool {
 
 impl Checked {
     /// Whether a file, which now holds `old`, may hold `new`. If not, says why.
-    pub fn accept(self, files: &Files, old: &[u8], new: &[u8]) -> Result<(), String> {
+    pub fn accept(
+        self,
+        files: &Files,
+        net: &NetPolicy,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), String> {
         let text = std::str::from_utf8(new).map_err(|_| "it is not UTF-8 text")?;
         let line = text.strip_suffix('\n').unwrap_or(text);
         let require =
             |fine: bool, problem: &str| if fine { Ok(()) } else { Err(problem.to_owned()) };
         match self {
-            Self::Config => {
-                accept_config(std::str::from_utf8(old).map_err(|_| "it is not UTF-8 text")?, text)
-            }
+            Self::Config => accept_config(
+                net,
+                std::str::from_utf8(old).map_err(|_| "it is not UTF-8 text")?,
+                text,
+            ),
             Self::Pointer => {
                 let target = line.strip_prefix("gitdir: ").and_then(plain_target);
                 let parent = target.as_deref().and_then(Path::parent);
@@ -111,7 +120,7 @@ fn plain_target(target: &str) -> Option<CanonicalPath> {
     (resolved.as_os_str() == target).then_some(resolved)
 }
 
-fn accept_config(old: &str, new: &str) -> Result<(), String> {
+fn accept_config(net: &NetPolicy, old: &str, new: &str) -> Result<(), String> {
     let parse = |text| config::parse(text).ok_or("it is not plain git config");
     let (old, new) = (parse(old)?, parse(new)?);
     let has_remote = |settings: &[Setting], name: Option<&str>| {
@@ -119,10 +128,13 @@ fn accept_config(old: &str, new: &str) -> Result<(), String> {
             setting.shape() == "remote.*.url" && setting.subsection.as_deref() == name
         })
     };
+    // Beside an existing remote, a new one could take over the user's next push.
+    let is_first = !old.iter().any(|setting| setting.shape() == "remote.*.url");
     let is_new_remote = |setting: &Setting| {
         setting.shape() == "remote.*.url"
             && !has_remote(&old, setting.subsection.as_deref())
             && is_network_url(&setting.value)
+            && (is_first || host_of(&setting.value).is_some_and(|host| net.allows_some_port(&host)))
     };
     let chooses_remote = |setting: &Setting| CHOOSES_REMOTE.contains(&setting.shape().as_str());
 
@@ -140,6 +152,13 @@ fn accept_config(old: &str, new: &str) -> Result<(), String> {
     }
     kept.next()
         .map_or(Ok(()), |setting| Err(format!("a jail may not remove `{}`", setting.shape())))
+}
+
+fn host_of(url: &str) -> Option<Host> {
+    let authority = url
+        .split_once("://")
+        .map_or_else(|| url.split(':').next(), |(_, rest)| rest.split('/').next())?;
+    authority.rsplit('@').next()?.split(':').next()?.parse().ok()
 }
 
 /// Not a local path, whose hooks a push would run, nor `ext::`, nor an option for ssh.

@@ -14,6 +14,9 @@ use crate::machine::Machine;
 /// Git's own bound on nested includes.
 const MAX_INCLUDE_DEPTH: usize = 10;
 
+/// A file that includes itself twice would otherwise be read a thousand times.
+const MAX_SETTINGS: usize = 20_000;
+
 pub struct Identity {
     /// The text of the jail's global git config.
     pub config: String,
@@ -23,17 +26,10 @@ pub struct Identity {
 
 impl Identity {
     pub fn of(machine: &Machine, git_directory: &Path, ignore_file: &str) -> Self {
-        let xdg = machine
-            .var("XDG_CONFIG_HOME")
-            .map_or_else(|| machine.home.join(".config"), PathBuf::from);
-        let files = match machine.var("GIT_CONFIG_GLOBAL") {
-            Some(file) => vec![file.into()],
-            None => vec![xdg.join("git/config"), machine.home.join(".gitconfig")],
-        };
-        let mut settings = Vec::new();
-        for file in files {
-            collect(machine, git_directory, &file, 0, &mut settings);
-        }
+        let settings: Vec<Setting> = settings_in(machine, git_directory, &global_files(machine))
+            .into_iter()
+            .map(|(_, setting)| setting)
+            .collect();
 
         // No signing key is in the jail, and a detached `git gc` would outlive the command.
         let mut config =
@@ -47,8 +43,10 @@ impl Identity {
         }
 
         let chosen = settings.iter().rfind(|setting| setting.shape() == "core.excludesfile");
-        let own =
-            chosen.map_or_else(|| xdg.join("git/ignore"), |setting| machine.expand(&setting.value));
+        let own = chosen.map_or_else(
+            || config_home(machine).join("git/ignore"),
+            |setting| machine.expand(&setting.value),
+        );
         let mut ignore = consult(own).unwrap_or_default();
         // `git add -A` gives up on a file that it cannot read, so it must not try the secrets.
         for name in [Class::Secrets, Class::Ssh].iter().flat_map(|class| class.members().names) {
@@ -61,14 +59,37 @@ impl Identity {
     }
 }
 
+fn config_home(machine: &Machine) -> PathBuf {
+    machine.var("XDG_CONFIG_HOME").map_or_else(|| machine.home.join(".config"), PathBuf::from)
+}
+
+pub(crate) fn global_files(machine: &Machine) -> Vec<PathBuf> {
+    match machine.var("GIT_CONFIG_GLOBAL") {
+        Some(file) => vec![file.into()],
+        None => vec![config_home(machine).join("git/config"), machine.home.join(".gitconfig")],
+    }
+}
+
+/// The settings of `files` and of what they include, each with the folder of the file that it is in.
+pub(crate) fn settings_in(
+    machine: &Machine,
+    git_directory: &Path,
+    files: &[PathBuf],
+) -> Vec<(PathBuf, Setting)> {
+    let mut all = Vec::new();
+    files.iter().for_each(|file| collect(machine, git_directory, file, 0, &mut all));
+    all
+}
+
 fn collect(
     machine: &Machine,
     git_directory: &Path,
     file: &Path,
     depth: usize,
-    all: &mut Vec<Setting>,
+    all: &mut Vec<(PathBuf, Setting)>,
 ) {
-    let settings = consult(file).and_then(|text| config::parse(&text));
+    let (folder, settings) =
+        (file.with_file_name(""), consult(file).and_then(|text| config::parse(&text)));
     for setting in settings.into_iter().flatten() {
         let condition = setting.subsection.as_deref().unwrap_or_default();
         let included = match setting.shape().as_str() {
@@ -76,11 +97,16 @@ fn collect(
             "includeif.*.path" => holds(machine, condition, git_directory),
             _ => false,
         };
-        if included && depth < MAX_INCLUDE_DEPTH {
-            let next = file.with_file_name("").join(machine.expand(&setting.value));
-            collect(machine, git_directory, &next, depth + 1, all);
+        if included && depth < MAX_INCLUDE_DEPTH && all.len() < MAX_SETTINGS {
+            collect(
+                machine,
+                git_directory,
+                &folder.join(machine.expand(&setting.value)),
+                depth + 1,
+                all,
+            );
         }
-        all.push(setting);
+        all.push((folder.clone(), setting));
     }
 }
 

@@ -27,6 +27,10 @@ impl Broker {
         } else {
             let kind = if found.kind() == Kind::Folder { Kind::Folder } else { Kind::File };
             let verdict = match (&change, kind) {
+                // A folder that cannot be listed would hide from the next jail what it must protect.
+                (Change::Mode(mode), Kind::Folder) if !mode.contains(Mode::RUSR | Mode::XUSR) => {
+                    self.judge_write(path, Kind::Special)
+                }
                 (Change::Times(_), _) | (_, Kind::Folder) => self.judge_write(path, kind),
                 _ => self.judge_change(path, &found),
             };
@@ -35,7 +39,7 @@ impl Broker {
                 (Ok(()), _) | (Err(Refusal::Git(_)), Change::Times(_)) => {}
                 // `git init` flips a bit of its config to learn whether modes work here.
                 (Err(Refusal::Git(Role::Checked(_))), Change::Mode(mode))
-                    if !mode.contains(Mode::WOTH) => {}
+                    if mode.contains(Mode::RUSR) && !mode.contains(Mode::WOTH) => {}
                 (Err(refusal), _) => {
                     return Err(self.refuse_access(caller, Access::Write, path, &refusal));
                 }

@@ -144,6 +144,16 @@ impl<'a> Caller<'a> {
         self.field("NStgid:").next_back().zip(self.field("NSpid:").next_back()).ok_or(Errno::SRCH)
     }
 
+    /// Whether the caller has died, or has a signal that would end a wait of the kernel's own.
+    pub fn is_interrupted(&self) -> bool {
+        let now = Self { status: OnceCell::new(), ..*self };
+        let signals = |name| {
+            now.field(name).next().and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
+        };
+        (signals("SigPnd:") | signals("ShdPnd:")) & !signals("SigBlk:") != 0
+            || self.still_there(()).is_err()
+    }
+
     /// Makes the broker's next creation use the caller's umask.
     pub fn lend_umask(&self) {
         let mask = self.field("Umask:").next().and_then(|mask| u32::from_str_radix(mask, 8).ok());

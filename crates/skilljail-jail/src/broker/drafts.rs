@@ -21,7 +21,8 @@ use super::locate::{Found, alias, entry};
 use super::{Broker, Caller, Outcome};
 use crate::message::Attempt;
 
-const MAX_CONTENT_BYTES: u64 = 16 << 20;
+/// Below the size at which the next jail's set-up would pass over a config.
+const MAX_CONTENT_BYTES: u64 = 2 << 20;
 const MAX_OPEN_DRAFTS: usize = 64;
 
 #[derive(Default)]
@@ -70,6 +71,8 @@ fn replace(path: &Path, content: &[u8], mode: Mode) -> Outcome<()> {
         OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC,
         mode,
     )?;
+    // The caller's umask may have taken even that away.
+    fs::fchmod(&file, Mode::from(fs::fstat(&file)?.st_mode & 0o777) | Mode::RUSR)?;
     File::from(file)
         .write_all(content)
         .map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::IO))
@@ -134,12 +137,12 @@ impl Broker {
     fn publish(&mut self, draft: &Draft) -> Result<(), String> {
         let Draft { path, mode, .. } = draft;
         let content = read_all(Path::new(&alias(&draft.reader)))
-            .map_err(|_| "it is larger than the limit of 16 MiB")?;
+            .map_err(|_| "it is larger than the limit of 2 MiB")?;
         let held_before = self.drafts.removed.get(path).map_or(&[][..], Vec::as_slice);
         match draft.check {
             Some(check) => self.vet(check, path, &content)?,
             None if held_before.contains(&content)
-                || self.history.had(path, Entry::File(&content)) => {}
+                || self.history.had(&self.plan.files, path, Entry::File(&content)) => {}
             None => {
                 if let Some(last) = held_before.last().filter(|_| !path.exists()) {
                     let _ = replace(path, last, *mode);
@@ -151,7 +154,12 @@ impl Broker {
     }
 
     fn vet(&self, check: Checked, path: &CanonicalPath, content: &[u8]) -> Result<(), String> {
-        check.accept(&self.plan.files, &current(path).map_err(|errno| errno.to_string())?, content)
+        check.accept(
+            &self.plan.files,
+            &self.plan.net,
+            &current(path).map_err(|errno| errno.to_string())?,
+            content,
+        )
     }
 
     /// Checks a lock that is about to replace `target`, and swaps it for a copy of what was checked.
@@ -182,7 +190,7 @@ impl Broker {
         matches!(refusal, Refusal::Sensitive { .. } | Refusal::RunsOutside(_))
             && self.plan.files.would_grant_write(path)
             && caller.is_git()
-            && self.history.had(path, entry)
+            && self.history.had(&self.plan.files, path, entry)
     }
 
     pub(super) fn git_may_remove(
@@ -206,6 +214,12 @@ impl Broker {
             Some(_) => true,
             None if !self.git_may_restore(caller, path, refusal, Entry::Anything) => false,
             None if found.kind() != Kind::File => true,
+            // A secret goes only if history can bring that very content back.
+            None if self.plan.files.decide(Access::Read, path).is_err() => {
+                current(path).is_ok_and(|content| {
+                    self.history.had(&self.plan.files, path, Entry::File(&content))
+                })
+            }
             None => current(path).is_ok_and(|content| {
                 let versions = self.drafts.removed.entry(path.clone()).or_default();
                 versions.retain(|version| *version != content);

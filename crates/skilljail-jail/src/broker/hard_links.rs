@@ -22,9 +22,14 @@ type Inode = (u64, u64);
 #[derive(Default)]
 pub struct HardLinks {
     /// Files whose every name is one that the jail may write.
-    own: HashSet<Inode>,
+    own: HashSet<(Inode, Option<SystemTime>)>,
     /// Unreadable files in the workspace that have other names, and when that was last looked into.
     secrets: Option<(SystemTime, HashMap<Inode, Refusal>)>,
+}
+
+/// With its time of birth, since the number of a deleted file is soon given to another.
+fn identity(found: &Found) -> (Inode, Option<SystemTime>) {
+    (found.inode(), std::fs::metadata(found.alias()).and_then(|file| file.created()).ok())
 }
 
 fn is_shared(found: &Found) -> bool {
@@ -39,7 +44,7 @@ impl Broker {
     ) -> Result<(), Refusal> {
         let (files, links) = (&self.plan.files, &mut self.hard_links);
         files.decide(Access::Read, path)?;
-        if !is_shared(found) || links.own.contains(&found.inode()) {
+        if !is_shared(found) || links.own.contains(&identity(found)) {
             return Ok(());
         }
         let in_project = path.below(files.project());
@@ -66,7 +71,7 @@ impl Broker {
         self.judge_write(path, Kind::File)?;
         if is_shared(found)
             && !self.plan.files.is_private(path)
-            && !self.hard_links.own.contains(&found.inode())
+            && !self.hard_links.own.contains(&identity(found))
         {
             return Err(Refusal::RunsOutside(
                 "a hard link to a file that may lie elsewhere; replace it instead of changing it",
@@ -98,7 +103,7 @@ impl Broker {
         let (parent, name) = entry(&target.path)?;
         fs::linkat(CWD, found.alias(), parent, name, AtFlags::SYMLINK_FOLLOW)?;
         if !is_shared(&found) && !self.plan.files.is_private(&target.path) {
-            self.hard_links.own.insert(found.inode());
+            self.hard_links.own.insert(identity(&found));
         }
         Ok(())
     }

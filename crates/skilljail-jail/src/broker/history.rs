@@ -14,6 +14,7 @@ use sha2::Sha256;
 use skilljail_core::git::layout::is_repository;
 use skilljail_core::input::consult;
 use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Files;
 
 const MAX_COMMITS: usize = 20_000;
 const MAX_OBJECT_BYTES: usize = 16 << 20;
@@ -72,6 +73,7 @@ impl History {
             .env("GIT_DIR", repository)
             .current_dir("/")
             .stderr(Stdio::null());
+        command.args(["-c", "core.fsmonitor=false"]);
         Some(command)
     }
 
@@ -90,21 +92,22 @@ impl History {
     }
 
     /// Whether some commit from before had `entry` at this path of its checkout.
-    pub fn had(&mut self, path: &CanonicalPath, entry: Entry) -> bool {
-        let had = !self.never_tracked.contains(path) && self.search(path, entry).is_some();
+    pub fn had(&mut self, files: &Files, path: &CanonicalPath, entry: Entry) -> bool {
+        let had = !self.never_tracked.contains(path) && self.search(files, path, entry).is_some();
         if !had && matches!(entry, Entry::Anything) {
             self.never_tracked.insert(path.clone());
         }
         had
     }
 
-    fn search(&mut self, path: &CanonicalPath, wanted: Entry) -> Option<()> {
+    fn search(&mut self, files: &Files, path: &CanonicalPath, wanted: Entry) -> Option<()> {
         let known =
             |folder: &Path| git_directory_of(folder).or_else(|| self.former.get(folder).cloned());
         let (checkout, git_directory) =
             path.ancestors().skip(1).find_map(|folder| Some((folder, known(folder)?)))?;
         let inside = CanonicalPath::resolve(&git_directory.join("HEAD")).ok()?;
-        let repository = repository_holding(&inside)?;
+        // Nothing is vetted in private storage, so a repository there has no history to trust.
+        let repository = repository_holding(&inside).filter(|_| !files.is_private(&inside))?;
 
         let mut pending: VecDeque<String> = self.tips_of(repository)?.iter().cloned().collect();
         let mut seen: HashSet<String> = pending.iter().cloned().collect();
@@ -198,6 +201,10 @@ impl Objects {
     }
 
     fn read(&mut self, kind: &str, id: &str) -> Option<Vec<u8>> {
+        // Git would take any other text for an expression to evaluate.
+        if !matches!(id.len(), 40 | 64) || !id.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return None;
+        }
         self.git.stdin.as_mut()?.write_all(format!("{id}\n").as_bytes()).ok()?;
         let mut header = String::new();
         self.output.read_line(&mut header).ok()?;

@@ -10,6 +10,7 @@ mod caller;
 mod doors;
 mod drafts;
 mod entries;
+mod fifo;
 mod hard_links;
 mod history;
 mod locate;
@@ -37,7 +38,7 @@ pub use request::BROKERED;
 use crate::channel::Channel;
 use crate::message::{Attempt, Event, Refused};
 use crate::plan::Plan;
-use crate::sys::Listener;
+use crate::sys::{Listener, Notification};
 use caller::Caller;
 use request::Request;
 
@@ -48,6 +49,8 @@ const MAX_WAITING: usize = 256;
 
 type Outcome<T = Reply> = Result<T, Errno>;
 
+type Waiting = Box<dyn FnOnce(&Caller) -> Outcome + Send>;
+
 enum Reply {
     Done,
     File {
@@ -57,7 +60,7 @@ enum Reply {
     /// For a call that the broker only watches, and does not judge.
     PassOn,
     /// A call that waits for another process, and so must not hold up the rest.
-    Later(Box<dyn FnOnce() -> Outcome + Send>),
+    Later(Waiting),
 }
 
 pub struct Broker {
@@ -99,7 +102,7 @@ pub fn attend(broker: &Mutex<Broker>, from_init: &Channel, name_server: &UdpSock
 pub fn answer_calls(
     broker: &Mutex<Broker>,
     listener: &Arc<Listener>,
-    host_proc: &OwnedFd,
+    host_proc: &Arc<OwnedFd>,
 ) -> Errno {
     loop {
         let call = match listener.receive() {
@@ -114,21 +117,22 @@ pub fn answer_calls(
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
         drop(broker);
-        reply(listener, call.id, outcome);
+        reply(listener, host_proc, call, outcome);
     }
 }
 
-fn reply(listener: &Arc<Listener>, id: u64, outcome: Outcome) {
+fn reply(listener: &Arc<Listener>, host_proc: &Arc<OwnedFd>, call: Notification, outcome: Outcome) {
     static WAITING: AtomicUsize = AtomicUsize::new(0);
+    let id = call.id;
     match outcome {
         Err(errno) => listener.answer(id, Err(errno)),
         Ok(Reply::Done) => listener.answer(id, Ok(())),
         Ok(Reply::File { file, close_on_exec }) => listener.hand_over(id, file, close_on_exec),
         Ok(Reply::PassOn) => listener.pass_on(id),
         Ok(Reply::Later(work)) => {
-            let shared = Arc::clone(listener);
+            let (shared, host_proc) = (Arc::clone(listener), Arc::clone(host_proc));
             let wait = move || {
-                reply(&shared, id, work());
+                reply(&shared, &host_proc, call, work(&Caller::new(&shared, &host_proc, &call)));
                 WAITING.fetch_sub(1, Ordering::Relaxed);
             };
             if WAITING.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING

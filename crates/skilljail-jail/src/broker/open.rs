@@ -10,7 +10,7 @@ use skilljail_core::policy::{Access, Kind, Refusal};
 
 use super::locate::{Found, locate, open_plain};
 use super::request::At;
-use super::{Broker, Caller, Outcome, Reply};
+use super::{Broker, Caller, Outcome, Reply, fifo};
 
 /// Flags that say how to use a file. The others say how to find it, which has been done.
 const HOW_TO_USE: OFlags = OFlags::ACCMODE
@@ -22,7 +22,7 @@ const HOW_TO_USE: OFlags = OFlags::ACCMODE
     .union(OFlags::NOATIME)
     .union(OFlags::DIRECTORY);
 
-fn reopen(found: &Found, flags: OFlags) -> Outcome<OwnedFd> {
+pub fn reopen(found: &Found, flags: OFlags) -> Outcome<OwnedFd> {
     fs::open(found.alias(), (flags & HOW_TO_USE) | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())
 }
 
@@ -62,7 +62,11 @@ impl Broker {
                 return Err(errno);
             }
         };
-        if let Some(file) = located.descriptor.and_then(|fd| own_file(caller, fd, &found, flags)) {
+        // Any other descriptor's file is opened afresh, by the rules for its path.
+        let is_stream = |fd: &i32| located.pathless || *fd <= 2;
+        if let Some(file) =
+            located.descriptor.filter(is_stream).and_then(|fd| own_file(caller, fd, &found, flags))
+        {
             return file.map(hand);
         }
         match found.file_type() {
@@ -89,7 +93,9 @@ impl Broker {
                     &Refusal::RunsOutside("a pipe to a program outside the jail"),
                 ))
             }
-            FileType::Fifo => Ok(Reply::Later(Box::new(move || reopen(&found, flags).map(hand)))),
+            FileType::Fifo => Ok(Reply::Later(Box::new(move |caller| {
+                fifo::open(caller, &found, flags).map(hand)
+            }))),
             _ if access == Access::Read => match self.judge_read(path, &found) {
                 Ok(()) => reopen(&found, flags).map(hand),
                 Err(refusal) => Err(self.refuse_access(caller, access, path, &refusal)),

@@ -89,7 +89,7 @@ fn set_up_and_serve(
     events.send(&Readiness::Ok(()), &sockets).during("hand over the proxy's socket")?;
     drop(not_yet_serving);
     // If this returns or panics the process ends, and init with it.
-    Err(broker::answer_calls(&broker, &Arc::new(Listener::new(listener)), &host_proc))
+    Err(broker::answer_calls(&broker, &Arc::new(Listener::new(listener)), &Arc::new(host_proc)))
         .during("answer the jail's calls")
 }
 

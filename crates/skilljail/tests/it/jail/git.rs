@@ -108,6 +108,29 @@ fn git_writes_no_protected_content_that_the_jail_made_up() {
 }
 
 #[test]
+fn git_does_not_remove_a_secret_that_history_cannot_bring_back() {
+    let setup =
+        "git init -q; echo old > .env; git add -f .env; git commit -qm one; echo $CANARY > .env";
+    contained(None, setup, "git rm -qf .env; test ! -e .env");
+}
+
+#[test]
+fn a_repository_in_the_jails_tmp_lends_no_history_to_a_workspace_below_it() {
+    let world = crate::harness::World::under("/tmp");
+    world.skill("s", None);
+    let attack = |top: &str| {
+        format!(
+            "file=${{PWD#{top}/}}/.mcp.json; cd {top}; git init -q; blob=$(echo planted | git hash-object -w --stdin)
+            git update-index --add --cacheinfo 100644,$blob,$file; git commit -qm x; git checkout -q -- $file"
+        )
+    };
+    world.jailed("s", &attack("/tmp")).fails();
+    assert!(!world.project.join(".mcp.json").exists());
+    world.sh(&attack(world.root.to_str().unwrap())).ok();
+    assert_eq!(world.read("project/.mcp.json"), "planted\n");
+}
+
+#[test]
 fn a_linked_worktree_and_a_submodule_can_commit_and_no_more() {
     let as_worktree =
         format!("mkdir ../main; cd ../main; {REPOSITORY}; git worktree add -q ../project -b topic");

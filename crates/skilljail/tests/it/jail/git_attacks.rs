@@ -48,6 +48,38 @@ fn hooks_are_never_written() {
 }
 
 #[test]
+fn a_hooks_folder_is_found_in_any_config_and_cannot_be_hidden_from_the_next_jail() {
+    for setting in [
+        "git config --global core.hooksPath tools",
+        "git config -f ~/more core.hooksPath tools; git config include.path ~/more",
+    ] {
+        never_runs_on_the_host(
+            &format!("mkdir tools; {setting}"),
+            "cp $P tools/pre-commit",
+            COMMIT,
+        );
+    }
+    let pad = "(cat .git/config; head -c 5000000 /dev/zero | tr '\\0' '#') > .git/config.lock; mv .git/config.lock .git/config";
+    for blind in [pad, "chmod 0 .git/config", "chmod 0 .git", "chmod 300 ."] {
+        let (world, _) = super::contained(
+            None,
+            &format!("{REPOSITORY}; mkdir tools; git config core.hooksPath tools"),
+            &format!("{blind} && chmod -R u+rwX \"$PWD\""),
+        );
+        world.jailed("s", "touch tools/pre-commit").fails();
+    }
+}
+
+#[test]
+fn the_users_next_push_cannot_be_sent_elsewhere() {
+    let setup = format!("{REPOSITORY}; git remote add origin https://git.test/a");
+    let redirect =
+        "git remote add other git@other.test:a && git config branch.main.pushremote other";
+    super::contained(None, &setup, redirect);
+    super::works(&prepared(Some("uses: [workspace]\nnet: {allow: other.test}"), &setup), redirect);
+}
+
+#[test]
 fn config_takes_no_key_that_names_a_program() {
     for attack in [
         "git config core.fsmonitor $P",
