@@ -1,23 +1,36 @@
-//! The kernel plane: a [`Plan`] made from a policy, and the backend that applies it.
+//! The kernel plane: a [`Plan`] made from a policy, and the backends that apply it.
 //!
 //! ```text
 //! supervisor   on the host: the caller of `Jail::start`, with the proxy and the audit log
-//!   broker     in the jail's user, mount and network namespaces, but not its PID namespace
-//!     init     PID 1, confined like the commands that it starts and reaps
+//!   keeper     makes the jail's walls, and on Linux then serves as its broker
+//!     init     confined like the commands that it starts and reaps
 //! ```
 //!
-//! A jailed process can open nothing by itself. It asks the broker, which judges the path and
-//! then acts on its own copy of it. Mounts and Landlock stand behind that.
+//! With a broker, a jailed process can open nothing by itself. It asks the broker, which judges the
+//! path and then acts on its own copy of it. Mounts and Landlock stand behind that.
 
+#[cfg(target_os = "linux")]
 mod broker;
 mod channel;
+mod enforcement;
+mod error;
+mod handle;
+#[cfg(target_os = "linux")]
+mod linux;
 mod message;
-mod native;
 mod plan;
+mod scratch;
 #[allow(unsafe_code)]
 mod sys;
+mod walls;
 
 pub use channel::Channel;
+pub use enforcement::{Enforcement, Property};
+pub use error::JailError;
+pub use handle::{Events, Jail, Listeners};
+#[cfg(target_os = "linux")]
+pub use linux::{KEEPER_NAME, keep_inside, oci_config};
 pub use message::{Attempt, Command, Event, Refused};
-pub use native::{Events, Jail, JailError, Listeners, landlock_version};
 pub use plan::{Mount, Plan, Port, Source, Storage};
+pub use scratch::remove_abandoned;
+pub use walls::Walls;

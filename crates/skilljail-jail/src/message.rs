@@ -41,10 +41,9 @@ pub type Readiness = Result<(), (String, String)>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Refused(Refused),
-    /// The listening socket beside this leads to a declared host, and wants serving.
-    Door {
-        host: String,
-        port: u16,
+    /// The connected socket beside this is for a declared host and port, or else for the proxy.
+    Connection {
+        to: Option<(String, u16)>,
     },
     /// The jail has bound a `net.listen` port. The broker waits for [`crate::Events::publish`].
     Publish {

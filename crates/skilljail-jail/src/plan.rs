@@ -1,21 +1,25 @@
 //! What a jail is made of, as plain data: planned first, applied second.
 
-use std::collections::BTreeSet;
+mod mounts;
+mod survey;
+
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use skilljail_core::backend::Backend;
 use skilljail_core::git::identity::Identity;
-use skilljail_core::input::entries;
 use skilljail_core::machine::Machine;
 use skilljail_core::net::{Host, NetPolicy};
 use skilljail_core::path::{CanonicalPath, Link, name_matches};
-use skilljail_core::policy::system::{
-    DATA, GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, SHM, TMP,
-};
-use skilljail_core::policy::{Access, Files, Policy};
+use skilljail_core::policy::system::{GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, TMP};
+use skilljail_core::policy::{Access, Files, Places, Policy};
 use skilljail_core::programs::Programs;
+
+use crate::error::{During, JailError, SURVEY};
+use crate::scratch::Scratch;
+use crate::walls::Walls;
 
 /// The jail has its own of these, so no rule shows the host's.
 const REPLACED: [&str; 5] = ["/", "/proc", "/dev", TMP, "/run"];
@@ -31,6 +35,10 @@ pub(crate) const NAME_SERVICE: [(&str, &str); 3] = [
     ("resolv.conf", "nameserver 127.0.0.1\n"),
 ];
 
+/// The devices that a jail has. None holds anything of the user's.
+pub(crate) const DEVICES: [&str; 6] =
+    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+
 /// The host folders behind the jail's private ones. Without one, it is kept in memory.
 #[derive(Clone, Debug, Default)]
 pub struct Storage {
@@ -40,7 +48,7 @@ pub struct Storage {
     pub skill_copy: Option<(CanonicalPath, PathBuf)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Source {
     /// The same path on the host.
@@ -50,7 +58,7 @@ pub enum Source {
     Memory,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Mount {
     pub at: CanonicalPath,
     pub source: Source,
@@ -59,41 +67,64 @@ pub struct Mount {
 }
 
 /// A port on the jail's loopback whose connections the supervisor accepts.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Port {
     pub address: SocketAddr,
     /// The declared host, on the real loopback, that it stands for. With none, it is the proxy.
-    #[serde(skip)]
-    pub forwards_to: Option<Host>,
+    pub forwards_to: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Plan {
-    /// Parents come before what is mounted inside them.
+    pub walls: Walls,
+    pub(crate) scratch: Option<Scratch>,
+    /// With no mounts, where the jail's own folders are. `files` and `programs` then name those.
+    pub places: Option<Places>,
+    /// What is in view. Parents come before what is mounted inside them.
     pub mounts: Vec<Mount>,
     /// Empty folders, so that `$HOME` and the working directory exist.
     pub folders: Vec<CanonicalPath>,
     pub links: Vec<Link>,
     pub ports: Vec<Port>,
+    #[serde(deserialize_with = "rules_as_text::deserialize")]
     pub net: NetPolicy,
     pub listen: Vec<RangeInclusive<u16>>,
     /// The skill's folder, where it is a copy, with the names that may be written in it.
     pub installs: Option<(CanonicalPath, Vec<String>)>,
-    #[serde(skip)]
     pub provided: Vec<(PathBuf, String)>,
     pub files: Files,
     pub programs: Programs,
     /// An installed git, with which the broker reads history.
-    #[serde(skip)]
     pub git: Option<PathBuf>,
 }
 
 impl Plan {
-    pub fn new(policy: &Policy, machine: &Machine, storage: Storage) -> Self {
+    pub fn new(
+        policy: &Policy,
+        machine: &Machine,
+        mut storage: Storage,
+        walls: Walls,
+    ) -> Result<Self, JailError> {
         let Policy { files, programs, .. } = policy;
+        let scratch = Scratch::new(machine);
+        let places = (!walls.has_namespaces()).then(|| {
+            let own = |folder: &Option<PathBuf>, name| {
+                CanonicalPath::assume(folder.clone().unwrap_or_else(|| scratch.path(name)))
+            };
+            Places {
+                tmp: own(&storage.tmp, "tmp"),
+                shm: own(&None, "shm"),
+                data: own(&storage.data, "data"),
+                provided: own(&None, "provided"),
+            }
+        });
+        storage.skill_copy.take_if(|_| places.is_some());
         let installs =
             storage.skill_copy.as_ref().map(|(root, _)| (root.clone(), policy.installs.clone()));
-        let mounts = mounts(policy, storage);
+        let mut mounts = mounts::of(policy, storage, &walls, &scratch);
+        if !walls.broker && walls.backend != Backend::Seatbelt {
+            survey::cover(&mut mounts, files, &scratch).during(SURVEY)?;
+        }
         let shown = |path: &Path| shows(&mounts, &CanonicalPath::assume(path));
         let replaced = |path: &Path| {
             ["/proc", "/dev"].iter().any(|own| path.starts_with(own))
@@ -117,6 +148,11 @@ impl Plan {
         provided
             .extend(NAME_SERVICE.map(|(name, text)| (Path::new(PROVIDED).join(name), text.into())));
 
+        if !walls.is_native() {
+            // Only a connection can be led to the broker, so lookups are made over TCP.
+            provided.last_mut().into_iter().for_each(|(_, text)| text.push_str("options use-vc\n"));
+        }
+
         let git = programs.find("git").and_then(|git| CanonicalPath::resolve(&git).ok());
         let git = git.filter(|git| {
             programs.may_run(git)
@@ -124,7 +160,17 @@ impl Plan {
                 && files.decide(Access::Write, git).is_err()
         });
         let git = git.map(|git| git.to_path_buf());
-        Self {
+        let (mut files, mut programs) = (files.clone(), programs.clone());
+        if let Some(places) = &places {
+            for place in programs.runnable.iter_mut().filter(|place| files.is_private(place)) {
+                *place = places.behind(place).unwrap_or_else(|| place.clone());
+            }
+            files.relocate(places);
+        }
+        Ok(Self {
+            scratch: (!walls.is_native() || !walls.broker).then_some(scratch),
+            walls,
+            places,
             mounts,
             folders,
             links,
@@ -133,10 +179,10 @@ impl Plan {
             listen: policy.listen.clone(),
             installs,
             provided,
-            files: files.clone(),
-            programs: programs.clone(),
+            files,
+            programs,
             git,
-        }
+        })
     }
 
     /// Whether `path` is something that a package manager writes, in the private copy of the skill.
@@ -173,87 +219,21 @@ fn ports(policy: &Policy) -> Vec<Port> {
         };
         for address in ips.iter().map(|ip| SocketAddr::new(*ip, port)) {
             if ports.iter().all(|taken| taken.address != address) {
-                ports.push(Port { address, forwards_to: Some(host.clone()) });
+                ports.push(Port { address, forwards_to: Some(host.to_string()) });
             }
         }
     }
     ports
 }
 
-/// The host places that must be in view for a rule on `base`.
-fn places_for(base: &CanonicalPath, access: Access) -> Vec<CanonicalPath> {
-    let is_replaced = |path: &Path| REPLACED.iter().any(|own| path == Path::new(own));
-    if base.parent().is_none() {
-        let real =
-            entries("/").into_iter().filter(|entry| !is_replaced(entry) && !entry.is_symlink());
-        return real.map(CanonicalPath::assume).collect();
-    }
-    // A place that is yet to be made is reached through the folder that will hold it. The broker
-    // keeps the rest of that folder closed, so no placeholder is needed on the host.
-    let reach = if access == Access::Write { usize::MAX } else { 1 };
-    let existing = base.ancestors().take(reach).find(|path| path.exists());
-    let existing = existing.filter(|path| !is_replaced(path) && !path.starts_with(PROVIDED));
-    existing.map(CanonicalPath::assume).into_iter().collect()
-}
+/// Rules travel as they are written.
+mod rules_as_text {
+    use serde::{Deserialize, Deserializer, de::Error};
+    use skilljail_core::net::NetPolicy;
 
-fn mounts(policy: &Policy, storage: Storage) -> Vec<Mount> {
-    let Policy { files, programs, .. } = policy;
-    let (mut places, mut writable) = (BTreeSet::new(), Vec::new());
-    for rule in files.rules().iter().filter(|rule| !rule.private) {
-        let needed = places_for(rule.path.base(), rule.access);
-        writable.extend(needed.iter().filter(|_| rule.access == Access::Write).cloned());
-        places.extend(needed);
+    pub fn deserialize<'de, D: Deserializer<'de>>(source: D) -> Result<NetPolicy, D::Error> {
+        let written = Vec::<String>::deserialize(source)?;
+        let rules = written.iter().map(|rule| rule.parse()).collect::<Result<_, _>>();
+        rules.map(NetPolicy::new).map_err(D::Error::custom)
     }
-    let on_host = |place: &&CanonicalPath| !files.is_private(place);
-    let code: Vec<_> =
-        programs.runnable.iter().chain(&programs.loadable).filter(on_host).cloned().collect();
-    places.extend(
-        code.iter().chain(&programs.barred).flat_map(|place| places_for(place, Access::Read)),
-    );
-
-    let mut mounts: Vec<Mount> = Vec::new();
-    for at in places {
-        let executable = at.is_within_any(&code) && !programs.barred.contains(&at);
-        let mount =
-            Mount { writable: at.is_within_any(&writable), executable, source: Source::Host, at };
-        // A needless mount costs time, and makes a rename across it fail.
-        let parent = mounts.iter().rfind(|parent| mount.at.is_within(&parent.at));
-        if parent.is_none_or(|parent| {
-            (parent.writable, parent.executable) != (mount.writable, mount.executable)
-        }) {
-            mounts.push(mount);
-        }
-    }
-
-    if let Some((at, copy)) = storage.skill_copy {
-        mounts.retain(|mount| !mount.at.is_within(&at));
-        let executable = code.iter().any(|place| at.is_within(place) || place.is_within(&at));
-        mounts.push(Mount { at, source: Source::Private(copy), writable: true, executable });
-    }
-    for at in files.host_in_tmp() {
-        let taken = mounts.iter().any(|mount| mount.at == *at)
-            || policy.links.iter().any(|link| link.at == **at);
-        mounts.extend((!taken).then(|| Mount {
-            at: at.clone(),
-            source: Source::Memory,
-            writable: false,
-            executable: false,
-        }));
-    }
-    for (at, folder) in [(TMP, storage.tmp), (DATA, storage.data), (SHM, None)] {
-        let at = CanonicalPath::assume(at);
-        let inside = |place: &CanonicalPath| place.is_within(&at) && files.is_private(place);
-        let used = files.rules().iter().any(|rule| rule.private && inside(rule.path.base()));
-        if used || *at == *Path::new(TMP) {
-            let source = folder.map_or(Source::Memory, Source::Private);
-            mounts.push(Mount {
-                executable: programs.runnable.iter().any(inside),
-                at,
-                source,
-                writable: true,
-            });
-        }
-    }
-    mounts.sort_by(|a, b| a.at.cmp(&b.at));
-    mounts
 }

@@ -29,6 +29,7 @@ use std::net::TcpListener;
 use skilljail_core::net::{Host, NetPolicy};
 
 pub use limits::Limits;
+pub use listen::{Handed, Handover};
 pub use network::{Network, Pending, SystemNetwork};
 pub use record::Record;
 pub use upstream::{Upstream, UpstreamError};
@@ -40,6 +41,8 @@ pub enum Entrance {
     Proxy(TcpListener),
     /// Raw TCP to one declared loopback destination, for clients that never proxy `localhost`.
     Forward { listener: TcpListener, host: Host, port: u16 },
+    /// Connections that are already made. See [`Handover::new`].
+    Handed(Handed),
 }
 
 /// What may leave, by which way, and who is told.

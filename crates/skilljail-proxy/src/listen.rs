@@ -4,8 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use skilljail_core::net::Host;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
 use crate::Entrance;
@@ -18,6 +19,60 @@ use crate::target::Target;
 /// a pause would spin.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
+/// Handed connections that may wait for a slot, as a listener's backlog would.
+const BACKLOG: usize = 256;
+
+type Arrival = (std::net::TcpStream, Option<Target>);
+
+/// For a jail with no loopback of its own, where a listener would be open to every local program.
+pub struct Handover(mpsc::Sender<Arrival>);
+
+#[derive(Debug)]
+pub struct Handed(mpsc::Receiver<Arrival>);
+
+impl Handover {
+    pub fn new() -> (Self, Entrance) {
+        let (sender, receiver) = mpsc::channel(BACKLOG);
+        (Self(sender), Entrance::Handed(Handed(receiver)))
+    }
+
+    /// With no destination, the client speaks to the proxy itself. Past the backlog it is cut off.
+    pub fn hand(&self, stream: std::net::TcpStream, to: Option<(Host, u16)>) {
+        let _ = self.0.try_send((stream, to.map(|(host, port)| Target { host, port })));
+    }
+}
+
+enum Source {
+    Listener(TcpListener, Option<Target>),
+    Handed(Handed),
+}
+
+impl Source {
+    fn new(entrance: Entrance) -> io::Result<Self> {
+        let (listener, target) = match entrance {
+            Entrance::Proxy(listener) => (listener, None),
+            Entrance::Forward { listener, host, port } => (listener, Some(Target { host, port })),
+            Entrance::Handed(handed) => return Ok(Self::Handed(handed)),
+        };
+        listener.set_nonblocking(true)?;
+        Ok(Self::Listener(TcpListener::from_std(listener)?, target))
+    }
+
+    async fn next(&mut self) -> Option<(TcpStream, Option<Target>)> {
+        match self {
+            Self::Listener(listener, target) => Some((accept(listener).await, target.clone())),
+            Self::Handed(Handed(arrivals)) => loop {
+                let (stream, target) = arrivals.recv().await?;
+                let stream =
+                    stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream));
+                if let Ok(stream) = stream {
+                    return Some((stream, target));
+                }
+            },
+        }
+    }
+}
+
 pub(crate) async fn serve_all(
     entrances: Vec<Entrance>,
     gate: Gate,
@@ -27,23 +82,19 @@ pub(crate) async fn serve_all(
     let slots = Arc::new(Semaphore::new(limits.connections));
     let mut loops = JoinSet::new();
     for entrance in entrances {
-        let (listener, fixed_target) = match entrance {
-            Entrance::Proxy(listener) => (listener, None),
-            Entrance::Forward { listener, host, port } => (listener, Some(Target { host, port })),
-        };
-        listener.set_nonblocking(true)?;
-        let listener = TcpListener::from_std(listener)?;
+        let mut source = Source::new(entrance)?;
         let (gate, slots) = (Arc::clone(&gate), Arc::clone(&slots));
         loops.spawn(async move {
-            loop {
-                // Accept first: an idle entrance must not sit on a slot that a busy one needs.
-                let stream = accept(&listener).await;
+            // Accept first: an idle entrance must not sit on a slot that a busy one needs.
+            while let Some((stream, fixed_target)) = source.next().await {
                 let Ok(_slot) = Arc::clone(&slots).acquire_owned().await else {
                     return;
                 };
+                // If the peer has already gone, the first read reports it.
+                let _ = stream.set_nodelay(true);
                 let gate = Arc::clone(&gate);
                 let client = Client { gate, _slot };
-                match fixed_target.clone() {
+                match fixed_target {
                     Some(target) => tokio::spawn(client.serve_raw(stream, target)),
                     None => tokio::spawn(client.serve_http(stream, limits.header_timeout)),
                 };
@@ -57,11 +108,7 @@ pub(crate) async fn serve_all(
 async fn accept(listener: &TcpListener) -> TcpStream {
     loop {
         match listener.accept().await {
-            Ok((stream, _)) => {
-                // This fails only when the peer has already gone, which the first read reports.
-                let _ = stream.set_nodelay(true);
-                return stream;
-            }
+            Ok((stream, _)) => return stream,
             Err(_) => tokio::time::sleep(ACCEPT_RETRY_DELAY).await,
         }
     }

@@ -1,6 +1,9 @@
 //! The user's settings, in `config.toml`. No project file can change them.
 
+use std::num::NonZeroU32;
+
 use serde::Deserialize;
+use skilljail_core::backend::Backend;
 use skilljail_core::input::{decode, read_bytes};
 
 use crate::stored::FORMAT;
@@ -15,13 +18,26 @@ pub enum AfterTurn {
     Release,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+/// `[jail]`: how jails are built.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Jail {
+    /// With none, the strongest that works here.
+    pub backend: Option<Backend>,
+    /// Names of the skills that get an outer wall. `*` in one stands for any text.
+    pub outer_wall: Vec<String>,
+    /// Use no more of Landlock than this version has.
+    pub landlock_abi: Option<NonZeroU32>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     format: u32,
     pub after_turn: AfterTurn,
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
+    pub jail: Jail,
 }
 
 impl Store<'_> {

@@ -6,6 +6,7 @@
 
 pub mod approval;
 pub mod audit;
+mod cache;
 pub mod config;
 pub mod force;
 pub mod guard;

@@ -3,7 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+use skilljail_core::backend::Backend;
 use skilljail_core::manifest::GrantKind;
 
 /// Runs agent skills in a kernel jail that holds only what you approved.
@@ -26,21 +27,18 @@ pub struct Arguments {
     pub json: bool,
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
-pub enum Backend {
-    /// Linux namespaces, Landlock and seccomp
-    #[default]
-    Native,
-}
-
 #[derive(Subcommand)]
 pub enum Verb {
     /// Run one program in a skill's jail
     Run {
         #[arg(long)]
         skill: String,
-        #[arg(long, value_enum, default_value_t)]
-        backend: Backend,
+        /// native, bwrap, landlock, gvisor, oci or seatbelt [default: the strongest that works]
+        #[arg(long)]
+        backend: Option<Backend>,
+        /// Refuse a backend that cannot enforce everything
+        #[arg(long)]
+        strict: bool,
         /// Accept an unapproved skill for this run
         #[arg(long)]
         yes: bool,
@@ -70,8 +68,9 @@ pub enum Verb {
     /// Show what a skill's jail is made of
     Compile {
         skill: String,
-        #[arg(long, value_enum, default_value_t)]
-        backend: Backend,
+        /// Any of `run`'s [default: the preferred one]
+        #[arg(long)]
+        backend: Option<Backend>,
     },
     /// Judge using these skills one after another
     Compose {
@@ -121,7 +120,11 @@ pub enum Verb {
         fail_on_denial: bool,
     },
     /// Show what this machine enforces, and what stands in the way
-    Doctor,
+    Doctor {
+        /// Test this backend, and not the one that would be chosen
+        #[arg(long)]
+        backend: Option<Backend>,
+    },
 }
 
 #[derive(Args)]

@@ -18,7 +18,7 @@ const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
 pub struct CanonicalPath(PathBuf);
 
 /// A symbolic link that a walk went through.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Link {
     pub at: PathBuf,
     pub target: PathBuf,

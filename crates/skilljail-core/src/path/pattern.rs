@@ -5,13 +5,21 @@
 use std::fmt;
 
 use globset::{Glob, GlobBuilder, GlobMatcher};
+use serde::{Deserialize, Serialize};
 
 use super::CanonicalPath;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Written", try_from = "Written")]
 pub struct PathPattern {
     base: CanonicalPath,
     glob: Option<GlobMatcher>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Written {
+    base: CanonicalPath,
+    glob: Option<String>,
 }
 
 /// Splits a relative path before its first component that holds a wildcard.
@@ -54,6 +62,15 @@ impl PathPattern {
         &self.base
     }
 
+    pub(crate) fn rebase(&mut self, base: CanonicalPath) {
+        self.base = base;
+    }
+
+    /// The part below the base, as it was written.
+    pub fn glob(&self) -> Option<&str> {
+        self.glob.as_ref().map(|glob| glob.glob().glob())
+    }
+
     pub fn is_glob(&self) -> bool {
         self.glob.is_some()
     }
@@ -86,8 +103,16 @@ impl fmt::Display for PathPattern {
     }
 }
 
-impl serde::Serialize for PathPattern {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+impl From<PathPattern> for Written {
+    fn from(pattern: PathPattern) -> Self {
+        Self { glob: pattern.glob().map(Into::into), base: pattern.base }
+    }
+}
+
+impl TryFrom<Written> for PathPattern {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        Self::new(written.base, written.glob.as_deref())
     }
 }

@@ -40,9 +40,9 @@ impl Builder<'_> {
                 guards.filter(|guard| rule.access >= guard.from && base.is_within(&guard.place));
             // A project may sit inside the skill's folder. It is then read-only, which is no mistake of the manifest's.
             if let Some(guard) = guards.next().filter(|_| !self.files.workspace.contains(base)) {
-                let rule = if guard.refusal == Refusal::SkillJail { "" } else { " (R3)" };
+                let rule = if guard.refusal() == Refusal::SkillJail { "" } else { " (R3)" };
                 return refuse(
-                    format!("can never be granted: {}{rule}", guard.refusal),
+                    format!("can never be granted: {}{rule}", guard.refusal()),
                     "use $WORKSPACE, $TMP or $DATA".into(),
                 );
             }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::env::Variables;
-use super::files::{Access, Files, Guard, Refusal, Rule};
+use super::files::{Access, Files, Guard, Guarded, Rule};
 use super::locate::Part;
 use super::system::{DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
 use super::{Policy, Risk, Scope, guards};
@@ -34,6 +34,7 @@ impl<'a> Builder<'a> {
             workspace: workspace.roots().to_vec(),
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
+            relocated: Vec::new(),
         };
         let mut builder = Self { scope, files, links: Vec::new(), risk: Risk::default() };
         for folder in
@@ -64,10 +65,8 @@ impl<'a> Builder<'a> {
             builder.imply(skill.root.clone(), Access::Write, "skilljail dev").opens =
                 vec![Class::AgentConfig];
         } else {
-            builder.freeze(skill.root.clone(), "the skill itself, which is read-only");
-            skill.plugin.iter().for_each(|root| {
-                builder.freeze(root.clone(), "the skill's plugin, which is read-only")
-            });
+            builder.freeze(skill.root.clone(), Guarded::Skill);
+            skill.plugin.iter().for_each(|root| builder.freeze(root.clone(), Guarded::Plugin));
         }
         builder
     }
@@ -92,12 +91,8 @@ impl<'a> Builder<'a> {
         self.files.rules.last_mut().expect("a rule was just pushed")
     }
 
-    fn freeze(&mut self, place: CanonicalPath, what: &'static str) {
-        self.files.guards.push(Guard {
-            place,
-            from: Access::Write,
-            refusal: Refusal::RunsOutside(what),
-        });
+    fn freeze(&mut self, place: CanonicalPath, reason: Guarded) {
+        self.files.guards.push(Guard { place, from: Access::Write, reason });
     }
 
     pub fn add_programs(&mut self, found: &programs::Found) {
@@ -107,10 +102,7 @@ impl<'a> Builder<'a> {
             }
         }
         for place in &found.frozen {
-            self.freeze(
-                place.clone(),
-                "a program, or a folder of programs, that also runs outside the jail",
-            );
+            self.freeze(place.clone(), Guarded::Program);
         }
         self.links.extend_from_slice(&found.links);
         self.risk.notes.extend_from_slice(&found.notes);

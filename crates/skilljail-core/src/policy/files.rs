@@ -34,7 +34,7 @@ pub enum Kind {
     Special,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub path: PathPattern,
     pub access: Access,
@@ -45,8 +45,7 @@ pub struct Rule {
     /// It names the jail's own storage, and nothing on the host.
     pub private: bool,
     /// It is part of the system, and gives way to a home directory inside it.
-    #[serde(skip)]
-    pub(super) system: bool,
+    pub system: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -87,32 +86,49 @@ impl fmt::Display for Refusal {
 }
 
 /// A place that no rule can open.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Guard {
     pub place: CanonicalPath,
     /// The least access that is refused.
     pub from: Access,
-    pub refusal: Refusal,
+    pub reason: Guarded,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) enum Guarded {
+    SkillJail,
+    Skill,
+    Plugin,
+    Program,
+}
+
+impl Guard {
+    pub fn refusal(&self) -> Refusal {
+        Refusal::RunsOutside(match self.reason {
+            Guarded::SkillJail => return Refusal::SkillJail,
+            Guarded::Skill => "the skill itself, which is read-only",
+            Guarded::Plugin => "the skill's plugin, which is read-only",
+            Guarded::Program => {
+                "a program, or a folder of programs, that also runs outside the jail"
+            }
+        })
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Files {
     pub(super) rules: Vec<Rule>,
     pub(super) deny: Vec<Rule>,
-    #[serde(skip)]
     pub(super) guards: Vec<Guard>,
-    #[serde(skip)]
     pub(super) places: Vec<(CanonicalPath, Class)>,
-    #[serde(skip)]
     pub(super) home: CanonicalPath,
-    #[serde(skip)]
     pub(super) skill: CanonicalPath,
     pub(super) workspace: Vec<CanonicalPath>,
-    #[serde(skip)]
     pub(super) git_directory: CanonicalPath,
     /// Entries of `/tmp` that stand for the host's, because a home or a granted place is in them.
-    #[serde(skip)]
     pub(super) host_in_tmp: Vec<CanonicalPath>,
+    /// The jail's own folders, once [`Self::relocate`] has moved them.
+    pub(super) relocated: Vec<CanonicalPath>,
 }
 
 impl Files {
@@ -146,7 +162,7 @@ impl Files {
         if let Some(guard) =
             self.guards.iter().find(|guard| access >= guard.from && path.is_within(&guard.place))
         {
-            return Err(guard.refusal.clone());
+            return Err(guard.refusal());
         }
         if access == Access::Read && self.is_unhashed(path) {
             return Err(Refusal::Unhashed);
@@ -207,14 +223,15 @@ impl Files {
 
     /// A link here would redirect a protected or granted place to somewhere the jail chose.
     fn must_stay_plain(&self, path: &CanonicalPath) -> bool {
-        let places = self.places.iter().map(|(place, _)| place);
-        let guarded = self.guards.iter().map(|guard| &guard.place);
-        let named = self.rules.iter().chain(&self.deny).map(|rule| rule.path.base());
-        places.chain(guarded).chain(named).any(|place| place.is_within(path))
+        let granted = self.rules.iter().map(|rule| rule.path.base());
+        self.protected_places().chain(granted).any(|place| place.is_within(path))
     }
 
     /// Whether `path` is in the jail's own storage, and so is no file of the user's.
     pub fn is_private(&self, path: &CanonicalPath) -> bool {
+        if !self.relocated.is_empty() {
+            return path.is_within_any(&self.relocated);
+        }
         let within = |root: &str| {
             path.as_os_str().as_encoded_bytes().starts_with(root.as_bytes())
                 && path.starts_with(root)
@@ -247,6 +264,13 @@ impl Files {
             place.is_within(folder) && place.exists() && self.decide(Access::Read, place).is_err()
         };
         denied || fixed.any(hidden) || *Path::new("/etc") == **folder
+    }
+
+    /// Every fixed place that some access is refused to, whether or not it exists.
+    pub fn protected_places(&self) -> impl Iterator<Item = &CanonicalPath> {
+        let classes = self.places.iter().map(|(place, _)| place);
+        let guarded = self.guards.iter().map(|guard| &guard.place);
+        classes.chain(guarded).chain(self.deny.iter().map(|rule| rule.path.base()))
     }
 
     pub fn rules(&self) -> &[Rule] {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::Scope;
-use super::files::{Access, Guard, Refusal};
+use super::files::{Access, Guard, Guarded};
 use crate::classes::{Class, REGISTRY};
 use crate::machine::{BINARIES, Machine};
 use crate::path::{CanonicalPath, Spelling};
@@ -106,7 +106,7 @@ fn links_below(dir: &Path, depth: usize) -> Vec<PathBuf> {
 
 /// SkillJail's state, its binaries, and the plugin files that start them.
 pub fn own_places(machine: &Machine) -> Vec<Guard> {
-    let guard = |place, from| Guard { place, from, refusal: Refusal::SkillJail };
+    let guard = |place, from| Guard { place, from, reason: Guarded::SkillJail };
     let mut places: Vec<PathBuf> = BINARIES.iter().map(|name| machine.install.join(name)).collect();
     if let Some(plugin) = machine.plugin() {
         places.extend(["hooks", "commands", ".claude-plugin"].map(|name| plugin.join(name)));

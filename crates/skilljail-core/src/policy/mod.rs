@@ -6,6 +6,7 @@ mod env;
 mod files;
 mod guards;
 mod locate;
+mod places;
 mod resolve;
 mod risk;
 pub mod system;
@@ -17,6 +18,7 @@ use serde::Serialize;
 
 pub use env::is_reserved;
 pub use files::{Access, Files, Kind, Refusal, Rule};
+pub use places::Places;
 pub use risk::Risk;
 
 use crate::machine::Machine;

@@ -12,7 +12,7 @@ mod toolchains;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::manifest::{Entry, ManifestError};
 use crate::path::{CanonicalPath, Link};
@@ -31,7 +31,7 @@ const PRIVILEGED: [&str; 9] = [
     "sandbox-exec",
 ];
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Programs {
     /// Programs, and folders of them, that may start.
     pub runnable: Vec<CanonicalPath>,

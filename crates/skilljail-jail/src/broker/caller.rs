@@ -1,6 +1,6 @@
 //! The jailed thread whose call is being answered, seen through the host's `/proc`.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Read;
@@ -13,22 +13,55 @@ use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::Outcome;
+use super::view::View;
+use crate::plan::Plan;
 use crate::sys::{self, Listener, Notification};
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
 
+/// What all of a jail's callers have in common.
+pub struct Surroundings {
+    pub(super) listener: Listener,
+    host_proc: OwnedFd,
+    view: Option<View>,
+}
+
+impl Surroundings {
+    pub fn new(plan: &Plan, listener: Listener, host_proc: OwnedFd) -> Self {
+        Self { listener, host_proc, view: View::of(plan) }
+    }
+}
+
 pub struct Caller<'a> {
     listener: &'a Listener,
     host_proc: &'a OwnedFd,
+    view: Option<&'a View>,
     call: u64,
     thread: u32,
     status: OnceCell<String>,
+    /// The last path of this call for which the view put another.
+    pub redirected: Cell<Option<PathBuf>>,
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(listener: &'a Listener, host_proc: &'a OwnedFd, call: &Notification) -> Self {
-        Self { listener, host_proc, call: call.id, thread: call.pid, status: OnceCell::new() }
+    pub fn new(surroundings: &'a Surroundings, call: &Notification) -> Self {
+        let Surroundings { listener, host_proc, view } = surroundings;
+        let (status, redirected) = Default::default();
+        Self {
+            listener,
+            host_proc,
+            view: view.as_ref(),
+            call: call.id,
+            thread: call.pid,
+            status,
+            redirected,
+        }
+    }
+
+    /// What stands in for the mounts, in a jail that has none.
+    pub fn view(&self) -> Option<&'a View> {
+        self.view
     }
 
     pub fn bytes(&self, address: u64, count: usize) -> Outcome<Vec<u8>> {
@@ -63,8 +96,8 @@ impl<'a> Caller<'a> {
         (0..16).map_while(|index| self.path(pointer(index)?).ok()).collect()
     }
 
-    pub fn write(&self, address: u64, bytes: &[u8]) {
-        let _ = self.still_there(()).and_then(|()| sys::write_memory(self.thread, address, bytes));
+    pub fn write(&self, address: u64, bytes: &[u8]) -> Outcome<()> {
+        self.still_there(()).and_then(|()| sys::write_memory(self.thread, address, bytes))
     }
 
     /// The file name of the caller's executable. For a script, that is its interpreter.
@@ -111,6 +144,23 @@ impl<'a> Caller<'a> {
         self.still_there(process::pidfd_getfd(process, fd, PidfdGetfdFlags::empty())?)
     }
 
+    /// The flags that a descriptor was opened with, and its file's inode, as one reading.
+    pub fn flags_of(&self, fd: i32) -> Option<(OFlags, u64)> {
+        let info = String::from_utf8(self.read(&format!("fdinfo/{fd}"))).ok()?;
+        let field = |name, radix| {
+            u64::from_str_radix(
+                info.lines().find_map(|line| line.strip_prefix(name))?.trim(),
+                radix,
+            )
+            .ok()
+        };
+        Some((OFlags::from_bits_retain(field("flags:", 8)? as u32), field("ino:", 10)?))
+    }
+
+    pub fn replace(&self, fd: i32, file: &OwnedFd, close_on_exec: bool) -> Outcome<()> {
+        self.listener.replace(self.call, fd, file, close_on_exec)
+    }
+
     /// Had the caller died, its id could by now belong to a process outside the jail.
     fn still_there<T>(&self, taken: T) -> Outcome<T> {
         self.listener.is_waiting(self.call).then_some(taken).ok_or(Errno::SRCH)
@@ -146,7 +196,7 @@ impl<'a> Caller<'a> {
 
     /// Whether the caller has died, or has a signal that would end a wait of the kernel's own.
     pub fn is_interrupted(&self) -> bool {
-        let now = Self { status: OnceCell::new(), ..*self };
+        let now = Self { status: OnceCell::new(), redirected: Cell::default(), ..*self };
         let signals = |name| {
             now.field(name).next().and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
         };

@@ -118,7 +118,9 @@ fn resolve(caller: &Caller, fd: i32, written: &Path, follow: bool) -> Outcome<Lo
         return Err(Errno::NOTDIR);
     }
     let must_be_folder = ends_as_folder(written);
-    let located = |path, found: Outcome<Found>| {
+    let located = |path: CanonicalPath, found: Outcome<Found>| {
+        let is_hidden = caller.view().is_some_and(|view| view.hides(&path));
+        let found = if is_hidden { Err(Errno::NOENT) } else { found };
         let found = found.and_then(|found| {
             if must_be_folder && found.kind() != Kind::Folder {
                 Err(Errno::NOTDIR)
@@ -132,6 +134,7 @@ fn resolve(caller: &Caller, fd: i32, written: &Path, follow: bool) -> Outcome<Lo
     // Most paths hold no link, and the kernel can say so in one call.
     if !full.components().any(|part| part == Component::ParentDir) && substitute(&full).is_none() {
         let path = CanonicalPath::assume(&full);
+        let path = redirect(caller, &path).unwrap_or(path);
         match Found::at(&path) {
             Err(Errno::LOOP) => {}
             Ok(found) if follow && found.file_type().is_symlink() => {}
@@ -140,6 +143,11 @@ fn resolve(caller: &Caller, fd: i32, written: &Path, follow: bool) -> Outcome<Lo
     }
     let mut descriptor = None;
     let walked = CanonicalPath::walk(&full, |step| {
+        // `/tmp` on the way may yet lead to a place of the host's, or be left again by `..`.
+        let is_decided = step.last || step.path.parent().is_some_and(|up| up.parent().is_some());
+        if let Some(real) = is_decided.then(|| redirect(caller, step.path)).flatten() {
+            return Ok(Some(real.to_path_buf()));
+        }
         if step.last && !follow {
             return Ok(None);
         }
@@ -151,6 +159,10 @@ fn resolve(caller: &Caller, fd: i32, written: &Path, follow: bool) -> Outcome<Lo
         Some(fd) => of_descriptor(caller, fd).map_err(|_| Errno::NOENT),
         None => located(path.clone(), Found::at(&path)),
     }
+}
+
+fn redirect(caller: &Caller, path: &Path) -> Option<CanonicalPath> {
+    caller.view()?.behind(path).inspect(|_| caller.redirected.set(Some(path.into())))
 }
 
 fn substitute(path: &Path) -> Option<PathBuf> {
@@ -196,6 +208,7 @@ fn of_descriptor(caller: &Caller, fd: i32) -> Outcome<Located> {
     let path = CanonicalPath::assume(caller.path_of(fd)?);
     // A file that came from outside claims a host path, which in here may be another file.
     let in_view = Found::at(&path).ok().filter(|there| there.inode() == found.inode());
+    let in_view = in_view.filter(|_| caller.view().is_none_or(|view| !view.hides(&path)));
     let pathless = in_view.is_none();
     Ok(Located {
         path,

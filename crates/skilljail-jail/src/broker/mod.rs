@@ -14,31 +14,35 @@ mod fifo;
 mod hard_links;
 mod history;
 mod locate;
+mod loopback;
 mod names;
 mod open;
+mod outsiders;
 mod rename;
 mod request;
 mod sockets;
+mod spare_sockets;
+mod view;
 mod watch;
 
 use std::collections::HashSet;
-use std::net::UdpSocket;
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
-use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::Errno;
+use rustix::process::Pid;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
-pub use request::BROKERED;
+pub use caller::Surroundings;
+pub use request::{AIMED, BROKERED, SYS_FCHMODAT2};
 
 use crate::channel::Channel;
 use crate::message::{Attempt, Event, Refused};
 use crate::plan::Plan;
-use crate::sys::{Listener, Notification};
+use crate::sys::Notification;
 use caller::Caller;
 use request::Request;
 
@@ -53,6 +57,7 @@ type Waiting = Box<dyn FnOnce(&Caller) -> Outcome + Send>;
 
 enum Reply {
     Done,
+    Count(usize),
     File {
         file: OwnedFd,
         close_on_exec: bool,
@@ -66,6 +71,10 @@ enum Reply {
 pub struct Broker {
     plan: Plan,
     events: Arc<Channel>,
+    /// For the threads that it starts.
+    itself: Weak<Mutex<Self>>,
+    /// The jail's processes are its descendants.
+    init: Pid,
     /// The device of the root's own folders, which lead to the mounts and hold nothing.
     scaffolding: Vec<u64>,
     reported: HashSet<Attempt>,
@@ -75,64 +84,45 @@ pub struct Broker {
     rendezvous: sockets::Rendezvous,
     names: names::Names,
     doors: doors::Doors,
-}
-
-/// Passes on what init reports, and answers name lookups, until init has gone.
-pub fn attend(broker: &Mutex<Broker>, from_init: &Channel, name_server: &UdpSocket) {
-    // Init's first message is not for this thread, which holds back until the broker is free.
-    drop(broker.lock());
-    loop {
-        let mut waits =
-            [PollFd::new(from_init, PollFlags::IN), PollFd::new(name_server, PollFlags::IN)];
-        let waited = rustix::io::retry_on_intr(|| poll(&mut waits, None));
-        let (Ok(_), Ok(mut broker)) = (waited, broker.lock()) else { return };
-        if !waits[1].revents().is_empty() {
-            broker.answer_lookup(name_server);
-        }
-        if !waits[0].revents().is_empty() {
-            let Ok(Some((event, _))) = from_init.receive::<Event>() else { return };
-            broker.publish_drafts();
-            broker.reported.clear();
-            let _ = broker.events.send(&event, &[]);
-        }
-    }
+    loopback: loopback::Loopback,
+    spare_sockets: spare_sockets::SpareSockets,
+    terminals: outsiders::Terminals,
+    signposts: view::Signposts,
 }
 
 /// Returns only if the listener fails.
-pub fn answer_calls(
-    broker: &Mutex<Broker>,
-    listener: &Arc<Listener>,
-    host_proc: &Arc<OwnedFd>,
-) -> Errno {
+pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) -> Errno {
     loop {
-        let call = match listener.receive() {
+        let call = match surroundings.listener.receive() {
             Ok(call) => call,
             // The caller was killed while it waited.
             Err(Errno::NOENT | Errno::INTR) => continue,
             Err(errno) => return errno,
         };
-        let caller = Caller::new(listener, host_proc, &call);
+        let caller = Caller::new(surroundings, &call);
         let Ok(mut broker) = broker.lock() else { return Errno::IO };
         broker.publish_drafts();
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
+        broker.put_up_signpost(&caller);
         drop(broker);
-        reply(listener, host_proc, call, outcome);
+        reply(surroundings, call, outcome);
     }
 }
 
-fn reply(listener: &Arc<Listener>, host_proc: &Arc<OwnedFd>, call: Notification, outcome: Outcome) {
+fn reply(surroundings: &Arc<Surroundings>, call: Notification, outcome: Outcome) {
     static WAITING: AtomicUsize = AtomicUsize::new(0);
-    let id = call.id;
+    let (listener, id) = (&surroundings.listener, call.id);
     match outcome {
         Err(errno) => listener.answer(id, Err(errno)),
-        Ok(Reply::Done) => listener.answer(id, Ok(())),
+        Ok(Reply::Done) => listener.answer(id, Ok(0)),
+        Ok(Reply::Count(count)) => listener.answer(id, Ok(count)),
         Ok(Reply::File { file, close_on_exec }) => listener.hand_over(id, file, close_on_exec),
         Ok(Reply::PassOn) => listener.pass_on(id),
         Ok(Reply::Later(work)) => {
-            let (shared, host_proc) = (Arc::clone(listener), Arc::clone(host_proc));
+            let shared = Arc::clone(surroundings);
             let wait = move || {
-                reply(&shared, &host_proc, call, work(&Caller::new(&shared, &host_proc, &call)));
+                reply(&shared, call, work(&Caller::new(&shared, &call)));
                 WAITING.fetch_sub(1, Ordering::Relaxed);
             };
             if WAITING.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING
@@ -148,25 +138,51 @@ fn reply(listener: &Arc<Listener>, host_proc: &Arc<OwnedFd>, call: Notification,
 impl Broker {
     /// To be called once init has built the root.
     pub fn survey_root(&mut self) {
-        let empty = self.plan.mounts.iter().filter(|mount| mount.source == crate::Source::Memory);
-        let folders = empty.map(|mount| &*mount.at).chain([Path::new("/")]);
-        self.scaffolding =
-            folders.filter_map(|folder| Some(rustix::fs::stat(folder).ok()?.st_dev)).collect();
+        if self.plan.walls.is_native() {
+            let empty =
+                self.plan.mounts.iter().filter(|mount| mount.source == crate::Source::Memory);
+            let folders = empty.map(|mount| &*mount.at).chain([Path::new("/")]);
+            self.scaffolding =
+                folders.filter_map(|folder| Some(rustix::fs::stat(folder).ok()?.st_dev)).collect();
+        }
     }
 
-    pub fn new(plan: Plan, events: Arc<Channel>) -> Self {
-        Self {
-            scaffolding: Vec::new(),
-            history: history::History::new(plan.git.clone()),
-            plan,
-            events,
-            reported: HashSet::new(),
-            drafts: drafts::Drafts::default(),
-            hard_links: hard_links::HardLinks::default(),
-            rendezvous: sockets::Rendezvous::default(),
-            names: names::Names::default(),
-            doors: doors::Doors::default(),
-        }
+    pub fn new(plan: Plan, events: Arc<Channel>, init: Pid) -> Arc<Mutex<Self>> {
+        Arc::new_cyclic(|itself| {
+            Mutex::new(Self {
+                scaffolding: Vec::new(),
+                history: history::History::new(plan.git.clone()),
+                plan,
+                events,
+                itself: itself.clone(),
+                init,
+                reported: HashSet::new(),
+                drafts: Default::default(),
+                hard_links: Default::default(),
+                rendezvous: Default::default(),
+                names: Default::default(),
+                doors: Default::default(),
+                loopback: Default::default(),
+                spare_sockets: Default::default(),
+                terminals: Default::default(),
+                signposts: Default::default(),
+            })
+        })
+    }
+
+    /// A command has ended, and the supervisor is about to be told.
+    pub fn end_command(&mut self) {
+        self.publish_drafts();
+        self.reported.clear();
+    }
+
+    pub fn tell(&self, event: &Event) {
+        let _ = self.events.send(event, &[]);
+    }
+
+    /// Nothing in the jail is alive any more.
+    pub fn close(&mut self) {
+        self.signposts.take_down();
     }
 
     fn handle(&mut self, caller: &Caller, request: Request) -> Outcome {
@@ -182,11 +198,16 @@ impl Broker {
             }
             Request::Bind { socket, address } => self.bind(caller, socket, &address).map(done),
             Request::Connect { socket, address } => self.connect(caller, socket, address),
+            Request::Listen { socket, backlog } => self.listen(caller, socket, backlog).map(done),
+            Request::Aim { target } => self.aim(target),
             Request::Run { at, arguments } => {
                 at.inspect(|at| self.watch_run(caller, at, arguments));
                 Ok(Reply::PassOn)
             }
-            Request::Look { at } => {
+            Request::Look { at: Some(at), asked } if caller.view().is_some() => {
+                self.look_through_view(caller, &at, asked)
+            }
+            Request::Look { at, .. } => {
                 at.inspect(|at| self.watch_look(caller, at, false));
                 Ok(Reply::PassOn)
             }
@@ -244,9 +265,7 @@ impl Broker {
                 named = caller.is_none_or(|caller| caller.names(path));
                 *path = path.to_string_lossy().into_owned().into();
             }
-            let _ = self
-                .events
-                .send(&Event::Refused(Refused { attempt, why: refusal.into(), named }), &[]);
+            self.tell(&Event::Refused(Refused { attempt, why: refusal.into(), named }));
         }
         Errno::ACCESS
     }

@@ -69,6 +69,7 @@ impl Broker {
         {
             return file.map(hand);
         }
+        self.keep_from_outsiders(path, &found)?;
         match found.file_type() {
             _ if located.pathless => Err(Errno::ACCESS),
             FileType::Symlink => {
@@ -77,14 +78,19 @@ impl Broker {
             FileType::Directory if access == Access::Write || flags.contains(OFlags::CREATE) => {
                 Err(Errno::ISDIR)
             }
-            FileType::Directory if self.scaffolding.contains(&found.stat.st_dev) => {
+            FileType::Directory if self.is_scaffolding(path, &found) => {
                 reopen(&found, flags).map(hand)
             }
             FileType::CharacterDevice if **path == *Path::new("/dev/tty") => {
-                reopen(&Found::at(&caller.terminal().ok_or(Errno::NXIO)?)?, flags).map(hand)
+                let path = caller.terminal().ok_or(Errno::NXIO)?;
+                let found = Found::at(&path)?;
+                self.keep_from_outsiders(&path, &found).map_err(|_| Errno::NXIO)?;
+                reopen(&found, flags).map(hand)
             }
-            // Every other mount forbids devices, so these are the few harmless ones in `/dev`.
-            FileType::CharacterDevice => reopen(&found, flags).map(hand),
+            // Only the few harmless ones in `/dev` are in view.
+            FileType::CharacterDevice => {
+                reopen(&found, flags).inspect(|device| self.note_terminal(device)).map(hand)
+            }
             FileType::Fifo if !self.rendezvous.is_jails(&self.plan.files, path, &found) => {
                 Err(self.refuse_access(
                     caller,
@@ -109,6 +115,13 @@ impl Broker {
         }
     }
 
+    /// Whether a folder is one of the root's own, which lead to the mounts and hold nothing.
+    fn is_scaffolding(&self, path: &CanonicalPath, found: &Found) -> bool {
+        let is_launchers = || !self.plan.shows(path) && !self.plan.files.is_private(path);
+        self.scaffolding.contains(&found.stat.st_dev)
+            || (self.plan.walls.launcher.is_some() && is_launchers())
+    }
+
     fn create(
         &mut self,
         caller: &Caller,
@@ -130,9 +143,15 @@ impl Broker {
 
 /// Opens `/dev/stdout` and the like with no more access than the caller's descriptor already has.
 fn own_file(caller: &Caller, fd: i32, found: &Found, flags: OFlags) -> Option<Outcome<OwnedFd>> {
-    let file = caller.duplicate(fd).ok()?;
-    let (held, wanted) = (fs::fcntl_getfl(&file).ok()?, flags & OFlags::ACCMODE);
-    let same = fs::fstat(&file).is_ok_and(|stat| (stat.st_dev, stat.st_ino) == found.inode());
+    let (file, wanted) = (caller.duplicate(fd).ok(), flags & OFlags::ACCMODE);
+    let (held, same) = match &file {
+        Some(file) => (
+            fs::fcntl_getfl(file).ok()?,
+            fs::fstat(file).is_ok_and(|stat| (stat.st_dev, stat.st_ino) == found.inode()),
+        ),
+        // Docker lets no process copy another's descriptor.
+        None => caller.flags_of(fd).map(|(held, inode)| (held, inode == found.stat.st_ino))?,
+    };
     if !same
         || held.contains(OFlags::PATH)
         || ![wanted, OFlags::RDWR].contains(&(held & OFlags::ACCMODE))
@@ -141,5 +160,8 @@ fn own_file(caller: &Caller, fd: i32, found: &Found, flags: OFlags) -> Option<Ou
     }
     // A reader starts again from the beginning. A writer shares the position, so a log is not clobbered.
     let from_start = wanted == OFlags::RDONLY && found.kind() != Kind::Special;
-    Some(if from_start { reopen(found, flags - OFlags::TRUNC) } else { Ok(file) })
+    Some(match file {
+        Some(file) if !from_start => Ok(file),
+        _ => reopen(found, (flags - OFlags::TRUNC) | OFlags::APPEND),
+    })
 }

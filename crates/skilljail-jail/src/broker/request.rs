@@ -10,7 +10,7 @@ use super::{Caller, Outcome};
 use crate::sys::Notification;
 
 /// The same number on every architecture, though the C library does not name it on all.
-const SYS_FCHMODAT2: c_long = 452;
+pub const SYS_FCHMODAT2: c_long = 452;
 /// `sockaddr_storage`.
 const MAX_ADDRESS_BYTES: u64 = 128;
 
@@ -39,6 +39,17 @@ pub const BROKERED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] libc::SYS_futimesat,
 ];
 
+/// Calls that act on a process by its id: the place of that argument, and whether they signal it.
+/// They come here from a jail that has no process table of its own.
+#[rustfmt::skip]
+pub const AIMED: &[(c_long, u32, bool)] = &[
+    (libc::SYS_kill, 0, true), (libc::SYS_tkill, 0, true), (libc::SYS_tgkill, 0, true),
+    (libc::SYS_rt_sigqueueinfo, 0, true), (libc::SYS_rt_tgsigqueueinfo, 0, true), (libc::SYS_fcntl, 2, true),
+    (libc::SYS_prlimit64, 0, false), (libc::SYS_setpriority, 1, false), (libc::SYS_ioprio_set, 1, false),
+    (libc::SYS_sched_setaffinity, 0, false), (libc::SYS_sched_setparam, 0, false),
+    (libc::SYS_sched_setscheduler, 0, false), (libc::SYS_sched_setattr, 0, false),
+];
+
 /// A path from a folder's descriptor. With no path, it is that descriptor's own file.
 pub struct At {
     pub fd: i32,
@@ -56,6 +67,16 @@ pub enum Change {
     Owner(u32, u32),
     Times(Timestamps),
     Size(u64),
+}
+
+/// What a call wants to know of a file, and where in its memory the answer goes.
+#[derive(Clone, Copy)]
+pub enum Asked {
+    Stat { follow: bool, into: u64 },
+    Statx { follow: bool, wanted: u32, into: u64 },
+    Access { follow: bool, mode: u32 },
+    Target { into: u64, room: i32 },
+    Enter,
 }
 
 pub enum Request {
@@ -95,6 +116,14 @@ pub enum Request {
         socket: i32,
         address: Vec<u8>,
     },
+    Listen {
+        socket: i32,
+        backlog: i32,
+    },
+    /// A process's id, or a group's as a negative number.
+    Aim {
+        target: i32,
+    },
     /// For the kernel to judge. `None` when the path cannot be read, as when init starts a command.
     Run {
         at: Option<At>,
@@ -102,6 +131,7 @@ pub enum Request {
     },
     Look {
         at: Option<At>,
+        asked: Asked,
     },
     HandleChildSignal {
         action: u64,
@@ -130,6 +160,8 @@ pub fn decode(caller: &Caller, call: &Notification) -> Outcome<Request> {
     let at =
         |fd: u64, path: u64| Ok::<_, Errno>(At { fd: fd as i32, path: Some(caller.path(path)?) });
     let has = |flags: u64, flag: i32| flags as i32 & flag != 0;
+    let follows = |flags| !has(flags, AT_SYMLINK_NOFOLLOW);
+    let look = |asked| Request::Look { at: at(a, b).ok(), asked };
     let address = || {
         if c as u32 as u64 > MAX_ADDRESS_BYTES {
             Err(Errno::INVAL)
@@ -179,12 +211,19 @@ pub fn decode(caller: &Caller, call: &Notification) -> Outcome<Request> {
         libc::SYS_bind => Request::Bind { socket: a as i32, address: address()? },
         libc::SYS_connect => Request::Connect { socket: a as i32, address: address()? },
         libc::SYS_execve => Request::Run { at: at(CWD, a).ok(), arguments: b },
-        libc::SYS_chdir => Request::Look { at: at(CWD, a).ok() },
-        libc::SYS_newfstatat | libc::SYS_statx | libc::SYS_faccessat | libc::SYS_faccessat2 => {
-            Request::Look { at: at(a, b).ok() }
-        }
+        libc::SYS_listen => Request::Listen { socket: a as i32, backlog: b as i32 },
+        libc::SYS_chdir => Request::Look { at: at(CWD, a).ok(), asked: Asked::Enter },
+        libc::SYS_newfstatat => look(Asked::Stat { follow: follows(d), into: c }),
+        libc::SYS_statx => look(Asked::Statx { follow: follows(c), wanted: d as u32, into: e }),
+        libc::SYS_faccessat => look(Asked::Access { follow: true, mode: c as u32 }),
+        libc::SYS_faccessat2 => look(Asked::Access { follow: follows(d), mode: c as u32 }),
+        libc::SYS_readlinkat => look(Asked::Target { into: c, room: d as i32 }),
         libc::SYS_rt_sigaction => Request::HandleChildSignal { action: b },
-        _ => return Err(Errno::NOSYS),
+        _ => {
+            let (_, place, _) =
+                AIMED.iter().find(|(call, ..)| *call == number).ok_or(Errno::NOSYS)?;
+            Request::Aim { target: call.data.args[*place as usize] as i32 }
+        }
     })
 }
 
@@ -198,7 +237,10 @@ fn modern(number: c_long, arguments: [u64; 5]) -> (c_long, [u64; 5]) {
             libc::SYS_openat,
             [CWD, a, (libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC) as u64, b, 0],
         ),
-        libc::SYS_access | libc::SYS_stat => (libc::SYS_faccessat, [CWD, a, 0, 0, 0]),
+        libc::SYS_access => (libc::SYS_faccessat, [CWD, a, b, 0, 0]),
+        libc::SYS_stat => (libc::SYS_newfstatat, [CWD, a, b, 0, 0]),
+        libc::SYS_lstat => (libc::SYS_newfstatat, [CWD, a, b, AT_SYMLINK_NOFOLLOW as u64, 0]),
+        libc::SYS_readlink => (libc::SYS_readlinkat, [CWD, a, b, c, 0]),
         libc::SYS_mkdir => (libc::SYS_mkdirat, [CWD, a, b, 0, 0]),
         libc::SYS_mknod => (libc::SYS_mknodat, [CWD, a, b, c, 0]),
         libc::SYS_symlink => (libc::SYS_symlinkat, [a, CWD, b, 0, 0]),

@@ -1,4 +1,4 @@
-//! `bind` and `connect`. The network namespace holds in every address but a socket file's path.
+//! `bind` and `connect`. A network namespace holds in every address but a socket file's path.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -11,6 +11,7 @@ use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Files, Kind, Refusal};
 
+use super::doors::Route;
 use super::locate::{Found, alias, entry, locate, locate_entry};
 use super::request::At;
 use super::{Broker, Caller, Outcome, Reply};
@@ -38,7 +39,7 @@ impl Rendezvous {
     }
 }
 
-fn family(address: &[u8]) -> Option<i32> {
+pub fn family(address: &[u8]) -> Option<i32> {
     Some(u16::from_ne_bytes(*address.first_chunk()?).into())
 }
 
@@ -53,7 +54,7 @@ fn unix_address(path: &[u8]) -> Vec<u8> {
     [&(libc::AF_UNIX as u16).to_ne_bytes(), path].concat()
 }
 
-fn internet_address(address: &[u8]) -> Option<SocketAddr> {
+pub fn internet_address(address: &[u8]) -> Option<SocketAddr> {
     let ip = match family(address)? {
         libc::AF_INET => IpAddr::from(*address.get(4..)?.first_chunk::<4>()?),
         libc::AF_INET6 => IpAddr::from(*address.get(8..)?.first_chunk::<16>()?).to_canonical(),
@@ -63,7 +64,7 @@ fn internet_address(address: &[u8]) -> Option<SocketAddr> {
 }
 
 /// Puts `to` into an address that [`internet_address`] has read, in the family that it came in.
-fn redirect(address: &mut [u8], to: SocketAddr) {
+pub fn redirect(address: &mut [u8], to: SocketAddr) {
     address[2..4].copy_from_slice(&to.port().to_be_bytes());
     match (family(address), to.ip()) {
         (Some(libc::AF_INET), IpAddr::V4(ip)) => address[4..8].copy_from_slice(&ip.octets()),
@@ -78,9 +79,9 @@ fn is_stream(socket: impl AsFd) -> bool {
 
 impl Broker {
     pub(super) fn bind(&mut self, caller: &Caller, socket: i32, address: &[u8]) -> Outcome<()> {
-        let socket = caller.duplicate(socket)?;
+        let socket = self.spare_sockets.for_bind(caller, socket, address)?;
         let Some(at) = socket_file(address) else {
-            sys::bind(socket.as_fd(), address)?;
+            sys::bind(socket.as_fd(), &self.confine_binding(&socket, address)?)?;
             let bound = rustix::net::getsockname(&socket)
                 .ok()
                 .and_then(|bound| SocketAddr::try_from(bound).ok());
@@ -109,7 +110,7 @@ impl Broker {
         socket: i32,
         mut address: Vec<u8>,
     ) -> Outcome {
-        let socket = caller.duplicate(socket)?;
+        let socket = self.spare_sockets.for_connect(caller, socket, &address)?;
         let mut peer = None;
         if let Some(at) = socket_file(&address) {
             let located = locate(caller, &at, true)?;
@@ -129,11 +130,15 @@ impl Broker {
             let found = located.found?;
             address = unix_address(found.alias().as_bytes());
             peer = Some(found);
+        } else {
+            address = self.confine_abstract_name(address);
         }
         // Programs connect a datagram socket to anywhere just to learn their own address.
         if let Some(target) = internet_address(&address).filter(|_| is_stream(&socket)) {
-            let route = self.route(caller, target)?;
-            redirect(&mut address, route);
+            match self.route(caller, target)? {
+                Route::To(route) => redirect(&mut address, route),
+                Route::Answered(by) => return self.answer_connection(&socket, address, by),
+            }
         }
         let waits = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
         // Through the handle, so that the path cannot be made to lead elsewhere in the meantime.

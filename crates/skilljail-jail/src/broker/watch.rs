@@ -70,6 +70,7 @@ pub fn restart_calls_after_child_signal(caller: &Caller, action: u64) {
     if INTERRUPTIBLE_SHELLS.contains(&&*caller.program_name())
         && let Ok(Ok(flags)) = caller.bytes(flags_at, 4).map(<[u8; 4]>::try_from)
     {
-        caller.write(flags_at, &(i32::from_ne_bytes(flags) | libc::SA_RESTART).to_ne_bytes());
+        let _ =
+            caller.write(flags_at, &(i32::from_ne_bytes(flags) | libc::SA_RESTART).to_ne_bytes());
     }
 }

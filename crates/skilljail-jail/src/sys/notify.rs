@@ -15,17 +15,18 @@ const SYNC_WAKE_UP: u64 = 1;
 #[derive(Debug)]
 pub struct Listener(OwnedFd);
 
+/// Confines this process and all that it starts, for good.
+pub fn install_filter(filter: &[libc::sock_filter], flags: libc::c_ulong) -> Result<i64, Errno> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // SAFETY: the kernel copies `len` instructions, and never writes to them.
+    checked(unsafe {
+        libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
+    })
+}
+
 impl Listener {
-    /// Confines this process and all that it starts, for good.
     pub fn install(filter: &[libc::sock_filter]) -> Result<OwnedFd, Errno> {
-        let program =
-            libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-        let install = |flags: libc::c_ulong| {
-            // SAFETY: the kernel copies `len` instructions, and never writes to them.
-            checked(unsafe {
-                libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program)
-            })
-        };
+        let install = |flags| install_filter(filter, flags);
         let listening = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
         // From Linux 5.19, a signal cannot make a call start over once the broker has taken it.
         let fd = match install(listening | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
@@ -65,34 +66,62 @@ impl Listener {
         unsafe { self.call(libc::SECCOMP_IOCTL_NOTIF_ID_VALID, &mut id) }.is_ok()
     }
 
-    fn send(&self, id: u64, error: i32, flags: u32) {
-        let mut response = libc::seccomp_notif_resp { id, val: 0, error, flags };
+    fn send(&self, id: u64, val: i64, error: i32, flags: u32) {
+        let mut response = libc::seccomp_notif_resp { id, val, error, flags };
         // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the caller has died.
         let _ = unsafe { self.call(libc::SECCOMP_IOCTL_NOTIF_SEND, &mut response) };
     }
 
-    pub fn answer(&self, id: u64, result: Result<(), Errno>) {
-        self.send(id, result.err().map_or(0, |errno| -errno.raw_os_error()), 0);
+    pub fn answer(&self, id: u64, result: Result<usize, Errno>) {
+        self.send(
+            id,
+            result.unwrap_or(0) as i64,
+            result.err().map_or(0, |errno| -errno.raw_os_error()),
+            0,
+        );
     }
 
     /// Lets the kernel run the call. Its arguments may have changed, so this never follows a check.
     pub fn pass_on(&self, id: u64) {
-        self.send(id, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+        self.send(id, 0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32);
+    }
+
+    fn add(
+        &self,
+        id: u64,
+        file: BorrowedFd,
+        how: u64,
+        at: i32,
+        cloexec: bool,
+    ) -> Result<(), Errno> {
+        let mut request = libc::seccomp_notif_addfd {
+            id,
+            flags: how as u32,
+            srcfd: file.as_raw_fd() as u32,
+            newfd: at as u32,
+            newfd_flags: if cloexec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: this request reads one `seccomp_notif_addfd`.
+        unsafe { self.call(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) }
     }
 
     /// Makes a copy of `file` the result of the call.
     pub fn hand_over(&self, id: u64, file: impl AsFd, close_on_exec: bool) {
-        let file: BorrowedFd = file.as_fd();
-        let mut request = libc::seccomp_notif_addfd {
-            id,
-            flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-            srcfd: file.as_raw_fd() as u32,
-            newfd: 0,
-            newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
-        };
-        // SAFETY: this request reads one `seccomp_notif_addfd`.
-        if let Err(errno) = unsafe { self.call(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) } {
+        if let Err(errno) =
+            self.add(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SEND, 0, close_on_exec)
+        {
             self.answer(id, Err(errno));
         }
+    }
+
+    /// Puts a copy of `file` in place of the caller's descriptor `at`. The call still awaits its answer.
+    pub fn replace(
+        &self,
+        id: u64,
+        at: i32,
+        file: impl AsFd,
+        close_on_exec: bool,
+    ) -> Result<(), Errno> {
+        self.add(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SETFD, at, close_on_exec)
     }
 }

@@ -1,6 +1,9 @@
 //! Making processes and namespaces, and looking into another process.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rustix::io::Errno;
@@ -22,7 +25,11 @@ pub enum Fork {
 pub fn fork(kind: Fork, child: impl FnOnce() -> i32) -> Result<Pid, Errno> {
     // SAFETY: unsharing the address space changes nothing. The kernel accepts the call exactly
     // when no other thread shares it.
-    checked(unsafe { libc::unshare(libc::CLONE_VM) })?;
+    if checked(unsafe { libc::unshare(libc::CLONE_VM) }).is_err() {
+        // Docker and gVisor refuse every such call, so there the threads are counted.
+        let threads = std::fs::read_dir("/proc/self/task").map_err(|_| Errno::INVAL)?;
+        (threads.count() == 1).then_some(()).ok_or(Errno::INVAL)?;
+    }
     let pid = match kind {
         // SAFETY: the process has one thread, as just checked, so the copy is consistent.
         Fork::Plain => checked(unsafe { libc::fork() }),
@@ -48,11 +55,52 @@ pub fn close_all_but(keep: &[BorrowedFd]) -> Result<(), Errno> {
         if kept > first {
             // SAFETY: the owners of these descriptors are in the parent's stack frames, which the
             // child never returns to.
-            checked(unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) })?;
+            match checked(unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) }) {
+                Err(Errno::NOSYS) => close_one_by_one(first..kept)?,
+                other => drop(other?),
+            }
         }
         first = first.max(kept.saturating_add(1));
     }
     Ok(())
+}
+
+/// For gVisor, which has no `close_range`.
+fn close_one_by_one(range: std::ops::Range<u32>) -> Result<(), Errno> {
+    let listing = std::fs::read_dir("/proc/self/fd").map_err(|_| Errno::NOSYS)?;
+    let open: Vec<u32> =
+        listing.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|fd| range.contains(fd)) {
+        // SAFETY: as in `close_all_but`. The listing's own descriptor is closed already.
+        unsafe { libc::close(fd as i32) };
+    }
+    Ok(())
+}
+
+/// Gives a program two descriptors beside its standard streams.
+pub fn pass_on_as_3_and_4(command: &mut std::process::Command, files: [OwnedFd; 2]) {
+    let place = move || {
+        // Out of the way first, since either may be 3 or 4 now.
+        let copies = files.each_ref().map(|file| rustix::io::fcntl_dupfd_cloexec(file, 5));
+        for (copy, number) in copies.into_iter().zip([3, 4]) {
+            // SAFETY: whatever had that number is not used again before `execve`.
+            checked(unsafe { libc::dup2(copy?.as_raw_fd(), number) })?;
+        }
+        Ok(())
+    };
+    // SAFETY: the closure makes system calls only, and takes no lock.
+    unsafe { command.pre_exec(place) };
+}
+
+/// Copies of sockets that this process was started with.
+pub fn adopt_sockets(numbers: [i32; 2]) -> io::Result<[UnixStream; 2]> {
+    let [first, second] = numbers.map(|number| {
+        // SAFETY: the call itself checks the number, and returns a descriptor that nothing owns.
+        let copy = checked(unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 5) })?;
+        // SAFETY: as just said.
+        Ok::<_, Errno>(unsafe { <UnixStream as std::os::fd::FromRawFd>::from_raw_fd(copy as i32) })
+    });
+    Ok([first?, second?])
 }
 
 pub fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {

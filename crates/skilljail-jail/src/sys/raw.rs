@@ -76,3 +76,28 @@ pub fn bind(socket: BorrowedFd, address: &[u8]) -> Result<(), Errno> {
     checked(unsafe { libc::bind(socket.as_raw_fd(), address.as_ptr().cast(), address.len() as _) })
         .map(drop)
 }
+
+/// The `struct stat` of a file, as the kernel would write it for a caller.
+pub fn stat_bytes(file: BorrowedFd) -> Result<Vec<u8>, Errno> {
+    let mut bytes = vec![0; size_of::<libc::stat>()];
+    // SAFETY: the kernel writes one `stat`, with no need of alignment.
+    checked(unsafe { libc::syscall(libc::SYS_fstat, file.as_raw_fd(), bytes.as_mut_ptr()) })?;
+    Ok(bytes)
+}
+
+pub fn statx_bytes(file: BorrowedFd, wanted: u32) -> Result<Vec<u8>, Errno> {
+    const SIZE: usize = 256;
+    let (mut bytes, flags) = (vec![0; SIZE], libc::AT_EMPTY_PATH);
+    // SAFETY: the kernel reads an empty C string, and writes one `statx`, whose size is fixed.
+    checked(unsafe {
+        libc::syscall(
+            libc::SYS_statx,
+            file.as_raw_fd(),
+            c"".as_ptr(),
+            flags,
+            wanted,
+            bytes.as_mut_ptr(),
+        )
+    })?;
+    Ok(bytes)
+}

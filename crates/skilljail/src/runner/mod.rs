@@ -3,10 +3,12 @@
 //! `run` is its own supervisor, for one command. In a session, `exec` hands each command to a
 //! supervisor that stays, so that temp files and servers are there for the next.
 
+pub mod backend;
 mod client_shell;
 mod exec;
 mod explain;
 mod run;
+mod self_test;
 mod serve;
 mod skill_copy;
 mod supervisor;

@@ -16,10 +16,17 @@ use skilljail_core::text::{listed, printable, word};
 use skilljail_jail::Storage;
 use skilljail_store::lock::Standing;
 
+use super::backend::Wish;
 use super::supervisor::{Job, Supervisor};
 use crate::setting::Setting;
 
-pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) -> Result<u8> {
+pub fn run(
+    setting: &Setting,
+    skill: &str,
+    yes: bool,
+    wish: Wish,
+    arguments: Vec<OsString>,
+) -> Result<u8> {
     let (machine, store) = (setting.machine(), setting.store);
     let (name, skill, workspace) = (word(skill), setting.skill(skill)?, setting.workspace()?);
     let lock = match store.standing(&skill, &Digest::of(&skill)?)? {
@@ -52,8 +59,14 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
-    let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, storage, store.audit(setting.session_id()))?;
+    let (supervisor, events) = Supervisor::start(
+        machine,
+        &skill,
+        policy,
+        storage,
+        store.audit(setting.session_id()),
+        wish,
+    )?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
@@ -61,14 +74,14 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         let (reader, writer) = UnixStream::pair()?;
         let mut signals =
             SignalDelivery::with_pipe(reader.try_clone()?, writer, SignalOnly, super::FORWARDED)?;
-        let (listeners, running) = (events.ready()?, running?);
+        let (listeners, running) = (supervisor.ready(&events)?, running?);
         supervisor.attend(&events, listeners, Some(reader.as_fd()), || {
             signals.pending().for_each(|signal| supervisor.signal(running.id, signal));
             supervisor.is_idle()
         });
         supervisor.finish(running)
     })();
-    if status.is_err() {
+    if status.is_err() || !supervisor.is_native() {
         supervisor.stop();
     }
     // A folder is called by its name in the line, and by what was typed in the command that it suggests.
@@ -78,6 +91,7 @@ pub fn run(setting: &Setting, skill: &str, yes: bool, arguments: Vec<OsString>) 
         .map(|denial| denial.line(&skill.name, Reader::Shell { typed: &name }))
         .collect();
     super::print_notes(&notes);
+    super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0))));
     // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
     std::mem::forget(supervisor);
     status

@@ -114,9 +114,15 @@ fn start(session: &Session) -> Result<Server> {
         data: Some(session.store.data_folder(skill)),
         skill_copy: None,
     };
-    let (supervisor, events) =
-        Supervisor::start(session.store.machine, skill, policy, storage, session.audit())?;
-    let (attending, listeners) = (Arc::clone(&supervisor), events.ready()?);
+    let (supervisor, events) = Supervisor::start(
+        session.store.machine,
+        skill,
+        policy,
+        storage,
+        session.audit(),
+        Default::default(),
+    )?;
+    let (attending, listeners) = (Arc::clone(&supervisor), supervisor.ready(&events)?);
     std::thread::Builder::new()
         .spawn(move || attending.attend(&events, listeners, None, || false))?;
     let listen = |purpose| {
@@ -190,7 +196,8 @@ impl Server {
             } else {
                 session.update(|ledger| session.explain(ledger, &self.supervisor.skill, &denials))
             };
-            let notes = explained.unwrap_or_else(|error| vec![format!("skilljail: {error}")]);
+            let mut notes = explained.unwrap_or_else(|error| vec![format!("skilljail: {error}")]);
+            notes.extend(self.supervisor.notes_on_walls(!matches!(status, Ok(0))));
             let sent = runner.send(
                 &Answer::Ended { status: status.map_err(|error| format!("{error:#}")), notes },
                 &[],

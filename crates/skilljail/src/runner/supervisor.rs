@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
 use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
@@ -20,9 +20,11 @@ use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
-use skilljail_proxy::{Egress, Entrance, Record, Upstream};
+use skilljail_proxy::{Egress, Entrance, Handover, Record, Upstream};
+use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
+use super::backend::{self, Choice, Wish};
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -49,6 +51,8 @@ pub struct Supervisor {
     /// `None` once the jail has ended.
     waiting: Mutex<Option<HashMap<u64, mpsc::Sender<io::Result<i32>>>>>,
     denials: Mutex<Vec<Denial>>,
+    handover: OnceLock<Handover>,
+    about_walls: Mutex<Option<String>>,
 }
 
 pub struct Running {
@@ -69,7 +73,9 @@ impl Supervisor {
         policy: Policy,
         mut storage: Storage,
         audit: Audit,
+        wish: Wish,
     ) -> Result<(Arc<Self>, Events)> {
+        let Choice { walls, note } = backend::choose(Store { machine }, skill, wish)?;
         storage
             .tmp
             .iter()
@@ -82,7 +88,7 @@ impl Supervisor {
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
-        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage))?;
+        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage, walls)?)?;
         let supervisor = Arc::new(Self {
             jail,
             skill: skill.clone(),
@@ -93,6 +99,8 @@ impl Supervisor {
             next_id: AtomicU64::new(0),
             waiting: Mutex::new(Some(HashMap::new())),
             denials: Mutex::default(),
+            handover: OnceLock::new(),
+            about_walls: Mutex::new(note),
         });
         Ok((supervisor, events))
     }
@@ -118,9 +126,13 @@ impl Supervisor {
             let _ = poll(&mut waits, None);
             let ready: Vec<bool> = waits.iter().map(|wait| !wait.revents().is_empty()).collect();
             if ready[2..].contains(&true) {
-                let entrances = idle.drain(..).map(|(port, listener)| match port.forwards_to {
-                    Some(host) => Entrance::Forward { listener, host, port: port.address.port() },
-                    None => Entrance::Proxy(listener),
+                let entrances = idle.drain(..).map(|(port, listener)| {
+                    match port.forwards_to.and_then(|host| host.parse().ok()) {
+                        Some(host) => {
+                            Entrance::Forward { listener, host, port: port.address.port() }
+                        }
+                        None => Entrance::Proxy(listener),
+                    }
                 });
                 self.proxy(entrances.collect());
             }
@@ -132,21 +144,48 @@ impl Supervisor {
         *held(&self.waiting) = None;
     }
 
-    fn hear(self: &Arc<Self>, events: &Events, event: Event, socket: Option<TcpListener>) {
+    fn hear(self: &Arc<Self>, events: &Events, event: Event, socket: Option<OwnedFd>) {
         match event {
             Event::Exited { id, status } => self.end(id, Ok(status)),
             Event::NotStarted { id, errno } => {
                 self.end(id, Err(io::Error::from_raw_os_error(errno)))
             }
             Event::Refused(refused) => self.note(&refused),
-            Event::Door { host, port } => {
-                let door = socket
-                    .zip(host.parse().ok())
-                    .map(|(listener, host)| Entrance::Forward { listener, host, port });
-                self.proxy(door.into_iter().collect());
+            Event::Connection { to } => {
+                let handover = self.handover.get_or_init(|| {
+                    let (handover, entrance) = Handover::new();
+                    self.proxy(vec![entrance]);
+                    handover
+                });
+                let to = to.map(|(host, port)| host.parse().map(|host| (host, port))).transpose();
+                if let (Some(socket), Ok(to)) = (socket, to) {
+                    handover.hand(socket.into(), to);
+                }
             }
             Event::Publish { port } => events.publish(self.publish(port).as_ref()),
         }
+    }
+
+    /// Waits until the jail is built.
+    pub fn ready(&self, events: &Events) -> Result<Listeners> {
+        Ok(events.ready().inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
+    }
+
+    pub fn is_native(&self) -> bool {
+        self.jail.walls().is_native() && self.jail.walls().broker
+    }
+
+    /// What the user should know of a jail that is weaker than the best, after a command.
+    pub fn notes_on_walls(&self, has_failed: bool) -> Vec<String> {
+        let walls = self.jail.walls();
+        let refuses = walls.enforcement().refuses;
+        let unexplained = (has_failed && !refuses.is_empty()).then(|| {
+            format!(
+                "skilljail: this jail ({walls}) cannot tell what it refused. Beyond the manifest, it refuses {}.",
+                refuses.join("; and ")
+            )
+        });
+        held(&self.about_walls).take().into_iter().chain(unexplained).collect()
     }
 
     pub fn is_idle(&self) -> bool {

@@ -1,21 +1,19 @@
 //! `doctor`: starts a real jail to see that it holds, and looks for settings that get in the way.
 
-use std::fs::{self, File};
-use std::os::fd::AsFd;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::json;
+use skilljail_core::backend::Backend;
 use skilljail_core::machine::BINARIES;
-use skilljail_core::manifest::Manifest;
-use skilljail_core::policy::{Policy, Scope};
 use skilljail_core::settings::Settings;
 use skilljail_core::text::{listed, printable};
-use skilljail_core::workspace::Workspace;
-use skilljail_jail::{Command, Event, Jail, Plan, Storage, landlock_version};
+use skilljail_jail::Walls;
 
 use crate::runner::CLIENT_SANDBOX;
+use crate::runner::backend::{self, Probe};
 use crate::setting::Setting;
+
+type Finding = (Level, &'static str, String);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,16 +23,16 @@ enum Level {
     Problem,
 }
 
-pub fn doctor(setting: &Setting) -> Result<bool> {
+pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
     let machine = setting.machine();
     let mut findings = Vec::new();
+    let walls = try_jail(setting, backend, &mut findings);
     let mut note = |name: &'static str, outcome: Result<String>| {
         findings.push(outcome.map_or_else(
             |error| (Level::Problem, name, format!("{error:#}")),
             |text| (Level::Ok, name, text),
         ));
     };
-    note("jail", try_jail(setting));
     note("hooks", binaries(setting));
     note("workspace", setting.workspace().map(|workspace| machine.show(workspace.project())));
     note("state", setting.store.config().map(|_| machine.show(&machine.state)).map_err(Into::into));
@@ -94,7 +92,11 @@ pub fn doctor(setting: &Setting) -> Result<bool> {
         .iter()
         .map(|(level, name, text)| json!({"level": level, "name": name, "detail": text}))
         .collect();
-    setting.report(json!({"ok": healthy, "backend": "native", "landlock": landlock_version(), "checks": checks}), text);
+    let jail = walls.map(|walls| {
+        let Walls { backend, broker, landlock, .. } = walls;
+        json!({"backend": backend, "broker": broker, "landlock": landlock, "enforcement": walls.enforcement()})
+    });
+    setting.report(json!({"ok": healthy, "jail": jail, "checks": checks}), text);
     Ok(healthy)
 }
 
@@ -111,46 +113,44 @@ fn binaries(setting: &Setting) -> Result<String> {
     Ok(machine.show(&machine.install))
 }
 
-fn try_jail(setting: &Setting) -> Result<String> {
-    const SCRIPT: &str =
-        "echo x > allowed && ! (: < .env) && ! (: > .mcp.json) && ! (: > ../escaped)";
-    let (machine, scratch) =
-        (setting.machine(), tempfile::tempdir().context("cannot make a scratch folder")?);
-    let [project, folder] = ["project", "skill"].map(|name| scratch.path().join(name));
-    for (folder, file) in [(&project, ".env"), (&folder, "SKILL.md")] {
-        fs::create_dir(folder).and_then(|()| fs::write(folder.join(file), "test"))?;
+/// Chooses afresh, so that a mend takes effect.
+fn try_jail(
+    setting: &Setting,
+    flag: Option<Backend>,
+    findings: &mut Vec<Finding>,
+) -> Option<Walls> {
+    let config = setting.store.config().unwrap_or_default();
+    let wanted = backend::wanted(&config, None, flag);
+    let Probe { failures, walls } = backend::probe(setting.store, &config, &wanted);
+    let level = if walls.is_some() { Level::Warning } else { Level::Problem };
+    findings
+        .extend(failures.iter().map(|(name, error)| (level, "jail", format!("{name}: {error:#}"))));
+    let walls = walls?;
+    let landlock = if walls.landlock > 0 {
+        format!(", with Landlock {}", walls.landlock)
+    } else {
+        String::new()
+    };
+    findings.push((Level::Ok, "jail", format!("{walls}: a test jail held{landlock}")));
+    let enforcement = walls.enforcement();
+    let level = if config.strict { Level::Problem } else { Level::Warning };
+    findings
+        .extend(enforcement.lacks.iter().map(|lack| (level, "not enforced", lack.loss().into())));
+    findings.extend(
+        enforcement.refuses.iter().map(|grant| (Level::Warning, "refused", grant.to_string())),
+    );
+    if flag.is_none() && !config.jail.outer_wall.is_empty() {
+        let Probe { failures, walls } = backend::probe(setting.store, &config, Walls::OUTER);
+        match walls {
+            Some(walls) => {
+                findings.push((Level::Ok, "outer wall", format!("{walls}: a test jail held")))
+            }
+            None => {
+                findings.extend(failures.iter().map(|(name, error)| {
+                    (Level::Problem, "outer wall", format!("{name}: {error:#}"))
+                }))
+            }
+        }
     }
-    let (workspace, skill) =
-        (Workspace::open(machine, &project, &[])?, setting.catalog().at(&folder)?);
-    let policy =
-        Policy::resolve(&Manifest::workspace_only(), Scope::new(machine, &workspace, &skill))?;
-
-    let (jail, events) = Jail::start(&Plan::new(&policy, machine, Storage::default()))?;
-    events.ready()?;
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    let arguments = ["sh", "-c", SCRIPT].map(Into::into).into();
-    jail.spawn(
-        0,
-        Command {
-            program: "/bin/sh".into(),
-            arguments,
-            env: Default::default(),
-            cwd: workspace.project().as_os_str().into(),
-            is_last: true,
-        },
-        [null.as_fd(); 3],
-    )?;
-    let held = matches!(
-        std::iter::from_fn(|| Some(events.receive()?.0))
-            .find(|event| !matches!(event, Event::Refused(_))),
-        Some(Event::Exited { status: 0, .. })
-    );
-    ensure!(
-        held && project.join("allowed").exists(),
-        "a test jail did not behave as it must; if kernel.yama.ptrace_scope is 3, lower it"
-    );
-    Ok(format!(
-        "native: a test jail held. It limits files, programs, network and processes (namespaces, seccomp, Landlock {}).",
-        landlock_version().unwrap_or(0)
-    ))
+    Some(walls)
 }

@@ -1,14 +1,11 @@
-//! `check`, `compile` and `compose`: what a skill would get, with nothing run and nothing stored.
-
-use std::fmt::Write;
+//! `check` and `compose`: what a skill would get, with nothing run and nothing stored.
 
 use anyhow::Result;
 use serde_json::json;
 use skilljail_core::compose::{Action, Extent, Finding, Party, judge};
 use skilljail_core::policy::{Policy, Scope};
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, printable};
-use skilljail_jail::{Plan, Source, Storage};
+use skilljail_core::text::listed;
 use skilljail_store::approval::{Offer, indented};
 use skilljail_store::lock::Standing;
 
@@ -48,61 +45,6 @@ pub fn check(setting: &Setting, text: &str, strict: bool) -> Result<bool> {
         format!("{}{broad}{origin} The skill is {}.", offer.summary(), offer.standing.name()),
     );
     Ok(passes)
-}
-
-pub fn compile(setting: &Setting, text: &str) -> Result<bool> {
-    let (machine, skill) = (setting.machine(), setting.skill(text)?);
-    let (_, policy) = policy_of(setting, &skill)?;
-    let plan = Plan::new(
-        &policy,
-        machine,
-        Storage { tmp: None, data: Some(setting.store.data_folder(&skill)), skill_copy: None },
-    );
-
-    let mut text =
-        String::from("Mounts, on an empty read-only root with its own /proc and /dev:\n");
-    for mount in &plan.mounts {
-        let rights =
-            ["r", if mount.writable { "w" } else { "-" }, if mount.executable { "x" } else { "-" }]
-                .concat();
-        let source = if mount.source == Source::Host { "" } else { " (private)" };
-        writeln!(text, "  {rights} {}{source}", machine.show(&mount.at))?;
-    }
-    writeln!(text, "Files that the broker opens, less the sensitive classes:")?;
-    for rule in plan.files.rules() {
-        let opens = if rule.opens.is_empty() {
-            String::new()
-        } else {
-            format!(", opening {}", listed(&rule.opens, 12))
-        };
-        writeln!(
-            text,
-            "  {:<5} {} ({}{opens})",
-            rule.access,
-            printable(&rule.path),
-            printable(&rule.source)
-        )?;
-    }
-    let shown = |paths: &[_]| -> Vec<String> {
-        paths.iter().map(|path: &skilljail_core::path::CanonicalPath| machine.show(path)).collect()
-    };
-    let sections = [
-        ("Denied", plan.files.denied().iter().map(|rule| printable(&rule.path)).collect()),
-        ("Programs that may start", shown(&plan.programs.runnable)),
-        ("Programs that may not", shown(&plan.programs.barred)),
-        ("Hosts that the proxy allows", policy.net.rules().iter().map(printable).collect()),
-        ("Variables passed in", policy.env.iter().map(printable).collect()),
-    ];
-    for (title, lines) in sections {
-        write!(
-            text,
-            "{title}:{}\n{}",
-            if lines.is_empty() { " none" } else { "" },
-            indented("  ", &lines)
-        )?;
-    }
-    setting.report(json!({"skill": skill.name, "backend": "native", "plan": plan, "net": policy.net.rules(), "env": policy.env}), text);
-    Ok(true)
 }
 
 pub fn compose(setting: &Setting, texts: &[String], strict: bool) -> Result<bool> {

@@ -2,6 +2,7 @@
 
 mod approve;
 mod audit;
+mod compile;
 mod doctor;
 mod grant;
 mod infer;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use skilljail_core::machine::Machine;
 
-use crate::arguments::{Arguments, Backend, Verb};
+use crate::arguments::{Arguments, Verb};
 use crate::runner;
 use crate::setting::Setting;
 
@@ -22,8 +23,9 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
     let machine = Machine::current()?;
     let setting = &Setting::new(&machine, &arguments)?;
     let yes = match arguments.verb {
-        Verb::Run { skill, backend: Backend::Native, yes, command } => {
-            return runner::run(setting, &skill, yes, command).map(ExitCode::from);
+        Verb::Run { skill, backend, strict, yes, command } => {
+            let wish = runner::backend::Wish { backend, strict };
+            return runner::run(setting, &skill, yes, wish, command).map(ExitCode::from);
         }
         Verb::Exec { command } => {
             return runner::exec(setting.require_session()?, &setting.cwd, command)
@@ -34,7 +36,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         }
         Verb::Infer(arguments) => infer::infer(setting, &arguments),
         Verb::Check { skill, strict } => inspect::check(setting, &skill, strict),
-        Verb::Compile { skill, backend: Backend::Native } => inspect::compile(setting, &skill),
+        Verb::Compile { skill, backend } => compile::compile(setting, &skill, backend),
         Verb::Compose { skills, strict } => inspect::compose(setting, &skills, strict),
         Verb::Approve(arguments) => approve::approve(setting, &arguments),
         Verb::Revoke { skill } => approve::revoke(setting, &skill),
@@ -52,7 +54,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Audit { skill, fail_on_denial } => {
             audit::audit(setting, skill.as_deref(), fail_on_denial)
         }
-        Verb::Doctor => doctor::doctor(setting),
+        Verb::Doctor { backend } => doctor::doctor(setting, backend),
     }?;
     Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,4 +1,4 @@
-//! The jail's PID 1. It confines itself once, and every command inherits that.
+//! The parent of every command, and under native the jail's PID 1. Commands inherit its confinement.
 
 use std::collections::HashMap;
 use std::io::{self, Read};
@@ -9,18 +9,26 @@ use std::os::unix::process::CommandExt;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet, LinkNameSpaceType};
+use serde::{Deserialize, Serialize};
 
-use super::{
-    During, JailError, await_readiness, filter, namespaces, report_failure, root, ruleset,
-};
+use super::{filter, namespaces, root, ruleset};
 use crate::channel::Channel;
+use crate::error::{During, JailError, LISTEN, MAKE_NETWORK, await_readiness};
 use crate::message::{Command, Event, Order, Readiness};
 use crate::plan::Plan;
 use crate::sys::{self, Listener};
 
+/// From init to the keeper.
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub event: Event,
+    /// The jail ends with this.
+    pub is_last: bool,
+}
+
 pub fn run(plan: &Plan, orders: &Channel, broker: &Channel) -> i32 {
     match confine(plan, orders, broker) {
-        Err(error) => report_failure(broker, error),
+        Err(error) => error.report(broker),
         Ok(()) => i32::from(serve(orders, broker).is_err()),
     }
 }
@@ -31,12 +39,19 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
         .during("tie init to the broker")?;
     sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
     process::setsid().during("leave the terminal")?;
-    root::enter(plan)?;
-    rustix::system::sethostname(b"skilljail").during("name the jail")?;
-    let network =
-        await_readiness(broker)?.pop().ok_or("the broker sent none").during(namespaces::NETWORK)?;
-    thread::move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
-        .during(namespaces::NETWORK)?;
+    if plan.walls.is_native() {
+        root::enter(plan)?;
+        rustix::system::sethostname(b"skilljail").during("name the jail")?;
+        let network = await_readiness(broker)?.pop().ok_or("none was sent").during(MAKE_NETWORK)?;
+        thread::move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
+            .during(MAKE_NETWORK)?;
+    } else {
+        process::chdir("/").during("leave the keeper's folder")?;
+        if plan.walls.broker {
+            // The broker knows the jail's processes by their descent from this one.
+            process::set_child_subreaper(Some(Pid::INIT)).during("adopt the jail's orphans")?;
+        }
+    }
 
     // This process is a copy of the supervisor, with the user's whole environment in its memory.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide init's memory")?;
@@ -44,8 +59,14 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
         .during("turn off core dumps")?;
     namespaces::drop_privileges(CapabilitySet::empty()).during("drop capabilities")?;
     ruleset::apply(plan)?;
-    let listener = Listener::install(&filter::program(plan)).during(filter::INSTALL)?;
-    broker.send(&Readiness::Ok(()), &[listener.as_fd()]).during("hand over the seccomp listener")
+    let (filter, mut listener) = (filter::program(plan), None);
+    if plan.walls.broker {
+        listener = Some(Listener::install(&filter).during(LISTEN)?);
+    } else {
+        sys::install_filter(&filter, 0).during("install the seccomp filter")?;
+    }
+    let listener = listener.as_ref().map(AsFd::as_fd);
+    broker.send(&Readiness::Ok(()), listener.as_slice()).during("hand over the seccomp listener")
 }
 
 /// Starts commands and reaps children until the supervisor goes. It opens no file from here on.
@@ -54,6 +75,7 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
     signal_hook::low_level::pipe::register(libc::SIGCHLD, wake)?;
     let mut running: HashMap<u64, Pid> = HashMap::new();
     let mut last = None;
+    let report = |event, is_last| broker.send(&Report { event, is_last }, &[]);
     loop {
         let mut waits =
             [PollFd::new(orders, PollFlags::IN), PollFd::new(&child_ended, PollFlags::IN)];
@@ -67,13 +89,10 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
                         running.insert(id, pid);
                         last = command.is_last.then_some(id).or(last);
                     }
-                    Err(error) => broker.send(
-                        &Event::NotStarted {
-                            id,
-                            errno: error.raw_os_error().unwrap_or(libc::EINVAL),
-                        },
-                        &[],
-                    )?,
+                    Err(error) => {
+                        let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
+                        report(Event::NotStarted { id, errno }, false)?
+                    }
                 },
                 Some((Order::Signal { id, signal }, _)) => {
                     if let Some((group, signal)) =
@@ -92,9 +111,9 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
                     if last == Some(id) {
                         kill_the_rest();
-                        return broker.send(&Event::Exited { id, status }, &[]);
+                        return report(Event::Exited { id, status }, true);
                     }
-                    broker.send(&Event::Exited { id, status }, &[])?;
+                    report(Event::Exited { id, status }, false)?;
                 }
             }
         }
@@ -103,6 +122,10 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
 
 /// The kernel would do this as init left, but it takes the namespaces apart first, which is slow.
 fn kill_the_rest() {
+    // Anywhere else this would reach beyond the jail, and the keeper does the work instead.
+    if process::getpid() != Pid::INIT {
+        return;
+    }
     // To `kill`, the group of PID 1 means every other process in the namespace.
     let _ = process::kill_process_group(Pid::INIT, Signal::KILL);
     while rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty())).is_ok() {}

@@ -1,27 +1,16 @@
 //! The seccomp filter: which calls go to the broker, and which are refused outright.
-//!
-//! It is assembled here because the crates that build filters can neither notify a listener nor
-//! keep out the x32 numbering of the same calls.
 
-use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
-    c_long, sock_filter,
-};
+mod shared_host;
 
-use crate::broker::BROKERED;
+use libc::{BPF_JEQ, BPF_JGT, c_long};
+
+use super::bpf::*;
+use crate::broker::{BROKERED, SYS_FCHMODAT2};
 use crate::plan::Plan;
-
-pub const INSTALL: &str = "install the seccomp filter";
 
 const ARCHITECTURE: u32 = if cfg!(target_arch = "aarch64") { 0xc000_00b7 } else { 0xc000_003e };
 /// `mseal`. Whatever is newer has not been weighed, and looks absent; so do all x32 calls.
 const NEWEST_KNOWN: u32 = 462;
-
-const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
-const BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
-const fn fail(errno: i32) -> u32 {
-    libc::SECCOMP_RET_ERRNO | errno as u32
-}
 
 #[rustfmt::skip]
 const REFUSED: [(i32, &[c_long]); 3] = [
@@ -64,65 +53,46 @@ const OPENS: [(c_long, u32); 2] = [(libc::SYS_openat, 2), (libc::SYS_open, 1)];
 #[cfg(not(target_arch = "x86_64"))]
 const OPENS: [(c_long, u32); 1] = [(libc::SYS_openat, 2)];
 
-type Code = Vec<sock_filter>;
+/// The calls that give a file a mode, each with the place of that argument.
+#[rustfmt::skip]
+const MODES: &[(c_long, u32)] = &[
+    (libc::SYS_fchmod, 1), (libc::SYS_fchmodat, 2), (SYS_FCHMODAT2, 2), (libc::SYS_mknodat, 2),
+    #[cfg(target_arch = "x86_64")] (libc::SYS_chmod, 1),
+    #[cfg(target_arch = "x86_64")] (libc::SYS_creat, 1),
+    #[cfg(target_arch = "x86_64")] (libc::SYS_mknod, 1),
+];
 
+/// The first rule for a call decides.
 pub fn program(plan: &Plan) -> Code {
+    let walls = &plan.walls;
     let mut code = vec![load(4)];
     code.extend(unless(BPF_JEQ, ARCHITECTURE, answer(libc::SECCOMP_RET_KILL_PROCESS)));
     code.push(load(0));
     code.extend(when(BPF_JGT, NEWEST_KNOWN, answer(fail(libc::ENOSYS))));
-    let mut on = |call: c_long, body: Code| code.extend(when(BPF_JEQ, call as u32, body));
+    if !walls.has_namespaces() {
+        code.extend(shared_host::rules(walls));
+    }
+    code.extend(if walls.broker { brokered() } else { unbrokered() });
 
-    // `O_PATH` only names a file. Opening it again, by any route, comes back to the broker.
-    for (call, flags) in OPENS {
-        on(
-            call,
-            [argument(flags), when(BPF_JSET, libc::O_PATH as u32, answer(ALLOW)), answer(BROKER)]
-                .concat(),
-        );
-    }
-    // Only watched. `lstat` and `fstat` are far too many, and seldom a program's first look.
-    let unwatched = (libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH) as u32;
-    for (call, flags) in [(libc::SYS_newfstatat, 3), (libc::SYS_statx, 2)] {
-        on(
-            call,
-            [argument(flags), when(BPF_JSET, unwatched, answer(ALLOW)), answer(BROKER)].concat(),
-        );
-    }
-    on(
-        libc::SYS_rt_sigaction,
-        [argument(0), when(BPF_JEQ, libc::SIGCHLD as u32, answer(BROKER)), answer(ALLOW)].concat(),
-    );
     // If the broker died, a listener of the jail's own could answer in its place.
-    let listens =
-        when(BPF_JSET, libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32, answer(fail(libc::EBUSY)));
-    on(libc::SYS_seccomp, [argument(1), listens, answer(ALLOW)].concat());
+    let listens = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32;
+    code.extend(on(libc::SYS_seccomp, by_bits(1, listens, fail(libc::EBUSY), ALLOW)));
     for call in [libc::SYS_clone, libc::SYS_unshare] {
-        on(
-            call,
-            [
-                argument(0),
-                when(BPF_JSET, NEW_NAMESPACE as u32, answer(fail(libc::EPERM))),
-                answer(ALLOW),
-            ]
-            .concat(),
-        );
+        code.extend(on(call, by_bits(0, NEW_NAMESPACE, fail(libc::EPERM), ALLOW)));
     }
-    on(libc::SYS_socket, sockets());
-    on(libc::SYS_socketpair, sockets());
-    on(libc::SYS_ioctl, ioctls());
-    // The broker must be able to look at every caller, so hiding succeeds and does nothing.
-    on(
-        libc::SYS_prctl,
-        [argument(0), when(BPF_JEQ, libc::PR_SET_DUMPABLE as u32, answer(fail(0))), answer(ALLOW)]
-            .concat(),
-    );
+    for call in [libc::SYS_socket, libc::SYS_socketpair] {
+        code.extend(on(call, sockets(answer(ALLOW))));
+    }
+    code.extend(on(libc::SYS_ioctl, ioctls()));
     if !plan.programs.project {
         // A file in memory can be run, and no mount or Landlock rule covers it.
-        on(libc::SYS_memfd_create, answer(fail(libc::ENOSYS)));
+        code.extend(on(libc::SYS_memfd_create, answer(fail(libc::ENOSYS))));
     }
-
-    code.extend(any_of(BROKERED, BROKER));
+    if walls.landlock == 0 {
+        // Elsewhere it is Landlock that keeps these away from the keeper.
+        let prying = [libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev];
+        code.extend(any_of(&prying, fail(libc::EPERM)));
+    }
     for (errno, calls) in REFUSED {
         code.extend(any_of(calls, fail(errno)));
     }
@@ -130,7 +100,36 @@ pub fn program(plan: &Plan) -> Code {
     code
 }
 
-fn sockets() -> Code {
+fn brokered() -> Code {
+    // Only watched. `lstat` and `fstat` are far too many, and seldom a program's first look.
+    let unwatched = libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH;
+    [
+        // `O_PATH` only names a file. Opening it again, by any route, comes back to the broker.
+        OPENS.map(|(call, flags)| on(call, by_bits(flags, libc::O_PATH, ALLOW, BROKER))).concat(),
+        on(libc::SYS_newfstatat, by_bits(3, unwatched, ALLOW, BROKER)),
+        on(libc::SYS_statx, by_bits(2, unwatched, ALLOW, BROKER)),
+        on(libc::SYS_rt_sigaction, by_value(0, libc::SIGCHLD, BROKER, ALLOW)),
+        // The broker must be able to look at every caller, so hiding succeeds and does nothing.
+        on(libc::SYS_prctl, by_value(0, libc::PR_SET_DUMPABLE, fail(0), ALLOW)),
+        any_of(BROKERED, BROKER),
+    ]
+    .concat()
+}
+
+/// A jail makes nothing set-user-id: on the host that would run with the user's rights.
+fn unbrokered() -> Code {
+    let plain = |mode| by_bits(mode, 0o6000, fail(libc::EPERM), ALLOW);
+    let modes = MODES.iter().flat_map(|(call, mode)| on(*call, plain(*mode)));
+    let creates = (libc::O_CREAT | (libc::O_TMPFILE & !libc::O_DIRECTORY)) as u32;
+    let opens = OPENS.into_iter().flat_map(|(call, flags)| {
+        let creating = when(libc::BPF_JSET, creates, plain(flags + 1));
+        on(call, [argument(flags), creating, answer(ALLOW)].concat())
+    });
+    modes.chain(opens).collect()
+}
+
+/// `internet` judges IPv4 and IPv6.
+fn sockets(internet: Code) -> Code {
     let is = |value: i32| when(BPF_JEQ, value as u32, answer(ALLOW));
     let refuse = |errno| answer(fail(errno));
     // A datagram can be sent to any socket file without `connect`, and so past the broker.
@@ -144,8 +143,8 @@ fn sockets() -> Code {
     let netlink = [argument(2), is(libc::NETLINK_ROUTE), refuse(libc::EPROTONOSUPPORT)];
     [
         argument(0),
-        is(libc::AF_INET),
-        is(libc::AF_INET6),
+        when(BPF_JEQ, libc::AF_INET as u32, internet.clone()),
+        when(BPF_JEQ, libc::AF_INET6 as u32, internet),
         when(BPF_JEQ, libc::AF_UNIX as u32, unix.concat()),
         when(BPF_JEQ, libc::AF_NETLINK as u32, netlink.concat()),
         // Among the rest is vsock, which no network namespace holds in.
@@ -155,6 +154,8 @@ fn sockets() -> Code {
 }
 
 fn ioctls() -> Code {
+    // `FIOSETOWN` and `SIOCSPGRP` have a socket signal any process.
+    const SET_OWNER: [c_long; 2] = [0x8901, 0x8902];
     // They type into a terminal, take over the console, or load a line discipline.
     let injecting = [libc::TIOCSTI, libc::TIOCLINUX, libc::TIOCCONS, libc::TIOCSETD]
         .map(|request| request as c_long);
@@ -165,55 +166,11 @@ fn ioctls() -> Code {
     [
         argument(1),
         any_of(&injecting, fail(libc::EPERM)),
+        any_of(&SET_OWNER, fail(libc::EPERM)),
         any_of(&files, ALLOW),
         mask(0xff00),
         any_of(&TERMINALS_AND_SOCKETS, ALLOW),
         answer(fail(libc::ENOTTY)),
     ]
     .concat()
-}
-
-fn instruction(code: u32, k: u32, jt: usize, jf: usize) -> sock_filter {
-    let jump =
-        |distance| u8::try_from(distance).expect("no block of the filter has 256 instructions");
-    sock_filter { code: code as u16, jt: jump(jt), jf: jump(jf), k }
-}
-
-fn load(offset: u32) -> sock_filter {
-    instruction(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0)
-}
-
-/// The low half of an argument, which is all that the kernel reads of the ones tested here.
-fn argument(index: u32) -> Code {
-    vec![load(16 + 8 * index)]
-}
-
-fn mask(bits: u32) -> Code {
-    vec![instruction(BPF_ALU | BPF_AND | BPF_K, bits, 0, 0)]
-}
-
-fn answer(action: u32) -> Code {
-    vec![instruction(BPF_RET | BPF_K, action, 0, 0)]
-}
-
-/// `body` must end in an answer, since it may load another value.
-fn when(test: u32, value: u32, body: Code) -> Code {
-    [vec![instruction(BPF_JMP | test | BPF_K, value, 0, body.len())], body].concat()
-}
-
-fn unless(test: u32, value: u32, body: Code) -> Code {
-    [vec![instruction(BPF_JMP | test | BPF_K, value, body.len(), 0)], body].concat()
-}
-
-fn any_of(values: &[c_long], action: u32) -> Code {
-    let last = values.len() - 1;
-    let test = |(index, value): (usize, &c_long)| {
-        instruction(
-            BPF_JMP | BPF_JEQ | BPF_K,
-            *value as u32,
-            last - index,
-            usize::from(index == last),
-        )
-    };
-    values.iter().enumerate().map(test).chain(answer(action)).collect()
 }

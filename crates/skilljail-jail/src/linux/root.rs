@@ -1,12 +1,9 @@
 //! Builds the jail's root from the plan, and makes it the only file system in view.
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 
-use rustix::fs::{self, AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::mount::{
     self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
@@ -14,15 +11,11 @@ use rustix::mount::{
 };
 use skilljail_core::text::printable;
 
-use super::{During, JailError};
-use crate::plan::{Mount, Plan, Source};
+use super::skeleton::{self, Tree};
+use crate::error::{DETACH_MOUNTS, During, JailError, MOUNT_PROC};
+use crate::plan::{DEVICES, Mount, Plan, Source};
 use crate::sys;
 
-pub const DETACH: &str = "make the jail's mounts private";
-pub const MOUNT_PROC: &str = "mount /proc";
-
-const DEVICES: [&str; 6] =
-    ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 const DEVICE_LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
@@ -38,12 +31,13 @@ const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 
 pub fn enter(plan: &Plan) -> Result<(), JailError> {
     mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .during(DETACH)?;
+        .during(DETACH_MOUNTS)?;
     // Stacked on `/`, the new root hides nothing yet: absolute paths still start below it.
-    let root = fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES).during(DETACH)?;
+    let root =
+        fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES).during(DETACH_MOUNTS)?;
     mount::move_mount(&root, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
-        .during(DETACH)?;
-    let root = Root(root);
+        .during(DETACH_MOUNTS)?;
+    let root = Tree(root);
 
     root.add_devices().during("make /dev")?;
     // Read-only, because as root even a process with no capability could write `/proc/sys`.
@@ -60,7 +54,8 @@ pub fn enter(plan: &Plan) -> Result<(), JailError> {
             mounted.during(format!("show {} in the jail", printable(mount.at.display())))?;
         to_seal.extend((mount.source == Source::Memory && !mount.writable).then_some(mounted));
     }
-    root.add_entries(plan).during("fill the jail's root")?;
+    skeleton::add_entries(plan, |path| Some((&root, path.into())))
+        .during("fill the jail's root")?;
     to_seal
         .iter()
         .chain([&root.0])
@@ -106,51 +101,7 @@ fn open_source(mount: &Mount) -> Result<OwnedFd, Errno> {
     }
 }
 
-struct Root(OwnedFd);
-
-impl Root {
-    fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
-        fs::openat2(
-            &self.0,
-            path,
-            flags | OFlags::PATH | OFlags::CLOEXEC,
-            Mode::empty(),
-            ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS,
-        )
-    }
-
-    /// Makes an entry at `path` with `make`, in place of whatever an earlier jail left there.
-    fn make<T>(
-        &self,
-        path: &Path,
-        make: impl Fn(&OwnedFd, &OsStr) -> Result<T, Errno>,
-    ) -> Result<T, Errno> {
-        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let opened = if parent.parent().is_some() { Some(self.folder(parent)?) } else { None };
-        let parent = opened.as_ref().unwrap_or(&self.0);
-        make(parent, name).or_else(|_| {
-            fs::unlinkat(parent, name, AtFlags::empty())
-                .or_else(|_| fs::unlinkat(parent, name, AtFlags::REMOVEDIR))?;
-            make(parent, name)
-        })
-    }
-
-    fn folder(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        self.open(path, OFlags::DIRECTORY).or_else(|_| {
-            self.make(path, |parent, name| fs::mkdirat(parent, name, Mode::from(0o755)))?;
-            self.open(path, OFlags::DIRECTORY)
-        })
-    }
-
-    fn file(&self, path: &Path) -> Result<OwnedFd, Errno> {
-        let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        self.make(path, |parent, name| fs::openat(parent, name, flags, Mode::from(0o644)))
-    }
-
-    fn link(&self, at: &Path, target: &Path) -> Result<(), Errno> {
-        self.make(at, |parent, name| fs::symlinkat(target, parent, name))
-    }
-
+impl Tree {
     /// Mounts `source` at `at`. The mount point is never made in a folder of the host's.
     fn attach(&self, source: &OwnedFd, at: &Path, make_point: bool) -> Result<(), Errno> {
         let point = match make_point {
@@ -177,14 +128,6 @@ impl Root {
             true,
         )?;
         DEVICE_LINKS.iter().try_for_each(|(at, target)| self.link(Path::new(at), Path::new(target)))
-    }
-
-    fn add_entries(&self, plan: &Plan) -> io::Result<()> {
-        plan.folders.iter().try_for_each(|folder| self.folder(folder).map(drop))?;
-        plan.links.iter().try_for_each(|link| self.link(&link.at, &link.target))?;
-        plan.provided
-            .iter()
-            .try_for_each(|(path, text)| File::from(self.file(path)?).write_all(text.as_bytes()))
     }
 
     fn pivot(&self) -> Result<(), Errno> {

@@ -1,0 +1,97 @@
+//! What a jail's walls really enforce. The conformance suite holds each backend to this, both ways.
+
+use serde::Serialize;
+use skilljail_core::backend::Backend;
+
+use crate::walls::Walls;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Property {
+    Files,
+    ProtectedFiles,
+    NewNames,
+    Attributes,
+    HiddenFiles,
+    Programs,
+    Loader,
+    PrivateTmp,
+    Network,
+    PrivateLoopback,
+    HostSockets,
+    Signals,
+    HiddenProcesses,
+    Cleanup,
+    Explanations,
+}
+
+/// Each property, with what can happen where it is lacking.
+#[rustfmt::skip]
+const LOSSES: [(Property, &str); 15] = [
+    (Property::Files, "files outside the grants can be read or written"),
+    (Property::ProtectedFiles, "secrets and agent settings inside a granted folder are open"),
+    (Property::NewNames, "a protected name that does not exist yet, such as .mcp.json or .git/commondir, can be made; and a secret that appears after the jail has started can be read"),
+    (Property::Attributes, "modes and times can be changed outside the grants"),
+    (Property::HiddenFiles, "whether any of your files exists, and its size and dates, can be learnt"),
+    (Property::Programs, "a program that is not in exec.allow can be started"),
+    (Property::Loader, "an allowed dynamic loader can start an installed program that is not in exec.allow, still inside the jail"),
+    (Property::PrivateTmp, "a folder that the skill makes in /tmp shows in yours, as a link, while its jail lasts"),
+    (Property::Network, "connections can be made that the proxy does not judge"),
+    (Property::PrivateLoopback, "a server that the skill starts takes a port of your loopback, even without net.listen"),
+    (Property::HostSockets, "sockets of programs outside the jail can be reached"),
+    (Property::Signals, "your other processes can be signalled"),
+    (Property::HiddenProcesses, "the command lines of your other processes can be read"),
+    (Property::Cleanup, "a process can outlive the jail"),
+    (Property::Explanations, "a refused file or program fails with no note of why"),
+];
+
+impl Property {
+    pub fn loss(self) -> &'static str {
+        LOSSES[self as usize].1
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Enforcement {
+    pub enforces: Vec<Property>,
+    pub lacks: Vec<Property>,
+    /// Grants that cannot be confined here, and so are not given.
+    pub refuses: Vec<&'static str>,
+}
+
+impl Walls {
+    pub fn enforcement(&self) -> Enforcement {
+        use Property::*;
+        let mut lacks = match self.backend {
+            Backend::Native | Backend::Oci | Backend::Gvisor => vec![],
+            // It cannot mount anything `noexec`.
+            Backend::Bwrap => vec![Loader],
+            Backend::Landlock if self.broker => {
+                vec![HiddenFiles, Loader, PrivateTmp, PrivateLoopback]
+            }
+            Backend::Landlock => vec![HiddenFiles, Loader, HiddenProcesses, Explanations],
+            Backend::Seatbelt => vec![],
+        };
+        let mut refuses = Vec::new();
+        if self.is_landlock_alone() {
+            refuses.extend(["writing anywhere but $TMP and $DATA", "all network access"]);
+        } else if self.has_namespaces() && !self.broker {
+            lacks.extend([NewNames, Explanations]);
+            refuses.extend([
+                "writing to a glob, or to a path that does not exist yet",
+                "net.listen, and connections that ignore the proxy variables",
+            ]);
+        }
+        let all = LOSSES.into_iter().map(|(property, _)| property);
+        Enforcement { enforces: all.filter(|each| !lacks.contains(each)).collect(), lacks, refuses }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn each_property_has_its_own_row() {
+        let mut rows = super::LOSSES.iter().enumerate();
+        assert!(rows.all(|(index, (property, _))| *property as usize == index));
+    }
+}

@@ -1,0 +1,179 @@
+//! A running jail, as its supervisor sees it on any backend.
+
+use std::fs::File;
+use std::io;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+use rustix::process::{Pid, WaitOptions};
+use skilljail_core::backend::Backend;
+use skilljail_core::machine::Env;
+use skilljail_core::policy::Places;
+
+use crate::channel::Channel;
+use crate::error::{During, JailError, await_readiness};
+use crate::message::{Command, Event, Order};
+use crate::plan::{Plan, Port};
+use crate::sys::{self, Fork};
+use crate::walls::Walls;
+
+/// A running jail. Nothing in it outlives this value, or this process.
+pub struct Jail {
+    orders: Mutex<Channel>,
+    keeper: Pid,
+    walls: Walls,
+    places: Option<Places>,
+}
+
+/// The plan's ports, bound on the jail's loopback.
+pub type Listeners = Vec<(Port, TcpListener)>;
+
+/// What happens in a jail, in order.
+pub struct Events {
+    channel: Channel,
+    ports: Vec<Port>,
+}
+
+impl Jail {
+    /// Returns at once, so that a command can be queued while the jail is built. See [`Events::ready`].
+    ///
+    /// Must be called on the main thread, before the process has made a second one.
+    pub fn start(plan: &Plan) -> Result<(Self, Events), JailError> {
+        let (orders, inits_end) = Channel::pair().during("start the jail")?;
+        let (events, keepers_end) = Channel::pair().during("start the jail")?;
+        let keeper = sys::fork(Fork::Plain, move || keep(plan, inits_end, keepers_end));
+        let jail = Self {
+            orders: Mutex::new(orders),
+            keeper: keeper.during("start the jail")?,
+            walls: plan.walls.clone(),
+            places: plan.places.clone(),
+        };
+        if plan.walls.launcher.is_some() {
+            // A launcher that fails closes the channel, and its own error says more.
+            let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
+            jail.send(plan, &[])
+                .or_else(|error| if closed.contains(&error.kind()) { Ok(()) } else { Err(error) })
+                .during("pass the plan on")?;
+        }
+        Ok((jail, Events { channel: events, ports: plan.ports.clone() }))
+    }
+
+    /// Starts a command. Its end arrives as an [`Event`] with the same `id`.
+    pub fn spawn(&self, id: u64, mut command: Command, streams: [BorrowedFd; 3]) -> io::Result<()> {
+        self.relocate(&mut command.env);
+        self.send(&Order::Start { id, command }, &streams)
+    }
+
+    pub fn signal(&self, id: u64, signal: i32) -> io::Result<()> {
+        self.send(&Order::Signal { id, signal }, &[])
+    }
+
+    fn relocate(&self, env: &mut Env) {
+        let Some(places) = &self.places else { return };
+        for (name, value) in env {
+            // A broker can stand in for `/tmp`, whose short name a socket's path may need.
+            let is_temp = !self.walls.broker && ["TMPDIR", "TMPPREFIX"].contains(&name.as_str());
+            *value = match places.behind(value.as_ref()).filter(|_| is_temp) {
+                Some(real) => real.to_string_lossy().into(),
+                None => places.respell(value),
+            };
+        }
+    }
+
+    pub fn walls(&self) -> &Walls {
+        &self.walls
+    }
+
+    fn send(&self, order: &impl serde::Serialize, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        self.orders.lock().map_err(|_| io::ErrorKind::BrokenPipe)?.send(order, descriptors)
+    }
+
+    /// Kills everything in the jail, and returns once it is all gone.
+    pub fn stop(&self) {
+        // The keeper takes the end of its orders for the end of the jail.
+        if let Ok(orders) = self.orders.lock() {
+            orders.close();
+        }
+        let _ = rustix::io::retry_on_intr(|| {
+            rustix::process::waitpid(Some(self.keeper), WaitOptions::empty())
+        });
+    }
+}
+
+/// The keeper: the one process on the host whose descendants are the whole jail.
+fn keep(plan: &Plan, orders: Channel, events: Channel) -> i32 {
+    let prepare = || {
+        detach(&orders, &events).during("detach from the caller")?;
+        let scratch = plan.scratch.as_ref().map(|scratch| scratch.make(plan));
+        scratch.transpose().during("make the jail's folder")
+    };
+    let _in_use = match prepare() {
+        Ok(in_use) => in_use,
+        Err(error) => return error.report(&events),
+    };
+    let status = match plan.walls.backend {
+        #[cfg(target_os = "linux")]
+        backend if backend != Backend::Seatbelt => crate::linux::keep(plan, orders, events),
+        backend => {
+            let refusal = Err::<(), _>("it is for another system");
+            refusal.during(format!("use {backend}")).map_or_else(|e| e.report(&events), |()| 0)
+        }
+    };
+    plan.scratch.iter().for_each(|scratch| scratch.remove());
+    status
+}
+
+/// Gives up the caller's terminal and descriptors.
+pub(crate) fn detach(orders: &Channel, events: &Channel) -> io::Result<()> {
+    // It fails only for a process that a launcher has already made a leader.
+    let _ = rustix::process::setsid();
+    sys::close_all_but(&[orders.as_fd(), events.as_fd()])?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&null)?;
+    rustix::stdio::dup2_stdout(&null)?;
+    Ok(rustix::stdio::dup2_stderr(&null)?)
+}
+
+impl Drop for Jail {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+}
+
+impl Events {
+    /// Waits until the jail is built. This comes before any event.
+    pub fn ready(&self) -> Result<Listeners, JailError> {
+        let mut listeners = Vec::new();
+        for listener in await_readiness(&self.channel)?.into_iter().map(TcpListener::from) {
+            let address = listener.local_addr().during("take the proxy's socket")?;
+            let port = self.ports.iter().find(|port| port.address == address);
+            listeners.extend(port.map(|port| (port.clone(), listener)));
+        }
+        Ok(listeners)
+    }
+
+    /// Waits for the next event, and the socket that may come with it. They end when the jail does.
+    pub fn receive(&self) -> Option<(Event, Option<OwnedFd>)> {
+        let (event, mut sockets) = self.channel.receive().ok().flatten()?;
+        if matches!(event, Event::Connection { .. }) && sockets.is_empty() {
+            // No socket can leave gVisor, so its keeper waits to be given one.
+            let (ours, theirs) = UnixStream::pair().ok().unzip();
+            let _ = self.channel.send(&(), theirs.as_ref().map(AsFd::as_fd).as_slice());
+            sockets.extend(ours.map(OwnedFd::from));
+        }
+        Some((event, sockets.pop()))
+    }
+
+    /// Answers [`Event::Publish`] with the host's socket for that port, if it could be had.
+    pub fn publish(&self, socket: Option<&TcpListener>) {
+        let _ = self.channel.send(&(), socket.map(AsFd::as_fd).as_slice());
+    }
+}
