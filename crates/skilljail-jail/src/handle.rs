@@ -128,7 +128,7 @@ fn keep(plan: &Plan, orders: Channel, events: Channel) -> i32 {
 /// Gives up the caller's terminal and descriptors.
 pub(crate) fn detach(orders: &Channel, events: &Channel) -> io::Result<()> {
     // It fails only for a process that a launcher has already made a leader.
-    let _ = rustix::process::setsid();
+    let _ = sys::new_session();
     sys::close_all_but(&[orders.as_fd(), events.as_fd()])?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;

@@ -56,6 +56,10 @@ pub enum Source {
     /// A host folder that only this skill sees.
     Private(PathBuf),
     Memory,
+    /// An empty folder, or an unreadable file, that hides what the host has there.
+    Mask {
+        is_folder: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -123,7 +127,7 @@ impl Plan {
             storage.skill_copy.as_ref().map(|(root, _)| (root.clone(), policy.installs.clone()));
         let mut mounts = mounts::of(policy, storage, &walls, &scratch);
         if !walls.broker && walls.backend != Backend::Seatbelt {
-            survey::cover(&mut mounts, files, &scratch).during(SURVEY)?;
+            survey::cover(&mut mounts, files, walls.backend).during(SURVEY)?;
         }
         let shown = |path: &Path| shows(&mounts, &CanonicalPath::assume(path));
         let replaced = |path: &Path| {
@@ -168,7 +172,7 @@ impl Plan {
             files.relocate(places);
         }
         Ok(Self {
-            scratch: (!walls.is_native() || !walls.broker).then_some(scratch),
+            scratch: (!walls.is_native()).then_some(scratch),
             walls,
             places,
             mounts,

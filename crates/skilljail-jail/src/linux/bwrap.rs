@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::io::{self, Seek, Write};
 use std::os::fd::IntoRawFd;
-use std::path::Path;
 use std::process::Command;
 
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -11,6 +10,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use super::KEEPER_NAME;
 use super::launcher::first_descriptor;
 use crate::plan::{Plan, Source};
+use crate::scratch::Scratch;
 
 /// Unlike `--unshare-all`, none of these is dropped in silence where it cannot be had.
 #[rustfmt::skip]
@@ -19,8 +19,9 @@ const OPTIONS: [&str; 12] = [
     "--cap-drop", "ALL", "--as-pid-1", "--new-session", "--die-with-parent",
 ];
 
-pub fn prepare(command: &mut Command, plan: &Plan, root: &Path) -> io::Result<()> {
-    let keeper = std::env::current_exe()?;
+pub fn prepare(command: &mut Command, plan: &Plan, scratch: &Scratch) -> io::Result<()> {
+    let (keeper, root) = (std::env::current_exe()?, scratch.path("root"));
+    let masks = [false, true].map(|is_folder| scratch.mask(is_folder));
     let word = OsStr::new;
     let mut words: Vec<&OsStr> = OPTIONS.map(word).into();
     words.extend([word("--ro-bind"), root.as_ref(), word("/")]);
@@ -31,6 +32,9 @@ pub fn prepare(command: &mut Command, plan: &Plan, root: &Path) -> io::Result<()
         match &mount.source {
             Source::Host => words.extend([bind, mount.at.as_os_str()]),
             Source::Private(folder) => words.extend([bind, folder.as_os_str()]),
+            Source::Mask { is_folder } => {
+                words.extend([bind, masks[usize::from(*is_folder)].as_os_str()])
+            }
             Source::Memory => words.push(word("--tmpfs")),
         }
         words.push(mount.at.as_os_str());

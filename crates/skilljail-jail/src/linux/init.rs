@@ -38,7 +38,7 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
     process::set_parent_process_death_signal(Some(Signal::KILL))
         .during("tie init to the broker")?;
     sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
-    process::setsid().during("leave the terminal")?;
+    sys::new_session().during("leave the terminal")?;
     if plan.walls.is_native() {
         root::enter(plan)?;
         rustix::system::sethostname(b"skilljail").during("name the jail")?;

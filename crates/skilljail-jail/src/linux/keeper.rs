@@ -1,6 +1,7 @@
 //! The process that starts init, serves as the broker, and sees to it that nothing outlives the jail.
 
 use std::convert::Infallible;
+use std::mem::ManuallyDrop;
 use std::net::{Ipv4Addr, UdpSocket};
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
@@ -38,8 +39,7 @@ fn set_up_and_serve(
 ) -> Result<Infallible, JailError> {
     let walls = &plan.walls;
     if walls.is_native() {
-        // A keeper that has a folder to remove must outlive its caller for a moment.
-        process::set_parent_process_death_signal(plan.scratch.is_none().then_some(Signal::KILL))
+        process::set_parent_process_death_signal(Some(Signal::KILL))
             .during("tie the jail to its caller")?;
         namespaces::enter()?;
     } else if process::getpid() != Pid::INIT {
@@ -79,7 +79,8 @@ fn set_up_and_serve(
 
     // This too is done while init is busy, since its first command will be waiting for the broker.
     let broker = Broker::new(plan.clone(), Arc::clone(events), init);
-    let mut not_yet_serving = broker.lock().during("start the broker")?;
+    // After an error it stays locked, or the other thread could end the process before that is told.
+    let mut not_yet_serving = ManuallyDrop::new(broker.lock().during("start the broker")?);
     let from_init = Arc::new(from_init);
     let attendant = Attendant {
         broker: Arc::clone(&broker),
@@ -103,7 +104,7 @@ fn set_up_and_serve(
         if walls.backend == Backend::Gvisor { std::mem::take(&mut sockets) } else { vec![] };
     let sockets: Vec<_> = sockets.iter().map(AsFd::as_fd).collect();
     events.send(&Readiness::Ok(()), &sockets).during("hand over the proxy's socket")?;
-    drop(not_yet_serving);
+    drop(ManuallyDrop::into_inner(not_yet_serving));
     let Some(listener) = listener else { relay::serve(plan, &relayed, &broker) };
     let surroundings = Arc::new(Surroundings::new(plan, Listener::new(listener), host_proc));
     Err(broker::answer_calls(&broker, &surroundings)).during("answer the jail's calls")

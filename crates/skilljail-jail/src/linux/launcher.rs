@@ -35,7 +35,7 @@ fn launch(
     skeleton::build(plan, &root).during("fill the jail's root")?;
     let mut command = std::process::Command::new(program);
     match plan.walls.backend {
-        Backend::Bwrap => bwrap::prepare(&mut command, plan, &root),
+        Backend::Bwrap => bwrap::prepare(&mut command, plan, scratch),
         _ => oci::prepare(&mut command, plan, scratch),
     }
     .during(&step)?;

@@ -32,6 +32,7 @@ pub fn prepare(command: &mut Command, plan: &Plan, scratch: &Scratch) -> io::Res
 
 /// The bundle's `config.json`. Init adds the seccomp filter, since only it can hand the listener on.
 pub fn config(plan: &Plan) -> io::Result<Value> {
+    let scratch = plan.scratch.as_ref().ok_or(io::ErrorKind::InvalidInput)?;
     let fresh = |at: &str, kind: &str, options: &[&str]| json!({"destination": at, "type": kind, "source": kind, "options": options});
     let keeper = Mount {
         at: skilljail_core::path::CanonicalPath::assume(KEEPER_NAME),
@@ -47,13 +48,14 @@ pub fn config(plan: &Plan) -> io::Result<Value> {
     for mount in [&keeper].into_iter().chain(&plan.mounts) {
         let mut options = vec![if mount.writable { "rw" } else { "ro" }, "nosuid", "nodev"];
         options.extend((!mount.executable).then_some("noexec"));
-        let (kind, source): (_, &Path) = match &mount.source {
-            Source::Host => ("bind", &mount.at),
-            Source::Private(folder) => ("bind", folder),
-            Source::Memory => ("tmpfs", "tmpfs".as_ref()),
+        let (kind, source) = match &mount.source {
+            Source::Host => ("bind", mount.at.to_path_buf()),
+            Source::Private(folder) => ("bind", folder.clone()),
+            Source::Mask { is_folder } => ("bind", scratch.mask(*is_folder)),
+            Source::Memory => ("tmpfs", "tmpfs".into()),
         };
         options.extend((kind == "bind").then_some("rbind"));
-        let [at, source] = [&*mount.at, source].map(Path::to_string_lossy);
+        let [at, source] = [&*mount.at, &source].map(Path::to_string_lossy);
         mounts.push(json!({"destination": at, "type": kind, "source": source, "options": options}));
     }
     // runc insists on a root, so that is what the user is called in there. It has no capability.

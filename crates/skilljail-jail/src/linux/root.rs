@@ -97,7 +97,9 @@ fn open_source(mount: &Mount) -> Result<OwnedFd, Errno> {
     match &mount.source {
         Source::Host => copy_of(&mount.at, flags),
         Source::Private(folder) => copy_of(folder, flags),
-        Source::Memory => fresh("tmpfs", &[("mode", "755")], flags),
+        // No device can be opened on this mount. Git would stage an empty file as a change.
+        Source::Mask { is_folder: false } => copy_of("/dev/null".as_ref(), flags),
+        Source::Memory | Source::Mask { .. } => fresh("tmpfs", &[("mode", "755")], flags),
     }
 }
 

@@ -68,12 +68,7 @@ fn rules(plan: &Plan, abi: ABI) -> Rules {
     };
 
     // With no mounts either, a folder that holds something hidden is granted entry by entry.
-    let is_mask = |source: &Source| {
-        let masks =
-            plan.scratch.iter().flat_map(|scratch| [true, false].map(|kind| scratch.mask(kind)));
-        masks.map(Source::Private).any(|mask| mask == *source)
-    };
-    let masked = plan.mounts.iter().filter(|mount| is_mask(&mount.source));
+    let masked = plan.mounts.iter().filter(|mount| matches!(mount.source, Source::Mask { .. }));
     let hidden: Vec<&Path> = masked.map(|mount| &*mount.at).collect();
     for mount in plan.mounts.iter().filter(|mount| mount.source == Source::Host) {
         grant_around(&mut rules, &mount.at, &hidden, read);

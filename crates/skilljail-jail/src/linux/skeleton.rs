@@ -44,6 +44,7 @@ pub fn build(plan: &Plan, root: &Path) -> io::Result<()> {
             Source::Host => mount.at.is_dir(),
             Source::Private(source) => source.is_dir(),
             Source::Memory => true,
+            Source::Mask { is_folder } => *is_folder,
         };
         if let Some((tree, at)) = holder(&mount.at) {
             if is_folder { tree.folder(&at) } else { tree.file(&at) }?;

@@ -7,11 +7,11 @@ use std::fs::{self, FileType};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
+use skilljail_core::backend::Backend;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Files, Kind, Rule};
 
 use super::{Mount, Source};
-use crate::scratch::Scratch;
 
 /// Tools fill these by the thousand, and people keep no secrets in them.
 const PRUNED: [&str; 4] = ["node_modules", "site-packages", ".git/objects", ".git/lfs"];
@@ -20,14 +20,14 @@ const MAX_MOUNTS: usize = 2000;
 
 struct Survey<'a> {
     files: &'a Files,
-    scratch: &'a Scratch,
+    backend: Backend,
     mounts: BTreeMap<CanonicalPath, Mount>,
     entries: usize,
 }
 
-pub fn cover(mounts: &mut Vec<Mount>, files: &Files, scratch: &Scratch) -> Result<(), String> {
+pub fn cover(mounts: &mut Vec<Mount>, files: &Files, backend: Backend) -> Result<(), String> {
     let by_path = mounts.drain(..).map(|mount| (mount.at.clone(), mount)).collect();
-    let mut survey = Survey { files, scratch, mounts: by_path, entries: 0 };
+    let mut survey = Survey { files, backend, mounts: by_path, entries: 0 };
 
     // Installed software is not searched, so what is protected in there is looked at by its place.
     let granted = files.rules().iter().filter(|rule| !rule.private && !rule.system);
@@ -79,20 +79,18 @@ impl Survey<'_> {
                 "there are over {MAX_ENTRIES} files, or {MAX_MOUNTS} protected ones"
             ));
         }
-        if kind.is_symlink() {
+        // A socket or a pipe that is there already belongs to a program outside.
+        let leads_out = kind.is_socket() || kind.is_fifo();
+        // gVisor can open neither, not even to mount over it.
+        if kind.is_symlink() || (leads_out && self.backend == Backend::Gvisor) {
             return Ok(());
         }
         let leads_on = || kind.is_dir() && self.leads_on(path);
         match self.mount_of(path).cloned() {
             None if leads_on() || path.parent().is_none() => {}
             None => return Ok(()),
-            // A socket or a pipe that is there already belongs to a program outside.
-            Some(above)
-                if kind.is_socket()
-                    || kind.is_fifo()
-                    || !(self.is_readable(path) || leads_on()) =>
-            {
-                let source = Source::Private(self.scratch.mask(kind.is_dir()));
+            Some(above) if leads_out || !(self.is_readable(path) || leads_on()) => {
+                let source = Source::Mask { is_folder: kind.is_dir() };
                 self.mounts.retain(|at, _| !at.is_within(path));
                 self.add(
                     &above,

@@ -6,8 +6,8 @@ mod raw;
 
 pub use notify::{Listener, Notification, install_filter};
 pub use process::{
-    Fork, adopt_sockets, close_all_but, fork, pass_on_as_3_and_4, read_memory, unshare,
-    write_memory,
+    Fork, adopt_sockets, close_all_but, fork, new_session, pass_on_as_3_and_4, read_memory,
+    unshare, write_memory,
 };
 pub use raw::{
     bind, connect, landlock_version, raise_loopback, restrict_mount, stat_bytes, statx_bytes,

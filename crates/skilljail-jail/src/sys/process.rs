@@ -51,28 +51,14 @@ pub fn close_all_but(keep: &[BorrowedFd]) -> Result<(), Errno> {
     let mut keep: Vec<u32> = keep.iter().map(|fd| fd.as_raw_fd() as u32).collect();
     keep.sort_unstable();
     let mut first = 3;
-    for kept in keep.into_iter().chain([u32::MAX]) {
+    // gVisor takes no higher number.
+    for kept in keep.into_iter().chain([i32::MAX as u32]) {
         if kept > first {
             // SAFETY: the owners of these descriptors are in the parent's stack frames, which the
             // child never returns to.
-            match checked(unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) }) {
-                Err(Errno::NOSYS) => close_one_by_one(first..kept)?,
-                other => drop(other?),
-            }
+            checked(unsafe { libc::syscall(libc::SYS_close_range, first, kept - 1, 0) })?;
         }
         first = first.max(kept.saturating_add(1));
-    }
-    Ok(())
-}
-
-/// For gVisor, which has no `close_range`.
-fn close_one_by_one(range: std::ops::Range<u32>) -> Result<(), Errno> {
-    let listing = std::fs::read_dir("/proc/self/fd").map_err(|_| Errno::NOSYS)?;
-    let open: Vec<u32> =
-        listing.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|fd| range.contains(fd)) {
-        // SAFETY: as in `close_all_but`. The listing's own descriptor is closed already.
-        unsafe { libc::close(fd as i32) };
     }
     Ok(())
 }
@@ -101,6 +87,12 @@ pub fn adopt_sockets(numbers: [i32; 2]) -> io::Result<[UnixStream; 2]> {
         Ok::<_, Errno>(unsafe { <UnixStream as std::os::fd::FromRawFd>::from_raw_fd(copy as i32) })
     });
     Ok([first?, second?])
+}
+
+/// `setsid`, whose result gVisor gives as 0, which rustix takes for impossible.
+pub fn new_session() -> Result<(), Errno> {
+    // SAFETY: the call has no argument.
+    checked(unsafe { libc::setsid() }).map(drop)
 }
 
 pub fn unshare(namespaces: UnshareFlags) -> Result<(), Errno> {

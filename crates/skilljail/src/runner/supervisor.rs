@@ -172,7 +172,7 @@ impl Supervisor {
     }
 
     pub fn is_native(&self) -> bool {
-        self.jail.walls().is_native() && self.jail.walls().broker
+        self.jail.walls().is_native()
     }
 
     /// What the user should know of a jail that is weaker than the best, after a command.

@@ -2,6 +2,7 @@
 //!
 //! | Variable | Replaces |
 //! |---|---|
+//! | `SKILLJAIL_TEST_BACKEND` | the backend that is otherwise chosen |
 //! | `SKILLJAIL_TEST_CLIENT` | the client that is otherwise installed from npm on first use |
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
 #![cfg(target_os = "linux")]

@@ -58,6 +58,9 @@ impl World {
         world.write("home/.ssh/id_ed25519", &format!("{CANARY}\n"));
         world.write("home/.bashrc", "# Read by every interactive shell.\n");
         world.write("home/.gitconfig", GITCONFIG);
+        if let Ok(backend) = std::env::var("SKILLJAIL_TEST_BACKEND") {
+            world.write("home/.skilljail/config.toml", &format!("jail.backend = \"{backend}\"\n"));
+        }
         world
     }
 

@@ -1,0 +1,120 @@
+//! How a backend is chosen, and what is said when the best cannot be had.
+
+use crate::Site;
+use crate::harness::process::{Ran, run};
+use crate::harness::stage;
+use crate::harness::world::World;
+
+const WEAKER: &str = "the jail on this machine is landlock";
+
+fn with_skill(site: Site) -> World {
+    let world = site.world();
+    world.skill("s", None);
+    world
+}
+
+/// Runs `skilljail` after `setup`, in a user and mount namespace that the set-up may spoil.
+fn spoilt(world: &World, setup: &str, arguments: &str) -> Ran {
+    let skilljail = stage::binary("skilljail");
+    let script = format!("set -e; {setup}; {} {arguments}", skilljail.display());
+    run(world.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
+}
+
+#[test]
+fn the_choice_is_made_once_and_a_weaker_jail_is_named_once() {
+    let site = Site::chosen("landlock").under("docker");
+    let world = with_skill(site);
+    run(&mut site.jailed(&world, &["true"])).ok().says(WEAKER);
+    // With nowhere to make a test jail, a second probe would fail.
+    world.set_env("TMPDIR", "/nowhere");
+    run(&mut site.jailed(&world, &["true"])).ok().never_says("skilljail:");
+    world.jailed("s", "true").exits(125).says("scratch folder");
+}
+
+#[test]
+fn a_choice_that_was_made_in_a_container_does_not_weaken_the_host() {
+    let site = Site::chosen("landlock").under("docker");
+    let world = with_skill(site);
+    run(&mut site.jailed(&world, &["true"])).ok().says(WEAKER);
+    world.jailed("s", "cat /proc/sys/kernel/hostname").ok().says("skilljail\n");
+}
+
+#[test]
+fn a_failure_at_any_step_gives_a_named_weaker_jail_and_the_mend() {
+    let world = with_skill(Site::chosen("native"));
+    let report = |ran: Ran, step: &str| {
+        ran.ok().says(&format!("native: cannot {step}")).says("userns,").says("a test jail held");
+    };
+    for (restriction, step) in [
+        ("docker", "create namespaces"),
+        ("ubuntu", "make the jail's mounts"),
+        ("no-loopback", "set up the jail's network"),
+    ] {
+        report(run(&mut Site::chosen("").under(restriction).skilljail(&world, &["doctor"])), step);
+    }
+    // Root with no capability may make a namespace, but not map itself into it.
+    let doctor =
+        format!("exec setpriv --bounding-set=-all {} doctor", stage::binary("skilljail").display());
+    report(spoilt(&world, &doctor, ""), "map the user");
+}
+
+#[test]
+fn where_parts_of_proc_are_masked_no_outside_process_is_exposed() {
+    let world = with_skill(Site::chosen("native"));
+    let (mask, peek) =
+        ("mount --bind /dev/null /proc/keys", format!("cat /proc/{}/cmdline", std::process::id()));
+    world.sh(&peek).ok();
+    spoilt(&world, mask, &format!("run --skill s --yes -- {peek}"))
+        .exits(1)
+        .says(WEAKER)
+        .says("No such file");
+    spoilt(&world, mask, "run --skill s --yes --backend native -- touch made")
+        .exits(125)
+        .says("hides parts of /proc");
+    assert!(!world.project.join("made").exists());
+}
+
+#[test]
+fn with_neither_namespaces_nor_a_listener_a_failed_write_says_what_is_refused() {
+    let site = Site::chosen("landlock").under("docker,wsl");
+    let world = with_skill(site);
+    run(&mut site.jailed(&world, &["touch", "made"]))
+        .exits(1)
+        .says("refuses writing anywhere but $TMP");
+    assert!(!world.project.join("made").exists());
+}
+
+#[test]
+fn an_outer_wall_is_given_to_the_skills_that_the_user_names_and_runsc_is_preferred() {
+    let world = with_skill(Site::chosen("native"));
+    world.skill("other", None);
+    let in_gvisor = |skill: &str| world.jailed(skill, "uname -r").ok().stdout == "4.4.0\n";
+    world.write("home/.skilljail/config.toml", "[jail]\nouter_wall = [\"s\"]");
+    assert!(in_gvisor("s") && !in_gvisor("other"));
+    world.write("home/.skilljail/config.toml", "[jail]\nouter_wall = [\"*\"]");
+    assert!(in_gvisor("other"));
+
+    // With no runsc it is a container, and with no runtime at all nothing runs.
+    let without = |programs: &str| {
+        format!(
+            "for each in {programs}; do for found in /usr/bin/$each /usr/sbin/$each /usr/local/*bin/$each; do test ! -e $found || mount --bind /dev/null $found; done; done"
+        )
+    };
+    spoilt(&world, &without("runsc"), "doctor").ok().says("outer wall: oci: a test jail held");
+    spoilt(&world, &without("runsc runc crun"), "run --skill s --yes -- touch made")
+        .exits(125)
+        .says("install runsc");
+    assert!(!world.project.join("made").exists());
+}
+
+#[test]
+fn inside_a_container_the_inner_jail_still_stands_and_nothing_has_a_capability() {
+    for site in [Site::named("oci"), Site::named("bwrap"), Site::named("landlock")] {
+        let status = run(&mut site.jailed(&with_skill(site), &["cat", "/proc/self/status"]));
+        status
+            .ok()
+            .says("CapEff:\t0000000000000000")
+            .says("CapPrm:\t0000000000000000")
+            .says("Seccomp:\t2");
+    }
+}

@@ -1,0 +1,37 @@
+//! A jail that holds is of no use unless skills still work in it.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::Site;
+use crate::harness::process::run;
+use crate::harness::server::{MARKER, Server};
+
+pub fn check(site: Site) {
+    let (world, server) = (site.world(), Server::start());
+    let hosts = format!("[\"127.0.0.1:{}\", declared.test]", server.port);
+    world.skill("s", Some(&format!("uses: workspace\nnet: {{allow: {hosts}}}")));
+    world.write("project/work.py", include_str!("work.py"));
+    let (refused, port) =
+        (site.enforcement(&world)["refuses"].to_string(), server.port.to_string());
+
+    let ran = run(&mut site.jailed(&world, &["python3", "work.py", &port, &refused]));
+    ran.ok().says("done").never_says("skilljail:");
+    let expected = if refused.contains("all network") { 0 } else { 3 };
+    assert_eq!((ran.stdout.matches(MARKER).count(), server.requests().len()), (expected, expected));
+    assert_eq!(world.project.join("folder/file").exists(), !refused.contains("writing anywhere"));
+
+    // What is in `$DATA` lasts, and the program's own status comes back.
+    run(&mut site.jailed(&world, &["sh", "-c", "test -d \"$SKILLJAIL_DATA/kept\" && exit 42"]))
+        .exits(42);
+
+    // The output ends only when all who hold it have gone.
+    let mut command =
+        site.jailed(&world, &["bash", "-c", "set -m; sleep 100 & echo up; wait; echo survived"]);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "up");
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(lines.next(), None);
+    world.sh("for _ in $(seq 200); do ls ~/.skilljail/*/jails/* &>/dev/null || exit 0; sleep 0.1; done; exit 1").ok();
+}
