@@ -63,9 +63,9 @@ impl Walls {
     pub fn enforcement(&self) -> Enforcement {
         use Property::*;
         let mut lacks = match self.backend {
-            Backend::Native | Backend::Oci | Backend::Gvisor => vec![],
-            // It cannot mount anything `noexec`.
-            Backend::Bwrap => vec![Loader],
+            Backend::Native | Backend::Oci => vec![],
+            // The first cannot mount anything `noexec`, and the second lets such a file be mapped.
+            Backend::Bwrap | Backend::Gvisor => vec![Loader],
             Backend::Landlock if self.broker => {
                 vec![HiddenFiles, Loader, PrivateTmp, PrivateLoopback]
             }

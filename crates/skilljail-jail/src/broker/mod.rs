@@ -201,8 +201,7 @@ impl Broker {
             Request::Listen { socket, backlog } => self.listen(caller, socket, backlog).map(done),
             Request::Aim { target } => self.aim(target),
             Request::Run { at, arguments } => {
-                at.inspect(|at| self.watch_run(caller, at, arguments));
-                Ok(Reply::PassOn)
+                at.map_or(Ok(()), |at| self.watch_run(caller, &at, arguments)).map(|()| Reply::PassOn)
             }
             Request::Look { at: Some(at), asked } if caller.view().is_some() => {
                 self.look_through_view(caller, &at, asked)

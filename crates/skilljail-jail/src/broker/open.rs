@@ -81,6 +81,8 @@ impl Broker {
             FileType::Directory if self.is_scaffolding(path, &found) => {
                 reopen(&found, flags).map(hand)
             }
+            // With mounts this would be scaffolding. Here it is the host's, so it stays closed.
+            FileType::Directory if self.is_on_the_way(caller, path) => Err(Errno::ACCESS),
             FileType::CharacterDevice if **path == *Path::new("/dev/tty") => {
                 let path = caller.terminal().ok_or(Errno::NXIO)?;
                 let found = Found::at(&path)?;
@@ -120,6 +122,13 @@ impl Broker {
         let is_launchers = || !self.plan.shows(path) && !self.plan.files.is_private(path);
         self.scaffolding.contains(&found.stat.st_dev)
             || (self.plan.walls.launcher.is_some() && is_launchers())
+    }
+
+    fn is_on_the_way(&self, caller: &Caller, path: &CanonicalPath) -> bool {
+        caller.view().is_some()
+            && !self.plan.shows(path)
+            && self.plan.files.decide(Access::Read, path).is_err()
+            && !caller.names(path)
     }
 
     fn create(

@@ -8,7 +8,7 @@ use skilljail_core::policy::{Access, Refusal};
 
 use super::locate::locate;
 use super::request::At;
-use super::{Broker, Caller};
+use super::{Broker, Caller, Outcome};
 use crate::message::Attempt;
 
 /// They begin with `lstat`, which is not watched because `git status` makes one for every file.
@@ -17,14 +17,15 @@ const STARTING_WITH_LSTAT: [&str; 6] = ["find", "du", "tar", "stat", "rsync", "t
 const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
 
 impl Broker {
-    pub(super) fn watch_run(&mut self, caller: &Caller, at: &At, arguments: u64) {
-        let Ok(program) = locate(caller, at, true) else { return };
+    pub(super) fn watch_run(&mut self, caller: &Caller, at: &At, arguments: u64) -> Outcome<()> {
+        let Ok(program) = locate(caller, at, true) else { return Ok(()) };
         if !self.plan.programs.may_run(&program.path) {
-            self.refuse(
-                Some(caller),
-                Attempt::Run(program.path.to_path_buf()),
-                &Refusal::NotGranted,
-            );
+            let attempt = Attempt::Run(program.path.to_path_buf());
+            let errno = self.refuse(Some(caller), attempt, &Refusal::NotGranted);
+            // Only a mount can make an exception to a folder. One that slips by gains no right.
+            if self.plan.programs.barred.contains(&program.path) {
+                return Err(errno);
+            }
         } else if STARTING_WITH_LSTAT.iter().any(|name| program.path.ends_with(name)) {
             // What follows the first option is a pattern as often as a place.
             let operands = caller.arguments(arguments).into_iter().skip(1);
@@ -35,6 +36,7 @@ impl Broker {
                 self.watch_look(caller, &At { fd: libc::AT_FDCWD, path: Some(path) }, true);
             }
         }
+        Ok(())
     }
 
     /// A place that is out of view looks missing, and a program may take that for the answer.

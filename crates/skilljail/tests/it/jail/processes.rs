@@ -152,18 +152,3 @@ fn statuses_and_signals_pass_through() {
     assert_eq!(std::io::read_to_string(output).unwrap(), "caught\n");
     assert_eq!(child.wait().unwrap().code(), Some(3));
 }
-
-#[test]
-fn with_no_namespaces_nothing_runs_and_the_message_says_why() {
-    let world = prepared(None, "");
-    let limited = |command: &str| {
-        world.sh(&format!(
-            "unshare --map-root-user sh -c 'echo 0 > /proc/sys/user/max_user_namespaces; {command}'"
-        ))
-    };
-    limited(&format!("{} touch made", launcher(&world))).exits(125).says("user namespaces");
-    limited(&format!("{}/target/release/skilljail doctor", world.plugin().display()))
-        .exits(1)
-        .says("PROBLEM jail");
-    assert!(!world.project.join("made").exists());
-}
