@@ -1,0 +1,2 @@
+uses: [workspace]
+net: {allow: publish.test}

@@ -1,0 +1,2 @@
+uses: [workspace]
+fs: {write: ~/.local/bin}

@@ -1,0 +1,3 @@
+uses: [workspace]
+fs: {read: ~/.aws}
+declare: [{class: cloud-creds, why: it reads the profile}]

@@ -1,0 +1,176 @@
+#!/usr/bin/env python3
+"""Times SkillJail beside its peers, taking turns so that drift hits all alike, and prints medians.
+
+It builds SkillJail and installs the peers under target/, then leaves every network but loopback.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from harness.desk import RELEASE, REPO, Desk, Session
+
+PEERS = ["@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.78"]
+PEERS_FOLDER = REPO / "target/peers"
+OFFLINE = """PATH=$PATH:/usr/sbin:/sbin ip link set lo up &&
+    exec unshare --map-user=1000 --map-group=1000 "$@" --offline"""
+TRUE = ["bash", "-c", "true"]
+BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
+BWRAP += [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
+
+C_FILE = """#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+"""
+C_FUNCTION = "double f{0}(double x) {{ for (int i = 0; i < {0}; i++) x += sin(x * i); return x; }}\n"
+PYTHON_TESTS = """import asyncio, decimal, json, pathlib, tempfile, unittest
+class Tests(unittest.TestCase): pass
+def test(self):
+    with tempfile.TemporaryDirectory() as folder:
+        file = pathlib.Path(folder, "data.json")
+        file.write_text(json.dumps([str(decimal.Decimal(n).sqrt()) for n in range(2000)]))
+        self.assertEqual(len(json.loads(file.read_text())), 2000)
+for n in range(100): setattr(Tests, f"test_{n}", test)
+"""
+HOLD_CONNECTIONS = """import socket, sys
+held = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(500)]
+print(sum(len(each.recv(1)) for each in held), flush=True)
+sys.stdin.read()
+"""
+
+
+def medians(rounds: int, actions: dict[str, Callable[[], None]]) -> dict[str, float]:
+    times: dict[str, list[float]] = {name: [] for name in actions}
+    for _ in range(rounds + 1):
+        for name, action in actions.items():
+            start = time.perf_counter()
+            action()
+            times[name].append((time.perf_counter() - start) * 1000)
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
+
+
+def row(times: dict[str, float], ours: str, against: str, target: float | None = None) -> None:
+    ratio = times[ours] / times[against]
+    verdict = f"{target:g}: {'holds' if ratio <= target else 'misses'}" if target else ""
+    cells = [ours, f"{times[ours]:.1f}", against, f"{times[against]:.1f}", f"{ratio:.2f}", verdict]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def launches(desk: Desk) -> None:
+    def timed(rounds: int, commands: dict[str, list[str]]) -> dict[str, float]:
+        return medians(rounds, {name: partial(desk.run, each) for name, each in commands.items()})
+
+    run = desk.jailed(*TRUE)
+    times = timed(300, {"`run`": run, "bwrap": [*BWRAP, *TRUE], "no jail": TRUE})
+    row(times, "`run`", "bwrap", 1.0)
+    row(times, "`run`", "no jail")
+    codex = next(PEERS_FOLDER.glob("node_modules/@openai/codex-linux-*/vendor/*/*/codex"))
+    peers = {
+        "`codex sandbox`": [str(codex), "sandbox", "--", *TRUE],
+        "`srt`": [str(PEERS_FOLDER / "node_modules/.bin/srt"), *TRUE],
+    }
+    times = timed(20, {"`run`": run, **peers})
+    row(times, "`run`", "`codex sandbox`", 0.2)
+    row(times, "`run`", "`srt`")
+    others = ["landlock", "bwrap", "oci", "gvisor"]
+    commands = {f"`run --backend {each}`": desk.jailed(*TRUE, backend=each) for each in others}
+    times = timed(20, {"`run`": run, **commands})
+    for name in commands:
+        row(times, name, "`run`")
+    desk.project("large", 100_000)
+    times = timed(20, {"`run`, 100,000 files": run, "`rg --files`": ["rg", "--files"]})
+    row(times, "`run`, 100,000 files", "`rg --files`", 1.0)
+
+
+def sessions(desk: Desk) -> None:
+    desk.project("large")
+    large = Session(desk, "large", with_skill=True)
+    desk.project("small")
+    fresh, long = Session(desk, "fresh", with_skill=True), Session(desk, "long", with_skill=True)
+    idle = Session(desk, "idle", with_skill=False)
+    for _ in range(2000):
+        long.bash_call()
+    call, hooks = "a jailed Bash call", "a call's hooks, no skill in play"
+    in_large, late = "the same, 100,000 files", "the same, after 2,000 calls"
+    actions = {call: fresh.bash_call, in_large: large.bash_call, late: long.bash_call}
+    actions |= {hooks: idle.hooks_alone, "`bash -c true`": partial(desk.run, TRUE)}
+    times = medians(100, {**actions, "bwrap": partial(desk.run, [*BWRAP, *TRUE])})
+    row(times, call, "bwrap", 2)
+    row(times, in_large, call, 1.1)
+    row(times, late, call, 1.1)
+    row(times, hooks, "`bash -c true`", 2)
+    for session in large, fresh, long, idle:
+        session.end()
+
+
+def work(desk: Desk) -> None:
+    def compare(name: str, script: str, target: float) -> None:
+        command = ["bash", "-c", script]
+        commands = {"no jail": command, name: desk.jailed(*command)}
+        commands[f"{name}, landlock"] = desk.jailed(*command, backend="landlock")
+        times = medians(11, {key: partial(desk.run, each) for key, each in commands.items()})
+        row(times, name, "no jail", target)
+        row(times, f"{name}, landlock", "no jail")
+
+    project = desk.project("code")
+    for file in range(10):
+        functions = (C_FUNCTION.format(file * 30 + number) for number in range(30))
+        (project / f"{file}.c").write_text(C_FILE + "".join(functions))
+    (project / "test_all.py").write_text(PYTHON_TESTS)
+    compare("a C build", "cc -O2 -shared -fPIC *.c -o all.so", 1.1)
+    compare("a Python test run", "python3 -B -m unittest", 1.1)
+    desk.project("repository", 10_000)
+    commit = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0 commit -qm files"
+    # Git reads again any file that is as new as its index.
+    desk.run(["bash", "-c", f"sleep 2; git init -q && git add -A && {commit}"])
+    compare("`git status`, 10,000 files", "git status -s", 1.5)
+
+
+def memory(desk: Desk) -> None:
+    server = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    port = str(server.getsockname()[1])
+    desk.skilljail("grant", "bench", "net", f"127.0.0.1:{port}", "--yes")
+    command = desk.jailed("python3", "-c", HOLD_CONNECTIONS, port)
+    with subprocess.Popen(command, env=desk.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+        held = [server.accept()[0] for _ in range(500)]
+        for each in held:
+            each.send(b"x")
+        assert run.stdout and run.stdout.readline() == b"500\n"
+        status = Path(f"/proc/{run.pid}/status").read_text()
+    megabytes = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    verdict = "holds" if megabytes < 30 else "misses"
+    print(f"\nThe runner with 500 connections: {megabytes:.1f} MB (30: {verdict})\n", flush=True)
+
+
+def main() -> None:
+    if "--offline" not in sys.argv:
+        build = ["cargo", "build", "--release", "--locked", "--bins", "--example", "bench-tunnel"]
+        subprocess.run([*build, "--workspace"], cwd=REPO, check=True)
+        install = ["npm", "install", "--silent", "--no-save", "--ignore-scripts", "--prefix"]
+        subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
+        again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
+    parts = {each.__name__: each for each in (launches, sessions, work, memory)}
+    named = [word for word in sys.argv[1:] if word != "--offline"]
+    print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
+    with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:
+        desk = Desk(Path(root))
+        for name in named or parts:
+            parts[name](desk)
+    if not named:
+        subprocess.run([RELEASE / "examples/bench-tunnel"], check=True)
+
+
+if __name__ == "__main__":
+    main()
