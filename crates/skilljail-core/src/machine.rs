@@ -63,6 +63,11 @@ impl Machine {
         self.install.ancestors().nth(2).filter(|root| root.join("hooks/launch").exists())
     }
 
+    /// Where `skilljail install` keeps its copies of the plugin's launcher and command.
+    pub fn standalone(&self) -> PathBuf {
+        self.claude.join("skilljail")
+    }
+
     /// A variable's value; an empty one counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())

@@ -32,10 +32,21 @@ impl Settings {
         if self.json["disableAllHooks"] == true {
             return Some("disableAllHooks".into());
         }
-        let mut plugins = self.json["enabledPlugins"].as_object()?.iter();
-        plugins
-            .any(|(name, on)| name.starts_with("skilljail@") && *on == false)
-            .then(|| "enabledPlugins".into())
+        (self.sets_plugin(false) && !self.has_installed_hooks()).then(|| "enabledPlugins".into())
+    }
+
+    pub fn enables_plugin(&self) -> bool {
+        self.sets_plugin(true)
+    }
+
+    fn sets_plugin(&self, on: bool) -> bool {
+        let mut plugins = self.json["enabledPlugins"].as_object().into_iter().flatten();
+        plugins.any(|(name, set)| name.starts_with("skilljail@") && *set == on)
+    }
+
+    /// Whether the hooks that `skilljail install` adds are here.
+    pub fn has_installed_hooks(&self) -> bool {
+        self.json["hooks"]["PreToolUse"].as_array().into_iter().flatten().any(holds_launcher)
     }
 
     pub fn sandbox_enabled(&self) -> Option<bool> {
@@ -52,7 +63,7 @@ impl Settings {
             .collect()
     }
 
-    /// The commands of hooks that see Bash calls first, and so may rewrite them.
+    /// The commands of other hooks that see Bash calls first, and so may rewrite them.
     pub fn bash_hooks(&self) -> Vec<&str> {
         let sees_bash = |group: &&Value| {
             group["matcher"].as_str().is_none_or(|matcher| {
@@ -65,6 +76,18 @@ impl Settings {
             .filter_map(|group| group["hooks"].as_array())
             .flatten()
             .filter_map(|hook| hook["command"].as_str())
+            .filter(|command| !is_launcher(command))
             .collect()
     }
+}
+
+/// Whether a hook's command is the launcher that `skilljail install` leaves, in any home.
+pub fn is_launcher(command: &str) -> bool {
+    command.ends_with("/skilljail/hooks/launch")
+}
+
+/// Whether one of an event's groups of hooks starts that launcher.
+pub fn holds_launcher(group: &Value) -> bool {
+    let mut handlers = group["hooks"].as_array().into_iter().flatten();
+    handlers.any(|handler| handler["command"].as_str().is_some_and(is_launcher))
 }

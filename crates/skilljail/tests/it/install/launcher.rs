@@ -1,0 +1,79 @@
+//! Which binaries the launcher starts, and what it says when there are none that it can.
+
+use serde_json::json;
+use skilljail_core::machine::BINARIES;
+
+use super::{assert_unready, launch};
+use crate::harness::{World, binary, run};
+
+fn target() -> String {
+    format!("{}-unknown-linux-gnu", std::env::consts::ARCH)
+}
+
+/// A packaged plugin whose every hook for `target` is `script`.
+fn packaged(target: &str, script: &str) -> World {
+    let world = World::new();
+    std::fs::remove_dir_all(world.plugin().join("target")).unwrap();
+    for name in BINARIES {
+        world.script(format!("plugin/hooks/{target}/{name}"), script);
+    }
+    world
+}
+
+#[test]
+fn the_packaged_hook_comes_first_and_is_the_only_program_started() {
+    let world = packaged(&target(), "#!/bin/sh\necho packaged\n");
+    world.script("plugin/target/release/stop", "#!/bin/sh\necho compiled\n");
+    let traced = world.sh("strace -fqq -e trace=execve $PWD/../plugin/hooks/launch stop");
+    assert_eq!(traced.ok().stdout, "packaged\n");
+    assert_eq!(traced.stderr.matches("execve(").count(), 2, "{traced}");
+
+    world.sh("rm ../plugin/hooks/*/stop").ok();
+    launch(&world, "stop", json!({})).ok().says("compiled");
+}
+
+#[test]
+fn an_unsupported_platform_is_named_and_no_build_is_tried() {
+    let world = packaged("aarch64-apple-darwin", "#!/bin/sh\n");
+    world.write("plugin/Cargo.toml", "");
+    world.script("bin/uname", "#!/bin/sh\necho FreeBSD amd64\n");
+    world.set_env("PATH", format!("{}/bin:/usr/bin:/bin", world.root.display()));
+    assert_unready(&world, "does not run on FreeBSD amd64, only on Linux and macOS");
+    assert!(!world.plugin().join("target").exists());
+}
+
+#[test]
+fn a_package_for_other_platforms_says_which_one_it_lacks() {
+    let world = packaged("aarch64-apple-darwin", "#!/bin/sh\n");
+    assert_unready(&world, &format!("hook for {}", target()));
+}
+
+#[test]
+fn binaries_whose_loader_is_missing_stop_skills_and_nothing_else() {
+    assert_unready(&packaged(&target(), "#!/no/such/loader\n"), "they need glibc");
+}
+
+#[test]
+fn a_folder_with_quotes_in_its_name_stays_text_in_the_message() {
+    let world = World::new();
+    let plugin = world.root.join("a \"b\" \\n $(c)\n");
+    std::fs::remove_dir_all(world.plugin().join("target")).unwrap();
+    std::fs::rename(world.plugin(), &plugin).unwrap();
+    let input = world.write("input", r#"{"hook_event_name":"SessionStart"}"#);
+    let mut launcher = world.command(plugin.join("hooks/launch"));
+    let ran = run(launcher.arg("session-start").stdin(std::fs::File::open(input).unwrap()));
+    let reply: serde_json::Value = serde_json::from_str(&ran.ok().stdout).unwrap();
+    assert!(reply["systemMessage"].as_str().unwrap().contains("a \"b\" \\n $(c)"), "{ran}");
+}
+
+/// They are built from the CLI's package, so that one `cargo install` gives them all.
+#[test]
+fn no_hook_links_tokio_or_tree_sitter() {
+    let world = World::new();
+    for name in BINARIES {
+        for library in ["/tokio-", "tree_sitter_bash"] {
+            let found = run(world.command("grep").args(["-qF", library]).arg(binary(name)));
+            found.exits(if name == "skilljail" { 0 } else { 1 });
+        }
+    }
+}
