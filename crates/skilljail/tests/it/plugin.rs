@@ -133,7 +133,7 @@ fn temp_files_and_servers_last_from_one_command_to_the_next_and_end_with_the_ses
 fn the_client_accepts_the_plugin_and_its_marketplace() {
     offline(|| {
         let world = World::new();
-        let plugin = world.plugin();
+        let plugin = crate::harness::repo();
         for file in ["plugin.json", "marketplace.json"] {
             let mut validate = world.command(crate::harness::client_executable());
             validate.args(["plugin", "validate"]).arg(plugin.join(".claude-plugin").join(file));

@@ -66,6 +66,26 @@ fn a_folder_with_quotes_in_its_name_stays_text_in_the_message() {
     assert!(reply["systemMessage"].as_str().unwrap().contains("a \"b\" \\n $(c)"), "{ran}");
 }
 
+#[test]
+fn a_skill_that_may_write_the_plugins_folder_cannot_plant_a_hook_there() {
+    for (used, other) in [("built", "release"), ("release", "built")] {
+        let world = World::new();
+        world.skill("any", None);
+        world.plugin();
+        let target = "../plugin/target";
+        world.sh(&format!("mv {target}/release ../kept; mv ../kept {target}/{used}")).ok();
+        let mut cli = world.command(world.plugin().join("target").join(used).join("skilljail"));
+        let plant = format!(
+            "mkdir target/new && touch target/new/stop && echo made
+            mkdir target/{other} || mv target/new target/{other} || ln -s new target/{other}"
+        );
+        cli.args(["run", "--skill", "any", "--yes", "--", "bash", "-c", &plant]);
+        run(cli.current_dir(world.plugin())).fails().says("made");
+        assert!(!world.plugin().join("target").join(other).exists());
+        world.sh(&format!("mv {target}/new {target}/{other}")).ok();
+    }
+}
+
 /// They are built from the CLI's package, so that one `cargo install` gives them all.
 #[test]
 fn no_hook_links_tokio_or_tree_sitter() {

@@ -64,18 +64,32 @@ fn publish_install_and_upgrade(world: &World, then: impl Fn()) {
     assert_eq!(world.sh("git -C ../skilljail.git rev-list --count dist").ok().stdout, "2\n");
 }
 
+/// A debug build is too large to zip and push, so it replaces each stand-in that has arrived.
+fn swap_in_real_binaries(world: &World, plugin: &str) {
+    world.set_env("REAL", world.plugin().join("target/release"));
+    let swap = r#"test -x "$f"; ln -f "$REAL/${f##*/}" "$f""#;
+    world.sh(&format!("set -e; for f in {plugin}/hooks/*/*; do {swap}; done")).ok();
+}
+
 #[test]
 fn the_published_package_jails_with_no_toolchain_and_an_upgrade_keeps_approvals() {
     offline(|| {
         let world = with_stand_ins();
-        // A debug build is too large to zip and push, so it replaces each program that arrives.
-        world.set_env("REAL", world.plugin().join("target/release"));
-        let replace = format!(
-            r#"set -e; for f in {INSTALLED}/*/hooks/*/*; do test -x "$f"; ln -f "$REAL/${{f##*/}}" "$f"; done"#
-        );
-        publish_install_and_upgrade(&world, || {
-            world.sh(&replace).ok();
-        });
+        let swap = || swap_in_real_binaries(&world, &format!("{INSTALLED}/*"));
+        publish_install_and_upgrade(&world, swap);
+    });
+}
+
+#[test]
+fn the_unpacked_zip_installs_as_a_folder_and_jails() {
+    offline(|| {
+        let world = with_stand_ins();
+        dist(&world, repo()).ok();
+        world.sh("unzip -q ../dist/*.zip -d ../unzipped").ok();
+        install_plugin(&world, world.root.join("unzipped").to_str().unwrap());
+        swap_in_real_binaries(&world, "../unzipped");
+        world.approved("any", None);
+        assert_jails(&world);
     });
 }
 
