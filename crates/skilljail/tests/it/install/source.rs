@@ -216,6 +216,7 @@ fn from_main_the_real_compiler_builds_a_plugin_that_jails() {
             .filter(|(name, _)| is_tuning(name))
             .for_each(|(name, value)| world.set_env(&name, value));
         world.set_env("CARGO_NET_OFFLINE", "true");
+        world.set_env("PATH", env::var_os("PATH").unwrap());
 
         client(&world).run("go", [skill("any")]).results[0].fails().says("building itself");
         let target = installed(&world, env!("CARGO_PKG_VERSION")).join("target");
