@@ -158,18 +158,20 @@ pub fn settings_changed(call: &Call) -> Result<Reply> {
         .filter(|_| call.input.source.ends_with("settings"))
         .map(Settings::read);
     let is_users = matches!(&*call.input.source, "user_settings" | "policy_settings");
-    Ok(
-        match changed
-            .and_then(|settings| settings.turns_off_skilljail().map(|key| (key, settings.file)))
-        {
-            Some((key, file)) if !is_users || call.session.is_in_play() => {
-                let problem = format!(
-                    "SkillJail ignored `{key}` in {}, which would let skills out of their jails. It takes effect in the next session unless you remove it.",
-                    call.machine().show(&file)
-                );
-                Reply::deny(&problem).telling_user(problem)
-            }
-            _ => Reply::default(),
-        },
-    )
+    // With no plugin, the user's file is what holds these hooks.
+    let holds_hooks = call.input.source == "user_settings" && call.machine().plugin().is_none();
+    let turns_off = |settings: &Settings| {
+        let drops_hooks = holds_hooks && !settings.has_installed_hooks();
+        settings.turns_off_skilljail().or(drops_hooks.then(|| "hooks".into()))
+    };
+    Ok(match changed.and_then(|settings| turns_off(&settings).map(|key| (key, settings.file))) {
+        Some((key, file)) if !is_users || call.session.is_in_play() => {
+            let problem = format!(
+                "SkillJail ignored `{key}` in {}, which would let skills out of their jails. It takes effect in the next session unless you remove it.",
+                call.machine().show(&file)
+            );
+            Reply::deny(&problem).telling_user(problem)
+        }
+        _ => Reply::default(),
+    })
 }

@@ -6,6 +6,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use skilljail_core::skill::Catalog;
 use skilljail_core::text::suggest;
 use skilljail_store::ledger::Ledger;
 
@@ -15,7 +16,14 @@ const REPORTING: [&str; 7] = ["status", "why", "check", "compose", "audit", "doc
 const CHANGING: [&str; 5] = ["approve", "grant", "revoke", "release", "dev"];
 
 pub fn is_ours(call: &Call) -> bool {
-    call.input.command_source == "plugin" && call.input.command_name == "skilljail:skilljail"
+    match (&*call.input.command_source, &*call.input.command_name) {
+        ("plugin", "skilljail:skilljail") => true,
+        // From `skilljail install`, unless a skill has taken the name: a schedule could start that.
+        ("userSettings", "skilljail") => Catalog::new(call.machine(), &call.machine().home)
+            .named("skilljail")
+            .is_ok_and(|found| found.is_skilljails_own(call.machine())),
+        _ => false,
+    }
 }
 
 pub fn answer(call: &Call) -> Result<Reply> {

@@ -125,6 +125,10 @@ pub enum Verb {
         #[arg(long)]
         backend: Option<Backend>,
     },
+    /// Add the hooks and /skilljail to Claude Code's settings, in place of the plugin
+    Install,
+    /// Take them out again; approvals are kept
+    Uninstall,
 }
 
 #[derive(Args)]

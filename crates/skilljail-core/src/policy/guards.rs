@@ -108,8 +108,12 @@ fn links_below(dir: &Path, depth: usize) -> Vec<PathBuf> {
 pub fn own_places(machine: &Machine) -> Vec<Guard> {
     let guard = |place, from| Guard { place, from, reason: Guarded::SkillJail };
     let mut places: Vec<PathBuf> = BINARIES.iter().map(|name| machine.install.join(name)).collect();
+    places.push(machine.standalone());
     if let Some(plugin) = machine.plugin() {
         places.extend(["hooks", "commands", ".claude-plugin"].map(|name| plugin.join(name)));
+        // The launcher would start what was planted in another of the folders that it knows.
+        let builds = ["release", "built", "build"].map(|name| plugin.join("target").join(name));
+        places.extend(builds.into_iter().filter(|folder| *folder != machine.install));
     }
     let written =
         places.into_iter().map(|place| guard(CanonicalPath::assume(place), Access::Write));

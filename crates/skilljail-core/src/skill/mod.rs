@@ -81,6 +81,7 @@ impl Skill {
 
     pub fn is_skilljails_own(&self, machine: &Machine) -> bool {
         self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == machine.plugin())
+            || self.root.starts_with(machine.standalone())
     }
 
     pub fn is_command(&self) -> bool {

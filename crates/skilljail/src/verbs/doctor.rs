@@ -53,6 +53,11 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
             ));
         }
     }
+    if all[0].has_installed_hooks() && all.iter().any(Settings::enables_plugin) {
+        let text =
+            "both the plugin and `skilljail install` add the hooks; run `skilljail uninstall`";
+        findings.push((Level::Problem, "settings", text.into()));
+    }
     if let Some(settings) = all
         .iter()
         .rfind(|settings| settings.sandbox_enabled().is_some())

@@ -5,8 +5,10 @@ mod audit;
 mod compile;
 mod doctor;
 mod grant;
+mod hook_entries;
 mod infer;
 mod inspect;
+mod install;
 mod session;
 mod why;
 
@@ -55,6 +57,8 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
             audit::audit(setting, skill.as_deref(), fail_on_denial)
         }
         Verb::Doctor { backend } => doctor::doctor(setting, backend),
+        Verb::Install => install::install(setting),
+        Verb::Uninstall => install::uninstall(setting),
     }?;
     Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -12,6 +12,7 @@ mod client_tools;
 mod control;
 mod examples;
 mod harness;
+mod install;
 mod jail;
 mod plugin;
 mod presets;
