@@ -42,10 +42,11 @@ impl Use<'_> {
                 && CanonicalPath::resolve(&client::memory(call))
                     .is_ok_and(|memory| path.is_within(&memory))
             {
-                return Ok(Reply::ask(format!(
+                let question = format!(
                     "SkillJail: \"{}\" wants to write to Claude's memory, which later sessions will follow. Allow it?",
                     self.skill.name
-                )));
+                );
+                return self.save_first(&path, Reply::ask(question));
             }
             // The client makes the folders on the way.
             let missing =
@@ -60,6 +61,10 @@ impl Use<'_> {
         }
         if let Err(refusal) = verdict {
             return self.refuse(&path, &refusal);
+        }
+
+        if *access == Access::Write && !view.files.is_private(&path) {
+            reply = self.save_first(&path, reply)?;
         }
 
         let mut input = call.input.tool_input.clone();
@@ -94,6 +99,13 @@ impl Use<'_> {
             input["glob"] = without_secrets(call.field("glob")).into();
         }
         Ok(if input == call.input.tool_input { reply } else { reply.with_input(input) })
+    }
+
+    /// For undo. The write goes ahead even if the file cannot be saved, and the user is told.
+    fn save_first(&self, path: &Path, reply: Reply) -> Result<Reply> {
+        let (id, project) = (&self.call.input.tool_use_id, self.view.files.project());
+        let note = self.call.session.before_write(id, self.skill, project, path)?;
+        Ok(note.into_iter().fold(reply, Reply::telling_user))
     }
 
     fn refuse(&self, path: &Path, refusal: &Refusal) -> Result<Reply> {

@@ -34,6 +34,14 @@ pub fn is_file_tool(tool: &str) -> bool {
     TOOLS.iter().any(|(name, ..)| *name == tool)
 }
 
+/// Notes how a tool has left the file that it was let write.
+pub fn after_tool(call: &Call) -> Result<()> {
+    if TOOLS.iter().any(|&(name, access, _)| name == call.tool() && access == Access::Write) {
+        call.session.after_write(&call.input.tool_use_id)?;
+    }
+    Ok(())
+}
+
 pub fn judge(call: &Call) -> Result<Reply> {
     let &(_, access, field) =
         TOOLS.iter().find(|(name, ..)| *name == call.tool()).context("not a file tool")?;

@@ -3,9 +3,10 @@
 use rustix::fs::{self, AtFlags, CWD, Gid, Mode, OFlags, Uid};
 use rustix::io::Errno;
 use skilljail_core::git::layout::Role;
+use skilljail_core::journal::Step;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
-use super::locate::locate;
+use super::locate::{Found, locate};
 use super::request::{At, Change};
 use super::{Broker, Caller, Outcome};
 
@@ -45,29 +46,40 @@ impl Broker {
                 }
             }
         }
-        match change {
-            Change::Mode(_) if found.file_type().is_symlink() => Err(Errno::OPNOTSUPP),
-            Change::Mode(mode) => fs::chmod(found.alias(), mode),
-            Change::Times(times) => fs::utimensat(CWD, found.alias(), &times, AtFlags::empty()),
-            Change::Size(_) if found.kind() != Kind::File => Err(Errno::INVAL),
-            Change::Size(size) => fs::ftruncate(
-                fs::open(found.alias(), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
-                size,
-            ),
-            Change::Owner(user, group) => {
-                let given = |id: u32| (id != u32::MAX).then_some(id);
-                match fs::chownat(
-                    &found.handle,
-                    "",
-                    given(user).map(Uid::from_raw),
-                    given(group).map(Gid::from_raw),
-                    AtFlags::EMPTY_PATH,
-                ) {
-                    // Only the user's own ids exist in here. Under root, `tar` takes that for a failure.
-                    Err(Errno::INVAL) if rustix::process::geteuid().is_root() => Ok(()),
-                    Err(Errno::INVAL) => Err(Errno::PERM),
-                    other => other,
-                }
+        let step = match change {
+            _ if located.pathless => return apply(&found, change),
+            Change::Size(_) => Step::Write(path),
+            // It could not be saved later, once it cannot be read.
+            Change::Mode(mode) if !mode.contains(Mode::RUSR) => Step::Write(path),
+            _ => Step::Touch(path),
+        };
+        self.journalled(step, || apply(&found, change))
+    }
+}
+
+fn apply(found: &Found, change: Change) -> Outcome<()> {
+    match change {
+        Change::Mode(_) if found.file_type().is_symlink() => Err(Errno::OPNOTSUPP),
+        Change::Mode(mode) => fs::chmod(found.alias(), mode),
+        Change::Times(times) => fs::utimensat(CWD, found.alias(), &times, AtFlags::empty()),
+        Change::Size(_) if found.kind() != Kind::File => Err(Errno::INVAL),
+        Change::Size(size) => fs::ftruncate(
+            fs::open(found.alias(), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?,
+            size,
+        ),
+        Change::Owner(user, group) => {
+            let given = |id: u32| (id != u32::MAX).then_some(id);
+            match fs::chownat(
+                &found.handle,
+                "",
+                given(user).map(Uid::from_raw),
+                given(group).map(Gid::from_raw),
+                AtFlags::EMPTY_PATH,
+            ) {
+                // Only the user's own ids exist in here. Under root, `tar` takes that for a failure.
+                Err(Errno::INVAL) if rustix::process::geteuid().is_root() => Ok(()),
+                Err(Errno::INVAL) => Err(Errno::PERM),
+                other => other,
             }
         }
     }

@@ -13,6 +13,7 @@ use rustix::fs::{self, AtFlags, FlockOperation, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
 use skilljail_core::git::checked::Checked;
 use skilljail_core::git::layout::Role;
+use skilljail_core::journal::Step;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
@@ -145,12 +146,17 @@ impl Broker {
                 || self.history.had(&self.plan.files, path, Entry::File(&content)) => {}
             None => {
                 if let Some(last) = held_before.last().filter(|_| !path.exists()) {
-                    let _ = replace(path, last, *mode);
+                    let last = last.clone();
+                    let _ = self.replace(path, &last, *mode);
                 }
                 return Err("it is protected, and git may only restore a version that was committed before the skill began".into());
             }
         }
-        replace(path, &content, *mode).map_err(|errno| errno.to_string())
+        self.replace(path, &content, *mode).map_err(|errno| errno.to_string())
+    }
+
+    fn replace(&mut self, path: &Path, content: &[u8], mode: Mode) -> Outcome<()> {
+        self.journalled(Step::Remove(path), || replace(path, content, mode))
     }
 
     fn vet(&self, check: Checked, path: &CanonicalPath, content: &[u8]) -> Result<(), String> {
@@ -176,7 +182,7 @@ impl Broker {
             self.refuse_access(caller, Access::Write, target, &Refusal::Content(problem))
         })?;
         caller.lend_umask();
-        replace(lock, &content, Mode::from(found.stat.st_mode & 0o666))
+        self.replace(lock, &content, Mode::from(found.stat.st_mode & 0o666))
     }
 
     /// Whether this is git checking out a protected path that the repository had before the skill began.

@@ -2,6 +2,7 @@
 
 use rustix::fs::{self, AtFlags, FileType};
 use rustix::io::Errno;
+use skilljail_core::journal::Step;
 use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
@@ -42,12 +43,15 @@ impl Broker {
         }
         let (parent, name) = entry(path)?;
         caller.lend_umask();
-        match what {
+        self.journalled(Step::Touch(path), || match what {
             Made::Folder(mode) => fs::mkdirat(parent, name, *mode),
             Made::Link(target) => fs::symlinkat(target, parent, name),
-            Made::Node(kind, mode) => fs::mknodat(parent, name, *kind, *mode, 0)
-                .map(|()| self.rendezvous.add(&self.plan.files, path)),
+            Made::Node(kind, mode) => fs::mknodat(parent, name, *kind, *mode, 0),
+        })?;
+        if matches!(what, Made::Node(..)) {
+            self.rendezvous.add(&self.plan.files, path);
         }
+        Ok(())
     }
 
     pub(super) fn remove(&mut self, caller: &Caller, at: &At, folder: bool) -> Outcome<()> {
@@ -65,6 +69,7 @@ impl Broker {
             return Err(self.refuse_access(caller, Access::Write, path, &refusal));
         }
         let (parent, name) = entry(path)?;
-        fs::unlinkat(parent, name, if folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })
+        let flags = if folder { AtFlags::REMOVEDIR } else { AtFlags::empty() };
+        self.journalled(Step::Remove(path), || fs::unlinkat(parent, name, flags))
     }
 }

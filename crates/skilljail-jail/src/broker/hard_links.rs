@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::{self, AtFlags, CWD};
 use rustix::io::Errno;
+use skilljail_core::journal::Step;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Files, Kind, Refusal};
 
@@ -101,7 +102,9 @@ impl Broker {
         self.judge_write(&source.path, found.kind()).map_err(|_| Errno::XDEV)?;
         self.require_write(caller, &target.path, found.kind())?;
         let (parent, name) = entry(&target.path)?;
-        fs::linkat(CWD, found.alias(), parent, name, AtFlags::SYMLINK_FOLLOW)?;
+        self.journalled(Step::Link { from: &source.path, to: &target.path }, || {
+            fs::linkat(CWD, found.alias(), parent, name, AtFlags::SYMLINK_FOLLOW)
+        })?;
         if !is_shared(&found) && !self.plan.files.is_private(&target.path) {
             self.hard_links.own.insert(identity(&found));
         }

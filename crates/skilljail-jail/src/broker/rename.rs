@@ -3,6 +3,7 @@
 use rustix::fs::{self, RenameFlags};
 use rustix::io::Errno;
 use skilljail_core::git::layout::Role;
+use skilljail_core::journal::Step;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
@@ -55,7 +56,10 @@ impl Broker {
             }
         }
         let ((old_parent, old_name), (new_parent, new_name)) = (entry(from)?, entry(to)?);
-        fs::renameat_with(old_parent, old_name, new_parent, new_name, flags)
+        let step = Step::Move { from, to, exchange: flags.contains(RenameFlags::EXCHANGE) };
+        self.journalled(step, || {
+            fs::renameat_with(old_parent, old_name, new_parent, new_name, flags)
+        })
     }
 
     fn judge_move(

@@ -1,0 +1,211 @@
+//! Every change to a host file: journalled for undo before it is made, and reported for the audit log.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::journal::{Handles, Journal, Missed, Step};
+use skilljail_core::path::CanonicalPath;
+
+use super::{Broker, Outcome};
+use crate::channel::Channel;
+use crate::message::Event;
+use crate::sys;
+
+/// Paths are reported when there are this many, when a change comes this late, and as a command ends.
+const BATCH: (usize, Duration) = (512, Duration::from_secs(1));
+/// Past this many in one command, a path may be reported twice.
+const MAX_REMEMBERED: usize = 500_000;
+/// How soon a file that the jail has closed is noted, so that a later change counts as the user's.
+const SETTLING: Duration = Duration::from_millis(250);
+
+/// What the broker tells the supervisor about changes.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Changed {
+    /// The broker waits for [`crate::Events::hand_journal`].
+    WantsJournal,
+    /// Each is told once for each command.
+    Paths(Vec<String>),
+    /// A command has ended. `bytes` is the journal's size, if it holds a lasting change.
+    Settled { bytes: Option<u64>, missed: Missed },
+}
+
+/// A journal and the cap on its copies; nothing, with undo off; or why there is none.
+pub type OpenJournal = Result<Option<(Handles, u64)>, String>;
+
+/// The same on the wire, where the descriptors travel beside it.
+type Offer = Result<Option<u64>, String>;
+
+pub fn hand_journal(to_broker: &Channel, journal: OpenJournal) {
+    let _ = match journal {
+        Ok(Some((Handles { root, log, copies }, cap))) => {
+            to_broker.send(&Offer::Ok(Some(cap)), &[root.as_fd(), log.as_fd(), copies.as_fd()])
+        }
+        none => to_broker.send(&none.map(|_| None::<u64>), &[]),
+    };
+}
+
+#[derive(Default)]
+enum Keeping {
+    #[default]
+    NotAsked,
+    Off,
+    Failed(String),
+    In(Arc<Mutex<Journal>>, Option<Thread>),
+}
+
+#[derive(Default)]
+pub struct Changes {
+    keeping: Keeping,
+    /// Something has been tried since a command last ended.
+    is_news: bool,
+    missed: Missed,
+    told: HashSet<PathBuf>,
+    untold: Vec<String>,
+    untold_since: Option<Instant>,
+}
+
+fn held(journal: &Mutex<Journal>) -> MutexGuard<'_, Journal> {
+    journal.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn has_writer(file: Option<&File>) -> Option<bool> {
+    sys::has_writer(file?.as_fd())
+}
+
+fn settle_now_and_then(journal: &Weak<Mutex<Journal>>) {
+    loop {
+        thread::sleep(SETTLING);
+        let Some(journal) = journal.upgrade() else { return };
+        held(&journal).settle(|file| has_writer(file).unwrap_or(true));
+        if held(&journal).unsettled().next().is_none() {
+            drop(journal);
+            thread::park();
+        }
+    }
+}
+
+fn ask(events: &Channel) -> Keeping {
+    let answer =
+        events.send(&Event::Changed(Changed::WantsJournal), &[]).and_then(|()| events.receive());
+    let gone = || (Offer::Err("the supervisor has gone".into()), Vec::new());
+    let (offer, descriptors) = answer.ok().flatten().unwrap_or_else(gone);
+    match (offer, <[OwnedFd; 3]>::try_from(descriptors)) {
+        (Ok(None), _) => Keeping::Off,
+        (Err(problem), _) => Keeping::Failed(problem),
+        (Ok(Some(_)), Err(_)) => Keeping::Failed("too many files are open".into()),
+        (Ok(Some(cap)), Ok([root, log, copies])) => {
+            let journal = Arc::new(Mutex::new(Journal::new(Handles { root, log, copies }, cap)));
+            let shared = Arc::downgrade(&journal);
+            let settler = thread::Builder::new().spawn(move || settle_now_and_then(&shared));
+            Keeping::In(journal, settler.ok().map(|settler| settler.thread().clone()))
+        }
+    }
+}
+
+impl Changes {
+    /// Not until the first change, so that a command that changes nothing pays nothing.
+    fn find_journal(&mut self, events: &Channel) {
+        let mut still_open = Vec::new();
+        if let Keeping::In(journal, settler) = &self.keeping {
+            let mut journal = held(journal);
+            if !journal.story().has_ended {
+                return;
+            }
+            journal.settle(|file| has_writer(file) == Some(true));
+            still_open.extend(journal.unsettled().cloned());
+            journal.settle(|_| false);
+            self.missed = std::mem::take(&mut journal.missed);
+            settler.iter().for_each(Thread::unpark);
+        } else if !matches!(self.keeping, Keeping::NotAsked) {
+            return;
+        }
+        self.keeping = ask(events);
+        if let Keeping::In(journal, _) = &self.keeping {
+            let mut journal = held(journal);
+            journal.missed = std::mem::take(&mut self.missed);
+            // A server from the last activation can write these without asking again.
+            still_open.iter().for_each(|path| journal.around(Step::Write(path), || ()));
+        }
+    }
+
+    fn tell(&mut self, events: &Channel, path: &Path) {
+        if self.told.len() >= MAX_REMEMBERED {
+            self.told.clear();
+        }
+        if self.told.insert(path.into()) {
+            self.untold.push(path.to_string_lossy().into());
+        }
+        let waited = self.untold_since.get_or_insert_with(Instant::now).elapsed();
+        if self.untold.len() >= BATCH.0 || waited >= BATCH.1 {
+            self.flush(events);
+        }
+    }
+
+    fn flush(&mut self, events: &Channel) {
+        self.untold_since = None;
+        if !self.untold.is_empty() {
+            let _ =
+                events.send(&Event::Changed(Changed::Paths(std::mem::take(&mut self.untold))), &[]);
+        }
+    }
+}
+
+impl Broker {
+    /// Makes a change that has been allowed. It goes ahead even if it cannot be journalled.
+    pub(super) fn journalled<T>(
+        &mut self,
+        step: Step,
+        act: impl FnOnce() -> Outcome<T>,
+    ) -> Outcome<T> {
+        let (path, also) = match step {
+            Step::Touch(path) | Step::Write(path) | Step::Remove(path) => (path, None),
+            Step::Link { to, .. } => (to, None),
+            Step::Move { from, to, .. } => (from, Some(to)),
+        };
+        if !self.plan.shows(&CanonicalPath::assume(path)) {
+            return act();
+        }
+        let changes = &mut self.changes;
+        changes.is_news = true;
+        changes.find_journal(&self.events);
+        let outcome = match &changes.keeping {
+            Keeping::In(journal, settler) => {
+                let outcome = held(journal).around(step, act);
+                settler.iter().for_each(Thread::unpark);
+                outcome
+            }
+            Keeping::Failed(problem) => act().inspect(|_| changes.missed.add(path, problem)),
+            Keeping::NotAsked | Keeping::Off => act(),
+        }?;
+        [path].into_iter().chain(also).for_each(|path| changes.tell(&self.events, path));
+        Ok(outcome)
+    }
+
+    /// To be called before a command's end is passed on, and when the jail has ended.
+    pub(super) fn settle_changes(&mut self) {
+        let changes = &mut self.changes;
+        let is_news = std::mem::take(&mut changes.is_news);
+        let (mut bytes, mut missed) = (None, std::mem::take(&mut changes.missed));
+        if let Keeping::In(journal, _) = &changes.keeping {
+            let mut journal = held(journal);
+            journal.settle(|file| has_writer(file) == Some(true));
+            if is_news {
+                bytes = journal.story().has_changes().then(|| journal.bytes());
+                missed = std::mem::take(&mut journal.missed);
+            }
+        } else {
+            changes.keeping = Keeping::NotAsked;
+        }
+        if is_news {
+            changes.flush(&self.events);
+            changes.told = HashSet::new();
+            let _ = self.events.send(&Event::Changed(Changed::Settled { bytes, missed }), &[]);
+        }
+    }
+}
