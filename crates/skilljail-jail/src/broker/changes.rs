@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
 use skilljail_core::journal::{Handles, Journal, Missed, Step};
 use skilljail_core::path::CanonicalPath;
 
 use super::{Broker, Outcome};
+use crate::changed::{Changed, Offer};
 use crate::channel::Channel;
 use crate::message::Event;
 use crate::sys;
@@ -23,32 +23,6 @@ const BATCH: (usize, Duration) = (512, Duration::from_secs(1));
 const MAX_REMEMBERED: usize = 500_000;
 /// How soon a file that the jail has closed is noted, so that a later change counts as the user's.
 const SETTLING: Duration = Duration::from_millis(250);
-
-/// What the broker tells the supervisor about changes.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Changed {
-    /// The broker waits for [`crate::Events::hand_journal`].
-    WantsJournal,
-    /// Each is told once for each command.
-    Paths(Vec<String>),
-    /// A command has ended. `bytes` is the journal's size, if it holds a lasting change.
-    Settled { bytes: Option<u64>, missed: Missed },
-}
-
-/// A journal and the cap on its copies; nothing, with undo off; or why there is none.
-pub type OpenJournal = Result<Option<(Handles, u64)>, String>;
-
-/// The same on the wire, where the descriptors travel beside it.
-type Offer = Result<Option<u64>, String>;
-
-pub fn hand_journal(to_broker: &Channel, journal: OpenJournal) {
-    let _ = match journal {
-        Ok(Some((Handles { root, log, copies }, cap))) => {
-            to_broker.send(&Offer::Ok(Some(cap)), &[root.as_fd(), log.as_fd(), copies.as_fd()])
-        }
-        none => to_broker.send(&none.map(|_| None::<u64>), &[]),
-    };
-}
 
 #[derive(Default)]
 enum Keeping {
@@ -168,7 +142,8 @@ impl Broker {
             Step::Link { to, .. } => (to, None),
             Step::Move { from, to, .. } => (from, Some(to)),
         };
-        if !self.plan.shows(&CanonicalPath::assume(path)) {
+        let (plan, place) = (&self.plan, CanonicalPath::assume(path));
+        if !plan.reports_changes || !plan.shows(&place) || plan.files.is_private(&place) {
             return act();
         }
         let changes = &mut self.changes;

@@ -18,7 +18,7 @@ const MAX_ENTRIES: usize = 500_000;
 const MAX_COPIED_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
-#[error("there is no undo for this command: {0}")]
+#[error("there is no undo in this jail, and its writes are not logged: {0}")]
 pub struct NoUndo(String);
 
 impl NoUndo {

@@ -1,44 +1,100 @@
 //! The supervisor's side of undo and of the write log.
 
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use skilljail_core::machine::Machine;
 use skilljail_core::skill::Skill;
-use skilljail_jail::{Changed, Events};
+use skilljail_jail::{Changed, Events, Plan, Source};
 use skilljail_store::Store;
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::undo::Keeper;
+pub use skilljail_store::undo::Snapshot;
+
+/// Paths in one entry of the audit log.
+const BATCH: usize = 512;
 
 pub struct Changes {
+    machine: Machine,
     keeper: Keeper,
+    audit: Audit,
     skill: String,
+    /// With no broker, the host's places that the jail can write.
+    unwatched: Vec<PathBuf>,
+    /// A snapshot has failed. The user has been told, and no later command waits for another try.
+    has_no_undo: AtomicBool,
     notes: Mutex<Vec<String>>,
 }
 
 impl Changes {
     /// With no session, all that the jail does is one activation.
-    pub fn new(skill: &Skill, project: &std::path::Path, session: Option<&str>) -> Self {
-        let keeper = Keeper::new(skill, project, session);
-        Self { keeper, skill: skill.name.clone(), notes: Mutex::default() }
+    pub fn new(
+        machine: &Machine,
+        skill: &Skill,
+        plan: &Plan,
+        audit: Audit,
+        session: Option<&str>,
+    ) -> Self {
+        let mounts = plan.mounts.iter().filter(|_| !plan.walls.broker);
+        let writable = mounts.filter(|mount| mount.writable && mount.source == Source::Host);
+        Self {
+            machine: machine.clone(),
+            keeper: Keeper::new(skill, plan.files.project(), session),
+            audit,
+            skill: skill.name.clone(),
+            unwatched: writable.map(|mount| mount.at.to_path_buf()).collect(),
+            has_no_undo: AtomicBool::new(false),
+            notes: Mutex::default(),
+        }
     }
 
-    pub fn hear(&self, machine: &Machine, audit: &Audit, events: &Events, changed: Changed) {
-        let store = Store { machine };
+    fn store(&self) -> Store<'_> {
+        Store { machine: &self.machine }
+    }
+
+    pub fn hear(&self, events: &Events, changed: Changed) {
         match changed {
             Changed::WantsJournal => {
-                events.hand_journal(self.keeper.open(store).map_err(|error| error.to_string()));
-            }
-            Changed::Paths(paths) => {
-                let failure = audit.record(&self.skill, Event::Write { paths }).err();
-                self.note(
-                    failure.map(|error| format!("skilljail: writes were not logged: {error}")),
+                events.hand_journal(
+                    self.keeper.open(self.store()).map_err(|error| error.to_string()),
                 );
             }
+            Changed::Paths(paths) => self.log(paths),
             Changed::Settled { bytes, missed } => {
-                self.keeper.after_command(store, bytes);
+                self.keeper.after_command(self.store(), bytes);
                 self.note(missed.note());
             }
         }
+    }
+
+    pub fn before_command(&self) -> Option<Snapshot> {
+        if self.unwatched.is_empty() || self.has_no_undo.load(Ordering::Relaxed) {
+            return None;
+        }
+        Snapshot::take(self.store(), &self.unwatched).unwrap_or_else(|no_undo| {
+            self.has_no_undo.store(true, Ordering::Relaxed);
+            self.note(Some(format!("skilljail: {no_undo}")));
+            None
+        })
+    }
+
+    pub fn after_command(&self, snapshot: Option<Snapshot>) {
+        match snapshot.map(|snapshot| snapshot.finish(self.store(), &self.keeper)) {
+            None => {}
+            Some(Err(no_undo)) => self.note(Some(format!("skilljail: {no_undo}"))),
+            Some(Ok((paths, missed))) => {
+                for batch in paths.chunks(BATCH) {
+                    self.log(batch.iter().map(|path| path.to_string_lossy().into()).collect());
+                }
+                self.note(missed.note());
+            }
+        }
+    }
+
+    fn log(&self, paths: Vec<String>) {
+        let failure = self.audit.record(&self.skill, Event::Write { paths }).err();
+        self.note(failure.map(|error| format!("skilljail: writes were not logged: {error}")));
     }
 
     fn note(&self, note: Option<String>) {

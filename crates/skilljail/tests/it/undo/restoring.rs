@@ -159,3 +159,29 @@ fn a_later_activation_does_not_put_an_earlier_one_beyond_undoing() {
     world.skilljail(&["undo", "--activation", id, "--yes"]).ok();
     assert_is_as(&world, &before);
 }
+
+#[test]
+fn undo_works_behind_every_backend() {
+    let world = prepared(None, VARIED);
+    for backend in ["bwrap", "landlock", "oci", "gvisor"] {
+        let before = picture(&world.project);
+        let script = "set -e; echo scrambled > a; rm -r b docs; mv src lib; touch new /tmp/private";
+        world
+            .skilljail(&[
+                "run",
+                "--skill",
+                "s",
+                "--yes",
+                "--backend",
+                backend,
+                "--",
+                "bash",
+                "-c",
+                script,
+            ])
+            .ok();
+        assert_eq!(world.read("project/a"), "scrambled\n");
+        undo(&world).ok().says("renamed  src -> lib").never_says("private");
+        assert_is_as(&world, &before);
+    }
+}
