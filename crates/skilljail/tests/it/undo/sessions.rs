@@ -76,14 +76,14 @@ fn loading_a_skill_again_begins_another_activation_and_a_refused_write_is_no_cha
     offline(|| {
         let world = prepared(
             None,
-            "echo old | tee a b; head -c 2M /dev/zero | tr '\\0' '\\n' | tee big large > /dev/null",
+            "echo old | tee a b; (echo top; head -c 1M /dev/zero | base64 -w 999) | tee big large > /dev/null",
         );
         world.approved("s", None);
         world.write("home/.skilljail/config.toml", "[undo]\nmax_mb = 1\n");
         let start = tool("Read", json!({ "file_path": world.project.join("large"), "limit": 1 }));
         let edit = tool(
             "Edit",
-            json!({ "file_path": world.project.join("large"), "old_string": "\n", "new_string": "", "replace_all": true }),
+            json!({ "file_path": world.project.join("large"), "old_string": "top", "new_string": "new" }),
         );
         let ask = json!({ "permissions": { "ask": ["Edit(b)"] } });
         let session = Client::new(&world).settings(ask).answer(|_| false).converse([
