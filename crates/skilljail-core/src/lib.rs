@@ -12,6 +12,7 @@ pub mod compose;
 pub mod denial;
 pub mod git;
 pub mod input;
+pub mod journal;
 pub mod machine;
 pub mod manifest;
 pub mod net;

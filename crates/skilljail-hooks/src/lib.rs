@@ -76,7 +76,8 @@ pub fn pre_fs(call: &Call) -> Result<Reply> {
 }
 
 pub fn post_tool(call: &Call) -> Result<Reply> {
-    receipts::after_tool(call)
+    let noted = files::after_tool(call);
+    receipts::after_tool(call).and_then(|reply| noted.map(|()| reply))
 }
 
 pub fn stop(call: &Call) -> Result<Reply> {

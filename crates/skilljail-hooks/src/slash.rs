@@ -12,7 +12,7 @@ use skilljail_store::ledger::Ledger;
 use crate::{Call, Reply, client};
 
 const REPORTING: [&str; 7] = ["status", "why", "check", "compose", "audit", "doctor", "infer"];
-const CHANGING: [&str; 5] = ["approve", "grant", "revoke", "release", "dev"];
+const CHANGING: [&str; 6] = ["approve", "grant", "revoke", "release", "dev", "undo"];
 
 pub fn is_ours(call: &Call) -> bool {
     call.input.command_source == "plugin" && call.input.command_name == "skilljail:skilljail"

@@ -172,6 +172,11 @@ impl Events {
         Some((event, sockets.pop()))
     }
 
+    /// Answers [`crate::Changed::WantsJournal`].
+    pub fn hand_journal(&self, journal: crate::changed::OpenJournal) {
+        crate::changed::hand_journal(&self.channel, journal);
+    }
+
     /// Answers [`Event::Publish`] with the host's socket for that port, if it could be had.
     pub fn publish(&self, socket: Option<&TcpListener>) {
         let _ = self.channel.send(&(), socket.map(AsFd::as_fd).as_slice());

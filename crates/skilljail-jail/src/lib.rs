@@ -11,6 +11,7 @@
 
 #[cfg(target_os = "linux")]
 mod broker;
+mod changed;
 mod channel;
 mod enforcement;
 mod error;
@@ -24,6 +25,7 @@ mod scratch;
 mod sys;
 mod walls;
 
+pub use changed::Changed;
 pub use channel::Channel;
 pub use enforcement::{Enforcement, Property};
 pub use error::JailError;

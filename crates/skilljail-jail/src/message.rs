@@ -41,6 +41,7 @@ pub type Readiness = Result<(), (String, String)>;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Refused(Refused),
+    Changed(crate::Changed),
     /// The connected socket beside this is for a declared host and port, or else for the proxy.
     Connection {
         to: Option<(String, u16)>,

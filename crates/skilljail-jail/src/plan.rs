@@ -100,6 +100,8 @@ pub struct Plan {
     pub programs: Programs,
     /// An installed git, with which the broker reads history.
     pub git: Option<PathBuf>,
+    /// The broker asks for a journal, and tells what was written. Its supervisor must answer.
+    pub reports_changes: bool,
 }
 
 impl Plan {
@@ -186,6 +188,7 @@ impl Plan {
             files,
             programs,
             git,
+            reports_changes: false,
         })
     }
 

@@ -58,6 +58,14 @@ pub enum Event {
         decision: Decision,
         reason: Option<String>,
     },
+    /// Host paths that were made, changed, moved or removed, each once for a command.
+    Write {
+        paths: Vec<String>,
+    },
+    Undo {
+        restored: usize,
+        left: usize,
+    },
     /// A command left no receipt, so nothing shows that it ran in the jail.
     Unjailed {
         command: String,

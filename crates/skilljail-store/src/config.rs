@@ -38,6 +38,7 @@ pub struct Config {
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
     pub jail: Jail,
+    pub undo: crate::undo::Settings,
 }
 
 impl Store<'_> {

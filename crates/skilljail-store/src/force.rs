@@ -121,6 +121,9 @@ impl<'a> Session<'a> {
                 &entry.skill.name,
                 Event::Activation { tree_sha256: entry.tree.clone(), active: entry.active },
             )?;
+            if ledger.entry(&entry.skill).is_none_or(|known| entry.active && !known.active) {
+                self.end_activation(&entry.skill.id);
+            }
             ledger.skills.retain(|other| other.skill.id != entry.skill.id);
             ledger.skills.insert(if effect.beneath { 0 } else { ledger.skills.len() }, entry);
             ledger.turn_open = true;

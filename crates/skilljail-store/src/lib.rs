@@ -16,6 +16,7 @@ mod redeem;
 pub mod scheduled;
 pub mod session;
 mod stored;
+pub mod undo;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};

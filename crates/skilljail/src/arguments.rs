@@ -119,6 +119,8 @@ pub enum Verb {
         #[arg(long)]
         fail_on_denial: bool,
     },
+    /// Show what a skill's last activation changed, and put it back
+    Undo(crate::verbs::undo::Undo),
     /// Show what this machine enforces, and what stands in the way
     Doctor {
         /// Test this backend, and not the one that would be chosen

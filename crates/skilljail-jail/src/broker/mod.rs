@@ -7,6 +7,7 @@
 
 mod attributes;
 mod caller;
+mod changes;
 mod doors;
 mod drafts;
 mod entries;
@@ -78,6 +79,7 @@ pub struct Broker {
     /// The device of the root's own folders, which lead to the mounts and hold nothing.
     scaffolding: Vec<u64>,
     reported: HashSet<Attempt>,
+    changes: changes::Changes,
     drafts: drafts::Drafts,
     history: history::History,
     hard_links: hard_links::HardLinks,
@@ -105,7 +107,7 @@ pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) ->
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
         broker.put_up_signpost(&caller);
-        drop(broker);
+        // Under the lock, or the broker's own copy of a file could pass for one that the jail holds.
         reply(surroundings, call, outcome);
     }
 }
@@ -157,6 +159,7 @@ impl Broker {
                 itself: itself.clone(),
                 init,
                 reported: HashSet::new(),
+                changes: Default::default(),
                 drafts: Default::default(),
                 hard_links: Default::default(),
                 rendezvous: Default::default(),
@@ -173,6 +176,7 @@ impl Broker {
     /// A command has ended, and the supervisor is about to be told.
     pub fn end_command(&mut self) {
         self.publish_drafts();
+        self.settle_changes();
         self.reported.clear();
     }
 
@@ -182,6 +186,7 @@ impl Broker {
 
     /// Nothing in the jail is alive any more.
     pub fn close(&mut self) {
+        self.settle_changes();
         self.signposts.take_down();
     }
 

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
+use skilljail_core::journal::Step;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
@@ -109,7 +110,7 @@ impl Broker {
                 Err(refusal) => Err(self.refuse_access(caller, access, path, &refusal)),
             },
             _ => match self.judge_change(path, &found) {
-                Ok(()) => reopen(&found, flags).map(hand),
+                Ok(()) => self.journalled(Step::Write(path), || reopen(&found, flags)).map(hand),
                 Err(refusal) => self
                     .draft(caller, path, &refusal, flags, Mode::from(found.stat.st_mode & 0o777))
                     .map(hand),
@@ -140,11 +141,10 @@ impl Broker {
     ) -> Outcome<OwnedFd> {
         caller.lend_umask();
         match self.judge_write(path, Kind::File) {
-            Ok(()) => open_plain(
-                path,
-                ((flags & HOW_TO_USE) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL,
-                mode,
-            ),
+            Ok(()) => self.journalled(Step::Touch(path), || {
+                let flags = (flags & HOW_TO_USE) - OFlags::DIRECTORY;
+                open_plain(path, flags | OFlags::CREATE | OFlags::EXCL, mode)
+            }),
             Err(refusal) => self.draft(caller, path, &refusal, flags, mode),
         }
     }

@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
+use skilljail_core::journal::Step;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Files, Kind, Refusal};
 
@@ -99,7 +100,8 @@ impl Broker {
         let short = std::path::Path::new(&alias(&parent)).join(name);
         let spelling = if path.as_os_str().len() <= MAX_SOCKET_PATH { path } else { &*short };
         caller.lend_umask();
-        sys::bind(socket.as_fd(), &unix_address(spelling.as_os_str().as_bytes()))?;
+        let address = unix_address(spelling.as_os_str().as_bytes());
+        self.journalled(Step::Touch(path), || sys::bind(socket.as_fd(), &address))?;
         self.rendezvous.add(&self.plan.files, path);
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! The system calls that no safe crate wraps. All of the product's `unsafe` is below this module.
 
+mod lease;
 mod notify;
 mod process;
 mod raw;
 
+pub use lease::has_writer;
 pub use notify::{Listener, Notification, install_filter};
 pub use process::{
     Fork, adopt_sockets, close_all_but, fork, new_session, pass_on_as_3_and_4, read_memory,

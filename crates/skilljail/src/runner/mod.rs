@@ -4,6 +4,7 @@
 //! supervisor that stays, so that temp files and servers are there for the next.
 
 pub mod backend;
+mod changes;
 mod client_shell;
 mod exec;
 mod explain;

@@ -66,6 +66,7 @@ pub fn run(
         storage,
         store.audit(setting.session_id()),
         wish,
+        None,
     )?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
@@ -89,6 +90,7 @@ pub fn run(
         .take_denials()
         .iter()
         .map(|denial| denial.line(&skill.name, Reader::Shell { typed: &name }))
+        .chain(supervisor.changes.take_notes())
         .collect();
     super::print_notes(&notes);
     super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0))));

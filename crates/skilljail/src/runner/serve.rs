@@ -121,6 +121,7 @@ fn start(session: &Session) -> Result<Server> {
         storage,
         session.audit(),
         Default::default(),
+        Some(&session.id),
     )?;
     let (attending, listeners) = (Arc::clone(&supervisor), supervisor.ready(&events)?);
     std::thread::Builder::new()
@@ -197,6 +198,7 @@ impl Server {
                 session.update(|ledger| session.explain(ledger, &self.supervisor.skill, &denials))
             };
             let mut notes = explained.unwrap_or_else(|error| vec![format!("skilljail: {error}")]);
+            notes.extend(self.supervisor.changes.take_notes());
             notes.extend(self.supervisor.notes_on_walls(!matches!(status, Ok(0))));
             let sent = runner.send(
                 &Answer::Ended { status: status.map_err(|error| format!("{error:#}")), notes },

@@ -25,6 +25,7 @@ use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
 use super::backend::{self, Choice, Wish};
+use super::changes::{Changes, Snapshot};
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -46,6 +47,7 @@ pub struct Supervisor {
     policy: Policy,
     machine: Machine,
     audit: Audit,
+    pub changes: Changes,
     upstream: Upstream,
     next_id: AtomicU64,
     /// `None` once the jail has ended.
@@ -58,6 +60,7 @@ pub struct Supervisor {
 pub struct Running {
     pub id: u64,
     label: String,
+    snapshot: Option<Snapshot>,
     end: mpsc::Receiver<io::Result<i32>>,
 }
 
@@ -74,6 +77,7 @@ impl Supervisor {
         mut storage: Storage,
         audit: Audit,
         wish: Wish,
+        session: Option<&str>,
     ) -> Result<(Arc<Self>, Events)> {
         let Choice { walls, note } = backend::choose(Store { machine }, skill, wish)?;
         storage
@@ -88,10 +92,13 @@ impl Supervisor {
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
-        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage, walls)?)?;
+        let mut plan = Plan::new(&policy, machine, storage, walls)?;
+        plan.reports_changes = true;
+        let (jail, events) = Jail::start(&plan)?;
         let supervisor = Arc::new(Self {
             jail,
             skill: skill.clone(),
+            changes: Changes::new(machine, skill, &plan, audit.clone(), session),
             policy,
             machine: machine.clone(),
             audit,
@@ -151,6 +158,7 @@ impl Supervisor {
                 self.end(id, Err(io::Error::from_raw_os_error(errno)))
             }
             Event::Refused(refused) => self.note(&refused),
+            Event::Changed(changed) => self.changes.hear(events, changed),
             Event::Connection { to } => {
                 let handover = self.handover.get_or_init(|| {
                     let (handover, entrance) = Handover::new();
@@ -259,6 +267,7 @@ impl Supervisor {
         let mut env = self.policy.environment(&self.skill, &job.env);
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
+        let snapshot = self.changes.before_command();
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
         held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
         self.jail
@@ -268,7 +277,7 @@ impl Supervisor {
                 streams,
             )
             .context("the jail has stopped")?;
-        Ok(Running { id, label: job.label, end })
+        Ok(Running { id, label: job.label, snapshot, end })
     }
 
     /// The kernel would refuse a program that is not allowed, but could not say why.
@@ -300,8 +309,9 @@ impl Supervisor {
 
     /// Waits for the command, and returns its status as a shell would give it.
     pub fn finish(&self, running: Running) -> Result<u8> {
-        let status =
-            running.end.recv().ok().context("the jail was stopped while the command ran")?;
+        let end = running.end.recv();
+        self.changes.after_command(running.snapshot);
+        let status = end.ok().context("the jail was stopped while the command ran")?;
         let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
         self.audit
             .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;

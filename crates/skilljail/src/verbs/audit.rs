@@ -72,6 +72,8 @@ fn describe(event: &Event) -> String {
                 reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
             )
         }
+        Event::Write { paths } => format!("wrote {}", listed(paths, 3)),
+        Event::Undo { restored, left } => format!("undone: {restored} put back, {left} left"),
         Event::Unjailed { command } => format!("UNJAILED {command}"),
         Event::Summary(summary) => format!("session ended: {}", totals(summary)),
     }

@@ -8,6 +8,7 @@ mod grant;
 mod infer;
 mod inspect;
 mod session;
+pub mod undo;
 mod why;
 
 use std::process::ExitCode;
@@ -54,6 +55,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Audit { skill, fail_on_denial } => {
             audit::audit(setting, skill.as_deref(), fail_on_denial)
         }
+        Verb::Undo(arguments) => undo::undo(setting, &arguments),
         Verb::Doctor { backend } => doctor::doctor(setting, backend),
     }?;
     Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -17,3 +17,4 @@ mod plugin;
 mod presets;
 mod session;
 mod shell;
+mod undo;
