@@ -13,7 +13,7 @@ use skilljail_store::ledger::Ledger;
 use crate::{Call, Reply, client};
 
 const REPORTING: [&str; 7] = ["status", "why", "check", "compose", "audit", "doctor", "infer"];
-const CHANGING: [&str; 5] = ["approve", "grant", "revoke", "release", "dev"];
+const CHANGING: [&str; 6] = ["approve", "grant", "revoke", "release", "dev", "undo"];
 
 pub fn is_ours(call: &Call) -> bool {
     match (&*call.input.command_source, &*call.input.command_name) {

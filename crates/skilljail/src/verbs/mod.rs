@@ -10,6 +10,7 @@ mod infer;
 mod inspect;
 mod install;
 mod session;
+pub mod undo;
 mod why;
 
 use std::process::ExitCode;
@@ -56,6 +57,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Audit { skill, fail_on_denial } => {
             audit::audit(setting, skill.as_deref(), fail_on_denial)
         }
+        Verb::Undo(arguments) => undo::undo(setting, &arguments),
         Verb::Doctor { backend } => doctor::doctor(setting, backend),
         Verb::Install => install::install(setting),
         Verb::Uninstall => install::uninstall(setting),

@@ -18,3 +18,4 @@ mod plugin;
 mod presets;
 mod session;
 mod shell;
+mod undo;
