@@ -76,8 +76,8 @@ fn apply(found: &Found, change: Change) -> Outcome<()> {
                 given(group).map(Gid::from_raw),
                 AtFlags::EMPTY_PATH,
             ) {
-                // Only the user's own ids exist in here. Under root, `tar` takes that for a failure.
-                Err(Errno::INVAL) if rustix::process::geteuid().is_root() => Ok(()),
+                // No file can be given away from in here. Under root, `tar` takes that for a failure.
+                Err(Errno::INVAL | Errno::PERM) if rustix::process::geteuid().is_root() => Ok(()),
                 Err(Errno::INVAL) => Err(Errno::PERM),
                 other => other,
             }

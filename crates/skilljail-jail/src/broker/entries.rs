@@ -28,7 +28,8 @@ impl Broker {
             Made::Node(..) => return Err(Errno::PERM),
             // No names are protected in private storage, so nothing on the host may lead there.
             Made::Link(target)
-                if target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE) =>
+                if target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE)
+                    && !self.plan.files.is_private(path) =>
             {
                 return Err(self.refuse_access(caller, Access::Write, path, &Refusal::SkillJail));
             }

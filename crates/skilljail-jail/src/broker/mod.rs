@@ -205,9 +205,9 @@ impl Broker {
             Request::Connect { socket, address } => self.connect(caller, socket, address),
             Request::Listen { socket, backlog } => self.listen(caller, socket, backlog).map(done),
             Request::Aim { target } => self.aim(target),
-            Request::Run { at, arguments } => {
-                at.map_or(Ok(()), |at| self.watch_run(caller, &at, arguments)).map(|()| Reply::PassOn)
-            }
+            Request::Run { at, arguments } => at
+                .map_or(Ok(()), |at| self.watch_run(caller, &at, arguments))
+                .map(|()| Reply::PassOn),
             Request::Look { at: Some(at), asked } if caller.view().is_some() => {
                 self.look_through_view(caller, &at, asked)
             }

@@ -135,9 +135,11 @@ impl Broker {
         caller.redirected.set(redirected);
         if is_hosts {
             // pip, for one, asks this before it decides where to install.
-            let asks_to_write = matches!(asked, Asked::Access { mode, .. } if mode & libc::W_OK as u32 != 0);
+            let asks_to_write =
+                matches!(asked, Asked::Access { mode, .. } if mode & libc::W_OK as u32 != 0);
             let mount = self.plan.mounts.iter().rfind(|mount| located.path.is_within(&mount.at));
-            let is_read_only = mount.is_some_and(|mount| !mount.writable) && !self.plan.files.is_private(&located.path);
+            let is_read_only = mount.is_some_and(|mount| !mount.writable)
+                && !self.plan.files.is_private(&located.path);
             if asks_to_write && is_read_only && located.found.is_ok() {
                 return Err(Errno::ROFS);
             }
