@@ -36,13 +36,39 @@ pub fn load<T: DeserializeOwned>(path: &Path, mend: &'static str) -> Result<Opti
         other => other.map_err(StoreError::io(path))?,
     };
     let damaged = |error| StoreError::file(path, format!("it is damaged ({error})"), mend);
-    if serde_json::from_slice::<Version>(&bytes).map_err(damaged)?.format > FORMAT {
-        return Err(StoreError::file(path, "a newer SkillJail wrote it", "update SkillJail"));
-    }
+    serde_json::from_slice::<Version>(&bytes).map_err(damaged)?.check(path)?;
     serde_json::from_slice(&bytes).map(Some).map_err(damaged)
 }
 
+impl Version {
+    fn check(self, path: &Path) -> Result<()> {
+        if self.format > FORMAT {
+            return Err(StoreError::file(path, "a newer SkillJail wrote it", "update SkillJail"));
+        }
+        Ok(())
+    }
+}
+
+/// For a file whose reader judges damage by itself.
+pub fn refuse_newer(path: &Path, json: &[u8]) -> Result<()> {
+    serde_json::from_slice::<Version>(json).map_or(Ok(()), |version| version.check(path))
+}
+
 pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {
+    draft(path, content)?.persist(path).map(drop).map_err(|error| StoreError::io(path)(error.error))
+}
+
+/// Leaves a file that is already there. It is synced, since it can never be made again.
+pub fn save_once(path: &Path, content: &impl Serialize) -> Result<()> {
+    let file = draft(path, content)?;
+    file.as_file().sync_all().map_err(StoreError::io(path))?;
+    match file.persist_noclobber(path).map_err(|error| error.error) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(StoreError::io(path)(error)),
+        _ => Ok(()),
+    }
+}
+
+fn draft(path: &Path, content: &impl Serialize) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
     make_folder(folder)?;
     let json = serde_json::to_vec(&Versioned { format: FORMAT, content });
@@ -50,7 +76,7 @@ pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {
         json.map_err(|error| StoreError::file(path, error, "use paths that are valid UTF-8"))?;
     let mut file = tempfile::NamedTempFile::new_in(folder).map_err(StoreError::io(folder))?;
     file.write_all(&json).map_err(StoreError::io(path))?;
-    file.persist(path).map(drop).map_err(|error| StoreError::io(path)(error.error))
+    Ok(file)
 }
 
 /// Whether there was a file to remove.
@@ -72,7 +98,11 @@ pub fn is_older_than_days(path: &Path, days: u64) -> bool {
 
 /// 128 random bits, in hex.
 pub fn random_token() -> String {
-    let mut bytes = [0; 16];
+    hex::encode(random_bytes::<16>())
+}
+
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the kernel has no source of randomness");
-    hex::encode(bytes)
+    bytes
 }

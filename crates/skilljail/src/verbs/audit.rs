@@ -1,78 +1,185 @@
-//! `audit`: the log as a timeline.
+//! `audit`: the log as a timeline or a page, its verification, and its pruning.
 
-use std::fmt::Write;
+mod filter;
+mod page;
 
-use anyhow::Result;
+use std::collections::HashMap;
+use std::fmt::Write as _;
+use std::io::Write as _;
+
+use anyhow::{Result, ensure};
+use clap::{Args, Subcommand};
 use serde_json::json;
 use skilljail_core::text::{listed, printable};
-use skilljail_store::audit::{Decision, Event, Summary};
+use skilljail_store::audit::{Depth, Entry, Event, PublicKey, Summary, Verdict};
 
 use crate::setting::Setting;
 
-/// The text shows this many of the latest entries. `--json` has them all.
+/// Without `--last`, the text shows this many of the latest entries.
 const MAX_SHOWN: usize = 200;
+const MAX_FINDINGS_SHOWN: usize = 20;
 
-pub fn audit(setting: &Setting, skill: Option<&str>, fail_on_denial: bool) -> Result<bool> {
-    let mut log = setting
-        .session
-        .as_ref()
-        .map_or_else(|| setting.store.whole_log(), |session| session.audit().read())?;
-    if let Some(text) = skill {
-        let name = setting.skill(text).map_or_else(|_| text.into(), |skill| skill.name);
-        log.entries.retain(|entry| entry.skill == name);
-    }
-    let summary = Summary::of(&log.entries);
-    let hidden = log.entries.len().saturating_sub(MAX_SHOWN);
-    let mut text = if hidden > 0 {
-        format!("({hidden} earlier entries; --json has them)\n")
-    } else {
-        String::new()
+#[derive(Args)]
+pub struct Audit {
+    #[command(subcommand)]
+    task: Option<Task>,
+    #[command(flatten)]
+    filter: filter::Filter,
+    /// Only the latest N entries [default: 200 as text, and otherwise all]
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    /// Every session's log, even from inside a session
+    #[arg(long, global = true)]
+    all: bool,
+    /// Print one self-contained page of what each skill touched and was refused
+    #[arg(long, conflicts_with = "json")]
+    html: bool,
+    /// Exit 1 if anything was refused, or a log was tampered with
+    #[arg(long)]
+    fail_on_denial: bool,
+}
+
+#[derive(Subcommand)]
+enum Task {
+    /// Check every signature and link, and say where a log was tampered with
+    Verify {
+        /// The install's public key, as you noted it down [default: the one in the state directory]
+        #[arg(long, value_name = "HEX")]
+        key: Option<String>,
+    },
+    /// Remove the logs that are older than `audit_retention`
+    Prune,
+}
+
+pub fn audit(setting: &Setting, arguments: &Audit) -> Result<bool> {
+    let session = setting.session.as_ref().filter(|_| !arguments.all);
+    let logs = session.map_or_else(|| setting.store.audits(), |session| vec![session.audit()]);
+    let verdicts = |key: Option<PublicKey>, depth| {
+        let each = logs.iter().filter_map(|log| log.verify(key.as_ref(), depth).transpose());
+        each.collect::<Result<Vec<_>, _>>()
     };
-    for entry in &log.entries[hidden..] {
-        let time = entry.ts.get(..19).unwrap_or(&entry.ts).replace('T', " ");
-        writeln!(
-            text,
-            "{}  {}  {}",
-            printable(time),
-            printable(&entry.skill),
-            printable(describe(&entry.event))
-        )?;
+    match &arguments.task {
+        Some(Task::Verify { key }) => {
+            let key = key.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)?;
+            let verdicts = verdicts(key, Depth::EverySignature)?;
+            let key = if key.is_some() { key } else { setting.store.install_key()? };
+            ensure!(
+                session.is_none() || !verdicts.is_empty(),
+                "this session has no log; `skilljail audit verify --all` checks those that there are"
+            );
+            Ok(verify(setting, key, &verdicts))
+        }
+        Some(Task::Prune) => {
+            let removed = setting.store.expire_logs()?;
+            let names = if removed.is_empty() { "none".into() } else { listed(&removed, 10) };
+            setting.report(json!({"removed": removed}), format!("Old logs removed: {names}."));
+            Ok(true)
+        }
+        None => {
+            let log = session.map_or_else(|| setting.store.whole_log(), |it| it.audit().read())?;
+            let verdicts = verdicts(None, Depth::Chain)?;
+            let entries = arguments.filter.apply(setting, log.entries);
+            let lines = without_repeats(&entries);
+            let tampered: Vec<_> = verdicts.iter().filter(|it| !it.findings.is_empty()).collect();
+            let summary = Summary::of(&entries);
+            let latest = |entries, most| latest(entries, arguments.last.unwrap_or(most));
+            if arguments.html {
+                let _ = std::io::stdout()
+                    .write_all(page::render(latest(&lines, usize::MAX), &tampered).as_bytes());
+            } else {
+                let shown = latest(&lines, MAX_SHOWN);
+                setting.report(
+                    json!({"entries": latest(&entries, usize::MAX), "summary": summary, "unreadable": log.unreadable, "tampered": tampered}),
+                    timeline(shown, lines.len() - shown.len(), &summary, &tampered),
+                );
+            }
+            let is_clean = summary.denials == 0 && log.unreadable == 0 && tampered.is_empty();
+            Ok(is_clean || !arguments.fail_on_denial)
+        }
     }
-    writeln!(text, "In all: {}.", totals(&summary))?;
-    if log.unreadable > 0 {
-        writeln!(text, "{} lines could not be read.", log.unreadable)?;
+}
+
+fn latest(entries: &[Entry], most: usize) -> &[Entry] {
+    &entries[entries.len().saturating_sub(most)..]
+}
+
+/// A command that ended is shown once, at its end.
+fn without_repeats(entries: &[Entry]) -> Vec<Entry> {
+    let mut ended: HashMap<_, usize> = HashMap::new();
+    let is_shown = |Entry { session, skill, event, .. }: &&Entry| {
+        let (Event::Command { command, .. } | Event::Start { command, trusted: false }) = event
+        else {
+            return true;
+        };
+        let ends = ended.entry((session.clone(), skill.clone(), command.clone())).or_default();
+        if matches!(event, Event::Command { .. }) {
+            *ends += 1;
+            return true;
+        }
+        ends.checked_sub(1).map(|left| *ends = left).is_none()
+    };
+    let mut shown: Vec<_> = entries.iter().rev().filter(is_shown).cloned().collect();
+    shown.reverse();
+    shown
+}
+
+fn time_of(entry: &Entry) -> String {
+    printable(entry.ts.get(..19).unwrap_or(&entry.ts).replace('T', " "))
+}
+
+fn timeline(shown: &[Entry], hidden: usize, summary: &Summary, tampered: &[&Verdict]) -> String {
+    let mut text = String::new();
+    if hidden > 0 {
+        let _ = writeln!(text, "({hidden} earlier entries; --last N shows more)");
     }
-    setting.report(
-        json!({"entries": log.entries, "summary": summary, "unreadable": log.unreadable}),
+    let width = shown.iter().map(|entry| entry.skill.len()).max().unwrap_or(0).min(24);
+    for entry in shown {
+        let (skill, event) = (printable(&entry.skill), printable(&entry.event));
+        let _ = writeln!(text, "{}  {skill:width$}  {event}", time_of(entry));
+    }
+    let _ = writeln!(text, "In all: {summary}.");
+    if !tampered.is_empty() {
+        let names = listed(tampered.iter().map(|verdict| &verdict.log), 5);
+        let _ = writeln!(text, "TAMPERED: {names}. `skilljail audit verify` says where.");
+    }
+    text
+}
+
+fn verify(setting: &Setting, key: Option<PublicKey>, verdicts: &[Verdict]) -> bool {
+    let mut text = String::new();
+    for Verdict { log, entries, head, torn_line, findings } in verdicts {
+        let _ = match head.as_ref().filter(|_| findings.is_empty()) {
+            Some(head) => writeln!(
+                text,
+                "{}: intact up to entry {entries}, head {}",
+                printable(log),
+                printable(head)
+            ),
+            None => writeln!(text, "{}: TAMPERED", printable(log)),
+        };
+        for finding in findings.iter().take(MAX_FINDINGS_SHOWN) {
+            let _ = writeln!(text, "  {finding}");
+        }
+        if findings.len() > MAX_FINDINGS_SHOWN {
+            let _ = writeln!(
+                text,
+                "  and {} more; --json has them",
+                findings.len() - MAX_FINDINGS_SHOWN
+            );
+        }
+        if let Some(line) = torn_line {
+            let _ =
+                writeln!(text, "  line {line} is torn, as by a crash; it was never acknowledged");
+        }
+    }
+    let failed = verdicts.iter().filter(|verdict| !verdict.findings.is_empty()).count();
+    let key = key.map(|key| key.to_string());
+    let _ = write!(
         text,
+        "Logs checked: {}, tampered with: {failed}. Install key: {}",
+        verdicts.len(),
+        key.as_deref().unwrap_or("none")
     );
-    Ok(!fail_on_denial || (summary.denials == 0 && log.unreadable == 0))
-}
-
-fn totals(Summary { skills, commands, requests, denials }: &Summary) -> String {
-    let skills = if skills.is_empty() { "no skill".into() } else { listed(skills, 5) };
-    format!("{skills}; commands {commands}, requests {requests}, refused {denials}")
-}
-
-fn describe(event: &Event) -> String {
-    match event {
-        Event::Approval { trusted, .. } => if *trusted { "trusted" } else { "approved" }.into(),
-        Event::Revocation => "revoked".into(),
-        Event::Grant { grant, lasting } => {
-            format!("granted {grant}{}", if *lasting { "" } else { " for the session" })
-        }
-        Event::Activation { active, .. } => if *active { "activated" } else { "held" }.into(),
-        Event::Release => "released".into(),
-        Event::Command { command, status } => format!("ran (exit {status}) {command}"),
-        Event::Denial { action, reason, .. } => format!("REFUSED {action} ({reason})"),
-        Event::Request { method, host, port, decision, reason } => {
-            let refused = if *decision == Decision::Deny { "REFUSED " } else { "" };
-            format!(
-                "{refused}{method} {host}:{port}{}",
-                reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
-            )
-        }
-        Event::Unjailed { command } => format!("UNJAILED {command}"),
-        Event::Summary(summary) => format!("session ended: {}", totals(summary)),
-    }
+    setting.report(json!({"intact": failed == 0, "key": key, "logs": verdicts}), text);
+    failed == 0
 }

@@ -1,0 +1,164 @@
+//! The log as one page: each skill against what it touched and was refused.
+//!
+//! The page has no script and loads nothing, and its policy forbids both. Text from the log
+//! reaches it only through [`text`], and never in an attribute.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use skilljail_core::text::printable;
+use skilljail_store::audit::{Entry, Event, Verdict};
+
+use super::{latest, time_of};
+
+/// Rows in one list, and in the timeline. A page with more is too slow to open.
+const MAX_ROWS: usize = 200;
+const MAX_TIMELINE: usize = 2000;
+const TOUCHED: [&str; 4] = ["Commands", "Files written", "Files read", "Hosts"];
+
+const START: &str = concat!(
+    "<!doctype html>\n<html lang=en><meta charset=utf-8>\n",
+    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
+    "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
+    "<title>SkillJail audit log</title>\n<style>\n",
+    include_str!("page.css"),
+    "</style>\n<h1>SkillJail audit log</h1>\n",
+);
+
+/// Each thing, with how often it happened.
+type Tally = BTreeMap<String, usize>;
+
+#[derive(Default)]
+struct Doings<'a> {
+    versions: BTreeSet<&'a str>,
+    /// In the order of [`TOUCHED`].
+    touched: [Tally; 4],
+    refused: Tally,
+}
+
+fn text(raw: impl std::fmt::Display) -> String {
+    printable(raw).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+impl<'a> Doings<'a> {
+    fn add(&mut self, entry: &'a Entry) {
+        self.versions.extend(entry.skill_sha256.as_deref());
+        let [commands, written, read, hosts] = &mut self.touched;
+        let (tally, things) = match &entry.event {
+            event if event.is_denial() => {
+                let words = event.to_string();
+                (&mut self.refused, vec![words.strip_prefix("REFUSED ").unwrap_or(&words).into()])
+            }
+            Event::Command { command, .. } | Event::Start { command, .. } => {
+                (commands, vec![command.clone()])
+            }
+            Event::Write { paths } => (written, paths.clone()),
+            Event::Read { paths } => (read, paths.clone()),
+            Event::Request { host, port, .. } => (hosts, vec![format!("{host}:{port}")]),
+            _ => return,
+        };
+        things.into_iter().for_each(|thing| *tally.entry(thing).or_default() += 1);
+    }
+
+    fn row(&self, index: usize, name: &str) -> String {
+        let cell = |tally: &Tally| format!("<td>{}", tally.values().sum::<usize>());
+        format!(
+            "<tr><th><a href=#skill-{index}>{}</a>{}<td{}>{}\n",
+            text(name),
+            self.touched.iter().map(cell).collect::<String>(),
+            if self.refused.is_empty() { "" } else { " class=bad" },
+            self.refused.values().sum::<usize>()
+        )
+    }
+
+    fn section(&self, index: usize, name: &str) -> String {
+        let short = |hash: &&str| text(hash.get(..12).unwrap_or(hash));
+        let used = TOUCHED.iter().zip(&self.touched).filter(|(_, tally)| !tally.is_empty());
+        let touched: String =
+            used.map(|(title, it)| format!("<h4>{title}</h4>{}", list(it))).collect();
+        let or_nothing =
+            |html: String| if html.is_empty() { "<p class=dim>Nothing</p>".into() } else { html };
+        format!(
+            "<section id=skill-{index}><h2>{} <code class=dim>{}</code></h2><div class=sides>\n\
+             <div class=touched><h3>Touched</h3>{}</div>\n\
+             <div class=refused><h3{}>Refused</h3>{}</div></div></section>\n",
+            text(name),
+            self.versions.iter().map(short).collect::<Vec<_>>().join(", "),
+            or_nothing(touched),
+            if self.refused.is_empty() { "" } else { " class=bad" },
+            or_nothing(list(&self.refused)),
+        )
+    }
+}
+
+fn list(tally: &Tally) -> String {
+    let item = |(thing, count): (&String, &usize)| match count {
+        1 => format!("<li><code>{}</code>\n", text(thing)),
+        _ => format!("<li><code>{}</code> <span class=dim>×{count}</span>\n", text(thing)),
+    };
+    let items: String = tally.iter().take(MAX_ROWS).map(item).collect();
+    match tally.len() {
+        0 => String::new(),
+        1..=MAX_ROWS => format!("<ul>{items}</ul>"),
+        all => {
+            format!("<ul>{items}<li class=dim>and {} more; --json has them</ul>", all - MAX_ROWS)
+        }
+    }
+}
+
+fn integrity(tampered: &[&Verdict]) -> String {
+    if tampered.is_empty() {
+        return "<p class=intact>The hash chain of every log leads to its signed head.</p>\n"
+            .into();
+    }
+    let findings = tampered.iter().flat_map(|verdict| {
+        verdict.findings.iter().map(|finding| (format!("{}: {finding}", verdict.log), 1))
+    });
+    format!(
+        "<div class=tampered><b>Tampered with. Do not trust what follows.</b>{}</div>\n",
+        list(&findings.collect())
+    )
+}
+
+fn timeline(entries: &[Entry]) -> String {
+    let shown = latest(entries, MAX_TIMELINE);
+    let row = |entry: &Entry| {
+        format!(
+            "<tr{}><td>{}<td>{}<td><code>{}</code>\n",
+            if entry.event.is_denial() { " class=bad" } else { "" },
+            text(time_of(entry)),
+            text(&entry.skill),
+            text(&entry.event)
+        )
+    };
+    format!(
+        "<section><h2>Timeline <span class=dim>the latest {} of {} entries</span></h2>\n\
+         <table class=timeline><tr><th>UTC<th>Skill<th>Event\n{}</table></section>\n",
+        shown.len(),
+        entries.len(),
+        shown.iter().map(row).collect::<String>()
+    )
+}
+
+pub fn render(entries: &[Entry], tampered: &[&Verdict]) -> String {
+    let Some((first, last)) = entries.first().zip(entries.last()) else {
+        return format!("{START}{}<p>There are no entries.</p>\n", integrity(tampered));
+    };
+    let mut skills: BTreeMap<&str, Doings> = BTreeMap::new();
+    for entry in entries.iter().filter(|entry| !entry.skill.is_empty()) {
+        skills.entry(&entry.skill).or_default().add(entry);
+    }
+    let mut skills: Vec<_> = skills.into_iter().collect();
+    skills.sort_by_key(|(_, doings)| doings.refused.is_empty());
+    let each = || skills.iter().enumerate();
+    format!(
+        "{START}<p class=dim>{} to {} UTC</p>\n{}\
+         <section><table class=overview><tr><th>Skill<th>{}<th>Refused\n{}</table></section>\n{}{}",
+        text(time_of(first)),
+        text(time_of(last)),
+        integrity(tampered),
+        TOUCHED.join("<th>").replace("Hosts", "Requests"),
+        each().map(|(index, (name, doings))| doings.row(index, name)).collect::<String>(),
+        each().map(|(index, (name, doings))| doings.section(index, name)).collect::<String>(),
+        timeline(entries)
+    )
+}
