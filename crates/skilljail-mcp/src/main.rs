@@ -1,0 +1,52 @@
+//! `file-tools PROJECT`: the MCP server that `skilljail mcp` starts inside a jail.
+
+#![forbid(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod filter;
+mod project;
+mod server;
+mod streams;
+mod tools;
+mod walk;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use rmcp::transport::async_rw::AsyncRwTransport;
+
+/// A file of the largest size, with room for JSON's escapes.
+const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+fn main() -> ExitCode {
+    serve()
+        .inspect_err(|error| eprintln!("{error:#}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn serve() -> Result<()> {
+    let root = std::env::args_os().nth(1).filter(|_| std::env::var_os("SKILLJAIL_SKILL").is_some());
+    let project =
+        project::Project::open(root.context("start this with `skilljail mcp --skill SKILL`")?)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let (input, start_reading) = streams::Input::prepare()?;
+    // Elsewhere the jail's own rules are all that there is: one program, and no host.
+    #[cfg(target_os = "linux")]
+    filter::confine()?;
+    start_reading();
+
+    let transport = AsyncRwTransport::new_server(input, streams::Output)
+        .with_max_line_length(MAX_MESSAGE_BYTES);
+    runtime.block_on(async {
+        match server::Server::new(project).serve(transport).await {
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            service => Ok(service
+                .context("the client did not begin as MCP does")?
+                .waiting()
+                .await
+                .map(drop)?),
+        }
+    })
+}

@@ -1,0 +1,215 @@
+//! The six tools. A field's comment is its description for the client.
+
+use std::fmt::Write as _;
+use std::fs::Metadata;
+use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use regex_lite::RegexBuilder;
+use rustix::fs::OFlags;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Access;
+use skilljail_core::text::printable;
+use skilljail_mcp::{MAX_FILE_BYTES, Question};
+
+use crate::project::Project;
+use crate::walk::{Found, MAX_DEPTH, walk};
+
+const MAX_LISTED: usize = 2000;
+const MAX_MATCHES: usize = 200;
+const MAX_PATTERN_BYTES: usize = 1000;
+const INCOMPLETE: &str = "(stopped early; ask for a narrower path)\n";
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Place {
+    /// Relative to the project, or absolute inside it. Default: the project.
+    #[serde(default)]
+    path: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Reading {
+    /// Relative to the project, or absolute inside it.
+    path: String,
+    /// The first line to return, from 1.
+    offset: Option<usize>,
+    /// How many lines to return. Default: all.
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Writing {
+    /// Relative to the project, or absolute inside it.
+    path: String,
+    /// The whole new text of the file.
+    content: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    /// A regular expression, matched against each line. Start it with (?i) to ignore case.
+    pattern: String,
+    /// The folder or file to search. Default: the project.
+    #[serde(default)]
+    path: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Tree {
+    /// The folder to start from. Default: the project.
+    #[serde(default)]
+    path: String,
+    /// How many levels to show. Default: all.
+    depth: Option<usize>,
+}
+
+fn kind(metadata: &Metadata) -> &'static str {
+    match metadata.file_type() {
+        it if it.is_file() => "file",
+        it if it.is_dir() => "directory",
+        it if it.is_symlink() => "symlink",
+        _ => "special",
+    }
+}
+
+fn begin_reading(
+    project: &mut Project,
+    written: &str,
+    bytes: fn(u64) -> u64,
+) -> Result<(CanonicalPath, Metadata)> {
+    let (path, found) = project.admit(Access::Read, written, bytes)?;
+    let found = found.with_context(|| format!("cannot read {}", project.show(&path)))?;
+    project.ask(&Question::Opened)?;
+    Ok((path, found))
+}
+
+fn text_of(project: &Project, path: &CanonicalPath, found: &Metadata) -> Result<String> {
+    ensure!(found.is_file(), "it is not a regular file");
+    let mut bytes = Vec::new();
+    project.open_plainly(path, OFlags::RDONLY)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is past the limit of 10 MiB");
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.contains('\0'))
+        .context("it is not UTF-8 text")
+}
+
+pub fn read_file(
+    project: &mut Project,
+    Reading { path, offset, limit }: Reading,
+) -> Result<String> {
+    let (path, found) = begin_reading(project, &path, |size| size)?;
+    let text = text_of(project, &path, &found)
+        .with_context(|| format!("cannot read {}", project.show(&path)))?;
+    let lines = text.split_inclusive('\n').skip(offset.unwrap_or(1).saturating_sub(1));
+    Ok(lines.take(limit.unwrap_or(usize::MAX)).collect())
+}
+
+/// In place, because a skill may be granted one file and no other name beside it.
+pub fn write_file(project: &mut Project, Writing { path, content }: Writing) -> Result<String> {
+    let bytes = content.len() as u64;
+    let (path, found) = project.admit(Access::Write, &path, |_| bytes)?;
+    let shown = project.show(&path);
+    let mut write = || {
+        ensure!(found.as_ref().map_or(true, Metadata::is_file), "it is not a regular file");
+        let mut file = project.open_plainly(&path, OFlags::WRONLY | OFlags::CREATE)?;
+        // On a full disk, this fails while the old text is still whole.
+        #[cfg(target_os = "linux")]
+        if let Err(full @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
+            rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, bytes)
+        {
+            return Err(full.into());
+        }
+        project.ask(&Question::Opened)?;
+        file.write_all(content.as_bytes())?;
+        anyhow::Ok(file.set_len(bytes)?)
+    };
+    write().with_context(|| format!("cannot write {shown}"))?;
+    Ok(format!("Wrote {bytes} bytes to {shown}"))
+}
+
+pub fn get_file_info(project: &mut Project, Place { path }: Place) -> Result<String> {
+    let (path, found) = begin_reading(project, &path, |_| 0)?;
+    // The formatter takes only the years from 1970 to 9999.
+    let is_ordinary = (0..253_402_300_800).contains(&found.mtime());
+    let modified =
+        found.modified().ok().filter(|_| is_ordinary).map(humantime::format_rfc3339_seconds);
+    let info = serde_json::json!({
+        "path": project.show(&path),
+        "type": kind(&found),
+        "size": found.len(),
+        "modified": modified.map(|time| time.to_string()),
+        "permissions": format!("{:o}", found.mode() & 0o7777),
+    });
+    Ok(info.to_string())
+}
+
+pub fn list_directory(project: &mut Project, Place { path }: Place) -> Result<String> {
+    directory_tree(project, Tree { path, depth: Some(1) })
+}
+
+pub fn directory_tree(project: &mut Project, Tree { path, depth }: Tree) -> Result<String> {
+    let (start, found) = begin_reading(project, &path, |_| 0)?;
+    ensure!(found.is_dir(), "cannot list {}: it is not a directory", project.show(&start));
+    let (mut text, mut count) = (String::new(), 0);
+    let list = |_: &Project, Found { path, metadata, depth }: &Found| {
+        let mark = if metadata.is_dir() {
+            "/"
+        } else if metadata.is_symlink() {
+            "@"
+        } else {
+            ""
+        };
+        let name = printable(path.file_name().unwrap_or_default().display());
+        count += 1;
+        count <= MAX_LISTED && writeln!(text, "{}{name}{mark}", "  ".repeat(*depth)).is_ok()
+    };
+    let is_whole = walk(project, &start, depth.unwrap_or(MAX_DEPTH).min(MAX_DEPTH), list)
+        .with_context(|| format!("cannot list {}", project.show(&start)))?;
+    Ok(ended(text, is_whole, "(empty)"))
+}
+
+pub fn search_files(project: &mut Project, Search { pattern, path }: Search) -> Result<String> {
+    ensure!(
+        pattern.len() <= MAX_PATTERN_BYTES,
+        "a pattern is at most {MAX_PATTERN_BYTES} bytes long"
+    );
+    // Matching takes time in proportion to the compiled pattern's size.
+    let pattern = RegexBuilder::new(&pattern).size_limit(64 << 10).build();
+    let pattern =
+        pattern.map_err(|error| anyhow!("the pattern is no regular expression: {error}"))?;
+    let (start, metadata) = begin_reading(project, &path, |_| 0)?;
+    let (mut text, mut count) = (String::new(), 0);
+    let mut search = |project: &Project, Found { path, metadata, .. }: &Found| {
+        let content = Some(metadata).filter(|it| it.len() <= MAX_FILE_BYTES);
+        let content = content.and_then(|it| text_of(project, path, it).ok()).unwrap_or_default();
+        let mut matches = (1..).zip(content.lines()).filter(|(_, line)| pattern.is_match(line));
+        matches.all(|(number, line): (usize, _)| {
+            count += 1;
+            count <= MAX_MATCHES
+                && writeln!(text, "{}:{number}: {}", project.show(path), printable(line.trim()))
+                    .is_ok()
+        })
+    };
+    let is_whole = match metadata.is_dir() {
+        true => walk(project, &start, MAX_DEPTH, search)?,
+        false => search(project, &Found { path: start, metadata, depth: 0 }),
+    };
+    Ok(ended(text, is_whole, "(no match)"))
+}
+
+fn ended(text: String, is_whole: bool, if_empty: &str) -> String {
+    match is_whole {
+        false => text + INCOMPLETE,
+        true if text.is_empty() => if_empty.into(),
+        true => text,
+    }
+}
