@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use rustix::stdio::{stdin, stdout};
+use skilljail_core::backend::Backend;
 use skilljail_core::machine::Env;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Policy, Scope};
@@ -26,6 +27,7 @@ use skilljail_mcp::{MAX_QUESTION_BYTES, PROGRAM};
 use skilljail_store::audit::Event;
 use skilljail_store::lock::Standing;
 
+use super::backend::Wish;
 use super::supervisor::{Job, Supervisor};
 use crate::setting::Setting;
 use allowance::Allowance;
@@ -38,6 +40,9 @@ const TIMED_OUT: u8 = 124;
 pub struct Mcp {
     #[arg(long)]
     skill: String,
+    /// Any of `run`'s [default: the strongest that works]
+    #[arg(long)]
+    backend: Option<Backend>,
     /// Refuse every write; this is the default
     #[arg(long, conflicts_with = "write")]
     readonly: bool,
@@ -89,9 +94,11 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
     audit.record(&skill.name, Event::Activation { tree_sha256, active: true })?;
 
     let policy = granted.for_file_tools(scope, &server, &reach.places(), most);
+    let wish = Wish { backend: arguments.backend, strict: false };
     let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone())?;
-    let listeners = events.ready()?;
+        Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone(), wish)?;
+    let listeners = supervisor.ready(&events)?;
+    super::print_notes(&supervisor.notes_on_walls(false));
     let (ours, theirs) = UnixStream::pair()?;
     let job = Job {
         arguments: vec![server.as_os_str().into(), project.as_os_str().into()],

@@ -87,6 +87,19 @@ fn a_project_and_an_install_under_tmp_are_served() {
 }
 
 #[test]
+fn the_backends_that_need_no_runtime_serve_alike() {
+    for backend in ["bwrap", "landlock"] {
+        let world = project(None);
+        let mut peer = Peer::start(&world, &["--write", "--backend", backend]);
+        peer.write("src/new/a.txt", "text").unwrap();
+        assert_eq!(peer.at("read_file", "src/new/a.txt").unwrap(), "text");
+        assert_eq!(peer.at("list_directory", "").unwrap(), "src/\ntop.txt\n");
+        refused(peer.at("read_file", ".env"), "protected as");
+        assert_eq!(peer.end(), Some(0));
+    }
+}
+
+#[test]
 fn claude_code_uses_all_six_tools_and_reads_a_refusal() {
     offline(|| {
         let world = project(None);
