@@ -10,8 +10,16 @@ use crate::text::printable;
 pub type Env = BTreeMap<String, String>;
 
 /// SkillJail's executables, which stand side by side.
-pub const BINARIES: [&str; 7] =
-    ["skilljail", "session-start", "pre-skill", "pre-bash", "pre-fs", "post-tool", "stop"];
+pub const BINARIES: [&str; 8] = [
+    "skilljail",
+    "session-start",
+    "pre-skill",
+    "pre-bash",
+    "pre-fs",
+    "post-tool",
+    "stop",
+    "file-tools",
+];
 
 #[derive(Debug, thiserror::Error)]
 pub enum MachineError {

@@ -43,7 +43,11 @@ pub enum Chosen {
 }
 
 fn refused(call: &Call, skill: &Skill, reason: &str, message: String) -> Result<Admission> {
-    call.session.audit().record(&skill.name, (&Denial::new("load".into(), reason, None)).into())?;
+    let tree = Digest::of(skill).map(|files| files.tree()).unwrap_or_default();
+    call.session
+        .audit()
+        .about(&tree)
+        .record(&skill.name, (&Denial::new("load".into(), reason, None)).into())?;
     Ok(Admission { refusal: Some(message), ..Admission::default() })
 }
 

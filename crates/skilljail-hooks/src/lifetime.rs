@@ -31,6 +31,7 @@ pub fn start(call: &Call) -> Result<Reply> {
     })?;
     if source == "startup" {
         call.session.store.forget_old_sessions();
+        let _ = call.session.store.expire_logs();
     }
     // `claude --agent NAME` preloads that agent's skills.
     let preloaded = agents::preload(call)?;

@@ -37,6 +37,7 @@ pub struct Config {
     pub after_turn: AfterTurn,
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
+    pub audit_retention: crate::audit::Retention,
     pub jail: Jail,
 }
 

@@ -104,10 +104,13 @@ impl Store<'_> {
 
     /// Whether there was an approval to withdraw.
     pub fn revoke(&self, session: Option<&str>, skill: &Skill) -> Result<bool> {
+        let tree = self.lock(skill).ok().flatten().map(|lock| lock.tree_sha256);
         let existed = stored::remove(&self.lock_file(skill))?;
         if existed {
             self.stop_jails_of(skill);
-            self.audit(session).record(&skill.name, Event::Revocation)?;
+            self.audit(session)
+                .about(&tree.unwrap_or_default())
+                .record(&skill.name, Event::Revocation)?;
         }
         Ok(existed)
     }

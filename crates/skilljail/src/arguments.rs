@@ -110,15 +110,10 @@ pub enum Verb {
         #[arg(value_name = "DIR")]
         skill: String,
     },
-    /// Show the audit log
-    Audit {
-        /// Only this skill's entries
-        #[arg(long)]
-        skill: Option<String>,
-        /// Exit 1 if anything was refused
-        #[arg(long)]
-        fail_on_denial: bool,
-    },
+    /// Show the audit log, or verify it
+    Audit(crate::verbs::Audit),
+    /// Serve file tools to an MCP client, from inside a skill's jail
+    Mcp(crate::runner::Mcp),
     /// Show what this machine enforces, and what stands in the way
     Doctor {
         /// Test this backend, and not the one that would be chosen

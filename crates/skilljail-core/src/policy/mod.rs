@@ -3,6 +3,7 @@
 mod admit;
 mod builder;
 mod env;
+mod file_tools;
 mod files;
 mod guards;
 mod locate;

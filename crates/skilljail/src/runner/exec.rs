@@ -12,6 +12,7 @@ use skilljail_core::denial::Denial;
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::printable;
 use skilljail_jail::Channel;
+use skilljail_store::audit::Event;
 use skilljail_store::force::{Force, sealed_notice};
 use skilljail_store::ledger::Errand;
 use skilljail_store::session::Session;
@@ -50,7 +51,11 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
             super::print_notes(&[sealed_notice(&ledger, &under.skill)]);
             return Ok(NOT_STARTED);
         }
-        Force::Trusted => return unjailed(shell, arguments, &command),
+        Force::Trusted => {
+            let start = Event::Start { command: printable(&command), trusted: true };
+            session.audit().record(&under.skill.name, start)?;
+            return unjailed(shell, arguments, &command);
+        }
         Force::Jailed { manifest, .. } => {
             // Tools are the hooks' business, so granting one leaves the jail standing.
             manifest.tools = Default::default();

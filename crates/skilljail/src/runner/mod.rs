@@ -7,6 +7,7 @@ pub mod backend;
 mod client_shell;
 mod exec;
 mod explain;
+mod mcp;
 mod run;
 mod self_test;
 mod serve;
@@ -19,6 +20,7 @@ use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 
 pub use exec::{CLIENT_SANDBOX, exec};
+pub use mcp::{Mcp, mcp};
 pub use run::run;
 pub use serve::supervise;
 

@@ -14,6 +14,7 @@ use skilljail_core::policy::{Policy, Scope};
 use skilljail_core::skill::Digest;
 use skilljail_core::text::{listed, printable, word};
 use skilljail_jail::Storage;
+use skilljail_store::audit::Event;
 use skilljail_store::lock::Standing;
 
 use super::backend::Wish;
@@ -49,7 +50,9 @@ pub fn run(
             .collect::<Vec<_>>()
             .join(" "),
     );
+    let audit = store.audit(setting.session_id()).about(&lock.tree_sha256);
     if lock.trusted {
+        audit.record(&skill.name, Event::Start { command: label.clone(), trusted: true })?;
         return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
             .with_context(|| format!("cannot start `{label}`"));
     }
@@ -59,14 +62,7 @@ pub fn run(
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
-    let (supervisor, events) = Supervisor::start(
-        machine,
-        &skill,
-        policy,
-        storage,
-        store.audit(setting.session_id()),
-        wish,
-    )?;
+    let (supervisor, events) = Supervisor::start(machine, &skill, policy, storage, audit, wish)?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);

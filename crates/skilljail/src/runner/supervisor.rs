@@ -85,6 +85,7 @@ impl Supervisor {
             storage.skill_copy =
                 skill_copy::ensure(skill, &policy, data)?.map(|copy| (skill.root.clone(), copy));
         }
+        let audit = audit.hiding(&policy.env, &machine.env);
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
@@ -259,6 +260,8 @@ impl Supervisor {
         let mut env = self.policy.environment(&self.skill, &job.env);
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
+        let start = audit::Event::Start { command: job.label.clone(), trusted: false };
+        self.audit.record(&self.skill.name, start)?;
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
         held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
         self.jail

@@ -84,6 +84,7 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
         setting
             .store
             .audit(setting.session_id())
+            .about(&lock.tree_sha256)
             .record(&skill.name, Event::Grant { grant: grant.clone(), lasting: true })?;
         setting.store.save_lock(skill, lock)?;
     }

@@ -15,6 +15,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use skilljail_core::machine::Machine;
 
+pub use audit::Audit;
+
 use crate::arguments::{Arguments, Verb};
 use crate::runner;
 use crate::setting::Setting;
@@ -51,9 +53,8 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Why { skill, kind, value } => why::why(setting, &skill, kind, &value),
         Verb::Release => session::release(setting),
         Verb::Dev { skill } => session::develop(setting, &skill),
-        Verb::Audit { skill, fail_on_denial } => {
-            audit::audit(setting, skill.as_deref(), fail_on_denial)
-        }
+        Verb::Audit(arguments) => audit::audit(setting, &arguments),
+        Verb::Mcp(arguments) => return runner::mcp(setting, &arguments).map(ExitCode::from),
         Verb::Doctor { backend } => doctor::doctor(setting, backend),
     }?;
     Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -7,12 +7,14 @@
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
 #![cfg(target_os = "linux")]
 
+mod audit;
 mod cli;
 mod client_tools;
 mod control;
 mod examples;
 mod harness;
 mod jail;
+mod mcp;
 mod plugin;
 mod presets;
 mod session;

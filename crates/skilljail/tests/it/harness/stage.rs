@@ -8,8 +8,16 @@ use super::process::run;
 
 const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
 
-const BINARIES: [&str; 7] =
-    ["skilljail", "session-start", "pre-skill", "pre-bash", "pre-fs", "post-tool", "stop"];
+const BINARIES: [&str; 8] = [
+    "skilljail",
+    "session-start",
+    "pre-skill",
+    "pre-bash",
+    "pre-fs",
+    "post-tool",
+    "stop",
+    "file-tools",
+];
 
 pub fn repo() -> PathBuf {
     let compiled_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
