@@ -32,6 +32,7 @@ pub fn start(call: &Call) -> Result<Reply> {
     if source == "startup" {
         call.session.store.forget_old_sessions();
         call.session.store.forget_old_changes();
+        let _ = call.session.store.expire_logs();
     }
     // `claude --agent NAME` preloads that agent's skills.
     let preloaded = agents::preload(call)?;

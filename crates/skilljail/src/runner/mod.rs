@@ -8,6 +8,7 @@ mod changes;
 mod client_shell;
 mod exec;
 mod explain;
+mod mcp;
 mod run;
 mod self_test;
 mod serve;
@@ -20,6 +21,7 @@ use anyhow::{Result, ensure};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 
 pub use exec::{CLIENT_SANDBOX, exec};
+pub use mcp::{Mcp, mcp};
 pub use run::run;
 pub use serve::supervise;
 

@@ -7,6 +7,7 @@
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |
 #![cfg(target_os = "linux")]
 
+mod audit;
 mod cli;
 mod client_tools;
 mod control;
@@ -14,6 +15,7 @@ mod examples;
 mod harness;
 mod install;
 mod jail;
+mod mcp;
 mod plugin;
 mod presets;
 mod session;
