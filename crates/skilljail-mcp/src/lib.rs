@@ -8,6 +8,17 @@
 
 #![forbid(unsafe_code)]
 
+#[cfg(target_os = "linux")]
+mod filter;
+mod program;
+mod project;
+mod server;
+mod streams;
+mod tools;
+mod walk;
+
+pub use program::main;
+
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::text::printable;
-use skilljail_mcp::{Answer, Question, Target};
+use crate::{Answer, Question, Target};
 
 const MAX_PATH_BYTES: usize = 4096;
 

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::text::printable;
-use skilljail_mcp::{MAX_FILE_BYTES, Question};
+use crate::{MAX_FILE_BYTES, Question};
 
 use crate::project::Project;
 use crate::walk::{Found, MAX_DEPTH, walk};

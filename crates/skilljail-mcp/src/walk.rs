@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use rustix::fs::{Dir, OFlags};
 use skilljail_core::path::CanonicalPath;
-use skilljail_mcp::{Answer, MAX_TARGETS, Question, Target};
+use crate::{Answer, MAX_TARGETS, Question, Target};
 
 use crate::project::Project;
 

@@ -96,7 +96,7 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
     let policy = granted.for_file_tools(scope, &server, &reach.places(), most);
     let wish = Wish { backend: arguments.backend, strict: false };
     let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone(), wish)?;
+        Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone(), wish, None)?;
     let listeners = supervisor.ready(&events)?;
     super::print_notes(&supervisor.notes_on_walls(false));
     let (ours, theirs) = UnixStream::pair()?;

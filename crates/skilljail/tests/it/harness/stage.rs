@@ -4,20 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use skilljail_core::machine::BINARIES;
+
 use super::process::run;
 
 const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
 
-const BINARIES: [&str; 8] = [
-    "skilljail",
-    "session-start",
-    "pre-skill",
-    "pre-bash",
-    "pre-fs",
-    "post-tool",
-    "stop",
-    "file-tools",
-];
 
 pub fn repo() -> PathBuf {
     let compiled_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");

@@ -1,15 +1,5 @@
 //! `file-tools PROJECT`: the MCP server that `skilljail mcp` starts inside a jail.
 
-#![forbid(unsafe_code)]
-
-#[cfg(target_os = "linux")]
-mod filter;
-mod project;
-mod server;
-mod streams;
-mod tools;
-mod walk;
-
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -17,10 +7,12 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
 
+use crate::{project, server, streams};
+
 /// A file of the largest size, with room for JSON's escapes.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     serve()
         .inspect_err(|error| eprintln!("{error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
@@ -34,7 +26,7 @@ fn serve() -> Result<()> {
     let (input, start_reading) = streams::Input::prepare()?;
     // Elsewhere the jail's own rules are all that there is: one program, and no host.
     #[cfg(target_os = "linux")]
-    filter::confine()?;
+    crate::filter::confine()?;
     start_reading();
 
     let transport = AsyncRwTransport::new_server(input, streams::Output)
