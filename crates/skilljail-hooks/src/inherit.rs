@@ -51,7 +51,7 @@ pub fn from_transcript(call: &Call, ledger: &mut Ledger) -> Result<()> {
         inherited.into_iter().map(|entry| InPlay { active: false, agent: None, ..entry }),
     );
     ledger.inherits = false;
-    Ok(())
+    Ok(call.session.begin(ledger)?)
 }
 
 /// The file may exist before the old conversation is copied into it. That is done once it holds the present.

@@ -9,6 +9,7 @@ use skilljail_core::settings::Settings;
 use skilljail_store::audit::{Event, Summary};
 use skilljail_store::config::AfterTurn;
 use skilljail_store::ledger::{Ledger, remember};
+use skilljail_store::state::State;
 
 use crate::{Call, Reply, agents, client, entering, loading};
 
@@ -24,8 +25,10 @@ pub fn start(call: &Call) -> Result<Reply> {
         if source == "compact" && !is_new {
             ledger.client.env_file = client.env_file.or(ledger.client.env_file.take());
         } else {
+            call.session.catch_up(ledger)?;
             ledger.client = client;
             ledger.end_turn();
+            call.session.reconnect(ledger)?;
         }
         anyhow::Ok(ledger.clone())
     })?;
@@ -41,7 +44,9 @@ pub fn start(call: &Call) -> Result<Reply> {
         .collect::<Result<Vec<_>>>()?;
     let warnings =
         if source == "compact" { Vec::new() } else { call.session.catalog(&ledger).warnings() };
-    let warnings: Vec<_> = warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect();
+    let standstill = ledger.state.standstill().filter(|_| ledger.is_in_play()).map(String::from);
+    let warnings: Vec<_> =
+        warnings.iter().chain(&standstill).map(|warning| format!("SkillJail: {warning}")).collect();
     Ok(Reply::default()
         .telling_model([held, preloaded].concat().join("\n"))
         .telling_user(warnings.join("\n")))
@@ -97,7 +102,8 @@ pub fn close_turn(call: &Call) -> Result<Reply> {
             ledger.pause_turn();
         } else {
             ledger.end_turn();
-            if after_turn == AfterTurn::Release {
+            // A pause or an abort is never undone by the end of a turn.
+            if after_turn == AfterTurn::Release && ledger.state.standstill().is_none() {
                 call.session.release(ledger)?;
             }
         }
@@ -125,6 +131,11 @@ pub fn end(call: &Call) -> Result<Reply> {
     if call.session.is_in_play() {
         call.update(|ledger| {
             ledger.end_turn();
+            match ledger.state {
+                State::Active => call.session.transit(ledger, State::Completed)?,
+                State::Paused => call.session.transit(ledger, State::Disconnected)?,
+                _ => {}
+            }
             Ok(())
         })?;
     }

@@ -11,8 +11,13 @@ use skilljail_store::ledger::Ledger;
 
 use crate::{Call, Reply, client};
 
-const REPORTING: [&str; 7] = ["status", "why", "check", "compose", "audit", "doctor", "infer"];
-const CHANGING: [&str; 5] = ["approve", "grant", "revoke", "release", "dev"];
+/// They only report, unless they are given one of [`ACTING`].
+const REPORTING: [&str; 8] =
+    ["status", "why", "check", "compose", "audit", "doctor", "infer", "undo"];
+const ACTING: [(&str, &str); 2] = [("infer", "--write"), ("undo", "--yes")];
+/// They only take away, so anyone may give them.
+const HALTING: [&str; 2] = ["pause", "abort"];
+const CHANGING: [&str; 6] = ["approve", "grant", "revoke", "release", "dev", "resume"];
 
 pub fn is_ours(call: &Call) -> bool {
     call.input.command_source == "plugin" && call.input.command_name == "skilljail:skilljail"
@@ -26,16 +31,13 @@ pub fn answer(call: &Call) -> Result<Reply> {
         words.push("status".into());
     }
     let verb = words[0].clone();
-    if !REPORTING.contains(&&*verb) && !CHANGING.contains(&&*verb) {
-        return Ok(Reply::deny(format!(
-            "SkillJail: unknown verb; {}",
-            suggest(&verb, &[&REPORTING[..], &CHANGING].concat())
-        )));
+    let verbs = [&REPORTING[..], &HALTING, &CHANGING].concat();
+    if !verbs.contains(&&*verb) {
+        return Ok(Reply::deny(format!("SkillJail: unknown verb; {}", suggest(&verb, &verbs))));
     }
+    let acts = |(name, flag): &(&str, &str)| verb == *name && words.iter().any(|word| word == flag);
     // Any shell can start `claude -p`, so there a typed command shows nothing about who typed it.
-    if !call.is_attended()
-        && (CHANGING.contains(&&*verb) || words.iter().any(|word| word == "--write"))
-    {
+    if !call.is_attended() && (CHANGING.contains(&&*verb) || ACTING.iter().any(acts)) {
         return Ok(Reply::deny(format!(
             "SkillJail: /skilljail {verb} needs a person at an interactive session. In a script, run `skilljail {verb}`."
         )));

@@ -12,6 +12,7 @@ use crate::audit::Event;
 use crate::ledger::{Effect, InPlay, Ledger, remember};
 use crate::lock::Lock;
 use crate::session::Session;
+use crate::state::State;
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Force {
@@ -117,6 +118,9 @@ impl<'a> Session<'a> {
             remember(&mut ledger.granted, (skill.id, grant));
         }
         for entry in effect.enter {
+            if ledger.skills.is_empty() && ledger.state.is_over() {
+                ledger.renew();
+            }
             self.audit().record(
                 &entry.skill.name,
                 Event::Activation { tree_sha256: entry.tree.clone(), active: entry.active },
@@ -125,6 +129,7 @@ impl<'a> Session<'a> {
             ledger.skills.insert(if effect.beneath { 0 } else { ledger.skills.len() }, entry);
             ledger.turn_open = true;
         }
+        self.begin(ledger)?;
         if effect.release {
             self.release(ledger)?;
         }
@@ -143,7 +148,12 @@ impl<'a> Session<'a> {
     }
 
     /// Lets go of every skill. What the conversation has read stays in it, so the flows stay too.
+    ///
+    /// That completes the session, so it is refused while the session is paused or disconnected.
     pub fn release(&self, ledger: &mut Ledger) -> Result<()> {
+        if ledger.state != State::Pending && !ledger.state.is_over() {
+            self.transit(ledger, State::Completed)?;
+        }
         ledger.inherits = false;
         ledger.offered.clear();
         self.stop_jails();

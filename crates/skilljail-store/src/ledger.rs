@@ -1,5 +1,6 @@
 //! A session's ledger: which skills are in play, and what the user has been asked.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -8,12 +9,18 @@ use skilljail_core::manifest::{Grant, Manifest};
 use skilljail_core::policy::Access;
 use skilljail_core::skill::Skill;
 
+use crate::allowance::Usage;
 use crate::lock::Lock;
+use crate::lockout::Lockout;
+use crate::state::{Absence, State};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Ledger {
     pub client: Client,
+    /// Only [`crate::session::Session::transit`] moves it on.
+    pub state: State,
+    pub absence: Option<Absence>,
     /// The most recently entered is last.
     pub skills: Vec<InPlay>,
     /// The model may be acting. Otherwise a command with no ticket is the user's own.
@@ -28,6 +35,7 @@ pub struct Ledger {
     pub inherits: bool,
 
     pub tickets: Vec<Ticket>,
+    pub lockout: Lockout,
     /// Inline shell that is about to run, each with the skill that it came from.
     pub inline: Vec<(String, InPlay)>,
     /// How many commands reached the runner with no token, as when another hook's rewrite won.
@@ -52,6 +60,8 @@ pub struct Ledger {
     /// Those of `agents` that have not stopped.
     pub working: Vec<String>,
     pub plans: Vec<PathBuf>,
+    /// What counts against the limits, by skill id.
+    pub used: BTreeMap<String, Usage>,
 }
 
 /// What the client told `session-start`. No later `cd` or setting changes it.
@@ -71,6 +81,13 @@ pub struct Client {
     pub has_handed_over: bool,
     /// Folders of skills that are kept where their path does not give them away.
     pub skill_roots: Vec<PathBuf>,
+}
+
+impl Client {
+    pub fn is_running(&self) -> bool {
+        let pid = self.pid.filter(|pid| *pid > 0).and_then(rustix::process::Pid::from_raw);
+        pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -163,6 +180,11 @@ impl Ledger {
     pub fn is_jailing(&self) -> bool {
         (self.turn_open && !self.skills.is_empty())
             || self.tickets.iter().any(|ticket| !ticket.taken)
+    }
+
+    /// Begins a new session in the conversation of one that is over.
+    pub(crate) fn renew(&mut self) {
+        (self.state, self.lockout, self.used) = Default::default();
     }
 
     pub fn note_activity(&mut self) {

@@ -1,16 +1,15 @@
-//! A session's folder: its ledger under a lock, two flags for shells to test, and its jails' sockets.
+//! A session's folder: its ledger under a lock, three flags for shells to test, and its jails' sockets.
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use skilljail_core::input::entries;
 use skilljail_core::policy::system::PRIVATE_STORE;
-use skilljail_core::skill::Skill;
+use skilljail_core::skill::{Skill, sha256};
 use skilljail_core::text::printable;
 
 use crate::audit::Audit;
@@ -21,6 +20,8 @@ use crate::{Result, Store, StoreError, make_folder, stored};
 const IN_PLAY: &str = "in-play";
 /// Exists while the client's shell must hand its command over.
 pub(crate) const JAILING: &str = "jailing";
+/// Exists while skills are in play and nothing may run.
+const STANDSTILL: &str = "standstill";
 /// Sessions are kept this long, so that one that is resumed still holds its skills.
 const KEPT_DAYS: u64 = 60;
 
@@ -31,9 +32,9 @@ pub struct Session<'a> {
     folder: PathBuf,
 }
 
-/// A socket's path, kept short by going through an open folder.
+/// A socket's path, which has room for about a hundred bytes, and so takes a short cut to its folder.
 pub struct SocketPath {
-    _folder: File,
+    _folder: Option<File>,
     pub path: PathBuf,
 }
 
@@ -65,6 +66,7 @@ impl<'a> Store<'a> {
         {
             session.clear_temp();
             let _ = fs::remove_dir_all(&session.folder);
+            let _ = fs::remove_file(session.short_link());
         }
     }
 }
@@ -76,6 +78,10 @@ impl Session<'_> {
 
     pub fn is_in_play(&self) -> bool {
         self.folder.join(IN_PLAY).exists()
+    }
+
+    pub fn stands_still(&self) -> bool {
+        self.folder.join(STANDSTILL).exists()
     }
 
     /// With no skill in play a damaged ledger has nothing to guard, and is begun again.
@@ -90,7 +96,8 @@ impl Session<'_> {
         }
     }
 
-    /// Changes the ledger with every other hook and runner kept out.
+    /// Changes the ledger with every other hook and runner kept out. When this returns, the jails
+    /// are frozen, running or gone, as the session's state has it.
     pub fn update<T, E: From<StoreError>>(
         &self,
         change: impl FnOnce(&mut Ledger) -> std::result::Result<T, E>,
@@ -101,6 +108,9 @@ impl Session<'_> {
         let outcome = change(&mut ledger)?;
         if ledger != before {
             self.save(&ledger)?;
+        }
+        if (ledger.state, ledger.client.pid) != (before.state, before.client.pid) {
+            self.jail_keys().iter().for_each(|key| self.call(key, "state"));
         }
         Ok(outcome)
     }
@@ -116,6 +126,10 @@ impl Session<'_> {
         let flags = [
             (self.folder.join(IN_PLAY), ledger.is_in_play()),
             (self.folder.join(JAILING), ledger.is_jailing()),
+            (
+                self.folder.join(STANDSTILL),
+                ledger.is_in_play() && ledger.state.standstill().is_some(),
+            ),
         ];
         let file = self.folder.join("ledger.json");
         if !file.exists() {
@@ -164,29 +178,59 @@ impl Session<'_> {
         }
     }
 
-    /// A supervisor takes commands on `KEY.run`, and ends when anything connects to `KEY.stop`.
+    /// A supervisor takes commands on `KEY.run`. A connection to `KEY.state` has it read the ledger
+    /// again, and one to `KEY.stop` ends it.
     pub fn socket(&self, key: &str, purpose: &str) -> std::io::Result<SocketPath> {
-        let folder = File::open(&self.folder)?;
-        let path = Path::new("/proc/self/fd")
-            .join(folder.as_raw_fd().to_string())
-            .join(format!("{key}.{purpose}"));
-        Ok(SocketPath { _folder: folder, path })
+        let (folder, path) = self.short_cut()?;
+        // A key ends in its hash.
+        let key = key.get(key.len().saturating_sub(24)..).unwrap_or(key);
+        Ok(SocketPath { _folder: folder, path: path.join(format!("{key}.{purpose}")) })
     }
 
-    /// Returns once the supervisor, and so everything in its jail, has gone.
-    pub fn stop_jail(&self, key: &str) {
+    #[cfg(target_os = "linux")]
+    fn short_cut(&self) -> std::io::Result<(Option<File>, PathBuf)> {
+        let folder = File::open(&self.folder)?;
+        let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder));
+        Ok((Some(folder), path.into()))
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn short_cut(&self) -> std::io::Result<(Option<File>, PathBuf)> {
+        let link = self.short_link();
+        if !link.is_symlink() {
+            make_folder(link.parent().unwrap_or(&link)).map_err(std::io::Error::other)?;
+            // Another hook may have made it meanwhile.
+            let _ = std::os::unix::fs::symlink(&self.folder, &link);
+        }
+        Ok((None, link))
+    }
+
+    fn short_link(&self) -> PathBuf {
+        self.store.path("s").join(&sha256(self.id.as_bytes())[..12])
+    }
+
+    /// The supervisor hangs up once it has done what the socket is for.
+    fn call(&self, key: &str, purpose: &str) {
         if let Ok(mut supervisor) =
-            self.socket(key, "stop").and_then(|socket| UnixStream::connect(&socket.path))
+            self.socket(key, purpose).and_then(|socket| UnixStream::connect(&socket.path))
         {
             let _ = supervisor.set_read_timeout(Some(Duration::from_secs(5)));
             let _ = supervisor.read(&mut [0]);
         }
     }
 
+    fn jail_keys(&self) -> Vec<String> {
+        let key_of =
+            |socket: &PathBuf| Some(socket.file_name()?.to_str()?.strip_suffix(".stop")?.into());
+        entries(&self.folder).iter().filter_map(key_of).collect()
+    }
+
+    /// Returns once the supervisor, and so everything in its jail, has gone.
+    pub fn stop_jail(&self, key: &str) {
+        self.call(key, "stop");
+    }
+
     pub fn stop_jails(&self) {
-        let sockets = entries(&self.folder);
-        let keys =
-            sockets.iter().filter_map(|socket| socket.file_name()?.to_str()?.strip_suffix(".stop"));
-        keys.for_each(|key| self.stop_jail(key));
+        self.jail_keys().iter().for_each(|key| self.stop_jail(key));
     }
 }

@@ -3,7 +3,7 @@
 use crate::Reply;
 
 /// Verbs and flags of SkillJail's that widen a jail, end one, or accept a skill.
-const WIDENING: [&str; 5] = ["approve", "grant", "dev", "release", "--yes"];
+const WIDENING: [&str; 6] = ["approve", "grant", "dev", "release", "resume", "--yes"];
 
 /// A courtesy, and no boundary: an unjailed shell can do all that the user can.
 fn is_widening(command: &str) -> bool {

@@ -14,6 +14,7 @@ use skilljail_core::text::printable;
 use skilljail_jail::Channel;
 use skilljail_store::force::{Force, sealed_notice};
 use skilljail_store::ledger::Errand;
+use skilljail_store::redeem::Redemption;
 use skilljail_store::session::Session;
 
 use super::client_shell::ClientShell;
@@ -31,14 +32,17 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
         arguments.iter().map(|argument| argument.to_string_lossy()).collect::<Vec<_>>().join(" ")
     };
     let text = shell.as_ref().map_or_else(plain, |shell| shell.command.clone());
-    let (errand, ledger) =
+    let (redemption, mut ledger) =
         session.update(|ledger| anyhow::Ok((session.redeem(ledger, &text)?, ledger.clone())))?;
-    let (command, under) = match errand {
+    let (command, under) = match redemption {
         // What is not the client's shell has no business running outside a jail by way of `exec`.
-        None if shell.is_none() => bail!("not run, because no skill is in play in this session"),
-        None => return unjailed(shell, arguments, &text),
-        Some(Errand::Run { command, under }) => (command, under),
-        Some(Errand::Confirm { message }) => {
+        Redemption::UsersOwn if shell.is_none() => {
+            bail!("not run, because no skill is in play in this session")
+        }
+        Redemption::UsersOwn => return unjailed(shell, arguments, &text),
+        Redemption::Refused(why) => bail!(why),
+        Redemption::Errand(Errand::Run { command, under }) => (command, under),
+        Redemption::Errand(Errand::Confirm { message }) => {
             println!("skilljail: {message}");
             return Ok(0);
         }
@@ -59,7 +63,9 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
     };
     let roots =
         [ledger.client.project.clone()].into_iter().chain(ledger.client.added.clone()).collect();
-    let assignment = Assignment { skill: under.skill, force, roots };
+    let written = ledger.usage(&under.skill).written;
+    let limits = session.store.config()?.limits;
+    let assignment = Assignment { skill: under.skill, force, roots, limits };
     let job = |arguments| Job {
         arguments,
         env: machine.env.clone(),
@@ -67,9 +73,9 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
         label: printable(&command),
     };
     match shell {
-        None => send(session, &assignment, job(arguments), stdin()),
+        None => send(session, &assignment, written, job(arguments), stdin()),
         Some(shell) if needs_shell => shell.reporting_cwd(|report| {
-            send(session, &assignment, job(shell.jailed(&command, machine)), report)
+            send(session, &assignment, written, job(shell.jailed(&command, machine)), report)
         }),
         Some(_) => {
             let Some(words) = simple_command(&command) else {
@@ -79,15 +85,17 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
                     None,
                 );
                 session.audit().record(&assignment.skill.name, (&denial).into())?;
-                super::print_notes(&session.explain(
-                    &mut ledger.clone(),
-                    &assignment.skill,
-                    &[denial],
-                )?);
+                super::print_notes(&session.explain(&mut ledger, &assignment.skill, &[denial])?);
                 return Ok(NOT_STARTED);
             };
             let words = words.iter().map(|word| machine.expand(word).into()).collect();
-            send(session, &assignment, job(words), std::fs::File::open("/dev/null")?.as_fd())
+            send(
+                session,
+                &assignment,
+                written,
+                job(words),
+                std::fs::File::open("/dev/null")?.as_fd(),
+            )
         }
     }
 }
@@ -98,8 +106,14 @@ fn unjailed(shell: Option<ClientShell>, arguments: Vec<OsString>, command: &str)
         .context("cannot start the command")
 }
 
-fn send(session: &Session, assignment: &Assignment, job: Job, input: BorrowedFd) -> Result<u8> {
-    let ask = Ask::Run(assignment.clone().into(), job);
+fn send(
+    session: &Session,
+    assignment: &Assignment,
+    written: u64,
+    job: Job,
+    input: BorrowedFd,
+) -> Result<u8> {
+    let mut ask = Ask::Run { assignment: assignment.clone().into(), job, written };
     let mut signals = signal_hook::iterator::Signals::new(super::FORWARDED)?;
     let current: Arc<std::sync::Mutex<Option<Arc<Channel>>>> = Arc::default();
     let forwarding = Arc::clone(&current);
@@ -116,13 +130,35 @@ fn send(session: &Session, assignment: &Assignment, job: Job, input: BorrowedFd)
         let supervisor = Arc::new(serve::connect(session, assignment)?);
         supervisor.send(&ask, &[input, stdout(), stderr()])?;
         *current.lock().map_err(|_| anyhow!("a thread failed"))? = Some(Arc::clone(&supervisor));
-        match supervisor.receive()?.context("the jail was stopped while the command ran")?.0 {
-            Answer::Stale => session.stop_jail(&assignment.skill.key()),
+        let answer = supervisor.receive()?.map(|(answer, _)| answer);
+        match answer.ok_or_else(|| cut_short(session))? {
+            Answer::Stale { notes } => {
+                super::print_notes(&notes);
+                session.stop_jail(&assignment.skill.key());
+                if let Ask::Run { written, .. } = &mut ask {
+                    *written = session.read()?.usage(&assignment.skill).written;
+                }
+            }
             Answer::Ended { status, notes } => {
                 super::print_notes(&notes);
+                // An abort can reach the command a moment before it reaches the supervisor.
+                let is_over = || session.read().is_ok_and(|ledger| ledger.state.is_over());
+                if status != Ok(0) && session.stands_still() && is_over() {
+                    return Err(cut_short(session));
+                }
                 return status.map_err(|problem| anyhow!(problem));
             }
         }
     }
     bail!("the skill's permissions keep changing; run the command again")
+}
+
+fn cut_short(session: &Session) -> anyhow::Error {
+    let why = session
+        .read()
+        .ok()
+        .filter(|ledger| ledger.is_in_play())
+        .and_then(|ledger| ledger.state.standstill());
+    let why = why.map(|why| format!(", because {why}.")).unwrap_or_default();
+    anyhow!("the jail was stopped while the command ran{why}")
 }

@@ -5,20 +5,23 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde::{Deserialize, Serialize};
+use skilljail_core::manifest::Limits;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Channel, Storage};
 use skilljail_store::force::Force;
 use skilljail_store::session::Session;
+use skilljail_store::state::State;
 
+use super::presence::Presence;
 use super::supervisor::{Job, Supervisor};
 
 /// How long a supervisor with no client to watch waits for its next command.
-const IDLE: Timespec = Timespec { tv_sec: 30 * 60, tv_nsec: 0 };
+const IDLE: Duration = Duration::from_secs(30 * 60);
 const READY: &str = "ready";
 
 /// All that a jail is built from. A supervisor serves only commands that want the same.
@@ -27,18 +30,27 @@ pub struct Assignment {
     pub skill: Skill,
     pub force: Force,
     pub roots: Vec<std::path::PathBuf>,
+    /// The user's.
+    pub limits: Limits,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Ask {
-    Run(Box<Assignment>, Job),
+    /// `written` is what the skill has written in this session so far.
+    Run {
+        assignment: Box<Assignment>,
+        job: Job,
+        written: u64,
+    },
     Signal(i32),
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Answer {
-    /// The skill's permissions have changed since this jail was built.
-    Stale,
+    /// The skill's permissions have changed since this jail was built, or a limit has ended it.
+    Stale {
+        notes: Vec<String>,
+    },
     Ended {
         status: Result<u8, String>,
         notes: Vec<String>,
@@ -88,18 +100,22 @@ pub fn supervise(session: &Session, detach: bool) -> Result<()> {
     print!("{}", started.as_ref().map_or_else(|error| format!("{error:#}"), |_| READY.into()));
     std::io::stdout().flush()?;
     rustix::stdio::dup2_stdout(std::fs::File::open("/dev/null")?)?;
-    started?.serve(session)
+    let (server, sockets) = started?;
+    server.serve(session, sockets)
 }
 
 struct Server {
     assignment: Assignment,
     supervisor: Arc<Supervisor>,
-    commands: UnixListener,
-    stop: UnixListener,
-    client: Option<OwnedFd>,
 }
 
-fn start(session: &Session) -> Result<Server> {
+struct Sockets {
+    commands: UnixListener,
+    state: UnixListener,
+    stop: UnixListener,
+}
+
+fn start(session: &Session) -> Result<(Server, Sockets)> {
     rustix::process::setsid()?;
     let mut input = Vec::new();
     std::io::stdin().read_to_end(&mut input)?;
@@ -130,50 +146,89 @@ fn start(session: &Session) -> Result<Server> {
         let _ = std::fs::remove_file(&socket.path);
         UnixListener::bind(&socket.path)
     };
-    let client = ledger
-        .client
-        .pid
-        .and_then(Pid::from_raw)
-        .and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
-    Ok(Server { stop: listen("stop")?, commands: listen("run")?, assignment, supervisor, client })
+    let sockets =
+        Sockets { state: listen("state")?, stop: listen("stop")?, commands: listen("run")? };
+    Ok((Server { assignment, supervisor }, sockets))
 }
 
 impl Server {
-    fn serve(&self, session: &Session) -> Result<()> {
+    /// This thread never waits for the ledger while it has sockets: the ledger's holder may be calling one.
+    fn serve(&self, session: &Session, sockets: Sockets) -> Result<()> {
+        let (mut presence, mut has_ended, mut caller) = (Presence::default(), false, None);
+        presence.follow(session);
         std::thread::scope(|threads| {
-            let mut serving = Vec::new();
-            loop {
-                let watched = [self.commands.as_fd(), self.stop.as_fd()]
-                    .into_iter()
-                    .chain(self.client.as_ref().map(AsFd::as_fd));
+            let mut serving: Vec<std::thread::ScopedJoinHandle<_>> = Vec::new();
+            while !presence.is_over() && !presence.has_run_out() {
+                let lost = presence.notice_loss(session, has_ended);
+                self.supervisor.warden.set_paused(presence.stands_still());
+                if let Some(pid) = lost {
+                    threads
+                        .spawn(move || session.update(|ledger| session.lose_client(ledger, pid)));
+                }
+                drop(caller.take());
+
+                let listeners = [&sockets.stop, &sockets.state, &sockets.commands].map(AsFd::as_fd);
+                let watched = listeners.into_iter().chain(presence.handle());
                 let mut waits: Vec<_> =
                     watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-                let ready = rustix::io::retry_on_intr(|| {
-                    poll(&mut waits, self.client.is_none().then_some(&IDLE))
-                });
-                serving.retain(|thread: &std::thread::ScopedJoinHandle<_>| !thread.is_finished());
-                let must_stop = waits[1..].iter().any(|wait| !wait.revents().is_empty());
-                match ready {
-                    Ok(0) if !serving.is_empty() => {}
-                    Ok(1..) if !must_stop => {
-                        serving.extend(self.commands.accept().map(|(stream, _)| {
-                            threads.spawn(|| self.serve_one(session, stream.into()))
-                        }))
-                    }
-                    _ => break,
+                let patience = presence.patience().or(presence.client().is_none().then_some(IDLE));
+                let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
+                let count = rustix::io::retry_on_intr(|| poll(&mut waits, patience.as_ref()));
+                let [must_stop, has_changed, has_command, is_announced] =
+                    std::array::from_fn(|n| {
+                        waits.get(n).is_some_and(|wait| !wait.revents().is_empty())
+                    });
+                serving.retain(|thread| !thread.is_finished());
+                let is_idle = count == Ok(0) && presence.client().is_none() && serving.is_empty();
+                // A change may bring a new client, which the old one's end says nothing about.
+                has_ended = is_announced && !has_changed;
+                if must_stop || is_idle || count.is_err() {
+                    break;
+                } else if has_changed {
+                    caller = sockets.state.accept().ok();
+                    presence.follow(session);
+                } else if has_command && !has_ended {
+                    serving.extend(sockets.commands.accept().map(|(stream, _)| {
+                        threads.spawn(|| self.serve_one(session, stream.into()))
+                    }));
                 }
             }
             self.supervisor.stop();
+            if presence.has_run_out() {
+                drop((sockets, caller));
+                let _ = give_up(session, presence.client());
+            }
             // Whoever asked for the stop may hold the ledger, and waits for this process to end.
             std::process::exit(0)
         })
     }
 
-    fn serve_one(&self, session: &Session, runner: Channel) -> Result<()> {
-        let Some((Ask::Run(assignment, job), streams)) = runner.receive()? else { return Ok(()) };
-        if *assignment != self.assignment || self.supervisor.has_stopped() {
-            return Ok(runner.send(&Answer::Stale, &[])?);
+    /// Books what the jail has written, and explains what it was refused.
+    fn account(&self, session: &Session) -> Vec<String> {
+        let Supervisor { skill, warden, .. } = &*self.supervisor;
+        let (denials, written) = (self.supervisor.take_denials(), warden.book_written());
+        if denials.is_empty() && written == 0 {
+            return Vec::new();
         }
+        let explained = session.update(|ledger| {
+            ledger.usage(skill).written += written;
+            session.explain(ledger, skill, &denials)
+        });
+        explained.unwrap_or_else(|error| vec![format!("skilljail: {error}")])
+    }
+
+    fn serve_one(&self, session: &Session, runner: Channel) -> Result<()> {
+        let Some((Ask::Run { assignment, job, written }, streams)) = runner.receive()? else {
+            return Ok(());
+        };
+        let warden = &self.supervisor.warden;
+        if *assignment != self.assignment
+            || self.supervisor.has_stopped()
+            || warden.has_intervened()
+        {
+            return Ok(runner.send(&Answer::Stale { notes: self.account(session) }, &[])?);
+        }
+        warden.note_session_total(written);
         let streams = <[OwnedFd; 3]>::try_from(streams)
             .map_err(|_| anyhow!("a command needs three streams"))?;
         let running = self.supervisor.begin(job, streams.each_ref().map(AsFd::as_fd), false);
@@ -190,13 +245,7 @@ impl Server {
                 });
                 self.supervisor.finish(running)
             });
-            let denials = self.supervisor.take_denials();
-            let explained = if denials.is_empty() {
-                Ok(Vec::new())
-            } else {
-                session.update(|ledger| session.explain(ledger, &self.supervisor.skill, &denials))
-            };
-            let mut notes = explained.unwrap_or_else(|error| vec![format!("skilljail: {error}")]);
+            let mut notes = self.account(session);
             notes.extend(self.supervisor.notes_on_walls(!matches!(status, Ok(0))));
             let sent = runner.send(
                 &Answer::Ended { status: status.map_err(|error| format!("{error:#}")), notes },
@@ -206,4 +255,16 @@ impl Server {
             Ok(sent?)
         })
     }
+}
+
+/// The grace has run out, unless a client has come back at the last moment.
+fn give_up(session: &Session, client: Option<i32>) -> skilljail_store::Result<()> {
+    session.update(|ledger| {
+        client.map_or(Ok(()), |pid| session.lose_client(ledger, pid))?;
+        if ledger.state == State::Disconnected {
+            session.clear_temp();
+            session.transit(ledger, State::Aborted)?;
+        }
+        Ok(())
+    })
 }

@@ -1,15 +1,16 @@
-//! `status`, `release` and `dev`: the skills that are installed, and those in play.
+//! `status`, `dev` and the verbs that move a session on: the skills that are installed, and those in play.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde_json::json;
 use skilljail_core::skill::{Digest, Skill};
 use skilljail_core::text::{listed, printable};
 use skilljail_store::approval::indented;
-use skilljail_store::ledger::{Effect, InPlay};
+use skilljail_store::ledger::{Effect, InPlay, Ledger};
 use skilljail_store::lock::Standing;
+use skilljail_store::state::State;
 
 use crate::setting::Setting;
 
@@ -40,7 +41,7 @@ pub fn status(setting: &Setting) -> Result<bool> {
         text.push_str("No skills are installed here.\n");
     }
 
-    let mut in_play = Vec::new();
+    let (mut in_play, mut sessions) = (Vec::new(), Vec::new());
     for session in
         setting.session.clone().map_or_else(|| setting.store.sessions(), |session| vec![session])
     {
@@ -49,23 +50,37 @@ pub fn status(setting: &Setting) -> Result<bool> {
         } else {
             session.read().unwrap_or_default()
         };
-        let is_running =
-            ledger.client.pid.is_some_and(|pid| Path::new(&format!("/proc/{pid}")).exists());
-        for entry in ledger.skills.iter().rev().filter(|_| is_running || setting.session.is_some())
-        {
+        // A disconnected session has jails until its grace runs out.
+        let is_live = ledger.client.is_running()
+            || session.grace_left(&ledger).is_some_and(|left| !left.is_zero());
+        if setting.session.is_none() && (!is_live || ledger.skills.is_empty()) {
+            continue;
+        }
+        let place = if setting.session.is_some() {
+            "this session".into()
+        } else {
+            format!("session {}", session.id)
+        };
+        for entry in ledger.skills.iter().rev() {
             let state = if entry.active { "active" } else { "held" };
-            let place = if setting.session.is_some() {
-                "this session".into()
-            } else {
-                format!("session {}", session.id)
-            };
             writeln!(text, "{} is {state} in {place}.", entry.skill.name)?;
             in_play.push(json!({"session": session.id, "name": entry.skill.name, "state": state}));
         }
+        if ledger.state != State::Pending {
+            writeln!(text, "The state of {place} is {}.", ledger.state)?;
+        }
+        let locked = ledger.lockout.left(SystemTime::now()).map(|left| left.as_secs().div_ceil(60));
+        if let Some(minutes) = locked {
+            writeln!(
+                text,
+                "After too many bad tickets, it runs no command for {minutes} minutes."
+            )?;
+        }
+        sessions.push(json!({"id": session.id, "state": ledger.state, "locked_minutes": locked}));
     }
     let warnings = setting.catalog().warnings();
     setting.report(
-        json!({"skills": skills, "in_play": in_play, "warnings": warnings}),
+        json!({"skills": skills, "in_play": in_play, "sessions": sessions, "warnings": warnings}),
         text + &indented("Warning: ", &warnings),
     );
     Ok(true)
@@ -74,10 +89,18 @@ pub fn status(setting: &Setting) -> Result<bool> {
 pub fn release(setting: &Setting) -> Result<bool> {
     let session = setting.require_session()?;
     let names = session.update(|ledger| {
+        if matches!(ledger.state, State::Paused | State::Disconnected) {
+            return anyhow::Ok(Err(ledger.state));
+        }
         let names: Vec<_> = ledger.skills.iter().map(|entry| entry.skill.name.clone()).collect();
         ledger.tickets.clear();
-        session.release(ledger).map(|()| names)
+        session.release(ledger)?;
+        Ok(Ok(names))
     })?;
+    let names = match names {
+        Ok(names) => names,
+        Err(state) => return Ok(refuse(setting, state, "released")),
+    };
     let text = if names.is_empty() {
         "No skill is in play.".into()
     } else {
@@ -85,6 +108,62 @@ pub fn release(setting: &Setting) -> Result<bool> {
     };
     setting.report(json!({"released": names}), text);
     Ok(true)
+}
+
+pub fn pause(setting: &Setting) -> Result<bool> {
+    let text = "Paused. Every jailed process is frozen, and no tool runs until /skilljail resume.";
+    transit(setting, State::Paused, "paused", text)
+}
+
+pub fn resume(setting: &Setting) -> Result<bool> {
+    transit(setting, State::Active, "resumed", "Resumed. Claude is still jailed.")
+}
+
+pub fn abort(setting: &Setting) -> Result<bool> {
+    let text =
+        "Aborted. Every jailed process was killed, and no tool runs until /skilljail release.";
+    transit(setting, State::Aborted, "aborted", text)
+}
+
+fn transit(setting: &Setting, to: State, done: &str, text: &str) -> Result<bool> {
+    let session = setting.require_session()?;
+    // The other ways to `active` are a skill's and a client's.
+    let is_allowed = |ledger: &Ledger| {
+        ledger.state.may_become(to) && (to != State::Active || ledger.state == State::Paused)
+    };
+    // Looked at first, so that a mistyped id leaves no session behind.
+    let ledger = session.read()?;
+    let refused = if !is_allowed(&ledger) {
+        Some(ledger.state)
+    } else {
+        session.update(|ledger| {
+            if !is_allowed(ledger) {
+                return Ok(Some(ledger.state));
+            }
+            session.transit(ledger, to).map(|()| None)
+        })?
+    };
+    if let Some(state) = refused {
+        return Ok(refuse(setting, state, done));
+    }
+    setting.report(json!({"session": session.id, "state": to}), text);
+    Ok(true)
+}
+
+fn refuse(setting: &Setting, state: State, done: &str) -> bool {
+    let way_on = match state {
+        State::Pending => " No skill is in play.",
+        State::Paused => " Resume or abort it first.",
+        State::Disconnected => " Start Claude Code with --continue, or abort it.",
+        State::Active | State::Aborted | State::Completed => "",
+    };
+    let text = if state.to_string() == done {
+        format!("This session is already {state}.")
+    } else {
+        format!("This session is {state}, so it cannot be {done}.{way_on}")
+    };
+    setting.report(json!({"session": setting.session_id(), "state": state, "error": text}), &text);
+    false
 }
 
 pub fn develop(setting: &Setting, text: &str) -> Result<bool> {

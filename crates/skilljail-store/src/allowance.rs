@@ -1,0 +1,130 @@
+//! The limits in force for a skill, what it has used of them, and the words for reaching one.
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::denial::Denial;
+use skilljail_core::manifest::{Limit, Limits, UNLIMITED};
+use skilljail_core::skill::Skill;
+
+use crate::ledger::Ledger;
+use crate::{Result, Store};
+
+const GIB: u64 = 1 << 30;
+
+/// A manifest's limits under the user's. Only a person widens a jail, so a manifest can only lower one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Allowance {
+    manifest: Limits,
+    user: Limits,
+    /// The user's file, as they would write its path.
+    config: String,
+}
+
+/// What one skill has used in this session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub reads: u64,
+    pub writes: u64,
+    pub written: u64,
+}
+
+impl Store<'_> {
+    pub fn allowance(&self, manifest: Limits) -> Result<Allowance> {
+        let config = self.machine.show(&self.path("config.toml"));
+        Ok(Allowance { manifest, user: self.config()?.limits, config })
+    }
+}
+
+impl Ledger {
+    pub fn usage(&mut self, skill: &Skill) -> &mut Usage {
+        self.used.entry(skill.id.clone()).or_default()
+    }
+}
+
+/// Meant to stop a runaway, and to be out of any ordinary build's reach.
+fn default_of(limit: Limit) -> u64 {
+    match limit {
+        Limit::Duration => 4 * 60 * 60 * 1000,
+        Limit::Memory => (installed_memory() / 4 * 3 / GIB).max(2) * GIB,
+        Limit::Processes => 8192,
+        Limit::FileSize => 32 * GIB,
+        Limit::Written => 128 * GIB,
+        Limit::Cpu | Limit::Reads | Limit::Writes => UNLIMITED,
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn installed_memory() -> u64 {
+    let machine = rustix::system::sysinfo();
+    u64::from(machine.mem_unit) * machine.totalram as u64
+}
+
+#[cfg(not(target_os = "linux"))]
+fn installed_memory() -> u64 {
+    32 * GIB
+}
+
+impl Allowance {
+    fn ceiling(&self, limit: Limit) -> u64 {
+        self.user.get(limit).unwrap_or_else(|| default_of(limit))
+    }
+
+    /// [`UNLIMITED`] where there is no limit.
+    pub fn of(&self, limit: Limit) -> u64 {
+        self.ceiling(limit).min(self.manifest.get(limit).unwrap_or(UNLIMITED))
+    }
+
+    /// Whether somebody chose this limit.
+    pub fn is_set(&self, limit: Limit) -> bool {
+        self.manifest.get(limit).or(self.user.get(limit)).is_some() && self.of(limit) != UNLIMITED
+    }
+
+    /// Names the limit, and every place that would have to change to raise it.
+    pub fn denial(&self, limit: Limit) -> Denial {
+        let (key, amount) = (limit.key(), self.of(limit));
+        let shown = limit.show(amount);
+        let action = match limit {
+            Limit::Duration => format!("run for longer than {shown}"),
+            Limit::Memory => format!("use more than {shown} of memory"),
+            Limit::Cpu => format!("use more than {shown} cores"),
+            Limit::Processes => format!("have more than {shown} processes and threads"),
+            Limit::FileSize => format!("make a file larger than {shown}"),
+            Limit::Written => format!("write more than {shown} in all"),
+            Limit::Reads => format!("read with file tools more than {shown} times"),
+            Limit::Writes => format!("write with file tools more than {shown} times"),
+        };
+        let in_manifest = (self.manifest.get(limit) == Some(amount))
+            .then(|| format!("change `limits.{key}` in the skill's manifest and approve it again"));
+        let in_config = (self.ceiling(limit) == amount)
+            .then(|| format!("set `{key}` under [limits] in {}", self.config));
+        let mend = Vec::from_iter(in_manifest.into_iter().chain(in_config)).join(", and ");
+        Denial::new(action, format!("the `{key}` limit; to raise it, the user can {mend}"), None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allowance(manifest: &str, user: &str) -> Allowance {
+        let [manifest, user] = [manifest, user].map(|text| toml::from_str(text).unwrap());
+        Allowance { manifest, user, config: "config.toml".into() }
+    }
+
+    #[test]
+    fn the_lower_amount_holds_and_the_message_sends_the_user_to_its_source() {
+        for (manifest, user, amount, mends) in [
+            ("", "", 8192, [false, true]),
+            ("processes = 9", "", 9, [true, false]),
+            ("processes = 'none'", "", 8192, [false, true]),
+            ("processes = 9", "processes = 5", 5, [false, true]),
+            ("processes = 9", "processes = 9", 9, [true, true]),
+            ("", "processes = 9000", 9000, [false, true]),
+            ("processes = 9000", "processes = 'none'", 9000, [true, false]),
+        ] {
+            let allowance = allowance(manifest, user);
+            let reason = allowance.denial(Limit::Processes).reason;
+            assert_eq!(allowance.of(Limit::Processes), amount, "{manifest}, {user}");
+            assert_eq!(["manifest", "config.toml"].map(|place| reason.contains(place)), mends);
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The warden: holds a jail to its limits, and freezes it while its session stands still.
+//!
+//! It looks at the jail's processes from a thread of its own, and only as often as a limit could
+//! have been reached. So a short command ends before the first look.
+
+mod cgroup;
+mod meter;
+#[cfg(target_os = "linux")]
+mod proc;
+#[cfg(any(test, not(target_os = "linux")))]
+mod ps;
+mod tree;
+mod watch;
+
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use skilljail_core::denial::{Denial, Reader};
+use skilljail_core::manifest::{Limit, UNLIMITED};
+use skilljail_jail::{Plan, Rlimits};
+use skilljail_store::allowance::Allowance;
+use skilljail_store::audit::Audit;
+
+use meter::Meter;
+#[cfg(target_os = "linux")]
+use proc::Census;
+#[cfg(not(target_os = "linux"))]
+use ps::Census;
+use tree::Tree;
+use watch::Watch;
+
+/// As `timeout` gives it.
+const TIMED_OUT: i32 = 124;
+const KILLED: i32 = 128 + signal_hook::consts::SIGKILL;
+const FILE_TOO_LARGE: i32 = 128 + signal_hook::consts::SIGXFSZ;
+/// The kernel's cap is this far above the limit: SkillJail's own threads count against it, and the
+/// warden must see the limit passed to name it.
+const SPARE_PROCESSES: u64 = 32;
+/// How long init has to report the commands that were killed, before it is killed too.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+pub struct Warden {
+    skill: String,
+    audit: Audit,
+    watch: Mutex<Watch>,
+    changed: Condvar,
+}
+
+impl Warden {
+    /// `root` is a child of this process. It and the first of its descendants, `own` in all, are SkillJail's.
+    pub fn start(
+        (root, own): (i32, usize),
+        allowance: Allowance,
+        plan: &Plan,
+        skill: &str,
+        audit: Audit,
+    ) -> Result<Arc<Self>> {
+        let watch = Mutex::new(Watch::new(Tree::new(root, own), Meter::new(allowance, plan)));
+        let warden = Arc::new(Self { skill: skill.into(), audit, watch, changed: Condvar::new() });
+        let watching = Arc::clone(&warden);
+        std::thread::Builder::new().spawn(move || watching.keep_watch())?;
+        Ok(warden)
+    }
+
+    fn watch(&self) -> MutexGuard<'_, Watch> {
+        self.watch.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keep_watch(&self) {
+        // No rlimit binds root's forks, so there this thread must not wait its turn behind them.
+        #[cfg(target_os = "linux")]
+        if rustix::process::geteuid().is_root() {
+            let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20);
+        }
+        let mut watch = self.watch();
+        while watch.reached.is_none() && !watch.is_over {
+            let wait = watch.next_look.map(|at| at.saturating_duration_since(Instant::now()));
+            if wait != Some(Duration::ZERO) {
+                let woken = self.changed.wait_timeout(watch, wait.unwrap_or(Duration::MAX));
+                watch = woken.unwrap_or_else(PoisonError::into_inner).0;
+            } else if let Some(limit) = watch.look() {
+                self.stop_for(&mut watch, limit);
+            }
+        }
+        // A process that keeps changing its id could slip every sweep, but not the jail's end.
+        let reported =
+            self.changed.wait_timeout_while(watch, LAST_WORDS, |it| !it.running.is_empty());
+        let mut watch = reported.unwrap_or_else(PoisonError::into_inner).0;
+        if !watch.is_over {
+            watch.tree.kill_all();
+            watch.is_over = true;
+            watch.remove_cgroup();
+        }
+    }
+
+    fn stop_for(&self, watch: &mut Watch, limit: Limit) {
+        watch.reached = Some(limit);
+        watch.kill_jailed();
+        self.deny(watch, limit);
+    }
+
+    fn deny(&self, watch: &mut Watch, limit: Limit) {
+        let denial = watch.meter.allowance.denial(limit);
+        let _ = self.audit.record(&self.skill, (&denial).into());
+        watch.denials.push(denial);
+    }
+
+    /// Starts a command's clock, and returns what the kernel is to hold it to.
+    pub fn admit(&self, id: u64) -> Result<Rlimits> {
+        let mut watch = self.watch();
+        if watch.is_paused() {
+            bail!("not run, because this session is paused");
+        }
+        if let Some(limit) =
+            watch.reached.or(watch.meter.has_written_too_much().then_some(Limit::Written))
+        {
+            let denial = watch.meter.allowance.denial(limit);
+            let _ = self.audit.record(&self.skill, (&denial).into());
+            let line = denial.line(&self.skill, Reader::Agent { may_request: false });
+            bail!("not run, because {}", line.trim_start_matches("skilljail: "));
+        }
+        if watch.begin(id) {
+            self.changed.notify_one();
+        }
+        let most = |limit| Some(watch.meter.allowance.of(limit)).filter(|most| *most != UNLIMITED);
+        let processes = most(Limit::Processes).map(|most| most + SPARE_PROCESSES);
+        Ok(Rlimits { file_size: most(Limit::FileSize), processes })
+    }
+
+    /// Takes a command's own status, if it has one, and returns the one that a limit gives it.
+    pub fn conclude(&self, id: u64, status: Option<i32>) -> Option<i32> {
+        let mut watch = self.watch();
+        let command = watch.running.extract_if(.., |command| command.id == id).last()?;
+        if let Some(limit) = watch.reached_unseen() {
+            self.stop_for(&mut watch, limit);
+        }
+        let limit = watch.reached;
+        let most = watch.meter.allowance.of(Limit::FileSize);
+        let could_fill = watch.meter.written() - command.written_before >= most;
+        if status == Some(FILE_TOO_LARGE)
+            || (could_fill && watch.meter.has_filled_file_since(command.date))
+        {
+            self.deny(&mut watch, Limit::FileSize);
+        }
+        if let Some(limit) = limit {
+            // Every command that it ended is told, and not only the first.
+            let denial = watch.meter.allowance.denial(limit);
+            watch.denials.retain(|other| *other != denial);
+            watch.denials.push(denial);
+            self.changed.notify_one();
+        }
+        limit.map(|limit| if limit == Limit::Duration { TIMED_OUT } else { KILLED })
+    }
+
+    pub fn note_reaped(&self, written: u64) {
+        self.watch().meter.note_reaped(written);
+    }
+
+    /// `written` is for a whole session, which may have had other jails.
+    pub fn note_session_total(&self, written: u64) {
+        self.watch().meter.note_session_total(written);
+    }
+
+    /// Bytes to add to the session's total.
+    pub fn book_written(&self) -> u64 {
+        self.watch().meter.book()
+    }
+
+    pub fn take_denials(&self) -> Vec<Denial> {
+        std::mem::take(&mut self.watch().denials)
+    }
+
+    /// A limit has stopped this jail, and the next command needs a new one.
+    pub fn has_intervened(&self) -> bool {
+        self.watch().reached.is_some()
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.watch().set_paused(paused);
+        self.changed.notify_one();
+    }
+
+    /// A frozen jail cannot stop itself, so its stopping goes through here.
+    pub fn retire(&self, stop_jail: impl FnOnce()) {
+        self.watch().end();
+        stop_jail();
+        self.watch().remove_cgroup();
+    }
+}

@@ -1,0 +1,83 @@
+//! Processes as `ps` shows them, where there is no `/proc`. It tells nothing of writes or threads.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
+
+use super::tree::Process;
+
+fn list(selection: &[&str]) -> Vec<Process> {
+    let mut ps = std::process::Command::new("/bin/ps");
+    let listing =
+        ps.env_clear().args(selection).args(["-o", "pid=,ppid=,rss=,time=,state=,lstart="]);
+    let listing = listing.output().map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
+}
+
+fn parse(line: &str) -> Option<Process> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let [pid, parent, resident, time, state, started @ ..] = &words[..] else { return None };
+    let seconds = time.split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse().unwrap_or(0.0));
+    let (pid, mut date) = (pid.parse().ok()?, DefaultHasher::new());
+    started.hash(&mut date);
+    Some(Process {
+        pid,
+        thread: pid,
+        parent: parent.parse().ok()?,
+        started: date.finish(),
+        threads: 1,
+        resident: resident.parse::<u64>().ok()? << 10,
+        cpu: Duration::try_from_secs_f64(seconds).ok()?,
+        is_stopped: state.starts_with('T'),
+        has_ended: state.starts_with('Z'),
+    })
+}
+
+#[cfg(not(target_os = "linux"))]
+#[derive(Default)]
+pub struct Census {}
+
+#[cfg(not(target_os = "linux"))]
+impl Census {
+    pub fn take(&mut self, _root: i32) -> Vec<Process> {
+        list(&["-A"])
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Process {
+    /// Whether its id has not passed to another.
+    pub fn is_same(&self) -> bool {
+        list(&["-p", &self.pid.to_string()]).iter().any(|now| now.started == self.started)
+    }
+
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        if let Some(pid) = rustix::process::Pid::from_raw(self.pid).filter(|_| self.is_same()) {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.resident
+    }
+
+    pub fn written(&self) -> u64 {
+        0
+    }
+
+    pub fn held_at(&self, _mount: &std::path::Path) -> Option<u64> {
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_process_is_listed_under_its_parent() {
+        let all = list(&["-A"]);
+        let this = all.iter().find(|process| process.pid as u32 == std::process::id()).unwrap();
+        assert_eq!(this.parent as u32, std::os::unix::process::parent_id());
+        assert!(this.resident > 0 && !this.is_stopped);
+    }
+}

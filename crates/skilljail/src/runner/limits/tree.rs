@@ -1,0 +1,121 @@
+//! A jail as the host sees it: one child of this process, and its descendants. Nothing else is signalled.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use super::Census;
+
+/// A jail that still grows after this many sweeps is swept again at the next look.
+const MAX_SWEEPS: usize = 32;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Process {
+    pub pid: i32,
+    /// One of its threads that is alive.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub thread: i32,
+    pub parent: i32,
+    /// Tells it from a later process with the same id.
+    pub started: u64,
+    pub threads: u64,
+    pub resident: u64,
+    /// With that of the children that it has reaped.
+    pub cpu: Duration,
+    pub is_stopped: bool,
+    pub has_ended: bool,
+}
+
+/// The processes at one moment, parents before their children.
+#[derive(Default)]
+pub struct Members {
+    pub own: Vec<Process>,
+    pub jailed: Vec<Process>,
+}
+
+impl Members {
+    pub fn all(&self) -> impl Iterator<Item = &Process> {
+        self.own.iter().chain(&self.jailed)
+    }
+}
+
+pub struct Tree {
+    root: i32,
+    /// How many of SkillJail's own processes, each the parent of the next, are above the commands.
+    own: usize,
+    census: Census,
+    /// Those that [`Self::freeze`] stopped. One that had stopped by itself stays so after a thaw.
+    frozen: Vec<Process>,
+}
+
+impl Tree {
+    pub fn new(root: i32, own: usize) -> Self {
+        Self { root, own, census: Census::default(), frozen: Vec::new() }
+    }
+
+    pub fn members(&mut self) -> Members {
+        let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+        for process in self.census.take(self.root) {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let mut found = children.remove(&(std::process::id() as i32)).unwrap_or_default();
+        found.retain(|process| process.pid == self.root);
+        let mut next = 0;
+        while let Some(parent) = found.get(next) {
+            found.extend(children.remove(&parent.pid).unwrap_or_default());
+            next += 1;
+        }
+        // A name could be imitated, but no command is older than the process that starts it.
+        let mut own = Vec::from_iter(found.first().copied());
+        while let Some(last) = own.last().filter(|_| own.len() < self.own) {
+            let below = found.iter().filter(|process| process.parent == last.pid);
+            let Some(eldest) = below.min_by_key(|process| (process.started, process.pid)) else {
+                break;
+            };
+            own.push(*eldest);
+        }
+        found.retain(|process| own.iter().all(|ours| ours.pid != process.pid));
+        Members { own, jailed: found }
+    }
+
+    /// Stops the broker too, so that a process that wakes itself can open and change nothing.
+    pub fn freeze(&mut self) {
+        let identity = |process: &Process| (process.pid, process.started);
+        let earlier: HashSet<_> = self.frozen.iter().map(identity).collect();
+        let mut signalled = HashSet::new();
+        for _ in 0..MAX_SWEEPS {
+            let (members, before) = (self.members(), signalled.len());
+            for process in members.all().filter(|it| !it.is_stopped && !it.has_ended) {
+                if signalled.insert(identity(process)) {
+                    process.signal(Signal::STOP);
+                    self.frozen.extend((!earlier.contains(&identity(process))).then_some(process));
+                }
+            }
+            if signalled.len() == before {
+                return;
+            }
+        }
+    }
+
+    /// Children first, so that no shell finds its job stopped.
+    pub fn thaw(&mut self) {
+        self.frozen.drain(..).rev().for_each(|process| process.signal(Signal::CONT));
+    }
+
+    /// Kills the commands and all that they started, and lets SkillJail's own processes report it.
+    pub fn kill_jailed(&mut self) {
+        // Whatever is killed makes room for another fork, unless all are stopped first.
+        self.freeze();
+        self.members().jailed.iter().for_each(|process| process.signal(Signal::KILL));
+        self.thaw();
+    }
+
+    pub fn kill_all(&mut self) {
+        self.freeze();
+        let members = self.members();
+        let lowest_first = members.jailed.iter().chain(members.own.iter().rev());
+        lowest_first.for_each(|process| process.signal(Signal::KILL));
+        self.frozen.clear();
+    }
+}
