@@ -75,9 +75,12 @@ impl Cgroup {
             let (members, inside) = (tree.members(), read(&cgroup.folder, "cgroup.procs"));
             let inside: Vec<i32> = inside.lines().filter_map(|pid| pid.parse().ok()).collect();
             let outside = members.all().filter(|it| !it.has_ended && !inside.contains(&it.pid));
-            let outside = outside.filter(|process| process.is_same());
-            if outside.map(|process| cgroup.write("cgroup.procs", process.pid)).count() == 0 {
+            let outside: Vec<_> = outside.collect();
+            if outside.is_empty() {
                 return Some(cgroup);
+            }
+            for process in outside.into_iter().filter(|process| process.is_same()) {
+                cgroup.write("cgroup.procs", process.pid);
             }
         }
         // One that holds only part of the jail would freeze only that part.
