@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
+use skilljail_core::backend::Backend;
 use skilljail_core::manifest::{Limit, UNLIMITED};
 use skilljail_jail::{Plan, Source};
 use skilljail_store::allowance::Allowance;
@@ -24,6 +25,8 @@ const MAX_SEARCHED: usize = 100_000;
 
 pub struct Meter {
     pub allowance: Allowance,
+    /// The host sees a kernel's processes, which say nothing of how many run on it.
+    pub is_opaque: bool,
     /// The jail's filesystems in memory, which no process is charged for.
     in_memory: Vec<PathBuf>,
     /// Where on the host it can write.
@@ -44,16 +47,20 @@ pub struct Meter {
 impl Meter {
     pub fn new(allowance: Allowance, plan: &Plan) -> Self {
         let (mut in_memory, mut on_disk) = (Vec::new(), Vec::new());
+        let is_opaque = plan.walls.backend == Backend::Gvisor;
+        let has_own_mounts = plan.walls.has_namespaces() && !is_opaque;
         for mount in plan.mounts.iter().filter(|mount| mount.writable) {
             match &mount.source {
-                Source::Memory => in_memory.push(mount.at.to_path_buf()),
+                Source::Memory if has_own_mounts => in_memory.push(mount.at.to_path_buf()),
                 Source::Host => on_disk.push(mount.at.to_path_buf()),
                 Source::Private(folder) => on_disk.push(folder.clone()),
+                Source::Memory | Source::Mask { .. } => {}
             }
         }
         let (used, booked, cpu, debt) = Default::default();
         Self {
             allowance,
+            is_opaque,
             in_memory,
             on_disk,
             used,
@@ -69,7 +76,7 @@ impl Meter {
     /// Returns a limit that the jail is over.
     pub fn measure(&mut self, jailed: &[Process]) -> Option<Limit> {
         let sum = |amount: fn(&Process) -> u64| jailed.iter().map(amount).sum::<u64>();
-        self.used[1] = sum(|process| process.threads);
+        self.used[1] = if self.is_opaque { 0 } else { sum(|process| process.threads) };
         if self.used[1] > self.allowance.of(Limit::Processes) {
             return Some(Limit::Processes);
         }

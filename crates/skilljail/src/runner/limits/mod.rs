@@ -43,21 +43,31 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Warden {
     skill: String,
     audit: Audit,
+    /// Otherwise the kernel would count all of the user's processes against the jail's rlimit.
+    has_own_users: bool,
     watch: Mutex<Watch>,
     changed: Condvar,
 }
 
 impl Warden {
-    /// `root` is a child of this process. It and the first of its descendants, `own` in all, are SkillJail's.
+    /// `keeper` is a child of this process.
     pub fn start(
-        (root, own): (i32, usize),
+        keeper: i32,
         allowance: Allowance,
         plan: &Plan,
         skill: &str,
         audit: Audit,
     ) -> Result<Arc<Self>> {
-        let watch = Mutex::new(Watch::new(Tree::new(root, own), Meter::new(allowance, plan)));
-        let warden = Arc::new(Self { skill: skill.into(), audit, watch, changed: Condvar::new() });
+        let watch =
+            Mutex::new(Watch::new(Tree::new(keeper, &plan.walls), Meter::new(allowance, plan)));
+        let has_own_users = plan.walls.has_namespaces();
+        let warden = Arc::new(Self {
+            skill: skill.into(),
+            audit,
+            has_own_users,
+            watch,
+            changed: Condvar::new(),
+        });
         let watching = Arc::clone(&warden);
         std::thread::Builder::new().spawn(move || watching.keep_watch())?;
         Ok(warden)
@@ -75,7 +85,8 @@ impl Warden {
         }
         let mut watch = self.watch();
         while watch.reached.is_none() && !watch.is_over {
-            let wait = watch.next_look.map(|at| at.saturating_duration_since(Instant::now()));
+            let due = watch.next_look.filter(|_| watch.is_built);
+            let wait = due.map(|at| at.saturating_duration_since(Instant::now()));
             if wait != Some(Duration::ZERO) {
                 let woken = self.changed.wait_timeout(watch, wait.unwrap_or(Duration::MAX));
                 watch = woken.unwrap_or_else(PoisonError::into_inner).0;
@@ -88,9 +99,7 @@ impl Warden {
             self.changed.wait_timeout_while(watch, LAST_WORDS, |it| !it.running.is_empty());
         let mut watch = reported.unwrap_or_else(PoisonError::into_inner).0;
         if !watch.is_over {
-            watch.tree.kill_all();
-            watch.is_over = true;
-            watch.remove_cgroup();
+            watch.tree.kill_init();
         }
     }
 
@@ -120,11 +129,13 @@ impl Warden {
             let line = denial.line(&self.skill, Reader::Agent { may_request: false });
             bail!("not run, because {}", line.trim_start_matches("skilljail: "));
         }
-        if watch.begin(id) {
+        if watch.begin(id) && watch.is_built {
             self.changed.notify_one();
         }
         let most = |limit| Some(watch.meter.allowance.of(limit)).filter(|most| *most != UNLIMITED);
-        let processes = most(Limit::Processes).map(|most| most + SPARE_PROCESSES);
+        let processes = most(Limit::Processes)
+            .filter(|_| self.has_own_users)
+            .map(|most| most + SPARE_PROCESSES);
         Ok(Rlimits { file_size: most(Limit::FileSize), processes })
     }
 
@@ -151,6 +162,12 @@ impl Warden {
             self.changed.notify_one();
         }
         limit.map(|limit| if limit == Limit::Duration { TIMED_OUT } else { KILLED })
+    }
+
+    /// Until now the tree held a launcher's helpers, and no command's time was running.
+    pub fn note_built(&self) {
+        self.watch().note_built();
+        self.changed.notify_one();
     }
 
     pub fn note_reaped(&self, written: u64) {

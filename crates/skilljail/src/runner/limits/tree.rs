@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use rustix::process::Signal;
+use skilljail_core::backend::Backend;
+use skilljail_jail::Walls;
 
 use super::Census;
 
@@ -30,6 +32,7 @@ pub struct Process {
 /// The processes at one moment, parents before their children.
 #[derive(Default)]
 pub struct Members {
+    /// Those of SkillJail's own that are frozen with the rest. The last starts the commands.
     pub own: Vec<Process>,
     pub jailed: Vec<Process>,
 }
@@ -44,14 +47,20 @@ pub struct Tree {
     root: i32,
     /// How many of SkillJail's own processes, each the parent of the next, are above the commands.
     own: usize,
+    /// How many of those are never frozen, because they must end the jail if this process is killed.
+    spared: usize,
     census: Census,
     /// Those that [`Self::freeze`] stopped. One that had stopped by itself stays so after a thaw.
     frozen: Vec<Process>,
 }
 
 impl Tree {
-    pub fn new(root: i32, own: usize) -> Self {
-        Self { root, own, census: Census::default(), frozen: Vec::new() }
+    pub fn new(root: i32, walls: &Walls) -> Self {
+        // The keeper and init, with a launcher and a second keeper between them. Under gVisor the
+        // host sees only the first two of those, and then gVisor's kernel in place of the rest.
+        let own = if walls.launcher.is_some() && walls.backend != Backend::Gvisor { 4 } else { 2 };
+        let spared = if walls.is_native() { 0 } else { own - 1 };
+        Self { root, own, spared, census: Census::default(), frozen: Vec::new() }
     }
 
     pub fn members(&mut self) -> Members {
@@ -76,10 +85,11 @@ impl Tree {
             own.push(*eldest);
         }
         found.retain(|process| own.iter().all(|ours| ours.pid != process.pid));
+        own.drain(..self.spared.min(own.len()));
         Members { own, jailed: found }
     }
 
-    /// Stops the broker too, so that a process that wakes itself can open and change nothing.
+    /// Where it can, this stops the broker too, so that a process that wakes itself can open and change nothing.
     pub fn freeze(&mut self) {
         let identity = |process: &Process| (process.pid, process.started);
         let earlier: HashSet<_> = self.frozen.iter().map(identity).collect();
@@ -111,11 +121,8 @@ impl Tree {
         self.thaw();
     }
 
-    pub fn kill_all(&mut self) {
-        self.freeze();
-        let members = self.members();
-        let lowest_first = members.jailed.iter().chain(members.own.iter().rev());
-        lowest_first.for_each(|process| process.signal(Signal::KILL));
-        self.frozen.clear();
+    /// The keeper takes init's end for the jail's, and tidies up.
+    pub fn kill_init(&mut self) {
+        self.members().own.last().inspect(|init| init.signal(Signal::KILL));
     }
 }

@@ -28,6 +28,7 @@ pub struct Watch {
     pub next_look: Option<Instant>,
     pub reached: Option<Limit>,
     pub denials: Vec<Denial>,
+    pub is_built: bool,
     pub is_over: bool,
     /// Since when processes have outlived their commands. They get a `duration` of their own.
     left_behind: Option<Instant>,
@@ -46,6 +47,7 @@ impl Watch {
             next_look: None,
             reached: None,
             denials: Vec::new(),
+            is_built: false,
             is_over: false,
             left_behind: None,
             paused: None,
@@ -65,6 +67,13 @@ impl Watch {
         is_sooner
     }
 
+    pub fn note_built(&mut self) {
+        self.is_built = true;
+        let queued = std::mem::take(&mut self.running);
+        self.next_look = None;
+        queued.iter().for_each(|command| _ = self.begin(command.id));
+    }
+
     fn time_left(&self, now: Instant) -> Duration {
         let eldest = self.running.iter().map(|command| command.began).chain(self.left_behind).min();
         let spent = eldest.map(|began| self.paused.unwrap_or(now).duration_since(began));
@@ -75,7 +84,7 @@ impl Watch {
     /// Returns a limit that the jail is over, or else plans the next look.
     pub fn look(&mut self) -> Option<Limit> {
         let (now, members) = (Instant::now(), self.tree.members());
-        if members.jailed.is_empty() {
+        if members.jailed.is_empty() || self.meter.is_opaque {
             self.left_behind = None;
         } else if self.running.is_empty() {
             self.left_behind.get_or_insert(self.paused.unwrap_or(now));

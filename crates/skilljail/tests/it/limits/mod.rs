@@ -1,5 +1,6 @@
 //! Limits. Every payload is small and ends by itself, and is first shown to finish with no limit set.
 
+mod backends;
 mod in_a_session;
 mod settings;
 mod stops;

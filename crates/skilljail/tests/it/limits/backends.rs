@@ -1,0 +1,54 @@
+//! Each backend has a tree of its own shape above the commands.
+
+use crate::session::rig::{Rig, until};
+
+const SPIN: &str = "exec 3>> ticks; for _ in $(seq 3000); do echo >&3; sleep 0.01; done";
+
+/// `script` is stopped by the limit `key`, and the next command runs.
+#[track_caller]
+fn stops(rig: &Rig, key: &str, script: &str) {
+    rig.exec(script).exits(137).says(&format!("the `{key}` limit"));
+    rig.exec("true").ok().never_says("limit");
+}
+
+fn holds(backend: &str) {
+    let rig = Rig::new("processes: 8");
+    // Where a jail cannot make files at the top of the project, it can still add to this one.
+    let ticks = rig.world.write("project/ticks", "");
+    let count = || ticks.metadata().unwrap().len();
+    rig.configure(&format!("jail.backend = \"{backend}\""));
+    rig.exec(&format!("({SPIN}) >/dev/null 2>&1 &")).ok();
+    until("it ticks", || count() > 1);
+    rig.verb("pause").ok();
+    let before = count();
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    assert!(count() <= before + 1);
+    rig.verb("resume").ok();
+    until("it goes on", || count() > before + 2);
+
+    if backend != "gvisor" {
+        stops(&rig, "processes", "for _ in $(seq 12); do sleep 30 & done; wait");
+    }
+    rig.configure(&format!("jail.backend = \"{backend}\"\nlimits.memory = \"128M\""));
+    stops(&rig, "memory", "python3 -c 'import time; held = b\"x\" * (160 << 20); time.sleep(30)'");
+}
+
+#[test]
+fn landlock_is_frozen_and_limited() {
+    holds("landlock");
+}
+
+#[test]
+fn bwrap_is_frozen_and_limited() {
+    holds("bwrap");
+}
+
+#[test]
+fn oci_is_frozen_and_limited() {
+    holds("oci");
+}
+
+#[test]
+fn gvisor_is_frozen_and_limited() {
+    holds("gvisor");
+}
