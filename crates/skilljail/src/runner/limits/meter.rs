@@ -90,6 +90,10 @@ impl Meter {
         if self.used[0] > self.allowance.of(Limit::Memory) {
             self.used[0] = held + sum(Process::memory);
         }
+        if self.is_opaque {
+            // gVisor keeps the jail's memory in one such file, and maps only parts of it at a time.
+            self.used[0] = jailed.iter().map(Process::largest_memfd).fold(self.used[0], u64::max);
+        }
         let limits = PACE.iter().map(|(limit, _)| *limit).zip(self.used);
         limits
             .into_iter()

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::DirEntryExt;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -109,6 +109,14 @@ impl Process {
         let found =
             rustix::fs::statfs(self.file("root").join(mount.strip_prefix("/").ok()?)).ok()?;
         (found.f_type == TMPFS).then(|| (found.f_blocks - found.f_bfree) * found.f_bsize as u64)
+    }
+
+    /// The bytes in the largest nameless file in memory that it has open.
+    pub fn largest_memfd(&self) -> u64 {
+        let is_memfd = |target: PathBuf| target.to_string_lossy().starts_with("/memfd:");
+        let open = skilljail_core::input::entries(self.file("fd")).into_iter();
+        let memfds = open.filter(|link| link.read_link().is_ok_and(is_memfd));
+        memfds.filter_map(|link| Some(link.metadata().ok()?.blocks() * 512)).max().unwrap_or(0)
     }
 
     fn file(&self, name: &str) -> PathBuf {

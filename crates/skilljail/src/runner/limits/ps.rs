@@ -64,6 +64,10 @@ impl Process {
         0
     }
 
+    pub fn largest_memfd(&self) -> u64 {
+        0
+    }
+
     pub fn held_at(&self, _mount: &std::path::Path) -> Option<u64> {
         None
     }
