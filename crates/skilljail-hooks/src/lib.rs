@@ -21,6 +21,7 @@ mod receipts;
 mod reply;
 mod requests;
 mod slash;
+mod standstill;
 mod tools;
 
 use std::io::Write;
@@ -104,7 +105,9 @@ pub fn run(hook: fn(&Call) -> Result<Reply>) -> ExitCode {
     let mut answer = || {
         let machine = Machine::current()?;
         in_play = Store { machine: &machine }.session(&input.session_id)?.is_in_play();
-        hook(&Call { session: Store::open(&machine)?.session(&input.session_id)?, input: &input })
+        let call =
+            Call { session: Store::open(&machine)?.session(&input.session_id)?, input: &input };
+        standstill::refusal(&call)?.map_or_else(|| hook(&call), Ok)
     };
     match answer() {
         // The client takes output that is cut short for consent, so a failed write must block.

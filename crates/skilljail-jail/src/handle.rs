@@ -82,6 +82,11 @@ impl Jail {
         }
     }
 
+    /// The id of the one process on the host whose descendants are the whole jail.
+    pub fn keeper(&self) -> i32 {
+        self.keeper.as_raw_pid()
+    }
+
     pub fn walls(&self) -> &Walls {
         &self.walls
     }

@@ -19,6 +19,7 @@ mod handle;
 mod linux;
 mod message;
 mod plan;
+mod rlimits;
 mod scratch;
 #[allow(unsafe_code)]
 mod sys;
@@ -30,7 +31,7 @@ pub use error::JailError;
 pub use handle::{Events, Jail, Listeners};
 #[cfg(target_os = "linux")]
 pub use linux::{KEEPER_NAME, keep_inside, oci_config};
-pub use message::{Attempt, Command, Event, Refused};
+pub use message::{Attempt, Command, Event, Refused, Rlimits};
 pub use plan::{Mount, Plan, Port, Source, Storage};
 pub use scratch::remove_abandoned;
 pub use walls::Walls;

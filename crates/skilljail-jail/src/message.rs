@@ -18,6 +18,14 @@ pub struct Command {
     pub cwd: OsString,
     /// The jail ends with it, and its end is reported only once nothing else in there is alive.
     pub is_last: bool,
+    pub rlimits: Rlimits,
+}
+
+/// What the kernel holds a command to. They are the same for every command of one jail.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Rlimits {
+    pub file_size: Option<u64>,
+    pub processes: Option<u64>,
 }
 
 /// From the supervisor to init.
@@ -53,6 +61,10 @@ pub enum Event {
     Exited {
         id: u64,
         status: i32,
+    },
+    /// How much all the processes that init has reaped wrote. Nobody else may read that.
+    Reaped {
+        written: u64,
     },
     NotStarted {
         id: u64,

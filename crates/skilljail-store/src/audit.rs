@@ -41,6 +41,11 @@ pub enum Event {
         active: bool,
     },
     Release,
+    /// The session moved from one state to another.
+    State {
+        from: crate::state::State,
+        to: crate::state::State,
+    },
     Command {
         command: String,
         status: i32,

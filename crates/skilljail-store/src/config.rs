@@ -38,6 +38,9 @@ pub struct Config {
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
     pub jail: Jail,
+    /// The ceiling for every skill, in place of the defaults.
+    pub limits: skilljail_core::manifest::Limits,
+    pub grace: crate::state::Grace,
 }
 
 impl Store<'_> {

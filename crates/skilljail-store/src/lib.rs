@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod allowance;
 pub mod approval;
 pub mod audit;
 mod cache;
@@ -12,9 +13,11 @@ pub mod force;
 pub mod guard;
 pub mod ledger;
 pub mod lock;
-mod redeem;
+pub mod lockout;
+pub mod redeem;
 pub mod scheduled;
 pub mod session;
+pub mod state;
 mod stored;
 
 use std::fs::DirBuilder;
@@ -38,6 +41,8 @@ pub enum StoreError {
     SessionId(String),
     #[error("not run, because {0}")]
     NotRun(&'static str),
+    #[error("this session is {from}, and cannot become {to}")]
+    Transition { from: state::State, to: state::State },
     #[error(transparent)]
     Skill(#[from] SkillError),
     #[error(transparent)]

@@ -10,7 +10,7 @@ use skilljail_core::manifest::GrantKind;
 /// Runs agent skills in a kernel jail that holds only what you approved.
 ///
 /// SKILL is a name as Claude Code shows it, or a folder. Exit codes: 0 yes, 1 no, 2 bad input;
-/// `run` and `exec` return the program's own, or 125 if it was not started.
+/// `run` and `exec` return the program's own, 124 for a time limit, or 125 if it was not started.
 #[derive(Parser)]
 #[command(name = "skilljail", version)]
 pub struct Arguments {
@@ -105,6 +105,12 @@ pub enum Verb {
     },
     /// Let go of a session's skills
     Release,
+    /// Freeze a session's jails, and refuse its tool calls
+    Pause,
+    /// Let a paused session go on
+    Resume,
+    /// Kill a session's jails; its skills stay held, and nothing more runs
+    Abort,
     /// Let a skill's folder be edited for this session, with its permissions frozen
     Dev {
         #[arg(value_name = "DIR")]

@@ -195,6 +195,7 @@ impl Manifest {
             .collect();
         lines.extend(self.exec.shell.then(|| "exec.shell: true".into()));
         lines.extend(self.exec.project.then(|| "exec.project: true".into()));
+        lines.extend(self.limits.shown().map(|(key, amount)| format!("limits.{key}: {amount}")));
         lines.extend(self.declare.iter().map(|declared| format!("declare: {}", declared.class)));
         lines
     }

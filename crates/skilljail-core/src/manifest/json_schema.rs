@@ -126,6 +126,7 @@ fn the_manifests_of_the_examples_and_of_our_own_skill_are_accepted() {
 fn every_form_is_accepted_with_and_without_the_wrapper() {
     for body in [
         "{version: 1, uses: [workspace, npm], net: {listen: [5173, 6000-6010]}}",
+        "{limits: {duration: 10m, cpu: 0.5, reads: 500}}",
         "{uses: workspace, fs: {read: $SKILL, write: null}, env: null}",
         "{exec: {allow: [true], shell: true}, declare: [{class: ssh, why: to deploy}]}",
     ] {
@@ -139,6 +140,7 @@ fn an_unknown_key_preset_or_class_is_rejected() {
         "{network: {}}",
         "{fs: {reed: [$SKILL]}}",
         "{uses: [nmp]}",
+        "{limits: {ram: 1G}}",
         "{version: 2}",
         "{declare: [{class: sssh, why: to deploy}]}",
         "{declare: [{class: ssh}]}",

@@ -4,6 +4,7 @@ mod edit;
 mod frontmatter;
 #[cfg(test)]
 mod json_schema;
+mod limits;
 mod rule_path;
 mod schema;
 mod yaml;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use edit::{Grant, GrantKind, port_range};
 pub use frontmatter::Frontmatter;
+pub use limits::{Limit, Limits, UNLIMITED};
 pub use rule_path::{Anchor, RulePath};
 pub(crate) use yaml::from_trusted;
 
@@ -90,6 +92,9 @@ pub struct Manifest {
     pub exec: Exec,
     pub env: EnvRules,
     pub tools: Allow,
+    /// How much it may use. The user's settings, or else the defaults, are the ceiling.
+    #[serde(skip_serializing_if = "Limits::is_empty")]
+    pub limits: Limits,
     /// The sensitive classes that a rule of this manifest lies inside.
     pub declare: Vec<Declaration>,
 }

@@ -1,5 +1,6 @@
 //! Turns a YAML tree into a [`Manifest`], refusing whatever the schema does not know.
 
+use super::limits::{Limit, Limits};
 use super::yaml::{Node, Value};
 use super::{
     Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError, Net,
@@ -9,10 +10,11 @@ use crate::text::suggest;
 
 type Result<T> = std::result::Result<T, ManifestError>;
 
-const TOP: [&str; 8] = ["version", "uses", "fs", "net", "exec", "env", "tools", "declare"];
+const TOP: [&str; 9] =
+    ["version", "uses", "fs", "net", "exec", "env", "tools", "limits", "declare"];
 
 /// Keys that name something this version cannot enforce. Ignoring one would mislead.
-const NOT_ENFORCED: [&str; 2] = ["limits", "env.secret"];
+const NOT_ENFORCED: [&str; 1] = ["env.secret"];
 
 /// Reads a whole document, with or without the `permissions:` wrapper.
 pub fn document(root: &Node) -> Result<Manifest> {
@@ -54,6 +56,7 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
         },
         env: EnvRules { pass: top.section("env", &["pass"])?.list("pass", GrantKind::Env)? },
         tools: Allow { allow: top.section("tools", &["allow"])?.list("allow", GrantKind::Tool)? },
+        limits: Limits::read(top.section("limits", &Limit::keys())?.node)?,
         declare: items(top.get("declare")).iter().map(declaration).collect::<Result<_>>()?,
     })
 }

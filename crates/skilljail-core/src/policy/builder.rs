@@ -170,6 +170,7 @@ impl<'a> Builder<'a> {
             net: NetPolicy::new(hosts),
             unneeded: unneeded.map(|value| presets::expand(value, machine)).collect(),
             listen,
+            limits: parts[0].manifest.limits,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             env,
             variables: Variables::of(presets, machine),

@@ -22,7 +22,7 @@ pub use places::Places;
 pub use risk::Risk;
 
 use crate::machine::Machine;
-use crate::manifest::{Manifest, ManifestError};
+use crate::manifest::{Limits, Manifest, ManifestError};
 use crate::net::NetPolicy;
 use crate::path::{Link, name_matches};
 use crate::programs::Programs;
@@ -63,6 +63,8 @@ pub struct Policy {
     /// Variables that presets set.
     variables: env::Variables,
     pub tools: Vec<String>,
+    /// As the manifest has them. The user's settings stand above.
+    pub limits: Limits,
     /// The links on the way to granted places, which a jail must also show.
     pub links: Vec<Link>,
     pub risk: Risk,

@@ -1,5 +1,6 @@
 //! The client's own file tools. They run in its process, so this is policy and not containment.
 
+mod counting;
 mod jailed;
 mod plans;
 mod view;
@@ -97,7 +98,7 @@ pub fn judge(call: &Call) -> Result<Reply> {
                 field,
                 sealed: force == Force::Sealed,
             };
-            tool.judge(&path, reply)
+            counting::charge(call, &entry.skill, policy.limits, access, tool.judge(&path, reply)?)
         }
     }
 }

@@ -36,6 +36,8 @@ const REFUSED: [(i32, &[c_long]); 3] = [
     (libc::EOPNOTSUPP, &[
         libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr,
         libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
+        // It fills a disk unseen by the `written` limit. The C library falls back to writing.
+        libc::SYS_fallocate,
     ]),
 ];
 

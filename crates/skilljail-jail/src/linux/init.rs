@@ -74,7 +74,7 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
     let (mut child_ended, wake) = UnixStream::pair()?;
     signal_hook::low_level::pipe::register(libc::SIGCHLD, wake)?;
     let mut running: HashMap<u64, Pid> = HashMap::new();
-    let mut last = None;
+    let (mut last, mut written) = (None, 0);
     let report = |event, is_last| broker.send(&Report { event, is_last }, &[]);
     loop {
         let mut waits =
@@ -105,6 +105,9 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
         }
         if has_ended && child_ended.read(&mut [0; 256])? > 0 {
             while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+                if std::mem::replace(&mut written, sys::written_by_children()) != written {
+                    report(Event::Reaped { written }, false)?;
+                }
                 let status = status
                     .exit_status()
                     .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
@@ -135,6 +138,7 @@ fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Pid> {
     let [stdin, stdout, stderr] =
         <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
     let (name, arguments) = command.arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    command.rlimits.impose()?;
     let child = std::process::Command::new(&command.program)
         .arg0(name)
         .args(arguments)

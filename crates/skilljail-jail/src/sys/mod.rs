@@ -3,6 +3,7 @@
 mod notify;
 mod process;
 mod raw;
+mod usage;
 
 pub use notify::{Listener, Notification, install_filter};
 pub use process::{
@@ -12,6 +13,7 @@ pub use process::{
 pub use raw::{
     bind, connect, landlock_version, raise_loopback, restrict_mount, stat_bytes, statx_bytes,
 };
+pub use usage::written_by_children;
 
 use rustix::io::Errno;
 

@@ -7,6 +7,8 @@ pub mod backend;
 mod client_shell;
 mod exec;
 mod explain;
+mod limits;
+mod presence;
 mod run;
 mod self_test;
 mod serve;

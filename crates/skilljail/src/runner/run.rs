@@ -93,6 +93,7 @@ pub fn run(
     super::print_notes(&notes);
     super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0))));
     // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
+    supervisor.warden.retire(|| ());
     std::mem::forget(supervisor);
     status
 }

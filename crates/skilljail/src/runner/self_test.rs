@@ -42,6 +42,7 @@ pub fn run(machine: &Machine, walls: &Walls) -> Result<()> {
         env: Default::default(),
         cwd: workspace.project().as_os_str().into(),
         is_last: true,
+        rlimits: Default::default(),
     };
     jail.spawn(0, command, [null.as_fd(); 3])?;
     let mut heard = std::iter::from_fn(|| Some(events.receive()?.0));

@@ -25,6 +25,7 @@ use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
 use super::backend::{self, Choice, Wish};
+use super::limits::Warden;
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -42,6 +43,7 @@ pub struct Job {
 
 pub struct Supervisor {
     jail: Jail,
+    pub warden: Arc<Warden>,
     pub skill: Skill,
     policy: Policy,
     machine: Machine,
@@ -88,9 +90,13 @@ impl Supervisor {
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
-        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage, walls)?)?;
+        let allowance = Store { machine }.allowance(policy.limits)?;
+        let plan = Plan::new(&policy, machine, storage, walls)?;
+        let (jail, events) = Jail::start(&plan)?;
+        let warden = Warden::start(jail.keeper(), allowance, &plan, &skill.name, audit.clone())?;
         let supervisor = Arc::new(Self {
             jail,
+            warden,
             skill: skill.clone(),
             policy,
             machine: machine.clone(),
@@ -150,6 +156,7 @@ impl Supervisor {
             Event::NotStarted { id, errno } => {
                 self.end(id, Err(io::Error::from_raw_os_error(errno)))
             }
+            Event::Reaped { written } => self.warden.note_reaped(written),
             Event::Refused(refused) => self.note(&refused),
             Event::Connection { to } => {
                 let handover = self.handover.get_or_init(|| {
@@ -168,7 +175,8 @@ impl Supervisor {
 
     /// Waits until the jail is built.
     pub fn ready(&self, events: &Events) -> Result<Listeners> {
-        Ok(events.ready().inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
+        let ready = events.ready().inspect(|_| self.warden.note_built());
+        Ok(ready.inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
     }
 
     pub fn is_native(&self) -> bool {
@@ -243,7 +251,7 @@ impl Supervisor {
 
     /// What was refused since this was last asked.
     pub fn take_denials(&self) -> Vec<Denial> {
-        std::mem::take(&mut held(&self.denials))
+        [std::mem::take(&mut *held(&self.denials)), self.warden.take_denials()].concat()
     }
 
     pub fn begin(&self, job: Job, streams: [BorrowedFd; 3], is_last: bool) -> Result<Running> {
@@ -260,11 +268,19 @@ impl Supervisor {
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        let rlimits = self.warden.admit(id)?;
         held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
         self.jail
             .spawn(
                 id,
-                Command { program: program.into(), arguments: job.arguments, env, cwd, is_last },
+                Command {
+                    program: program.into(),
+                    arguments: job.arguments,
+                    env,
+                    cwd,
+                    is_last,
+                    rlimits,
+                },
                 streams,
             )
             .context("the jail has stopped")?;
@@ -300,8 +316,10 @@ impl Supervisor {
 
     /// Waits for the command, and returns its status as a shell would give it.
     pub fn finish(&self, running: Running) -> Result<u8> {
-        let status =
-            running.end.recv().ok().context("the jail was stopped while the command ran")?;
+        let end = running.end.recv().ok();
+        let own = end.as_ref().and_then(|end| end.as_ref().ok().copied());
+        let end = self.warden.conclude(running.id, own).map(Ok).or(end);
+        let status = end.context("the jail was stopped while the command ran")?;
         let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
         self.audit
             .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;
@@ -314,6 +332,6 @@ impl Supervisor {
 
     /// Returns once nothing in the jail is alive.
     pub fn stop(&self) {
-        self.jail.stop();
+        self.warden.retire(|| self.jail.stop());
     }
 }

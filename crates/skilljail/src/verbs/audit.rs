@@ -63,6 +63,7 @@ fn describe(event: &Event) -> String {
         }
         Event::Activation { active, .. } => if *active { "activated" } else { "held" }.into(),
         Event::Release => "released".into(),
+        Event::State { to, .. } => format!("session {to}"),
         Event::Command { command, status } => format!("ran (exit {status}) {command}"),
         Event::Denial { action, reason, .. } => format!("REFUSED {action} ({reason})"),
         Event::Request { method, host, port, decision, reason } => {

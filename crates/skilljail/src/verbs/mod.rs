@@ -50,6 +50,9 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Status => session::status(setting),
         Verb::Why { skill, kind, value } => why::why(setting, &skill, kind, &value),
         Verb::Release => session::release(setting),
+        Verb::Pause => session::pause(setting),
+        Verb::Resume => session::resume(setting),
+        Verb::Abort => session::abort(setting),
         Verb::Dev { skill } => session::develop(setting, &skill),
         Verb::Audit { skill, fail_on_denial } => {
             audit::audit(setting, skill.as_deref(), fail_on_denial)

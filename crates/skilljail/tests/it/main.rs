@@ -13,6 +13,7 @@ mod control;
 mod examples;
 mod harness;
 mod jail;
+mod limits;
 mod plugin;
 mod presets;
 mod session;

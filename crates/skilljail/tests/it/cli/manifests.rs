@@ -38,7 +38,7 @@ fn a_bad_manifest_gets_its_file_line_and_mend() {
         ("fs: {write: $SKILL/cache}", "(R3)"),
         ("fs: {write: /usr/bin/x}", "(R3)"),
         ("fs: {read: ~/.skilljail/locks}", "can never be granted"),
-        ("limits: {memory: 1G}", "cannot enforce `limits`"),
+        ("limits: {memory: lots}", "write a size such as"),
     ];
     let world = World::new();
     for (manifest, message) in cases {
