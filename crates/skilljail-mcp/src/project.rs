@@ -5,13 +5,13 @@ use std::fs::{File, Metadata};
 use std::io::{BufRead, BufReader, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
+use crate::{Answer, Question, Target};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::text::printable;
-use crate::{Answer, Question, Target};
 
 const MAX_PATH_BYTES: usize = 4096;
 

@@ -5,6 +5,7 @@ use std::fs::Metadata;
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
 
+use crate::{MAX_FILE_BYTES, Question};
 use anyhow::{Context, Result, anyhow, ensure};
 use regex_lite::RegexBuilder;
 use rustix::fs::OFlags;
@@ -13,7 +14,6 @@ use serde::Deserialize;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::text::printable;
-use crate::{MAX_FILE_BYTES, Question};
 
 use crate::project::Project;
 use crate::walk::{Found, MAX_DEPTH, walk};

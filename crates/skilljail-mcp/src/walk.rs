@@ -3,10 +3,10 @@
 use std::fs::Metadata;
 use std::time::{Duration, Instant};
 
+use crate::{Answer, MAX_TARGETS, Question, Target};
 use anyhow::{Result, bail};
 use rustix::fs::{Dir, OFlags};
 use skilljail_core::path::CanonicalPath;
-use crate::{Answer, MAX_TARGETS, Question, Target};
 
 use crate::project::Project;
 

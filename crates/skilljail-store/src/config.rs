@@ -40,6 +40,9 @@ pub struct Config {
     pub audit_retention: crate::audit::Retention,
     pub jail: Jail,
     pub undo: crate::undo::Settings,
+    /// The ceiling for every skill, in place of the defaults.
+    pub limits: skilljail_core::manifest::Limits,
+    pub grace: crate::state::Grace,
 }
 
 impl Store<'_> {

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use rustix::process::{getegid, geteuid};
 use serde_json::{Value, json};
+use skilljail_core::backend::Backend;
 
 use super::KEEPER_NAME;
 use super::launcher::first_descriptor;
@@ -61,8 +62,16 @@ pub fn config(plan: &Plan) -> io::Result<Value> {
     // runc insists on a root, so that is what the user is called in there. It has no capability.
     let as_root = |id: u32| json!([{"containerID": 0, "hostID": id, "size": 1}]);
     let none: [&str; 0] = [];
-    let namespaces =
-        ["user", "mount", "pid", "network", "ipc", "uts"].map(|kind| json!({"type": kind}));
+    // Rootless runsc makes a user namespace itself, in which the host's ids mean nothing.
+    let maps_user = plan.walls.backend != Backend::Gvisor;
+    let kinds =
+        ["mount", "pid", "network", "ipc", "uts"].into_iter().chain(maps_user.then_some("user"));
+    let mut linux =
+        json!({"namespaces": kinds.map(|kind| json!({"type": kind})).collect::<Vec<_>>()});
+    if maps_user {
+        linux["uidMappings"] = as_root(geteuid().as_raw());
+        linux["gidMappings"] = as_root(getegid().as_raw());
+    }
     Ok(json!({
         "ociVersion": "1.0.2",
         "hostname": "skilljail",
@@ -76,10 +85,6 @@ pub fn config(plan: &Plan) -> io::Result<Value> {
             "capabilities": {"bounding": none, "effective": none, "permitted": none, "inheritable": none, "ambient": none},
             "noNewPrivileges": true,
         },
-        "linux": {
-            "namespaces": namespaces,
-            "uidMappings": as_root(geteuid().as_raw()),
-            "gidMappings": as_root(getegid().as_raw()),
-        },
+        "linux": linux,
     }))
 }

@@ -4,6 +4,7 @@ mod lease;
 mod notify;
 mod process;
 mod raw;
+mod usage;
 
 pub use lease::has_writer;
 pub use notify::{Listener, Notification, install_filter};
@@ -14,6 +15,7 @@ pub use process::{
 pub use raw::{
     bind, connect, landlock_version, raise_loopback, restrict_mount, stat_bytes, statx_bytes,
 };
+pub use usage::written_by_children;
 
 use rustix::io::Errno;
 

@@ -68,6 +68,11 @@ pub enum Event {
     Unjailed {
         command: String,
     },
+    /// The session moved from one state to another.
+    State {
+        from: crate::state::State,
+        to: crate::state::State,
+    },
     Summary(Summary),
     /// A writer died in the middle of a line, and the next one took that line away.
     Torn {
@@ -178,6 +183,7 @@ impl fmt::Display for Event {
             }
             Self::Write { paths } => format!("wrote {}", listed(paths, 5)),
             Self::Undo { restored, left } => format!("undone: {restored} put back, {left} left"),
+            Self::State { to, .. } => format!("session {to}"),
             Self::Read { paths } => format!("read {}", listed(paths, 5)),
             Self::Unjailed { command } => format!("UNJAILED {command}"),
             Self::Summary(summary) => format!("session ended: {summary}"),

@@ -62,7 +62,8 @@ pub fn run(
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
-    let (supervisor, events) = Supervisor::start(machine, &skill, policy, storage, audit, wish, None)?;
+    let (supervisor, events) =
+        Supervisor::start(machine, &skill, policy, storage, audit, wish, None)?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
@@ -90,6 +91,7 @@ pub fn run(
     super::print_notes(&notes);
     super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0))));
     // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
+    supervisor.warden.retire(|| ());
     std::mem::forget(supervisor);
     status
 }

@@ -26,6 +26,7 @@ use skilljail_store::audit::{self, Audit, Decision};
 
 use super::backend::{self, Choice, Wish};
 use super::changes::{Changes, Snapshot};
+use super::limits::Warden;
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -43,6 +44,7 @@ pub struct Job {
 
 pub struct Supervisor {
     jail: Jail,
+    pub warden: Arc<Warden>,
     pub skill: Skill,
     policy: Policy,
     machine: Machine,
@@ -93,11 +95,14 @@ impl Supervisor {
         let has_hosts = !policy.net.rules().is_empty();
         let upstream =
             Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
+        let allowance = Store { machine }.allowance(policy.limits)?;
         let mut plan = Plan::new(&policy, machine, storage, walls)?;
         plan.reports_changes = true;
         let (jail, events) = Jail::start(&plan)?;
+        let warden = Warden::start(jail.keeper(), allowance, &plan, &skill.name, audit.clone())?;
         let supervisor = Arc::new(Self {
             jail,
+            warden,
             skill: skill.clone(),
             changes: Changes::new(machine, skill, &plan, audit.clone(), session),
             policy,
@@ -158,6 +163,7 @@ impl Supervisor {
             Event::NotStarted { id, errno } => {
                 self.end(id, Err(io::Error::from_raw_os_error(errno)))
             }
+            Event::Reaped { written } => self.warden.note_reaped(written),
             Event::Refused(refused) => self.note(&refused),
             Event::Changed(changed) => self.changes.hear(events, changed),
             Event::Connection { to } => {
@@ -177,7 +183,8 @@ impl Supervisor {
 
     /// Waits until the jail is built.
     pub fn ready(&self, events: &Events) -> Result<Listeners> {
-        Ok(events.ready().inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
+        let ready = events.ready().inspect(|_| self.warden.note_built());
+        Ok(ready.inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
     }
 
     pub fn is_native(&self) -> bool {
@@ -252,7 +259,7 @@ impl Supervisor {
 
     /// What was refused since this was last asked.
     pub fn take_denials(&self) -> Vec<Denial> {
-        std::mem::take(&mut held(&self.denials))
+        [std::mem::take(&mut *held(&self.denials)), self.warden.take_denials()].concat()
     }
 
     pub fn begin(&self, job: Job, streams: [BorrowedFd; 3], is_last: bool) -> Result<Running> {
@@ -272,11 +279,19 @@ impl Supervisor {
         let start = audit::Event::Start { command: job.label.clone(), trusted: false };
         self.audit.record(&self.skill.name, start)?;
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
+        let rlimits = self.warden.admit(id)?;
         held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
         self.jail
             .spawn(
                 id,
-                Command { program: program.into(), arguments: job.arguments, env, cwd, is_last },
+                Command {
+                    program: program.into(),
+                    arguments: job.arguments,
+                    env,
+                    cwd,
+                    is_last,
+                    rlimits,
+                },
                 streams,
             )
             .context("the jail has stopped")?;
@@ -312,9 +327,11 @@ impl Supervisor {
 
     /// Waits for the command, and returns its status as a shell would give it.
     pub fn finish(&self, running: Running) -> Result<u8> {
-        let end = running.end.recv();
+        let end = running.end.recv().ok();
         self.changes.after_command(running.snapshot);
-        let status = end.ok().context("the jail was stopped while the command ran")?;
+        let own = end.as_ref().and_then(|end| end.as_ref().ok().copied());
+        let end = self.warden.conclude(running.id, own).map(Ok).or(end);
+        let status = end.context("the jail was stopped while the command ran")?;
         let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
         self.audit
             .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;
@@ -327,6 +344,6 @@ impl Supervisor {
 
     /// Returns once nothing in the jail is alive.
     pub fn stop(&self) {
-        self.jail.stop();
+        self.warden.retire(|| self.jail.stop());
     }
 }

@@ -15,6 +15,7 @@ mod examples;
 mod harness;
 mod install;
 mod jail;
+mod limits;
 mod mcp;
 mod plugin;
 mod presets;

@@ -10,7 +10,6 @@ use super::process::run;
 
 const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
 
-
 pub fn repo() -> PathBuf {
     let compiled_in = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     env::var_os("SKILLJAIL_TEST_REPO").map_or_else(compiled_in, PathBuf::from)

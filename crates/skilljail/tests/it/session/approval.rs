@@ -77,7 +77,8 @@ fn one_yes_approves_a_plugin_and_a_no_approves_nothing() {
             ("go", vec![skill("kit:s1"), skill("kit:s14"), probe()]),
         ]);
         session.results[1].says("[free]");
-        assert_eq!(session.replies[1].matches("unapproved").count(), 14);
+        let is_unapproved = |line: &&str| line.contains("kit:") && line.contains("unapproved");
+        assert_eq!(session.replies[1].lines().filter(is_unapproved).count(), 14);
         session.results[4].says("[kit:s14]");
         assert_eq!(session.dialogs.len(), 2);
     });

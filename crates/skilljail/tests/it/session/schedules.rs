@@ -7,7 +7,7 @@ use serde_json::json;
 use super::script::probe;
 use crate::harness::{Client, Step, World, offline, say, skill, together, tool};
 
-fn cron(prompt: &str) -> Step<'static> {
+pub fn cron(prompt: &str) -> Step<'static> {
     tool("CronCreate", json!({ "cron": "* * * * *", "prompt": prompt, "recurring": false }))
 }
 
@@ -19,7 +19,7 @@ fn wake(prompt: &str) -> Step<'static> {
 }
 
 /// Jobs fire on the minute, or early when that is a half hour, and must not do so in the first turn.
-fn wait_for_a_quiet_stretch() {
+pub fn wait_for_a_quiet_stretch() {
     let now = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
     while now() % 60 > 40 || now() / 60 % 30 == 29 {
         std::thread::sleep(Duration::from_secs(1));
