@@ -6,4 +6,5 @@ permissions:
   net:
     allow: ["api.anthropic.com:443"]
   env:
-    pass: [SKILL_ANTHROPIC_API_KEY]  # The client's own key never enters a jail.
+    # Not the client's own key, which no skill may use.
+    secret: [{name: SKILL_ANTHROPIC_API_KEY, hosts: ["api.anthropic.com:443"]}]

@@ -12,4 +12,4 @@ permissions:
       - $TMP  # The linker's files.
   net:
     # Not crates.io itself, which is where crates are published.
-    allow: ["index.crates.io:443", "static.crates.io:443"]
+    allow: ["GET index.crates.io:443", "GET static.crates.io:443"]

@@ -1,13 +1,15 @@
-about: act as you on GitHub, with your gh login or GH_TOKEN
+about: act as you on GitHub, with your GH_TOKEN or GITHUB_TOKEN
 signs: [api.github.com, ~/.config/gh]
 set:
+  GH_CONFIG_DIR: $DATA/gh  # The user's own folder can hold the real token.
   GH_NO_UPDATE_NOTIFIER: "1"  # The check writes to the home directory.
 permissions:
   exec:
     allow: [gh, git]  # gh asks git for the remote.
   fs:
-    read: [~/.config/gh]  # Never written, since an alias there is a command.
-    write: [$DATA/cache]  # Run logs and cached answers.
+    write:
+      - $DATA/cache  # Run logs and cached answers.
+      - $DATA/gh
   net:
     allow:
       - api.github.com:443
@@ -16,6 +18,7 @@ permissions:
       - codeload.github.com:443  # Source archives.
       - "*.githubusercontent.com:443"  # Raw files, run logs and release assets, coming down.
   env:
-    pass: [GH_TOKEN, GITHUB_TOKEN]  # A login in the system's keyring is out of a jail's reach.
-  declare:
-    - {class: cloud-creds, why: gh reads your GitHub login from ~/.config/gh}
+    # Not the download hosts, which a signed link leads to.
+    secret:
+      - {name: GH_TOKEN, hosts: ["api.github.com:443", "github.com:443", "uploads.github.com:443", "raw.githubusercontent.com:443"]}
+      - {name: GITHUB_TOKEN, hosts: ["api.github.com:443", "github.com:443", "uploads.github.com:443", "raw.githubusercontent.com:443"]}

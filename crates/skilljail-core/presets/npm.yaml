@@ -14,4 +14,9 @@ permissions:
       - $DATA/cache  # That of yarn.
       - $TMP  # Packages are unpacked and built there.
   net:
-    allow: ["registry.npmjs.org:443", "registry.yarnpkg.com:443"]
+    allow:
+      - GET registry.npmjs.org:443  # Publishing is a PUT.
+      - GET registry.yarnpkg.com:443
+      # The audit that ends every install. Only the registry reads what it is sent.
+      - POST registry.npmjs.org:443/-/npm/v1/security/**
+      - POST registry.yarnpkg.com:443/-/npm/v1/security/**

@@ -6,4 +6,5 @@ permissions:
   net:
     allow: ["api.openai.com:443"]
   env:
-    pass: [OPENAI_API_KEY, OPENAI_ORG_ID, OPENAI_PROJECT_ID]  # The key, and whom it bills.
+    pass: [OPENAI_ORG_ID, OPENAI_PROJECT_ID]  # Whom it bills.
+    secret: [{name: OPENAI_API_KEY, hosts: ["api.openai.com:443"]}]

@@ -24,4 +24,4 @@ permissions:
       - $DATA/python  # Installed packages and tools.
       - $TMP  # Packages are unpacked and built there.
   net:
-    allow: ["pypi.org:443", "files.pythonhosted.org:443"]  # The index, and its files.
+    allow: ["GET pypi.org:443", "GET files.pythonhosted.org:443"]  # The index, and its files.

@@ -36,7 +36,7 @@ pub struct Preset {
     /// Variables with fixed values, in which `$DATA` and a leading `~` are expanded.
     #[serde(default)]
     pub set: BTreeMap<String, String>,
-    /// Variables that take the value of another, which must have been passed in.
+    /// Variables that take the value of another, which must be passed in or be a secret.
     #[serde(default)]
     pub aliases: BTreeMap<String, String>,
     /// Folders for the end of `PATH`, expanded likewise, where its tool installs programs.
@@ -52,11 +52,12 @@ pub struct Preset {
 }
 
 impl Preset {
-    /// Whether it opens a sensitive class or passes a secret, which no dialog may grant.
+    /// Whether it opens a sensitive class or brings a secret, which no dialog may grant.
     pub fn is_sensitive(&self) -> bool {
         let Manifest { declare, env, .. } = &self.permissions;
         let passed = env.pass.iter().map(|name| name.text.clone());
         !declare.is_empty()
+            || !env.secret.is_empty()
             || passed.map(|value| Grant { kind: GrantKind::Env, value }).any(|it| it.is_secret())
     }
 }
@@ -121,10 +122,9 @@ mod tests {
                     Ok(host) => (GrantKind::Net, net.check_host(&host, 443).is_ok()),
                     Err(_) => {
                         let mut read = permissions.fs.read.iter();
-                        (
-                            GrantKind::Read,
-                            read.any(|rule| Path::new(&value).starts_with(&rule.text)),
-                        )
+                        let is_read = read.any(|rule| Path::new(&value).starts_with(&rule.text));
+                        // A secret takes the place of the login that the tool looked for.
+                        (GrantKind::Read, is_read || !permissions.env.secret.is_empty())
                     }
                 };
                 assert!(allowed, "{name} does not allow {value}");
@@ -150,7 +150,8 @@ mod tests {
     fn a_preset_that_a_dialog_can_grant_names_each_of_its_hosts() {
         for (name, preset) in all().filter(|(_, preset)| !preset.is_sensitive()) {
             for rule in &preset.permissions.net.allow {
-                let host = rule.text.trim_start_matches("*.").trim_end_matches(":443");
+                let place = rule.text.rsplit(' ').next().unwrap();
+                let host = place.trim_start_matches("*.").split(":443").next().unwrap();
                 assert!(
                     preset.about.contains(&host.replace('*', "any public host")),
                     "{name}: {host}"

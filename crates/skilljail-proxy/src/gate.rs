@@ -2,26 +2,30 @@
 //! addresses, dial a judged address, and record the outcome.
 
 use std::io;
-use std::net::SocketAddr;
-use std::time::Duration;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hyper::Method;
+use hyper::header::HeaderValue;
+use skilljail_core::net::{Claim, Host, NetPolicy};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use crate::Egress;
 use crate::failure::Failure;
 use crate::limits::Limits;
 use crate::network::{Network, addresses_of, dial_any};
 use crate::onward::{self, Duplex};
 use crate::record::Record;
 use crate::target::Target;
+use crate::token::Rejection;
 use crate::upstream::{Carriage, NextHop};
+use crate::{Credential, Egress, Inspection};
 
 pub(crate) struct Gate {
     egress: Egress,
     network: Box<dyn Network>,
-    limits: Limits,
+    pub limits: Limits,
 }
 
 /// A connection to an allowed destination, or to the upstream proxy that will reach it.
@@ -40,55 +44,105 @@ impl Gate {
         Gate { egress, network, limits }
     }
 
-    /// Opens a connection for one plain HTTP request.
-    pub async fn open_plain(&self, method: &Method, target: &Target) -> Result<Link<'_>, Failure> {
-        let opening = async {
-            let route = self.route(target, Carriage::Plain).await?;
-            if let Route::Via(hop) = route
-                && hop.authorization.is_some()
-                && method.as_str().eq_ignore_ascii_case("TRACE")
-            {
-                return Err(hop.failure("TRACE is not sent, as it would echo the credentials"));
-            }
-            self.connect(route).await
-        };
-        self.recorded(method.as_str(), target, opening).await
+    pub fn policy(&self) -> &NetPolicy {
+        &self.egress.policy
     }
 
-    /// Opens a byte stream to `target`.
+    pub fn inspection(&self) -> Result<&Inspection, Failure> {
+        let missing =
+            || Failure::withheld("cannot read its requests", "this jail has no authority");
+        self.egress.inspection.as_deref().ok_or_else(missing)
+    }
+
+    pub fn credentials_for(&self, target: &Target) -> Vec<&Arc<Credential>> {
+        let all = self.egress.inspection.iter().flat_map(|inspection| &inspection.credentials);
+        all.filter(|credential| credential.secret.is_for(&target.host, target.port)).collect()
+    }
+
+    /// Whether nothing may pass to `target` unread.
+    pub fn inspects(&self, target: &Target) -> bool {
+        self.policy().narrows(&target.host, target.port) || !self.credentials_for(target).is_empty()
+    }
+
+    /// Returns the site that a client has asked `target` for, if it may.
+    pub fn check_claim(
+        &self,
+        target: &Target,
+        claim: Claim,
+        claimed: Option<Host>,
+    ) -> Result<Host, Failure> {
+        // The policy lets an address go by another name, but its secrets are not for that site.
+        let credentials = self.credentials_for(target);
+        let claimed =
+            claimed.filter(|site| credentials.iter().all(|it| it.secret.is_for(site, target.port)));
+        self.policy().check_claim(&target.host, target.port, claim, claimed.as_ref())?;
+        Ok(claimed.unwrap_or_else(|| target.host.clone()))
+    }
+
+    /// Records only the guesses that count, so that a stranger cannot fill the log.
+    pub fn authenticate(
+        &self,
+        method: &Method,
+        offered: Option<&HeaderValue>,
+        from: Option<IpAddr>,
+    ) -> Result<(), Failure> {
+        let Some(token) = &self.egress.token else { return Ok(()) };
+        token.check(offered, from, Instant::now()).map_err(|rejection| {
+            let failure = Failure::Unauthenticated(rejection);
+            if rejection != Rejection::Unjudged {
+                self.record(method.as_str(), None, Some(&failure));
+            }
+            failure
+        })
+    }
+
+    /// Opens a connection for one plain HTTP request, which the caller records.
+    pub async fn dial_plain(&self, method: &Method, target: &Target) -> Result<Link<'_>, Failure> {
+        let route = self.route(target, Carriage::Plain).await?;
+        if let Route::Via(hop) = route
+            && hop.authorization.is_some()
+            && method.as_str().eq_ignore_ascii_case("TRACE")
+        {
+            return Err(hop.failure("TRACE is not sent, as it would echo the credentials"));
+        }
+        self.connect(route).await
+    }
+
+    /// Opens a byte stream to `target`, and records that.
     pub async fn open_tunnel(
         &self,
         method: &str,
         target: &Target,
     ) -> Result<Box<dyn Duplex>, Failure> {
-        let opening = async {
-            let route = self.route(target, Carriage::Tunnel).await?;
-            let Link { stream, via } = self.connect(route).await?;
-            let Some(hop) = via else {
-                return Ok(Box::new(stream) as Box<dyn Duplex>);
-            };
-            timeout(self.limits.connect_timeout, onward::tunnel(stream, hop, target))
-                .await
-                .map_err(|_| hop.failure("no answer to CONNECT"))?
-        };
-        self.recorded(method, target, opening).await
+        self.recorded(method, target, self.dial_tunnel(target)).await
     }
 
-    /// Records a request that named no destination to judge.
-    pub fn record_malformed(&self, method: &str, failure: &Failure) {
-        (self.egress.record)(Record::new(method, None, Some(failure)));
+    /// Opens a byte stream for a tunnel that is on record already.
+    pub async fn dial_tunnel(&self, target: &Target) -> Result<Box<dyn Duplex>, Failure> {
+        let route = self.route(target, Carriage::Tunnel).await?;
+        let Link { stream, via } = self.connect(route).await?;
+        let Some(hop) = via else {
+            return Ok(Box::new(stream));
+        };
+        timeout(self.limits.connect_timeout, onward::tunnel(stream, hop, target))
+            .await
+            .map_err(|_| hop.failure("no answer to CONNECT"))?
+    }
+
+    pub fn record(&self, method: &str, target: Option<&Target>, failure: Option<&Failure>) {
+        (self.egress.record)(Record::new(method, target, failure));
     }
 
     /// The caller gets the connection only after the record, so none of the jail's bytes can
     /// leave unrecorded.
-    async fn recorded<T>(
+    pub async fn recorded<T>(
         &self,
         method: &str,
         target: &Target,
         opening: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
         let outcome = opening.await;
-        (self.egress.record)(Record::new(method, Some(target), outcome.as_ref().err()));
+        self.record(method, Some(target), outcome.as_ref().err());
         outcome
     }
 

@@ -1,11 +1,26 @@
-//! Which headers stop at the proxy.
+//! Which headers stop at the proxy, and the form of those that hold Basic credentials.
 
-use hyper::header::{self, HeaderMap, HeaderName};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 /// Marks a 403 as this proxy's own, and carries the reason.
 pub(crate) const BLOCKED: HeaderName = HeaderName::from_static("x-skilljail-blocked");
 
 const HOP_BY_HOP: [&str; 5] = ["connection", "keep-alive", "te", "transfer-encoding", "upgrade"];
+
+/// Frameworks take these for the request's real method, path or host.
+const OVERRIDES: [&str; 9] = [
+    "x-http-method-override",
+    "x-http-method",
+    "x-method-override",
+    "x-original-url",
+    "x-rewrite-url",
+    "x-forwarded-host",
+    "x-forwarded-prefix",
+    "x-host",
+    "forwarded",
+];
 
 /// Removes what concerns one connection only, and any forged [`BLOCKED`].
 pub(crate) fn strip(headers: &mut HeaderMap) {
@@ -27,4 +42,36 @@ pub(crate) fn strip(headers: &mut HeaderMap) {
         headers.remove(name);
     }
     headers.remove(BLOCKED);
+}
+
+/// Removes what could make a server act on another request than the one that was judged.
+pub(crate) fn strip_overrides(headers: &mut HeaderMap) {
+    // CGI and its heirs read `_` as `-`.
+    let is_override = |name: &&HeaderName| OVERRIDES.contains(&&*name.as_str().replace('_', "-"));
+    let dropped: Vec<_> = headers.keys().filter(is_override).cloned().collect();
+    for name in dropped {
+        headers.remove(name);
+    }
+}
+
+/// Puts back an upgrade that [`strip`] removed.
+pub(crate) fn offer_upgrade(headers: &mut HeaderMap, protocol: Option<HeaderValue>) {
+    if let Some(protocol) = protocol {
+        headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
+        headers.insert(header::UPGRADE, protocol);
+    }
+}
+
+/// `user:password` as a header's value. It is marked sensitive, which keeps it out of `Debug`.
+pub(crate) fn basic(pair: &[u8]) -> HeaderValue {
+    let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+        .expect("base64 is valid in a header");
+    value.set_sensitive(true);
+    value
+}
+
+/// The reverse of [`basic`].
+pub(crate) fn basic_pair(value: &HeaderValue) -> Option<Vec<u8>> {
+    let (scheme, encoded) = value.to_str().ok()?.split_once(' ')?;
+    BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))
 }

@@ -1,19 +1,17 @@
 //! HTTP on the far side of the proxy, to a destination or to the user's upstream proxy.
 
-use std::error::Error;
-
 use http_body_util::Empty;
 use hyper::body::{Body, Bytes, Incoming};
-use hyper::client::conn::http1;
-use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION, TRANSFER_ENCODING};
-use hyper::{Method, Request, Response, StatusCode, Version};
+use hyper::client::conn::http1::{self, SendRequest};
+use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use crate::failure::Failure;
-use crate::headers;
 use crate::limits::MAX_HEAD_BYTES;
+use crate::serving::BodyError;
 use crate::target::Target;
 use crate::upstream::NextHop;
 
@@ -22,28 +20,18 @@ pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
-/// Sends one of the jail's plain requests on. Both bodies stream.
+/// Sends one of the jail's plain requests on, once it has been admitted. Both bodies stream.
 pub(crate) async fn forward(
     stream: TcpStream,
     via: Option<&NextHop>,
     target: &Target,
     mut request: Request<Incoming>,
 ) -> Result<Response<Incoming>, Failure> {
-    let chunked = request.headers().contains_key(TRANSFER_ENCODING);
-    headers::strip(request.headers_mut());
-    if chunked {
-        // Unless told, hyper takes a GET of unknown length to have no body.
-        let coding = HeaderValue::from_static("chunked");
-        request.headers_mut().insert(TRANSFER_ENCODING, coding);
+    if let Some(hop) = via {
+        let uri = format!("http://{}{}", target.authority(false), request.uri());
+        address(&mut request, &uri, hop)?;
     }
-
-    let authority = target.http_authority();
-    let origin = via.map(|_| format!("http://{authority}")).unwrap_or_default();
-    let query = request.uri().query().map(|query| format!("?{query}"));
-    let uri = format!("{origin}{}{}", request.uri().path(), query.unwrap_or_default());
-    address(&mut request, &uri, &authority, via)?;
-
-    let mut response = exchange(stream, request)
+    let response = exchange(stream, request)
         .await
         .map_err(|error| Failure::unreachable("no valid response", error))?;
     let status = response.status();
@@ -52,12 +40,6 @@ pub(crate) async fn forward(
     {
         return Err(rejection(hop, status));
     }
-    if status == StatusCode::SWITCHING_PROTOCOLS {
-        return Err(Failure::unreachable("no valid response", "an upgrade was not asked for"));
-    }
-    headers::strip(response.headers_mut());
-    // The jail's connection stays alive or not on its own terms, whatever the server speaks.
-    *response.version_mut() = Version::HTTP_11;
     Ok(response)
 }
 
@@ -70,7 +52,10 @@ pub(crate) async fn tunnel(
     let authority = target.to_string();
     let mut request = Request::new(Empty::<Bytes>::new());
     *request.method_mut() = Method::CONNECT;
-    address(&mut request, &authority, &authority, Some(hop))?;
+    request
+        .headers_mut()
+        .insert(HOST, authority.parse::<HeaderValue>().map_err(Failure::malformed)?);
+    address(&mut request, &authority, hop)?;
 
     let failure = |error| hop.failure(error);
     let response = exchange(stream, request).await.map_err(failure)?;
@@ -81,37 +66,36 @@ pub(crate) async fn tunnel(
     Ok(Box::new(TokioIo::new(upgraded)))
 }
 
-/// Addresses the request with the approved authority. The jail's own Host header could select
-/// another site on the same server.
-fn address<B>(
-    request: &mut Request<B>,
-    uri: &str,
-    authority: &str,
-    via: Option<&NextHop>,
-) -> Result<(), Failure> {
+/// Addresses the request to the upstream proxy.
+fn address<B>(request: &mut Request<B>, uri: &str, hop: &NextHop) -> Result<(), Failure> {
     *request.uri_mut() = uri.parse().map_err(Failure::malformed)?;
-    *request.version_mut() = Version::HTTP_11;
-    let headers = request.headers_mut();
-    headers.insert(HOST, authority.parse().map_err(Failure::malformed)?);
-    if let Some(credentials) = via.and_then(|hop| hop.authorization.clone()) {
-        headers.insert(PROXY_AUTHORIZATION, credentials);
+    if let Some(credentials) = hop.authorization.clone() {
+        request.headers_mut().insert(PROXY_AUTHORIZATION, credentials);
     }
     Ok(())
 }
 
-/// One request on a connection of its own, which closes when the response has been read or dropped.
+/// One request on a connection of its own.
 async fn exchange<B>(stream: TcpStream, request: Request<B>) -> hyper::Result<Response<Incoming>>
 where
-    B: Body<Data = Bytes, Error: Into<Box<dyn Error + Send + Sync>>> + Send + 'static,
+    B: Body<Data = Bytes, Error: Into<BodyError>> + Send + 'static,
 {
-    let (mut sender, connection) = http1::Builder::new()
+    start(stream).await?.send_request(request).await
+}
+
+/// Starts to speak HTTP. The connection closes once the sender and its last response are dropped.
+pub(crate) async fn start<B>(stream: impl Duplex + 'static) -> hyper::Result<SendRequest<B>>
+where
+    B: Body<Data = Bytes, Error: Into<BodyError>> + Send + 'static,
+{
+    let (sender, connection) = http1::Builder::new()
         .max_buf_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
         .title_case_headers(true)
         .handshake(TokioIo::new(stream))
         .await?;
     tokio::spawn(connection.with_upgrades());
-    sender.send_request(request).await
+    Ok(sender)
 }
 
 /// Whether the upstream wrote this response itself, in a form that can give its credentials away.

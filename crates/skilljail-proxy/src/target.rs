@@ -8,6 +8,7 @@ use skilljail_core::net::Host;
 use crate::failure::Failure;
 
 pub(crate) const HTTP_PORT: u16 = 80;
+const HTTPS_PORT: u16 = 443;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Target {
@@ -40,13 +41,11 @@ impl Target {
         }
     }
 
-    /// The spelling for a plain request's Host header. Clients leave the default port out, and
+    /// The spelling for a Host header. Clients leave the default port out, and
     /// some servers sign or route by the exact text.
-    pub fn http_authority(&self) -> String {
-        match self.port {
-            HTTP_PORT => self.host.to_string(),
-            _ => self.to_string(),
-        }
+    pub fn authority(&self, is_tls: bool) -> String {
+        let usual = if is_tls { HTTPS_PORT } else { HTTP_PORT };
+        if self.port == usual { self.host.to_string() } else { self.to_string() }
     }
 }
 

@@ -3,13 +3,12 @@
 //! hyper-util has a reader for these variables, but it treats a value that it cannot use as unset,
 //! and the traffic would then leave directly without a word.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use hyper::header::HeaderValue;
 use percent_encoding::percent_decode_str;
 use skilljail_core::net::{Host, HostError};
 
 use crate::failure::Failure;
+use crate::headers;
 use crate::no_proxy::NoProxy;
 use crate::target::{HTTP_PORT, Target};
 
@@ -128,8 +127,5 @@ impl NextHop {
 fn basic_authorization(credentials: &str) -> HeaderValue {
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let pair: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
-    let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
-        .expect("base64 is valid in a header");
-    value.set_sensitive(true);
-    value
+    headers::basic(&pair)
 }

@@ -21,8 +21,7 @@ fn accepting_resumes_once_descriptors_are_free_again() {
         let address = listener.local_addr().unwrap();
         move || TcpStream::connect(address).unwrap()
     };
-    let egress =
-        Egress { policy: Default::default(), upstream: Default::default(), record: Box::new(drop) };
+    let egress = Egress::new(Default::default(), drop);
     thread::spawn(|| serve(vec![Entrance::Proxy(listener)], egress));
     let mut first = connect();
     assert!(is_answered(&mut first, patience));

@@ -1,9 +1,10 @@
 //! An offer: the lock that a yes would save, and the words in which a person is asked.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::manifest::{Frontmatter, GrantKind, Manifest};
+use skilljail_core::manifest::{Frontmatter, GrantKind, Manifest, secret_in_words};
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::skill::{Digest, Skill, sha256};
 use skilljail_core::text::{listed, printable};
@@ -158,6 +159,16 @@ pub fn indented(prefix: &str, lines: &[String]) -> String {
     lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
 }
 
+/// A line for each secret, with all of its hosts.
+pub fn secrets_in_words(risk: &Risk) -> Vec<String> {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    let secrets = risk.reach.iter().filter(|grant| grant.kind == GrantKind::Secret);
+    for (name, host) in secrets.filter_map(|grant| grant.value.split_once('@')) {
+        hosts.entry(name).or_default().push(host);
+    }
+    hosts.iter().map(|(name, hosts)| secret_in_words(name, hosts)).collect()
+}
+
 /// Reach is never shortened, since it is what a person must see.
 pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     let (mut lines, mut programs) = (Vec::new(), Vec::new());
@@ -175,7 +186,8 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     programs.extend(manifest.exec.shell.then(|| "a shell".into()));
     programs.extend(manifest.exec.project.then(|| "programs that it writes".into()));
     lines.extend((!programs.is_empty()).then(|| format!("run {}", listed(programs, 12))));
-    lines.extend(risk.reach.iter().map(|grant| grant.in_words()));
+    let plain = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
+    lines.extend(plain.map(|grant| grant.in_words()).chain(secrets_in_words(risk)));
     for declared in manifest
         .declarations()
         .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class))

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Manifest, ManifestError, RulePath};
+use super::{Entry, Manifest, ManifestError, RulePath, secret_in_words, split_secret};
 use crate::net::HostRule;
 use crate::text::{printable, suggest, word};
 use crate::{policy, presets};
@@ -21,6 +21,7 @@ pub enum GrantKind {
     Listen,
     Exec,
     Env,
+    Secret,
     Tool,
     Use,
 }
@@ -34,13 +35,14 @@ pub struct Grant {
 
 impl GrantKind {
     /// Each kind with its name on the command line and its key in a manifest.
-    const ALL: [(Self, &str, &str); 8] = [
+    const ALL: [(Self, &str, &str); 9] = [
         (Self::Read, "read", "fs.read"),
         (Self::Write, "write", "fs.write"),
         (Self::Net, "net", "net.allow"),
         (Self::Listen, "listen", "net.listen"),
         (Self::Exec, "exec", "exec.allow"),
         (Self::Env, "env", "env.pass"),
+        (Self::Secret, "secret", "env.secret"),
         (Self::Tool, "tool", "tools.allow"),
         (Self::Use, "use", "uses"),
     ];
@@ -87,6 +89,7 @@ impl GrantKind {
             Self::Env if policy::is_reserved(text) => {
                 refuse("belongs to the client or the jail, and is never passed", "remove it")
             }
+            Self::Secret => split_secret(text).map(drop),
             Self::Tool if !only("_-*.") || text.matches('*').count() > 1 => {
                 refuse("is not a tool name", "write a name such as \"mcp__linear__*\"")
             }
@@ -131,11 +134,17 @@ impl Grant {
         match self.kind {
             GrantKind::Read => format!("read {value}"),
             GrantKind::Write => format!("read and change {value}"),
-            GrantKind::Net if value == "*" => "connect to any host".into(),
-            GrantKind::Net => format!("connect to {value}"),
+            GrantKind::Net => match self.value.parse::<HostRule>() {
+                Ok(rule) => rule.in_words(),
+                Err(_) => format!("connect to {value}"),
+            },
             GrantKind::Listen => format!("serve pages to your browser on port {value}"),
             GrantKind::Exec => format!("run {value}"),
             GrantKind::Env => format!("see the variable {value}"),
+            GrantKind::Secret => {
+                let (name, host) = self.value.split_once('@').unwrap_or_default();
+                secret_in_words(name, &[host])
+            }
             GrantKind::Tool => format!("use the tool {value}"),
             GrantKind::Use => {
                 presets::find(&self.value).map_or(value, |preset| preset.about.clone())
@@ -152,8 +161,9 @@ impl fmt::Display for Grant {
 }
 
 impl Manifest {
-    fn list_mut(&mut self, kind: GrantKind) -> &mut Vec<Entry> {
-        match kind {
+    /// `None` for secrets, which are no plain list.
+    fn list_mut(&mut self, kind: GrantKind) -> Option<&mut Vec<Entry>> {
+        Some(match kind {
             GrantKind::Read => &mut self.fs.read,
             GrantKind::Write => &mut self.fs.write,
             GrantKind::Net => &mut self.net.allow,
@@ -162,13 +172,16 @@ impl Manifest {
             GrantKind::Env => &mut self.env.pass,
             GrantKind::Tool => &mut self.tools.allow,
             GrantKind::Use => &mut self.uses,
-        }
+            GrantKind::Secret => return None,
+        })
     }
 
     pub fn add(&mut self, grant: &Grant) {
-        let (list, entry) = (self.list_mut(grant.kind), Entry::from(grant.value.as_str()));
-        if !list.contains(&entry) {
-            list.push(entry);
+        let entry = Entry::from(grant.value.as_str());
+        match self.list_mut(grant.kind) {
+            Some(list) if list.contains(&entry) => {}
+            Some(list) => list.push(entry),
+            None => self.env.add_secret(&grant.value),
         }
     }
 
@@ -178,11 +191,10 @@ impl Manifest {
         let mut kinds = GrantKind::ALL.map(|(kind, ..)| kind);
         kinds.rotate_right(1);
         let of_kind = |kind| {
-            std::mem::take(copy.list_mut(kind))
-                .into_iter()
-                .map(move |entry| Grant { kind, value: entry.text })
+            let list = copy.list_mut(kind).map(std::mem::take).unwrap_or_default();
+            list.into_iter().map(move |entry| Grant { kind, value: entry.text })
         };
-        kinds.into_iter().flat_map(of_kind).collect()
+        kinds.into_iter().flat_map(of_kind).chain(self.env.secret_grants()).collect()
     }
 
     /// Every setting as one `key: value` line, so that two manifests can be compared.

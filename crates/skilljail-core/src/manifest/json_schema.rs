@@ -128,6 +128,7 @@ fn every_form_is_accepted_with_and_without_the_wrapper() {
         "{version: 1, uses: [workspace, npm], net: {listen: [5173, 6000-6010]}}",
         "{uses: workspace, fs: {read: $SKILL, write: null}, env: null}",
         "{exec: {allow: [true], shell: true}, declare: [{class: ssh, why: to deploy}]}",
+        "{env: {secret: [{name: A, hosts: [a.example]}, {name: B, hosts: b.example}]}}",
     ] {
         assert!(accepts(body) && accepts(&format!("permissions: {body}")), "{body}");
     }
@@ -140,6 +141,8 @@ fn an_unknown_key_preset_or_class_is_rejected() {
         "{fs: {reed: [$SKILL]}}",
         "{uses: [nmp]}",
         "{version: 2}",
+        "{env: {secret: [{name: A}]}}",
+        "{env: {secret: [A]}}",
         "{declare: [{class: sssh, why: to deploy}]}",
         "{declare: [{class: ssh}]}",
         "{permissions: {}, uses: [npm]}",

@@ -6,6 +6,7 @@ mod frontmatter;
 mod json_schema;
 mod rule_path;
 mod schema;
+mod secret;
 mod yaml;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use edit::{Grant, GrantKind, port_range};
 pub use frontmatter::Frontmatter;
 pub use rule_path::{Anchor, RulePath};
+pub use secret::{SecretRule, secret_in_words, split_secret};
 pub(crate) use yaml::from_trusted;
 
 use crate::classes::Class;
@@ -118,7 +120,7 @@ pub struct Allow {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Net {
-    /// Hosts, such as `example.com`, `*.example.com` or `localhost:3000`.
+    /// Hosts, such as `example.com`, `*.example.com`, `localhost:3000` or `GET pypi.org/simple/**`.
     pub allow: Vec<Entry>,
     /// Ports, or ranges such as `5173-5180`, at which the user's browser may reach the jail.
     pub listen: Vec<Entry>,
@@ -142,6 +144,8 @@ pub struct Exec {
 pub struct EnvRules {
     /// Names of variables that are passed in.
     pub pass: Vec<Entry>,
+    /// Credentials that the skill may use at some hosts, and never sees.
+    pub secret: Vec<SecretRule>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

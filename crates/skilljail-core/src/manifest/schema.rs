@@ -3,6 +3,7 @@
 use super::yaml::{Node, Value};
 use super::{
     Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError, Net,
+    SecretRule,
 };
 use crate::classes::{Class, REGISTRY};
 use crate::text::suggest;
@@ -12,7 +13,7 @@ type Result<T> = std::result::Result<T, ManifestError>;
 const TOP: [&str; 8] = ["version", "uses", "fs", "net", "exec", "env", "tools", "declare"];
 
 /// Keys that name something this version cannot enforce. Ignoring one would mislead.
-const NOT_ENFORCED: [&str; 2] = ["limits", "env.secret"];
+const NOT_ENFORCED: [&str; 1] = ["limits"];
 
 /// Reads a whole document, with or without the `permissions:` wrapper.
 pub fn document(root: &Node) -> Result<Manifest> {
@@ -36,6 +37,7 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
     let fs = top.section("fs", &["read", "write", "deny"])?;
     let net = top.section("net", &["allow", "listen"])?;
     let exec = top.section("exec", &["allow", "shell", "project"])?;
+    let env = top.section("env", &["pass", "secret"])?;
     Ok(Manifest {
         uses: top.list("uses", GrantKind::Use)?,
         fs: Fs {
@@ -52,10 +54,32 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
             shell: exec.switch("shell")?,
             project: exec.switch("project")?,
         },
-        env: EnvRules { pass: top.section("env", &["pass"])?.list("pass", GrantKind::Env)? },
+        env: EnvRules {
+            pass: env.list("pass", GrantKind::Env)?,
+            secret: items(env.get("secret")).iter().map(secret).collect::<Result<_>>()?,
+        },
         tools: Allow { allow: top.section("tools", &["allow"])?.list("allow", GrantKind::Tool)? },
         declare: items(top.get("declare")).iter().map(declaration).collect::<Result<_>>()?,
     })
+}
+
+fn secret(node: &Node) -> Result<SecretRule> {
+    let fields = Section::new(Some(node), "env.secret", &["name", "hosts"])?;
+    let (names, hosts) =
+        (fields.list("name", GrantKind::Env)?, fields.list("hosts", GrantKind::Net)?);
+    let ([name], [_, ..]) = (&*names, &*hosts) else {
+        let mend = "write {name: API_TOKEN, hosts: [api.example.com]}";
+        return Err(ManifestError::at(
+            node.line,
+            "a secret needs one `name` and its `hosts`",
+            mend,
+        ));
+    };
+    for Entry { text, line } in &hosts {
+        let checked = GrantKind::Secret.check(&format!("{}@{text}", name.text));
+        checked.map_err(|error| ManifestError { line: *line, ..error })?;
+    }
+    Ok(SecretRule { name: name.text.clone(), hosts })
 }
 
 fn declaration(node: &Node) -> Result<Declaration> {

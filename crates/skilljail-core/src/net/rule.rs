@@ -1,4 +1,4 @@
-//! One entry of `net.allow`: its syntax, and the hosts and ports that it matches.
+//! One entry of `net.allow`: its syntax, and the hosts, ports and requests that it matches.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -7,15 +7,22 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer};
 
 use super::host::{Host, HostError, HostName, split_port};
-use super::shared::SHARED_HOSTS;
+use super::path::PathGlob;
+use super::requests::Requests;
+use super::shared::{NPM_AUDIT, PACKAGES, SHARED_HOSTS};
 
 const DEFAULT_PORTS: [u16; 2] = [80, 443];
 
-/// `host`, `*.domain` or `*`, with one port, or else with 80 and 443.
+/// Of a rule with methods or a path. A person must be shown the whole of it.
+const MAX_NARROWED_BYTES: usize = 256;
+
+/// `host`, `*.domain` or `*`, with one port, or else with 80 and 443. Methods before it
+/// and a path after it narrow it: `GET pypi.org/simple/**`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostRule {
     pattern: Pattern,
     port: Option<u16>,
+    pub(super) requests: Requests,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -31,10 +38,16 @@ pub enum RuleError {
     #[error("a rule names a host, not a URL; write {mend}")]
     Url { mend: String },
     #[error(
-        "rules on methods and paths cannot be enforced in this version; \
-         name the host alone: write {mend}"
+        "a method is in capitals, and several are joined by commas; write GET,POST example.com"
     )]
-    MethodOrPath { mend: String },
+    Method,
+    #[error(
+        "a path has no query, space or dot segment, one * at most in a segment, and ** once, \
+         as a whole segment; write example.com/api/**"
+    )]
+    Path,
+    #[error("a rule with a method or a path has at most 256 bytes; shorten it with * or **")]
+    TooLong,
     #[error("address ranges are not supported; write each address with its port")]
     Range,
     #[error("a wildcard stands alone or as the whole first label; write *.example.com or *")]
@@ -49,6 +62,35 @@ impl HostRule {
         self.pattern == Pattern::Any
     }
 
+    /// Whether it allows only some methods or paths.
+    pub fn is_narrowed(&self) -> bool {
+        !self.requests.is_all()
+    }
+
+    /// Whether it allows only some paths.
+    pub fn has_path(&self) -> bool {
+        self.requests.path.is_some()
+    }
+
+    /// Whether some host and port match both rules.
+    pub fn overlaps(&self, other: &HostRule) -> bool {
+        self.ports().iter().any(|port| other.ports().contains(port))
+            && (self.pattern.includes(&other.pattern) || other.pattern.includes(&self.pattern))
+    }
+
+    /// What it lets a skill do, in words for a dialog.
+    pub fn in_words(&self) -> String {
+        let requests = Requests { methods: Vec::new(), ..self.requests.clone() };
+        let place = HostRule { requests, ..self.clone() }.to_string();
+        let place = if place == "*" { "any host" } else { &place };
+        match &*self.requests.methods {
+            _ if !self.is_narrowed() => format!("connect to {place}"),
+            _ if self.requests.only_download() => format!("download from {place}"),
+            [] => format!("send requests to {place}"),
+            methods => format!("send {} requests to {place}", methods.join(", ")),
+        }
+    }
+
     /// Whether the rule reaches a well-known host at which anybody can receive data.
     pub fn is_shared_host(&self) -> bool {
         self.shared_host_reason().is_some()
@@ -59,7 +101,12 @@ impl HostRule {
         if self.is_any_host() {
             return Some("anybody can run a public host");
         }
-        SHARED_HOSTS.iter().find_map(|&(shared, reason)| {
+        let is_audit = |glob: &PathGlob| glob.as_str().starts_with(NPM_AUDIT);
+        let may_publish =
+            !self.requests.only_download() && !self.requests.path.as_ref().is_some_and(is_audit);
+        // Elsewhere even a download shows in a log that the stranger can read.
+        let open = SHARED_HOSTS.iter().filter(|(_, reason)| may_publish || *reason != PACKAGES);
+        open.copied().find_map(|(shared, reason)| {
             let shared = shared.parse().ok()?;
             (self.pattern.includes(&shared) || shared.includes(&self.pattern)).then_some(reason)
         })
@@ -71,7 +118,17 @@ impl HostRule {
         HostRule {
             pattern: Pattern::Exact(host.clone()),
             port: (!implied || host.is_loopback()).then_some(port),
+            requests: Requests::default(),
         }
+    }
+
+    /// This rule for only `requests`, or for all their paths if it would be too long.
+    pub(super) fn narrowed_to(self, requests: Requests) -> HostRule {
+        let mut rule = HostRule { requests, ..self };
+        if rule.to_string().len() > MAX_NARROWED_BYTES {
+            rule.requests.path = None;
+        }
+        rule
     }
 
     pub(super) fn exact_host(&self) -> Option<&Host> {
@@ -97,7 +154,7 @@ impl Pattern {
     fn matches(&self, host: &Host) -> bool {
         match (self, host) {
             (Pattern::Any, _) => true,
-            (Pattern::Exact(own), _) => own == host || (is_localhost(own) && is_localhost(host)),
+            (Pattern::Exact(own), _) => is_same(own, host),
             (Pattern::Subdomains(domain), Host::Name(name)) => name.is_under(domain),
             (Pattern::Subdomains(_), Host::Ip(_)) => false,
         }
@@ -113,6 +170,10 @@ impl Pattern {
             _ => *self == Pattern::Any,
         }
     }
+}
+
+pub(super) fn is_same(one: &Host, other: &Host) -> bool {
+    one == other || (is_localhost(one) && is_localhost(other))
 }
 
 /// Clients choose among these three spellings on their own, so declaring one declares them all.
@@ -147,8 +208,8 @@ impl FromStr for HostRule {
         if text.parse::<ipnet::IpNet>().is_ok() {
             return Err(RuleError::Range);
         }
-        let (method, target) = match text.split_once(' ') {
-            Some((method, target)) if is_method(method) => (Some(method), target.trim_start()),
+        let (methods, target) = match text.split_once(' ') {
+            Some((methods, target)) => (Some(methods), target.trim_start()),
             _ => (None, text),
         };
         let (scheme, rest) = target.split_once("://").unzip();
@@ -160,31 +221,34 @@ impl FromStr for HostRule {
 
         let (pattern, port) = split_port(authority)?;
         let pattern = pattern.parse()?;
-        let rule = HostRule { pattern, port };
-        // Dropping the extra parts silently would grant more than the author wrote.
-        let mend = rule.to_string();
-        if method.is_some() || path.len() > 1 {
-            Err(RuleError::MethodOrPath { mend })
-        } else if scheme.is_some() || !path.is_empty() {
-            Err(RuleError::Url { mend })
+        let requests =
+            Requests::parse(methods, if methods.is_none() && path == "/" { "" } else { path })?;
+        let rule = HostRule { pattern, port, requests };
+        // A lone `/` could mean the whole site or its front page.
+        if scheme.is_some() || (!path.is_empty() && !rule.has_path()) {
+            Err(RuleError::Url { mend: rule.to_string() })
+        } else if rule.is_narrowed() && text.len().max(rule.to_string().len()) > MAX_NARROWED_BYTES
+        {
+            Err(RuleError::TooLong)
         } else {
             Ok(rule)
         }
     }
 }
 
-fn is_method(word: &str) -> bool {
-    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphabetic())
-}
-
 impl fmt::Display for HostRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Requests { methods, path } = &self.requests;
+        if !methods.is_empty() {
+            write!(f, "{} ", methods.join(","))?;
+        }
         match &self.pattern {
             Pattern::Exact(host) => write!(f, "{host}")?,
             Pattern::Subdomains(domain) => write!(f, "*.{domain}")?,
             Pattern::Any => f.write_str("*")?,
         }
-        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))
+        self.port.map_or(Ok(()), |port| write!(f, ":{port}"))?;
+        f.write_str(path.as_ref().map_or("", PathGlob::as_str))
     }
 }
 

@@ -4,12 +4,15 @@
 //! tell accounts apart, so approval flags these hosts. The table is a warning, not a boundary.
 
 const CODE: &str = "anybody can own a repository or a gist there";
-const PACKAGES: &str = "anybody can publish a package there";
+pub(super) const PACKAGES: &str = "anybody can publish a package there";
 const STORAGE: &str = "anybody can own a bucket there";
 const APPS: &str = "anybody can run a server there";
 const PASTES: &str = "anybody can post text or files there";
 const WEBHOOKS: &str = "anybody can own a webhook or a bot there";
 const MODELS: &str = "anybody can own an API key there and read back what was uploaded";
+
+/// Where npm sends the names of installed packages, to hear of their known flaws.
+pub(super) const NPM_AUDIT: &str = "/-/npm/v1/security/";
 
 /// A host pattern in rule syntax, and the reason.
 pub(super) const SHARED_HOSTS: &[(&str, &str)] = &[

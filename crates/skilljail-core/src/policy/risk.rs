@@ -65,7 +65,7 @@ impl Risk {
 }
 
 impl Grant {
-    /// A variable whose name says that it holds a credential, or a preset that hands one over.
+    /// A secret, a variable whose name says that it holds one, or a preset that brings either.
     pub fn is_secret(&self) -> bool {
         const WORDS: [&str; 9] = [
             "TOKEN",
@@ -83,6 +83,7 @@ impl Grant {
             GrantKind::Env => {
                 WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_PAT")
             }
+            GrantKind::Secret => true,
             GrantKind::Use => presets::find(&self.value).is_some_and(Preset::is_sensitive),
             _ => false,
         }

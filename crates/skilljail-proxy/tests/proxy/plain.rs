@@ -10,7 +10,7 @@ fn the_server_sees_the_approved_host_and_no_hop_by_hop_headers() {
     let rig = one_site().start();
     let mut client = rig.client();
     client.send(
-        "POST http://A.example.:80/p?q=1 HTTP/1.1\nHost: other.example\nConnection: x-hop, host\n\
+        "POST http://A.example.:80/p?q=1 HTTP/1.1\nHost: A.EXAMPLE:80\nConnection: x-hop, host\n\
          X-Hop: 1\nProxy-Authorization: x\nProxy-Connection: close\nUpgrade: h2c\n\
          x-KEPT: 1\nContent-Length: 4\n\nbody",
     );
@@ -29,7 +29,10 @@ fn the_record_comes_first_and_holds_only_the_destination() {
     let _client = rig.request("GET http://a.example?token=secret");
     assert!(rig.far_side().message().starts_with("GET /?token=secret HTTP/1.1\n"));
     let (method, host) = ("GET".into(), "a.example".into());
-    assert_eq!(rig.record(), Record { method, host, port: 80, allowed: true, reason: None });
+    assert_eq!(
+        rig.record(),
+        Record { method, host, port: 80, allowed: true, reason: None, denial: None }
+    );
 }
 
 #[test]
@@ -37,7 +40,7 @@ fn every_request_on_a_connection_is_judged() {
     let rig = one_site().start();
     let mut client = rig.client();
     for (host, allowed) in [("a.example", true), ("b.example", false), ("a.example", true)] {
-        client.send(&format!("GET http://{host}/ HTTP/1.1\nHost: a.example\n\n"));
+        client.send(&format!("GET http://{host}/ HTTP/1.1\nHost: {host}\n\n"));
         if allowed {
             let mut server = rig.far_side();
             server.message();

@@ -2,11 +2,15 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, TcpListener};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::{future, thread};
 
-use skilljail_core::net::{HostName, NetPolicy};
-use skilljail_proxy::{Egress, Entrance, Limits, Network, Pending, Record, Upstream, serve_with};
+use skilljail_core::net::{HostName, NetPolicy, Secret};
+use skilljail_proxy::{
+    Credential, Egress, Entrance, Inspection, Limits, Network, Pending, Record, Roots, Token,
+    Upstream, serve_with,
+};
 use tokio::net::TcpStream;
 
 use crate::wire::{PATIENCE, Wire};
@@ -16,6 +20,8 @@ pub const PUBLIC: &str = "11.0.0.1";
 pub const OWN: &str = "11.0.0.2";
 pub const REFUSING: &str = "11.0.0.3";
 pub const SILENT: &str = "11.0.0.4";
+
+pub const SECRET: &str = "canary-5d1e8a07c3";
 
 pub const OK: &str = "HTTP/1.1 200 OK\nContent-Length: 2\n\nhi";
 
@@ -27,6 +33,9 @@ pub struct Setup<'a> {
     pub env: &'a [(&'a str, &'a str)],
     pub forward: Option<(&'a str, u16)>,
     pub limits: Limits,
+    /// The host for which [`SECRET`] is.
+    pub secret: Option<&'a str>,
+    pub token: Option<Token>,
 }
 
 pub struct Rig {
@@ -34,6 +43,7 @@ pub struct Rig {
     far_side: Receiver<Wire>,
     activity: Receiver<String>,
     pub records: Receiver<Record>,
+    pub placeholder: String,
 }
 
 struct FakeNetwork {
@@ -97,7 +107,16 @@ impl Setup<'_> {
             activity: acted,
         };
         let (recorded, records) = mpsc::channel();
+        let credential = self.secret.map(|host| {
+            let secret =
+                Secret { name: "KEY".into(), hosts: vec![host.parse().unwrap()], aliases: vec![] };
+            Credential::new(secret, || Ok(SECRET.into())).unwrap()
+        });
+        let placeholder = credential.iter().map(Credential::placeholder).collect();
+        let inspection = credential.map(|it| Inspection::new(Roots::read(&[]), vec![it]).unwrap());
         let egress = Egress {
+            token: self.token,
+            inspection: inspection.map(Arc::new),
             policy: NetPolicy::new(self.allow.iter().map(|r| r.parse().unwrap()).collect()),
             upstream: Upstream::from_env(environment(self.env)).unwrap(),
             record: Box::new(move |record| drop(recorded.send(record))),
@@ -108,7 +127,7 @@ impl Setup<'_> {
             None => Entrance::Proxy(listener),
         }];
         thread::spawn(move || serve_with(entrances, egress, network, self.limits));
-        Rig { entrance, far_side, activity, records }
+        Rig { entrance, far_side, activity, records, placeholder }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{sync::mpsc, thread};
 
 use skilljail_core::net::NetPolicy;
-use skilljail_proxy::{Egress, Entrance, Upstream, serve};
+use skilljail_proxy::{Egress, Entrance, serve};
 
 use crate::rig::{Setup, listener, one_site};
 use crate::wire::{Wire, status};
@@ -63,11 +63,8 @@ fn on_real_sockets_only_the_declared_one_of_two_ports_answers() {
     let [(server, declared), (_other, undeclared), (proxy, entrance)] =
         [(); 3].map(|()| listener());
     let (recorded, records) = mpsc::channel();
-    let egress = Egress {
-        policy: NetPolicy::new(vec![declared.to_string().parse().unwrap()]),
-        upstream: Upstream::default(),
-        record: Box::new(move |record| recorded.send(record.allowed).unwrap()),
-    };
+    let policy = NetPolicy::new(vec![declared.to_string().parse().unwrap()]);
+    let egress = Egress::new(policy, move |record| recorded.send(record.allowed).unwrap());
     thread::spawn(|| serve(vec![Entrance::Proxy(proxy)], egress));
 
     let mut client = Wire::to(entrance);

@@ -21,9 +21,18 @@ impl Wire {
 
     /// Sends `text` with each newline as CRLF.
     pub fn send(&mut self, text: &str) -> &mut Wire {
-        let text = text.replace('\n', "\r\n");
-        self.0.get_mut().write_all(text.as_bytes()).unwrap();
+        self.send_bytes(text.replace('\n', "\r\n").as_bytes())
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) -> &mut Wire {
+        self.0.get_mut().write_all(bytes).unwrap();
         self
+    }
+
+    pub fn bytes(&mut self, count: usize) -> Vec<u8> {
+        let mut bytes = vec![0; count];
+        self.0.read_exact(&mut bytes).unwrap();
+        bytes
     }
 
     pub fn finish_sending(&mut self) -> &mut Wire {

@@ -20,7 +20,8 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
     let (mut changed, mut parts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for skill in setting.skills(&arguments.skill)? {
         let Some(mut lock) = setting.store.lock(&skill)? else { continue };
-        let risk = risk_of(&grant, Scope::new(setting.machine(), &workspace, &skill))?;
+        let scope = Scope::new(setting.machine(), &workspace, &skill);
+        let risk = risk_of(&grant, &lock.manifest_in(workspace.project()), scope)?;
         let mut declare = Vec::new();
         // A preset declares its own classes, and is shown in full.
         let is_preset = grant.kind == GrantKind::Use;
@@ -46,10 +47,7 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
         lock.grants.retain(|other| (&other.grant, &other.here) != (&granted.grant, &granted.here));
         lock.grants.push(granted);
         // A rule that is fine alone can clash with another (R3), and must not leave the skill unusable.
-        Policy::resolve(
-            &lock.manifest_in(workspace.project()),
-            Scope::new(setting.machine(), &workspace, &skill),
-        )?;
+        Policy::resolve(&lock.manifest_in(workspace.project()), scope)?;
         notes = risk
             .over_broad
             .into_iter()
@@ -95,12 +93,21 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
 }
 
 /// What the rule opens by itself, found by resolving it with every class declared.
-fn risk_of(grant: &Grant, scope: Scope) -> Result<Risk> {
+fn risk_of(grant: &Grant, beside: &Manifest, scope: Scope) -> Result<Risk> {
+    let with_grant = |mut manifest: Manifest| {
+        manifest.add(grant);
+        Policy::resolve(&manifest, scope).map(|policy| policy.risk)
+    };
+    // Whether these two take effect depends on the other rules, and they open no class.
+    if matches!(grant.kind, GrantKind::Secret | GrantKind::Env) {
+        let (known, mut notes) =
+            (Policy::resolve(beside, scope)?.risk.notes, with_grant(beside.clone())?.notes);
+        notes.retain(|note| !known.contains(note));
+        return Ok(Risk { notes, ..Risk::default() });
+    }
     let declare = REGISTRY
         .iter()
         .map(|members| Declaration { class: members.class, why: String::new() })
         .collect();
-    let mut alone = Manifest { declare, ..Manifest::default() };
-    alone.add(grant);
-    Ok(Policy::resolve(&alone, scope)?.risk)
+    Ok(with_grant(Manifest { declare, ..Manifest::default() })?)
 }

@@ -2,16 +2,20 @@
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
-use skilljail_core::machine::Env;
+use skilljail_core::machine::{Env, Machine};
 use skilljail_core::manifest::GrantKind;
-use skilljail_core::net::Host;
+use skilljail_core::net::{Host, RequestPath};
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::Access;
+use skilljail_core::policy::{Access, Policy};
 use skilljail_core::text::printable;
 use skilljail_store::lock::Standing;
 
 use super::inspect::policy_of;
+use crate::secret_source::Source;
 use crate::setting::Setting;
+
+/// The reason for a yes, or for a no.
+type Verdict = Result<String, String>;
 
 pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Result<bool> {
     let (machine, skill) = (setting.machine(), setting.skill(text)?);
@@ -29,7 +33,7 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
             Err(format!("it is not in {}", kind.key()))
         }
     };
-    let verdict: Result<String, String> = match kind {
+    let verdict: Verdict = match kind {
         _ if offer.lock.trusted => Ok("the skill is trusted, and has no jail".into()),
         GrantKind::Read | GrantKind::Write => {
             let access = if kind == GrantKind::Read { Access::Read } else { Access::Write };
@@ -39,14 +43,10 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
                 .map(|rule| printable(&rule.source))
                 .map_err(|refusal| refusal.to_string())
         }
-        GrantKind::Net => {
-            let (host, port) = Host::parse_with_port(value)
-                .map_err(|error| anyhow!("`{}` is not a host: {error}", printable(value)))?;
-            policy
-                .net
-                .check_host(&host, port.unwrap_or(443))
-                .map_err(|refusal| refusal.to_string())
-                .and_then(|()| listed(true))
+        GrantKind::Net => of_destination(&policy, value)?,
+        GrantKind::Secret => of_secret(machine, &policy, value)?,
+        GrantKind::Env if policy.secrets.iter().any(|secret| secret.name == value) => {
+            Err("it is in env.secret, so the jail sees only a placeholder".into())
         }
         GrantKind::Exec => {
             match if value.contains('/') { Some(value.into()) } else { policy.programs.find(value) }
@@ -85,4 +85,50 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
         format!("{} {answer} {kind} {} ({reason}).{caveat}", skill.name, printable(value)),
     );
     Ok(verdict.is_ok())
+}
+
+fn destination(text: &str) -> Result<(Host, u16)> {
+    let (host, port) = Host::parse_with_port(text)
+        .map_err(|error| anyhow!("`{}` is not a host: {error}", printable(text)))?;
+    Ok((host, port.unwrap_or(443)))
+}
+
+/// `HOST` asks about a connection, and `[METHOD ]HOST/PATH` about a request.
+fn of_destination(policy: &Policy, value: &str) -> Result<Verdict> {
+    let (method, place) =
+        value.split_once(' ').map_or((None, value), |(method, place)| (Some(method), place));
+    let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
+    let (host, port) = destination(authority)?;
+    let verdict = if method.is_none() && path.is_empty() {
+        let narrowed = policy.net.narrows(&host, port);
+        let extent = if narrowed { ", for some methods or paths only" } else { "" };
+        policy.net.check_host(&host, port).map(|()| format!("it is in net.allow{extent}"))
+    } else {
+        let method = method.unwrap_or("GET").to_uppercase();
+        let rule = policy.net.check_request(&host, port, &method, &RequestPath::new(path));
+        rule.map(|rule| format!("net.allow: {rule}"))
+    };
+    Ok(verdict.map_err(|refusal| refusal.to_string()))
+}
+
+/// `NAME` or `NAME@HOST`. No command is run for the answer.
+fn of_secret(machine: &Machine, policy: &Policy, value: &str) -> Result<Verdict> {
+    let (name, place) =
+        value.split_once('@').map_or((value, None), |(name, place)| (name, Some(place)));
+    let Some(secret) = policy.secrets.iter().find(|secret| secret.name == name) else {
+        return Ok(Err("it is not in env.secret".into()));
+    };
+    let hosts: Vec<_> = secret.hosts.iter().map(ToString::to_string).collect();
+    let hosts = hosts.join(", ");
+    if let Some((host, port)) = place.map(destination).transpose()? {
+        if !secret.is_for(&host, port) {
+            return Ok(Err(format!("it is only for {hosts}")));
+        }
+        if let Err(refusal) = policy.net.check_host(&host, port) {
+            return Ok(Err(refusal.to_string()));
+        }
+    }
+    let source = Source::of(machine, policy, name)?;
+    let source = source.map_or_else(|| Source::mend(machine, name), |source| source.in_words());
+    Ok(Ok(format!("it is in env.secret, for {hosts}; {source}")))
 }

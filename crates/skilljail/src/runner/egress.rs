@@ -1,0 +1,132 @@
+//! What a jail's proxy is given, and what the jail needs in order to use it: placeholders for its
+//! secrets, and the roots by which it trusts the proxy.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result};
+use skilljail_core::denial::Denial;
+use skilljail_core::machine::{Env, Machine};
+use skilljail_core::net::{HostRule, NetPolicy};
+use skilljail_core::policy::Policy;
+use skilljail_core::policy::system::PROVIDED;
+use skilljail_proxy::{Credential, Egress, Inspection, Record, Roots, Token, Upstream};
+
+use crate::secret_source::Source;
+
+const ALL_ROOTS: &str = "roots.pem";
+const ADDED_ROOTS: &str = "added-roots.pem";
+
+/// Where programs look for roots. The user's own values are trusted upstream.
+const TRUST_VARIABLES: [(&str, &str); 11] = [
+    ("SSL_CERT_FILE", ALL_ROOTS), // OpenSSL, Python, Go, Ruby, uv
+    ("CURL_CA_BUNDLE", ALL_ROOTS),
+    ("GIT_SSL_CAINFO", ALL_ROOTS),
+    ("REQUESTS_CA_BUNDLE", ALL_ROOTS),
+    ("PIP_CERT", ALL_ROOTS),
+    ("CARGO_HTTP_CAINFO", ALL_ROOTS),
+    ("AWS_CA_BUNDLE", ALL_ROOTS),
+    ("HTTPLIB2_CA_CERTS", ALL_ROOTS),
+    ("NIX_SSL_CERT_FILE", ALL_ROOTS), // It outranks SSL_CERT_FILE in what Nix has built.
+    ("NODE_EXTRA_CA_CERTS", ADDED_ROOTS),
+    ("DENO_CERT", ADDED_ROOTS),
+];
+
+pub struct Network {
+    policy: NetPolicy,
+    upstream: Upstream,
+    inspection: Option<Arc<Inspection>>,
+    /// For a backend whose proxy port is open to the whole machine.
+    pub token: Option<Token>,
+    /// Secrets that have no value, and no other secret to stand in at their hosts.
+    lacking: Vec<Denial>,
+    has_named_lacking: AtomicBool,
+}
+
+impl Network {
+    /// Makes a certificate authority only if a secret or a narrowed rule needs one. It starts no
+    /// thread and no program.
+    pub fn prepare(machine: &Machine, policy: &Policy) -> Result<Self> {
+        let rules = policy.net.rules();
+        let upstream = Upstream::from_env(|name| {
+            machine.var(name).filter(|_| !rules.is_empty()).map(String::from)
+        })?;
+
+        let (mut credentials, mut unset) = (Vec::new(), Vec::new());
+        for secret in &policy.secrets {
+            match Source::of(machine, policy, &secret.name)? {
+                Some(source) => {
+                    credentials.push(Credential::new(secret.clone(), move || source.value())?)
+                }
+                None => unset.push(secret),
+            }
+        }
+        unset.retain(|secret| credentials.iter().all(|other| other.secret.hosts != secret.hosts));
+        unset.dedup_by_key(|secret| &secret.hosts);
+        let lacking = unset.iter().map(|secret| {
+            Denial::new(
+                format!("use the secret {}", secret.name),
+                Source::mend(machine, &secret.name),
+                None,
+            )
+        });
+
+        let is_needed = !credentials.is_empty() || rules.iter().any(HostRule::is_narrowed);
+        let inspection = is_needed.then(|| Inspection::new(users_roots(machine), credentials));
+        let inspection = inspection.transpose().context("cannot make the jail's certificate")?;
+        Ok(Self {
+            policy: policy.net.clone(),
+            upstream,
+            inspection: inspection.map(Arc::new),
+            token: None,
+            lacking: lacking.collect(),
+            has_named_lacking: AtomicBool::new(false),
+        })
+    }
+
+    /// Files for `Plan::provided`.
+    pub fn provided(&self) -> Vec<(PathBuf, String)> {
+        let Some(inspection) = &self.inspection else { return Vec::new() };
+        let files = [(ALL_ROOTS, inspection.all_roots()), (ADDED_ROOTS, inspection.added_roots())];
+        files.map(|(name, text)| (Path::new(PROVIDED).join(name), text)).into()
+    }
+
+    /// Variables for every command in the jail.
+    pub fn variables(&self) -> Env {
+        let Some(inspection) = &self.inspection else { return Env::new() };
+        let mut env = Env::new();
+        for credential in inspection.credentials() {
+            for name in credential.secret.aliases.iter().chain([&credential.secret.name]) {
+                env.insert(name.clone(), credential.placeholder().into());
+            }
+        }
+        env.extend(TRUST_VARIABLES.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
+        env
+    }
+
+    pub fn egress(&self, record: impl Fn(Record) + Send + Sync + 'static) -> Egress {
+        Egress {
+            upstream: self.upstream.clone(),
+            token: self.token.clone(),
+            inspection: self.inspection.clone(),
+            ..Egress::new(self.policy.clone(), record)
+        }
+    }
+
+    /// What may explain a command that failed. It is given once, as most failures have other causes.
+    pub fn take_lacking_secrets(&self) -> Vec<Denial> {
+        let was_named = self.has_named_lacking.swap(true, Ordering::Relaxed);
+        if was_named { Vec::new() } else { self.lacking.clone() }
+    }
+
+    /// Whether the jail should be built anew, for a fresh certificate.
+    pub fn is_expiring(&self) -> bool {
+        self.inspection.as_ref().is_some_and(|inspection| inspection.is_expiring())
+    }
+}
+
+fn users_roots(machine: &Machine) -> Roots {
+    let files = TRUST_VARIABLES.iter().filter_map(|(name, _)| machine.var(name)).map(PathBuf::from);
+    Roots::read(&files.chain(machine.path_list("SSL_CERT_DIR")).collect::<Vec<_>>())
+}
