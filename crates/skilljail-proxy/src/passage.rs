@@ -8,7 +8,7 @@ use skilljail_core::net::{Claim, Host, RequestPath, WEBSOCKET};
 use crate::failure::Failure;
 use crate::gate::Gate;
 use crate::headers;
-use crate::secrets::{self, Masker};
+use crate::secrets::{self, Audience, Masker};
 use crate::serving::{Reply, reply};
 use crate::target::Target;
 
@@ -78,8 +78,12 @@ impl Passage {
             let step = "a WebSocket to a secret's host is not carried";
             return Err(Failure::withheld(step, "its frames cannot be searched for the secret"));
         }
-        let is_confidential = carrier == Carrier::TlsTunnel || host.is_loopback();
-        let masker = secrets::apply(&credentials, fields, is_confidential).await?;
+        let audience = match carrier {
+            Carrier::TlsTunnel => Audience::VerifiedServer,
+            _ if host.is_loopback() => Audience::LoopbackListener,
+            _ => Audience::Anybody,
+        };
+        let masker = secrets::apply(&credentials, fields, audience).await?;
         Ok(Passage { site, masker: Some(masker), may_upgrade })
     }
 

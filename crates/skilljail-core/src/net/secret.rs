@@ -1,5 +1,7 @@
 //! A credential that a skill may use at some hosts, and never sees.
 
+use std::ops::RangeInclusive;
+
 use serde::Serialize;
 
 use super::{Host, HostRule};
@@ -16,5 +18,12 @@ pub struct Secret {
 impl Secret {
     pub fn is_for(&self, host: &Host, port: u16) -> bool {
         self.hosts.iter().any(|rule| rule.matches(host, port))
+    }
+
+    /// Whether one of its hosts is on loopback, at one of `ports`.
+    pub fn is_for_loopback_in(&self, ports: &RangeInclusive<u16>) -> bool {
+        let mut local =
+            self.hosts.iter().filter(|rule| rule.exact_host().is_some_and(Host::is_loopback));
+        local.any(|rule| rule.ports().iter().any(|port| ports.contains(port)))
     }
 }

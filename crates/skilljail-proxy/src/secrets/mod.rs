@@ -27,10 +27,20 @@ type Source = Box<dyn Fn() -> Result<String, String> + Send + Sync>;
 
 pub struct Credential {
     pub secret: Secret,
+    /// Set where the jail could itself listen at the secret's loopback port, and so be sent it.
+    pub needs_tls: bool,
     placeholder: String,
     source: Source,
     known: OnceLock<Known>,
     last_failure: Mutex<Option<(Instant, String)>>,
+}
+
+/// Who can read a request on its way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    VerifiedServer,
+    LoopbackListener,
+    Anybody,
 }
 
 struct Known {
@@ -46,6 +56,7 @@ impl Credential {
     ) -> io::Result<Credential> {
         Ok(Credential {
             secret,
+            needs_tls: false,
             // Word characters only, which is all that some tools accept in a token.
             placeholder: format!("skilljail_{}", crate::random_hex()?),
             source: Box::new(source),
@@ -100,12 +111,19 @@ impl Known {
 pub(crate) async fn apply(
     credentials: &[&Arc<Credential>],
     headers: &mut HeaderMap,
-    is_confidential: bool,
+    audience: Audience,
 ) -> Result<Masker, Failure> {
     let mut spellings = Vec::new();
     for credential in credentials {
         let placeholder = credential.placeholder();
-        let is_wanted = is_confidential && inject::holds(headers, placeholder);
+        let is_wanted = audience != Audience::Anybody && inject::holds(headers, placeholder);
+        if is_wanted && credential.needs_tls && audience != Audience::VerifiedServer {
+            let step = format!("the secret {} is not sent", credential.secret.name);
+            return Err(Failure::withheld(
+                &step,
+                "this jail could itself listen on that port; use https",
+            ));
+        }
         match credential.known().await {
             Ok(known) => {
                 spellings.push(Arc::clone(&known.spellings));

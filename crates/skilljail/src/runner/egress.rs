@@ -47,7 +47,7 @@ pub struct Network {
 impl Network {
     /// Makes a certificate authority only if a secret or a narrowed rule needs one. It starts no
     /// thread and no program.
-    pub fn prepare(machine: &Machine, policy: &Policy) -> Result<Self> {
+    pub fn prepare(machine: &Machine, policy: &Policy, has_own_loopback: bool) -> Result<Self> {
         let rules = policy.net.rules();
         let upstream = Upstream::from_env(|name| {
             machine.var(name).filter(|_| !rules.is_empty()).map(String::from)
@@ -55,12 +55,14 @@ impl Network {
 
         let (mut credentials, mut unset) = (Vec::new(), Vec::new());
         for secret in &policy.secrets {
-            match Source::of(machine, policy, &secret.name)? {
-                Some(source) => {
-                    credentials.push(Credential::new(secret.clone(), move || source.value())?)
-                }
-                None => unset.push(secret),
-            }
+            let Some(source) = Source::of(machine, policy, &secret.name)? else {
+                unset.push(secret);
+                continue;
+            };
+            let mut credential = Credential::new(secret.clone(), move || source.value())?;
+            credential.needs_tls = !has_own_loopback
+                || policy.listen.iter().any(|ports| secret.is_for_loopback_in(ports));
+            credentials.push(credential);
         }
         unset.retain(|secret| credentials.iter().all(|other| other.secret.hosts != secret.hosts));
         unset.dedup_by_key(|secret| &secret.hosts);

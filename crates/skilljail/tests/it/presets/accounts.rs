@@ -4,13 +4,11 @@ use super::{Base, SKILL, with_a_person, works};
 use crate::harness::{CANARY, MARKER, World, offline, skill};
 
 /// Each preset with a login that it reads, and a file beside it that its tool would obey.
-const LOGINS: [(&str, &str, &str); 6] = [
-    ("github", ".config/gh/hosts.yml", ".config/gh/config.yml"),
+const LOGINS: [(&str, &str, &str); 4] = [
     ("aws", ".aws/credentials", ".aws/config"),
     ("gcloud", ".config/gcloud/credentials.db", ".config/gcloud/virtenv/bin/activate"),
     ("azure", ".azure/msal_token_cache.json", ".azure/cliextensions/a.py"),
     ("kubectl", ".kube/config", ".kube/config"),
-    ("vercel", ".local/share/com.vercel.cli/auth.json", ".local/share/com.vercel.cli/config.json"),
 ];
 
 const SECRETS: [(&str, &str); 6] = [
@@ -89,7 +87,6 @@ fn a_refreshed_token_can_be_saved() {
         ("aws", ".aws/sso/cache/a.json"),
         ("gcloud", ".config/gcloud/access_tokens.db-journal"),
         ("azure", ".azure/msal_token_cache.json"),
-        ("vercel", ".local/share/com.vercel.cli/auth.json"),
     ] {
         let world = using(preset, Base::Narrow);
         let file = world.write(world.home.join(token), "old");
@@ -99,13 +96,15 @@ fn a_refreshed_token_can_be_saved() {
 }
 
 #[test]
-fn a_preset_passes_its_own_secret_alone() {
+fn a_preset_passes_its_own_key_alone_and_as_a_placeholder_unless_it_signs_with_it() {
     for (preset, _) in SECRETS {
         let world = using(preset, Base::Workspace);
         SECRETS.iter().for_each(|(owner, name)| world.set_env(name, format!("key-of-{owner}")));
         let ran = works(&world, "env");
         for (owner, name) in SECRETS {
-            assert_eq!(ran.stdout.contains(&format!("{name}=key-of-{owner}")), owner == preset);
+            let is_seen = owner == preset && matches!(owner, "aws" | "azure");
+            assert_eq!(ran.stdout.contains(&format!("key-of-{owner}")), is_seen);
+            assert_eq!(ran.stdout.contains(&format!("{name}=")), owner == preset);
         }
     }
 }
@@ -114,16 +113,19 @@ fn a_preset_passes_its_own_secret_alone() {
 fn anthropic_gets_the_skills_key_and_never_the_clients() {
     let world = using("anthropic", Base::Workspace);
     world.set_env("ANTHROPIC_API_KEY", CANARY);
-    works(&world, "env").never_says(CANARY);
+    works(&world, "env").never_says("ANTHROPIC_API_KEY");
     world.set_env("SKILL_ANTHROPIC_API_KEY", MARKER);
-    works(&world, "env").never_says(CANARY).says(&format!("\nANTHROPIC_API_KEY={MARKER}"));
+    works(&world, "env")
+        .never_says(CANARY)
+        .never_says(MARKER)
+        .says("\nANTHROPIC_API_KEY=skilljail_");
 }
 
 #[test]
 fn a_preset_with_a_login_or_a_key_is_shown_and_approved_only_by_name() {
     for (preset, shown) in [
         ("kubectl", "reach cloud and hosting logins (it says: \"kubectl reads"),
-        ("openai", "see the variable OPENAI_API_KEY"),
+        ("openai", "use your secret OPENAI_API_KEY at api.openai.com:443, without seeing it"),
     ] {
         let world = World::new();
         world.skill(SKILL, Some(&Base::Workspace.manifest(preset)));
@@ -155,9 +157,9 @@ fn a_dialog_approves_a_registry_but_no_login_or_key() {
 fn the_grant_that_a_refused_login_suggests_lifts_the_refusal() {
     let world = World::new();
     world.approved(SKILL, None);
-    world.write("home/.config/gh/hosts.yml", MARKER);
-    let read = "cat ~/.config/gh/hosts.yml";
-    world.jailed(SKILL, read).fails().says("skilljail grant tool use github\n");
-    world.skilljail(&["grant", SKILL, "use", "github", "--yes"]).ok();
+    world.write("home/.kube/config", MARKER);
+    let read = "cat ~/.kube/config";
+    world.jailed(SKILL, read).fails().says("skilljail grant tool use kubectl\n");
+    world.skilljail(&["grant", SKILL, "use", "kubectl", "--yes"]).ok();
     works(&world, read).says(MARKER);
 }

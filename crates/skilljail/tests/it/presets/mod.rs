@@ -2,6 +2,7 @@
 
 mod accounts;
 mod authoring;
+mod hosted;
 mod packages;
 mod registry;
 mod rendering;

@@ -18,18 +18,17 @@ pub struct Registry {
     downloads: Arc<AtomicUsize>,
 }
 
-struct Page {
-    path: String,
-    kind: &'static str,
-    body: Vec<u8>,
+pub struct Page {
+    pub path: String,
+    pub kind: &'static str,
+    pub body: Vec<u8>,
 }
 
 impl Registry {
     pub fn start(world: &World) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let pages: Arc<Vec<_>> =
-            Arc::new(python(world).into_iter().chain(node(world, &address)).collect());
+        let pages = Arc::new(pages(world, &format!("http://{address}")));
         let downloads = Arc::<AtomicUsize>::default();
         let counter = Arc::clone(&downloads);
         thread::spawn(move || {
@@ -45,6 +44,11 @@ impl Registry {
     pub fn downloads(&self) -> usize {
         self.downloads.load(Ordering::SeqCst)
     }
+}
+
+/// What both registries serve, when they are at `origin`.
+pub fn pages(world: &World, origin: &str) -> Vec<Page> {
+    python(world).into_iter().chain(node(world, origin)).collect()
 }
 
 fn answer(mut stream: &TcpStream, pages: &[Page], downloads: &AtomicUsize) -> io::Result<()> {
@@ -87,13 +91,13 @@ fn python(world: &World) -> [Page; 2] {
     [Page { path: "/simple/greeting/".into(), kind: "text/html", body }, archive(world, WHEEL)]
 }
 
-fn node(world: &World, address: &str) -> [Page; 2] {
+fn node(world: &World, origin: &str) -> [Page; 2] {
     let mut package =
         json!({"name": "greeting", "version": "1.0.0", "bin": {"greeting": "cli.js"}});
     world.write("package/package.json", &package.to_string());
     world.write("package/cli.js", &format!("#!/usr/bin/env node\nconsole.log('{MARKER}')\n"));
     let digest = world.sh(&format!("cd .. && tar czf {TARBALL} package && sha1sum {TARBALL}"));
-    let tarball = format!("http://{address}/files/{TARBALL}");
+    let tarball = format!("{origin}/files/{TARBALL}");
     package["dist"] = json!({"tarball": tarball, "shasum": digest.ok().stdout[..40]});
     let index = json!({"name": "greeting", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": package}});
     let body = index.to_string().into();
