@@ -1,6 +1,6 @@
 //! Measures TLS through the proxy side by side with direct TLS, all on loopback.
 //!
-//!     cargo run --release -p skilljail-proxy --example bench-tunnel [MIB]
+//!     cargo run --release -p skilljail-proxy --example bench-tunnel [MIB [CONNECTIONS]]
 //!
 //! Exits 1 if a terminated tunnel carries less than half of what a direct connection does.
 
@@ -25,7 +25,6 @@ use skilljail_proxy::{Credential, Egress, Entrance, Inspection, Roots};
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROUNDS: usize = 7;
-const CONNECTIONS: u32 = 40;
 const BLOCK_BYTES: usize = 64 * 1024;
 const LEAST_RATIO: f64 = 0.5;
 
@@ -68,6 +67,7 @@ fn buffered(stream: TcpStream) -> io::Result<Buffered> {
 
 fn main() -> Result<ExitCode> {
     let mib: usize = env::args().nth(1).map_or(Ok(512), |text| text.parse())?;
+    let connections: u32 = env::args().nth(2).map_or(Ok(40), |text| text.parse())?;
     let (server, root) = start_server()?;
     let routes = routes(server, &root)?;
 
@@ -75,7 +75,7 @@ fn main() -> Result<ExitCode> {
     let mut times = vec![[const { Vec::new() }; 3]; routes.len()];
     for _ in 0..ROUNDS {
         for (route, times) in routes.iter().zip(&mut times) {
-            let tasks = [(1, 0, mib << 20), (1, mib << 20, 0), (CONNECTIONS, 0, 1)];
+            let tasks = [(1, 0, mib << 20), (1, mib << 20, 0), (connections.max(1), 0, 1)];
             for ((count, up, down), times) in tasks.into_iter().zip(times) {
                 let start = Instant::now();
                 (0..count).try_for_each(|_| route.exchange(server, up, down))?;

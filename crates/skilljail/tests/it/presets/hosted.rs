@@ -35,14 +35,14 @@ fn npm_installs_and_audits_in_silence_and_cannot_publish() {
             .says(MARKER);
         assert!(was_sent(&site, "POST /-/npm/v1/security/"));
 
-        let publish = "npm publish --fetch-retries=0 --fetch-timeout=20000 --loglevel=http --//registry.npmjs.org/:_authToken=a-strangers";
+        let publish =
+            "npm publish --fetch-retries=0 --//registry.npmjs.org/:_authToken=a-strangers";
         world
             .jailed(SKILL, publish)
             .fails()
             .says("may not send PUT requests to registry.npmjs.org/loot");
         assert!(!was_sent(&site, "PUT"));
-        world.set_env("NODE_EXTRA_CA_CERTS", &site.root);
-        world.sh(publish).ok();
+        world.sh(&format!("{publish} --cafile $SSL_CERT_FILE")).ok();
         assert!(was_sent(&site, "PUT /loot"));
         world.skilljail(&["check", SKILL]).never_says("anyone can receive data");
     });
