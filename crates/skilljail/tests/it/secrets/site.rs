@@ -13,7 +13,7 @@ use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use crate::harness::World;
 
-/// The name of the root that signs a site's certificate.
+/// How the name of the root that signs a site's certificate starts.
 pub const ISSUER: &str = "Root of the test";
 
 pub struct Site {
@@ -61,7 +61,8 @@ impl Site {
         answer: impl Fn(&Request, &mut dyn Write) -> io::Result<()> + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        let (port, (root, config)) = (listener.local_addr().unwrap().port(), identity(names));
+        let port = listener.local_addr().unwrap().port();
+        let (root, config) = identity(names, port);
         let requests = Arc::<Mutex<Vec<Request>>>::default();
         let shared = Arc::new((config, answer, Arc::clone(&requests)));
         thread::spawn(move || {
@@ -100,9 +101,10 @@ impl Site {
     }
 }
 
-fn identity(names: &[&str]) -> (String, Arc<ServerConfig>) {
+fn identity(names: &[&str], port: u16) -> (String, Arc<ServerConfig>) {
     let mut root = CertificateParams::default();
-    root.distinguished_name.push(DnType::CommonName, ISSUER);
+    // Of two roots with one name, OpenSSL tries only the first.
+    root.distinguished_name.push(DnType::CommonName, format!("{ISSUER} {port}"));
     root.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let root = CertifiedIssuer::self_signed(root, KeyPair::generate().unwrap()).unwrap();
     let key = KeyPair::generate().unwrap();
