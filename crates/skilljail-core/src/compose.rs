@@ -75,8 +75,8 @@ impl Party {
         let classes: Vec<Class> = match &self.extent {
             Extent::Sealed => Vec::new(),
             Extent::Jailed(risk) => {
-                let secret =
-                    risk.reach.iter().any(|grant| grant.is_secret()).then_some(Class::Secrets);
+                let mut seen = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
+                let secret = seen.any(|grant| grant.is_secret()).then_some(Class::Secrets);
                 risk.classes.iter().map(|(class, _)| *class).chain(secret).collect()
             }
             Extent::Trusted => vec![Class::Secrets],

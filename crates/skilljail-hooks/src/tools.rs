@@ -3,7 +3,7 @@
 use anyhow::Result;
 use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Grant, GrantKind};
-use skilljail_core::net::Host;
+use skilljail_core::net::{Host, RequestPath, WEBSOCKET};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::{Skill, mentions};
@@ -60,16 +60,18 @@ fn refuse_url(policy: &Policy, url: &str) -> Option<Denial> {
         .ok()
         .filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"));
     let target = parsed.and_then(|url| {
-        Some((url.host_str()?.parse::<Host>().ok()?, url.port_or_known_default()?))
+        Some((url.host_str()?.parse::<Host>().ok()?, url.port_or_known_default()?, url))
     });
-    let Some((host, port)) = target else {
+    let Some((host, port, url)) = target else {
         return Some(Denial::new(
             format!("fetch {}", printable(url)),
             "it is not a plain web address",
             None,
         ));
     };
-    policy.net.check_host(&host, port).err().map(|refusal| Denial::of_host(&host, port, refusal))
+    let method = if url.scheme().starts_with("ws") { WEBSOCKET } else { "GET" };
+    let verdict = policy.net.check_request(&host, port, method, &RequestPath::new(url.path()));
+    verdict.err().map(|refusal| refusal.denial(&host, port))
 }
 
 fn schedule(call: &Call, ledger: &Ledger, skill: &Skill) -> Result<Reply> {

@@ -101,6 +101,7 @@ impl Rule {
             }
             GrantKind::Use => !LOCAL_PRESETS.contains(&grant.value.as_str()),
             GrantKind::Net | GrantKind::Listen | GrantKind::Env | GrantKind::Tool => true,
+            GrantKind::Secret => true,
         };
         Self { grant, reach, class, evidence }
     }

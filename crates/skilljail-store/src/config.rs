@@ -1,5 +1,6 @@
 //! The user's settings, in `config.toml`. No project file can change them.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use serde::Deserialize;
@@ -38,6 +39,15 @@ pub struct Config {
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
     pub jail: Jail,
+    /// By name, for secrets that are not in the environment.
+    pub secrets: BTreeMap<String, SecretSetting>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SecretSetting {
+    /// It prints the value. Its words are split as a shell would, but no shell runs it.
+    pub command: String,
 }
 
 impl Store<'_> {

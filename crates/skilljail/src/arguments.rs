@@ -99,7 +99,7 @@ pub enum Verb {
     /// Say whether a skill may do something, and which rule decides
     Why {
         skill: String,
-        /// read, write, net, exec, env, tool or use
+        /// read, write, net, exec, env, secret, tool or use
         kind: GrantKind,
         value: String,
     },
@@ -153,7 +153,7 @@ pub struct Approve {
 pub struct Grant {
     /// Or PLUGIN:* for all of a plugin's skills
     pub skill: String,
-    /// read, write, net, exec, env, tool or use
+    /// read, write, net, exec, env, secret, tool or use
     pub kind: GrantKind,
     pub value: String,
     /// The reason, which a sensitive class needs

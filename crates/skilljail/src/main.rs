@@ -4,6 +4,7 @@
 
 mod arguments;
 mod runner;
+mod secret_source;
 mod setting;
 mod verbs;
 

@@ -6,7 +6,7 @@ use super::env::Variables;
 use super::files::{Access, Files, Guard, Guarded, Rule};
 use super::locate::Part;
 use super::system::{DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
-use super::{Policy, Risk, Scope, guards};
+use super::{Policy, Risk, Scope, guards, secrets};
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
 use crate::net::NetPolicy;
@@ -161,6 +161,7 @@ impl<'a> Builder<'a> {
                 }
             }
         }
+        let secrets = secrets::resolve(parts, presets, &hosts, &mut env, &mut self.risk)?;
         let listen = listen.iter().filter_map(|ports| port_range(ports)).collect();
         let unneeded = presets.iter().flat_map(|preset| &preset.unneeded);
         let Self { files, links, risk, .. } = self;
@@ -172,6 +173,7 @@ impl<'a> Builder<'a> {
             listen,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             env,
+            secrets,
             variables: Variables::of(presets, machine),
             tools,
             links: sorted(links),

@@ -9,6 +9,7 @@ mod locate;
 mod places;
 mod resolve;
 mod risk;
+mod secrets;
 pub mod system;
 
 use std::ops::RangeInclusive;
@@ -23,7 +24,7 @@ pub use risk::Risk;
 
 use crate::machine::Machine;
 use crate::manifest::{Manifest, ManifestError};
-use crate::net::NetPolicy;
+use crate::net::{NetPolicy, Secret};
 use crate::path::{Link, name_matches};
 use crate::programs::Programs;
 use crate::skill::Skill;
@@ -60,6 +61,8 @@ pub struct Policy {
     pub installs: Vec<String>,
     /// Variables that are passed in, beyond the harmless ones.
     pub env: Vec<String>,
+    /// Credentials that the proxy puts into requests, and the jail never sees.
+    pub secrets: Vec<Secret>,
     /// Variables that presets set.
     variables: env::Variables,
     pub tools: Vec<String>,

@@ -5,6 +5,7 @@
 
 pub mod backend;
 mod client_shell;
+mod egress;
 mod exec;
 mod explain;
 mod run;

@@ -14,17 +14,17 @@ use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::{Env, Machine};
-use skilljail_core::net::Host;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
-use skilljail_proxy::{Egress, Entrance, Handover, Record, Upstream};
+use skilljail_proxy::{Entrance, Handover, Record};
 use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
 use super::backend::{self, Choice, Wish};
+use super::egress::Network;
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -46,7 +46,7 @@ pub struct Supervisor {
     policy: Policy,
     machine: Machine,
     audit: Audit,
-    upstream: Upstream,
+    network: Network,
     next_id: AtomicU64,
     /// `None` once the jail has ended.
     waiting: Mutex<Option<HashMap<u64, mpsc::Sender<io::Result<i32>>>>>,
@@ -85,17 +85,17 @@ impl Supervisor {
             storage.skill_copy =
                 skill_copy::ensure(skill, &policy, data)?.map(|copy| (skill.root.clone(), copy));
         }
-        let has_hosts = !policy.net.rules().is_empty();
-        let upstream =
-            Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
-        let (jail, events) = Jail::start(&Plan::new(&policy, machine, storage, walls)?)?;
+        let network = Network::prepare(machine, &policy, walls.has_namespaces())?;
+        let mut plan = Plan::new(&policy, machine, storage, walls)?;
+        plan.provided.extend(network.provided());
+        let (jail, events) = Jail::start(&plan)?;
         let supervisor = Arc::new(Self {
             jail,
             skill: skill.clone(),
             policy,
             machine: machine.clone(),
             audit,
-            upstream,
+            network,
             next_id: AtomicU64::new(0),
             waiting: Mutex::new(Some(HashMap::new())),
             denials: Mutex::default(),
@@ -201,9 +201,7 @@ impl Supervisor {
     /// If the proxy fails, its sockets close and the jail has no network.
     fn proxy(self: &Arc<Self>, entrances: Vec<Entrance>) {
         let recorder = Arc::clone(self);
-        let record = Box::new(move |record| recorder.note_request(record));
-        let egress =
-            Egress { policy: self.policy.net.clone(), upstream: self.upstream.clone(), record };
+        let egress = self.network.egress(move |record| recorder.note_request(record));
         let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));
     }
 
@@ -222,10 +220,9 @@ impl Supervisor {
         }
     }
 
-    fn note_request(&self, Record { method, host, port, allowed, reason }: Record) {
-        let is_missed = !allowed && !self.policy.unneeded.contains(&host);
-        if let Some(refused) = host.parse::<Host>().ok().filter(|_| is_missed) {
-            self.keep(Denial::of_host(&refused, port, reason.as_deref().unwrap_or_default()));
+    fn note_request(&self, Record { method, host, port, allowed, reason, denial }: Record) {
+        if let Some(denial) = denial.filter(|_| !self.policy.unneeded.contains(&host)) {
+            self.keep(denial);
         }
         let decision = if allowed { Decision::Allow } else { Decision::Deny };
         let _ = self.audit.record(
@@ -257,6 +254,7 @@ impl Supervisor {
         });
         let cwd = if is_visible { job.cwd } else { self.policy.files.project().as_os_str().into() };
         let mut env = self.policy.environment(&self.skill, &job.env);
+        env.extend(self.network.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
@@ -303,13 +301,16 @@ impl Supervisor {
         let status =
             running.end.recv().ok().context("the jail was stopped while the command ran")?;
         let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
+        if status != 0 {
+            self.network.take_lacking_secrets().into_iter().for_each(|denial| self.keep(denial));
+        }
         self.audit
             .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;
         Ok(status as u8)
     }
 
     pub fn has_stopped(&self) -> bool {
-        held(&self.waiting).is_none()
+        held(&self.waiting).is_none() || self.network.is_expiring()
     }
 
     /// Returns once nothing in the jail is alive.

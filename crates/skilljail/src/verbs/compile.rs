@@ -9,7 +9,7 @@ use skilljail_core::machine::Machine;
 use skilljail_core::policy::Policy;
 use skilljail_core::text::{listed, printable};
 use skilljail_jail::{Plan, Source, Storage, Walls};
-use skilljail_store::approval::indented;
+use skilljail_store::approval::{indented, secrets_in_words};
 
 use super::inspect::policy_of;
 use crate::runner::backend::wanted;
@@ -36,7 +36,7 @@ pub fn compile(setting: &Setting, text: &str, backend: Option<Backend>) -> Resul
             "mounts": plan.mounts, "programs": plan.programs,
             "files": {"rules": rules(plan.files.rules()), "deny": rules(plan.files.denied())},
         },
-        "net": policy.net.rules(), "env": policy.env,
+        "net": policy.net.rules(), "env": policy.env, "secrets": policy.secrets,
     });
     setting.report(report, text);
     Ok(true)
@@ -79,6 +79,7 @@ fn describe(machine: &Machine, policy: &Policy, plan: &Plan) -> Result<String> {
         ("Programs that may not", shown(&plan.programs.barred)),
         ("Hosts that the proxy allows", policy.net.rules().iter().map(printable).collect()),
         ("Variables passed in", policy.env.iter().map(printable).collect()),
+        ("Secrets that the proxy puts in", secrets_in_words(&policy.risk)),
     ];
     for (title, lines) in sections {
         write!(

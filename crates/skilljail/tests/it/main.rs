@@ -15,5 +15,6 @@ mod harness;
 mod jail;
 mod plugin;
 mod presets;
+mod secrets;
 mod session;
 mod shell;
