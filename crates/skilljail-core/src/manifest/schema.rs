@@ -4,6 +4,7 @@ use super::limits::{Limit, Limits};
 use super::yaml::{Node, Value};
 use super::{
     Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError, Net,
+    SecretRule,
 };
 use crate::classes::{Class, REGISTRY};
 use crate::text::suggest;
@@ -12,9 +13,6 @@ type Result<T> = std::result::Result<T, ManifestError>;
 
 const TOP: [&str; 9] =
     ["version", "uses", "fs", "net", "exec", "env", "tools", "limits", "declare"];
-
-/// Keys that name something this version cannot enforce. Ignoring one would mislead.
-const NOT_ENFORCED: [&str; 1] = ["env.secret"];
 
 /// Reads a whole document, with or without the `permissions:` wrapper.
 pub fn document(root: &Node) -> Result<Manifest> {
@@ -38,6 +36,7 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
     let fs = top.section("fs", &["read", "write", "deny"])?;
     let net = top.section("net", &["allow", "listen"])?;
     let exec = top.section("exec", &["allow", "shell", "project"])?;
+    let env = top.section("env", &["pass", "secret"])?;
     Ok(Manifest {
         uses: top.list("uses", GrantKind::Use)?,
         fs: Fs {
@@ -54,11 +53,33 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
             shell: exec.switch("shell")?,
             project: exec.switch("project")?,
         },
-        env: EnvRules { pass: top.section("env", &["pass"])?.list("pass", GrantKind::Env)? },
+        env: EnvRules {
+            pass: env.list("pass", GrantKind::Env)?,
+            secret: items(env.get("secret")).iter().map(secret).collect::<Result<_>>()?,
+        },
         tools: Allow { allow: top.section("tools", &["allow"])?.list("allow", GrantKind::Tool)? },
         limits: Limits::read(top.section("limits", &Limit::keys())?.node)?,
         declare: items(top.get("declare")).iter().map(declaration).collect::<Result<_>>()?,
     })
+}
+
+fn secret(node: &Node) -> Result<SecretRule> {
+    let fields = Section::new(Some(node), "env.secret", &["name", "hosts"])?;
+    let (names, hosts) =
+        (fields.list("name", GrantKind::Env)?, fields.list("hosts", GrantKind::Net)?);
+    let ([name], [_, ..]) = (&*names, &*hosts) else {
+        let mend = "write {name: API_TOKEN, hosts: [api.example.com]}";
+        return Err(ManifestError::at(
+            node.line,
+            "a secret needs one `name` and its `hosts`",
+            mend,
+        ));
+    };
+    for Entry { text, line } in &hosts {
+        let checked = GrantKind::Secret.check(&format!("{}@{text}", name.text));
+        checked.map_err(|error| ManifestError { line: *line, ..error })?;
+    }
+    Ok(SecretRule { name: name.text.clone(), hosts })
 }
 
 fn declaration(node: &Node) -> Result<Declaration> {
@@ -105,16 +126,8 @@ impl<'a> Section<'a> {
                 if let Some((key, line, _)) = pairs.iter().find(|(key, ..)| !keys.contains(&&**key))
                 {
                     let full = section.full_name(key);
-                    return Err(if NOT_ENFORCED.contains(&&*full) {
-                        let problem = format!("this version of SkillJail cannot enforce `{full}`");
-                        ManifestError::at(*line, problem, "remove it")
-                    } else {
-                        ManifestError::at(
-                            *line,
-                            format!("unknown key `{full}`"),
-                            suggest(key, keys),
-                        )
-                    });
+                    let problem = format!("unknown key `{full}`");
+                    return Err(ManifestError::at(*line, problem, suggest(key, keys)));
                 }
             }
             Some(other) => {

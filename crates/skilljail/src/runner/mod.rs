@@ -6,6 +6,7 @@
 pub mod backend;
 mod changes;
 mod client_shell;
+mod egress;
 mod exec;
 mod explain;
 mod limits;

@@ -14,18 +14,18 @@ use rustix::event::{PollFd, PollFlags, poll};
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::{Env, Machine};
-use skilljail_core::net::Host;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_jail::{Attempt, Command, Event, Events, Jail, Listeners, Plan, Refused, Storage};
-use skilljail_proxy::{Egress, Entrance, Handover, Record, Upstream};
+use skilljail_proxy::{Entrance, Handover, Record};
 use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
 use super::backend::{self, Choice, Wish};
 use super::changes::{Changes, Snapshot};
+use super::egress::Network;
 use super::limits::Warden;
 use super::{explain, skill_copy};
 
@@ -50,7 +50,7 @@ pub struct Supervisor {
     machine: Machine,
     audit: Audit,
     pub changes: Changes,
-    upstream: Upstream,
+    network: Network,
     next_id: AtomicU64,
     /// `None` once the jail has ended.
     waiting: Mutex<Option<HashMap<u64, mpsc::Sender<io::Result<i32>>>>>,
@@ -91,13 +91,14 @@ impl Supervisor {
             storage.skill_copy =
                 skill_copy::ensure(skill, &policy, data)?.map(|copy| (skill.root.clone(), copy));
         }
-        let audit = audit.hiding(&policy.env, &machine.env);
-        let has_hosts = !policy.net.rules().is_empty();
-        let upstream =
-            Upstream::from_env(|name| machine.var(name).filter(|_| has_hosts).map(String::from))?;
+        let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
+        let hidden: Vec<_> = secrets.chain(policy.env.clone()).collect();
+        let audit = audit.hiding(&hidden, &machine.env);
+        let network = Network::prepare(machine, &policy, walls.has_namespaces())?;
         let allowance = Store { machine }.allowance(policy.limits)?;
         let mut plan = Plan::new(&policy, machine, storage, walls)?;
         plan.reports_changes = true;
+        plan.provided.extend(network.provided());
         let (jail, events) = Jail::start(&plan)?;
         let warden = Warden::start(jail.keeper(), allowance, &plan, &skill.name, audit.clone())?;
         let supervisor = Arc::new(Self {
@@ -108,7 +109,7 @@ impl Supervisor {
             policy,
             machine: machine.clone(),
             audit,
-            upstream,
+            network,
             next_id: AtomicU64::new(0),
             waiting: Mutex::new(Some(HashMap::new())),
             denials: Mutex::default(),
@@ -217,9 +218,7 @@ impl Supervisor {
     /// If the proxy fails, its sockets close and the jail has no network.
     fn proxy(self: &Arc<Self>, entrances: Vec<Entrance>) {
         let recorder = Arc::clone(self);
-        let record = Box::new(move |record| recorder.note_request(record));
-        let egress =
-            Egress { policy: self.policy.net.clone(), upstream: self.upstream.clone(), record };
+        let egress = self.network.egress(move |record| recorder.note_request(record));
         let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));
     }
 
@@ -238,10 +237,9 @@ impl Supervisor {
         }
     }
 
-    fn note_request(&self, Record { method, host, port, allowed, reason }: Record) {
-        let is_missed = !allowed && !self.policy.unneeded.contains(&host);
-        if let Some(refused) = host.parse::<Host>().ok().filter(|_| is_missed) {
-            self.keep(Denial::of_host(&refused, port, reason.as_deref().unwrap_or_default()));
+    fn note_request(&self, Record { method, host, port, allowed, reason, denial }: Record) {
+        if let Some(denial) = denial.filter(|_| !self.policy.unneeded.contains(&host)) {
+            self.keep(denial);
         }
         let decision = if allowed { Decision::Allow } else { Decision::Deny };
         let _ = self.audit.record(
@@ -273,6 +271,7 @@ impl Supervisor {
         });
         let cwd = if is_visible { job.cwd } else { self.policy.files.project().as_os_str().into() };
         let mut env = self.policy.environment(&self.skill, &job.env);
+        env.extend(self.network.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
         let snapshot = self.changes.before_command();
@@ -333,13 +332,16 @@ impl Supervisor {
         let end = self.warden.conclude(running.id, own).map(Ok).or(end);
         let status = end.context("the jail was stopped while the command ran")?;
         let status = status.with_context(|| format!("cannot start `{}`", running.label))?;
+        if status != 0 {
+            self.network.take_lacking_secrets().into_iter().for_each(|denial| self.keep(denial));
+        }
         self.audit
             .record(&self.skill.name, audit::Event::Command { command: running.label, status })?;
         Ok(status as u8)
     }
 
     pub fn has_stopped(&self) -> bool {
-        held(&self.waiting).is_none()
+        held(&self.waiting).is_none() || self.network.is_expiring()
     }
 
     /// Returns once nothing in the jail is alive.

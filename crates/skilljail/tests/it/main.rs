@@ -19,6 +19,7 @@ mod limits;
 mod mcp;
 mod plugin;
 mod presets;
+mod secrets;
 mod session;
 mod shell;
 mod undo;
