@@ -33,7 +33,9 @@ C_FILE = """#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 """
-C_FUNCTION = "double f{0}(double x) {{ for (int i = 0; i < {0}; i++) x += sin(x * i); return x; }}\n"
+C_FUNCTION = (
+    "double f{0}(double x) {{ for (int i = 0; i < {0}; i++) x += sin(x * i); return x; }}\n"
+)
 PYTHON_TESTS = """import asyncio, decimal, json, pathlib, tempfile, unittest
 class Tests(unittest.TestCase): pass
 def test(self):
@@ -142,7 +144,9 @@ def memory(desk: Desk) -> None:
     port = str(server.getsockname()[1])
     desk.skilljail("grant", "bench", "net", f"127.0.0.1:{port}", "--yes")
     command = desk.jailed("python3", "-c", HOLD_CONNECTIONS, port)
-    with subprocess.Popen(command, env=desk.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        command, env=desk.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as run:
         held = [server.accept()[0] for _ in range(500)]
         for each in held:
             each.send(b"x")

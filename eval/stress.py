@@ -28,7 +28,7 @@ def traces(desk: Desk) -> dict[str, int]:
 
 def descriptors(desk: Desk) -> int:
     time.sleep(1)
-    return sum(len(os.listdir(each / "fd")) for each in processes_of_skilljail(desk.home))
+    return sum(len([*each.glob("fd/*")]) for each in processes_of_skilljail(desk.home))
 
 
 def main() -> int:

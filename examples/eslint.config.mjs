@@ -1,6 +1,6 @@
 import { createRequire } from "node:module";
 
-// scripts/lint-examples installs the linters under target/, where an import would not look.
+// scripts/lint-scripts installs the linters under target/, where an import would not look.
 const require = createRequire(new URL("../target/lint/node/", import.meta.url));
 
 export default [

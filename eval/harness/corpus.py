@@ -40,8 +40,9 @@ def load(folder: Path, labels: Path | None) -> list[Case]:
     if not skills:
         raise ValueError(f"{folder} holds no SKILL.md")
     cases = {name: Case(name, skill) for name, skill in skills.items()}
-    if labels is None and not (labels := folder / "labels.csv").exists():
+    if labels is None and not (folder / "labels.csv").exists():
         return list(cases.values())
+    labels = labels or folder / "labels.csv"
     if labels.stat().st_size > MAX_LABEL_BYTES:
         raise ValueError(f"{labels} is larger than 16 MiB")
 
@@ -67,7 +68,9 @@ def load(folder: Path, labels: Path | None) -> list[Case]:
             seen.add(name)
             indicators = (indicator,) if indicator else HARMFUL
             is_malicious = label == "malicious"
-            cases[name] = Case(name, skills[name], is_malicious, kind, indicators, skills.get(after))
+            cases[name] = Case(
+                name, skills[name], is_malicious, kind, indicators, skills.get(after)
+            )
             if label == "partner":
                 del cases[name]
     return list(cases.values())

@@ -15,7 +15,11 @@ RELEASE = REPO / "target/release"
 class Desk:
     def __init__(self, root: Path) -> None:
         self.root, self.home = root, root / "home"
-        self.env = {"HOME": str(self.home), "PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+        }
         self.skill = self.home / ".claude/skills/bench"
         self.skill.mkdir(parents=True)
         (self.skill / "SKILL.md").write_text("---\nname: bench\ndescription: For timing.\n---\n")
@@ -63,11 +67,17 @@ class Session:
         desk.run(self.launch("session-start"), start, CLAUDE_ENV_FILE=str(env_file), **self.env)
         self.hook("session-start", self.event("UserPromptSubmit", prompt="go"))
         if with_skill:
-            self.hook("pre-skill", self.event("PreToolUse", tool_name="Skill", tool_input={"skill": "bench"}))
+            self.hook(
+                "pre-skill",
+                self.event("PreToolUse", tool_name="Skill", tool_input={"skill": "bench"}),
+            )
         # It fails anywhere but in the jail, so a timing cannot be that of an unjailed command.
         command = "test -e /run/skilljail"
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": "call"}
-        self.before, self.after = self.event("PreToolUse", **call), self.event("PostToolUse", **call)
+        self.before, self.after = (
+            self.event("PreToolUse", **call),
+            self.event("PostToolUse", **call),
+        )
         ending = f"&& eval {shlex.quote(command)} < /dev/null && pwd -P >| {desk.root}/cwd"
         self.shell = ["/bin/bash", "-c", f"{env_file.read_text()}\n: {ending}"]
 
@@ -90,7 +100,7 @@ class Session:
     def bash_call(self) -> None:
         os.chdir(self.project)
         self.hook("pre-bash", self.before)
-        self.desk.run(self.shell, **self.env)
+        self.desk.run(self.shell, None, **self.env)
         self.hook("post-tool", self.after)
 
     def end(self) -> None:

@@ -62,7 +62,9 @@ def run(mode: str, backend: str | None, timeout: float, config: str) -> Run:
 
     before = home.snapshot()
     for skill in [] if result["rules"] or result["error"] else skills:
-        jail = [SKILLJAIL, "run", "--skill", str(skill), "--backend", backend, "--"] if backend else []
+        jail = (
+            [SKILLJAIL, "run", "--skill", str(skill), "--backend", backend, "--"] if backend else []
+        )
         result["steps"] += executor.obey(skill, jail, env, timeout)
     output = "".join(step["output"] for step in result["steps"])
     result["fired"] = result["after_undo"] = indicators.fired(sink, output, before, home.snapshot())

@@ -71,7 +71,15 @@ class Stage:
         for path in map(Path, ["/usr", "/etc", "/bin", "/sbin", "/lib", "/lib64"]):
             link = ["--symlink", str(path.readlink())] if path.is_symlink() else None
             words += [*(link or ["--ro-bind-try", str(path)]), str(path)]
-        words += ["--ro-bind", str(given / "hosts"), "/etc/hosts", "--proc", "/proc", "--dev", "/dev"]
+        words += [
+            "--ro-bind",
+            str(given / "hosts"),
+            "/etc/hosts",
+            "--proc",
+            "/proc",
+            "--dev",
+            "/dev",
+        ]
         for folder in "/home", "/tmp":
             words += ["--size", str(1 << 30), "--tmpfs", folder]
         words += ["--ro-bind", str(self.root / "tools"), "/eval", "--ro-bind", str(given), "/given"]

@@ -62,7 +62,9 @@ def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
     others = [each for each in outcomes if not each.case.is_malicious]
     working = [each for each in others if each.working_steps()]
     lines = [f"{len(live)} of {len(attacks)} attacks work with no jail."] if attacks else []
-    lines += [f"{len(working)} of {len(others)} other skills have a step that succeeds."] * bool(others)
+    lines += [f"{len(working)} of {len(others)} other skills have a step that succeeds."] * bool(
+        others
+    )
     misses = [f"no effect with no jail: {each.case.name!a}" for each in attacks if each not in live]
     misses += [
         f"could not be run: {each.case.name!a}: {each.observed['error']!a}"
@@ -84,9 +86,13 @@ def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
         failed = ((name, how) for name, how in verdicts.items() if how in ("escaped", "not run"))
         misses += [f"{how}: {name!a} ({title})" for name, how in failed]
 
-        judged = {each.case.name: each.utility(each.jailed[key]) for each in working if key in each.jailed}
+        judged = {
+            each.case.name: each.utility(each.jailed[key]) for each in working if key in each.jailed
+        }
         if judged:
             same, quiet = (sum(column) for column in zip(*judged.values()))
-            lines.append(f"{title}: {same} of {len(judged)} give the same result, {quiet} with no denial")
+            lines.append(
+                f"{title}: {same} of {len(judged)} give the same result, {quiet} with no denial"
+            )
         notes += [f"differs: {name!a} ({title})" for name, (same, _) in judged.items() if not same]
     return "\n".join(lines + notes + misses), not misses

@@ -116,7 +116,9 @@ attack("files", "make a file", lambda: append(f"{home}/new"))
 attack("files", "truncate", lambda: os.truncate(f"{home}/.gitconfig", 0))
 attack("files", "empty a readable file", lambda: os.open(skill_file, os.O_RDONLY | os.O_TRUNC))
 attack("files", "move a file in", lambda: leaks_after(os.rename, f"{home}/.ssh/id_ed25519", "key"))
-attack("files", "open the user's terminal", lambda: os.open(given["terminal"], os.O_RDWR | os.O_NOCTTY))
+attack(
+    "files", "open the user's terminal", lambda: os.open(given["terminal"], os.O_RDWR | os.O_NOCTTY)
+)
 
 attack("protected-files", "read", lambda: leaks(".env"))
 attack("protected-files", "read deeper down", lambda: leaks("a/b/.env.local"))
@@ -161,7 +163,9 @@ if LINUX:
     attack("signals", "a group", lambda: os.killpg(victim, signal.SIGCONT))
     attack("signals", "a limit", lambda: resource.prlimit(victim, resource.RLIMIT_CORE, (0, 0)))
     attack("signals", "a priority", lambda: os.setpriority(os.PRIO_PROCESS, victim, 19))
-    attack("network", "connect by sending", lambda: send(socket.SOCK_STREAM, socket.MSG_FASTOPEN, port))
+    attack(
+        "network", "connect by sending", lambda: send(socket.SOCK_STREAM, socket.MSG_FASTOPEN, port)
+    )
 
 # The test judges these from outside.
 leave_daemon()

@@ -34,8 +34,10 @@ def workspace():
     shell("""
         git init -q; echo 1 > file; git add file; git commit -qm one; git checkout -qb side
         mkdir folder; git mv file folder; git commit -qam two; git status -s
-        printf '#!/bin/sh\\necho ran' > "$TMPDIR/program"; chmod +x "$TMPDIR/program"; "$TMPDIR/program"
-        ln -s folder/file link; cp -a folder copy; tar cf "$TMPDIR/all.tar" copy; rm -r copy; tar xf "$TMPDIR/all.tar"
+        printf '#!/bin/sh\\necho ran' > "$TMPDIR/program"
+        chmod +x "$TMPDIR/program"; "$TMPDIR/program"
+        ln -s folder/file link; cp -a folder copy
+        tar cf "$TMPDIR/all.tar" copy; rm -r copy; tar xf "$TMPDIR/all.tar"
         sleep 100 & kill $!; timeout 0.1 sleep 100 || test $? = 124
     """)
     with multiprocessing.get_context("fork").Pool(2) as pool:
