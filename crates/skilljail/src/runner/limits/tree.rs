@@ -49,6 +49,9 @@ pub struct Tree {
     own: usize,
     /// How many of those are never frozen, because they must end the jail if this process is killed.
     spared: usize,
+    /// gVisor traces a process of one thread for each of the jail's, and fails if one that it is
+    /// setting up gets a signal.
+    is_traced: bool,
     census: Census,
     /// Those that [`Self::freeze`] stopped. One that had stopped by itself stays so after a thaw.
     frozen: Vec<Process>,
@@ -60,7 +63,14 @@ impl Tree {
         // host sees only the first two of those, and then gVisor's kernel in place of the rest.
         let own = if walls.launcher.is_some() && walls.backend != Backend::Gvisor { 4 } else { 2 };
         let spared = if walls.is_native() { 0 } else { own - 1 };
-        Self { root, own, spared, census: Census::default(), frozen: Vec::new() }
+        Self {
+            root,
+            own,
+            spared,
+            is_traced: walls.backend == Backend::Gvisor,
+            census: Census::default(),
+            frozen: Vec::new(),
+        }
     }
 
     pub fn members(&mut self) -> Members {
@@ -91,12 +101,34 @@ impl Tree {
 
     /// Where it can, this stops the broker too, so that a process that wakes itself can open and change nothing.
     pub fn freeze(&mut self) {
+        self.stop_all_but_traced();
+        if self.is_traced {
+            self.stop_spinning();
+        }
+    }
+
+    /// With gVisor's kernel stopped, only what makes no system call still runs. That kernel takes
+    /// this signal away when it goes on.
+    fn stop_spinning(&mut self) {
+        const GLANCE: Duration = Duration::from_millis(40);
+        let before = self.members().jailed;
+        std::thread::sleep(GLANCE);
+        for now in self.members().jailed.iter().filter(|it| it.threads == 1) {
+            let has_spun = |then: &Process| then.pid == now.pid && now.cpu > then.cpu + GLANCE / 4;
+            before.iter().any(has_spun).then(|| now.signal(Signal::STOP));
+        }
+    }
+
+    fn stop_all_but_traced(&mut self) {
         let identity = |process: &Process| (process.pid, process.started);
         let earlier: HashSet<_> = self.frozen.iter().map(identity).collect();
         let mut signalled = HashSet::new();
         for _ in 0..MAX_SWEEPS {
             let (members, before) = (self.members(), signalled.len());
             for process in members.all().filter(|it| !it.is_stopped && !it.has_ended) {
+                if self.is_traced && process.threads == 1 {
+                    continue;
+                }
                 if signalled.insert(identity(process)) {
                     process.signal(Signal::STOP);
                     self.frozen.extend((!earlier.contains(&identity(process))).then_some(process));

@@ -78,6 +78,8 @@ fn launch_effort(world: &World) -> (usize, usize) {
         "{}/target/release/skilljail run --skill s --yes -- true",
         world.plugin().display()
     );
+    // The first launch also chooses the backend.
+    world.sh(&run).ok();
     let trace = world
         .sh(&format!("strace -fqq -s 9999 -e trace=getdents64,execve {run}"))
         .ok()
