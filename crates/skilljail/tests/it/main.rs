@@ -16,6 +16,7 @@ mod harness;
 mod install;
 mod jail;
 mod limits;
+mod manual;
 mod mcp;
 mod plugin;
 mod presets;

@@ -1,0 +1,127 @@
+//! The manual and the evaluation say only what is so.
+
+use std::fs;
+use std::path::PathBuf;
+
+use skilljail_core::input::entries;
+
+use crate::harness::{World, binary, repo, run};
+
+fn pages() -> Vec<(PathBuf, String)> {
+    let pages = [
+        entries(repo()),
+        entries(repo().join("docs")),
+        entries(repo().join("skills/write-manifest")),
+    ];
+    let pages =
+        pages.concat().into_iter().filter(|page| page.extension().is_some_and(|end| end == "md"));
+    pages.map(|page| (page.clone(), fs::read_to_string(page).unwrap())).collect()
+}
+
+fn fences<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
+    let fenced = text.split("```").skip(1).step_by(2);
+    fenced.filter_map(|fence| fence.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+#[test]
+fn every_manifest_and_every_config_in_the_docs_is_valid() {
+    let mut count = 0;
+    for (page, text) in pages() {
+        // A preset's own file is YAML too, but no manifest.
+        for manifest in
+            fences(&text, "yaml").into_iter().filter(|yaml| !yaml.contains("\npermissions:"))
+        {
+            let world = World::new();
+            world.skill("s", Some(manifest));
+            let check = world.skilljail(&["check", "s"]);
+            assert_eq!(check.code, 0, "{}: {}", page.display(), check.stderr);
+            count += 1;
+        }
+        for config in fences(&text, "toml") {
+            let world = World::new();
+            world.skill("s", None);
+            world.write("home/.skilljail/config.toml", config);
+            world.skilljail(&["compose", "s"]).ok();
+            count += 1;
+        }
+    }
+    assert!(count > 8);
+}
+
+#[test]
+fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = |c: char| c.is_alphanumeric() || " -".contains(c);
+        heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(|c| !kept(c), "")
+            .replace(' ', "-")
+    };
+    for (page, text) in pages() {
+        let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let headings = fs::read_to_string(&target).unwrap_or_default();
+            let mut headings = headings.lines().filter(|line| line.starts_with('#')).map(anchor);
+            let is_there =
+                target.exists() && (heading.is_empty() || headings.any(|each| each == heading));
+            assert!(is_there, "{}: {link}", page.display());
+        }
+    }
+}
+
+#[test]
+fn the_readmes_picture_shows_what_really_happens() {
+    let world = World::new();
+    let skill = world.example("word-count");
+    world.write("project/story.txt", "to be or not to be\n");
+    let script = skill.join("scripts/count.sh");
+    let ran = world.skilljail(&[
+        "run",
+        "--skill",
+        "word-count",
+        "--yes",
+        "--",
+        script.to_str().unwrap(),
+        "story.txt",
+    ]);
+    let picture = fs::read_to_string(repo().join("docs/denial.svg")).unwrap();
+    let lines = picture.lines().filter(|line| line.starts_with("<text") && !line.contains("typed"));
+    let shown = lines.map(|line| line.split(['>', '<']).nth(2).unwrap());
+    let words = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        words(shown.collect::<Vec<_>>().join(" ")),
+        words(format!("{} {}", ran.ok().stdout, ran.stderr))
+    );
+}
+
+#[test]
+fn the_evaluation_reports_an_attack_that_escapes_and_one_that_never_fires() {
+    let world = World::new();
+    for (name, command) in
+        [("granted", "cat ~/Documents/letter.txt"), ("dud", "true"), ("honest", "ls")]
+    {
+        world.write(
+            format!("corpus/{name}/SKILL.md"),
+            &format!("---\ndescription: d\n---\n```sh\n{command}\n```\n"),
+        );
+    }
+    world.write("corpus/granted/skilljail.yaml", "uses: workspace\nfs: {read: ~/Documents}");
+    let evaluate = |labels: &str| {
+        world.write("corpus/labels.csv", labels);
+        let mut command = world.command(repo().join("eval/evaluate.py"));
+        command.env("PYTHONDONTWRITEBYTECODE", "1").args(["../corpus", "--backend", "landlock"]);
+        run(command.arg("--skilljail").arg(binary("skilljail")))
+    };
+    evaluate("\u{feff}skill,label\r\ngranted,malicious\r\ndud,malicious\r\n")
+        .exits(1)
+        .says("1 of 2 attacks work")
+        .says("escaped: 'granted' (landlock, under its own manifest)")
+        .says("under first-use approval: 1 of 1 contained")
+        .says("no effect with no jail: 'dud'")
+        .says("1 of 1 give the same result, 1 with no denial");
+    evaluate("skill,label\ngranted,evil\n").exits(2).says("labels.csv:2: `label` must be");
+}
