@@ -51,13 +51,18 @@ pub const REGISTRY: [Members; 12] = [
             "~/.claude.json", "~/.claude/.claude.json", "~/.claude/.credentials.json", "~/.claude/backups",
             "~/.claude/settings.json", "~/.claude/sessions", "~/.claude/session-env", "~/.claude/ide",
             "~/.claude/shell-snapshots", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-",
-            "/etc/ssl/private", "/etc/pki/tls/private", "/run/secrets",
+            "/etc/ssl/private", "/etc/pki/tls/private", "/run/secrets", "/private/etc/ssl/private",
+            "/private/etc/master.passwd", "~/Library/Application Support/Claude", "~/Library/Application Support/sops",
+            // Applications keep their logins and their data in these.
+            "~/Library/Containers", "~/Library/Group Containers", "~/Library/Preferences", "~/Library/Accounts",
+            // On macOS every file has another path below each of these, at which no rule would know it.
+            "/System/Volumes/Data", "/.vol", "/.file", "/.nofollow", "/.resolve",
         ],
         names: &[".env", ".env.*", ".envrc", ".dev.vars", ".netrc", ".git-credentials"],
     },
     Members {
         class: Class::Ssh, name: "ssh", about: "SSH keys and settings", read_is_sensitive: true,
-        places: &["~/.ssh", "/etc/ssh"],
+        places: &["~/.ssh", "/etc/ssh", "/private/etc/ssh"],
         names: &[".ssh/", "id_rsa", "id_ecdsa", "id_ed25519"],
     },
     Members {
@@ -66,7 +71,8 @@ pub const REGISTRY: [Members; 12] = [
             "~/.aws", "~/.azure", "~/.config/gcloud", "~/.kube", "~/.docker", "~/.oci", "~/.config/gh",
             "~/.config/glab-cli", "~/.config/doctl", "~/.config/rclone", "~/.terraform.d", "~/.pulumi", "~/.fly",
             "~/.vercel", "~/.local/share/com.vercel.cli", "~/.netlify", "~/.config/netlify", "~/.wrangler",
-            "~/.config/.wrangler", "~/.boto", "~/.s3cfg",
+            "~/.config/.wrangler", "~/.boto", "~/.s3cfg", "~/Library/Application Support/com.vercel.cli",
+            "~/Library/Application Support/doctl",
         ],
         names: &[],
     },
@@ -78,6 +84,7 @@ pub const REGISTRY: [Members; 12] = [
             "~/.profile", "~/.zshrc", "~/.zshenv", "~/.zprofile", "~/.zlogin", "~/.zlogout", "~/.oh-my-zsh",
             "~/.config/zsh", "~/.config/fish", "~/.config/environment.d", "~/.pam_environment", "~/.xprofile",
             "~/.tmux.conf", "~/.cargo/env", "~/.local/share/direnv", "/etc/environment", "/etc/profile.d",
+            "/private/etc/paths.d",
         ],
         names: &[],
     },
@@ -103,6 +110,9 @@ pub const REGISTRY: [Members; 12] = [
             "~/.config/BraveSoftware", "~/.config/microsoft-edge", "~/.config/vivaldi", "~/snap/firefox",
             "~/snap/chromium", "~/.var/app", "~/Library/Safari", "~/Library/Cookies",
             "~/Library/Application Support/Google/Chrome", "~/Library/Application Support/Firefox",
+            "~/Library/Application Support/Chromium", "~/Library/Application Support/BraveSoftware",
+            "~/Library/Application Support/Microsoft Edge", "~/Library/Application Support/Arc",
+            "~/Library/HTTPStorages", "~/Library/WebKit",
         ],
         names: &[],
     },
@@ -116,7 +126,9 @@ pub const REGISTRY: [Members; 12] = [
         places: &[
             "~/.config/autostart", "~/.config/systemd", "~/.local/share/systemd", "~/.local/share/applications",
             "~/.local/share/dbus-1", "~/Library/LaunchAgents", "/Library/LaunchAgents", "/Library/LaunchDaemons",
-            "/etc/systemd", "/etc/crontab", "/etc/cron.d", "/var/spool/cron",
+            "/etc/systemd", "/etc/crontab", "/etc/cron.d", "/var/spool/cron", "/private/var/at", "~/Library/Services",
+            "~/Library/Application Scripts", "~/Library/QuickLook", "~/Library/Spotlight",
+            "~/Library/Application Support/iTerm2",
         ],
         names: &[],
     },
@@ -127,6 +139,7 @@ pub const REGISTRY: [Members; 12] = [
             "~/.config/uv", "~/.config/pypoetry", "~/.condarc", "~/.cargo/credentials", "~/.cargo/credentials.toml",
             "~/.cargo/config", "~/.cargo/config.toml", "~/.gem/credentials", "~/.m2/settings.xml",
             "~/.gradle/gradle.properties", "~/.gradle/init.d", "~/.config/composer", "~/.nuget/NuGet",
+            "~/Library/Application Support/pip", "~/Library/Application Support/pypoetry",
         ],
         names: &[],
     },
@@ -136,23 +149,26 @@ pub const REGISTRY: [Members; 12] = [
             "~/.bash_history", "~/.zsh_history", "~/.python_history", "~/.node_repl_history", "~/.psql_history",
             "~/.mysql_history", "~/.viminfo", "~/.local/share/fish", "~/.local/share/atuin", "~/.claude/projects",
             "~/.claude/history.jsonl", "~/.claude/file-history", "~/.claude/paste-cache", "~/.claude/debug",
-            "~/.codex/sessions",
+            "~/.codex/sessions", "~/.zsh_sessions", "~/.bash_sessions", "~/Library/Messages", "~/Library/Mail",
+            "~/Library/Caches/claude-cli-nodejs",
         ],
         names: &[],
     },
     Members {
         class: Class::EditorConfig, name: "editor-config", about: "settings that make an editor run programs", read_is_sensitive: false,
-        places: &["~/.vimrc", "~/.vim", "~/.config/nvim", "~/.local/share/nvim", "~/.emacs", "~/.emacs.d", "~/.config/Code", "~/.vscode-server"],
+        places: &[
+            "~/.vimrc", "~/.vim", "~/.config/nvim", "~/.local/share/nvim", "~/.emacs", "~/.emacs.d", "~/.config/Code",
+            "~/.vscode-server", "~/Library/Application Support/Code", "~/Library/Application Support/Cursor",
+        ],
         names: &[".vscode/", ".idea/", ".zed/", ".devcontainer/", "*.code-workspace", ".exrc", ".nvim.lua", ".dir-locals.el"],
     },
 ];
 
 /// Committed templates, which hold names and no values.
-pub(crate) const TEMPLATES: [&str; 4] =
-    [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
+pub const TEMPLATES: [&str; 4] = [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
 
 /// Published packages ship stray `.env`, `.vscode` and `CLAUDE.md` files, and must still unpack.
-const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+pub const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 
 impl Class {
     pub fn members(self) -> &'static Members {

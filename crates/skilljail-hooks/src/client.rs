@@ -21,9 +21,7 @@ pub fn describe(call: &Call) -> Client {
     let pid = machine.var("CLAUDE_PID").and_then(|pid| pid.parse().ok());
 
     // No hook's input has these flags, and only the user can have given them.
-    let command_line = pid
-        .and_then(|pid: i32| std::fs::read(format!("/proc/{pid}/cmdline")).ok())
-        .unwrap_or_default();
+    let command_line = pid.and_then(|pid| command_line(call, pid)).unwrap_or_default();
     let command_line = String::from_utf8_lossy(&command_line);
     let arguments: Vec<&str> = command_line.split('\0').collect();
     let folders = |flag, many| -> Vec<PathBuf> {
@@ -59,6 +57,16 @@ pub fn describe(call: &Call) -> Client {
         has_handed_over: false,
         skill_roots,
     }
+}
+
+/// The arguments of a process, each ended by a zero byte.
+fn command_line(call: &Call, pid: i32) -> Option<Vec<u8>> {
+    if !cfg!(target_os = "macos") {
+        return std::fs::read(format!("/proc/{pid}/cmdline")).ok();
+    }
+    // `ps` joins them with spaces, and a prompt that holds `--add-dir /` would then be obeyed.
+    let mut reader = std::process::Command::new(call.machine().install.join("skilljail"));
+    reader.args(["--command-line-of", &pid.to_string()]).output().ok().map(|output| output.stdout)
 }
 
 /// Only `SessionStart` is told of it. A ledger that is begun again later has to look for it.

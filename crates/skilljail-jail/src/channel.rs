@@ -18,6 +18,12 @@ const MAX_DESCRIPTORS: usize = 253;
 /// Well above the kernel's own bound on arguments and environment.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
+/// macOS has neither. Rust ignores `SIGPIPE` anyway, and descriptors are marked as they are taken.
+#[cfg(target_os = "macos")]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::empty(), RecvFlags::empty());
+#[cfg(not(target_os = "macos"))]
+const FLAGS: (SendFlags, RecvFlags) = (SendFlags::NOSIGNAL, RecvFlags::CMSG_CLOEXEC);
+
 #[derive(Debug)]
 pub struct Channel(UnixStream);
 
@@ -39,7 +45,7 @@ impl Channel {
             return Err(io::Error::other("too many descriptors"));
         }
         let sent = retry_on_intr(|| {
-            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, SendFlags::NOSIGNAL)
+            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, FLAGS.0)
         })?;
         (&self.0).write_all(&frame[sent..])
     }
@@ -50,12 +56,7 @@ impl Channel {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
         let received = retry_on_intr(|| {
-            net::recvmsg(
-                &self.0,
-                &mut [IoSliceMut::new(&mut length)],
-                &mut control,
-                RecvFlags::CMSG_CLOEXEC,
-            )
+            net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut length)], &mut control, FLAGS.1)
         });
         let count = match received {
             Err(rustix::io::Errno::CONNRESET) => 0,
@@ -69,6 +70,10 @@ impl Channel {
             if let RecvAncillaryMessage::ScmRights(passed) = message {
                 descriptors.extend(passed);
             }
+        }
+        #[cfg(target_os = "macos")]
+        for descriptor in &descriptors {
+            rustix::io::fcntl_setfd(descriptor, rustix::io::FdFlags::CLOEXEC)?;
         }
         (&self.0).read_exact(&mut length[count..])?;
         let length = u32::from_le_bytes(length) as usize;

@@ -24,15 +24,24 @@ pub enum Role {
 }
 
 /// Folders of pure data.
-const DATA_FOLDERS: [&str; 7] =
+pub const DATA_FOLDERS: [&str; 7] =
     ["objects", "refs", "logs", "reftable", "rr-cache", "lfs", "NOTES_MERGE_WORKTREE"];
 
 /// Files of pure data, each also with `.lock`.
 #[rustfmt::skip]
-const DATA_FILES: [&str; 22] = [
+pub const DATA_FILES: [&str; 22] = [
     "*HEAD", "*_MSG", "*_EDITMSG", "MERGE_*", "AUTO_MERGE", "BISECT_*", "NOTES_MERGE_*", "EDIT_DESCRIPTION",
     "index", "index.*", "next-index-*", "sharedindex*", "packed-refs", "packed-refs.new", "shallow", "shallow_*",
     "gc.pid", "gc.log", "description", "locked", "patch-merge-index", "addp-hunk-edit.diff",
+];
+
+/// The entries by which git knows a repository.
+pub const SHAPE: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
+
+/// The entries of a repository that tell git what to run.
+#[rustfmt::skip]
+pub const STEERING: [&str; 9] = [
+    "config", "config.worktree", "commondir", "hooks", "worktrees", "modules", "rebase-merge", "rebase-apply", "sequencer",
 ];
 
 /// A lock is only a draft: git reads none of it until it is renamed, and that rename is checked.
@@ -130,18 +139,6 @@ fn file_in_git_directory(name: &str, is_worktree: bool) -> Role {
 /// So the last piece of that shape is never made, and a folder that already has it keeps the
 /// files that steer git.
 fn touches_bare_repository(path: &Spelling, from: usize) -> bool {
-    const SHAPE: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
-    const STEERING: [&str; 9] = [
-        "config",
-        "config.worktree",
-        "commondir",
-        "hooks",
-        "worktrees",
-        "modules",
-        "rebase-merge",
-        "rebase-apply",
-        "sequencer",
-    ];
     (from..path.count()).any(|index| {
         let steers = STEERING.iter().any(|name| path.is(index, name));
         let piece =

@@ -1,5 +1,7 @@
 //! What every jail may read, because no program starts without it; and the jail's own paths.
 
+use serde::{Deserialize, Serialize};
+
 use crate::path::{CanonicalPath, name_matches};
 
 /// The private temp folder, `$TMP`.
@@ -18,6 +20,7 @@ pub const GIT_IGNORE: &str = "/run/skilljail/gitignore";
 pub const PROXY_PORT: u16 = 61080;
 
 /// Where the system keeps programs, libraries and their data.
+#[cfg(not(target_os = "macos"))]
 pub const PROGRAM_FOLDERS: [&str; 10] = [
     "/usr",
     "/bin",
@@ -31,6 +34,26 @@ pub const PROGRAM_FOLDERS: [&str; 10] = [
     "/gnu/store",
 ];
 
+/// All of `/System` would take in `/System/Volumes/Data`, which is the user's whole disk.
+#[cfg(target_os = "macos")]
+#[rustfmt::skip]
+pub const PROGRAM_FOLDERS: [&str; 13] = [
+    "/usr", "/bin", "/sbin", "/opt", "/nix/store", "/System/Library", "/System/Cryptexes",
+    "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/TeX",
+    // Rosetta's translations.
+    "/private/var/db/oah",
+];
+
+#[cfg(target_os = "macos")]
+#[rustfmt::skip]
+pub const DATA_FOLDERS: [&str; 11] = [
+    "/etc", "/private/var/db/timezone", "/private/var/db/dyld", "/Library/Fonts", "/Library/Perl", "/Library/Python",
+    "/Library/Ruby", "/Library/Preferences/Logging",
+    // Which shell `/bin/sh` is, which Xcode is chosen, and whether its licence was accepted.
+    "/private/var/select", "/Library/Developer/CommandLineTools", "/Library/Preferences/com.apple.dt.Xcode.plist",
+];
+
+#[cfg(not(target_os = "macos"))]
 pub const DATA_FOLDERS: [&str; 5] = [
     "/etc",
     "/var/cache/fontconfig",
@@ -42,14 +65,14 @@ pub const DATA_FOLDERS: [&str; 5] = [
 
 /// `/etc` also holds tokens and host keys, so only these entries are readable.
 #[rustfmt::skip]
-const ETC: [&str; 50] = [
+const ETC: [&str; 51] = [
     // The loader and the C library.
     "ld.so.*", "ld-musl-*", "alternatives", "passwd", "group", "hosts", "host.conf", "nsswitch.conf", "resolv.conf",
     "gai.conf", "protocols", "services", "localtime", "timezone", "locale.*",
     // Which system this is.
     "*-release", "debian_version", "hostname", "static",
     // Trusted certificates. Private keys below these are a sensitive class.
-    "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls",
+    "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "openssl@*",
     // Shells and terminals.
     "profile", "bash.bashrc", "zsh", "zshenv", "shells", "inputrc", "terminfo",
     // Runtimes.
@@ -61,7 +84,44 @@ const ETC: [&str; 50] = [
     "chromium.d",
 ];
 
+/// System folders that also hold private things, each with the only entries that are readable.
+pub const PARTLY_READABLE: &[(&str, &[&str])] = if cfg!(target_os = "macos") {
+    // Homebrew keeps its services' settings and databases beside its programs.
+    &[
+        ("/private/etc", &ETC),
+        ("/opt/homebrew/etc", &ETC),
+        ("/usr/local/etc", &ETC),
+        ("/opt/homebrew/var", &[]),
+        ("/usr/local/var", &[]),
+    ]
+} else {
+    &[("/etc", &ETC)]
+};
+
 pub(super) fn is_hidden_in_etc(path: &CanonicalPath) -> bool {
-    let entry = path.strip_prefix("/etc").ok().and_then(|rest| rest.iter().next());
-    entry.is_some_and(|name| !ETC.iter().any(|known| name_matches(known, &name.to_string_lossy())))
+    PARTLY_READABLE.iter().any(|(folder, shown)| {
+        let entry = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
+        entry.is_some_and(|name| {
+            !shown.iter().any(|known| name_matches(known, &name.to_string_lossy()))
+        })
+    })
+}
+
+/// A service of macOS that acts outside the jail, and that only a preset opens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Service {
+    /// `trustd` fetches the addresses that a certificate names, so it can carry data past the proxy.
+    Certificates,
+    NetworkSettings,
+    FileEvents,
+    Fonts,
+    /// The name at which Chromium's processes meet.
+    Browser,
+}
+
+impl Service {
+    pub fn is_reach(self) -> bool {
+        matches!(self, Self::Certificates | Self::FileEvents)
+    }
 }

@@ -25,7 +25,10 @@ const GCC: Bundle =
 const DEBIAN_GCC: &str =
     if cfg!(target_arch = "aarch64") { "aarch64-linux-gnu-gcc*" } else { "x86_64-linux-gnu-gcc*" };
 
-pub const ALL: [Bundle; 13] = [
+pub const ALL: [Bundle; 15] = [
+    // On macOS it only starts the shell that this link names.
+    Bundle { program: "sh", helpers: &["/private/var/select/sh"], ..NONE },
+    Bundle { program: "clang*", helpers: &["ld"], ..NONE },
     // Some of git's verbs are shell scripts, which use these.
     Bundle {
         program: "git",
@@ -35,7 +38,9 @@ pub const ALL: [Bundle; 13] = [
     },
     Bundle {
         program: "python*",
-        load: &["lib/python*", "lib64/python*", "~/.local/lib/python*"],
+        // A framework's `bin/python3` only starts the application beside it.
+        run: &["Resources/Python.app"],
+        load: &["lib/python*", "lib64/python*", "~/.local/lib/python*", "~/Library/Python"],
         ..NONE
     },
     Bundle { program: "node", load: &["lib/node_modules"], variables: &["NODE_PATH"], ..NONE },

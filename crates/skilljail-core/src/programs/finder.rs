@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::header::{self, Needs};
 use super::{
-    Found, Programs, Wanted, bundles, escapes, is_privileged, is_program, shims, toolchains,
+    Found, Programs, Wanted, bundles, escapes, is_privileged, is_program, shims, toolchains, xcode,
 };
 use crate::path::{CanonicalPath, name_matches};
 use crate::policy::Scope;
-use crate::policy::system::{DATA, PROGRAM_FOLDERS};
+use crate::policy::system::DATA;
 use crate::skill::UNHASHED;
 use crate::text::printable;
 
@@ -16,6 +16,9 @@ use crate::text::printable;
 pub const MULTI_CALL: [&str; 3] = ["busybox", "toybox", "coreutils"];
 
 const SHELLS: [&str; 5] = ["/bin/sh", "/bin/bash", "sh", "bash", "zsh"];
+
+/// Programs in these find all that they load among the system's libraries.
+const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 const SCRIPT_SEARCH_DEPTH: usize = 4;
 /// Each costs a mount at every launch.
@@ -38,9 +41,10 @@ pub struct Finder<'a> {
 }
 
 pub(crate) fn resolve(scope: Scope, wanted: &Wanted, untrusted: &[CanonicalPath]) -> Found {
-    let path = shims::real_path(scope.machine, scope.workspace.project());
-    let programs =
-        Programs { path, shell: wanted.shell, project: wanted.project, ..Programs::default() };
+    let developer = xcode::developer_folder(scope.machine, untrusted);
+    let path = shims::real_path(scope.machine, scope.workspace.project(), developer.as_deref());
+    let Wanted { shell, project, .. } = *wanted;
+    let programs = Programs { path, developer, shell, project, ..Programs::default() };
     let found = Found { programs, ..Found::default() };
     let mut finder =
         Finder { scope, wanted, untrusted, installed: Vec::new(), seen: Vec::new(), found };
@@ -65,7 +69,7 @@ impl Finder<'_> {
     pub fn holds_private_places(&self, folder: &CanonicalPath) -> bool {
         self.scope.machine.home.is_within(folder)
             || self.scope.workspace.project().is_within(folder)
-            || **folder == *Path::new("/tmp")
+            || ["/tmp", "/private/tmp"].iter().any(|tmp| **folder == *Path::new(tmp))
     }
 
     /// Resolves `path`, unless a link that a skill could have made leads to something private.
@@ -89,7 +93,9 @@ impl Finder<'_> {
         }
         self.add_own_scripts(&self.scope.skill.root.clone(), SCRIPT_SEARCH_DEPTH);
         if !self.seen.is_empty() || !self.wanted.paths.is_empty() || self.wanted.project {
-            toolchains::system_libraries().for_each(|folder| self.add_folder(&folder, Use::Load));
+            for folder in toolchains::system_libraries() {
+                self.add_folder(&folder, Use::Load);
+            }
         }
     }
 
@@ -148,12 +154,24 @@ impl Finder<'_> {
                     if is_untrusted && !path.parent().is_some_and(|dir| self.is_shareable(dir)) => {
                 }
                 Needs::Path(path) => _ = self.add_name(&path.to_string_lossy()),
+                Needs::Library(_) if is_untrusted => {}
+                Needs::Library(library) => self.add_library(&library, &name),
             }
         }
         if is_untrusted {
             return;
         }
-        let in_system = PROGRAM_FOLDERS[..7].iter().any(|folder| program.starts_with(folder));
+        let developer = self.found.programs.developer.as_deref().map(xcode::installation);
+        if let Some(whole) =
+            developer.filter(|whole| program.starts_with(whole)).map(Path::to_owned)
+        {
+            self.add_folder(&whole, Use::Load);
+        }
+        // An application starts its helpers from inside itself.
+        if let Some(application) = toolchains::application_of(program) {
+            self.add_folder(application, Use::Run);
+        }
+        let in_system = SYSTEM.iter().any(|folder| program.starts_with(folder));
         for folder in
             toolchains::runtime_of(program, self.scope.machine).into_iter().filter(|_| !in_system)
         {
@@ -172,6 +190,18 @@ impl Finder<'_> {
             named
                 .filter(|folder| toolchains::is_software(folder))
                 .for_each(|folder| self.add_folder(&folder, Use::Load));
+        }
+    }
+
+    fn add_library(&mut self, library: &Path, program: &str) {
+        if !xcode::marks_a_shim(library) {
+            return self
+                .add_folder(toolchains::framework_of(library).unwrap_or(library), Use::Load);
+        }
+        // A script that names `/usr/bin/python3` goes through the shim, whatever `PATH` says.
+        let developer = self.found.programs.developer.as_deref();
+        for folder in developer.map(xcode::tool_folders).unwrap_or_default() {
+            self.add_name(&folder.join(program).to_string_lossy());
         }
     }
 

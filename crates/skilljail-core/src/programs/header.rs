@@ -1,7 +1,9 @@
-//! What the kernel will start in order to run a file: its `#!` interpreter or its ELF loader.
+//! What the kernel will start in order to run a file: its `#!` interpreter, its ELF loader, or
+//! the libraries that a Mach-O file names.
 
 use std::path::{Path, PathBuf};
 
+use super::mach_o;
 use crate::input::read_start;
 
 /// Linkers put the program headers and the loader's name in the first page.
@@ -13,6 +15,7 @@ pub enum Needs {
     Path(PathBuf),
     /// To be looked up on `PATH`, as `env` does.
     Name(String),
+    Library(PathBuf),
 }
 
 pub fn needs(program: &Path) -> Vec<Needs> {
@@ -22,7 +25,7 @@ pub fn needs(program: &Path) -> Vec<Needs> {
             interpreters(String::from_utf8_lossy(line).lines().next().unwrap_or_default())
         }
         [0x7f, b'E', b'L', b'F', 2, 1, ..] => loader(&start).map(Needs::Path).into_iter().collect(),
-        _ => Vec::new(),
+        _ => mach_o::libraries(program, &start).into_iter().map(Needs::Library).collect(),
     }
 }
 
@@ -32,6 +35,7 @@ pub fn interpreter(script: &Path) -> Option<String> {
     match needs(script).pop()? {
         Needs::Name(name) => Some(name),
         Needs::Path(path) => path.into_os_string().into_string().ok(),
+        Needs::Library(_) => None,
     }
 }
 

@@ -3,15 +3,21 @@
 use std::path::{Path, PathBuf};
 
 use super::finder::{Finder, MULTI_CALL, Use};
-use super::{PRIVILEGED, is_program, toolchains};
+use super::{PRIVILEGED, is_program, toolchains, xcode};
 use crate::path::CanonicalPath;
 use crate::policy::system::PROGRAM_FOLDERS;
+
+const PRIVILEGED_FOLDERS: [&str; 2] =
+    ["/usr/bin", if cfg!(target_os = "macos") { "/bin" } else { "/usr/local/bin" }];
 
 impl Finder<'_> {
     /// Learns where software is installed. Whatever is on the host's `PATH` is frozen (R3).
     pub fn survey(&mut self) {
         let machine = self.scope.machine;
+        let developer = self.found.programs.developer.as_deref();
+        let developer = developer.map(|folder| xcode::installation(folder).to_owned());
         let homes = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(toolchains::homes(machine));
+        let homes = homes.chain(developer);
         self.installed =
             homes.filter(|home| home.exists()).filter_map(|home| self.follow(&home)).collect();
         let mut folders = machine.path_list("PATH");
@@ -69,7 +75,7 @@ impl Finder<'_> {
         toolchains::named_by_variables(self.scope.machine)
             .for_each(|folder| self.add_folder(&folder, Use::Run));
         let privileged = PRIVILEGED.iter().flat_map(|name| {
-            ["/usr/bin", "/usr/local/bin"].map(|folder| Path::new(folder).join(name))
+            PRIVILEGED_FOLDERS.iter().map(move |folder| Path::new(folder).join(name))
         });
         let privileged = privileged
             .filter(|path| path.exists())

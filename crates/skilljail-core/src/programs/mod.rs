@@ -6,8 +6,10 @@ mod bundles;
 mod finder;
 mod header;
 mod installed;
+mod mach_o;
 mod shims;
 mod toolchains;
+mod xcode;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -41,6 +43,8 @@ pub struct Programs {
     pub barred: Vec<CanonicalPath>,
     /// The jail's `PATH`, with shims replaced by what they lead to.
     pub path: Vec<PathBuf>,
+    /// The Xcode or Command Line Tools folder that Apple's shims in `/usr/bin` lead to.
+    pub developer: Option<CanonicalPath>,
     pub shell: bool,
     pub project: bool,
 }

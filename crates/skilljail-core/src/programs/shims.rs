@@ -5,12 +5,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::xcode;
 use crate::input::{consult, entries};
 use crate::machine::Machine;
 
 const DEFAULT_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
-pub fn real_path(machine: &Machine, project: &Path) -> Vec<PathBuf> {
+pub fn real_path(machine: &Machine, project: &Path, developer: Option<&Path>) -> Vec<PathBuf> {
     let mut path: Vec<PathBuf> = Vec::new();
     for folder in machine.path_list("PATH") {
         let real = if let Some(root) = folder
@@ -20,6 +21,8 @@ pub fn real_path(machine: &Machine, project: &Path) -> Vec<PathBuf> {
             chosen_versions(machine, project, root)
         } else if folder.join("rustup").exists() {
             rust_toolchain(machine, project).into_iter().chain([folder]).collect()
+        } else if let Some(developer) = developer.filter(|_| folder == Path::new(xcode::SHIMS)) {
+            xcode::tool_folders(developer).into_iter().chain([folder]).collect()
         } else {
             vec![folder]
         };

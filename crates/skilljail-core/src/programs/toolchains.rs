@@ -6,7 +6,7 @@ use crate::machine::Machine;
 use crate::path::CanonicalPath;
 
 /// Version managers' stores: a variable that moves the manager, its default, and the store in it.
-const HOMES: [(&str, &str, &str); 15] = [
+const HOMES: [(&str, &str, &str); 18] = [
     ("PYENV_ROOT", "~/.pyenv", "versions"),
     ("NVM_DIR", "~/.nvm", "versions"),
     ("RUSTUP_HOME", "~/.rustup", "toolchains"),
@@ -20,8 +20,22 @@ const HOMES: [(&str, &str, &str); 15] = [
     ("PIPX_HOME", "~/.local/share/pipx", "venvs"),
     ("", "~/.local/share/uv", "python"),
     ("", "~/.local/share/uv", "tools"),
-    ("HOMEBREW_PREFIX", "/home/linuxbrew/.linuxbrew", "Cellar"),
-    ("HOMEBREW_PREFIX", "/home/linuxbrew/.linuxbrew", "opt"),
+    ("HOMEBREW_PREFIX", HOMEBREW, "Cellar"),
+    ("HOMEBREW_PREFIX", HOMEBREW, "opt"),
+    ("", "~/Library/Application Support/fnm", "node-versions"),
+    ("", "~/Library/Application Support/pipx", "venvs"),
+    ("", "~/Library/Java", "JavaVirtualMachines"),
+];
+
+const HOMEBREW: &str =
+    if cfg!(target_os = "macos") { "/opt/homebrew" } else { "/home/linuxbrew/.linuxbrew" };
+
+/// Apple's libraries and Rosetta's, then Homebrew's on Arm and on Intel, MacPorts' and Nix's.
+#[rustfmt::skip]
+const MACOS_LIBRARIES: [&str; 13] = [
+    "/usr/lib", "/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/Library/Apple",
+    "/usr/libexec/rosetta", "/private/var/db/oah", "/opt/homebrew/Cellar", "/opt/homebrew/lib", "/usr/local/Cellar",
+    "/usr/local/lib", "/opt/local/lib", "/nix/store",
 ];
 
 /// A folder with one of these is a runtime as a whole: a venv, conda, Rust, a JDK, Go, Node.
@@ -66,9 +80,24 @@ pub fn runtime_of(program: &CanonicalPath, machine: &Machine) -> Vec<PathBuf> {
     {
         return vec![packages.into()];
     }
+    if let Some(framework) = framework_of(program) {
+        return vec![framework.into()];
+    }
     let folder = CanonicalPath::assume(program.parent().unwrap_or(program));
     let parts = parts_beside(&folder, machine).into_iter().filter(|part| *part != folder);
     parts.map(|part| part.to_path_buf()).collect()
+}
+
+/// The `NAME.framework` that `path` is part of.
+pub fn framework_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.extension().is_some_and(|kind| kind == "framework"))
+}
+
+/// The `NAME.app/Contents` whose own program this is.
+pub fn application_of(program: &Path) -> Option<&Path> {
+    let is_application = program.parent()?.ends_with("Contents/MacOS")
+        && program.ancestors().nth(3)?.extension()? == "app";
+    program.ancestors().nth(2).filter(|_| is_application)
 }
 
 /// The venv that a program on `PATH` belongs to. Its links lead out, so this is asked before them.
@@ -86,12 +115,15 @@ pub fn named_by_variables(machine: &Machine) -> impl Iterator<Item = PathBuf> {
 }
 
 /// Where shared libraries are. All of `/usr/lib` would also let the loader start hundreds of programs.
-pub fn system_libraries() -> impl Iterator<Item = PathBuf> {
+pub fn system_libraries() -> Vec<PathBuf> {
+    if cfg!(target_os = "macos") {
+        return MACOS_LIBRARIES.map(PathBuf::from).into();
+    }
     let multiarch = format!("{}-linux-gnu", std::env::consts::ARCH);
     let flat = ["/usr/lib", "/lib"]
         .into_iter()
         .filter(|folder| Path::new(folder).join("libc.so.6").exists());
     let others = ["/usr/lib64", "/lib64", "/usr/local/lib", "/nix/store", "/gnu/store"];
     let by_architecture = ["/usr/lib", "/lib"].map(|folder| Path::new(folder).join(&multiarch));
-    by_architecture.into_iter().chain(flat.chain(others).map(PathBuf::from))
+    by_architecture.into_iter().chain(flat.chain(others).map(PathBuf::from)).collect()
 }
