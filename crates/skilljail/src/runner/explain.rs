@@ -13,17 +13,20 @@ use skilljail_core::path::{CanonicalPath, name_matches};
 use skilljail_core::policy::{Access, Policy, Rule};
 use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_core::skill::UNHASHED;
-use skilljail_jail::{Attempt, Refused};
+use skilljail_jail::{Attempt, Refused, seatbelt};
 
 /// Programs look here for optional settings, caches and services, and do well without them.
 #[rustfmt::skip]
-const PROBED_PLACES: [&str; 37] = [
+const PROBED_PLACES: [&str; 47] = [
     "/etc", "/sys", "/proc", "/dev", "/run", "/var/run", "/var/cache", "/var/lib",
     "~/.cache", "~/.npm", "~/.npmrc", "~/.node_modules", "~/.cargo", "~/.rustup", "~/.pyenv", "~/.local/lib",
     "~/.gitconfig", "~/.config/git", "~/.curlrc", "~/.config/curlrc", "~/.wgetrc", "~/.netrc", "~/.jq",
     "~/.inputrc", "~/.terminfo", "~/.fonts", "~/.fonts.conf", "~/.fontconfig", "~/.config/fontconfig",
     "~/.local/share/fonts", "~/.config/matplotlib", "~/.config/pip", "~/.config/uv", "~/.zshenv", "~/.magic", "~/.mime.types",
     "/var/spool/libreoffice",
+    // On macOS. Its bash tries the shared temp folders for a here-document, and then the current one.
+    "/private/etc", "/private/var/db", "/private/var/run", "/private/var/tmp", "/private/var/folders", "/Library",
+    "/System", "~/Library/Caches", "~/Library/Preferences", "~/.CFUserTextEncoding",
 ];
 
 /// Tools look for these in every folder up to the root.
@@ -35,6 +38,7 @@ const PROBED_NAMES: [&str; 16] = [
 ];
 
 const NOT_DECLARED: &str = "it is not in net.allow";
+const NO_TMP: &str = "on macOS the jail has no /tmp of its own; use $TMPDIR";
 
 /// `None` for what the jail is not to blame for, or what nobody would miss.
 pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<Denial> {
@@ -58,8 +62,19 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             {
                 return None;
             }
-            let in_system =
-                is_credential && !path.starts_with(&machine.home) && !path.starts_with("/etc/ssh");
+            if let Some(rest) = path
+                .strip_prefix("/private/tmp")
+                .ok()
+                .filter(|_| access == Access::Write && why.grantable && !is_credential)
+            {
+                let action = format!("write {}", machine.show(path));
+                return (rest != Path::new("")).then(|| Denial::new(action, NO_TMP, None));
+            }
+            let in_system = is_credential
+                && !path.starts_with(&machine.home)
+                && !["/etc/ssh", "/private/etc/ssh", "/System"]
+                    .iter()
+                    .any(|probed| path.starts_with(probed));
             let is_quiet = !named
                 && !in_system
                 && is_probe(machine, project, path, access, why.class.is_some());
@@ -99,6 +114,13 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             443,
             NOT_DECLARED,
         )),
+        Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
+        Attempt::Listen(port) => Some(Denial::new(
+            format!("serve on port {port}"),
+            "on macOS a server needs a fixed port that is in net.listen",
+            Some(Grant { kind: GrantKind::Listen, value: port.to_string() }),
+        )),
+        Attempt::Service(name) => refused_service(name),
         Attempt::Dial(host, port) => refused_dial(host.parse().ok()?, *port),
     }
 }
@@ -149,6 +171,35 @@ fn refused_program(machine: &Machine, policy: &Policy, path: &Path) -> Denial {
     )
 }
 
+/// macOS does not say which address it was. A port above the usual ones is most likely local.
+fn refused_port(port: u16) -> Denial {
+    let reason =
+        "on macOS a program must use the proxy in $HTTPS_PROXY, or a declared port of localhost";
+    let grant =
+        (port >= 1024).then(|| Grant { kind: GrantKind::Net, value: format!("localhost:{port}") });
+    Denial::new(format!("connect directly to port {port}"), reason, grant)
+}
+
+/// Programs ask for many services that they do well without. Only these two make them fail.
+fn refused_service(name: &str) -> Option<Denial> {
+    let (action, reason, preset) = match name {
+        seatbelt::TRUSTD => (
+            "have macOS check a certificate",
+            "that service can carry data past the proxy; without it, TLS fails with OSStatus -26276",
+            "macos-tls",
+        ),
+        seatbelt::FILE_EVENTS => {
+            ("watch files", "that service sees files outside the jail", "macos-watch")
+        }
+        _ => return None,
+    };
+    Some(Denial::new(
+        action.into(),
+        reason,
+        Some(Grant { kind: GrantKind::Use, value: preset.into() }),
+    ))
+}
+
 fn refused_dial(host: Host, port: u16) -> Option<Denial> {
     if !host.is_loopback() && !matches!(host, Host::Ip(ip) if ip.is_unspecified()) {
         return Some(Denial::of_host(&host, port, NOT_DECLARED));
@@ -172,4 +223,26 @@ fn host_listens_on(port: u16) -> bool {
     ["/proc/net/tcp", "/proc/net/tcp6"]
         .iter()
         .any(|table| std::fs::read_to_string(table).is_ok_and(|table| table.lines().any(listens)))
+}
+
+#[cfg(test)]
+mod tests {
+    use skilljail_core::denial::Reader;
+
+    use super::*;
+
+    const AGENT: Reader = Reader::Agent { may_request: true };
+
+    #[test]
+    fn a_refused_trustd_names_the_error_that_go_prints_and_the_grant() {
+        let line = refused_service("com.apple.trustd.agent").unwrap().line("a", AGENT);
+        assert!(line.contains("-26276") && line.ends_with("request use macos-tls"), "{line}");
+        assert_eq!(refused_service("com.apple.analyticsd"), None);
+    }
+
+    #[test]
+    fn a_port_with_no_address_is_offered_only_when_it_may_be_local() {
+        assert!(refused_port(5432).line("a", AGENT).ends_with("request net localhost:5432"));
+        assert_eq!(refused_port(443).grant, None);
+    }
 }

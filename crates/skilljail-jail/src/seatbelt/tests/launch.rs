@@ -1,0 +1,304 @@
+//! The keeper and init, run for real against stand-ins for `sandbox-exec` and `log` that confine nothing.
+
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal};
+use skilljail_core::backend::Backend;
+use skilljail_core::policy::system::PROXY_PORT;
+
+use super::evaluator::Sandbox;
+use super::reports::line;
+use crate::channel::Channel;
+use crate::error::{JailError, await_readiness};
+use crate::fixture::Home;
+use crate::message::{Attempt, Command, Event, Order};
+use crate::plan::Plan;
+use crate::seatbelt::keeper::{System, keep_with};
+use crate::seatbelt::{init, profile};
+
+/// Starts this test program where `skilljail` would be, and has the first test below serve as init.
+const SANDBOX_EXEC: &str = r#"[ "$1 $4" = "-f --seatbelt-init" ] || exit 64
+MARKS=$5 exec "$3" --exact seatbelt::tests::launch::init_is_ready_at_once_and_ends_with_its_keeper"#;
+
+#[test]
+fn init_is_ready_at_once_and_ends_with_its_keeper() {
+    if let Some(marks) = std::env::var_os("MARKS") {
+        return init::serve_standard_input(marks.as_ref()).unwrap();
+    }
+    let (keeper, theirs) = Channel::pair().unwrap();
+    let init = std::thread::spawn(|| init::serve(theirs, "/nonexistent".as_ref()));
+    await_readiness(&keeper).unwrap();
+    drop(keeper);
+    init.join().unwrap().unwrap();
+}
+
+struct Rig {
+    home: Home,
+    plan: Plan,
+    orders: Channel,
+    events: Channel,
+}
+
+/// The stand-ins are shell scripts. Returns once the keeper has ended.
+fn with_jail(
+    sandbox_exec: &str,
+    log: impl Fn(&Rig) -> String,
+    work: impl FnOnce(&Rig, Result<TcpListener, JailError>),
+) {
+    let home = Home::new();
+    let plan = home.plan("uses: [workspace]", Backend::Seatbelt);
+    let _in_use = plan.scratch.as_ref().unwrap().make(&plan).unwrap();
+    let ((orders, their_orders), (events, their_events)) =
+        (Channel::pair().unwrap(), Channel::pair().unwrap());
+    let rig = Rig { home, plan, orders, events };
+    // A file that this process had open for writing could be busy, held by another test's child.
+    let program = |name: &str, script: &str| {
+        let (source, path) =
+            (rig.home.write("source", format!("#!/bin/sh\n{script}\n")), rig.home.path.join(name));
+        assert!(
+            std::process::Command::new("cp").args([&source, &path]).status().unwrap().success()
+        );
+        path
+    };
+    // In place of the kernel's answer: the process that a command says has left its group.
+    let members = &|_: &str| {
+        let file = rig.home.project.join("strayed");
+        let pid = fs::read_to_string(&file)
+            .ok()
+            .and_then(|text| Pid::from_raw(text.trim().parse().ok()?));
+        let _ = fs::remove_file(file);
+        Vec::from_iter(pid)
+    };
+    let system = System {
+        sandbox_exec: program("sandbox-exec", sandbox_exec),
+        log: program("log", &log(&rig)),
+        members,
+    };
+    std::thread::scope(|threads| {
+        threads.spawn(|| keep_with(&system, &rig.plan, &their_orders, their_events));
+        let ready = await_readiness(&rig.events).map(|mut sockets| sockets.remove(0).into());
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&rig, ready)));
+        rig.orders.close();
+        outcome.unwrap();
+    });
+}
+
+fn no_log(_: &Rig) -> String {
+    "echo \"log: Must be admin to run '$1' command\" >&2; exit 64".into()
+}
+
+impl Rig {
+    fn start(&self, id: u64, program: &str, script: &str, is_last: bool) {
+        let tmp = self.plan.places.as_ref().unwrap().tmp.to_str().unwrap();
+        let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
+        let env = [("PATH", "/usr/bin:/bin"), ("TMPDIR", tmp), ("HTTPS_PROXY", &proxy)];
+        let env = env.map(|(name, value)| (name.into(), value.into())).into();
+        let arguments = ["sh", "-c", script].map(Into::into).into();
+        let command = Command {
+            program: program.into(),
+            arguments,
+            env,
+            cwd: self.home.project.clone().into(),
+            is_last,
+        };
+        let (input, output) = (
+            File::open("/dev/null").unwrap(),
+            File::create(self.home.path.join(format!("output-{id}"))).unwrap(),
+        );
+        self.orders
+            .send(&Order::Start { id, command }, &[input.as_fd(), output.as_fd(), output.as_fd()])
+            .unwrap();
+    }
+
+    /// The events up to a command's end, which is the last of them.
+    fn until_end(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        while matches!(events.last(), None | Some(Event::Refused(_))) {
+            events.push(self.events.receive().unwrap().unwrap().0);
+        }
+        events
+    }
+
+    fn output(&self, id: u64, script: &str) -> String {
+        self.start(id, "/bin/sh", script, false);
+        assert!(matches!(self.until_end()[..], [Event::Exited { status: 0, .. }]));
+        fs::read_to_string(self.home.path.join(format!("output-{id}"))).unwrap()
+    }
+
+    fn mark(&self, name: &str) -> PathBuf {
+        self.plan.places.as_ref().unwrap().provided.join(format!("skilljail-{name}"))
+    }
+
+    /// A shell command that prints the log's line for each refusal.
+    fn printing(&self, refusals: &[(&str, PathBuf)]) -> String {
+        let tag = profile::tag(&self.plan);
+        let each = |(operation, path): &(&str, PathBuf)| {
+            line(&format!("Sandbox: sh(7) deny(1) {operation} {}", path.display()), &tag)
+        };
+        format!("printf '%s\\n' '{}'", refusals.iter().map(each).collect::<Vec<_>>().join("' '"))
+    }
+}
+
+fn eventually(is_so: impl Fn() -> bool) {
+    assert!((0..3000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(10)), false).1));
+}
+
+#[test]
+fn a_command_gets_the_proxys_real_port_its_password_and_nothing_of_the_keepers() {
+    with_jail(SANDBOX_EXEC, no_log, |rig, proxy| {
+        let (port, token) =
+            (proxy.unwrap().local_addr().unwrap().port(), rig.plan.proxy_token.as_ref().unwrap());
+        assert_eq!(token.len(), 32);
+        assert_eq!(
+            rig.output(0, "echo $HTTPS_PROXY $MARKS $HOME"),
+            format!("http://skilljail:{token}@127.0.0.1:{port}\n")
+        );
+        let text =
+            fs::read_to_string(rig.plan.scratch.as_ref().unwrap().path("profile.sb")).unwrap();
+        let sandbox = Sandbox::parse(&text);
+        assert!(
+            sandbox.allows("network-outbound", format!("remote tcp localhost:{port}"))
+                && !text.contains(token)
+        );
+        assert!(
+            sandbox
+                .allows("process-exec", std::env::current_exe().unwrap().canonicalize().unwrap())
+        );
+        assert!(
+            !sandbox.allows("file-write-create", rig.mark("end.0")) && rig.mark("end.0").exists()
+        );
+    });
+}
+
+#[test]
+fn a_bare_mktemp_is_given_a_template_in_the_jails_own_folder() {
+    with_jail(SANDBOX_EXEC, no_log, |rig, _| {
+        let made = rig.output(
+            0,
+            "command -v mktemp; mktemp; mktemp -d; mktemp -d -t build; mktemp ownXXXXXX",
+        );
+        let [program, file, folder, named, own] =
+            made.lines().map(PathBuf::from).collect::<Vec<_>>().try_into().unwrap();
+        let places = rig.plan.places.as_ref().unwrap();
+        assert!(
+            program.starts_with(&places.provided)
+                && file.is_file()
+                && folder.is_dir()
+                && named.is_dir()
+        );
+        assert!([&file, &folder].iter().all(|made| made.parent() == Some(&places.tmp)));
+        assert!(
+            named.to_str().unwrap().contains("/tmp/build.") && rig.home.project.join(own).is_file()
+        );
+    });
+}
+
+#[test]
+fn a_signal_reaches_its_command_while_another_runs_or_fails_to_start() {
+    with_jail(SANDBOX_EXEC, no_log, |rig, _| {
+        rig.start(0, "/bin/sh", "sleep 60", false);
+        assert_eq!(rig.output(1, "echo meanwhile"), "meanwhile\n");
+        rig.start(2, "/nonexistent", "", false);
+        assert!(matches!(rig.until_end()[..], [Event::NotStarted { id: 2, errno: libc::ENOENT }]));
+        rig.orders.send(&Order::Signal { id: 0, signal: Signal::TERM.as_raw() }, &[]).unwrap();
+        assert!(matches!(rig.until_end()[..], [Event::Exited { id: 0, status: 143 }]));
+    });
+}
+
+#[test]
+fn nothing_outlives_the_orders_or_the_last_command() {
+    const STRAY: &str =
+        "perl -e 'setpgrp; open F, q(>strayed); print F $$; close F; sleep 60' & sleep 60 &
+until [ -s strayed ]; do sleep 0.01; done";
+    for is_last in [false, true] {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        with_jail(SANDBOX_EXEC, no_log, |rig, _| {
+            let arguments = ["sh", "-c", STRAY].map(Into::into).into();
+            let env = [("PATH".into(), "/usr/bin:/bin".into())].into();
+            let command = Command {
+                program: "/bin/sh".into(),
+                arguments,
+                env,
+                cwd: rig.home.project.clone().into(),
+                is_last,
+            };
+            rig.orders.send(&Order::Start { id: 0, command }, &[writer.as_fd(); 3]).unwrap();
+            assert!(matches!(rig.until_end()[..], [Event::Exited { status: 0, .. }]));
+            assert_eq!(rig.home.project.join("strayed").exists(), !is_last);
+            assert!(!is_last || rig.events.receive::<Event>().unwrap().is_none());
+        });
+        drop(writer);
+        let reading = std::thread::spawn(move || std::io::copy(&mut reader, &mut std::io::sink()));
+        eventually(|| reading.is_finished());
+    }
+}
+
+#[test]
+fn a_refusal_that_the_stream_reports_late_still_comes_before_the_commands_end() {
+    let log = |rig: &Rig| {
+        let late = [
+            ("file-write-create", rig.mark("start.0")),
+            ("file-read-data", rig.home.project.join(".env")),
+            ("file-write-create", rig.mark("end.0")),
+        ];
+        let wait =
+            format!("until [ -e {} ]; do sleep 0.01; done; sleep 0.1", rig.mark("end.0").display());
+        format!(
+            "[ $1 = stream ] || exit\necho Filtering\n{wait}\n{}\nexec sleep 60",
+            rig.printing(&late)
+        )
+    };
+    with_jail(SANDBOX_EXEC, log, |rig, _| {
+        rig.start(0, "/bin/sh", ": cat .env", false);
+        let [Event::Refused(refused), Event::Exited { status: 0, .. }] = &rig.until_end()[..]
+        else {
+            panic!()
+        };
+        assert_eq!(refused.attempt, Attempt::Read(rig.home.project.join(".env")));
+        assert!(refused.named && refused.why.reason.contains("secrets"));
+    });
+}
+
+#[test]
+fn the_stored_log_is_searched_only_for_a_failed_command_that_the_stream_missed() {
+    let log = |rig: &Rig| {
+        let stored = [
+            ("file-read-data", "/earlier".into()),
+            ("file-write-create", rig.mark("start.1")),
+            ("file-write-create", rig.home.project.join("HEAD")),
+        ];
+        format!("[ $1 = show ] || exit\n{}", rig.printing(&stored))
+    };
+    with_jail(SANDBOX_EXEC, log, |rig, _| {
+        rig.output(0, "true");
+        rig.start(1, "/bin/sh", "exit 3", false);
+        let [Event::Refused(refused), Event::Exited { status: 3, .. }] = &rig.until_end()[..]
+        else {
+            panic!()
+        };
+        assert_eq!(refused.attempt, Attempt::Write(rig.home.project.join("HEAD")));
+        assert!(!refused.why.grantable && refused.why.reason.contains("docs/macos.md"));
+    });
+}
+
+#[test]
+fn a_sandbox_that_does_not_start_runs_nothing_and_says_why() {
+    for (script, expected) in [
+        (
+            "echo 'sandbox-exec: sandbox_apply: Operation not permitted' >&2; exit 71",
+            "such as Claude Code's own",
+        ),
+        ("echo 'sandbox-exec: unbound variable: x' >&2; exit 65", "unbound variable: x"),
+        ("exit 9", "exit status: 9"),
+    ] {
+        with_jail(script, no_log, |rig, ready| {
+            let error = ready.unwrap_err().to_string();
+            assert!(error.contains(expected), "{error}");
+            assert!(rig.events.receive::<Event>().unwrap().is_none());
+        });
+    }
+}

@@ -1,0 +1,120 @@
+//! Regular expressions over bytes, in only the syntax that the compiler means to use.
+//!
+//! Anything else is a panic, so no profile comes to rely on what a Mac may read differently.
+
+enum Node {
+    Bytes(Box<[bool; 256]>),
+    Start,
+    End,
+    Choice(Vec<Vec<Node>>),
+    Optional(Box<Node>),
+    Repeated(Box<Node>),
+}
+
+pub struct Matcher(Node);
+
+impl Matcher {
+    pub fn new(text: &str) -> Self {
+        let mut rest = text.as_bytes();
+        let node = choice(&mut rest);
+        assert!(rest.is_empty(), "unbalanced: {text}");
+        Self(node)
+    }
+
+    pub fn finds(&self, text: &[u8]) -> bool {
+        !self.0.ends(text, (0..=text.len()).collect()).is_empty()
+    }
+}
+
+fn bytes(is_member: impl Fn(u8) -> bool) -> Node {
+    Node::Bytes(Box::new(std::array::from_fn(|byte| is_member(byte as u8))))
+}
+
+fn choice(rest: &mut &[u8]) -> Node {
+    let mut choices = vec![Vec::new()];
+    while let Some(&byte) = rest.first().filter(|byte| **byte != b')') {
+        *rest = &rest[1..];
+        let sequence = choices.last_mut().unwrap();
+        match byte {
+            b'|' => choices.push(Vec::new()),
+            b'?' | b'*' | b'+' => {
+                let last = Box::new(sequence.pop().expect("nothing to repeat"));
+                let once = if let (b'+', Node::Bytes(set)) = (byte, &*last) {
+                    Some(set.clone())
+                } else {
+                    None
+                };
+                assert_eq!(once.is_some(), byte == b'+');
+                sequence.extend(once.map(Node::Bytes));
+                sequence.push(if byte == b'?' {
+                    Node::Optional(last)
+                } else {
+                    Node::Repeated(last)
+                });
+            }
+            _ => sequence.push(atom(byte, rest)),
+        }
+    }
+    assert!(choices.iter().all(|sequence| !sequence.is_empty()), "an empty alternative");
+    Node::Choice(choices)
+}
+
+fn atom(first: u8, rest: &mut &[u8]) -> Node {
+    match first {
+        b'^' => Node::Start,
+        b'$' => Node::End,
+        b'.' => bytes(|_| true),
+        b'(' => {
+            let inner = choice(rest);
+            assert_eq!(rest.split_off_first(), Some(&b')'));
+            inner
+        }
+        b'[' => {
+            let class =
+                rest.split_off(..rest.iter().position(|byte| *byte == b']').unwrap()).unwrap();
+            *rest = &rest[1..];
+            let (class, is_negated) =
+                class.strip_prefix(b"^").map_or((class, false), |class| (class, true));
+            let class = if class == b"0-9" { b"0123456789" } else { class };
+            assert!(class.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._/".contains(byte)));
+            bytes(|byte| class.contains(&byte) != is_negated)
+        }
+        b'\\' => {
+            let escaped = *rest.split_off_first().unwrap();
+            assert!(escaped.is_ascii_punctuation());
+            bytes(|byte| byte == escaped)
+        }
+        b'{' | b'}' | b']' => panic!("an unescaped {}", first as char),
+        _ => bytes(|byte| byte == first),
+    }
+}
+
+impl Node {
+    /// Where a match can end, given where it can start.
+    fn ends(&self, text: &[u8], mut starts: Vec<usize>) -> Vec<usize> {
+        match self {
+            Self::Bytes(set) => starts.retain_mut(|at| {
+                *at += 1;
+                *at <= text.len() && set[text[*at - 1] as usize]
+            }),
+            Self::Start => starts.retain(|at| *at == 0),
+            Self::End => starts.retain(|at| *at == text.len()),
+            Self::Choice(choices) => {
+                let step = |at, node: &Self| Some(node.ends(text, at)).filter(|at| !at.is_empty());
+                let each =
+                    choices.iter().filter_map(|nodes| nodes.iter().try_fold(starts.clone(), step));
+                starts = each.flatten().collect();
+            }
+            Self::Optional(inner) => starts.extend(inner.ends(text, starts.clone())),
+            Self::Repeated(inner) => {
+                let mut fresh = starts.clone();
+                while !fresh.is_empty() {
+                    fresh = inner.ends(text, fresh);
+                    fresh.retain(|at| !starts.contains(at));
+                    starts.extend(&fresh);
+                }
+            }
+        }
+        starts
+    }
+}

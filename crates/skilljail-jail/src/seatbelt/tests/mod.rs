@@ -1,0 +1,7 @@
+mod agreement;
+mod evaluator;
+mod launch;
+mod matcher;
+mod profiles;
+mod programs;
+mod reports;

@@ -1,0 +1,219 @@
+//! Whole profiles: their text, and what they allow beyond files.
+
+use std::path::Path;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+use skilljail_core::backend::Backend;
+use skilljail_core::policy::Kind;
+
+use super::evaluator::Sandbox;
+use crate::fixture::Home;
+use crate::seatbelt::{TRUSTD, compile, profile};
+
+const UPDATE: &str = "SKILLJAIL_UPDATE_SNAPSHOTS";
+const WORKSPACE: &str = "uses: [workspace]";
+
+pub fn sandbox(home: &Home, manifest: &str) -> Sandbox {
+    Sandbox::parse(&compile(&home.plan(manifest, Backend::Seatbelt)).unwrap())
+}
+
+fn refusal(home: &Home, manifest: &str) -> String {
+    compile(&home.plan(manifest, Backend::Seatbelt)).unwrap_err().to_string()
+}
+
+/// The profile with this machine's own folders left out, and the home at a fixed path.
+fn portable_profile(manifest: &str) -> String {
+    let home = Home::new();
+    let plan = home.plan(manifest, Backend::Seatbelt);
+    let scratch = plan.scratch.as_ref().unwrap().path("");
+    let text = serde_json::to_string(&plan).unwrap();
+    let text = text.replace(scratch.to_str().unwrap(), "/home-of-test/.skilljail/jail/");
+    let mut plan: Value =
+        serde_json::from_str(&text.replace(home.path.to_str().unwrap(), "/home-of-test")).unwrap();
+    for list in [
+        "/files/rules",
+        "/files/guards",
+        "/programs/runnable",
+        "/programs/loadable",
+        "/programs/barred",
+    ] {
+        let list = plan.pointer_mut(list).and_then(Value::as_array_mut).unwrap();
+        list.retain(|item| item.to_string().contains("/home-of-test"));
+    }
+    profile::compile(&serde_json::from_value(plan).unwrap(), "/install/skilljail".as_ref(), 50000)
+        .unwrap()
+}
+
+#[test]
+fn profiles_match_their_snapshots() {
+    let reach = "fs: {read: [$WORKSPACE, ~/.aws], write: [$WORKSPACE/out/*.csv], deny: [$WORKSPACE/**/*.key]}
+net: {allow: [example.com, \"localhost:5432\"], listen: [5173]}
+uses: [macos-tls]
+declare: [{class: cloud-creds, why: it deploys}]";
+    for (name, manifest) in [("workspace", WORKSPACE), ("reach", reach)] {
+        let file =
+            Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("src/seatbelt/tests/{name}.sb"));
+        let profile = portable_profile(manifest);
+        if std::env::var_os(UPDATE).is_some() {
+            std::fs::write(&file, &profile).unwrap();
+        }
+        let is_same = std::fs::read_to_string(&file).unwrap() == profile;
+        assert!(is_same, "{name}.sb differs: run this test with {UPDATE}=1, and review the change");
+    }
+}
+
+#[test]
+fn trustd_is_open_only_under_its_grant() {
+    let home = Home::new();
+    for preset in skilljail_core::presets::names() {
+        let sandbox = sandbox(&home, &format!("uses: [{preset}]"));
+        assert_eq!(sandbox.allows("mach-lookup", TRUSTD), preset == "macos-tls", "{preset}");
+        for closed in [
+            "SecurityServer",
+            "securityd.xpc",
+            "secd",
+            "coreservices.appleevents",
+            "CoreServices.coreservicesd",
+        ] {
+            assert!(
+                !sandbox.allows("mach-lookup", format!("com.apple.{closed}")),
+                "{preset}: {closed}"
+            );
+        }
+        let rendezvous = "org.chromium.Chromium.MachPortRendezvousServer.7";
+        assert_eq!(sandbox.allows("mach-register", rendezvous), preset == "browser");
+    }
+}
+
+#[test]
+fn other_processes_and_the_hosts_devices_are_out_of_reach() {
+    let sandbox = sandbox(&Home::new(), "{uses: [workspace], fs: {read: [/]}}");
+    for (operation, open, closed) in [
+        ("sysctl-read", "hw.optional.arm64", "kern.procargs2"),
+        ("process-info-pidinfo", "same-sandbox", "others"),
+        ("signal", "same-sandbox", "others"),
+        ("system-fcntl", "50", "80"),
+        ("system-fcntl", "50", "110"),
+        ("file-read-data", "/dev/urandom", "/dev/disk0"),
+        ("file-read-data", "/dev/null", "/dev/ttys003"),
+        ("file-read-data", "/Volumes/stick/a", "/System/Volumes/Data/Users/a/notes"),
+        ("file-read-data", "/private/etc/hosts", "/private/etc/ssh/ssh_host_rsa_key"),
+    ] {
+        assert!(sandbox.allows(operation, open) && !sandbox.allows(operation, closed), "{closed}");
+    }
+    assert!(!sandbox.allows("lsopen", "") && !sandbox.allows("appleevent-send", ""));
+}
+
+#[test]
+fn only_the_proxy_the_declared_ports_and_the_jails_own_sockets_are_reachable() {
+    let home = Home::new();
+    let manifest =
+        "{uses: [workspace], net: {allow: ['*', 'localhost:5432'], listen: [5173-5174]}}";
+    let plan = home.plan(manifest, Backend::Seatbelt);
+    let sandbox = Sandbox::parse(&profile::compile(&plan, "/init".as_ref(), 50000).unwrap());
+    let ports = |operation, side: &str| -> Vec<_> {
+        let tried = [22, 443, 5173, 5174, 5175, 5432, 50000].into_iter();
+        tried.filter(|port| sandbox.allows(operation, format!("{side} localhost:{port}"))).collect()
+    };
+    assert_eq!(ports("network-outbound", "remote tcp"), [5173, 5174, 5432, 50000]);
+    assert_eq!(ports("network-bind", "local tcp"), [5173, 5174]);
+    assert_eq!(ports("network-outbound", "remote udp"), [0; 0]);
+    assert!(sandbox.allows("network-outbound", plan.places.unwrap().tmp.join("tsx.pipe")));
+    for socket in [home.project.join("db.sock"), "/private/var/run/mDNSResponder".into()] {
+        assert!(!sandbox.allows("network-outbound", socket));
+    }
+}
+
+#[test]
+fn git_can_commit_in_a_repository_a_worktree_and_a_submodule() {
+    let home = Home::new();
+    ["HEAD", "objects/a", "refs/a"]
+        .iter()
+        .for_each(|file| _ = home.write(format!("project/.git/modules/lib/{file}"), ""));
+    let sandbox = sandbox(&home, WORKSPACE);
+    for folder in [".git", ".git/worktrees/next", ".git/modules/lib"] {
+        let may_make = |name: &str, kind| {
+            sandbox.allows_for("file-write-create", home.project.join(folder).join(name), kind)
+        };
+        for file in [
+            "index.lock",
+            "index",
+            "HEAD.lock",
+            "COMMIT_EDITMSG",
+            "objects/ab/tmp_obj_x",
+            "refs/heads/main.lock",
+            "logs/HEAD",
+            "objects/info/packs",
+        ] {
+            assert!(may_make(file, Kind::File), "{folder}/{file}");
+        }
+        assert!(may_make("objects/ab", Kind::Folder) && may_make("logs", Kind::Folder));
+        assert!(
+            !may_make("config", Kind::File)
+                && !may_make("hooks", Kind::Folder)
+                && !may_make("objects/info", Kind::Folder)
+        );
+    }
+}
+
+#[test]
+fn a_protected_name_cannot_be_spelled_with_letters_that_the_volume_folds() {
+    let home = Home::new();
+    let sandbox = sandbox(&home, WORKSPACE);
+    let may_make = |name: &str| sandbox.allows("file-write-create", home.project.join(name));
+    assert!(may_make("Straße.txt") && may_make("résumé.md"));
+    for name in [
+        ".v\u{17f}code/tasks.json",
+        ".hus\u{212a}y/pre-commit",
+        ".ßh/config",
+        "copilot-in\u{fb06}ructions.md",
+    ] {
+        assert!(!may_make(name), "{name}");
+    }
+}
+
+#[test]
+fn what_a_profile_cannot_say_is_refused_with_the_mend() {
+    let deep = ["d".repeat(245).as_str(); 3].join("/");
+    assert!(refusal(&Home::with_project("a\n(allow default)"), WORKSPACE).contains("rename it"));
+    let long = format!("fs: {{read: ['$WORKSPACE/{}*']}}", "e".repeat(250));
+    assert!(refusal(&Home::with_project(deep), &long).contains("use a shorter path"));
+    assert!(refusal(&Home::new(), "fs: {deny: ['~/[!-]x']}").contains("cannot match"));
+    assert!(refusal(&Home::new(), "net: {listen: [2000-9000]}").contains("name fewer"));
+}
+
+#[test]
+fn hundreds_of_worktrees_add_no_regex() {
+    let count = |worktrees| {
+        let home = Home::new();
+        for index in 0..worktrees {
+            let pointer = home.write(
+                format!("trees/{index}/.git"),
+                format!("gitdir: {}/.git/worktrees/{index}", home.project.display()),
+            );
+            home.write(format!("project/.git/worktrees/{index}/gitdir"), pointer.to_str().unwrap());
+        }
+        let plan = home.plan(WORKSPACE, Backend::Seatbelt);
+        assert_eq!(plan.files.workspace().len(), worktrees + 1);
+        compile(&plan).unwrap().matches("(regex ").count()
+    };
+    assert_eq!(count(300), count(1));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_path_stays_a_path(name in r#"x(["\\();#|'`, .*+?^$\[\]{}é]|"\) \(allow default\) \("|\\"){1,12}"#) {
+        let manifest = json!({"uses": ["workspace"], "fs": {"deny": ["$WORKSPACE/*.key"]}}).to_string();
+        let (plain, home) = (sandbox(&Home::new(), &manifest), Home::with_project(&name));
+        let odd = sandbox(&home, &manifest);
+        prop_assert_eq!(odd.rule_count(), plain.rule_count());
+        prop_assert!(odd.allows("file-write-data", home.project.join("a.txt")));
+        for refused in [home.project.join("a.key"), home.project.join(".env"), home.path.join("x/a.txt")] {
+            prop_assert!(!odd.allows("file-read-data", refused));
+        }
+    }
+}
