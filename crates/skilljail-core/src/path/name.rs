@@ -76,12 +76,16 @@ pub(crate) fn respelled_as(
     ignores_case: fn(&Path) -> bool,
 ) -> Option<PathBuf> {
     let fold = |name: &OsStr| name.to_string_lossy().to_uppercase().to_lowercase();
+    // Every hook asks this of every place, and nearly all are plainly others.
+    let is_near = |a: &OsStr, b: &OsStr| {
+        if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { fold(a) == fold(b) }
+    };
     let (mut names, mut folder) = (path.iter(), PathBuf::new());
     let mut differing = Vec::new();
     for wanted in place {
         let name = names.next()?;
         if name != wanted {
-            (fold(name) == fold(wanted)).then(|| differing.push(folder.clone()))?;
+            is_near(name, wanted).then(|| differing.push(folder.clone()))?;
         }
         folder.push(wanted);
     }
