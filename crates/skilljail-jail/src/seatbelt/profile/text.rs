@@ -1,8 +1,8 @@
 //! Filters and rules as profile text. Every string in a profile passes through [`quoted`].
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::Not;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use skilljail_core::text::printable;
 
@@ -28,7 +28,7 @@ pub enum ProfileError {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Filter {
     /// A filter such as `subpath` or `regex`, and its string.
-    Test(&'static str, PathBuf),
+    Test(&'static str, OsString),
     /// A kind of file, such as `DIRECTORY`.
     Kind(&'static str),
     /// A filter such as `remote unix-socket`, and the paths that it applies to.

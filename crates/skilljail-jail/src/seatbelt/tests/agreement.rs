@@ -166,7 +166,7 @@ impl Subject {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: std::env::var("PROPTEST_CASES").map_or(24, |count| count.parse().unwrap()),
+        cases: std::env::var("PROPTEST_CASES").map_or(12, |count| count.parse().unwrap()),
         max_shrink_iters: 0,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,

@@ -30,7 +30,7 @@ fn init_is_ready_at_once_and_ends_with_its_keeper() {
         return init::serve_standard_input(marks.as_ref()).unwrap();
     }
     let (keeper, theirs) = Channel::pair().unwrap();
-    let init = std::thread::spawn(|| init::serve(theirs, "/nonexistent".as_ref()));
+    let init = std::thread::spawn(|| init::serve(theirs, "/dev/null".as_ref()));
     await_readiness(&keeper).unwrap();
     drop(keeper);
     init.join().unwrap().unwrap();
@@ -202,7 +202,7 @@ fn a_signal_reaches_its_command_while_another_runs_or_fails_to_start() {
     with_jail(SANDBOX_EXEC, no_log, |rig, _| {
         rig.start(0, "/bin/sh", "sleep 60", false);
         assert_eq!(rig.output(1, "echo meanwhile"), "meanwhile\n");
-        rig.start(2, "/nonexistent", "", false);
+        rig.start(2, "./missing", "", false);
         assert!(matches!(rig.until_end()[..], [Event::NotStarted { id: 2, errno: libc::ENOENT }]));
         rig.orders.send(&Order::Signal { id: 0, signal: Signal::TERM.as_raw() }, &[]).unwrap();
         assert!(matches!(rig.until_end()[..], [Event::Exited { id: 0, status: 143 }]));

@@ -2,8 +2,10 @@
 //!
 //! Anything else is a panic, so no profile comes to rely on what a Mac may read differently.
 
+#[derive(Clone)]
 enum Node {
-    Bytes(Box<[bool; 256]>),
+    /// These bytes, or with `true` all others.
+    Bytes(Vec<u8>, bool),
     Start,
     End,
     Choice(Vec<Vec<Node>>),
@@ -26,12 +28,8 @@ impl Matcher {
     }
 }
 
-fn bytes(is_member: impl Fn(u8) -> bool) -> Node {
-    Node::Bytes(Box::new(std::array::from_fn(|byte| is_member(byte as u8))))
-}
-
 fn choice(rest: &mut &[u8]) -> Node {
-    let mut choices = vec![Vec::new()];
+    let mut choices: Vec<Vec<Node>> = vec![Vec::new()];
     while let Some(&byte) = rest.first().filter(|byte| **byte != b')') {
         *rest = &rest[1..];
         let sequence = choices.last_mut().unwrap();
@@ -39,13 +37,7 @@ fn choice(rest: &mut &[u8]) -> Node {
             b'|' => choices.push(Vec::new()),
             b'?' | b'*' | b'+' => {
                 let last = Box::new(sequence.pop().expect("nothing to repeat"));
-                let once = if let (b'+', Node::Bytes(set)) = (byte, &*last) {
-                    Some(set.clone())
-                } else {
-                    None
-                };
-                assert_eq!(once.is_some(), byte == b'+');
-                sequence.extend(once.map(Node::Bytes));
+                sequence.extend((byte == b'+').then(|| (*last).clone()));
                 sequence.push(if byte == b'?' {
                     Node::Optional(last)
                 } else {
@@ -63,7 +55,7 @@ fn atom(first: u8, rest: &mut &[u8]) -> Node {
     match first {
         b'^' => Node::Start,
         b'$' => Node::End,
-        b'.' => bytes(|_| true),
+        b'.' => Node::Bytes(Vec::new(), true),
         b'(' => {
             let inner = choice(rest);
             assert_eq!(rest.split_off_first(), Some(&b')'));
@@ -77,15 +69,15 @@ fn atom(first: u8, rest: &mut &[u8]) -> Node {
                 class.strip_prefix(b"^").map_or((class, false), |class| (class, true));
             let class = if class == b"0-9" { b"0123456789" } else { class };
             assert!(class.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._/".contains(byte)));
-            bytes(|byte| class.contains(&byte) != is_negated)
+            Node::Bytes(class.into(), is_negated)
         }
         b'\\' => {
             let escaped = *rest.split_off_first().unwrap();
             assert!(escaped.is_ascii_punctuation());
-            bytes(|byte| byte == escaped)
+            Node::Bytes(vec![escaped], false)
         }
         b'{' | b'}' | b']' => panic!("an unescaped {}", first as char),
-        _ => bytes(|byte| byte == first),
+        _ => Node::Bytes(vec![first], false),
     }
 }
 
@@ -93,9 +85,9 @@ impl Node {
     /// Where a match can end, given where it can start.
     fn ends(&self, text: &[u8], mut starts: Vec<usize>) -> Vec<usize> {
         match self {
-            Self::Bytes(set) => starts.retain_mut(|at| {
+            Self::Bytes(set, is_negated) => starts.retain_mut(|at| {
                 *at += 1;
-                *at <= text.len() && set[text[*at - 1] as usize]
+                *at <= text.len() && set.contains(&text[*at - 1]) != *is_negated
             }),
             Self::Start => starts.retain(|at| *at == 0),
             Self::End => starts.retain(|at| *at == text.len()),

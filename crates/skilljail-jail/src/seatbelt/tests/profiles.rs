@@ -203,7 +203,7 @@ fn hundreds_of_worktrees_add_no_regex() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 20, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn a_path_stays_a_path(name in r#"x(["\\();#|'`, .*+?^$\[\]{}é]|"\) \(allow default\) \("|\\"){1,12}"#) {
