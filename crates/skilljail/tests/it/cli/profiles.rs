@@ -9,7 +9,8 @@ fn a_seatbelt_profile_is_compiled_on_any_system() {
     let project = format!("(subpath \"{}\")", world.project.display());
     let compiled = world.skilljail(&["compile", "s", "--backend", "seatbelt"]);
     compiled.ok().says("(deny default").says(&project).says("com.apple.trustd.agent");
-    world.skilljail(&["check", "s"]).ok().says("macos-tls");
+    let reach = &super::json(&world, &["check", "s"])["risk"]["reach"];
+    assert!(reach.to_string().contains("macos-tls"), "{reach}");
 }
 
 #[test]
