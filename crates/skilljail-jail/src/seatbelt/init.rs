@@ -15,7 +15,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 
 use super::log::Mark;
 use crate::channel::Channel;
-use crate::message::{Command, Event, Order, Readiness};
+use crate::message::{Command, Event, Order, Readiness, Rlimits};
 
 pub const VERB: &str = "--seatbelt-init";
 
@@ -94,6 +94,8 @@ fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Child> {
     let [stdin, stdout, stderr] =
         <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
     let (name, arguments) = command.arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    // With no user namespace, a limit on processes would count all of the user's.
+    Rlimits { processes: None, ..command.rlimits }.impose()?;
     let mut process = std::process::Command::new(&command.program);
     process.arg0(name).args(arguments).env_clear().envs(&command.env).current_dir(&command.cwd);
     process.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0).spawn()

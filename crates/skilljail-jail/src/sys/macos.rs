@@ -45,6 +45,10 @@ pub fn fork(Fork::Plain: Fork, child: impl FnOnce() -> i32) -> Result<Pid, Errno
     })
 }
 
+pub fn new_session() -> Result<(), Errno> {
+    rustix::process::setsid().map(drop)
+}
+
 /// Closes every descriptor above standard error except `keep`. Only for the child of [`fork`].
 pub fn close_all_but(keep: &[BorrowedFd]) -> io::Result<()> {
     let names = std::fs::read_dir("/dev/fd")?.flatten().map(|entry| entry.file_name());

@@ -104,6 +104,7 @@ impl Rig {
             env,
             cwd: self.home.project.clone().into(),
             is_last,
+            rlimits: Default::default(),
         };
         let (input, output) = (
             File::open("/dev/null").unwrap(),
@@ -225,6 +226,7 @@ until [ -s strayed ]; do sleep 0.01; done";
                 env,
                 cwd: rig.home.project.clone().into(),
                 is_last,
+                rlimits: Default::default(),
             };
             rig.orders.send(&Order::Start { id: 0, command }, &[writer.as_fd(); 3]).unwrap();
             assert!(matches!(rig.until_end()[..], [Event::Exited { status: 0, .. }]));
