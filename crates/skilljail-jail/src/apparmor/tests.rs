@@ -24,8 +24,7 @@ fn parsed(home: &Home, profile: &str) -> String {
 #[test]
 fn the_parser_accepts_narrow_and_wide_policies() {
     let home = Home::new();
-    let wide =
-        "{uses: [workspace, npm, github], fs: {read: [/], write: [~/new/out], deny: [~/diary]}}";
+    let wide = "{uses: [workspace, npm], declare: {class: cloud-creds, why: gh}, fs: {read: [/, ~/.config/gh], write: [~/new/out], deny: [~/diary]}}";
     for manifest in ["{}", "exec: {allow: [cat]}", WORKSPACE, wide] {
         let plan = home.plan(manifest, Backend::Native);
         let profile = compile(&plan, &home.machine());

@@ -61,7 +61,11 @@ pub fn write(profile: &mut Profile, files: &Files) -> Result {
         classes(profile, files, access)?;
     }
     let writable = Reach::of(on_host(files, Access::Write));
-    let bare = git::of_bare_repositories(&writable.0);
+    // From a wider grant, the search might not get as far as the project.
+    let mut searched = writable.0.clone();
+    searched
+        .extend(Some(files.project()).filter(|it| writable.meets(it) && !writable.0.contains(it)));
+    let bare = git::of_bare_repositories(&searched);
     if !writable.0.is_empty() {
         profile.heading("Whatever could make git run a program outside the jail.");
         let opening =
@@ -220,7 +224,7 @@ fn denied_globs(profile: &mut Profile, files: &Files) -> Result {
         let Some(glob) = rule.path.glob() else { continue };
         let [denied, pinned] = denied_by_glob(rule.path.base(), glob, &writable)?;
         profile.deny(BOTH, denied);
-        profile.deny(MOVE, pinned);
+        profile.deny("file-write-unlink", pinned);
     }
     Ok(())
 }

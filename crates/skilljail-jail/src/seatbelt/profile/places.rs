@@ -91,5 +91,8 @@ pub fn denied_by_glob(base: &CanonicalPath, glob: &str, writable: &Reach) -> Res
             pinned.push(below(base, &glob[..slash], Case::Either, "$").or_else(|_| every())?);
         }
     }
-    Ok([any(denied), all([FOLDER, any(pinned)])])
+    Ok([
+        any(denied),
+        all([FOLDER, any(pinned.into_iter().chain([writable.leading_to([&**base])]))]),
+    ])
 }

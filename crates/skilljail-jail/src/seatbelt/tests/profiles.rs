@@ -159,6 +159,15 @@ fn git_can_commit_in_a_repository_a_worktree_and_a_submodule() {
 }
 
 #[test]
+fn the_folder_that_a_denied_glob_starts_from_cannot_be_moved() {
+    let home = Home::new();
+    let sandbox = sandbox(&home, "{uses: [workspace], fs: {deny: [$WORKSPACE/data/*.csv]}}");
+    let may_move =
+        |name| sandbox.allows_for("file-write-unlink", home.project.join(name), Kind::Folder);
+    assert!(may_move("src") && !may_move("data"));
+}
+
+#[test]
 fn a_protected_name_cannot_be_spelled_with_letters_that_the_volume_folds() {
     let home = Home::new();
     let sandbox = sandbox(&home, WORKSPACE);
