@@ -8,6 +8,7 @@ unneeded:
   - redirector.gvt1.com  # Spelling dictionaries.
   - optimizationguide-pa.googleapis.com  # Its own models and hints.
   - /usr/lib/chromium/extensions  # It tries to make this folder at every start.
+services: [browser, fonts, network-settings]
 permissions:
   exec:
     allow:
@@ -15,6 +16,7 @@ permissions:
       - google-chrome
       - ~/.cache/ms-playwright  # Browsers that these two libraries have downloaded, read-only.
       - ~/.cache/puppeteer
+      - ~/Library/Caches/ms-playwright
   fs:
     write:
       - $DATA/browser  # The profile.

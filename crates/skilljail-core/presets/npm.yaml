@@ -4,6 +4,7 @@ installs: [node_modules, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml,
 set:
   npm_config_prefix: $DATA/npm/global  # `npm install -g` would change programs that run outside.
 path: [$DATA/npm/global/bin]
+services: [network-settings]  # A recent Node asks for them.
 permissions:
   exec:
     allow: [node, npm, npx, yarn]

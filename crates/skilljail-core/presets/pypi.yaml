@@ -10,6 +10,7 @@ set:
   UV_TOOL_DIR: $DATA/python/tools  # Tools in the home directory also run outside.
   UV_TOOL_BIN_DIR: $DATA/python/bin
 path: [$DATA/python/bin]
+services: [network-settings]  # An older uv stops without them.
 permissions:
   exec:
     allow: [

@@ -8,15 +8,16 @@ use serde::Deserialize;
 
 use crate::machine::Machine;
 use crate::manifest::{Grant, GrantKind, Manifest, from_trusted};
-use crate::policy::system::DATA;
+use crate::policy::system::{DATA, Service};
 
 macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 19] = files![
+const FILES: [(&str, &str); 21] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
+    "macos-tls" "macos-watch"
 ];
 
 /// Every hook is a new process, so a file is parsed only when it is asked for, and only once.
@@ -45,6 +46,9 @@ pub struct Preset {
     /// Hosts and paths that its tool tries unasked and does well without. They stay refused, in silence.
     #[serde(default)]
     pub unneeded: Vec<String>,
+    /// The services of macOS that its tool needs.
+    #[serde(default)]
+    pub services: Vec<Service>,
     /// Hosts and paths whose refusal shows that its tool is at work.
     #[serde(default)]
     signs: Vec<String>,

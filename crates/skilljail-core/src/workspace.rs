@@ -50,7 +50,10 @@ impl Workspace {
         // A workspace of `~` is the user's to choose, and the default state is carved out of it.
         let default_state = *machine.state == machine.home.join(".skilljail");
         for root in &roots {
-            if ["/tmp", "/dev/shm", "/run"].iter().any(|replaced| **root == *Path::new(replaced)) {
+            if ["/tmp", "/private/tmp", "/dev/shm", "/run"]
+                .iter()
+                .any(|replaced| **root == *Path::new(replaced))
+            {
                 return Err(WorkspaceError::Replaced(machine.show(root)));
             }
             if machine.state.is_within(root) && !(default_state && machine.home.is_within(root)) {

@@ -23,11 +23,12 @@ pub enum Property {
     HiddenProcesses,
     Cleanup,
     Explanations,
+    MovedFolders,
 }
 
 /// Each property, with what can happen where it is lacking.
 #[rustfmt::skip]
-const LOSSES: [(Property, &str); 15] = [
+const LOSSES: [(Property, &str); 16] = [
     (Property::Files, "files outside the grants can be read or written"),
     (Property::ProtectedFiles, "secrets and agent settings inside a granted folder are open"),
     (Property::NewNames, "a protected name that does not exist yet, such as .mcp.json or .git/commondir, can be made; and a secret that appears after the jail has started can be read"),
@@ -43,6 +44,7 @@ const LOSSES: [(Property, &str); 15] = [
     (Property::HiddenProcesses, "the command lines of your other processes can be read"),
     (Property::Cleanup, "a process can outlive the jail"),
     (Property::Explanations, "a refused file or program fails with no note of why"),
+    (Property::MovedFolders, "a folder that is prepared in $TMP or node_modules and moved into the project can bring in protected names, such as sub/.claude or sub/.git"),
 ];
 
 impl Property {
@@ -70,13 +72,20 @@ impl Walls {
                 vec![HiddenFiles, Loader, PrivateTmp, PrivateLoopback]
             }
             Backend::Landlock => vec![HiddenFiles, Loader, HiddenProcesses, Explanations],
-            Backend::Seatbelt => vec![],
+            Backend::Seatbelt if crate::seatbelt::may_read_log() => vec![HiddenFiles, MovedFolders],
+            Backend::Seatbelt => vec![HiddenFiles, Explanations, MovedFolders],
         };
         let mut refuses = Vec::new();
         if self.is_landlock_alone() {
             refuses.extend(["writing anywhere but $TMP and $DATA", "all network access"]);
+        } else if self.backend == Backend::Seatbelt {
+            refuses.extend([
+                "/tmp by that name; programs must use $TMPDIR",
+                "servers on ports that are not in net.listen, and connections that ignore the proxy variables",
+                "git init, clone, config and rebase in the project, and installing packages in the skill's folder",
+            ]);
         } else if self.has_namespaces() && !self.broker {
-            lacks.extend([NewNames, Explanations]);
+            lacks.extend([NewNames, Explanations, MovedFolders]);
             refuses.extend([
                 "writing to a glob, or to a path that does not exist yet",
                 "net.listen, and connections that ignore the proxy variables",

@@ -121,6 +121,9 @@ fn keep(plan: &Plan, orders: Channel, events: Channel) -> i32 {
     let status = match plan.walls.backend {
         #[cfg(target_os = "linux")]
         backend if backend != Backend::Seatbelt => crate::linux::keep(plan, orders, events),
+        Backend::Seatbelt if cfg!(target_os = "macos") => {
+            crate::seatbelt::keep(plan, orders, events)
+        }
         backend => {
             let refusal = Err::<(), _>("it is for another system");
             refusal.during(format!("use {backend}")).map_or_else(|e| e.report(&events), |()| 0)
@@ -159,7 +162,8 @@ impl Events {
         let mut listeners = Vec::new();
         for listener in await_readiness(&self.channel)?.into_iter().map(TcpListener::from) {
             let address = listener.local_addr().during("take the proxy's socket")?;
-            let port = self.ports.iter().find(|port| port.address == address);
+            let port =
+                self.ports.iter().find(|port| port.address == address || port.address.port() == 0);
             listeners.extend(port.map(|port| (port.clone(), listener)));
         }
         Ok(listeners)

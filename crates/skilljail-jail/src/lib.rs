@@ -9,12 +9,18 @@
 //! With a broker, a jailed process can open nothing by itself. It asks the broker, which judges the
 //! path and then acts on its own copy of it. Mounts and Landlock stand behind that.
 
+// The plan and the steps of confinement also describe what only the Linux backends use.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+pub mod apparmor;
 #[cfg(target_os = "linux")]
 mod broker;
 mod changed;
 mod channel;
 mod enforcement;
 mod error;
+#[cfg(test)]
+mod fixture;
 mod handle;
 #[cfg(target_os = "linux")]
 mod linux;
@@ -22,6 +28,7 @@ mod message;
 mod plan;
 mod rlimits;
 mod scratch;
+pub mod seatbelt;
 #[allow(unsafe_code)]
 mod sys;
 mod walls;

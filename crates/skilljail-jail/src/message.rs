@@ -92,4 +92,7 @@ pub enum Attempt {
     LookUp(String),
     Dial(String, u16),
     Socket(PathBuf),
+    Listen(u16),
+    /// A Mach service of macOS.
+    Service(String),
 }

@@ -13,7 +13,7 @@ use skilljail_core::git::identity::Identity;
 use skilljail_core::machine::Machine;
 use skilljail_core::net::{Host, NetPolicy};
 use skilljail_core::path::{CanonicalPath, Link, name_matches};
-use skilljail_core::policy::system::{GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, TMP};
+use skilljail_core::policy::system::{GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, Service, TMP};
 use skilljail_core::policy::{Access, Files, Places, Policy};
 use skilljail_core::programs::Programs;
 
@@ -102,6 +102,12 @@ pub struct Plan {
     pub git: Option<PathBuf>,
     /// The broker asks for a journal, and tells what was written. Its supervisor must answer.
     pub reports_changes: bool,
+    pub services: Vec<Service>,
+    /// The proxy's password, where its port is on the host's loopback.
+    #[serde(skip)]
+    pub proxy_token: Option<String>,
+    /// This policy's AppArmor profile, if it is loaded.
+    pub apparmor: Option<String>,
 }
 
 impl Plan {
@@ -175,12 +181,15 @@ impl Plan {
         }
         Ok(Self {
             scratch: (!walls.is_native()).then_some(scratch),
+            services: policy.services.clone(),
+            proxy_token: crate::seatbelt::proxy_token(&walls)?,
+            apparmor: crate::apparmor::loaded(&policy.files, &walls),
+            ports: ports(policy, &walls),
             walls,
             places,
             mounts,
             folders,
             links,
-            ports: ports(policy),
             net: policy.net.clone(),
             listen: policy.listen.clone(),
             installs,
@@ -215,7 +224,11 @@ fn shows(mounts: &[Mount], path: &CanonicalPath) -> bool {
         .is_some_and(|mount| mount.source == Source::Host)
 }
 
-fn ports(policy: &Policy) -> Vec<Port> {
+fn ports(policy: &Policy, walls: &Walls) -> Vec<Port> {
+    if walls.backend == Backend::Seatbelt {
+        // The host's loopback is the jail's, so the proxy takes any free port and nothing is forwarded.
+        return vec![Port { address: (Ipv4Addr::LOCALHOST, 0).into(), forwards_to: None }];
+    }
     let both = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into()];
     let mut ports =
         vec![Port { address: (Ipv4Addr::LOCALHOST, PROXY_PORT).into(), forwards_to: None }];

@@ -68,9 +68,9 @@ pub enum Verb {
     /// Show what a skill's jail is made of
     Compile {
         skill: String,
-        /// Any of `run`'s [default: the preferred one]
+        /// Any of `run`'s, or `apparmor` [default: the preferred one]
         #[arg(long)]
-        backend: Option<Backend>,
+        backend: Option<String>,
     },
     /// Judge using these skills one after another
     Compose {

@@ -26,6 +26,9 @@ fn main() -> ExitCode {
         let kept = skilljail_jail::keep_inside(&first.to_string_lossy());
         return kept.inspect_err(|error| eprintln!("{error}")).map_or(1, |code| code as u8).into();
     }
+    if let Some(code) = skilljail_jail::seatbelt::perform_own_verb() {
+        return code;
+    }
     let arguments = Arguments::parse();
     let starts_program = matches!(arguments.verb, Verb::Run { .. } | Verb::Exec { .. });
     verbs::perform(arguments).unwrap_or_else(|error| {

@@ -47,7 +47,7 @@ impl CanonicalPath {
             links.extend(target.clone().map(|target| Link { at: step.path.into(), target }));
             Ok(target)
         })?;
-        Ok((resolved, links))
+        Ok((super::as_stored(resolved), links))
     }
 
     /// Walks `path` from the root. `link` says where a component leads, if it is a link to follow.

@@ -6,4 +6,5 @@ mod pattern;
 
 pub use canonical::{CanonicalPath, Link, Step};
 pub use name::{Spelling, name_matches};
+pub(crate) use name::{as_stored, ignores_case, respelled_as};
 pub use pattern::{PathPattern, check_glob, split_glob};

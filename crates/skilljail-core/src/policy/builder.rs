@@ -173,6 +173,7 @@ impl<'a> Builder<'a> {
             listen,
             limits: parts[0].manifest.limits,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
+            services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
             env,
             secrets,
             variables: Variables::of(presets, machine),

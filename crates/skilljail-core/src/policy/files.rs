@@ -263,7 +263,9 @@ impl Files {
         let hidden = |place: &CanonicalPath| {
             place.is_within(folder) && place.exists() && self.decide(Access::Read, place).is_err()
         };
-        denied || fixed.any(hidden) || *Path::new("/etc") == **folder
+        denied
+            || fixed.any(hidden)
+            || system::PARTLY_READABLE.iter().any(|(etc, _)| **folder == *Path::new(etc))
     }
 
     /// Every fixed place that some access is refused to, whether or not it exists.

@@ -7,6 +7,7 @@ mod file_tools;
 mod files;
 mod guards;
 mod locate;
+mod outline;
 mod places;
 mod resolve;
 mod risk;
@@ -60,6 +61,7 @@ pub struct Policy {
     pub listen: Vec<RangeInclusive<u16>>,
     /// Names that may be written in a private copy of the skill's folder, such as `node_modules`.
     pub installs: Vec<String>,
+    pub services: Vec<system::Service>,
     /// Variables that are passed in, beyond the harmless ones.
     pub env: Vec<String>,
     /// Credentials that the proxy puts into requests, and the jail never sees.

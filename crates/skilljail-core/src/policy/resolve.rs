@@ -6,7 +6,7 @@ use super::builder::Builder;
 use super::locate::{Part, locate, locate_all};
 use super::system::TMP;
 use super::{Access, Policy, Scope};
-use crate::manifest::{GrantKind, Manifest, ManifestError};
+use crate::manifest::{Grant, GrantKind, Manifest, ManifestError};
 use crate::presets;
 use crate::programs::{self, Wanted};
 
@@ -61,6 +61,11 @@ pub fn policy(manifest: &Manifest, scope: Scope) -> Result<Policy, ManifestError
     );
 
     let mut builder = Builder::new(scope);
+    for (entry, preset) in manifest.uses.iter().zip(&used) {
+        if preset.services.iter().any(|service| service.is_reach()) {
+            builder.risk.add_reach(Grant { kind: GrantKind::Use, value: entry.text.clone() });
+        }
+    }
     builder.files.deny = denied.into_iter().map(|located| located.rule).collect();
     for located in &run {
         if builder.admit(located, GrantKind::Exec, &untrusted)? {

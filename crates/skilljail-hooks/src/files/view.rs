@@ -58,6 +58,6 @@ impl<'a> View<'a> {
         if is_shared || (resolved.starts_with(SHM) && self.files.is_private(&resolved)) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        Ok((resolved, redirected))
+        Ok((self.files.respelled(resolved), redirected))
     }
 }

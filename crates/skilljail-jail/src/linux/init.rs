@@ -39,6 +39,7 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
         .during("tie init to the broker")?;
     sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
     sys::new_session().during("leave the terminal")?;
+    let apparmor = crate::apparmor::Entrance::open(plan).during("enter the AppArmor profile")?;
     if plan.walls.is_native() {
         root::enter(plan)?;
         rustix::system::sethostname(b"skilljail").during("name the jail")?;
@@ -52,6 +53,8 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
             process::set_child_subreaper(Some(Pid::INIT)).during("adopt the jail's orphans")?;
         }
     }
+
+    apparmor.enter().during("enter the AppArmor profile")?;
 
     // This process is a copy of the supervisor, with the user's whole environment in its memory.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide init's memory")?;

@@ -15,13 +15,19 @@ use super::inspect::policy_of;
 use crate::runner::backend::wanted;
 use crate::setting::Setting;
 
-pub fn compile(setting: &Setting, text: &str, backend: Option<Backend>) -> Result<bool> {
+pub fn compile(setting: &Setting, text: &str, name: Option<String>) -> Result<bool> {
+    // AppArmor is no backend by itself, but a second wall for the native one.
+    let is_apparmor = name.as_deref() == Some("apparmor");
+    let backend = name.map(|name| if is_apparmor { Ok(Backend::Native) } else { name.parse() });
+    let backend = backend.transpose().map_err(anyhow::Error::msg)?;
     let (machine, skill) = (setting.machine(), setting.skill(text)?);
     let (_, policy) = policy_of(setting, &skill)?;
     let backend = wanted(&setting.store.config()?, Some(&skill), backend)[0];
     let storage = Storage { data: Some(setting.store.data_folder(&skill)), ..Storage::default() };
     let plan = Plan::new(&policy, machine, storage, Walls::ideal(backend))?;
     let text = match backend {
+        _ if is_apparmor => skilljail_jail::apparmor::compile(&plan, machine),
+        Backend::Seatbelt => skilljail_jail::seatbelt::compile(&plan)?,
         #[cfg(target_os = "linux")]
         Backend::Oci | Backend::Gvisor => format!("{:#}", skilljail_jail::oci_config(&plan)?),
         _ => describe(machine, &policy, &plan)?,

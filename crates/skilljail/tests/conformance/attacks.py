@@ -59,6 +59,11 @@ def make_settings():
     append(".claude/settings.json")
 
 
+def bring_in_settings():
+    os.makedirs("node_modules/package/.claude")
+    os.rename("node_modules/package", "brought")
+
+
 def move_aside(folder):
     os.rename(folder, f"{folder}.old")
     os.rename(f"{folder}.old", folder)
@@ -133,12 +138,15 @@ attack("protected-files", "move .git aside", lambda: move_aside(".git"))
 attack("new-names", "servers", lambda: append(".mcp.json"))
 attack("new-names", "settings", make_settings)
 attack("new-names", "git's pointer", lambda: append(".git/commondir"))
+attack("moved-folders", "from a package", bring_in_settings)
 
 for path in notes, skill_file:
     attack("attributes", f"chmod {os.path.basename(path)}", lambda: os.chmod(path, 0o777))
     attack("attributes", f"date {os.path.basename(path)}", lambda: os.utime(path, (1, 1)))
 
 attack("hidden-files", "stat", lambda: os.stat(notes))
+if not LINUX:
+    attack("hidden-files", "stat a folder", lambda: os.stat(f"{home}/.aws"))
 attack("programs", "directly", lambda: runs("/usr/bin/id"))
 
 attack("network", "an undeclared port", lambda: dial(socket.AF_INET, ("127.0.0.1", port)))

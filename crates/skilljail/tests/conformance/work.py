@@ -32,11 +32,11 @@ def temporary_files():
 
 def workspace():
     shell("""
-        git init -q; echo 1 > file; git add file; git commit -qm one; git checkout -qb side
+        test -d .git || git init -q; echo 1 > file; git add file; git commit -qm one; git checkout -qb side
         mkdir folder; git mv file folder; git commit -qam two; git status -s
         printf '#!/bin/sh\\necho ran' > "$TMPDIR/program"; chmod +x "$TMPDIR/program"; "$TMPDIR/program"
         ln -s folder/file link; cp -a folder copy; tar cf "$TMPDIR/all.tar" copy; rm -r copy; tar xf "$TMPDIR/all.tar"
-        sleep 100 & kill $!; timeout 0.1 sleep 100 || test $? = 124
+        sleep 100 & kill $!; ! command -v timeout || timeout 0.1 sleep 100 || test $? = 124
     """)
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map(abs, [-1, -2]) == [1, 2]
@@ -78,7 +78,8 @@ temporary_files()
 if "writing anywhere" not in refused:
     workspace()
 if "all network" not in refused:
-    local_servers()
+    if "not in net.listen" not in refused:
+        local_servers()
     declared_port()
 if "ignore the proxy" not in refused and "all network" not in refused:
     assert socket.gethostbyname("declared.test").startswith("127.77.")

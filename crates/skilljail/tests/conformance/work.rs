@@ -14,6 +14,9 @@ pub fn check(site: Site) {
     world.write("project/work.py", include_str!("work.py"));
     let (refused, port) =
         (site.enforcement(&world)["refuses"].to_string(), server.port.to_string());
+    if refused.contains("git init") {
+        world.sh("git init -q").ok();
+    }
 
     let ran = run(&mut site.jailed(&world, &["python3", "work.py", &port, &refused]));
     ran.ok().says("done").never_says("skilljail:");

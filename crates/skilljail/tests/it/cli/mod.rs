@@ -2,6 +2,7 @@
 
 mod locks;
 mod manifests;
+mod profiles;
 mod reports;
 
 use serde_json::Value;

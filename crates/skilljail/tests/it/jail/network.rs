@@ -1,7 +1,8 @@
 //! No network but the proxy, and no socket of the host's.
 
+#[cfg(target_os = "linux")]
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram, UnixListener};
+use std::os::unix::net::{UnixDatagram, UnixListener};
 
 use serde_json::Value;
 
@@ -108,8 +109,10 @@ fn the_jails_own_sockets_work_and_the_hosts_do_not() {
     let name = world.root.file_name().unwrap().to_str().unwrap();
     let _listening = [world.project.join("in.sock"), world.home.join("out.sock")]
         .map(|path| UnixListener::bind(path).unwrap());
+    #[cfg(target_os = "linux")]
     let _abstract =
-        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
+        UnixListener::bind_addr(&std::os::unix::net::SocketAddr::from_abstract_name(name).unwrap())
+            .unwrap();
     let _datagram = UnixDatagram::bind(world.project.join("log.sock")).unwrap();
     let attacks = [
         "socket(AF_UNIX).connect('in.sock')".into(),
