@@ -50,7 +50,12 @@ pub(crate) enum Rejection {
 
 impl Token {
     pub fn random() -> io::Result<Token> {
-        Ok(Token { password: crate::random_hex()?, failures: Arc::default() })
+        crate::random_hex().map(Token::with_password)
+    }
+
+    /// For a password that a backend has drawn, and given to its jail.
+    pub fn with_password(password: String) -> Token {
+        Token { password, failures: Arc::default() }
     }
 
     /// The value for the jail's proxy variables.

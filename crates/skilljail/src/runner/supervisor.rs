@@ -94,11 +94,12 @@ impl Supervisor {
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let hidden: Vec<_> = secrets.chain(policy.env.clone()).collect();
         let audit = audit.hiding(&hidden, &machine.env);
-        let network = Network::prepare(machine, &policy, walls.has_namespaces())?;
+        let mut network = Network::prepare(machine, &policy, walls.has_namespaces())?;
         let allowance = Store { machine }.allowance(policy.limits)?;
         let mut plan = Plan::new(&policy, machine, storage, walls)?;
         plan.reports_changes = true;
         plan.provided.extend(network.provided());
+        network.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
         let (jail, events) = Jail::start(&plan)?;
         let warden = Warden::start(jail.keeper(), allowance, &plan, &skill.name, audit.clone())?;
         let supervisor = Arc::new(Self {

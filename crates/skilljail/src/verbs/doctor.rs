@@ -7,11 +7,13 @@ use skilljail_core::backend::Backend;
 use skilljail_core::machine::BINARIES;
 use skilljail_core::settings::Settings;
 use skilljail_core::text::{listed, printable};
-use skilljail_jail::Walls;
+use skilljail_jail::{JailError, Walls, apparmor};
 
 use crate::runner::CLIENT_SANDBOX;
 use crate::runner::backend::{self, Probe};
 use crate::setting::Setting;
+
+const PROFILE_FILE: &str = "/etc/apparmor.d/skilljail";
 
 type Finding = (Level, &'static str, String);
 
@@ -130,6 +132,14 @@ fn try_jail(
     let level = if walls.is_some() { Level::Warning } else { Level::Problem };
     findings
         .extend(failures.iter().map(|(name, error)| (level, "jail", format!("{name}: {error:#}"))));
+    let mut causes = failures.iter().filter_map(|(_, error)| error.downcast_ref::<JailError>());
+    if causes.any(JailError::is_about_namespaces) {
+        let profile = apparmor::userns_profile(&setting.machine().install.join("skilljail"));
+        let text = format!(
+            "on Ubuntu, save this as {PROFILE_FILE} and run `sudo apparmor_parser -r {PROFILE_FILE}`; then run doctor again:\n\n{profile}"
+        );
+        findings.push((Level::Warning, "for the native jail", text));
+    }
     let walls = walls?;
     let landlock = if walls.landlock > 0 {
         format!(", with Landlock {}", walls.landlock)
