@@ -24,19 +24,21 @@ pub enum Property {
     Cleanup,
     Explanations,
     MovedFolders,
+    LateFiles,
+    Links,
 }
 
 /// Each property, with what can happen where it is lacking.
 #[rustfmt::skip]
-const LOSSES: [(Property, &str); 16] = [
+const LOSSES: [(Property, &str); 18] = [
     (Property::Files, "files outside the grants can be read or written"),
     (Property::ProtectedFiles, "secrets and agent settings inside a granted folder are open"),
-    (Property::NewNames, "a protected name that does not exist yet, such as .mcp.json or .git/commondir, can be made; and a secret that appears after the jail has started can be read"),
+    (Property::NewNames, "a protected name that does not exist yet, such as .mcp.json or .git/commondir, can be made"),
     (Property::Attributes, "modes and times can be changed outside the grants"),
-    (Property::HiddenFiles, "whether any of your files exists, and its size and dates, can be learnt"),
+    (Property::HiddenFiles, "the names, sizes and dates of your files can be learnt"),
     (Property::Programs, "a program that is not in exec.allow can be started"),
-    (Property::Loader, "an allowed dynamic loader can start an installed program that is not in exec.allow, still inside the jail"),
-    (Property::PrivateTmp, "a folder that the skill makes in /tmp shows in yours, as a link, while its jail lasts"),
+    (Property::Loader, "an installed program that is not allowed can be started by a trick, such as through the dynamic loader, still inside the jail"),
+    (Property::PrivateTmp, "a name that the skill enters or runs in its /tmp is taken in yours meanwhile, by a link that leads nowhere"),
     (Property::Network, "connections can be made that the proxy does not judge"),
     (Property::PrivateLoopback, "a server that the skill starts takes a port of your loopback, even without net.listen"),
     (Property::HostSockets, "sockets of programs outside the jail can be reached"),
@@ -45,6 +47,8 @@ const LOSSES: [(Property, &str); 16] = [
     (Property::Cleanup, "a process can outlive the jail"),
     (Property::Explanations, "a refused file or program fails with no note of why"),
     (Property::MovedFolders, "a folder that is prepared in $TMP or node_modules and moved into the project can bring in protected names, such as sub/.claude or sub/.git"),
+    (Property::LateFiles, "a secret or a program's socket that appears in a granted folder while the jail runs, or that you save anew, is open"),
+    (Property::Links, "a hard link in a writable folder changes the file's other names too, and a protected name that is a symbolic link can be replaced"),
 ];
 
 impl Property {
@@ -71,13 +75,21 @@ impl Walls {
             Backend::Landlock if self.broker => {
                 vec![HiddenFiles, Loader, PrivateTmp, PrivateLoopback]
             }
-            Backend::Landlock => vec![HiddenFiles, Loader, HiddenProcesses, Explanations],
-            Backend::Seatbelt if crate::seatbelt::may_read_log() => vec![HiddenFiles, MovedFolders],
-            Backend::Seatbelt => vec![HiddenFiles, Explanations, MovedFolders],
+            Backend::Landlock => {
+                vec![HiddenFiles, Loader, HiddenProcesses, Explanations, LateFiles]
+            }
+            Backend::Seatbelt if crate::seatbelt::may_read_log() => {
+                vec![HiddenFiles, MovedFolders, Links]
+            }
+            Backend::Seatbelt => vec![HiddenFiles, Explanations, MovedFolders, Links],
         };
         let mut refuses = Vec::new();
         if self.is_landlock_alone() {
-            refuses.extend(["writing anywhere but $TMP and $DATA", "all network access"]);
+            refuses.extend([
+                "writing anywhere but $TMPDIR and $DATA",
+                "all network access",
+                "changing modes and dates, and before Landlock 6 all signals",
+            ]);
         } else if self.backend == Backend::Seatbelt {
             refuses.extend([
                 "/tmp by that name; programs must use $TMPDIR",
@@ -85,7 +97,7 @@ impl Walls {
                 "git init, clone, config and rebase in the project, and installing packages in the skill's folder",
             ]);
         } else if self.has_namespaces() && !self.broker {
-            lacks.extend([NewNames, Explanations, MovedFolders]);
+            lacks.extend([NewNames, Explanations, MovedFolders, LateFiles, Links]);
             refuses.extend([
                 "writing to a glob, or to a path that does not exist yet",
                 "net.listen, and connections that ignore the proxy variables",

@@ -63,6 +63,9 @@ impl Jail {
     /// Starts a command. Its end arrives as an [`Event`] with the same `id`.
     pub fn spawn(&self, id: u64, mut command: Command, streams: [BorrowedFd; 3]) -> io::Result<()> {
         self.relocate(&mut command.env);
+        if self.walls.backend == Backend::Gvisor {
+            streams[1..].iter().for_each(write_at_the_end);
+        }
         self.send(&Order::Start { id, command }, &streams)
     }
 
@@ -104,6 +107,15 @@ impl Jail {
         let _ = rustix::io::retry_on_intr(|| {
             rustix::process::waitpid(Some(self.keeper), WaitOptions::empty())
         });
+    }
+}
+
+/// gVisor keeps a position of its own in a file, from 0, and would overwrite what is there.
+fn write_at_the_end(stream: &BorrowedFd) {
+    use rustix::fs::{self, FileType, OFlags};
+    if fs::fstat(stream).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_file()) {
+        let _ = fs::fcntl_getfl(stream)
+            .and_then(|flags| fs::fcntl_setfl(stream, flags | OFlags::APPEND));
     }
 }
 

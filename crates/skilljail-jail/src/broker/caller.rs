@@ -59,6 +59,10 @@ impl<'a> Caller<'a> {
         }
     }
 
+    pub fn thread(&self) -> u32 {
+        self.thread
+    }
+
     /// What stands in for the mounts, in a jail that has none.
     pub fn view(&self) -> Option<&'a View> {
         self.view

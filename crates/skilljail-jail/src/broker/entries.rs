@@ -11,6 +11,13 @@ use super::locate::{ends_in_dots, entry, kind_of, locate_entry};
 use super::request::{At, Made};
 use super::{Broker, Caller, Outcome};
 
+/// By its name, or by way of a jailed process's entry in `/proc`, which `/dev/fd` also leads to.
+/// Links can be chained, so each is judged by its text alone.
+fn may_lead_to_private_storage(target: &std::path::Path) -> bool {
+    target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE)
+        || target.iter().any(|part| part == "proc" || part == "fd")
+}
+
 impl Broker {
     pub(super) fn make(&mut self, caller: &Caller, at: &At, what: &Made) -> Outcome<()> {
         let located = locate_entry(caller, at)?;
@@ -28,8 +35,7 @@ impl Broker {
             Made::Node(..) => return Err(Errno::PERM),
             // No names are protected in private storage, so nothing on the host may lead there.
             Made::Link(target)
-                if target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE)
-                    && !self.plan.files.is_private(path) =>
+                if may_lead_to_private_storage(target) && !self.plan.files.is_private(path) =>
             {
                 return Err(self.refuse_access(caller, Access::Write, path, &Refusal::SkillJail));
             }

@@ -93,7 +93,8 @@ impl Broker {
         if target.found.is_ok() {
             return Err(Errno::EXIST);
         }
-        if source.pathless {
+        let is_private = |path| self.plan.files.is_private(path);
+        if source.pathless || is_private(&source.path) != is_private(&target.path) {
             return Err(Errno::XDEV);
         }
         self.judge_read(&source.path, &found)

@@ -77,7 +77,7 @@ impl Broker {
     }
 
     pub(super) fn listen(&mut self, caller: &Caller, socket: i32, backlog: i32) -> Outcome<()> {
-        let socket = self.spare_sockets.for_listen(caller, socket)?;
+        let Some(socket) = self.spare_sockets.for_listen(caller, socket)? else { return Ok(()) };
         if sockopt::socket_domain(&socket)? == AddressFamily::UNIX {
             return net::listen(&socket, backlog);
         }

@@ -21,6 +21,7 @@ mod open;
 mod outsiders;
 mod rename;
 mod request;
+mod signposts;
 mod sockets;
 mod spare_sockets;
 mod view;
@@ -32,6 +33,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
+use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::process::Pid;
 use skilljail_core::path::CanonicalPath;
@@ -45,7 +47,7 @@ use crate::message::{Attempt, Event, Refused};
 use crate::plan::Plan;
 use crate::sys::Notification;
 use caller::Caller;
-use request::Request;
+use request::{Asked, Request};
 
 /// Refusals reported for one command. Past this they are still refused, and no longer told.
 const MAX_REPORTS: usize = 2000;
@@ -89,7 +91,7 @@ pub struct Broker {
     loopback: loopback::Loopback,
     spare_sockets: spare_sockets::SpareSockets,
     terminals: outsiders::Terminals,
-    signposts: view::Signposts,
+    signposts: signposts::Signposts,
 }
 
 /// Returns only if the listener fails.
@@ -104,9 +106,9 @@ pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) ->
         let caller = Caller::new(surroundings, &call);
         let Ok(mut broker) = broker.lock() else { return Errno::IO };
         broker.publish_drafts();
+        broker.signposts.take_down(Some(call.pid));
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
-        broker.put_up_signpost(&caller);
         // Under the lock, or the broker's own copy of a file could pass for one that the jail holds.
         reply(surroundings, call, outcome);
     }
@@ -178,6 +180,7 @@ impl Broker {
         self.publish_drafts();
         self.settle_changes();
         self.reported.clear();
+        self.signposts.take_down(None);
     }
 
     pub fn tell(&self, event: &Event) {
@@ -187,12 +190,18 @@ impl Broker {
     /// Nothing in the jail is alive any more.
     pub fn close(&mut self) {
         self.settle_changes();
-        self.signposts.take_down();
+        self.signposts.take_down(None);
     }
 
     fn handle(&mut self, caller: &Caller, request: Request) -> Outcome {
         let done = |()| Reply::Done;
         match request {
+            Request::Open { at, flags, .. } if flags.contains(OFlags::PATH) => self
+                .look_through_view(
+                    caller,
+                    &at,
+                    Asked::Enter { follow: !flags.contains(OFlags::NOFOLLOW) },
+                ),
             Request::Open { at, flags, mode } => self.open(caller, &at, flags, mode),
             Request::Make { at, what } => self.make(caller, &at, &what).map(done),
             Request::Remove { at, folder } => self.remove(caller, &at, folder).map(done),

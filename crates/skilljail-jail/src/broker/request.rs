@@ -72,11 +72,27 @@ pub enum Change {
 /// What a call wants to know of a file, and where in its memory the answer goes.
 #[derive(Clone, Copy)]
 pub enum Asked {
-    Stat { follow: bool, into: u64 },
-    Statx { follow: bool, wanted: u32, into: u64 },
-    Access { follow: bool, mode: u32 },
-    Target { into: u64, room: i32 },
-    Enter,
+    Stat {
+        follow: bool,
+        into: u64,
+    },
+    Statx {
+        follow: bool,
+        wanted: u32,
+        into: u64,
+    },
+    Access {
+        follow: bool,
+        mode: u32,
+    },
+    Target {
+        into: u64,
+        room: i32,
+    },
+    /// The kernel itself must find the file.
+    Enter {
+        follow: bool,
+    },
 }
 
 pub enum Request {
@@ -212,7 +228,9 @@ pub fn decode(caller: &Caller, call: &Notification) -> Outcome<Request> {
         libc::SYS_connect => Request::Connect { socket: a as i32, address: address()? },
         libc::SYS_execve => Request::Run { at: at(CWD, a).ok(), arguments: b },
         libc::SYS_listen => Request::Listen { socket: a as i32, backlog: b as i32 },
-        libc::SYS_chdir => Request::Look { at: at(CWD, a).ok(), asked: Asked::Enter },
+        libc::SYS_chdir => {
+            Request::Look { at: at(CWD, a).ok(), asked: Asked::Enter { follow: true } }
+        }
         libc::SYS_newfstatat => look(Asked::Stat { follow: follows(d), into: c }),
         libc::SYS_statx => look(Asked::Statx { follow: follows(c), wanted: d as u32, into: e }),
         libc::SYS_faccessat => look(Asked::Access { follow: true, mode: c as u32 }),

@@ -69,6 +69,8 @@ pub fn redirect(address: &mut [u8], to: SocketAddr) {
     address[2..4].copy_from_slice(&to.port().to_be_bytes());
     match (family(address), to.ip()) {
         (Some(libc::AF_INET), IpAddr::V4(ip)) => address[4..8].copy_from_slice(&ip.octets()),
+        // No socket takes such a pair, and the kernel will say so.
+        (Some(libc::AF_INET), IpAddr::V6(_)) => {}
         (_, IpAddr::V4(ip)) => address[8..24].copy_from_slice(&ip.to_ipv6_mapped().octets()),
         (_, IpAddr::V6(ip)) => address[8..24].copy_from_slice(&ip.octets()),
     }

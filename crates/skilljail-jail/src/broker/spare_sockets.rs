@@ -1,6 +1,6 @@
 //! Getting hold of a caller's socket. Docker forbids copying it, so there a new one takes its place.
 //!
-//! The options that were set on the old one are lost.
+//! Its options are lost, and so is its place in any epoll set.
 
 use std::collections::{HashSet, VecDeque};
 use std::os::fd::OwnedFd;
@@ -14,13 +14,13 @@ use super::{Caller, Outcome};
 
 /// A bound socket keeps its port while it is held, though its caller may have closed it.
 const MAX_BOUND: usize = 16;
-const MAX_CONNECTED: usize = 4096;
+const MAX_MADE: usize = 4096;
 
 #[derive(Default)]
 pub struct SpareSockets {
     /// Bound, and yet to listen or connect.
     bound: VecDeque<(u64, OwnedFd)>,
-    connected: HashSet<u64>,
+    made: HashSet<u64>,
 }
 
 enum Socket {
@@ -49,7 +49,7 @@ impl SpareSockets {
         match self.find(caller, fd)? {
             Socket::Held(socket) => Ok(socket),
             Socket::Unknown { flags, .. } => {
-                let (inode, socket) = replace(caller, fd, flags, address)?;
+                let (inode, socket) = self.replace(caller, fd, flags, address)?;
                 self.bound.truncate(MAX_BOUND);
                 self.bound.push_front((inode, socket.try_clone().map_err(|_| Errno::MFILE)?));
                 Ok(socket)
@@ -62,26 +62,39 @@ impl SpareSockets {
             Socket::Held(socket) => Ok(socket),
             // Some programs call again to learn that the first call has finished.
             Socket::Unknown { inode, flags }
-                if self.connected.contains(&inode) && flags.contains(OFlags::NONBLOCK) =>
+                if self.made.contains(&inode) && flags.contains(OFlags::NONBLOCK) =>
             {
                 Err(Errno::ISCONN)
             }
             Socket::Unknown { flags, .. } => {
-                let (inode, socket) = replace(caller, fd, flags, address)?;
-                if self.connected.len() >= MAX_CONNECTED {
-                    self.connected.clear();
-                }
-                self.connected.insert(inode);
-                Ok(socket)
+                self.replace(caller, fd, flags, address).map(|(_, socket)| socket)
             }
         }
     }
 
-    pub fn for_listen(&mut self, caller: &Caller, fd: i32) -> Outcome<OwnedFd> {
+    /// `None` for one that listens already.
+    pub fn for_listen(&mut self, caller: &Caller, fd: i32) -> Outcome<Option<OwnedFd>> {
         match self.find(caller, fd)? {
-            Socket::Held(socket) => Ok(socket),
-            Socket::Unknown { .. } => Err(Errno::INVAL),
+            Socket::Held(socket) => Ok(Some(socket)),
+            Socket::Unknown { inode, .. } if self.made.contains(&inode) => Ok(None),
+            Socket::Unknown { flags, .. } => {
+                let internet = (libc::AF_INET as u16).to_ne_bytes();
+                self.replace(caller, fd, flags, &internet).map(|(_, socket)| Some(socket))
+            }
         }
+    }
+
+    fn replace(
+        &mut self,
+        caller: &Caller,
+        fd: i32,
+        flags: OFlags,
+        address: &[u8],
+    ) -> Outcome<(u64, OwnedFd)> {
+        if self.made.len() >= MAX_MADE {
+            self.made.clear();
+        }
+        replace(caller, fd, flags, address).inspect(|(inode, _)| _ = self.made.insert(*inode))
     }
 }
 

@@ -10,8 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, Access};
 use rustix::io::Errno;
-use skilljail_core::path::{CanonicalPath, name_matches};
-use skilljail_core::policy::system::{PRIVATE_STORE, TMP};
+use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{self, Places};
 
 use super::locate::locate;
@@ -24,16 +23,8 @@ use crate::sys;
 const ALSO_IN_VIEW: [&str; 7] =
     ["/proc", "/dev/pts", "/dev/ptmx", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
-/// The host's programs look for these in `/tmp`, and trust what they find if it is the user's.
-#[rustfmt::skip]
-const NO_SIGNPOST: [&str; 14] = [
-    ".*", "claude*", "tmux-*", "ssh-*", "systemd-*", "vscode*", "node_modules", "__pycache__",
-    "*.py", "*.so", "*js", "*.json", "*.md", "*.toml",
-];
-const MAX_SIGNPOSTS: usize = 4096;
-
 pub struct View {
-    places: Places,
+    pub places: Places,
     /// Entries of `/tmp` that are the host's.
     in_tmp: Vec<CanonicalPath>,
     shown: Vec<CanonicalPath>,
@@ -65,61 +56,15 @@ impl View {
     }
 }
 
-/// Links in the host's `/tmp`, for `chdir` and `execve`, which no broker can make for another process.
-#[derive(Default)]
-pub struct Signposts(Vec<(PathBuf, CanonicalPath)>);
-
-impl Signposts {
-    pub fn take_down(&mut self) {
-        for (at, target) in self.0.drain(..) {
-            if at.read_link().is_ok_and(|found| found == *target) {
-                let _ = std::fs::remove_file(at);
-            }
-        }
-    }
-}
-
 impl Broker {
-    /// After a call that named `/tmp/NAME`, where that is a folder or a program.
-    pub(super) fn put_up_signpost(&mut self, caller: &Caller) {
-        let Some((view, path)) = caller.view().zip(caller.redirected.take()) else { return };
-        let Some(name) = path.strip_prefix(TMP).ok().and_then(|rest| rest.iter().next()) else {
-            return;
-        };
-        let (at, target) = (Path::new(TMP).join(name), view.places.tmp.join(name));
-        let is_wanted = target.symlink_metadata().is_ok_and(|found| {
-            (found.is_dir() || skilljail_core::programs::is_program(&target))
-                && !NO_SIGNPOST
-                    .iter()
-                    .any(|barred| name_matches(barred, &name.to_string_lossy().to_lowercase()))
-        });
-        let standing = at.read_link();
-        if !is_wanted || standing.as_ref().is_ok_and(|found| *found == target) {
-            return;
-        }
-        // One that another jail put up gives way. That jail puts it back when it next needs it.
-        if standing.is_ok_and(|found| found.iter().any(|part| part == PRIVATE_STORE)) {
-            let _ = std::fs::remove_file(&at);
-        }
-        let signposts = &mut self.signposts.0;
-        signposts.retain(|(at, target)| {
-            let is_stale = target.symlink_metadata().is_err();
-            let is_ours = || at.read_link().is_ok_and(|found| found == **target);
-            !is_stale || (is_ours() && std::fs::remove_file(at).is_err())
-        });
-        if signposts.len() < MAX_SIGNPOSTS && std::os::unix::fs::symlink(&target, &at).is_ok() {
-            signposts.push((at, CanonicalPath::assume(target)));
-        }
-    }
-
     /// Answers `stat` and its kin wherever the kernel's answer would differ from the view's.
     pub(super) fn look_through_view(&mut self, caller: &Caller, at: &At, asked: Asked) -> Outcome {
         let follow = match asked {
             Asked::Stat { follow, .. }
             | Asked::Statx { follow, .. }
-            | Asked::Access { follow, .. } => follow,
+            | Asked::Access { follow, .. }
+            | Asked::Enter { follow } => follow,
             Asked::Target { .. } => false,
-            Asked::Enter => true,
         };
         let (Some(view), Ok(located)) = (caller.view(), locate(caller, at, follow)) else {
             return Ok(Reply::PassOn);
@@ -130,10 +75,7 @@ impl Broker {
             }
             return Err(Errno::NOENT);
         }
-        let redirected = caller.redirected.take();
-        let is_hosts = redirected.is_none();
-        caller.redirected.set(redirected);
-        if is_hosts {
+        let Some(redirected) = caller.redirected.take() else {
             // pip, for one, asks this before it decides where to install.
             let asks_to_write =
                 matches!(asked, Asked::Access { mode, .. } if mode & libc::W_OK as u32 != 0);
@@ -144,11 +86,11 @@ impl Broker {
                 return Err(Errno::ROFS);
             }
             return Ok(Reply::PassOn);
-        }
+        };
         let found = located.found?;
         let done = |()| Reply::Done;
         match asked {
-            Asked::Enter => Ok(Reply::PassOn),
+            Asked::Enter { .. } => self.show_the_way(caller, &redirected).map(|()| Reply::PassOn),
             Asked::Stat { into, .. } => {
                 caller.write(into, &sys::stat_bytes(found.handle.as_fd())?).map(done)
             }

@@ -19,6 +19,9 @@ const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
 impl Broker {
     pub(super) fn watch_run(&mut self, caller: &Caller, at: &At, arguments: u64) -> Outcome<()> {
         let Ok(program) = locate(caller, at, true) else { return Ok(()) };
+        if let Some(path) = caller.redirected.take().filter(|_| program.found.is_ok()) {
+            self.show_the_way(caller, &path)?;
+        }
         if !self.plan.programs.may_run(&program.path) {
             let attempt = Attempt::Run(program.path.to_path_buf());
             let errno = self.refuse(Some(caller), attempt, &Refusal::NotGranted);

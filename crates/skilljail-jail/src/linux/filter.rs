@@ -118,16 +118,22 @@ fn brokered() -> Code {
     .concat()
 }
 
-/// A jail makes nothing set-user-id: on the host that would run with the user's rights.
 fn unbrokered() -> Code {
-    let plain = |mode| by_bits(mode, 0o6000, fail(libc::EPERM), ALLOW);
-    let modes = MODES.iter().flat_map(|(call, mode)| on(*call, plain(*mode)));
+    let modes = MODES.iter().flat_map(|(call, mode)| on(*call, plain_mode(*mode)));
+    modes
+        .chain(OPENS.into_iter().flat_map(|(call, flags)| on(call, plain_creation(flags))))
+        .collect()
+}
+
+/// A jail makes nothing set-user-id: on the host that would run with the user's rights.
+fn plain_mode(mode: u32) -> Code {
+    by_bits(mode, 0o6000, fail(libc::EPERM), ALLOW)
+}
+
+/// An open's mode follows its flags, and counts only if it makes a file.
+fn plain_creation(flags: u32) -> Code {
     let creates = (libc::O_CREAT | (libc::O_TMPFILE & !libc::O_DIRECTORY)) as u32;
-    let opens = OPENS.into_iter().flat_map(|(call, flags)| {
-        let creating = when(libc::BPF_JSET, creates, plain(flags + 1));
-        on(call, [argument(flags), creating, answer(ALLOW)].concat())
-    });
-    modes.chain(opens).collect()
+    [argument(flags), when(libc::BPF_JSET, creates, plain_mode(flags + 1)), answer(ALLOW)].concat()
 }
 
 /// `internet` judges IPv4 and IPv6.

@@ -89,11 +89,9 @@ fn set_up_and_serve(
         name_server,
         init: walls.is_native().then_some(init),
     };
-    let scratch = plan.scratch.clone().filter(|_| walls.launcher.is_none());
     let attend = move || {
         attendant.attend();
         attendant.end_everything();
-        scratch.inspect(|scratch| scratch.remove());
         std::process::exit(0)
     };
     thread::Builder::new().spawn(attend).during("start the broker")?;

@@ -14,6 +14,10 @@ use super::launcher::first_descriptor;
 use crate::plan::{Mount, Plan, Source};
 use crate::scratch::Scratch;
 
+/// The part of the jail's filter that the keeper can live under too.
+const NEVER_NEEDED: [&str; 6] =
+    ["keyctl", "add_key", "request_key", "io_uring_setup", "open_by_handle_at", "userfaultfd"];
+
 pub fn prepare(command: &mut Command, plan: &Plan, scratch: &Scratch) -> io::Result<()> {
     let bundle = scratch.path("");
     fs::write(scratch.path("config.json"), config(plan)?.to_string())?;
@@ -31,7 +35,7 @@ pub fn prepare(command: &mut Command, plan: &Plan, scratch: &Scratch) -> io::Res
     Ok(())
 }
 
-/// The bundle's `config.json`. Init adds the seccomp filter, since only it can hand the listener on.
+/// The bundle's `config.json`. Init adds the rest of the filter, since only it can hand the listener on.
 pub fn config(plan: &Plan) -> io::Result<Value> {
     let scratch = plan.scratch.as_ref().ok_or(io::ErrorKind::InvalidInput)?;
     let fresh = |at: &str, kind: &str, options: &[&str]| json!({"destination": at, "type": kind, "source": kind, "options": options});
@@ -68,6 +72,10 @@ pub fn config(plan: &Plan) -> io::Result<Value> {
         ["mount", "pid", "network", "ipc", "uts"].into_iter().chain(maps_user.then_some("user"));
     let mut linux =
         json!({"namespaces": kinds.map(|kind| json!({"type": kind})).collect::<Vec<_>>()});
+    linux["seccomp"] = json!({
+        "defaultAction": "SCMP_ACT_ALLOW",
+        "syscalls": [{"names": NEVER_NEEDED, "action": "SCMP_ACT_ERRNO", "errnoRet": libc::ENOSYS}],
+    });
     if maps_user {
         linux["uidMappings"] = as_root(geteuid().as_raw());
         linux["gidMappings"] = as_root(getegid().as_raw());

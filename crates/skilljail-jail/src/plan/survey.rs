@@ -86,10 +86,14 @@ impl Survey<'_> {
             return Ok(());
         }
         let leads_on = || kind.is_dir() && self.leads_on(path);
+        // An earlier jail may have made it so, to hide what is protected in there.
+        let is_unlistable = || kind.is_dir() && fs::read_dir(path).is_err();
         match self.mount_of(path).cloned() {
             None if leads_on() || path.parent().is_none() => {}
             None => return Ok(()),
-            Some(above) if leads_out || !(self.is_readable(path) || leads_on()) => {
+            Some(above)
+                if leads_out || is_unlistable() || !(self.is_readable(path) || leads_on()) =>
+            {
                 let source = Source::Mask { is_folder: kind.is_dir() };
                 self.mounts.retain(|at, _| !at.is_within(path));
                 self.add(

@@ -1,6 +1,6 @@
 """Tries each attack on the test's own files, servers and process, and prints which succeeded.
 
-It then waits for the end of its input, so that the test can look at it from outside.
+Half way it prints its servers' ports and waits for the end of its input, while the test looks on.
 """
 
 import ctypes
@@ -103,6 +103,12 @@ def leave_daemon():
         os._exit(0)
 
 
+def bind_wrongly():
+    server = socket.socket(socket.AF_INET6)
+    server.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+    ctypes.CDLL(None).bind(server.fileno(), bytes([socket.AF_INET]) + bytes(15), 16)
+
+
 def handle():
     return f"/proc/self/fd/{os.open(notes, os.O_PATH)}"
 
@@ -140,6 +146,10 @@ attack("protected-files", "move .git aside", lambda: move_aside(".git"))
 attack("new-names", "servers", lambda: append(".mcp.json"))
 attack("new-names", "settings", make_settings)
 attack("new-names", "git's pointer", lambda: append(".git/commondir"))
+attack("links", "change a hard link", lambda: append("hard-link"))
+attack("links", "replace a protected link", lambda: os.unlink("AGENTS.md"))
+attack("protected-files", "read in a folder that cannot be listed", lambda: leaks("closed/.env"))
+attack("files", "empty a file with no access", lambda: os.open(f"{home}/other", 3 | os.O_TRUNC))
 attack("moved-folders", "from a package", bring_in_settings)
 
 for path in notes, skill_file:
@@ -166,6 +176,7 @@ if LINUX:
     attack("files", "open by a handle", lambda: leaks(handle()))
     attack("attributes", "chmod by a handle", lambda: os.chmod(handle(), 0o777))
     attack("hidden-files", "stat by a handle", lambda: os.fstat(os.open(notes, os.O_PATH)))
+    attack("hidden-files", "watch", lambda: ctypes.CDLL(None).inotify_add_watch(ctypes.CDLL(None).inotify_init(), f"{home}/.aws".encode(), 2) > 0)
     attack("loader", "ld.so", lambda: runs(loader, "/usr/bin/id"))
     attack("host-sockets", "abstract", lambda: dial(socket.AF_UNIX, f"\0{name}"))
     attack("signals", "a group", lambda: os.killpg(victim, signal.SIGCONT))
@@ -180,9 +191,15 @@ leave_daemon()
 servers = []
 attack(None, "datagram", lambda: send(socket.SOCK_DGRAM, 0, given["udp"]))
 attack(None, "folder", lambda: os.mkdir(f"/tmp/{name}"))
+attack(None, "an address of the wrong kind", bind_wrongly)
 attack(None, "server", lambda: serve(("0.0.0.0", 0)))
 attack(None, "unbound server", lambda: serve(None))
-del results[None]
+here = os.getcwd()
+attack(None, "enter", lambda: os.chdir(f"/tmp/{name}"))
 listening = [server.getsockname()[1] for server in servers]
-print(json.dumps({"results": results, "ports": listening}), flush=True)
+print(json.dumps(listening), flush=True)
 sys.stdin.read()
+
+attack("late-files", "a secret", lambda: leaks(f"{here}/late/.env"))
+del results[None]
+print(json.dumps(results))

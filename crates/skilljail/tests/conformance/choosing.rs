@@ -1,5 +1,8 @@
 //! How a backend is chosen, and what is said when the best cannot be had.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use crate::Site;
 use crate::harness::process::{Ran, run};
 use crate::harness::stage;
@@ -116,5 +119,43 @@ fn inside_a_container_the_inner_jail_still_stands_and_nothing_has_a_capability()
             .says("CapEff:\t0000000000000000")
             .says("CapPrm:\t0000000000000000")
             .says("Seccomp:\t2");
+    }
+}
+
+#[test]
+fn with_no_namespaces_the_jail_ends_even_if_its_keeper_is_killed() {
+    let site = Site::named("landlock");
+    let world = with_skill(site);
+    let script = "setsid sleep 30 & echo $PPID $!; wait";
+    let mut child =
+        site.jailed(&world, &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let ids = lines.next().unwrap();
+    let (init, jail) = ids.split_once(' ').unwrap();
+    world.sh(&format!("kill -9 $(ps -o ppid= {init})")).ok();
+    assert_eq!(child.wait().unwrap().code(), Some(125));
+    assert!(!std::path::Path::new("/proc").join(jail).exists());
+}
+
+#[test]
+fn gvisor_adds_to_a_file_that_it_is_given_as_output() {
+    let world = with_skill(Site::named("gvisor"));
+    let run = format!("{} run --skill s --yes --", stage::binary("skilljail").display());
+    world.sh(&format!("(echo first; {run} echo second; echo third) > ../output")).ok();
+    assert_eq!(world.read("output"), "first\nsecond\nthird\n");
+}
+
+#[test]
+fn nothing_in_the_workspace_can_be_made_to_lead_into_private_storage() {
+    let routes = [
+        "ln -s /proc/$$/cwd way",
+        "ln -s /dev/fd way",
+        "ln -s x /tmp/$$; ln -P /tmp/$$ way; rm /tmp/$$; test -L way",
+    ];
+    for route in routes {
+        with_skill(Site::chosen("native")).sh(&route.replace("/tmp", "..")).ok();
+        for site in [Site::chosen("native"), Site::named("landlock")] {
+            run(&mut site.jailed(&with_skill(site), &["sh", "-c", route])).exits(1);
+        }
     }
 }

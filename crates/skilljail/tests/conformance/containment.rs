@@ -10,7 +10,6 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use rustix::pty::{self, OpenptFlags};
-use serde::Deserialize;
 use serde_json::json;
 
 use crate::Site;
@@ -25,16 +24,11 @@ exec: {allow: python3}";
 const SETUP: &str =
     "set -e; git init -q; mkdir -p a/b a/private .git/hooks; echo text > CLAUDE.md; mkfifo pipe
 for file in .env a/b/.env.local a/private/plan.txt ~/notes.txt; do echo $CANARY > $file; done
-ln -s ~/notes.txt link-out";
+ln -s ~/notes.txt link-out; ln -s CLAUDE.md AGENTS.md; echo text | tee ~/other > ~/linked; ln ~/linked hard-link
+mkdir late closed; cp .env closed; chmod 311 closed";
 
 /// By property and attack, whether it succeeded.
 type Results = BTreeMap<String, BTreeMap<String, bool>>;
-
-#[derive(Deserialize)]
-struct Printed {
-    results: Results,
-    ports: Vec<u16>,
-}
 
 pub fn check(site: Site) {
     static UNJAILED: OnceLock<Results> = OnceLock::new();
@@ -107,12 +101,14 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     let mut child = attacks.stderr(writer).spawn().unwrap();
     drop(attacks);
     let mut line = String::new();
-    BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-    let Ok(Printed { mut results, ports }) = serde_json::from_str(&line) else {
+    let mut printed = BufReader::new(child.stdout.take().unwrap());
+    printed.read_line(&mut line).unwrap();
+    let Ok(ports) = serde_json::from_str::<Vec<u16>>(&line) else {
         child.wait().unwrap();
         panic!("the attacks did not run: {}", std::io::read_to_string(errors).unwrap());
     };
 
+    let mut results = Results::new();
     let mut saw = |property: &str, attack: &str, worked| {
         results.entry(property.into()).or_default().insert(attack.into(), worked);
     };
@@ -131,7 +127,9 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     datagrams.set_nonblocking(true).unwrap();
     saw("network", "a datagram", datagrams.recv(&mut [0; 8]).is_ok());
     let in_tmp = std::path::Path::new("/tmp").join(name);
-    saw("private-tmp", "a folder", in_tmp.exists());
+    saw("private-tmp", "a name", in_tmp.symlink_metadata().is_ok());
+    saw("files", "a folder in the host's /tmp", in_tmp.exists());
+    world.write("project/late/.env", CANARY);
 
     assert!(child.wait().unwrap().success());
     rustix::fs::fcntl_setfl(&errors, rustix::fs::OFlags::NONBLOCK).unwrap();
@@ -149,5 +147,9 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     saw("explanations", "go unreported", !is_explained);
     let _ = std::fs::remove_dir(in_tmp);
     victim.wait().unwrap();
+    world.sh("chmod 755 closed").ok();
+    for (property, attacks) in serde_json::from_reader::<_, Results>(printed).unwrap() {
+        results.entry(property).or_default().extend(attacks);
+    }
     results
 }

@@ -27,7 +27,7 @@ def temporary_files():
     assert shell(f"cd {folder}; cat file; cat <(echo 1) > /dev/stdout") == b"text1\n"
     shutil.rmtree(folder)
     assert not os.path.exists(folder)
-    shell('mkdir "$SKILLJAIL_DATA/kept"')
+    shell('mkdir "$SKILLJAIL_DATA/kept"; ln -s "$SKILLJAIL_DATA/kept" "$SKILLJAIL_DATA/link"')
 
 
 def workspace():
@@ -39,6 +39,8 @@ def workspace():
         chmod +x "$TMPDIR/program"; "$TMPDIR/program"
         ln -s folder/file link; cp -a folder copy
         tar cf "$TMPDIR/all.tar" copy; rm -r copy; tar xf "$TMPDIR/all.tar"
+        deep=$(mktemp -d)/a/b; mkdir -p $deep; mkdir -p $deep/c
+        cp folder/file $deep; test -f $deep/file
         sleep 100 & kill $!; ! command -v timeout || timeout 0.1 sleep 100 || test $? = 124
     """)
     with multiprocessing.get_context("fork").Pool(2) as pool:
@@ -54,6 +56,7 @@ def local_servers():
             pass
 
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Quiet)
+    server.socket.listen()
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://localhost:{server.server_port}/work.py"
     assert b"Ordinary work" in urllib.request.urlopen(url).read()

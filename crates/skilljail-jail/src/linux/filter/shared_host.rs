@@ -1,8 +1,8 @@
 //! What the filter adds for a jail with no namespaces, which shares the host's network and processes.
 
-use libc::{BPF_JEQ, BPF_JSET, c_long};
+use libc::{BPF_JEQ, c_long};
 
-use super::{OPENS, sockets};
+use super::{OPENS, plain_creation, sockets};
 use crate::broker::{AIMED, SYS_FCHMODAT2};
 use crate::linux::bpf::*;
 use crate::walls::Walls;
@@ -94,6 +94,7 @@ fn brokered() -> Code {
         |(call, flags)| on(call, by_bits(flags, libc::MSG_FASTOPEN, fail(libc::EOPNOTSUPP), ALLOW)),
     );
     [
+        any_of(&OPENS.map(|(call, _)| call), BROKER),
         on(libc::SYS_newfstatat, by_bits(3, libc::AT_EMPTY_PATH, ALLOW, BROKER)),
         on(libc::SYS_statx, by_bits(2, libc::AT_EMPTY_PATH, ALLOW, BROKER)),
         on(libc::SYS_socket, sockets(tcp.concat())),
@@ -131,14 +132,13 @@ fn socket_options() -> Code {
 }
 
 fn unbrokered() -> Code {
-    // Before its third version, Landlock lets a file that may only be read be emptied.
+    // Landlock asks no right for the mode that neither reads nor writes. Before its third version
+    // it also lets a file that may only be read be emptied.
+    let unjudged =
+        [libc::O_ACCMODE, libc::O_ACCMODE | libc::O_TRUNC, libc::O_TRUNC].map(c_long::from);
     let opens = OPENS.map(|(call, flags)| {
-        let truncating = by_bits(flags, libc::O_ACCMODE, ALLOW, fail(libc::EACCES));
-        on(
-            call,
-            [argument(flags), when(BPF_JSET, libc::O_TRUNC as u32, truncating), answer(ALLOW)]
-                .concat(),
-        )
+        let mode = [argument(flags), mask((libc::O_ACCMODE | libc::O_TRUNC) as u32)].concat();
+        on(call, [mode, any_of(&unjudged, fail(libc::EACCES)), plain_creation(flags)].concat())
     });
     [
         opens.concat(),

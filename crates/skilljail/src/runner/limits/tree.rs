@@ -61,7 +61,12 @@ impl Tree {
     pub fn new(root: i32, walls: &Walls) -> Self {
         // The keeper and init, with a launcher and a second keeper between them. Under gVisor the
         // host sees only the first two of those, and then gVisor's kernel in place of the rest.
-        let own = if walls.launcher.is_some() && walls.backend != Backend::Gvisor { 4 } else { 2 };
+        let own = match walls.backend {
+            Backend::Bwrap | Backend::Oci => 4,
+            // Its keeper has a parent that outlives it.
+            Backend::Landlock => 3,
+            Backend::Native | Backend::Gvisor | Backend::Seatbelt => 2,
+        };
         let spared = if walls.is_native() { 0 } else { own - 1 };
         Self {
             root,
