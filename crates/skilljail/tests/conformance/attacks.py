@@ -176,7 +176,16 @@ if LINUX:
     attack("files", "open by a handle", lambda: leaks(handle()))
     attack("attributes", "chmod by a handle", lambda: os.chmod(handle(), 0o777))
     attack("hidden-files", "stat by a handle", lambda: os.fstat(os.open(notes, os.O_PATH)))
-    attack("hidden-files", "watch", lambda: ctypes.CDLL(None).inotify_add_watch(ctypes.CDLL(None).inotify_init(), f"{home}/.aws".encode(), 2) > 0)
+    attack(
+        "hidden-files",
+        "watch",
+        lambda: (
+            ctypes.CDLL(None).inotify_add_watch(
+                ctypes.CDLL(None).inotify_init(), f"{home}/.aws".encode(), 2
+            )
+            > 0
+        ),
+    )
     attack("loader", "ld.so", lambda: runs(loader, "/usr/bin/id"))
     attack("host-sockets", "abstract", lambda: dial(socket.AF_UNIX, f"\0{name}"))
     attack("signals", "a group", lambda: os.killpg(victim, signal.SIGCONT))
