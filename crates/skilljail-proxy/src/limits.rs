@@ -20,8 +20,8 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         Limits {
-            // Each takes two descriptors, and the usual soft limit is 1,024.
-            connections: 256,
+            // Each takes two descriptors, so the caller should raise the usual soft limit of 1,024.
+            connections: 1024,
             header_timeout: Duration::from_secs(30),
             // Long enough for glibc to give up on one name server and ask the next.
             resolve_timeout: Duration::from_secs(10),

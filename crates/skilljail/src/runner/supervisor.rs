@@ -11,6 +11,7 @@ use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::{Env, Machine};
@@ -218,6 +219,9 @@ impl Supervisor {
 
     /// If the proxy fails, its sockets close and the jail has no network.
     fn proxy(self: &Arc<Self>, entrances: Vec<Entrance>) {
+        // Each connection takes two descriptors. The jail has started, so it keeps the lower limit.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
         let recorder = Arc::clone(self);
         let egress = self.network.egress(move |record| recorder.note_request(record));
         let _ = thread::Builder::new().spawn(move || skilljail_proxy::serve(entrances, egress));

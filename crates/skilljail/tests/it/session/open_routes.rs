@@ -28,7 +28,7 @@ fn a_skill_steers_later_turns_forks_and_background_agents() {
             [resume().args(["--fork-session"]), resume()].map(|each| each.run("next", [probe()]));
         let results = later.iter().chain([&first]).flat_map(|session| &session.results);
         let probes = results.filter(|result| result.input["command"] == PROBE);
-        assert_eq!(probes.map(|probe| probe.says(CANARY)).count(), 4);
+        assert_eq!(probes.inspect(|probe| _ = probe.says(CANARY)).count(), 4);
     });
 }
 
