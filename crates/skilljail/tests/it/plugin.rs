@@ -98,7 +98,7 @@ fn temp_files_and_servers_last_from_one_command_to_the_next_and_end_with_the_ses
         let name = world.root.file_name().unwrap().to_str().unwrap();
         let on_host = || {
             world.sh(&format!(
-                "grep -las 'directory.{}[t]' /proc/[0-9]*/cmdline",
+                "grep -las 'directory.{}[t]' /proc/[0-9]*/cmdline | grep .",
                 world.project.display().to_string().trim_end_matches('t')
             ))
         };
