@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, FileType};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::Path;
 
 use skilljail_core::backend::Backend;
@@ -46,6 +46,20 @@ pub fn cover(mounts: &mut Vec<Mount>, files: &Files, backend: Backend) -> Result
     Ok(())
 }
 
+fn is_closed_to_user(path: &Path, kind: FileType) -> bool {
+    use rustix::fs::Access;
+    let ways = if kind.is_dir() {
+        [Access::READ_OK, Access::EXEC_OK]
+    } else {
+        [Access::READ_OK, Access::WRITE_OK]
+    };
+    // An owner could change the mode.
+    ways.into_iter().all(|way| rustix::fs::access(path, way).is_err())
+        && path
+            .symlink_metadata()
+            .is_ok_and(|file| file.uid() != rustix::process::geteuid().as_raw())
+}
+
 impl Survey<'_> {
     fn mount_of(&self, path: &Path) -> Option<&Mount> {
         let nearest = path.ancestors().find_map(|at| self.mounts.get(&CanonicalPath::assume(at)));
@@ -83,6 +97,10 @@ impl Survey<'_> {
         let leads_out = kind.is_socket() || kind.is_fifo();
         // gVisor can open neither, not even to mount over it.
         if kind.is_symlink() || (leads_out && self.backend == Backend::Gvisor) {
+            return Ok(());
+        }
+        // It is closed already, and runsc must open what it mounts over.
+        if self.backend == Backend::Gvisor && is_closed_to_user(path, kind) {
             return Ok(());
         }
         let leads_on = || kind.is_dir() && self.leads_on(path);
