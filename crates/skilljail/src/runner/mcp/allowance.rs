@@ -40,6 +40,10 @@ impl Allowance {
         Ok(())
     }
 
+    pub fn used(&self, access: Access) -> u64 {
+        if access == Access::Read { self.reads.0 } else { self.writes.0 }
+    }
+
     /// Counts a call that is otherwise allowed, with the size of its file.
     pub fn spend(&mut self, access: Access, bytes: u64) -> Result<(), String> {
         let ((used, most), written) = match access {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use skilljail_core::denial::{Denial, Reader};
+use skilljail_core::manifest::Limit;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::skill::Skill;
@@ -75,6 +76,7 @@ impl<'a> Gate<'a> {
             .and_then(|()| self.check_approval())
             .map_err(because)
             .and_then(|()| self.reach.judge(access, &path, target.is_folder))
+            .and_then(|()| self.check_count(access))
             .and_then(|()| self.allowance.spend(access, bytes).map_err(because));
         self.allowed = verdict.is_ok().then(|| match access {
             Access::Read => Event::Read { paths: vec![shown] },
@@ -85,6 +87,18 @@ impl<'a> Gate<'a> {
             Err(denial) if is_repeat => Answer::No(self.line(&denial)),
             Err(denial) => Answer::No(self.refuse(&denial)?),
         })
+    }
+
+    /// The manifest's and the user's own counts hold here too, whatever the flags say.
+    fn check_count(&self, access: Access) -> Result<(), Denial> {
+        let limit = if access == Access::Read { Limit::Reads } else { Limit::Writes };
+        let limits = self.store.allowance(self.lock.manifest.limits);
+        let limits = limits.map_err(|error| Denial::new(access.to_string(), error, None))?;
+        if self.allowance.used(access) < limits.of(limit) {
+            Ok(())
+        } else {
+            Err(limits.denial(limit))
+        }
     }
 
     fn check_approval(&self) -> Result<(), String> {

@@ -71,3 +71,11 @@ fn a_write_that_cannot_be_logged_is_not_made() {
     assert_eq!(peer.end(), Some(2));
     assert_eq!(world.read("project/top.txt"), "needle on top\n");
 }
+
+#[test]
+fn a_manifests_counts_hold_whatever_the_flags_say() {
+    let world = project(Some("uses: workspace\nlimits: {reads: 1}"));
+    let mut peer = Peer::start(&world, &["--max-reads", "9"]);
+    peer.at("read_file", "top.txt").unwrap();
+    refused(peer.at("read_file", "top.txt"), "the `reads` limit");
+}
