@@ -1,4 +1,4 @@
-about: read and change this project, and run installed programs, with no network
+about: read and change this project, and run installed programs
 # Every installed program and toolchain, except the privileged ones.
 installed_programs: true
 permissions:

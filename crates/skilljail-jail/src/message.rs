@@ -89,6 +89,8 @@ pub enum Attempt {
     Run(PathBuf),
     /// A test of whether something exists.
     Look(PathBuf),
+    /// Of a folder that is in view only as the way to a granted place.
+    List(PathBuf),
     LookUp(String),
     Dial(String, u16),
     Socket(PathBuf),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::manifest::{Frontmatter, GrantKind, Manifest, secret_in_words};
+use skilljail_core::manifest::{Frontmatter, Grant, GrantKind, Manifest, secret_in_words};
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::skill::{Digest, Skill, sha256};
 use skilljail_core::text::{listed, printable};
@@ -186,6 +186,17 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     programs.extend(manifest.exec.shell.then(|| "a shell".into()));
     programs.extend(manifest.exec.project.then(|| "programs that it writes".into()));
     lines.extend((!programs.is_empty()).then(|| format!("run {}", listed(programs, 12))));
+    // The line that nearly every skill has. A preset or a secret may bring hosts too.
+    let brings_hosts =
+        |grant: &Grant| matches!(grant.kind, GrantKind::Net | GrantKind::Use | GrantKind::Secret);
+    let workspace = Grant { kind: GrantKind::Use, value: "workspace".into() }.in_words();
+    if let Some(line) = lines
+        .iter_mut()
+        .find(|line| **line == workspace)
+        .filter(|_| !risk.reach.iter().any(brings_hosts))
+    {
+        line.push_str(", with no network");
+    }
     let plain = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
     lines.extend(plain.map(|grant| grant.in_words()).chain(secrets_in_words(risk)));
     for declared in manifest

@@ -143,7 +143,7 @@ pub struct Approve {
     #[arg(long)]
     pub all: bool,
     /// Let it run with no jail; it stays locked to its files
-    #[arg(long, requires = "skill")]
+    #[arg(long, requires = "skill", conflicts_with = "all")]
     pub trust: bool,
     /// Do not ask
     #[arg(long)]

@@ -18,7 +18,7 @@ use crate::message::Event;
 use crate::sys;
 
 /// Paths are reported when there are this many, when a change comes this late, and as a command ends.
-const BATCH: (usize, Duration) = (512, Duration::from_secs(1));
+const BATCH: (usize, Duration) = (512, Duration::from_millis(250));
 /// Past this many in one command, a path may be reported twice.
 const MAX_REMEMBERED: usize = 500_000;
 /// How soon a file that the jail has closed is noted, so that a later change counts as the user's.
@@ -158,7 +158,19 @@ impl Broker {
             Keeping::Failed(problem) => act().inspect(|_| changes.missed.add(path, problem)),
             Keeping::NotAsked | Keeping::Off => act(),
         }?;
+        let was_waiting = changes.untold_since.is_some();
         [path].into_iter().chain(also).for_each(|path| changes.tell(&self.events, path));
+        if !was_waiting && changes.untold_since.is_some() {
+            // No further write may come to carry these along.
+            let broker = self.itself.clone();
+            let _ = std::thread::Builder::new().spawn(move || {
+                std::thread::sleep(BATCH.1);
+                let broker = broker.upgrade()?;
+                let broker = &mut *broker.lock().ok()?;
+                broker.changes.flush(&broker.events);
+                Some(())
+            });
+        }
         Ok(outcome)
     }
 

@@ -46,7 +46,16 @@ impl Broker {
         if let Err(refusal) = self.judge_write(path, kind)
             && !tracked.is_some_and(|entry| self.git_may_restore(caller, path, &refusal, entry))
         {
-            return Err(self.refuse_access(caller, Access::Write, path, &refusal));
+            // `mkdir -p` stops at the first folder that is out of view, but wants only the last.
+            let wanted = caller
+                .operand_below(path)
+                .filter(|_| kind == Kind::Folder && refusal == Refusal::NotGranted);
+            return Err(self.refuse_access(
+                caller,
+                Access::Write,
+                wanted.as_deref().unwrap_or(path),
+                &refusal,
+            ));
         }
         let (parent, name) = entry(path)?;
         caller.lend_umask();

@@ -273,6 +273,7 @@ impl Broker {
             | Attempt::Write(path)
             | Attempt::Run(path)
             | Attempt::Look(path)
+            | Attempt::List(path)
             | Attempt::Socket(path) = &mut attempt
             {
                 named = caller.is_none_or(|caller| caller.names(path));

@@ -4,15 +4,16 @@ use std::path::{Component, Path};
 
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::{Access, Refusal};
+use skilljail_core::policy::{Access, Kind, Refusal};
 
-use super::locate::locate;
+use super::locate::{Located, locate};
 use super::request::At;
 use super::{Broker, Caller, Outcome};
 use crate::message::Attempt;
 
 /// They begin with `lstat`, which is not watched because `git status` makes one for every file.
 const STARTING_WITH_LSTAT: [&str; 6] = ["find", "du", "tar", "stat", "rsync", "tree"];
+const LISTING: [&str; 4] = ["ls", "find", "du", "tree"];
 /// Their handler for a child's end does not restart calls.
 const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
 
@@ -29,17 +30,36 @@ impl Broker {
             if self.plan.programs.barred.contains(&program.path) {
                 return Err(errno);
             }
-        } else if STARTING_WITH_LSTAT.iter().any(|name| program.path.ends_with(name)) {
+        } else if STARTING_WITH_LSTAT
+            .iter()
+            .chain(&LISTING)
+            .any(|name| program.path.ends_with(name))
+        {
             // What follows the first option is a pattern as often as a place.
             let operands = caller.arguments(arguments).into_iter().skip(1);
             let is_find = program.path.ends_with("find");
             for path in operands.take_while(|operand| {
                 !is_find || !operand.as_os_str().as_encoded_bytes().starts_with(b"-")
             }) {
-                self.watch_look(caller, &At { fd: libc::AT_FDCWD, path: Some(path) }, true);
+                let at = At { fd: libc::AT_FDCWD, path: Some(path) };
+                self.watch_look(caller, &at, true);
+                if LISTING.iter().any(|name| program.path.ends_with(name)) {
+                    self.watch_listing(caller, &at);
+                }
             }
         }
         Ok(())
+    }
+
+    /// A folder on the way to a granted place shows only that way, and so seems all but empty.
+    fn watch_listing(&mut self, caller: &Caller, at: &At) {
+        if let Ok(Located { path, found: Ok(found), .. }) = locate(caller, at, true)
+            && found.kind() == Kind::Folder
+            && !self.plan.shows(&path)
+            && let Err(refusal) = self.plan.files.decide(Access::Read, &path)
+        {
+            self.refuse(None, Attempt::List(path.to_path_buf()), &refusal);
+        }
     }
 
     /// A place that is out of view looks missing, and a program may take that for the answer.

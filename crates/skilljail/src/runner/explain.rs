@@ -70,6 +70,20 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
                 let action = format!("write {}", machine.show(path));
                 return (rest != Path::new("")).then(|| Denial::new(action, NO_TMP, None));
             }
+            // It was to be made only because it seemed missing, and a grant would open all of it.
+            let is_unseen =
+                || policy.files.decide(Access::Read, &CanonicalPath::assume(path)).is_err();
+            if access == Access::Write
+                && why.grantable
+                && why.class.is_none()
+                && path.is_dir()
+                && is_unseen()
+            {
+                let reason = "it is out of view; to ask for a folder inside it, run `mkdir -p` with that one's full path";
+                let is_quiet = !named && is_probe(machine, project, path, access, false);
+                return (!is_quiet)
+                    .then(|| Denial::new(format!("write {}", machine.show(path)), reason, None));
+            }
             let in_system = is_credential
                 && !path.starts_with(&machine.home)
                 && !["/etc/ssh", "/private/etc/ssh", "/System"]
@@ -109,6 +123,11 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
                 matters && !policy.programs.path.iter().any(|folder| folder.starts_with(path))
             })
         }
+        Attempt::List(path) => Some(Denial::new(
+            format!("list all of {}", machine.show(path)),
+            "only the granted places in it are shown",
+            None,
+        )),
         Attempt::LookUp(name) => Some(Denial::of_host(
             &name.parse().ok().filter(|_| name.contains('.'))?,
             443,

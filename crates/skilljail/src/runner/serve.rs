@@ -195,6 +195,10 @@ impl Server {
                 }
             }
             self.supervisor.stop();
+            // The jail's last events, such as its writes, have yet to reach the log.
+            for _ in (0..200).take_while(|_| !self.supervisor.has_stopped()) {
+                std::thread::sleep(std::time::Duration::from_millis(5));
+            }
             if presence.has_run_out() {
                 drop((sockets, caller));
                 let _ = give_up(session, presence.client());

@@ -280,10 +280,12 @@ impl Supervisor {
         env.insert("PWD".into(), cwd.to_string_lossy().into());
 
         let snapshot = self.changes.before_command();
-        let start = audit::Event::Start { command: job.label.clone(), trusted: false };
-        self.audit.record(&self.skill.name, start)?;
         let (id, (waiter, end)) = (self.next_id.fetch_add(1, Ordering::Relaxed), mpsc::channel());
         let rlimits = self.warden.admit(id)?;
+        let start = audit::Event::Start { command: job.label.clone(), trusted: false };
+        self.audit
+            .record(&self.skill.name, start)
+            .inspect_err(|_| _ = self.warden.conclude(id, None))?;
         held(&self.waiting).as_mut().context("the jail has stopped")?.insert(id, waiter);
         self.jail
             .spawn(

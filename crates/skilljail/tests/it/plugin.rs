@@ -118,8 +118,13 @@ fn temp_files_and_servers_last_from_one_command_to_the_next_and_end_with_the_ses
                 on_host().ok();
                 bash(&format!("cat /tmp/{name}.txt /tmp/{name}.new"))
             }),
+            bash("python3 -m http.server 8124 >/dev/null 2>&1 & echo $! > pid"),
+            bash("curl -sS --retry 30 --retry-connrefused --retry-delay 1 localhost:8124/page"),
+            bash("kill $(cat pid) && while curl -s localhost:8124 >/dev/null; do sleep 0.1; done"),
         ];
         let session = Client::new(&world).run("go", steps);
+        session.results[8].ok().says("served");
+        session.results[9].ok();
         session.results[3].ok().says("served").never_says("skilljail:");
         session.results[4].ok().says("from-bash");
         session.results[6].ok().says("from-bash").says("from-write");

@@ -34,6 +34,8 @@ pub struct Watch {
     left_behind: Option<Instant>,
     paused: Option<Instant>,
     is_frozen: bool,
+    /// When the last process that a command left behind had started.
+    youngest_left: u64,
     has_looked: bool,
     cgroup: Option<Cgroup>,
 }
@@ -52,6 +54,7 @@ impl Watch {
             left_behind: None,
             paused: None,
             is_frozen: false,
+            youngest_left: 0,
             has_looked: false,
             cgroup: None,
         }
@@ -84,10 +87,15 @@ impl Watch {
     /// Returns a limit that the jail is over, or else plans the next look.
     pub fn look(&mut self) -> Option<Limit> {
         let (now, members) = (Instant::now(), self.tree.members());
-        if members.jailed.is_empty() || self.meter.is_opaque {
+        // Between commands the clock runs on, or a process could escape it by forking.
+        let is_left = |process: &super::tree::Process| process.started <= self.youngest_left;
+        let have_gone = !self.running.is_empty() && !members.jailed.iter().any(is_left);
+        if members.jailed.is_empty() || have_gone || self.meter.is_opaque {
             self.left_behind = None;
         } else if self.running.is_empty() {
             self.left_behind.get_or_insert(self.paused.unwrap_or(now));
+            self.youngest_left =
+                members.jailed.iter().map(|process| process.started).max().unwrap_or(0);
         }
         let is_late = self.time_left(now).is_zero().then_some(Limit::Duration);
         let over =

@@ -13,12 +13,15 @@ use skilljail_mcp::{Answer, Question, Target};
 use skilljail_store::Store;
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::lock::Lock;
+use skilljail_store::session::Session;
 
 use super::allowance::Allowance;
 use super::reach::Reach;
+use crate::setting::Setting;
 
 pub struct Gate<'a> {
     store: Store<'a>,
+    session: Option<&'a Session<'a>>,
     skill: &'a Skill,
     lock: Lock,
     audit: Audit,
@@ -31,14 +34,25 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(
-        store: Store<'a>,
+        setting: &'a Setting<'a>,
         skill: &'a Skill,
         lock: Lock,
         audit: Audit,
         reach: Reach<'a>,
         allowance: Allowance,
     ) -> Self {
-        Self { store, skill, lock, audit, reach, allowance, allowed: None, was_too_fast: false }
+        let (store, session) = (setting.store, setting.session.as_ref());
+        Self {
+            store,
+            session,
+            skill,
+            lock,
+            audit,
+            reach,
+            allowance,
+            allowed: None,
+            was_too_fast: false,
+        }
     }
 
     /// An error ends the server, so that nothing happens that the log does not have.
@@ -76,7 +90,7 @@ impl<'a> Gate<'a> {
             .and_then(|()| self.check_approval())
             .map_err(because)
             .and_then(|()| self.reach.judge(access, &path, target.is_folder))
-            .and_then(|()| self.check_count(access))
+            .and_then(|()| self.check_limits(access, bytes))
             .and_then(|()| self.allowance.spend(access, bytes).map_err(because));
         self.allowed = verdict.is_ok().then(|| match access {
             Access::Read => Event::Read { paths: vec![shown] },
@@ -89,11 +103,14 @@ impl<'a> Gate<'a> {
         })
     }
 
-    /// The manifest's and the user's own counts hold here too, whatever the flags say.
-    fn check_count(&self, access: Access) -> Result<(), Denial> {
+    /// The manifest's and the user's own limits hold here too, whatever the flags say.
+    fn check_limits(&self, access: Access, bytes: u64) -> Result<(), Denial> {
         let limit = if access == Access::Read { Limit::Reads } else { Limit::Writes };
         let limits = self.store.allowance(self.lock.manifest.limits);
         let limits = limits.map_err(|error| Denial::new(access.to_string(), error, None))?;
+        if access == Access::Write && bytes > limits.of(Limit::FileSize) {
+            return Err(limits.denial(Limit::FileSize));
+        }
         if self.allowance.used(access) < limits.of(limit) {
             Ok(())
         } else {
@@ -102,6 +119,9 @@ impl<'a> Gate<'a> {
     }
 
     fn check_approval(&self) -> Result<(), String> {
+        if self.session.is_some_and(Session::stands_still) {
+            return Err("its session is paused or aborted".into());
+        }
         let still_grants = |now: &Lock| {
             now.manifest == self.lock.manifest
                 && self.lock.grants.iter().all(|grant| now.grants.contains(grant))
@@ -125,7 +145,7 @@ impl<'a> Gate<'a> {
         Ok(self.line(denial))
     }
 
-    fn line(&self, denial: &Denial) -> String {
+    pub fn line(&self, denial: &Denial) -> String {
         denial.line(&self.skill.name, Reader::Shell { typed: &word(&self.skill.name) })
     }
 }

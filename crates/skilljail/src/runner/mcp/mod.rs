@@ -111,7 +111,7 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
     drop(theirs);
 
     let allowance = Allowance::new(arguments.max_reads, arguments.max_writes);
-    let mut gate = Gate::new(store, &skill, lock, audit, reach, allowance);
+    let mut gate = Gate::new(setting, &skill, lock, audit, reach, allowance);
     let in_time = std::thread::scope(|threads| {
         let answering = threads.spawn(|| {
             let outcome = answer(&ours, &mut gate, arguments.max_duration);
@@ -125,6 +125,10 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
         answering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     let status = supervisor.finish(running)?;
+    // A limit that stopped the server has no other way to be named.
+    if status != 0 {
+        supervisor.take_denials().iter().for_each(|denial| eprintln!("{}", gate.line(denial)));
+    }
     Ok(if in_time { status } else { TIMED_OUT })
 }
 

@@ -67,3 +67,13 @@ fn a_damaged_or_newer_lock_runs_nothing_and_gives_the_mend() {
     world.skilljail(&["approve", "s", "--yes"]).ok();
     run(&world, "s").ok();
 }
+
+#[test]
+fn trust_is_given_by_name_and_a_summary_denies_the_network_only_where_there_is_none() {
+    let world = crate::harness::World::new();
+    world.skill("plain", None);
+    world.skill("online", Some("uses: workspace\nnet: {allow: api.test}"));
+    world.skilljail(&["approve", "--all", "--trust", "--yes"]).exits(2);
+    world.skilljail(&["check", "plain"]).says("is unapproved").says("with no network");
+    world.skilljail(&["check", "online"]).says("api.test").never_says("no network");
+}

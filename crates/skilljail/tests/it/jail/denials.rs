@@ -58,3 +58,30 @@ fn a_program_that_is_out_of_view_is_reported_and_not_just_missing() {
     world.sh("mine").ok();
     world.jailed("s", "mine; true").ok().says("skilljail grant s exec mine");
 }
+
+#[test]
+fn making_a_folder_never_asks_for_the_whole_of_one_above_it() {
+    let world = prepared(None, SETUP);
+    world.jailed("s", "mkdir -p ~/.config/tool").fails().says("grant s write ~/.config/tool\n");
+    let makedirs = python("import os; os.makedirs(os.path.expanduser('~/Documents/reports'))");
+    world.jailed("s", &makedirs).fails().says("out of view").never_says("grant s write");
+}
+
+#[test]
+fn a_listing_that_shows_only_the_granted_places_says_so() {
+    let world = prepared(None, SETUP);
+    world.sh("ls ~").says("Documents");
+    world.jailed("s", "ls ~").never_says("Documents").says("may not list all of ~");
+    works(&world, "ls . /tmp /usr");
+}
+
+#[test]
+fn a_write_reaches_the_log_while_its_command_still_runs() {
+    let world = prepared(None, "");
+    let (mut child, _output) =
+        super::protected_names::started(&world, "touch early; echo up; sleep 60");
+    let skilljail = crate::harness::binary("skilljail");
+    let is_logged = format!("{} audit --event write | grep -q early", skilljail.display());
+    world.sh(&format!("for _ in $(seq 200); do {is_logged} && exit; sleep 0.1; done; exit 1")).ok();
+    child.kill().and_then(|()| child.wait()).unwrap();
+}

@@ -79,3 +79,11 @@ fn a_manifests_counts_hold_whatever_the_flags_say() {
     peer.at("read_file", "top.txt").unwrap();
     refused(peer.at("read_file", "top.txt"), "the `reads` limit");
 }
+
+#[test]
+fn a_write_past_the_manifests_file_size_is_refused_whole() {
+    let world = project(Some("uses: workspace\nlimits: {file_size: 1K}"));
+    let mut peer = Peer::start(&world, &["--write"]);
+    refused(peer.write("top.txt", &"x".repeat(5000)), "the `file_size` limit");
+    assert_eq!(world.read("project/top.txt"), "needle on top\n");
+}
