@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
-use skilljail_core::path::CanonicalPath;
 
 use super::Outcome;
 use super::view::View;
@@ -226,14 +225,6 @@ impl<'a> Caller<'a> {
     /// it only lets other programs fail at once, where git is made to wait for a content check.
     pub fn is_git(&self) -> bool {
         self.program_name().split(['-', '.']).any(|part| part == "git")
-    }
-
-    /// The first of the caller's arguments that is a path inside `folder`.
-    pub fn operand_below(&self, folder: &Path) -> Option<PathBuf> {
-        let line = self.read("cmdline");
-        let words = line.split(|byte| *byte == 0).skip(1).filter(|word| word.starts_with(b"/"));
-        let mut paths = words.map(|word| CanonicalPath::assume(OsString::from_vec(word.into())));
-        paths.find(|path| path.starts_with(folder)).map(|path| path.to_path_buf())
     }
 
     /// Whether the caller's command line mentions the file's name.

@@ -47,9 +47,10 @@ impl Broker {
             && !tracked.is_some_and(|entry| self.git_may_restore(caller, path, &refusal, entry))
         {
             // `mkdir -p` stops at the first folder that is out of view, but wants only the last.
-            let wanted = caller
-                .operand_below(path)
-                .filter(|_| kind == Kind::Folder && refusal == Refusal::NotGranted);
+            let wanted =
+                self.mkdir_operands.iter().find(|operand| operand.starts_with(path)).cloned();
+            let wanted = wanted
+                .filter(|_| refusal == Refusal::NotGranted && caller.program_name() == "mkdir");
             return Err(self.refuse_access(
                 caller,
                 Access::Write,

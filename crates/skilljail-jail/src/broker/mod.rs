@@ -81,6 +81,8 @@ pub struct Broker {
     /// The device of the root's own folders, which lead to the mounts and hold nothing.
     scaffolding: Vec<u64>,
     reported: HashSet<Attempt>,
+    /// As the latest `mkdir` was given them. It cuts them up as it works.
+    mkdir_operands: Vec<std::path::PathBuf>,
     changes: changes::Changes,
     drafts: drafts::Drafts,
     history: history::History,
@@ -161,6 +163,7 @@ impl Broker {
                 itself: itself.clone(),
                 init,
                 reported: HashSet::new(),
+                mkdir_operands: Vec::new(),
                 changes: Default::default(),
                 drafts: Default::default(),
                 hard_links: Default::default(),

@@ -30,6 +30,11 @@ impl Broker {
             if self.plan.programs.barred.contains(&program.path) {
                 return Err(errno);
             }
+        } else if program.path.ends_with("mkdir") {
+            let operands = caller.arguments(arguments).into_iter().skip(1);
+            let absolute = operands.filter(|operand| operand.is_absolute());
+            self.mkdir_operands =
+                absolute.map(|path| CanonicalPath::assume(path).to_path_buf()).collect();
         } else if STARTING_WITH_LSTAT
             .iter()
             .chain(&LISTING)
