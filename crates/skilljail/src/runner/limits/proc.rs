@@ -91,6 +91,11 @@ impl Process {
         }
     }
 
+    /// No command under gVisor can choose a name that the host sees.
+    pub fn is_gvisor_kernel(&self) -> bool {
+        fs::read(self.file("cmdline")).is_ok_and(|line| line.starts_with(b"runsc-sandbox\0"))
+    }
+
     /// Its share of the memory that no file backs. This is slow, and `resident` is an upper bound.
     pub fn memory(&self) -> u64 {
         let kibibytes = self.sum("smaps_rollup", &["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]);

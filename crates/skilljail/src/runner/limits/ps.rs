@@ -56,6 +56,10 @@ impl Process {
         }
     }
 
+    pub fn is_gvisor_kernel(&self) -> bool {
+        false
+    }
+
     pub fn memory(&self) -> u64 {
         self.resident
     }

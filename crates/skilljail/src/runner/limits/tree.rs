@@ -49,12 +49,12 @@ pub struct Tree {
     own: usize,
     /// How many of those are never frozen, because they must end the jail if this process is killed.
     spared: usize,
-    /// gVisor traces a process of one thread for each of the jail's, and fails if one that it is
-    /// setting up gets a signal.
-    is_traced: bool,
+    is_gvisor: bool,
     census: Census,
     /// Those that [`Self::freeze`] stopped. One that had stopped by itself stays so after a thaw.
     frozen: Vec<Process>,
+    /// The stubs that [`Self::stop_spinning`] signalled.
+    spun: HashSet<i32>,
 }
 
 impl Tree {
@@ -72,9 +72,10 @@ impl Tree {
             root,
             own,
             spared,
-            is_traced: walls.backend == Backend::Gvisor,
+            is_gvisor: walls.backend == Backend::Gvisor,
             census: Census::default(),
             frozen: Vec::new(),
+            spun: HashSet::new(),
         }
     }
 
@@ -106,35 +107,44 @@ impl Tree {
 
     /// Where it can, this stops the broker too, so that a process that wakes itself can open and change nothing.
     pub fn freeze(&mut self) {
-        self.stop_all_but_traced();
-        if self.is_traced {
+        self.stop_all_but_stubs();
+        if self.is_gvisor {
             self.stop_spinning();
         }
     }
 
-    /// With gVisor's kernel stopped, only what makes no system call still runs. That kernel takes
-    /// this signal away when it goes on.
+    /// The processes below gVisor's kernel, in which it runs the jail's code. It holds a new thread
+    /// of theirs stopped while it sets it up, and crashes if that is continued by anyone else.
+    fn stubs(&self, members: &Members) -> Vec<Process> {
+        let kernel = members.all().find(|it| self.is_gvisor && it.is_gvisor_kernel());
+        let mut above: HashSet<_> = kernel.iter().map(|kernel| kernel.pid).collect();
+        let is_below = |it: &&Process| above.contains(&it.parent) && above.insert(it.pid);
+        members.all().filter(is_below).copied().collect()
+    }
+
+    /// With gVisor's kernel stopped, only what makes no system call still runs.
     fn stop_spinning(&mut self) {
         const GLANCE: Duration = Duration::from_millis(40);
         let before = self.members().jailed;
         std::thread::sleep(GLANCE);
-        for now in self.members().jailed.iter().filter(|it| it.threads == 1) {
-            let has_spun = |then: &Process| then.pid == now.pid && now.cpu > then.cpu + GLANCE / 4;
-            before.iter().any(has_spun).then(|| now.signal(Signal::STOP));
+        let members = self.members();
+        for now in self.stubs(&members) {
+            if before.iter().any(|then| then.pid == now.pid && now.cpu > then.cpu + GLANCE / 4) {
+                now.signal(Signal::STOP);
+                self.spun.insert(now.pid);
+            }
         }
     }
 
-    fn stop_all_but_traced(&mut self) {
+    fn stop_all_but_stubs(&mut self) {
         let identity = |process: &Process| (process.pid, process.started);
         let earlier: HashSet<_> = self.frozen.iter().map(identity).collect();
         let mut signalled = HashSet::new();
         for _ in 0..MAX_SWEEPS {
             let (members, before) = (self.members(), signalled.len());
+            let stubs: HashSet<_> = self.stubs(&members).iter().map(identity).collect();
             for process in members.all().filter(|it| !it.is_stopped && !it.has_ended) {
-                if self.is_traced && process.threads == 1 {
-                    continue;
-                }
-                if signalled.insert(identity(process)) {
+                if !stubs.contains(&identity(process)) && signalled.insert(identity(process)) {
                     process.signal(Signal::STOP);
                     self.frozen.extend((!earlier.contains(&identity(process))).then_some(process));
                 }
@@ -147,6 +157,12 @@ impl Tree {
 
     /// Children first, so that no shell finds its job stopped.
     pub fn thaw(&mut self) {
+        // Where gVisor traces a stub, the stop went to the tracer, which takes it away itself.
+        let spun = std::mem::take(&mut self.spun);
+        if !spun.is_empty() {
+            let stubs = self.members().jailed.into_iter();
+            self.frozen.extend(stubs.filter(|it| it.is_stopped && spun.contains(&it.pid)));
+        }
         self.frozen.drain(..).rev().for_each(|process| process.signal(Signal::CONT));
     }
 

@@ -52,3 +52,31 @@ fn oci_is_frozen_and_limited() {
 fn gvisor_is_frozen_and_limited() {
     holds("gvisor");
 }
+
+#[test]
+fn gvisor_lives_through_pauses_while_it_starts_processes_and_stops_what_makes_no_call() {
+    const COUNT: &str = r#"import mmap
+file = open("count", "r+b"); count = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
+for n in range(1 << 30): count[0] = n"#;
+    let rig = Rig::new("duration: 2m");
+    let file = rig.world.write("project/count", "........");
+    let count = || std::fs::read(&file).unwrap();
+    rig.configure("jail.backend = \"gvisor\"");
+    let churn = "while ((SECONDS < 120)); do sleep 0.2 & sleep 0; done";
+    rig.exec(&format!("({churn}) >/dev/null 2>&1 & echo $! >/tmp/churn")).ok();
+    for _ in 0..20 {
+        rig.verb("pause").ok();
+        rig.verb("resume").ok();
+    }
+    rig.exec(&format!("kill $(</tmp/churn) && {{ python3 -c '{COUNT}' >/dev/null 2>&1 & }}")).ok();
+    until("it counts", || count() != b"........");
+    rig.verb("pause").ok();
+    until("it stands still", || {
+        let before = count();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        count() == before
+    });
+    let before = count();
+    rig.verb("resume").ok();
+    until("it goes on", || count() != before);
+}
