@@ -10,6 +10,7 @@ pub mod backend;
 pub mod classes;
 pub mod compose;
 pub mod denial;
+pub mod folder;
 pub mod git;
 pub mod input;
 pub mod journal;

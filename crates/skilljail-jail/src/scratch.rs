@@ -1,14 +1,15 @@
 //! A folder on the host that lasts as long as one jail, for what the native backend keeps in memory.
 
-use std::fs::{self, DirBuilder, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::FlockOperation;
 use serde::{Deserialize, Serialize};
+use skilljail_core::folder::{make_folder, remove_folder};
 use skilljail_core::input::entries;
 use skilljail_core::machine::Machine;
 use skilljail_core::policy::system::PRIVATE_STORE;
@@ -20,10 +21,6 @@ pub struct Scratch(PathBuf);
 
 fn all_jails(machine: &Machine) -> PathBuf {
     machine.state.join(PRIVATE_STORE).join("jails")
-}
-
-pub fn make_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
 impl Scratch {
@@ -68,18 +65,9 @@ impl Scratch {
         Ok(in_use)
     }
 
-    /// Only once nothing in the jail is alive, since a link could otherwise be slipped in.
+    /// Only once nothing in the jail is alive.
     pub fn remove(&self) {
-        // A jail can leave folders that even their owner cannot enter.
-        let mut pending = vec![self.0.clone()];
-        if fs::remove_dir_all(&self.0).is_err() {
-            while let Some(folder) = pending.pop() {
-                let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-                let inside = entries(folder).into_iter();
-                pending.extend(inside.filter(|entry| entry.is_dir() && !entry.is_symlink()));
-            }
-            let _ = fs::remove_dir_all(&self.0);
-        }
+        remove_folder(&self.0);
     }
 }
 
@@ -93,7 +81,7 @@ pub fn remove_abandoned(machine: &Machine) {
         if matches!(age, Ok(Ok(age)) if age > SETTLED)
             && rustix::fs::flock(&open, FlockOperation::NonBlockingLockExclusive).is_ok()
         {
-            Scratch(folder).remove();
+            remove_folder(&folder);
         }
     }
 }

@@ -21,8 +21,7 @@ pub mod state;
 mod stored;
 pub mod undo;
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use skilljail_core::machine::Machine;
@@ -95,7 +94,7 @@ impl<'a> Store<'a> {
     }
 }
 
-/// Makes a folder, and those above it, for this user alone.
+/// Makes a private folder, with an error that names it.
 pub fn make_folder(path: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(StoreError::io(path))
+    skilljail_core::folder::make_folder(path).map_err(StoreError::io(path))
 }

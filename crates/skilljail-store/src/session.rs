@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use skilljail_core::folder::remove_folder;
 use skilljail_core::input::entries;
 use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::skill::{Skill, sha256};
@@ -163,19 +163,7 @@ impl Session<'_> {
     }
 
     pub fn clear_temp(&self) {
-        // A jail can leave folders that even their owner cannot enter.
-        let mut pending = vec![self.temp_folders()];
-        if fs::remove_dir_all(&pending[0]).is_err() {
-            while let Some(folder) = pending.pop() {
-                let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
-                pending.extend(
-                    entries(folder)
-                        .into_iter()
-                        .filter(|entry| entry.is_dir() && !entry.is_symlink()),
-                );
-            }
-            let _ = fs::remove_dir_all(self.temp_folders());
-        }
+        remove_folder(&self.temp_folders());
     }
 
     /// A supervisor takes commands on `KEY.run`. A connection to `KEY.state` has it read the ledger

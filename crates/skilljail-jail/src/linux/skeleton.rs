@@ -8,10 +8,10 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
+use skilljail_core::folder::make_folder;
 
 use super::KEEPER_NAME;
 use crate::plan::{Plan, Source};
-use crate::scratch::make_folder;
 
 /// An open folder, taken as the root of the paths that its methods are given.
 pub struct Tree(pub OwnedFd);
