@@ -40,7 +40,7 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
 pub use caller::Surroundings;
-pub use request::{AIMED, BROKERED, SYS_FCHMODAT2};
+pub use request::{AIMED, ATTRIBUTES, BROKERED, SYS_FCHMODAT2};
 
 use crate::channel::Channel;
 use crate::message::{Attempt, Event, Refused};

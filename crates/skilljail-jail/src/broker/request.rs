@@ -14,13 +14,25 @@ pub const SYS_FCHMODAT2: c_long = 452;
 /// `sockaddr_storage`.
 const MAX_ADDRESS_BYTES: u64 = 128;
 
-/// The calls that the filter sends here, whatever their arguments.
+/// The calls that change a file's mode, owner, times or size. The filter sends them all here.
+#[rustfmt::skip]
+pub const ATTRIBUTES: &[c_long] = &[
+    libc::SYS_fchmod, libc::SYS_fchmodat, SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat,
+    libc::SYS_utimensat, libc::SYS_truncate,
+    #[cfg(target_arch = "x86_64")] libc::SYS_chmod,
+    #[cfg(target_arch = "x86_64")] libc::SYS_chown,
+    #[cfg(target_arch = "x86_64")] libc::SYS_lchown,
+    #[cfg(target_arch = "x86_64")] libc::SYS_utime,
+    #[cfg(target_arch = "x86_64")] libc::SYS_utimes,
+    #[cfg(target_arch = "x86_64")] libc::SYS_futimesat,
+];
+
+/// The other calls that it sends here, whatever their arguments.
 #[rustfmt::skip]
 pub const BROKERED: &[c_long] = &[
     libc::SYS_mkdirat, libc::SYS_mknodat, libc::SYS_symlinkat, libc::SYS_unlinkat, libc::SYS_renameat,
-    libc::SYS_renameat2, libc::SYS_linkat, libc::SYS_truncate, libc::SYS_fchmod, libc::SYS_fchmodat,
-    SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat, libc::SYS_utimensat, libc::SYS_bind,
-    libc::SYS_connect, libc::SYS_execve, libc::SYS_chdir, libc::SYS_faccessat, libc::SYS_faccessat2,
+    libc::SYS_renameat2, libc::SYS_linkat, libc::SYS_bind, libc::SYS_connect, libc::SYS_execve,
+    libc::SYS_chdir, libc::SYS_faccessat, libc::SYS_faccessat2,
     #[cfg(target_arch = "x86_64")] libc::SYS_access,
     #[cfg(target_arch = "x86_64")] libc::SYS_stat,
     #[cfg(target_arch = "x86_64")] libc::SYS_creat,
@@ -31,12 +43,6 @@ pub const BROKERED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] libc::SYS_rmdir,
     #[cfg(target_arch = "x86_64")] libc::SYS_rename,
     #[cfg(target_arch = "x86_64")] libc::SYS_link,
-    #[cfg(target_arch = "x86_64")] libc::SYS_chmod,
-    #[cfg(target_arch = "x86_64")] libc::SYS_chown,
-    #[cfg(target_arch = "x86_64")] libc::SYS_lchown,
-    #[cfg(target_arch = "x86_64")] libc::SYS_utime,
-    #[cfg(target_arch = "x86_64")] libc::SYS_utimes,
-    #[cfg(target_arch = "x86_64")] libc::SYS_futimesat,
 ];
 
 /// Calls that act on a process by its id: the place of that argument, and whether they signal it.

@@ -5,7 +5,7 @@ mod shared_host;
 use libc::{BPF_JEQ, BPF_JGT, c_long};
 
 use super::bpf::*;
-use crate::broker::{BROKERED, SYS_FCHMODAT2};
+use crate::broker::{ATTRIBUTES, BROKERED, SYS_FCHMODAT2};
 use crate::plan::Plan;
 
 const ARCHITECTURE: u32 = if cfg!(target_arch = "aarch64") { 0xc000_00b7 } else { 0xc000_003e };
@@ -113,7 +113,7 @@ fn brokered() -> Code {
         on(libc::SYS_rt_sigaction, by_value(0, libc::SIGCHLD, BROKER, ALLOW)),
         // The broker must be able to look at every caller, so hiding succeeds and does nothing.
         on(libc::SYS_prctl, by_value(0, libc::PR_SET_DUMPABLE, fail(0), ALLOW)),
-        any_of(BROKERED, BROKER),
+        any_of(&[BROKERED, ATTRIBUTES].concat(), BROKER),
     ]
     .concat()
 }

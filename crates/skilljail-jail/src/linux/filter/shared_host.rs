@@ -3,7 +3,7 @@
 use libc::{BPF_JEQ, c_long};
 
 use super::{OPENS, plain_creation, sockets};
-use crate::broker::{AIMED, SYS_FCHMODAT2};
+use crate::broker::{AIMED, ATTRIBUTES};
 use crate::linux::bpf::*;
 use crate::walls::Walls;
 
@@ -24,19 +24,6 @@ const REFUSED: [(i32, &[c_long]); 2] = [
     ]),
     // They would read from a file that is out of view.
     (libc::EOPNOTSUPP, &[libc::SYS_getxattr, libc::SYS_lgetxattr, libc::SYS_listxattr, libc::SYS_llistxattr]),
-];
-
-/// Landlock governs none of these on every version, and with no broker nothing else can.
-#[rustfmt::skip]
-const ATTRIBUTES: &[c_long] = &[
-    libc::SYS_fchmod, libc::SYS_fchmodat, SYS_FCHMODAT2, libc::SYS_fchown, libc::SYS_fchownat,
-    libc::SYS_utimensat, libc::SYS_truncate,
-    #[cfg(target_arch = "x86_64")] libc::SYS_chmod,
-    #[cfg(target_arch = "x86_64")] libc::SYS_chown,
-    #[cfg(target_arch = "x86_64")] libc::SYS_lchown,
-    #[cfg(target_arch = "x86_64")] libc::SYS_utime,
-    #[cfg(target_arch = "x86_64")] libc::SYS_utimes,
-    #[cfg(target_arch = "x86_64")] libc::SYS_futimesat,
 ];
 
 /// The broker stands in for the mounts, so it must also see these.
@@ -143,6 +130,7 @@ fn unbrokered() -> Code {
     [
         opens.concat(),
         any_of(&[libc::SYS_socket, libc::SYS_connect, libc::SYS_bind], fail(libc::EACCES)),
+        // Landlock governs none of these on every version, and with no broker nothing else can.
         any_of(ATTRIBUTES, fail(libc::EPERM)),
     ]
     .concat()
