@@ -16,6 +16,7 @@ pub mod input;
 pub mod journal;
 pub mod machine;
 pub mod manifest;
+pub mod mutex;
 pub mod net;
 pub mod path;
 pub mod policy;

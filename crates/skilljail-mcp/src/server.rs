@@ -1,6 +1,6 @@
 //! The tools as MCP offers them.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use rmcp::model::{
@@ -12,6 +12,7 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use skilljail_core::mutex::held;
 use skilljail_core::text::printable;
 
 use crate::project::Project;
@@ -99,7 +100,7 @@ impl ServerHandler for Server {
             let problem = format!("no tool is called `{}`", printable(&request.name));
             return Err(ErrorData::invalid_params(problem, None));
         };
-        let mut project = self.project.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut project = held(&self.project);
         Ok(match call(&mut project, request.arguments.unwrap_or_default()) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use skilljail_core::classes::REGISTRY;
 use skilljail_core::machine::Machine;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::policy::system::{PRIVATE_STORE, PROVIDED};
 use skilljail_core::policy::{Access, Files, Rule};
 
 use crate::plan::Plan;
@@ -42,7 +42,7 @@ const BASELINE: &str = r#"  network inet,
 fn is_own(rule: &&Rule) -> bool {
     !rule.private
         && rule.source != CLIENT_FILES
-        && !["/proc", "/dev", "/run/skilljail"].iter().any(|own| rule.path.base().starts_with(own))
+        && !["/proc", "/dev", PROVIDED].iter().any(|own| rule.path.base().starts_with(own))
 }
 
 /// The same for one skill, project and set of file rules, in any session and on any backend.

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use skilljail_core::journal::{Handles, Journal, Missed, Step};
+use skilljail_core::mutex::held;
 use skilljail_core::path::CanonicalPath;
 
 use super::{Broker, Outcome};
@@ -42,10 +43,6 @@ pub struct Changes {
     told: HashSet<PathBuf>,
     untold: Vec<String>,
     untold_since: Option<Instant>,
-}
-
-fn held(journal: &Mutex<Journal>) -> MutexGuard<'_, Journal> {
-    journal.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn has_writer(file: Option<&File>) -> Option<bool> {

@@ -15,7 +15,7 @@ use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 use skilljail_core::policy::Refusal;
 
-use super::sockets::{internet_address, redirect};
+use super::sockets::{bound_address, internet_address, redirect};
 use super::{Broker, Caller, Outcome, Reply};
 use crate::message::{Attempt, Event};
 use crate::sys;
@@ -136,7 +136,7 @@ impl Broker {
 
 /// On a loopback that is shared with the host, another program could have come in first.
 fn accept(door: &TcpListener, expected: &OwnedFd) -> Option<TcpStream> {
-    let own = SocketAddr::try_from(rustix::net::getsockname(expected).ok()?).ok()?;
+    let own = bound_address(expected)?;
     while poll(&mut [PollFd::new(door, PollFlags::IN)], Some(&PATIENCE)).ok()? > 0 {
         let (stream, peer) = door.accept().ok()?;
         if (peer.ip(), peer.port()) == (own.ip().to_canonical(), own.port()) {

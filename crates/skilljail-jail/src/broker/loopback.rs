@@ -8,7 +8,7 @@ use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, sockopt};
 use sha2::{Digest, Sha256};
 
-use super::sockets::{family, internet_address, redirect};
+use super::sockets::{bound_address, family, internet_address, redirect};
 use super::{Broker, Caller, Outcome};
 
 const LISTENING: &str = "0A";
@@ -41,10 +41,6 @@ fn loopback_of(socket: &OwnedFd) -> IpAddr {
     } else {
         Ipv4Addr::LOCALHOST.into()
     }
-}
-
-fn bound_address(socket: &OwnedFd) -> Option<SocketAddr> {
-    SocketAddr::try_from(net::getsockname(socket).ok()?).ok()
 }
 
 impl Broker {

@@ -76,6 +76,10 @@ pub fn redirect(address: &mut [u8], to: SocketAddr) {
     }
 }
 
+pub fn bound_address(socket: impl AsFd) -> Option<SocketAddr> {
+    SocketAddr::try_from(rustix::net::getsockname(socket).ok()?).ok()
+}
+
 fn is_stream(socket: impl AsFd) -> bool {
     rustix::net::sockopt::socket_type(socket) == Ok(rustix::net::SocketType::STREAM)
 }
@@ -85,10 +89,8 @@ impl Broker {
         let socket = self.spare_sockets.for_bind(caller, socket, address)?;
         let Some(at) = socket_file(address) else {
             sys::bind(socket.as_fd(), &self.confine_binding(&socket, address)?)?;
-            let bound = rustix::net::getsockname(&socket)
-                .ok()
-                .and_then(|bound| SocketAddr::try_from(bound).ok());
-            bound.filter(|_| is_stream(&socket)).inspect(|bound| self.note_bound(bound.port()));
+            let bound = bound_address(&socket).filter(|_| is_stream(&socket));
+            bound.inspect(|bound| self.note_bound(bound.port()));
             return Ok(());
         };
         let located = locate_entry(caller, &at)?;

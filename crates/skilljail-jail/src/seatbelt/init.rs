@@ -9,9 +9,10 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, ExitCode};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use skilljail_core::mutex::held;
 
 use super::log::Mark;
 use crate::channel::Channel;
@@ -50,7 +51,7 @@ pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
     let running = Arc::new(Mutex::new(HashMap::new()));
     let mut groups: Vec<Pid> = Vec::new();
     while let Ok(Some((order, streams))) = keeper.receive() {
-        let mut commands = running.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut commands = held(&running);
         match order {
             Order::Signal { id, signal } => {
                 if let Some((group, signal)) = commands.get(&id).zip(Signal::from_named_raw(signal))
@@ -75,7 +76,7 @@ pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
                 std::thread::Builder::new().spawn(move || {
                     let end = child.wait().unwrap_or(ExitStatusExt::from_raw(libc::SIGKILL));
                     let status = end.code().unwrap_or_else(|| 128 + end.signal().unwrap_or(0));
-                    let mut commands = running.lock().unwrap_or_else(PoisonError::into_inner);
+                    let mut commands = held(&running);
                     commands.remove(&id);
                     Mark::End(id).make(&marks);
                     let _ = keeper.send(&Event::Exited { id, status }, &[]);

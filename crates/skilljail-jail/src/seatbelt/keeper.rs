@@ -8,10 +8,11 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
+use skilljail_core::mutex::held;
 use skilljail_core::text::printable;
 
 use super::log::Log;
@@ -132,10 +133,6 @@ struct Keeper<'a> {
     log: Log,
     events: Mutex<Channel>,
     running: Mutex<HashMap<u64, Command>>,
-}
-
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Keeper<'_> {

@@ -7,8 +7,10 @@ use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::time::Duration;
+
+use skilljail_core::mutex::held;
 
 use super::reports::Report;
 
@@ -55,10 +57,6 @@ pub struct Log {
     stream: Mutex<Option<Child>>,
     progress: Mutex<Progress>,
     advanced: Condvar,
-}
-
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Only an administrator may. For anyone else the jail holds, and explains less.

@@ -1,10 +1,11 @@
 //! The supervisor's side of undo and of the write log.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use skilljail_core::machine::Machine;
+use skilljail_core::mutex::held;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Changed, Events, Plan, Source};
 use skilljail_store::Store;
@@ -98,13 +99,13 @@ impl Changes {
     }
 
     fn note(&self, note: Option<String>) {
-        let mut notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut notes = held(&self.notes);
         let note = note.filter(|note| !notes.contains(note));
         notes.extend(note);
     }
 
     /// What the user has yet to be told.
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut self.notes.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut held(&self.notes))
     }
 }

@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use skilljail_core::denial::{Denial, Reader};
 use skilljail_core::manifest::{Limit, UNLIMITED};
+use skilljail_core::mutex::held;
 use skilljail_jail::{Plan, Rlimits};
 use skilljail_store::allowance::Allowance;
 use skilljail_store::audit::Audit;
@@ -74,7 +75,7 @@ impl Warden {
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
-        self.watch.lock().unwrap_or_else(PoisonError::into_inner)
+        held(&self.watch)
     }
 
     fn keep_watch(&self) {
