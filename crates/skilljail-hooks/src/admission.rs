@@ -125,7 +125,7 @@ fn first_use(call: &Call, ledger: &Ledger, offer: Offer) -> Result<Admission> {
     let mut siblings =
         if offer.skill.plugin.is_some() { call.session.catalog(ledger).all() } else { Vec::new() };
     siblings.retain(|other| other.plugin == offer.skill.plugin && other.id != offer.skill.id);
-    siblings.retain(|other| !(other.is_skilljails_own(call.machine()) && other.is_command()));
+    siblings.retain(|other| !other.is_skilljails_command(call.machine()));
     let mut others: Vec<Offer> =
         siblings.iter().filter_map(|other| store.offer(other, &workspace).ok()).collect();
     others

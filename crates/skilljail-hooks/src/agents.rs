@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use skilljail_core::manifest::Frontmatter;
-use skilljail_core::skill::{Digest, Skill, SkillError};
+use skilljail_core::skill::{Skill, SkillError};
 use skilljail_store::ledger::{Effect, InPlay, Ledger, remember};
 
 use crate::admission::{self, Admission, Chosen};
@@ -67,12 +67,8 @@ pub fn preload(call: &Call) -> Result<Vec<String>> {
     let Some(agent) = &call.input.agent_type else { return Ok(Vec::new()) };
     call.update(|ledger| {
         for skill in preloaded_by(call, ledger, agent)? {
-            let entry = InPlay {
-                tree: Digest::of(&skill)?.tree(),
-                skill,
-                active: true,
-                agent: call.input.agent_id.clone(),
-            };
+            let entry =
+                InPlay { active: true, agent: call.input.agent_id.clone(), ..InPlay::held(skill)? };
             let admission = admission::of_move(
                 call,
                 ledger,

@@ -106,7 +106,7 @@ impl<'a> Call<'a> {
     /// The ledger, ready for judging a call.
     pub(crate) fn ledger(&self) -> Result<Ledger> {
         let ledger = self.session.read()?;
-        if ledger.inherits || ledger.client.project.as_os_str().is_empty() {
+        if ledger.inherits || !ledger.client.is_known() {
             self.update(|ledger| Ok(ledger.clone()))
         } else {
             Ok(ledger)
@@ -115,7 +115,7 @@ impl<'a> Call<'a> {
 
     pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Ledger) -> Result<T>) -> Result<T> {
         self.session.update(|ledger| {
-            if ledger.client.project.as_os_str().is_empty() {
+            if !ledger.client.is_known() {
                 ledger.client = client::describe(self);
             }
             // The transcript is not written until the model has answered.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use skilljail_core::classes::credentials_at;
 use skilljail_core::compose::Flow;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::skill::{Digest, INSTRUCTIONS, Skill};
+use skilljail_core::skill::{INSTRUCTIONS, Skill};
 use skilljail_store::force::Force;
 use skilljail_store::ledger::{InPlay, Ledger, remember};
 
@@ -53,12 +53,7 @@ pub fn skill_at(call: &Call, ledger: &Ledger, path: &Path) -> Option<Skill> {
 pub fn entry_for(ledger: &Ledger, skill: &Skill) -> Result<InPlay> {
     Ok(match ledger.entry(skill) {
         Some(entry) => entry.clone(),
-        None => InPlay {
-            skill: skill.clone(),
-            tree: Digest::of(skill)?.tree(),
-            active: false,
-            agent: None,
-        },
+        None => InPlay::held(skill.clone())?,
     })
 }
 

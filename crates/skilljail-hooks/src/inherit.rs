@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use skilljail_core::skill::Digest;
 use skilljail_store::ledger::{InPlay, Ledger};
 
 use crate::Call;
@@ -30,19 +29,13 @@ pub fn from_transcript(call: &Call, ledger: &mut Ledger) -> Result<()> {
     let Traces { parent, folders } = traces_when_written(call)?;
     let parent = parent.map(|id| call.session.store.session(&id)?.read()).transpose()?;
     let mut inherited = Vec::new();
-    // A ledger that has been cleared away reads as a new one.
-    if let Some(parent) = parent.filter(|parent| !parent.client.project.as_os_str().is_empty()) {
+    if let Some(parent) = parent.filter(|parent| parent.client.is_known()) {
         inherited = parent.skills;
         ledger.flows.extend(parent.flows);
     } else {
         let catalog = call.session.catalog(ledger);
         for skill in folders.iter().filter_map(|folder| catalog.at(Path::new(folder)).ok()) {
-            inherited.push(InPlay {
-                tree: Digest::of(&skill)?.tree(),
-                skill,
-                active: false,
-                agent: None,
-            });
+            inherited.push(InPlay::held(skill)?);
         }
     }
     inherited.retain(|entry| ledger.entry(&entry.skill).is_none());

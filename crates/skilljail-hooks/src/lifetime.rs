@@ -20,7 +20,7 @@ pub fn start(call: &Call) -> Result<Reply> {
         write_hand_over(call, env_file)?;
     }
     let ledger = call.session.update(|ledger| {
-        let is_new = ledger.client.project.as_os_str().is_empty();
+        let is_new = !ledger.client.is_known();
         ledger.inherits |= is_new && matches!(source, "fork" | "resume" | "compact");
         if source == "compact" && !is_new {
             ledger.client.env_file = client.env_file.or(ledger.client.env_file.take());

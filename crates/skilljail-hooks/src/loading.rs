@@ -45,7 +45,7 @@ pub fn by_tool(call: &Call) -> Result<Reply> {
         }
         Err(SkillError::Unknown(name)) => Ok(Reply::ask(unplaced(ledger, &name))),
         Err(error) => Err(error.into()),
-        Ok(Some(skill)) if skill.is_skilljails_own(call.machine()) && skill.is_command() => {
+        Ok(Some(skill)) if skill.is_skilljails_command(call.machine()) => {
             Ok(Reply::deny("skilljail: only the user can run /skilljail, by typing it."))
         }
         Ok(Some(skill)) => {

@@ -41,10 +41,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn catalog(&self, ledger: &Ledger) -> Catalog<'a> {
-        let client = &ledger.client;
-        Catalog::new(self.store.machine, &client.project)
-            .with_folders(&client.added)
-            .with_plugin_folders(&client.plugin_folders)
+        ledger.client.catalog(self.store.machine)
     }
 
     /// Read afresh for every call, so that a grant or a revocation holds from the next one.

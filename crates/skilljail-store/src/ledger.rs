@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::compose::Flow;
+use skilljail_core::machine::Machine;
 use skilljail_core::manifest::{Grant, Manifest};
 use skilljail_core::policy::Access;
-use skilljail_core::skill::Skill;
+use skilljail_core::skill::{Catalog, Digest, Skill, SkillError};
 
 use crate::allowance::Usage;
 use crate::lock::Lock;
@@ -84,6 +85,17 @@ pub struct Client {
 }
 
 impl Client {
+    /// False for a ledger that is new, or has been cleared away.
+    pub fn is_known(&self) -> bool {
+        !self.project.as_os_str().is_empty()
+    }
+
+    pub fn catalog<'a>(&self, machine: &'a Machine) -> Catalog<'a> {
+        Catalog::new(machine, &self.project)
+            .with_folders(&self.added)
+            .with_plugin_folders(&self.plugin_folders)
+    }
+
     pub fn is_running(&self) -> bool {
         let pid = self.pid.filter(|pid| *pid > 0).and_then(rustix::process::Pid::from_raw);
         pid.is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
@@ -99,6 +111,13 @@ pub struct InPlay {
     pub active: bool,
     /// The subagent that loaded it.
     pub agent: Option<String>,
+}
+
+impl InPlay {
+    /// With its files as they are now.
+    pub fn held(skill: Skill) -> Result<Self, SkillError> {
+        Ok(Self { tree: Digest::of(&skill)?.tree(), skill, active: false, agent: None })
+    }
 }
 
 /// The single-use right to run one tool call's command.

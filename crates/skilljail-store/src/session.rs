@@ -29,7 +29,7 @@ const KEPT_DAYS: u64 = 60;
 pub struct Session<'a> {
     pub store: Store<'a>,
     pub id: String,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 /// A socket's path, which has room for about a hundred bytes, and so takes a short cut to its folder.

@@ -33,7 +33,7 @@ impl<'a> Setting<'a> {
         let session = id.map(|id| store.session(id)).transpose()?;
         let mut client =
             session.as_ref().and_then(|session| session.read().ok()).unwrap_or_default().client;
-        if arguments.workspace.is_some() || client.project.as_os_str().is_empty() {
+        if arguments.workspace.is_some() || !client.is_known() {
             client.project =
                 CanonicalPath::resolve(&cwd.join(arguments.workspace.clone().unwrap_or_default()))?
                     .to_path_buf();
@@ -59,9 +59,7 @@ impl<'a> Setting<'a> {
     }
 
     pub fn catalog(&self) -> Catalog<'a> {
-        Catalog::new(self.machine(), &self.client.project)
-            .with_folders(&self.client.added)
-            .with_plugin_folders(&self.client.plugin_folders)
+        self.client.catalog(self.machine())
     }
 
     pub fn skill(&self, text: &str) -> Result<Skill> {
@@ -72,7 +70,7 @@ impl<'a> Setting<'a> {
         self.catalog()
             .all()
             .into_iter()
-            .filter(|skill| !(skill.is_skilljails_own(self.machine()) && skill.is_command()))
+            .filter(|skill| !skill.is_skilljails_command(self.machine()))
             .collect()
     }
 

@@ -84,6 +84,11 @@ impl Skill {
             || self.root.starts_with(machine.standalone())
     }
 
+    /// Whether this is `/skilljail`, which a hook answers and no jail runs.
+    pub fn is_skilljails_command(&self, machine: &Machine) -> bool {
+        self.is_skilljails_own(machine) && self.is_command()
+    }
+
     pub fn is_command(&self) -> bool {
         self.root.is_file()
     }

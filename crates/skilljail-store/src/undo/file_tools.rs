@@ -23,7 +23,7 @@ struct Announced {
 impl Session<'_> {
     fn announcement(&self, call: &str) -> PathBuf {
         let name = format!("{}.write", &sha256(call.as_bytes())[..24]);
-        self.store.path("sessions").join(&self.id).join(name)
+        self.folder.join(name)
     }
 
     /// Saves `file`, a canonical path. Returns a note for the user if that could not be done.

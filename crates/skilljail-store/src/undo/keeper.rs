@@ -32,7 +32,7 @@ struct Pointer {
 impl Session<'_> {
     fn pointer(&self, skill_id: &str) -> PathBuf {
         let name = &skilljail_core::skill::sha256(skill_id.as_bytes())[..24];
-        self.store.path("sessions").join(&self.id).join(format!("{name}.undo"))
+        self.folder.join(format!("{name}.undo"))
     }
 
     pub(super) fn journal_of(&self, skill_id: &str) -> Option<PathBuf> {
