@@ -34,7 +34,7 @@ impl Refusal {
         if let Self::Sensitive { class, .. } = self { Some(*class) } else { None }
     }
 
-    pub fn is_grantable(&self) -> bool {
+    fn is_grantable(&self) -> bool {
         matches!(self, Self::NotGranted | Self::Sensitive { .. })
     }
 }

@@ -109,7 +109,7 @@ impl Rule {
 
 /// A rule must be valid, and must grant exactly what a person sees on reading it.
 pub(crate) fn is_proposable(Grant { kind, value }: &Grant) -> bool {
-    kind.check(value).is_ok() && render::shown(value) == *value && value.trim() == value
+    kind.check(value).is_ok() && printable(value) == *value && value.trim() == value
 }
 
 impl fmt::Display for Evidence {

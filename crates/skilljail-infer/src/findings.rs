@@ -5,9 +5,9 @@ use std::fmt::Display;
 
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::policy::is_reserved;
+use skilljail_core::text::printable;
 
 use crate::draft::{FlagKind, Skipped, is_proposable};
-use crate::render::shown;
 use crate::sources::Sources;
 use crate::syntax::{Language, Snippet, Trust};
 use crate::value::{Taint, UNKNOWN};
@@ -120,14 +120,15 @@ impl<'a> Findings<'a> {
     }
 
     pub fn flag(&mut self, kind: FlagKind, detail: impl Display) {
-        if !note(&mut self.flags, (kind, shown(detail)), self.at) {
+        if !note(&mut self.flags, (kind, printable(detail)), self.at) {
             self.skip("flags past the limit on their number");
         }
     }
 
     pub fn skip(&mut self, reason: impl Display) {
         if self.skipped.len() < limits::FINDINGS {
-            self.skipped.insert(Skipped { file: shown(self.file_name()), reason: shown(reason) });
+            self.skipped
+                .insert(Skipped { file: printable(self.file_name()), reason: printable(reason) });
         }
     }
 

@@ -43,12 +43,8 @@ pub struct Options {
     pub minimal: bool,
 }
 
-/// The skill's instructions cannot be read. Trouble with any other file is a [`Skipped`].
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub struct InferError(#[from] SkillError);
-
-pub fn infer(skill: &Skill, options: Options) -> Result<Draft, InferError> {
+/// Fails only if the instructions cannot be read. Trouble with any other file is a [`Skipped`].
+pub fn infer(skill: &Skill, options: Options) -> Result<Draft, SkillError> {
     let sources = Sources::of(skill)?;
     let mut findings = Findings::new(&sources);
     let mut parsers = Parsers::new();

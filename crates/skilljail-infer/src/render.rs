@@ -4,7 +4,6 @@
 //! So any line can lose its first `#`, alone or with others, and leave a valid manifest.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
 
 use skilljail_core::classes::Class;
 use skilljail_core::manifest::GrantKind;
@@ -26,7 +25,7 @@ const INTRODUCTION: &str = "\
 pub fn manifest(draft: &Draft) -> String {
     let mut text = String::new();
     let flags = draft.flags.iter().map(|flag| {
-        format!("RISK {}: {} ({})", flag.kind, shown(&flag.detail), cited(&flag.evidence))
+        format!("RISK {}: {} ({})", flag.kind, printable(&flag.detail), cited(&flag.evidence))
     });
     list(&mut text, "", "## ", flags);
     text += INTRODUCTION;
@@ -50,14 +49,10 @@ pub fn manifest(draft: &Draft) -> String {
     }
     declarations(&mut text, draft);
     let skipped = draft.skipped.iter();
-    let skipped = skipped.map(|it| format!("Left out, {}: {}", shown(&it.file), shown(&it.reason)));
+    let skipped =
+        skipped.map(|it| format!("Left out, {}: {}", printable(&it.file), printable(&it.reason)));
     list(&mut text, "", "## ", skipped);
     text
-}
-
-/// `printable`, less the two characters that it passes and YAML forbids even in a comment.
-pub fn shown(text: impl Display) -> String {
-    printable(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
 
 fn rules(text: &mut String, indent: &str, draft: &Draft, kind: GrantKind) {
@@ -119,7 +114,7 @@ fn list(text: &mut String, indent: &str, marker: &str, mut lines: impl Iterator<
 }
 
 fn cited(evidence: &[Evidence]) -> String {
-    let places: Vec<String> = evidence.iter().take(EVIDENCE_SHOWN).map(shown).collect();
+    let places: Vec<String> = evidence.iter().take(EVIDENCE_SHOWN).map(printable).collect();
     match evidence.len() {
         0 => "refused in a jailed run".into(),
         1..=EVIDENCE_SHOWN => places.join(", "),
@@ -128,5 +123,5 @@ fn cited(evidence: &[Evidence]) -> String {
 }
 
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", shown(text).replace('\\', r"\\").replace('"', "\\\""))
+    format!("\"{}\"", printable(text).replace('\\', r"\\").replace('"', "\\\""))
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::text::printable;
 
 use crate::draft::{Draft, Evidence, Flag, FlagKind, Rule};
 use crate::findings::{Condition, Findings, Site, Weight};
-use crate::render::shown;
 use crate::{Options, limits, places};
 
 type Seen = BTreeMap<Grant, BTreeSet<Site>>;
@@ -16,12 +16,13 @@ pub fn draft(mut findings: Findings, options: Options) -> Draft {
     for (grant, sites) in confirmed(&findings, Weight::Unused) {
         if let Some(class) = places::classes(&grant).first() {
             let about = class.members().about;
-            let detail = shown(format_args!("{} {}, in {class}: {about}", grant.kind, grant.value));
+            let detail =
+                printable(format_args!("{} {}, in {class}: {about}", grant.kind, grant.value));
             findings.flags.insert((FlagKind::SensitivePath, detail), sites);
         }
     }
     let cite = |sites: &BTreeSet<Site>| {
-        let file = |site: &Site| shown(&findings.sources.files[site.file].name);
+        let file = |site: &Site| printable(&findings.sources.files[site.file].name);
         let mut evidence: Vec<Evidence> = Vec::new();
         for site in sites.iter().take(limits::EVIDENCE) {
             let place = Evidence { file: file(site), line: site.line };

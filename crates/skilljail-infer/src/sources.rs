@@ -7,9 +7,9 @@ use std::path::Path;
 use skilljail_core::input;
 use skilljail_core::manifest::SIDECAR;
 use skilljail_core::skill::{INSTRUCTIONS, Skill, SkillError, UNHASHED};
+use skilljail_core::text::printable;
 
 use crate::draft::Skipped;
-use crate::render::shown;
 use crate::syntax::Language;
 use crate::{command, limits};
 
@@ -153,6 +153,6 @@ impl Sources {
     }
 
     fn skip(&mut self, file: &str, reason: impl std::fmt::Display) {
-        self.skipped.push(Skipped { file: shown(file), reason: shown(reason) });
+        self.skipped.push(Skipped { file: printable(file), reason: printable(reason) });
     }
 }

@@ -108,7 +108,7 @@ impl Offer {
     }
 
     /// The changed files, and the permissions gained and lost. Empty on first use.
-    pub fn differences(&self) -> Vec<String> {
+    fn differences(&self) -> Vec<String> {
         let Standing::Changed(old, changes) = &self.standing else { return Vec::new() };
         let lines = |lock: &Lock| [lock.manifest.lines(), lock.outside.clone()].concat();
         let (before, after) = (lines(old), lines(&self.lock));

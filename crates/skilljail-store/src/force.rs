@@ -181,7 +181,7 @@ impl<'a> Session<'a> {
 }
 
 /// Offered only when nothing is active.
-pub fn release_hint(ledger: &Ledger, skill: &Skill) -> Option<String> {
+fn release_hint(ledger: &Ledger, skill: &Skill) -> Option<String> {
     (!ledger.any_active()).then(|| {
         format!("skilljail: {} is still held, because its text is in this conversation. If the user has moved on to other work, run: skilljail request release", skill.name)
     })

@@ -1,14 +1,14 @@
 //! `doctor`: starts a real jail to see that it holds, and looks for settings that get in the way.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use skilljail_core::backend::Backend;
-use skilljail_core::machine::BINARIES;
 use skilljail_core::settings::Settings;
-use skilljail_core::text::{listed, printable};
+use skilljail_core::text::printable;
 use skilljail_jail::{JailError, Walls, apparmor};
 
+use super::install::check_binaries;
 use crate::runner::CLIENT_SANDBOX;
 use crate::runner::backend::{self, Probe};
 use crate::setting::Setting;
@@ -35,7 +35,7 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
             |text| (Level::Ok, name, text),
         ));
     };
-    note("hooks", binaries(setting));
+    note("hooks", check_binaries(machine).map(|()| machine.show(&machine.install)));
     note("workspace", setting.workspace().map(|workspace| machine.show(workspace.project())));
     note("state", setting.store.config().map(|_| machine.show(&machine.state)).map_err(Into::into));
 
@@ -105,19 +105,6 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
     });
     setting.report(json!({"ok": healthy, "jail": jail, "checks": checks}), text);
     Ok(healthy)
-}
-
-fn binaries(setting: &Setting) -> Result<String> {
-    let machine = setting.machine();
-    let missing: Vec<_> =
-        BINARIES.iter().filter(|name| !machine.install.join(name).exists()).collect();
-    ensure!(
-        missing.is_empty(),
-        "{} has no {}; run `cargo build --release`",
-        machine.show(&machine.install),
-        listed(missing, 7)
-    );
-    Ok(machine.show(&machine.install))
 }
 
 /// Chooses afresh, so that a mend takes effect.

@@ -23,16 +23,21 @@ const COMMAND: (&str, &str) =
 
 const MAX_SETTINGS_BYTES: u64 = 4 << 20;
 
-pub fn install(setting: &Setting) -> Result<bool> {
-    let machine = setting.machine();
+pub fn check_binaries(machine: &Machine) -> Result<()> {
     let missing: Vec<_> =
         BINARIES.iter().filter(|name| !machine.install.join(name).exists()).collect();
     ensure!(
         missing.is_empty(),
-        "{} has no {}; SkillJail's binaries must be side by side, as `cargo install` leaves them",
+        "{} has no {}; SkillJail's binaries must be side by side, as `cargo install` or `cargo build --release` leaves them",
         machine.show(&machine.install),
         listed(missing, 7)
     );
+    Ok(())
+}
+
+pub fn install(setting: &Setting) -> Result<bool> {
+    let machine = setting.machine();
+    check_binaries(machine)?;
     if Settings::of_user(machine).enables_plugin() {
         eprintln!(
             "skilljail: nothing was changed, because the plugin is installed and has the same hooks. To do without it, first run `claude plugin uninstall skilljail`."

@@ -18,7 +18,7 @@ fn below(base: &Path, glob: &str, case: Case, end: &str) -> Result<Filter> {
     Ok(regex(format!("{}/{}{end}", regexes::from(base), regexes::glob(glob, case)?)))
 }
 
-pub fn covered_by(path: &PathPattern, case: Case) -> Result<Filter> {
+fn covered_by(path: &PathPattern, case: Case) -> Result<Filter> {
     path.glob().map_or(Ok(subpath(path.base())), |glob| below(path.base(), glob, case, AND_BELOW))
 }
 
