@@ -1,6 +1,7 @@
 //! The supervisor's side of undo and of the write log.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,9 +14,6 @@ use skilljail_store::audit::{Audit, Event};
 use skilljail_store::undo::Keeper;
 pub use skilljail_store::undo::Snapshot;
 
-/// Paths in one entry of the audit log.
-const BATCH: usize = 512;
-
 pub struct Changes {
     machine: Machine,
     keeper: Keeper,
@@ -26,6 +24,7 @@ pub struct Changes {
     /// A snapshot has failed. The user has been told, and no later command waits for another try.
     has_no_undo: AtomicBool,
     notes: Mutex<Vec<String>>,
+    left_out: Mutex<HashSet<String>>,
 }
 
 impl Changes {
@@ -47,6 +46,7 @@ impl Changes {
             unwatched: writable.map(|mount| mount.at.to_path_buf()).collect(),
             has_no_undo: AtomicBool::new(false),
             notes: Mutex::default(),
+            left_out: Mutex::default(),
         }
     }
 
@@ -85,15 +85,22 @@ impl Changes {
             None => {}
             Some(Err(no_undo)) => self.note(Some(format!("skilljail: {no_undo}"))),
             Some(Ok((paths, missed))) => {
-                for batch in paths.chunks(BATCH) {
-                    self.log(batch.iter().map(|path| path.to_string_lossy().into()).collect());
-                }
+                self.log(paths.iter().map(|path| path.to_string_lossy().into()).collect());
                 self.note(missed.note());
             }
         }
     }
 
-    fn log(&self, paths: Vec<String>) {
+    /// For a path whose every write the caller logs itself.
+    pub fn leave_out(&self, path: &Path) {
+        held(&self.left_out).insert(path.to_string_lossy().into());
+    }
+
+    fn log(&self, mut paths: Vec<String>) {
+        paths.retain(|path| !held(&self.left_out).contains(path));
+        if paths.is_empty() {
+            return;
+        }
         let failure = self.audit.record(&self.skill, Event::Write { paths }).err();
         self.note(failure.map(|error| format!("skilljail: writes were not logged: {error}")));
     }

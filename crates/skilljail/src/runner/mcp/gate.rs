@@ -17,55 +17,56 @@ use skilljail_store::session::Session;
 
 use super::allowance::Allowance;
 use super::reach::Reach;
+use crate::runner::changes::Changes;
+use crate::runner::supervisor::Supervisor;
 use crate::setting::Setting;
 
 pub struct Gate<'a> {
     store: Store<'a>,
     session: Option<&'a Session<'a>>,
     skill: &'a Skill,
+    changes: &'a Changes,
     lock: Lock,
     audit: Audit,
     reach: Reach<'a>,
     allowance: Allowance,
-    /// What to log once the server has opened the path that it was last allowed.
-    allowed: Option<Event>,
+    /// The manifest's and the user's own, which hold whatever the flags say.
+    limits: skilljail_store::allowance::Allowance,
+    /// What the server was last allowed, to be logged once it has opened that path.
+    allowed: Option<(Access, CanonicalPath)>,
     was_too_fast: bool,
 }
 
 impl<'a> Gate<'a> {
     pub fn new(
         setting: &'a Setting<'a>,
-        skill: &'a Skill,
+        supervisor: &'a Supervisor,
         lock: Lock,
         audit: Audit,
         reach: Reach<'a>,
         allowance: Allowance,
-    ) -> Self {
+    ) -> Result<Self> {
         let (store, session) = (setting.store, setting.session.as_ref());
-        Self {
+        Ok(Self {
             store,
             session,
-            skill,
+            skill: &supervisor.skill,
+            changes: &supervisor.changes,
+            limits: store.allowance(lock.manifest.limits)?,
             lock,
             audit,
             reach,
             allowance,
             allowed: None,
             was_too_fast: false,
-        }
+        })
     }
 
     /// An error ends the server, so that nothing happens that the log does not have.
     pub fn answer(&mut self, question: Question) -> Result<Answer> {
         Ok(match question {
             Question::May { access, target, bytes } => self.may(access, &target, bytes)?,
-            Question::Opened => {
-                self.allowed
-                    .take()
-                    .map(|it| self.audit.record(&self.skill.name, it))
-                    .transpose()?;
-                Answer::Yes
-            }
+            Question::Opened => self.log_allowed().map(|()| Answer::Yes)?,
             Question::Ways(folder) => self
                 .reach
                 .ways_from(&CanonicalPath::assume(folder))
@@ -92,10 +93,7 @@ impl<'a> Gate<'a> {
             .and_then(|()| self.reach.judge(access, &path, target.is_folder))
             .and_then(|()| self.check_limits(access, bytes))
             .and_then(|()| self.allowance.spend(access, bytes).map_err(because));
-        self.allowed = verdict.is_ok().then(|| match access {
-            Access::Read => Event::Read { paths: vec![shown] },
-            Access::Write => Event::Write { paths: vec![shown] },
-        });
+        self.allowed = verdict.is_ok().then_some((access, path));
         Ok(match verdict {
             Ok(()) => Answer::Yes,
             Err(denial) if is_repeat => Answer::No(self.line(&denial)),
@@ -103,11 +101,22 @@ impl<'a> Gate<'a> {
         })
     }
 
-    /// The manifest's and the user's own limits hold here too, whatever the flags say.
+    fn log_allowed(&mut self) -> Result<()> {
+        let Some((access, path)) = self.allowed.take() else { return Ok(()) };
+        let paths = vec![self.reach.show(&path)];
+        let event = match access {
+            Access::Read => Event::Read { paths },
+            Access::Write => {
+                self.changes.leave_out(&path);
+                Event::Write { paths }
+            }
+        };
+        Ok(self.audit.record(&self.skill.name, event)?)
+    }
+
     fn check_limits(&self, access: Access, bytes: u64) -> Result<(), Denial> {
         let limit = if access == Access::Read { Limit::Reads } else { Limit::Writes };
-        let limits = self.store.allowance(self.lock.manifest.limits);
-        let limits = limits.map_err(|error| Denial::new(access.to_string(), error, None))?;
+        let limits = &self.limits;
         if access == Access::Write && bytes > limits.of(Limit::FileSize) {
             return Err(limits.denial(Limit::FileSize));
         }

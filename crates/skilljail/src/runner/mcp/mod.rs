@@ -99,6 +99,8 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
         Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone(), wish, None)?;
     let listeners = supervisor.ready(&events)?;
     super::print_notes(&supervisor.notes_on_walls(false));
+    let allowance = Allowance::new(arguments.max_reads, arguments.max_writes);
+    let mut gate = Gate::new(setting, &supervisor, lock, audit, reach, allowance)?;
     let (ours, theirs) = UnixStream::pair()?;
     let job = Job {
         arguments: vec![server.as_os_str().into(), project.as_os_str().into()],
@@ -110,8 +112,6 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
     let running = supervisor.begin(job, [stdin(), stdout(), theirs.as_fd()], true)?;
     drop(theirs);
 
-    let allowance = Allowance::new(arguments.max_reads, arguments.max_writes);
-    let mut gate = Gate::new(setting, &skill, lock, audit, reach, allowance);
     let in_time = std::thread::scope(|threads| {
         let answering = threads.spawn(|| {
             let outcome = answer(&ours, &mut gate, arguments.max_duration);
@@ -125,6 +125,7 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
         answering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     let status = supervisor.finish(running)?;
+    super::print_notes(&supervisor.changes.take_notes());
     // A limit that stopped the server has no other way to be named.
     if status != 0 {
         supervisor.take_denials().iter().for_each(|denial| eprintln!("{}", gate.line(denial)));

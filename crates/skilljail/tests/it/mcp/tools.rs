@@ -30,9 +30,22 @@ fn the_tools_read_list_search_and_write() {
     // Passing over `.env` in a search is no refusal.
     world.skilljail(&["audit", "--fail-on-denial"]).ok().says("project/new/dir é/a.txt");
     assert_eq!(entries(&world, &["--event", "read"]).len(), 6);
-    // One for each call as it happens, and the broker's own account of them.
+    // One for each call, and the broker's account of the folders that were made.
     assert!(entries(&world, &["--event", "write"]).len() > 3);
     world.skilljail(&["audit", "verify"]).ok();
+}
+
+#[test]
+fn a_write_is_logged_once_and_one_that_undo_lacks_is_told() {
+    let world = project(None);
+    world.write("home/.skilljail/config.toml", "[undo]\nmax_mb = 0");
+    let mut command = world.command(binary(&world));
+    command.stderr(std::fs::File::create(world.project.join("../said")).unwrap());
+    let mut peer = Peer::through(command, &["--write"]);
+    peer.write("top.txt", "less").unwrap();
+    assert_eq!(peer.end(), Some(0));
+    assert_eq!(entries(&world, &["--event", "write"]).len(), 1);
+    assert!(world.read("said").contains("skilljail: not saved"));
 }
 
 #[test]
