@@ -25,7 +25,7 @@ const ALLOWED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")]
     libc::SYS_readlink,
     // `write_file`. Nothing here makes a link, removes, renames or changes a mode.
-    libc::SYS_mkdirat, libc::SYS_fallocate, libc::SYS_ftruncate,
+    libc::SYS_mkdirat, libc::SYS_pwrite64, libc::SYS_ftruncate,
     // Memory.
     libc::SYS_brk, libc::SYS_munmap, libc::SYS_mremap, libc::SYS_madvise,
     // Two threads that wait for each other, the clock, and seeds for hash tables.

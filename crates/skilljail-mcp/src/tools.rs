@@ -1,9 +1,9 @@
 //! The six tools. A field's comment is its description for the client.
 
 use std::fmt::Write as _;
-use std::fs::Metadata;
-use std::io::{Read, Write};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
 
 use crate::{MAX_FILE_BYTES, Question};
 use anyhow::{Context, Result, anyhow, ensure};
@@ -120,20 +120,21 @@ pub fn write_file(project: &mut Project, Writing { path, content }: Writing) -> 
     let shown = project.show(&path);
     let mut write = || {
         ensure!(found.as_ref().map_or(true, Metadata::is_file), "it is not a regular file");
-        let mut file = project.open_plainly(&path, OFlags::WRONLY | OFlags::CREATE)?;
-        // On a full disk, this fails while the old text is still whole.
-        #[cfg(target_os = "linux")]
-        if let Err(full @ (rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT)) =
-            rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::KEEP_SIZE, 0, bytes)
-        {
-            return Err(full.into());
-        }
+        let file = project.open_plainly(&path, OFlags::WRONLY | OFlags::CREATE)?;
         project.ask(&Question::Opened)?;
-        file.write_all(content.as_bytes())?;
-        anyhow::Ok(file.set_len(bytes)?)
+        anyhow::Ok(overwrite(&file, content.as_bytes())?)
     };
     write().with_context(|| format!("cannot write {shown}"))?;
     Ok(format!("Wrote {bytes} bytes to {shown}"))
+}
+
+/// The part that needs new room goes first, so that a full disk leaves the old text whole.
+fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
+    let kept = file.metadata()?.len().min(content.len() as u64);
+    let (start, rest) = content.split_at(kept as usize);
+    file.write_all_at(rest, kept).inspect_err(|_| _ = file.set_len(kept))?;
+    file.write_all_at(start, 0)?;
+    file.set_len(content.len() as u64)
 }
 
 pub fn get_file_info(project: &mut Project, Place { path }: Place) -> Result<String> {
@@ -211,5 +212,22 @@ fn ended(text: String, is_whole: bool, if_empty: &str) -> String {
         false => text + INCOMPLETE,
         true if text.is_empty() => if_empty.into(),
         true => text,
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_cannot_grow_keeps_its_old_text() {
+        let file = File::from(memfd_create("full", MemfdFlags::ALLOW_SEALING).unwrap());
+        let old = "o".repeat(4 << 20);
+        overwrite(&file, old.as_bytes()).unwrap();
+        fcntl_add_seals(&file, SealFlags::GROW).unwrap();
+        overwrite(&file, "n".repeat(8 << 20).as_bytes()).unwrap_err();
+        assert!(io::read_to_string(&file).unwrap() == old);
     }
 }
