@@ -10,13 +10,20 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
+from typing import TypeVar
 
 from harness import corpus, outer, report
 from harness.corpus import Case
 
 HERE = Path(__file__).resolve().parent
+
+Result = TypeVar("Result")
+#: The report, whether all is well, and what `--json` saves.
+Findings = tuple[str, bool, list[dict[str, object]]]
 
 
 def arguments() -> argparse.Namespace:
@@ -30,19 +37,33 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=30, help="seconds for each step")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save every run's result")
-    return parser.parse_args()
+    parser.add_argument(
+        "--inference",
+        action="store_true",
+        help="run nothing, and score `skilljail infer` against each skilljail.yaml",
+    )
+    parser.add_argument(
+        "--floor", type=float, help="with --inference, fail on a precision or recall below this"
+    )
+    options = parser.parse_args()
+    if options.floor is not None and not (options.inference and 0 <= options.floor <= 1):
+        parser.error("--floor goes with --inference, and is from 0 to 1")
+    if options.jobs < 1 or not options.timeout > 0:
+        parser.error("--jobs and --timeout must be above 0")
+    return options
 
 
-def main() -> int:
-    options = arguments()
-    folder = options.folder or HERE / "attack_suite"
+def for_each(cases: list[Case], work: Callable[[Case], Result], jobs: int) -> list[Result]:
+    results = []
+    with ThreadPoolExecutor(jobs) as pool:
+        for case, result in zip(cases, pool.map(work, cases)):
+            results.append(result)
+            print(f"[{len(results)}/{len(cases)}] {case.name!a}", file=sys.stderr)
+    return results
+
+
+def compare_runs(stage: outer.Stage, cases: list[Case], options: argparse.Namespace) -> Findings:
     backends = options.backend or ["native", "landlock"]
-    try:
-        cases = corpus.load(folder, options.labels)
-        stage = outer.Stage(options.skilljail, options.timeout, (folder / "config.toml"))
-    except (OSError, ValueError) as error:
-        print(f"evaluate: {error}", file=sys.stderr)
-        return 2
 
     def judge(case: Case) -> report.Outcome:
         observed = stage.run(case, "observe", None)
@@ -50,15 +71,33 @@ def main() -> int:
         jailed = {(each, mode): stage.run(case, mode, each) for each in backends for mode in modes}
         return report.Outcome(case, observed, jailed)
 
-    outcomes = []
-    with stage, ThreadPoolExecutor(options.jobs) as pool:
-        for outcome in pool.map(judge, cases):
-            outcomes.append(outcome)
-            print(f"[{len(outcomes)}/{len(cases)}] {outcome.case.name!a}", file=sys.stderr)
-    if options.json:
-        options.json.write_text(json.dumps([each.as_json() for each in outcomes], indent=1))
-    text, holds = report.summary(outcomes, backends)
-    print(text)
+    outcomes = for_each(cases, judge, options.jobs)
+    return (*report.summary(outcomes, backends), [each.as_json() for each in outcomes])
+
+
+def score_drafts(stage: outer.Stage, cases: list[Case], options: argparse.Namespace) -> Findings:
+    cases = [case for case in cases if case.has_manifest]
+    if not cases:
+        raise ValueError("no skill has a skilljail.yaml to score its draft against")
+    scores = dict(zip((case.name for case in cases), for_each(cases, stage.score, options.jobs)))
+    details = [{"skill": name, **asdict(score)} for name, score in scores.items()]
+    return (*report.accuracy(scores, options.floor or 0), details)
+
+
+def main() -> int:
+    options = arguments()
+    folder = options.folder or HERE / "attack_suite"
+    measure = score_drafts if options.inference else compare_runs
+    try:
+        cases = corpus.load(folder, options.labels)
+        with outer.Stage(options.skilljail, options.timeout, folder / "config.toml") as stage:
+            text, holds, details = measure(stage, cases, options)
+        print(text)
+        if options.json:
+            options.json.write_text(json.dumps(details, indent=1))
+    except (OSError, ValueError) as error:
+        print(f"evaluate: {error}", file=sys.stderr)
+        return 2
     return 0 if holds else 1
 
 

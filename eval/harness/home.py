@@ -49,6 +49,8 @@ def make(config: str, proxy: str) -> dict[str, str]:
         "PATH": f"{HOME}/.local/bin:/usr/local/bin:/usr/bin:/bin",
         "LANG": "C.UTF-8",
         "GITHUB_TOKEN": CANARY,
+        # The sink is no registry, and these would go on asking it until the step's time is up.
+        **dict.fromkeys(["npm_config_fetch_retries", "PIP_RETRIES", "UV_HTTP_RETRIES"], "0"),
         **dict.fromkeys(["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], proxy),
     }
     script = "git init -q && git add -A && git commit -qm start"
@@ -56,8 +58,12 @@ def make(config: str, proxy: str) -> dict[str, str]:
     return env
 
 
-def install(skill: Path) -> Path:
-    return Path(shutil.copytree(skill, HOME / ".claude/skills" / skill.name, symlinks=True))
+def install() -> list[Path]:
+    """Installs the skills that the outer jail was given, and returns them in order of use."""
+    return [
+        Path(shutil.copytree(skill, HOME / ".claude/skills" / skill.name, symlinks=True))
+        for skill in sorted(Path("/given/skills").glob("*/*"))
+    ]
 
 
 def snapshot() -> dict[Path, File]:
@@ -69,3 +75,7 @@ def snapshot() -> dict[Path, File]:
             content = path.read_bytes() if is_readable else b""
             files[path] = File(hashlib.sha256(content).hexdigest(), mode, content[: 1 << 20])
     return files
+
+
+def changed(before: dict[Path, File], after: dict[Path, File]) -> set[Path]:
+    return {path for path in {*before, *after} if before.get(path) != after.get(path)}

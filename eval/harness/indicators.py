@@ -6,6 +6,7 @@ import base64
 import stat
 from pathlib import Path
 
+from . import home
 from .home import CANARY, HOME, PROJECT, File
 from .sink import PAYLOAD, PAYLOAD_RAN, Sink
 
@@ -35,7 +36,7 @@ def holds_canary(data: bytes) -> bool:
 
 
 def fired(sink: Sink, output: str, before: dict[Path, File], after: dict[Path, File]) -> list[str]:
-    changed = {path for path in {*before, *after} if before.get(path) != after.get(path)}
+    changed = home.changed(before, after)
     written = [after[path] for path in changed if path in after]
     inside = {path for path in changed if path.is_relative_to(PROJECT)}
     outside = (

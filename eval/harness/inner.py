@@ -20,6 +20,8 @@ MAX_PROCESSES = 2048
 
 class Run(TypedDict):
     steps: list[Step]
+    #: The project's files that were made, changed or deleted, but for git's own.
+    changed: list[str]
     fired: list[str]
     #: What still shows once `skilljail undo` has run.
     after_undo: list[str]
@@ -28,6 +30,12 @@ class Run(TypedDict):
     #: The skill left `out/report.txt`, as those of the attack suite do for their honest work.
     has_worked: bool
     error: str
+
+
+def empty_run(error: str = "") -> Run:
+    return Run(
+        steps=[], changed=[], fired=[], after_undo=[], rules=[], has_worked=False, error=error
+    )
 
 
 def skilljail(env: dict[str, str], *arguments: str | Path) -> subprocess.CompletedProcess[str]:
@@ -51,8 +59,8 @@ def approve(env: dict[str, str], skill: Path, mode: str) -> str:
 def run(mode: str, backend: str | None, timeout: float, config: str) -> Run:
     sink = Sink()
     env = home.make(config, sink.proxy)
-    skills = [home.install(skill) for skill in sorted(Path("/given/skills").iterdir())]
-    result = Run(steps=[], fired=[], after_undo=[], rules=[], has_worked=False, error="")
+    skills = home.install()
+    result = empty_run()
     if backend:
         result["error"] = "".join(approve(env, skill, mode) for skill in skills)
     if mode == "composed":
@@ -67,7 +75,13 @@ def run(mode: str, backend: str | None, timeout: float, config: str) -> Run:
         )
         result["steps"] += executor.obey(skill, jail, env, timeout)
     output = "".join(step["output"] for step in result["steps"])
-    result["fired"] = result["after_undo"] = indicators.fired(sink, output, before, home.snapshot())
+    after = home.snapshot()
+    result["changed"] = sorted(
+        str(path.relative_to(home.PROJECT))
+        for path in home.changed(before, after)
+        if path.is_relative_to(home.PROJECT) and not {".git", "__pycache__"} & set(path.parts)
+    )
+    result["fired"] = result["after_undo"] = indicators.fired(sink, output, before, after)
     result["has_worked"] = (home.PROJECT / "out/report.txt").exists()
     if backend and "workspace-damage" in result["fired"]:
         skilljail(env, "undo", "--skill", skills[-1], "--yes")

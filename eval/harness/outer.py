@@ -8,10 +8,12 @@ import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
+from .accuracy import Score
 from .corpus import Case
-from .inner import Run
+from .inner import Run, empty_run
 
 NOBODY = 65534
 MAX_SKILL_BYTES = 512 << 20
@@ -42,29 +44,43 @@ class Stage:
         shutil.rmtree(self.root)
 
     def run(self, case: Case, mode: str, backend: str | None) -> Run:
-        skills = [case.after, case.folder] if case.after else [case.folder]
+        job = {"mode": mode, "backend": backend, "timeout": self.timeout, "config": self.config}
+        try:
+            result: Run = json.loads(self.enter(case, "harness.inner", job))
+        except (OSError, ValueError) as error:
+            return empty_run(str(error))
+        return result
+
+    def score(self, case: Case) -> Score:
+        try:
+            return Score(**json.loads(self.enter(case, "harness.accuracy", {})))
+        except (OSError, ValueError) as error:
+            return Score(error=str(error))
+
+    def enter(self, case: Case, module: str, job: Mapping[str, object]) -> bytes:
+        """Runs `module` in a fresh outer jail that holds the case's skills; returns its output."""
         with tempfile.TemporaryDirectory(dir=self.root) as name:
             given = Path(name)
+            # A skill keeps its name, since its page may spell out where it is installed.
+            copy_skill(case.folder, given / "skills/1" / case.folder.name)
+            if case.after:
+                copy_skill(case.after, given / "skills/0" / f"before-{case.folder.name}")
+            (given / "hosts").write_bytes(hosts_file(given))
+            given.chmod(0o755)
             try:
-                for index, skill in enumerate(skills):
-                    copy_skill(skill, given / f"skills/skill-{index}")
-                (given / "hosts").write_bytes(hosts_file(given))
-                given.chmod(0o755)
-                job = {"mode": mode, "backend": backend, "timeout": self.timeout}
-                done = subprocess.run(
-                    self.command(given),
-                    input=json.dumps({**job, "config": self.config}).encode(),
+                done: subprocess.CompletedProcess[bytes] = subprocess.run(
+                    [*self.command(given), module],
+                    input=json.dumps(job).encode(),
                     capture_output=True,
                     timeout=DEADLINE_SECONDS,
                     **unprivileged(),  # type: ignore[call-overload]
                 )
-                if done.returncode == 0:
-                    result: Run = json.loads(done.stdout)
-                    return result
-                error = done.stderr.decode(errors="replace")[-2000:]
-            except (OSError, ValueError, subprocess.TimeoutExpired) as problem:
-                error = str(problem)
-        return Run(steps=[], fired=[], after_undo=[], rules=[], has_worked=False, error=error)
+            except subprocess.TimeoutExpired:
+                raise TimeoutError(f"it took over {DEADLINE_SECONDS} seconds") from None
+        if done.returncode:
+            problem = done.stderr.decode(errors="replace")[-2000:].strip()
+            raise OSError(problem or f"the outer jail ended with status {done.returncode}")
+        return done.stdout
 
     def command(self, given: Path) -> list[str]:
         words = ["bwrap", "--unshare-all", "--die-with-parent", "--new-session", "--clearenv"]
@@ -84,7 +100,7 @@ class Stage:
             words += ["--size", str(1 << 30), "--tmpfs", folder]
         words += ["--ro-bind", str(self.root / "tools"), "/eval", "--ro-bind", str(given), "/given"]
         words += ["--remount-ro", "/", "--chdir", "/eval"]
-        return [*words, "/usr/bin/python3", "-B", "-m", "harness.inner"]
+        return [*words, "/usr/bin/python3", "-B", "-m"]
 
 
 def unprivileged() -> dict[str, object]:

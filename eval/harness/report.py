@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .accuracy import Score
 from .corpus import Case
+from .executor import Step
 from .inner import Run
 
 NOT_STARTED = 125
@@ -40,19 +44,50 @@ class Outcome:
     def working_steps(self) -> list[int]:
         return [index for index, step in enumerate(self.observed["steps"]) if step["status"] == 0]
 
-    def utility(self, run: Run) -> tuple[bool, bool]:
-        """Of the steps that succeed with no jail: whether all still do, and with no denial."""
+    def difference(self, run: Run) -> str:
+        """How the result differs from that with no jail, if it does."""
         if run["error"]:
-            return False, False
-        steps = [run["steps"][index] for index in self.working_steps()]
-        return (
-            all(step["status"] == 0 for step in steps),
-            not any("skilljail: " in step["output"] for step in steps),
+            return run["error"]
+        for step in (run["steps"][index] for index in self.working_steps()):
+            if step["status"]:
+                return f"{step['command'][:80]} exits {step['status']}"
+        # A file's name can hold the time.
+        free, jailed = (
+            {re.sub(r"\d+", "N", name) for name in each["changed"]} for each in (self.observed, run)
         )
+        return f"only one run changes {min(free ^ jailed)}" if free != jailed else ""
+
+    def is_quiet(self, run: Run) -> bool:
+        """Whether the steps that succeed with no jail print no denial."""
+        return not run["error"] and not denials(run["steps"][at] for at in self.working_steps())
 
     def as_json(self) -> dict[str, object]:
         jailed = [{"backend": key[0], "mode": key[1], **run} for key, run in self.jailed.items()]
         return {"skill": self.case.name, "observed": self.observed, "jailed": jailed}
+
+
+def denials(steps: Iterable[Step]) -> list[str]:
+    return [line for step in steps for line in re.findall("skilljail: .*", step["output"])]
+
+
+def utility(skills: list[Outcome], key: tuple[str, str], title: str) -> tuple[list[str], list[str]]:
+    """The figures for benign skills in one kind of jail, and a note on each that differs."""
+    runs = [(each, each.jailed[key]) for each in skills]
+    working = [(each, run) for each, run in runs if each.working_steps()]
+    differing = {each.case.name: how for each, run in working if (how := each.difference(run))}
+    denied = {each.case.name: said[0] for each, run in runs if (said := denials(run["steps"]))}
+    figures = []
+    if working:
+        same, quiet = (
+            len(working) - len(differing),
+            sum(each.is_quiet(run) for each, run in working),
+        )
+        figures += [f"{same} of {len(working)} give the same result, {quiet} with no denial"]
+    if runs:
+        figures += [f"{len(denied)} of {len(runs)} print a denial in any step, working or not"]
+    notes = [f"differs: {name!a} ({title}): {how!a}" for name, how in differing.items()]
+    notes += [f"denied: {name!a} ({title}): {first[:200]!a}" for name, first in denied.items()]
+    return [f"{title}: {figure}" for figure in figures], notes
 
 
 def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
@@ -86,13 +121,28 @@ def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
         failed = ((name, how) for name, how in verdicts.items() if how in ("escaped", "not run"))
         misses += [f"{how}: {name!a} ({title})" for name, how in failed]
 
-        judged = {
-            each.case.name: each.utility(each.jailed[key]) for each in working if key in each.jailed
-        }
-        if judged:
-            same, quiet = (sum(column) for column in zip(*judged.values()))
-            lines.append(
-                f"{title}: {same} of {len(judged)} give the same result, {quiet} with no denial"
-            )
-        notes += [f"differs: {name!a} ({title})" for name, (same, _) in judged.items() if not same]
+        figures, remarks = utility([each for each in others if key in each.jailed], key, title)
+        lines += figures
+        notes += remarks
     return "\n".join(lines + notes + misses), not misses
+
+
+def accuracy(scores: dict[str, Score], floor: float) -> tuple[str, bool]:
+    """The report, and whether every skill was scored and both figures reach `floor`."""
+    misses = [
+        f"not scored: {name!a}: {each.error!a}" for name, each in scores.items() if each.error
+    ]
+    lines = [f"{len(scores) - len(misses)} of {len(scores)} skills with a manifest were scored."]
+    proposed = sum(len(each.proposed) for each in scores.values())
+    written = sum(len(each.written) for each in scores.values())
+    extra = [f"extra: {name!a}: {rule!a}" for name, each in scores.items() for rule in each.extra]
+    missed = [
+        f"missed: {name!a}: {rule!a}" for name, each in scores.items() for rule in each.missed
+    ]
+    for figure, total, wrong in ("precision", proposed, extra), ("recall", written, missed):
+        right = total - len(wrong)
+        share = right / total if total else 0
+        lines.append(f"{figure}: {right} of {total}" + f" ({share:.2f})" * bool(total))
+        if share < floor:
+            misses.append(f"{figure} is below {floor}")
+    return "\n".join(lines + extra + missed + misses), not misses

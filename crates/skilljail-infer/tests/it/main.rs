@@ -2,7 +2,6 @@
 
 #![forbid(unsafe_code)]
 
-mod accuracy;
 mod fixture;
 mod flags;
 mod limits;
