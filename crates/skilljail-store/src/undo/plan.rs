@@ -128,28 +128,39 @@ impl Survey<'_> {
                     (Action::Renamed, Some(items[place].path.clone()));
                 items[place].is_destination = items[place].before.is_none();
             }
-            if before.kind != Kind::File || self.story.saved.contains_key(&before.copy()) {
+            if before.kind != Kind::File {
                 continue;
             }
-            match place.filter(|_| self.story.is_in_place(&before)) {
-                Some(place) => {
-                    items[at].holder = Some(place);
-                    items[at].dependents.push(place);
-                    items[place].dependents.push(at);
-                }
-                None if items[at].verdict != Verdict::PutBack => {}
-                None => {
-                    items[at].verdict = match self.story.lost.get(&before.copy()) {
-                        Some(why) => Verdict::Failed(format!("it was not saved: {why}")),
-                        None => Verdict::LeftAlone(
-                            "what it became has been moved or changed since".into(),
-                        ),
-                    };
-                    // What was not saved may be all that is left of it.
-                    items[at].dependents.extend(place);
-                }
+            if let Some(place) = place.filter(|_| self.story.is_in_place(&before)) {
+                items[at].holder = Some(place);
+                items[at].dependents.push(place);
+                items[place].dependents.push(at);
+            } else if let Some(verdict) = self.lack_of_copy(&before)
+                && items[at].verdict == Verdict::PutBack
+            {
+                items[at].verdict = verdict;
+                // What it became may be all that is left of it.
+                items[at].dependents.extend(place);
             }
         }
+    }
+
+    /// `None` when `file` can be put back from the copies.
+    fn lack_of_copy(&self, file: &Stamp) -> Option<Verdict> {
+        let copy = file.copy();
+        if !self.story.saved.contains_key(&copy) {
+            return Some(match self.story.lost.get(&copy) {
+                Some(why) => Verdict::Failed(format!("it was not saved: {why}")),
+                None => Verdict::LeftAlone("what it became has been moved or changed since".into()),
+            });
+        }
+        // A deleted file is its own copy, and grows if a program still appends to it.
+        let fault = match self.copies.join(copy).symlink_metadata() {
+            Ok(saved) if saved.is_file() && saved.len() >= file.size => return None,
+            Ok(_) => "cut short",
+            Err(_) => "missing",
+        };
+        Some(Verdict::Failed(format!("its saved copy is {fault}")))
     }
 
     fn check_folders(&self, items: &mut [Item], index: &HashMap<PathBuf, usize>, at: usize) {

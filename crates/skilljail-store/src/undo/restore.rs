@@ -80,8 +80,8 @@ fn point_to_earlier(items: &mut [Item], story: &Story, copies: &Path) {
         let first = story.entries.get(&item.path).and_then(|entry| entry.first.as_ref());
         let unused = if item.verdict == Verdict::PutBack { first } else { Some(&item.before) };
         let copy = unused.and_then(|state| state.as_ref()).map(Stamp::copy);
-        item.earlier =
-            copy.filter(|copy| story.saved.contains_key(copy)).map(|copy| copies.join(copy));
+        let copy = copy.filter(|copy| story.saved.contains_key(copy));
+        item.earlier = copy.map(|copy| copies.join(copy)).filter(|copy| copy.exists());
     }
 }
 

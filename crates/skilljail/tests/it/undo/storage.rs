@@ -95,3 +95,15 @@ fn writes_are_logged_once_for_each_command_even_with_undo_off() {
     assert_eq!(journals(&world), 0);
     undo(&world).ok().says("turned off");
 }
+
+#[test]
+fn a_copy_that_is_missing_or_cut_short_costs_no_other_version() {
+    for harm in ["rm", "truncate -s 2"] {
+        let script = "echo new > a; mv b moved; echo more >> moved; touch made";
+        let (world, _) = damaged("echo old | tee a b", script);
+        world.sh(&format!("{harm} ~/.skilljail/undo/*/copies/*")).ok();
+        world.skilljail(&["undo", "--skill", "s"]).says("Cannot be put back");
+        undo(&world).exits(1).says("changed  a (its saved copy is");
+        assert_eq!(world.sh("ls; cat a moved").stdout, "a\nmoved\nnew\nold\nmore\n");
+    }
+}
