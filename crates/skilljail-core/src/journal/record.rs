@@ -61,6 +61,8 @@ pub enum Record {
     /// Undo is about to work on this path, so finding it half done is no sign of the user.
     Undoing {
         path: Name,
+        #[serde(default)]
+        at: i64,
     },
     Undone {
         path: Name,

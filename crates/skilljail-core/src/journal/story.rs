@@ -19,6 +19,8 @@ enum Left {
 pub struct Entry {
     pub before: State,
     left: Left,
+    /// When it stopped being `before`, or when an undo last began on it.
+    pub since: i64,
     /// What it was at first, if the user changed it between two changes of the skill's.
     pub first: Option<State>,
     /// An undo has begun on it.
@@ -72,8 +74,10 @@ impl Story {
                     self.unsaved.extend(copy.map(|copy| (file.inode, copy)));
                 }
                 let left = Left::Unsettled(at);
-                self.entries
-                    .insert(path.0, Entry { before: state, left, first, is_claimed: false });
+                self.entries.insert(
+                    path.0,
+                    Entry { before: state, left, since: at, first, is_claimed: false },
+                );
             }
             Record::Again { path, at } => {
                 self.change(&path.0, |entry| entry.left = Left::Unsettled(at))
@@ -93,9 +97,9 @@ impl Story {
                 self.lost.extend(self.unsaved.remove(&inode).map(|copy| (copy, why)));
             }
             Record::Ended => self.has_ended = true,
-            Record::Undoing { path } => {
+            Record::Undoing { path, at } => {
                 self.undo_has_begun = true;
-                self.change(&path.0, |entry| entry.is_claimed = true);
+                self.change(&path.0, |entry| (entry.is_claimed, entry.since) = (true, at));
             }
             Record::Undone { path } => drop(self.entries.remove(&path.0)),
             Record::Owed { path, mode: Some(mode) } => drop(self.owed.insert(path.0, mode)),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use rustix::fs::{self, AtFlags};
 use skilljail_core::input::entries;
-use skilljail_core::journal::{Entry, Kind, Log, Record, Stamp, Story, Tree, copy_file};
+use skilljail_core::journal::{Entry, Kind, Log, Record, Stamp, Story, Tree, copy_file, now};
 
 use super::item::{Item, Verdict, hold_back_dependents, is};
 use super::placing::{PARTIAL, Placer};
@@ -114,7 +114,7 @@ impl Restorer<'_> {
             let folder = before.as_ref().filter(|before| before.kind == Kind::Folder);
             let owed = folder
                 .map(|folder| Record::Owed { path: (&**path).into(), mode: Some(folder.mode) });
-            [Record::Undoing { path: (&**path).into() }].into_iter().chain(owed)
+            [Record::Undoing { path: (&**path).into(), at: now() }].into_iter().chain(owed)
         });
         self.log.append(claims.collect())?;
 

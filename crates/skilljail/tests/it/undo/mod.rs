@@ -2,6 +2,7 @@
 
 mod interrupted;
 mod later_changes;
+mod repositories;
 mod restoring;
 mod sessions;
 mod snapshots;
