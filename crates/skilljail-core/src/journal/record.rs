@@ -67,6 +67,12 @@ pub enum Record {
     Undone {
         path: Name,
     },
+    /// The undo of a later activation has put back what this one left, which had the inode `was`.
+    Restored {
+        path: Name,
+        state: Stamp,
+        was: Inode,
+    },
     /// Undo keeps this folder open while it works. With no mode, the folder has been given its own.
     Owed {
         path: Name,

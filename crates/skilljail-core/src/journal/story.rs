@@ -58,6 +58,8 @@ pub struct Story {
     pub saved_bytes: u64,
     /// Why each copy that was needed is missing.
     pub lost: HashMap<String, String>,
+    /// For each file that an undo has made anew, the inode by which the journal knows it.
+    heirs: HashMap<Inode, Inode>,
     pub owed: BTreeMap<PathBuf, u32>,
     pub has_ended: bool,
     pub undo_has_begun: bool,
@@ -102,6 +104,11 @@ impl Story {
                 self.change(&path.0, |entry| (entry.is_claimed, entry.since) = (true, at));
             }
             Record::Undone { path } => drop(self.entries.remove(&path.0)),
+            Record::Restored { path, state, was } => {
+                self.heirs.insert(state.inode, self.heirs.get(&was).copied().unwrap_or(was));
+                let left = Left::As(Some(self.recognise(state)));
+                self.change(&path.0, |entry| entry.left = left);
+            }
             Record::Owed { path, mode: Some(mode) } => drop(self.owed.insert(path.0, mode)),
             Record::Owed { path, mode: None } => drop(self.owed.remove(&path.0)),
         }
@@ -109,6 +116,11 @@ impl Story {
 
     fn change(&mut self, path: &PathBuf, change: impl FnOnce(&mut Entry)) {
         self.entries.get_mut(path).map(change);
+    }
+
+    /// `found`, with the inode by which the journal knows it.
+    pub fn recognise(&self, found: Stamp) -> Stamp {
+        Stamp { inode: self.heirs.get(&found.inode).copied().unwrap_or(found.inode), ..found }
     }
 
     /// Whether the content that `file` had is still in its own inode, under whatever name.

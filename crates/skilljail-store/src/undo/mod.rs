@@ -4,6 +4,7 @@
 //! undo/ID/journal.jsonl   a header, and then the records of `skilljail_core::journal`
 //! undo/ID/copies/         earlier contents
 //! undo/ID/weight.json     its size, once it holds a lasting change
+//! undo/ID/place.json      when it last changed a file, once an undo has written to its journal
 //! ```
 
 mod file_tools;
@@ -15,13 +16,14 @@ mod repositories;
 mod restore;
 mod retention;
 mod snapshot;
+mod succession;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use skilljail_core::input::entries;
 use skilljail_core::journal::{FORMAT, Header, Log};
 
@@ -29,10 +31,11 @@ pub use item::{Action, Item, Verdict};
 pub use keeper::Keeper;
 pub use snapshot::{NoUndo, Snapshot};
 
-use crate::{Result, Store, StoreError};
+use crate::{Result, Store, StoreError, stored};
 
 const JOURNAL: &str = "journal.jsonl";
 const COPIES: &str = "copies";
+const PLACE: &str = "place.json";
 const MAX_HEADER_BYTES: u64 = 64 << 10;
 
 /// The `[undo]` table of `config.toml`.
@@ -60,7 +63,13 @@ impl Settings {
 pub struct Activation {
     pub header: Header,
     folder: PathBuf,
+    /// When its journal was last written, even by an undo.
     written: SystemTime,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Place {
+    last_change: SystemTime,
 }
 
 fn open_journal(folder: &Path) -> Result<File> {
@@ -85,6 +94,17 @@ impl Activation {
         Ok(log)
     }
 
+    fn place(&self) -> Option<Place> {
+        stored::load(&self.folder.join(PLACE), "").ok()?
+    }
+
+    /// To be called before an undo writes to the journal. A full disk must not stop the undo.
+    fn keep_place(&self) {
+        if self.place().is_none() {
+            let _ = stored::save(&self.folder.join(PLACE), &Place { last_change: self.written });
+        }
+    }
+
     /// False for one whose changes all came to nothing, which therefore displaces no other.
     pub fn counts(&self) -> Result<bool> {
         if self.folder.join(retention::WEIGHT).exists() {
@@ -107,11 +127,14 @@ impl Activation {
 }
 
 impl Store<'_> {
-    /// The one that wrote last comes first.
+    /// The one that changed a file last comes first.
     pub fn activations(&self) -> Vec<Activation> {
         let mut found: Vec<_> =
             entries(self.path("undo")).into_iter().filter_map(Activation::at).collect();
-        found.sort_by_key(|one| std::cmp::Reverse((one.written, one.header.began)));
+        found.sort_by_cached_key(|one| {
+            let last_change = one.place().map_or(one.written, |place| place.last_change);
+            std::cmp::Reverse((last_change, one.header.began))
+        });
         found
     }
 }

@@ -41,8 +41,8 @@ impl Survey<'_> {
 
     /// What is at `path`, with the mode that it had before undo opened it.
     fn look(&self, path: &Path) -> io::Result<State> {
-        let owed = self.story.owed.get(path);
-        Ok(self.tree.look(path)?.map(|found| match owed {
+        let (owed, found) = (self.story.owed.get(path), self.tree.look(path)?);
+        Ok(found.map(|found| self.story.recognise(found)).map(|found| match owed {
             Some(&mode) if found.kind == Kind::Folder => Stamp { mode, ..found },
             _ => found,
         }))
@@ -82,13 +82,20 @@ impl Survey<'_> {
         })
     }
 
+    /// Whether a path that the skill touched now holds what it held before.
+    pub fn has_come_back(&self, path: &Path, entry: &Entry) -> bool {
+        self.look(path).is_ok_and(|now| {
+            (entry.is_claimed || entry.is_as_left(&now)) && self.is_back(path, &entry.before, &now)
+        })
+    }
+
     fn is_back(&self, path: &Path, before: &State, now: &State) -> bool {
         let has_same_bytes = |file: &Stamp| {
             self.story.saved.contains_key(&file.copy())
                 && same_bytes(self.tree.read(path), File::open(self.copies.join(file.copy())))
         };
         let is_saved_file = |now: &Stamp, file: &Stamp| {
-            let copy = || self.tree.look(&self.copies.join(file.copy())).ok().flatten();
+            let copy = || self.look(&self.copies.join(file.copy())).ok().flatten();
             now.is_shared() && copy().is_some_and(|copy| copy.inode == now.inode)
         };
         self.story.is_same(before, now)

@@ -18,6 +18,7 @@ use super::item::{Item, Verdict, hold_back_dependents, is};
 use super::placing::{PARTIAL, Placer};
 use super::plan::Survey;
 use super::{Activation, COPIES, open_journal};
+use crate::session::Session;
 use crate::{Result, Store, StoreError};
 
 const OPEN: u32 = 0o700;
@@ -39,13 +40,20 @@ impl Activation {
 
     pub fn undo(&self, store: Store) -> Result<Vec<Item>> {
         let (log, folder) = (self.read(self.take_over(store)?)?, self.folder.join(COPIES));
+        self.keep_place();
         let restore = || {
             let (tree, copies) = (Tree::host()?, File::open(&folder)?);
-            Restorer { activation: self, log, tree, copies, folder }.run()
+            Restorer { activation: self, store, log, tree, copies, folder }.run()
         };
         let (items, bytes) = restore().map_err(StoreError::io(&self.folder))?;
         store.make_room_for(&self.folder, bytes);
         Ok(items)
+    }
+
+    pub(super) fn end_in(&self, session: &Session) {
+        if session.journal_of(&self.header.skill_id).as_ref() == Some(&self.folder) {
+            session.end_activation(&self.header.skill_id);
+        }
     }
 
     /// Ends the activation, and with it any jail that could still write.
@@ -59,9 +67,7 @@ impl Activation {
                 let entries = ledger.skills.iter().filter(|entry| entry.skill.id == *id);
                 entries.for_each(|entry| session.stop_jail(&entry.skill.key()));
             }
-            if session.journal_of(id).as_ref() == Some(&self.folder) {
-                session.end_activation(id);
-            }
+            self.end_in(&session);
         }
         // The broker of a `run` that has just ended takes a moment to go.
         for _ in 0..300 {
@@ -87,6 +93,7 @@ fn point_to_earlier(items: &mut [Item], story: &Story, copies: &Path) {
 
 struct Restorer<'a> {
     activation: &'a Activation,
+    store: Store<'a>,
     log: Log,
     tree: Tree,
     copies: File,
@@ -131,7 +138,13 @@ impl Restorer<'_> {
         }
         self.close_folders()?;
         point_to_earlier(&mut items, &self.log.story, &self.folder);
+        let survey = self.activation.survey(&self.log.story, &self.tree, &self.folder);
+        let mut predecessors = self.activation.predecessors(self.store, &survey);
+        // Once while a rerun would still find these files, and again when dropping the copies has
+        // given them their last ctime.
+        predecessors.iter_mut().for_each(|one| _ = one.tell(&self.tree));
         let bytes = self.forget_the_rest(&items)?;
+        predecessors.iter_mut().for_each(|one| _ = one.tell(&self.tree));
         Ok((items, bytes))
     }
 

@@ -50,7 +50,9 @@ impl Store<'_> {
     /// The journal that was written last is spared by all but its age.
     pub fn forget_old_changes(&self) {
         let Ok(settings) = self.config().map(|config| config.undo) else { return };
-        let (activations, mut total, mut counts) = (self.activations(), 0, HashMap::new());
+        let (mut activations, mut total, mut counts) = (self.activations(), 0, HashMap::new());
+        // An undo counts as writing, so that the versions which it has just named stay.
+        activations.sort_by_key(|one| std::cmp::Reverse(one.written));
         for (index, activation) in activations.iter().enumerate() {
             let ((bytes, is_lasting), header) = (activation.weigh(), &activation.header);
             let count = counts.entry((&header.skill_id, &header.project.0)).or_insert(0);

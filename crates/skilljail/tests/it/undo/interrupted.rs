@@ -7,7 +7,7 @@ use super::*;
 use crate::harness::run;
 
 /// Has strace kill undo as it is about to make its `nth` `call`. False if it made fewer.
-fn is_killed_at(world: &World, call: &str, nth: usize) -> bool {
+pub fn is_killed_at(world: &World, call: &str, nth: usize) -> bool {
     let (only, kill) = (format!("trace={call}"), format!("inject={call}:signal=KILL:when={nth}"));
     let mut strace = world.command("strace");
     let ran =

@@ -1,5 +1,6 @@
 //! Undo, and the log of writes. Each test shows the damage before it shows the damage gone.
 
+mod in_turn;
 mod interrupted;
 mod later_changes;
 mod repositories;
