@@ -43,4 +43,6 @@ pub use linux::{KEEPER_NAME, keep_inside, oci_config};
 pub use message::{Attempt, Command, Event, Refused, Rlimits};
 pub use plan::{Mount, Plan, Port, Source, Storage};
 pub use scratch::remove_abandoned;
+#[cfg(target_os = "linux")]
+pub use sys::has_writer;
 pub use walls::Walls;

@@ -8,11 +8,11 @@ mod content;
 mod log;
 mod record;
 mod saving;
+mod settling;
 mod story;
 mod tree;
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -22,9 +22,11 @@ use serde::{Deserialize, Serialize};
 pub use content::{clone_file, copy_file};
 pub use log::Log;
 pub use record::{FORMAT, Header, Inode, Kind, Name, Record, Stamp, State, now};
+pub use settling::{HasWriter, Moment, StillOpen};
 pub use story::{Entry, Story};
 pub use tree::Tree;
 
+use self::settling::Unsettled;
 use crate::text::{listed, printable};
 
 /// Past this, paths that the journal does not know yet go unrecorded.
@@ -98,15 +100,28 @@ pub struct Journal {
     copies: OwnedFd,
     /// The most bytes that the copies may take.
     cap: u64,
-    /// Paths that may still be changing, each as it was when last looked at.
-    unsettled: HashMap<PathBuf, State>,
+    unsettled: HashMap<PathBuf, Unsettled>,
+    has_writer: HasWriter,
     pub missed: Missed,
 }
 
 impl Journal {
     pub fn new(Handles { root, log, copies }: Handles, cap: u64) -> Self {
         let (tree, log) = (Tree::from(root), Log::new(log.into()));
-        Self { tree, log, copies, cap, unsettled: HashMap::new(), missed: Missed::default() }
+        Self {
+            tree,
+            log,
+            copies,
+            cap,
+            unsettled: HashMap::new(),
+            has_writer: |_| None,
+            missed: Missed::default(),
+        }
+    }
+
+    /// For a writer that hands out open files, and so must ask when they have been closed.
+    pub fn asking(self, has_writer: HasWriter) -> Self {
+        Self { has_writer, ..self }
     }
 
     /// For a writer that will change only `paths`, and need not read about a whole `npm install`.
@@ -127,8 +142,8 @@ impl Journal {
         self.log.length() + self.log.story.saved_bytes
     }
 
-    pub fn unsettled(&self) -> impl Iterator<Item = &PathBuf> {
-        self.unsettled.keys()
+    pub fn is_settled(&self) -> bool {
+        self.unsettled.is_empty()
     }
 
     /// Does `act`, having saved what it would destroy. What cannot be saved is added to `missed`.
@@ -136,7 +151,7 @@ impl Journal {
         let _ = self.log.catch_up();
         match step {
             Step::Touch(path) => drop(self.touch(path)),
-            Step::Write(path) => self.before_write(path),
+            Step::Write(path) => self.before_write(path, Self::look_for_outsider),
             Step::Link { from, to } => drop([from, to].map(|path| self.touch(path))),
             Step::Remove(path) => return self.removing(path, act),
             Step::Move { from, to, exchange } => {
@@ -171,12 +186,20 @@ impl Journal {
             _ => Record::Was { path: path.into(), state: state.clone(), at: now() },
         };
         self.log.append(vec![record])?;
-        self.unsettled.insert(path.into(), state.clone());
+        self.unsettled.insert(path.into(), Unsettled::seen(state.clone()));
         Ok(state)
     }
 
-    fn before_write(&mut self, path: &Path) {
+    /// `if_closed` is called when the jail cannot have the file open for writing yet.
+    fn before_write(&mut self, path: &Path, if_closed: impl FnOnce(&mut Self, &Path, Inode)) {
+        let was_settled = !self.unsettled.contains_key(path);
         let Some(Some(file)) = self.touch(path) else { return };
+        // A file is saved before the jail first opens it, under whatever name.
+        if self.log.story.unsaved.contains_key(&file.inode)
+            || (was_settled && file.kind == Kind::File && !file.is_shared())
+        {
+            if_closed(self, path, file.inode);
+        }
         if file.is_shared() {
             // Its other names change with it.
             let is_same = |entry: &Entry| entry.left().is_some_and(|left| left.inode == file.inode);
@@ -202,39 +225,5 @@ impl Journal {
                 _ => {}
             }
         }
-    }
-
-    /// Records how each changed path has been left, so that a later change is known for the user's.
-    ///
-    /// A file of which `is_busy` says so stays unsettled. It is given the file, if that can be read.
-    pub fn settle(&mut self, is_busy: impl Fn(Option<&File>) -> bool) {
-        let (tree, mut records) = (&self.tree, Vec::new());
-        self.unsettled.retain(|path, seen| {
-            let mut state = tree.look(path);
-            let is_file = matches!(&state, Ok(Some(found)) if found.kind == Kind::File);
-            let stays = is_file && is_busy(tree.read(path).ok().as_ref());
-            if is_file && !stays {
-                // Its last writer may have finished since the first look.
-                state = tree.look(path);
-            }
-            match state {
-                Ok(state) if !stays => records.push(Record::Left { path: (&**path).into(), state }),
-                Ok(state) if state == *seen => {}
-                state => {
-                    records.push(Record::Again { path: (&**path).into(), at: now() });
-                    *seen = state.ok().flatten();
-                }
-            }
-            stays
-        });
-        if let Err(error) = self.log.append(records) {
-            self.missed.add(Path::new("the latest changes"), error);
-        }
-    }
-
-    /// Records how a writer that is not watched has left `paths`, which were announced before.
-    pub fn settle_announced(&mut self, paths: &[PathBuf]) {
-        self.unsettled.extend(paths.iter().map(|path| (path.clone(), None)));
-        self.settle(|_| false);
     }
 }

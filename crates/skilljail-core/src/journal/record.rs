@@ -56,6 +56,14 @@ pub enum Record {
         inode: Inode,
         why: String,
     },
+    /// A program outside the jail has this file open for writing.
+    Contested {
+        inode: Inode,
+    },
+    /// This file has stayed open for writing, so a write from outside would go unnoticed.
+    Lingered {
+        inode: Inode,
+    },
     /// Another activation has begun, and writers must turn to its journal.
     Ended,
     /// Undo is about to work on this path, so finding it half done is no sign of the user.

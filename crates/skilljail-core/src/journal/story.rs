@@ -1,6 +1,6 @@
 //! What a journal's records add up to.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::record::{Inode, Kind, Record, Stamp, State};
@@ -36,6 +36,11 @@ impl Entry {
         }
     }
 
+    /// False if its writer was still at work, or was killed.
+    pub fn is_settled(&self) -> bool {
+        matches!(self.left, Left::As(_))
+    }
+
     pub fn is_as_left(&self, now: &State) -> bool {
         match (&self.left, now) {
             (Left::As(Some(left)), Some(now)) => now.is_still(left),
@@ -58,6 +63,10 @@ pub struct Story {
     pub saved_bytes: u64,
     /// Why each copy that was needed is missing.
     pub lost: HashMap<String, String>,
+    /// Files that a program outside the jail has had open for writing.
+    pub contested: HashSet<Inode>,
+    /// Files that stayed open for long enough that one could have come and gone.
+    pub lingered: HashSet<Inode>,
     /// For each file that an undo has made anew, the inode by which the journal knows it.
     heirs: HashMap<Inode, Inode>,
     pub owed: BTreeMap<PathBuf, u32>,
@@ -98,6 +107,8 @@ impl Story {
             Record::Lost { inode, why } => {
                 self.lost.extend(self.unsaved.remove(&inode).map(|copy| (copy, why)));
             }
+            Record::Contested { inode } => drop(self.contested.insert(inode)),
+            Record::Lingered { inode } => drop(self.lingered.insert(inode)),
             Record::Ended => self.has_ended = true,
             Record::Undoing { path, at } => {
                 self.undo_has_begun = true;

@@ -1,14 +1,13 @@
 //! Every change to a host file: journalled for undo before it is made, and reported for the audit log.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use skilljail_core::journal::{Handles, Journal, Missed, Step};
+use skilljail_core::journal::{Handles, Journal, Missed, Moment, Step};
 use skilljail_core::mutex::held;
 use skilljail_core::path::CanonicalPath;
 
@@ -45,16 +44,12 @@ pub struct Changes {
     untold_since: Option<Instant>,
 }
 
-fn has_writer(file: Option<&File>) -> Option<bool> {
-    sys::has_writer(file?.as_fd())
-}
-
 fn settle_now_and_then(journal: &Weak<Mutex<Journal>>) {
     loop {
         thread::sleep(SETTLING);
         let Some(journal) = journal.upgrade() else { return };
-        held(&journal).settle(|file| has_writer(file).unwrap_or(true));
-        if held(&journal).unsettled().next().is_none() {
+        held(&journal).settle(Moment::InCommand);
+        if held(&journal).is_settled() {
             drop(journal);
             thread::park();
         }
@@ -71,7 +66,8 @@ fn ask(events: &Channel) -> Keeping {
         (Err(problem), _) => Keeping::Failed(problem),
         (Ok(Some(_)), Err(_)) => Keeping::Failed("too many files are open".into()),
         (Ok(Some(cap)), Ok([root, log, copies])) => {
-            let journal = Arc::new(Mutex::new(Journal::new(Handles { root, log, copies }, cap)));
+            let journal = Journal::new(Handles { root, log, copies }, cap).asking(sys::has_writer);
+            let journal = Arc::new(Mutex::new(journal));
             let shared = Arc::downgrade(&journal);
             let settler = thread::Builder::new().spawn(move || settle_now_and_then(&shared));
             Keeping::In(journal, settler.ok().map(|settler| settler.thread().clone()))
@@ -88,9 +84,7 @@ impl Changes {
             if !journal.story().has_ended {
                 return;
             }
-            journal.settle(|file| has_writer(file) == Some(true));
-            still_open.extend(journal.unsettled().cloned());
-            journal.settle(|_| false);
+            still_open = journal.put_down();
             self.missed = std::mem::take(&mut journal.missed);
             settler.iter().for_each(Thread::unpark);
         } else if !matches!(self.keeping, Keeping::NotAsked) {
@@ -100,8 +94,7 @@ impl Changes {
         if let Keeping::In(journal, _) = &self.keeping {
             let mut journal = held(journal);
             journal.missed = std::mem::take(&mut self.missed);
-            // A server from the last activation can write these without asking again.
-            still_open.iter().for_each(|path| journal.around(Step::Write(path), || ()));
+            journal.take_on(still_open);
         }
     }
 
@@ -172,13 +165,13 @@ impl Broker {
     }
 
     /// To be called before a command's end is passed on, and when the jail has ended.
-    pub(super) fn settle_changes(&mut self) {
+    pub(super) fn settle_changes(&mut self, moment: Moment) {
         let changes = &mut self.changes;
         let is_news = std::mem::take(&mut changes.is_news);
         let (mut bytes, mut missed) = (None, std::mem::take(&mut changes.missed));
         if let Keeping::In(journal, _) = &changes.keeping {
             let mut journal = held(journal);
-            journal.settle(|file| has_writer(file) == Some(true));
+            journal.settle(moment);
             if is_news {
                 bytes = journal.story().has_changes().then(|| journal.bytes());
                 missed = std::mem::take(&mut journal.missed);

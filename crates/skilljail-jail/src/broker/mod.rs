@@ -36,6 +36,7 @@ use std::sync::{Arc, Mutex, Weak};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use rustix::process::Pid;
+use skilljail_core::journal::Moment;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Kind, Refusal};
 
@@ -181,7 +182,7 @@ impl Broker {
     /// A command has ended, and the supervisor is about to be told.
     pub fn end_command(&mut self) {
         self.publish_drafts();
-        self.settle_changes();
+        self.settle_changes(Moment::AfterCommand);
         self.reported.clear();
         self.signposts.take_down(None);
     }
@@ -192,7 +193,7 @@ impl Broker {
 
     /// Nothing in the jail is alive any more.
     pub fn close(&mut self) {
-        self.settle_changes();
+        self.settle_changes(Moment::AfterJail);
         self.signposts.take_down(None);
     }
 

@@ -1,6 +1,7 @@
 //! Asks the kernel whether a file can still be written through something that is already open.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 
 use rustix::io::Errno;
 
@@ -11,7 +12,7 @@ const F_SETSIG: i32 = 10;
 
 /// A read lease is refused while any descriptor or mapping could write. `None` where there are no
 /// leases, as on another user's file. `file` must be open for reading only, and closed straight after.
-pub fn has_writer(file: BorrowedFd) -> Option<bool> {
+pub fn has_writer(file: &File) -> Option<bool> {
     // SAFETY: both commands take an integer, and neither touches memory.
     let set =
         |command, value: i32| checked(unsafe { libc::fcntl(file.as_raw_fd(), command, value) });

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::journal::{Journal, Missed, Name, Step};
+use skilljail_core::journal::{Journal, Missed, Moment, Name, Step};
 use skilljail_core::skill::{Skill, sha256};
 
 use super::{Keeper, keeper};
@@ -46,7 +46,7 @@ impl Session<'_> {
                 let mut open = Journal::new(handles, settings.cap()).only_for(&paths);
                 paths.iter().for_each(|path| open.around(Step::Write(path), || ()));
                 // The tool may never run, and a later change must not then pass for its work.
-                open.settle(|_| false);
+                open.settle(Moment::Last);
                 (missed, journal) = (open.missed, Some(Name(folder)));
             }
         }

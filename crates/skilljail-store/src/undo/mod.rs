@@ -17,6 +17,7 @@ mod restore;
 mod retention;
 mod snapshot;
 mod succession;
+mod writers;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};

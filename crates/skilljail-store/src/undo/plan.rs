@@ -5,10 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use skilljail_core::journal::{Entry, Inode, Kind, Stamp, State, Story, Tree};
+use skilljail_core::journal::{Entry, HasWriter, Inode, Kind, Stamp, State, Story, Tree};
 
 use super::item::{Action, Item, Verdict, hold_back_dependents, is};
-use super::repositories;
+use super::{repositories, writers};
 
 const HOLDS_OTHERS: &str = "it holds files that are not the skill's";
 const FOLDER_GONE: &str = "its folder has been moved or replaced since";
@@ -19,6 +19,7 @@ pub(super) struct Survey<'a> {
     pub tree: &'a Tree,
     pub copies: &'a Path,
     pub began: i64,
+    pub has_writer: HasWriter,
     /// A folder that the skill has closed stays closed, and what is in it is taken on trust.
     pub is_preview: bool,
 }
@@ -34,6 +35,7 @@ impl Survey<'_> {
         self.follow_renames(&mut items);
         (0..items.len()).for_each(|at| self.check_folders(&mut items, &index, at));
         repositories::spare_those_in_use(self, &mut items);
+        writers::spare_their_files(self, &mut items);
         let stuck = (0..items.len()).filter(|&at| items[at].verdict != Verdict::PutBack).collect();
         hold_back_dependents(&mut items, stuck);
         items
@@ -62,24 +64,7 @@ impl Survey<'_> {
             }
             Err(error) => (left.clone(), Verdict::Failed(error.to_string())),
         };
-        let action = match (before, if verdict == Verdict::PutBack { &now } else { &left }) {
-            (None, _) => Action::Created,
-            (_, None) => Action::Deleted,
-            _ => Action::Changed,
-        };
-        Some(Item {
-            path: path.into(),
-            action,
-            verdict,
-            to: None,
-            is_destination: false,
-            was_shared: entry.first.is_some(),
-            earlier: None,
-            before: before.clone(),
-            now,
-            holder: None,
-            dependents: Vec::new(),
-        })
+        Some(Item::new(path, entry, now, verdict))
     }
 
     /// Whether a path that the skill touched now holds what it held before.

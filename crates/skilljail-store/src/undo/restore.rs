@@ -12,11 +12,14 @@ use std::time::Duration;
 
 use rustix::fs::{self, AtFlags};
 use skilljail_core::input::entries;
-use skilljail_core::journal::{Entry, Kind, Log, Record, Stamp, Story, Tree, copy_file, now};
+use skilljail_core::journal::{
+    Entry, HasWriter, Kind, Log, Record, Stamp, Story, Tree, copy_file, now,
+};
 
 use super::item::{Item, Verdict, hold_back_dependents, is};
 use super::placing::{PARTIAL, Placer};
 use super::plan::Survey;
+use super::writers::{REPLACED, is_in_doubt, replaced_name};
 use super::{Activation, COPIES, open_journal};
 use crate::session::Session;
 use crate::{Result, Store, StoreError};
@@ -24,26 +27,23 @@ use crate::{Result, Store, StoreError};
 const OPEN: u32 = 0o700;
 
 impl Activation {
-    fn survey<'a>(&self, story: &'a Story, tree: &'a Tree, copies: &'a Path) -> Survey<'a> {
-        Survey { story, tree, copies, began: self.header.began, is_preview: false }
-    }
-
     /// What [`Self::undo`] would do now.
-    pub fn preview(&self) -> Result<Vec<Item>> {
+    pub fn preview(&self, has_writer: HasWriter) -> Result<Vec<Item>> {
         let (story, copies) =
-            (self.read(open_journal(&self.folder)?)?.story, self.folder.join(COPIES));
-        let tree = Tree::host().map_err(StoreError::io(Path::new("/")))?;
-        let mut items = Survey { is_preview: true, ..self.survey(&story, &tree, &copies) }.plan();
-        point_to_earlier(&mut items, &story, &copies);
+            (&self.read(open_journal(&self.folder)?)?.story, &self.folder.join(COPIES));
+        let (tree, began) =
+            (&Tree::host().map_err(StoreError::io(Path::new("/")))?, self.header.began);
+        let mut items = Survey { story, tree, copies, began, has_writer, is_preview: true }.plan();
+        point_to_earlier(&mut items, story, copies);
         Ok(items)
     }
 
-    pub fn undo(&self, store: Store) -> Result<Vec<Item>> {
+    pub fn undo(&self, store: Store, has_writer: HasWriter) -> Result<Vec<Item>> {
         let (log, folder) = (self.read(self.take_over(store)?)?, self.folder.join(COPIES));
         self.keep_place();
         let restore = || {
             let (tree, copies) = (Tree::host()?, File::open(&folder)?);
-            Restorer { activation: self, store, log, tree, copies, folder }.run()
+            Restorer { activation: self, store, has_writer, log, tree, copies, folder }.run()
         };
         let (items, bytes) = restore().map_err(StoreError::io(&self.folder))?;
         store.make_room_for(&self.folder, bytes);
@@ -82,18 +82,23 @@ impl Activation {
 }
 
 fn point_to_earlier(items: &mut [Item], story: &Story, copies: &Path) {
+    let saved = |file: Option<&Stamp>| {
+        let copy = file.map(Stamp::copy).filter(|copy| story.saved.contains_key(copy));
+        copy.map(|copy| copies.join(copy)).filter(|copy| copy.exists())
+    };
     for item in items {
-        let first = story.entries.get(&item.path).and_then(|entry| entry.first.as_ref());
-        let unused = if item.verdict == Verdict::PutBack { first } else { Some(&item.before) };
-        let copy = unused.and_then(|state| state.as_ref()).map(Stamp::copy);
-        let copy = copy.filter(|copy| story.saved.contains_key(copy));
-        item.earlier = copy.map(|copy| copies.join(copy)).filter(|copy| copy.exists());
+        let first = story.entries.get(&item.path).and_then(|entry| entry.first.as_ref()?.as_ref());
+        (item.earlier, item.first) = match item.verdict {
+            Verdict::PutBack => (saved(first), None),
+            _ => (saved(item.before.as_ref()), saved(first)),
+        };
     }
 }
 
 struct Restorer<'a> {
     activation: &'a Activation,
     store: Store<'a>,
+    has_writer: HasWriter,
     log: Log,
     tree: Tree,
     copies: File,
@@ -104,7 +109,17 @@ fn wanted(items: &[Item]) -> Vec<usize> {
     (0..items.len()).filter(|&at| items[at].verdict == Verdict::PutBack).collect()
 }
 
+fn is_replaced(copy: &Path) -> bool {
+    copy.file_name().is_some_and(|name| name.to_string_lossy().starts_with(REPLACED))
+}
+
 impl Restorer<'_> {
+    fn survey(&self) -> Survey<'_> {
+        let Self { activation, log, tree, folder, has_writer, .. } = self;
+        let (story, began) = (&log.story, activation.header.began);
+        Survey { story, tree, copies: folder, began, has_writer: *has_writer, is_preview: false }
+    }
+
     fn run(mut self) -> io::Result<(Vec<Item>, u64)> {
         let changed =
             self.log.story.entries.iter().filter(|(_, entry)| self.log.story.has_changed(entry));
@@ -114,7 +129,8 @@ impl Restorer<'_> {
         let folders: BTreeSet<PathBuf> = folders.flatten().map(Into::into).collect();
         folders.iter().try_for_each(|folder| self.open_up(folder))?;
 
-        let mut items = self.activation.survey(&self.log.story, &self.tree, &self.folder).plan();
+        let mut items = self.survey().plan();
+        self.keep_those_in_doubt(&mut items);
         self.gather_renamed(&mut items)?;
         let claims = wanted(&items).into_iter().flat_map(|at| {
             let Item { path, before, .. } = &items[at];
@@ -138,8 +154,8 @@ impl Restorer<'_> {
         }
         self.close_folders()?;
         point_to_earlier(&mut items, &self.log.story, &self.folder);
-        let survey = self.activation.survey(&self.log.story, &self.tree, &self.folder);
-        let mut predecessors = self.activation.predecessors(self.store, &survey);
+        self.point_to_replaced(&mut items);
+        let mut predecessors = self.activation.predecessors(self.store, &self.survey());
         // Once while a rerun would still find these files, and again when dropping the copies has
         // given them their last ctime.
         predecessors.iter_mut().for_each(|one| _ = one.tell(&self.tree));
@@ -179,6 +195,44 @@ impl Restorer<'_> {
         self.log.append(paid)
     }
 
+    /// Gives the file at `path` a name among the copies, or failing that copies it there.
+    fn keep(&self, path: &Path, copy: &str) -> io::Result<()> {
+        let Self { tree, copies, .. } = self;
+        let _ = fs::unlinkat(copies, copy, AtFlags::empty());
+        let link = tree.parent(path).and_then(|(folder, name)| {
+            Ok(fs::linkat(folder, name, copies, copy, AtFlags::empty())?)
+        });
+        link.or_else(|_| copy_file(&tree.read(path)?, copies.as_fd(), copy.as_ref()))
+    }
+
+    fn keep_those_in_doubt(&self, items: &mut [Item]) {
+        for at in wanted(items) {
+            if is_in_doubt(&self.log.story, &items[at])
+                && let Err(error) = self.keep(&items[at].path, &replaced_name(&items[at].path))
+            {
+                items[at].verdict = Verdict::Failed(format!("it could not be kept first: {error}"));
+                hold_back_dependents(items, vec![at]);
+            }
+        }
+    }
+
+    /// With those that an interrupted undo replaced, and had no time to name.
+    fn point_to_replaced(&self, items: &mut Vec<Item>) {
+        let (story, kept) = (&self.log.story, entries(&self.folder));
+        let kept: HashSet<_> = kept.into_iter().filter(|copy| is_replaced(copy)).collect();
+        for (path, entry) in
+            story.entries.iter().filter(|(_, entry)| entry.is_claimed && !kept.is_empty())
+        {
+            let Some(copy) = kept.get(&self.folder.join(replaced_name(path))) else { continue };
+            let at = items.binary_search_by(|item| item.path.cmp(path)).unwrap_or_else(|at| {
+                let left = entry.left().or(entry.before.as_ref()).cloned();
+                items.insert(at, Item::new(path, entry, left, Verdict::PutBack));
+                at
+            });
+            items[at].replaced = Some(copy.clone());
+        }
+    }
+
     fn gather_renamed(&mut self, items: &mut [Item]) -> io::Result<()> {
         let mut gathered = Vec::new();
         for at in wanted(items) {
@@ -188,14 +242,7 @@ impl Restorer<'_> {
             if holder == at {
                 continue;
             }
-            let (path, copy) = (&items[holder].path, file.copy());
-            let _ = fs::unlinkat(&self.copies, &copy, AtFlags::empty());
-            let link = self.tree.parent(path).and_then(|(folder, name)| {
-                Ok(fs::linkat(folder, name, &self.copies, &copy, AtFlags::empty())?)
-            });
-            match link
-                .or_else(|_| copy_file(&self.tree.read(path)?, self.copies.as_fd(), copy.as_ref()))
-            {
+            match self.keep(&items[holder].path, &file.copy()) {
                 Ok(()) => {
                     gathered.push((at, Record::Saved { inode: file.inode, bytes: file.size }))
                 }
@@ -218,10 +265,11 @@ impl Restorer<'_> {
             .collect();
         let done = self.log.story.entries.keys().filter(|path| !open.contains(path));
         self.log.append(done.map(|path| Record::Undone { path: (&**path).into() }).collect())?;
-        let kept: HashSet<_> = items.iter().filter_map(|item| item.earlier.as_ref()).collect();
+        let kept: HashSet<_> =
+            items.iter().flat_map(Item::versions).map(|(_, copy)| copy).collect();
         let mut bytes = self.log.length();
         for copy in entries(&self.folder) {
-            if kept.contains(&copy) {
+            if kept.contains(&copy) || is_replaced(&copy) {
                 bytes += copy.symlink_metadata()?.len();
             } else {
                 std::fs::remove_file(copy)?;

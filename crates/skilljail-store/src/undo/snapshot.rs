@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
-use skilljail_core::journal::{Journal, Kind, Missed, Stamp, Tree, clone_file, copy_file};
+use skilljail_core::journal::{Journal, Kind, Missed, Moment, Stamp, Tree, clone_file, copy_file};
 use skilljail_core::text::printable;
 use tempfile::TempDir;
 
@@ -108,7 +108,7 @@ impl Snapshot {
         changed
             .iter()
             .for_each(|path| journal.adopt(path, self.before.get(path).cloned(), &clones));
-        journal.settle(|_| false);
+        journal.settle(Moment::Last);
         keeper.after_command(store, Some(journal.bytes()));
         Ok((changed, journal.missed))
     }

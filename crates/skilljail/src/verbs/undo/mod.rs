@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use skilljail_core::journal::HasWriter;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::text::word;
 use skilljail_store::audit::Event;
@@ -13,6 +14,12 @@ use skilljail_store::undo::{Activation, Item, Verdict};
 
 use crate::setting::Setting;
 use report::Report;
+
+#[cfg(target_os = "linux")]
+const HAS_WRITER: HasWriter = skilljail_jail::has_writer;
+/// Only Linux has leases.
+#[cfg(not(target_os = "linux"))]
+const HAS_WRITER: HasWriter = |_| None;
 
 #[derive(clap::Args)]
 pub struct Undo {
@@ -50,7 +57,7 @@ pub fn undo(setting: &Setting, arguments: &Undo) -> Result<bool> {
     };
     let report = Report { setting, project: &project, activation, others };
     if !arguments.yes {
-        let items = activation.preview()?;
+        let items = activation.preview(HAS_WRITER)?;
         let shown = report.text(&items, "Undo would put back");
         if items.iter().all(|item| item.verdict != Verdict::PutBack) {
             setting.report(report.json(&items, false), shown);
@@ -61,7 +68,7 @@ pub fn undo(setting: &Setting, arguments: &Undo) -> Result<bool> {
             return Ok(false);
         }
     }
-    let items = activation.undo(setting.store)?;
+    let items = activation.undo(setting.store, HAS_WRITER)?;
     setting.report(report.json(&items, true), report.text(&items, "Put back"));
     let restored = items.iter().filter(|item| item.verdict == Verdict::PutBack).count();
     if restored > 0 {

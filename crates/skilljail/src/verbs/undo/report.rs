@@ -30,16 +30,19 @@ fn outcome(verdict: &Verdict) -> (&'static str, Option<&str>) {
 }
 
 fn told(items: &[Item]) -> impl Iterator<Item = &Item> {
-    items.iter().filter(|item| !item.is_destination || item.verdict != Verdict::PutBack)
+    items.iter().filter(|item| {
+        !item.is_destination || item.verdict != Verdict::PutBack || item.replaced.is_some()
+    })
 }
 
 impl Report<'_> {
     pub fn json(&self, items: &[Item], undone: bool) -> Value {
         let change = |item: &Item| {
             let (outcome, reason) = outcome(&item.verdict);
-            let [to, earlier] =
-                [&item.to, &item.earlier].map(|path| path.as_deref().map(Path::to_string_lossy));
-            json!({"path": item.path.to_string_lossy(), "action": item.action, "to": to, "outcome": outcome, "reason": reason, "earlier": earlier})
+            let [to, earlier, first, replaced] =
+                [&item.to, &item.earlier, &item.first, &item.replaced]
+                    .map(|path| path.as_deref().map(Path::to_string_lossy));
+            json!({"path": item.path.to_string_lossy(), "action": item.action, "to": to, "outcome": outcome, "reason": reason, "earlier": earlier, "first": first, "replaced": replaced})
         };
         let about = |one: &Activation| {
             let Header { skill, session, .. } = &one.header;
@@ -95,7 +98,7 @@ impl Report<'_> {
                 let moved = || Some(top.to.as_ref()?.join(item.path.strip_prefix(&top.path).ok()?));
                 (top.action, &top.verdict, moved()) == (item.action, &item.verdict, item.to.clone())
                     && item.action != Action::Changed
-                    && item.earlier.is_none()
+                    && item.versions().next().is_none()
             };
             let group =
                 item.path.parent().and_then(|folder| group_of.get(folder)).copied().filter(follows);
@@ -121,9 +124,8 @@ impl Report<'_> {
             outcome(&item.verdict).1.or(shared).map(|why| printable(why.replace(&in_project, "")));
         line.extend(why.map(|why| format!(" ({why})")));
         line.extend(
-            item.earlier
-                .iter()
-                .map(|copy| format!("\n           earlier version: {}", self.show(copy))),
+            item.versions()
+                .map(|(which, copy)| format!("\n           {which} version: {}", self.show(copy))),
         );
         line
     }

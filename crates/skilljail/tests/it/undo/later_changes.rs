@@ -25,8 +25,7 @@ fn what_the_user_has_changed_since_is_left_alone_and_named() {
     assert!(put_back.contains("changed  c\n"), "{ran}");
     let now = world.sh("cat a b c made moved tool new/*; ls d");
     assert_eq!(now.stdout, "mine\nMINE!\nc\nmine\nmine\nmine\nmine\n");
-    let earlier = left.split("earlier version: ").nth(1).unwrap().lines().next().unwrap();
-    assert_eq!(world.sh(&format!("cat {earlier}")).stdout, "a\n");
+    assert_eq!(named(&world, &ran, "earlier version"), "a\n");
 }
 
 #[test]

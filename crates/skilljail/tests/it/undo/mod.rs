@@ -3,6 +3,7 @@
 mod in_turn;
 mod interrupted;
 mod later_changes;
+mod outside_writers;
 mod repositories;
 mod restoring;
 mod sessions;
@@ -108,6 +109,13 @@ const UNDO: [&str; 4] = ["undo", "--skill", "s", "--yes"];
 #[track_caller]
 fn undo(world: &World) -> Ran {
     world.skilljail(&UNDO)
+}
+
+/// The content of the first copy that a report names as `what`.
+#[track_caller]
+fn named(world: &World, ran: &Ran, what: &str) -> String {
+    let (_, rest) = ran.says(what).stdout.split_once(&format!("{what}: ")).unwrap();
+    world.sh(&format!("cat {}", rest.lines().next().unwrap())).ok().stdout.clone()
 }
 
 /// The binary itself, for a test that must start it in its own way.

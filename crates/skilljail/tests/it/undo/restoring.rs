@@ -165,7 +165,8 @@ fn undo_works_behind_every_backend() {
     let world = prepared(None, VARIED);
     for backend in ["bwrap", "landlock", "oci", "gvisor"] {
         let before = picture(&world.project);
-        let script = "set -e; echo scrambled > a; rm -r b docs; mv src lib; touch new /tmp/private";
+        let script = "set -e; echo scrambled > a; rm -r b docs; mv src lib; touch new /tmp/private
+            exec 3>> a; sleep 60 &> /dev/null &";
         world
             .skilljail(&[
                 "run",
