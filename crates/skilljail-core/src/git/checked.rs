@@ -154,10 +154,16 @@ fn accept_config(net: &NetPolicy, old: &str, new: &str) -> Result<(), String> {
         .map_or(Ok(()), |setting| Err(format!("a jail may not remove `{}`", setting.shape())))
 }
 
+/// `None` where git could find another host in it than we do.
 fn host_of(url: &str) -> Option<Host> {
-    let authority = url
-        .split_once("://")
-        .map_or_else(|| url.split(':').next(), |(_, rest)| rest.split('/').next())?;
+    let authority = match url.split_once("://") {
+        None => url.split(':').next(),
+        Some(("http" | "https", rest)) => rest.split('/').next(),
+        // Git decodes these whole before it looks for the host, so `%2F` would end it early.
+        Some(("ssh", rest)) => rest.split('/').next().filter(|part| !part.contains('%')),
+        Some(("git", rest)) => rest.split('/').next().filter(|part| !part.contains(['%', '@'])),
+        Some(_) => None,
+    }?;
     authority.rsplit('@').next()?.split(':').next()?.parse().ok()
 }
 
@@ -173,4 +179,28 @@ fn is_network_url(url: &str) -> bool {
         && !url.contains("//-")
         && !url.contains("@-")
         && (scp_like || forms.iter().any(|form| name_matches(form, url)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_second_remote_is_judged_by_the_host_that_git_would_dial() {
+        let net = NetPolicy::new(vec!["git.test".parse().unwrap()]);
+        let old = "[remote \"origin\"]\nurl = https://git.test/a\n";
+        for (url, is_accepted) in [
+            ("https://me%40a.test@git.test/b", true),
+            ("ssh://git@git.test:22/a%20b", true),
+            ("git://git.test/b", true),
+            ("git@git.test:b", true),
+            ("ssh://other.test%2F@git.test/b", false),
+            ("git://other.test%2F@git.test/b", false),
+            ("git://other.test:9418@git.test/b", false),
+            ("git@other.test:b://git.test/b", false),
+        ] {
+            let verdict = accept_config(&net, old, &format!("{old}[remote \"b\"]\nurl = {url}\n"));
+            assert_eq!(verdict.is_ok(), is_accepted, "{url}");
+        }
+    }
 }
