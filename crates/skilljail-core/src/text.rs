@@ -7,12 +7,16 @@ const MAX_SHOWN_CHARS: usize = 300;
 /// One line with no control, direction-changing or invisible character, cut to a readable length.
 pub fn printable(text: impl Display) -> String {
     let text = text.to_string();
+    match text.char_indices().nth(MAX_SHOWN_CHARS) {
+        Some((end, _)) => printable_whole(&text[..end]) + "…",
+        None => printable_whole(&text),
+    }
+}
+
+/// [`printable`] with nothing cut off, for a rule: its end decides what it grants.
+pub fn printable_whole(text: &str) -> String {
     let mut shown = String::new();
-    for (index, c) in text.chars().enumerate() {
-        if index == MAX_SHOWN_CHARS {
-            shown.push('…');
-            break;
-        }
+    for c in text.chars() {
         if is_hidden(c) {
             shown.extend(c.escape_default());
         } else {

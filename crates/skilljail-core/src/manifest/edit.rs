@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Entry, Manifest, ManifestError, RulePath, secret_in_words, split_secret};
 use crate::net::HostRule;
-use crate::text::{printable, suggest, word};
+use crate::text::{printable_whole, suggest, word};
 use crate::{policy, presets};
 
 const MAX_RULE_BYTES: usize = 1024;
@@ -128,8 +128,8 @@ impl fmt::Display for GrantKind {
 impl Grant {
     /// What it lets a skill do, in words for a dialog.
     pub fn in_words(&self) -> String {
-        let value = printable(
-            self.value.replace("$WORKSPACE/", "./").replace("$WORKSPACE", "this project"),
+        let value = printable_whole(
+            &self.value.replace("$WORKSPACE/", "./").replace("$WORKSPACE", "this project"),
         );
         match self.kind {
             GrantKind::Read => format!("read {value}"),
@@ -203,12 +203,25 @@ impl Manifest {
         let denied = self.fs.deny.iter().map(|entry| ("fs.deny", entry.text.clone()));
         let mut lines: Vec<_> = granted
             .chain(denied)
-            .map(|(key, value)| format!("{key}: {}", printable(value)))
+            .map(|(key, value)| format!("{key}: {}", printable_whole(&value)))
             .collect();
         lines.extend(self.exec.shell.then(|| "exec.shell: true".into()));
         lines.extend(self.exec.project.then(|| "exec.project: true".into()));
         lines.extend(self.limits.shown().map(|(key, amount)| format!("limits.{key}: {amount}")));
         lines.extend(self.declare.iter().map(|declared| format!("declare: {}", declared.class)));
         lines
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_rule_is_shown_and_compared_to_its_end() {
+        let padded = format!("~/{}Documents", "./".repeat(400));
+        let manifest = Manifest::parse(&format!("fs: {{read: {padded}}}")).unwrap();
+        assert_eq!(manifest.lines(), [format!("fs.read: {padded}")]);
+        assert_eq!(manifest.grants()[0].in_words(), format!("read {padded}"));
     }
 }
