@@ -69,8 +69,7 @@ impl Limit {
         let (amount, least) = match self {
             _ if text == "none" => return Some(UNLIMITED),
             Self::Duration => {
-                let with_unit = || humantime::parse_duration(text).ok();
-                let millis = || count(&with_unit()?.as_millis().to_string());
+                let millis = || count(&parse_duration(text)?.as_millis().to_string());
                 (scaled(text, 1000).or_else(millis), 1)
             }
             Self::Cpu => (scaled(text, 1000), 10),
@@ -100,6 +99,14 @@ impl Limit {
             }
         }
     }
+}
+
+/// A time such as `1h 30m`. humantime panics on a sum of 2^64 seconds, which a few short numbers
+/// cannot reach.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    let is_short = |number: &str| number.matches(|c: char| c.is_ascii_digit()).count() <= 10;
+    let is_modest = text.len() <= 64 && text.split(char::is_alphabetic).all(is_short);
+    is_modest.then(|| humantime::parse_duration(text).ok())?
 }
 
 /// The limits that one file sets.
@@ -229,5 +236,14 @@ mod tests {
         assert_eq!(manifest.limits.shown().count(), 6);
         assert_eq!(serde_json::from_str::<Manifest>(&stored).unwrap(), manifest);
         assert_eq!(Manifest::parse(&stored).unwrap(), manifest);
+    }
+
+    #[test]
+    fn a_time_too_long_to_count_is_refused_and_the_longest_reads_back() {
+        for text in ["18446744073709551615s 1000ms", "1844674407 3709551615s 1000ms"] {
+            assert_eq!(Limit::Duration.parse(text), None, "{text}");
+        }
+        let longest = MOST as u64 - 1;
+        assert_eq!(Limit::Duration.parse(&Limit::Duration.show(longest)), Some(longest));
     }
 }

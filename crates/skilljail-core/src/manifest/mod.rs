@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use edit::{Grant, GrantKind, port_range};
 pub use frontmatter::Frontmatter;
-pub use limits::{Limit, Limits, UNLIMITED};
+pub use limits::{Limit, Limits, UNLIMITED, parse_duration};
 pub use rule_path::{Anchor, RulePath};
 pub use secret::{SecretRule, secret_in_words, split_secret};
 pub(crate) use yaml::from_trusted;

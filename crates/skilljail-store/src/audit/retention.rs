@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
 use skilljail_core::input::entries;
+use skilljail_core::manifest::parse_duration;
 
 use super::head::{Head, Locked};
 use super::{Event, PARTS, Place};
@@ -25,9 +26,9 @@ impl TryFrom<String> for Retention {
     type Error = &'static str;
 
     fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
-        match humantime::parse_duration(&text) {
+        match parse_duration(&text) {
             _ if text == "forever" => Ok(Self(None)),
-            Ok(kept) if !kept.is_zero() => Ok(Self(Some(kept))),
+            Some(kept) if !kept.is_zero() => Ok(Self(Some(kept))),
             _ => Err("write a time such as \"90d\", or \"forever\""),
         }
     }

@@ -18,6 +18,7 @@ use clap::Args;
 use rustix::stdio::{stdin, stdout};
 use skilljail_core::backend::Backend;
 use skilljail_core::machine::Env;
+use skilljail_core::manifest::parse_duration;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Policy, Scope};
 use skilljail_core::skill::Digest;
@@ -64,8 +65,8 @@ pub struct Mcp {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
-    time.ok().filter(|time| !time.is_zero()).ok_or("write seconds above 0, or a time such as 30m")
+    let time = text.parse().map(Duration::from_secs).ok().or_else(|| parse_duration(text));
+    time.filter(|time| !time.is_zero()).ok_or("write seconds above 0, or a time such as 30m")
 }
 
 pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {

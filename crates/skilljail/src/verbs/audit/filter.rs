@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use clap::Args;
+use skilljail_core::manifest::parse_duration;
 use skilljail_store::audit::Entry;
 
 use crate::setting::Setting;
@@ -41,8 +42,7 @@ fn kind(text: &str) -> Result<String, String> {
 }
 
 fn moment(text: &str) -> Result<SystemTime, &'static str> {
-    let ago =
-        humantime::parse_duration(text).ok().and_then(|ago| SystemTime::now().checked_sub(ago));
+    let ago = parse_duration(text).and_then(|ago| SystemTime::now().checked_sub(ago));
     let at = ["", ":00", " 00:00:00"]
         .iter()
         .find_map(|rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok());
