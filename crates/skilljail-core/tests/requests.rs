@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use skilljail_core::net::{Claim, Host, HostRule, NetPolicy, RequestPath};
+use skilljail_core::net::{Claim, Host, HostRule, NetPolicy, RequestPath, RuleError};
 
 fn host(text: &str) -> Host {
     text.parse().unwrap()
@@ -29,6 +29,22 @@ fn a_path_has_one_spelling() {
         ("/%%32e", "/%252e"),
     ] {
         assert_eq!(RequestPath::new(written).as_str(), normal);
+    }
+}
+
+#[test]
+fn a_path_is_not_taken_for_a_url_or_an_address_range() {
+    assert!(allows("GET x.com/to/https://y.com/**", "GET /to/https://y.com/a"));
+    assert_eq!("192.0.2.1./8".parse::<HostRule>(), Err(RuleError::Range));
+}
+
+#[test]
+fn a_refusal_names_a_wider_rule_where_the_narrowest_cannot_be_written() {
+    let long = "M".repeat(300);
+    for (method, path) in [("get", "/"), (&long, "/a")] {
+        let policy = policy(&["PUT x.com"]);
+        let refusal = policy.check_request(&host("x.com"), 443, method, &RequestPath::new(path));
+        assert_eq!(refusal.unwrap_err().missing_rules(), ["x.com".parse().unwrap()]);
     }
 }
 

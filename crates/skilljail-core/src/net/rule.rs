@@ -122,11 +122,15 @@ impl HostRule {
         }
     }
 
-    /// This rule for only `requests`, or for all their paths if it would be too long.
+    /// This rule for only `requests`, or for more of them if that rule could not be written.
     pub(super) fn narrowed_to(self, requests: Requests) -> HostRule {
         let mut rule = HostRule { requests, ..self };
-        if rule.to_string().len() > MAX_NARROWED_BYTES {
+        let is_writable = |rule: &HostRule| rule.to_string().parse::<HostRule>().is_ok();
+        if !is_writable(&rule) {
             rule.requests.path = None;
+        }
+        if !is_writable(&rule) {
+            rule.requests.methods.clear();
         }
         rule
     }
@@ -212,7 +216,8 @@ impl FromStr for HostRule {
             Some((methods, target)) => (Some(methods), target.trim_start()),
             _ => (None, text),
         };
-        let (scheme, rest) = target.split_once("://").unzip();
+        let (scheme, rest) =
+            target.split_once("://").filter(|(scheme, _)| !scheme.contains('/')).unzip();
         let rest = rest.unwrap_or(target);
         let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         if authority.contains('@') {
@@ -227,6 +232,9 @@ impl FromStr for HostRule {
         // A lone `/` could mean the whole site or its front page.
         if scheme.is_some() || (!path.is_empty() && !rule.has_path()) {
             Err(RuleError::Url { mend: rule.to_string() })
+        } else if rule.to_string().parse::<ipnet::IpNet>().is_ok() {
+            // It is stored and shown in that spelling.
+            Err(RuleError::Range)
         } else if rule.is_narrowed() && text.len().max(rule.to_string().len()) > MAX_NARROWED_BYTES
         {
             Err(RuleError::TooLong)
