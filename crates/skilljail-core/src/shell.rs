@@ -6,19 +6,38 @@ use crate::machine::Machine;
 
 /// The words of a command that needs no shell: no operator, redirection, expansion or assignment.
 pub fn simple_command(text: &str) -> Option<Vec<String>> {
-    let (mut quote, mut chars) = (None, text.trim().chars());
+    const BLANKS: [char; 3] = [' ', '\t', '\n'];
+    let (mut quote, mut chars) = (None, text.trim_start_matches(BLANKS).chars());
+    // Continued lines are joined here, since shlex would make an empty word of the break.
+    let mut line = String::new();
     while let Some(c) = chars.next() {
+        let rest = chars.as_str();
         match (quote, c) {
             (Some(open), c) if c == open => quote = None,
             (Some('\''), _) => {}
-            (_, '\\') => _ = chars.next(),
+            (_, '\\') => {
+                match chars.next()? {
+                    '\n' => {}
+                    escaped => line.extend([c, escaped]),
+                }
+                continue;
+            }
             (_, '$' | '`') => return None,
             (None, '\'' | '"') => quote = Some(c),
+            (None, '\n') if rest.trim_start_matches(BLANKS).is_empty() => break,
             (None, c) if "|&;<>(){}*?[\n".contains(c) => return None,
+            // No quote or backslash carries a comment past the end of its line.
+            (None, '#')
+                if (line.is_empty() || line.ends_with(BLANKS))
+                    && rest.trim_end_matches(BLANKS).contains('\n') =>
+            {
+                return None;
+            }
             _ => {}
         }
+        line.push(c);
     }
-    shlex::split(text).filter(|words| words.first().is_some_and(|program| !program.contains('=')))
+    shlex::split(&line).filter(|words| words.first().is_some_and(|program| !program.contains('=')))
 }
 
 /// Everything in a command that could be a path, with `~` and `$HOME` expanded.
@@ -59,6 +78,19 @@ mod tests {
             "",
         ] {
             assert_eq!(simple_command(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_continued_line_adds_no_word() {
+        assert_eq!(simple_command("a \\\n  b\\\nc '\\\n' \\\n\n").unwrap(), ["a", "bc", "\\\n"]);
+    }
+
+    #[test]
+    fn no_second_line_hides_behind_a_comment_or_an_odd_space() {
+        assert_eq!(simple_command("a b#'\n' # c\n").unwrap(), ["a", "b#\n"]);
+        for text in ["a #'\nb #'", "a # \\\nb", "#\"\na #\"", "a\n\u{a0}", "\r\na"] {
+            assert_eq!(simple_command(text), None, "{text:?}");
         }
     }
 }
