@@ -19,6 +19,7 @@ mod loopback;
 mod names;
 mod open;
 mod outsiders;
+mod question;
 mod rename;
 mod request;
 mod signposts;

@@ -12,16 +12,14 @@ use skilljail_core::net::Host;
 use skilljail_core::policy::Refusal;
 
 use super::Broker;
+use super::question::{A, AAAA, Question};
 use crate::message::Attempt;
 use crate::plan::STAND_INS;
 
-const HEADER_BYTES: usize = 12;
 const MAX_QUERY_BYTES: usize = 512;
 const MAX_ASKERS: usize = 128;
 const PATIENCE: Duration = Duration::from_secs(10);
 const MAX_NAMES: usize = 60_000;
-const A: u16 = 1;
-const AAAA: u16 = 28;
 
 #[derive(Default)]
 pub struct Names {
@@ -49,55 +47,6 @@ impl Names {
             .and_then(|index| self.known.get(index as usize))
             .cloned()
             .unwrap_or_else(|| address.into())
-    }
-}
-
-struct Question<'a> {
-    /// The header and the question, as they came.
-    bytes: &'a [u8],
-    name: String,
-    kind: u16,
-}
-
-impl<'a> Question<'a> {
-    fn parse(packet: &'a [u8]) -> Option<Self> {
-        let (mut at, mut labels) = (HEADER_BYTES, Vec::new());
-        // A query has no reason to compress its one name, so a length over 63 is an error.
-        while let length @ 1.. = usize::from(*packet.get(at).filter(|length| **length < 64)?) {
-            labels.push(std::str::from_utf8(packet.get(at + 1..=at + length)?).ok()?);
-            at += length + 1;
-        }
-        let bytes = packet.get(..at + 5)?;
-        Some(Self {
-            bytes,
-            name: labels.join("."),
-            kind: u16::from_be_bytes([bytes[at + 1], bytes[at + 2]]),
-        })
-    }
-
-    /// With no address, the name does not exist.
-    fn answer(&self, address: Option<Ipv4Addr>) -> Vec<u8> {
-        let record = address.filter(|_| self.kind == A);
-        let status = if address.is_some() { 0x80 } else { 0x83 };
-        let mut packet = self.bytes.to_vec();
-        packet[2..HEADER_BYTES].copy_from_slice(&[
-            0x85,
-            status,
-            0,
-            1,
-            0,
-            record.is_some().into(),
-            0,
-            0,
-            0,
-            0,
-        ]);
-        if let Some(address) = record {
-            // The question's own name, type A, class IN, one minute to live, four bytes.
-            packet.extend([0xc0, HEADER_BYTES as u8, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4]);
-            packet.extend(address.octets());
-        }
-        packet
     }
 }
 
@@ -139,19 +88,5 @@ impl Broker {
             _ => None,
         };
         Some(question.answer(address))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const QUERY: &[u8] = b"\x12\x34\x01\0\0\x01\0\0\0\0\0\0\x01a\x04test\0\0\x01\0\x01";
-
-    #[test]
-    fn a_query_that_is_cut_short_or_compressed_gets_no_answer() {
-        assert_eq!(Question::parse(QUERY).unwrap().name, "a.test");
-        assert!((0..QUERY.len()).all(|length| Question::parse(&QUERY[..length]).is_none()));
-        assert!(Question::parse(b"\0\0\0\0\0\x01\0\0\0\0\0\0\xc0\x0c\0\x01\0\x01").is_none());
     }
 }
