@@ -51,7 +51,10 @@ impl Input {
             bytes.len() as u64 <= MAX_INPUT_BYTES,
             "the hook's input is larger than the limit of 256 MiB"
         );
-        serde_json::from_slice(&bytes).context("the hook's input is not what Claude Code sends")
+        let problem = "the hook's input is not what Claude Code sends";
+        // serde would take a list for the fields in their order, and so `[]` for no event at all.
+        ensure!(bytes.trim_ascii_start().starts_with(b"{"), "{problem}: it is not a JSON object");
+        serde_json::from_slice(&bytes).context(problem)
     }
 
     /// Whether to stop the call when SkillJail cannot judge it.
@@ -144,5 +147,18 @@ impl<'a> Call<'a> {
             .audit()
             .record(&skill.name, (&Denial::new(action, "the skill is sealed", None)).into())?;
         Ok(Reply::deny(skilljail_store::force::sealed_notice(ledger, skill)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_object_is_an_event() {
+        assert_eq!(Input::read(&b"\n {\"tool_name\": \"Bash\"}"[..]).unwrap().tool_name, "Bash");
+        for text in ["", "[]", " [\"Stop\", \"one\"]", "null"] {
+            assert!(Input::read(text.as_bytes()).is_err(), "{text}");
+        }
     }
 }

@@ -32,8 +32,7 @@ use anyhow::Result;
 use skilljail_core::machine::Machine;
 use skilljail_store::Store;
 
-pub use call::Call;
-use call::Input;
+pub use call::{Call, Input};
 pub use reply::Reply;
 
 /// Less than the timeout in hooks.json, whose message would not say what to do.
