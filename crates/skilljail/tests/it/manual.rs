@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use skilljail_core::input::entries;
 
-use crate::harness::{World, binary, repo, run};
+use crate::harness::{Client, World, bash, binary, offline, repo, run, skill};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let pages = [
@@ -21,6 +21,73 @@ fn pages() -> Vec<(PathBuf, String)> {
 fn fences<'a>(text: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = text.split("```").skip(1).step_by(2);
     fenced.filter_map(|fence| fence.strip_prefix(language)?.strip_prefix('\n')).collect()
+}
+
+/// The commands that start with `prefix`, from the README's running text and its `sh` fences.
+fn readme_commands(prefix: &str) -> Vec<String> {
+    let text = fs::read_to_string(repo().join("README.md")).unwrap();
+    let spans = text.split("```").step_by(2).flat_map(|prose| prose.split('`').skip(1).step_by(2));
+    let fenced = fences(&text, "sh").into_iter().flat_map(str::lines);
+    let commands = spans.chain(fenced).map(|line| line.split(" #").next().unwrap().trim());
+    let found: Vec<_> = commands.filter(|line| line.starts_with(prefix)).map(Into::into).collect();
+    assert!(!found.is_empty(), "the README has no command that starts with `{prefix}`");
+    found
+}
+
+#[test]
+fn what_the_readme_says_to_type_does_what_it_says() {
+    offline(|| {
+        let world = World::new();
+        world.approved("pdf", None);
+        world.write("project/report.txt", "draft\n");
+        let typed = readme_commands("/skilljail ");
+        let work = vec![skill("pdf"), bash("rm report.txt; cat ~/.aws/credentials")];
+        let turns = typed.iter().map(|line| (line.as_str(), vec![]));
+        let session =
+            Client::new(&world).attended().converse([("go", work)].into_iter().chain(turns));
+        assert_eq!(session.replies.len(), 1 + typed.len(), "{session}");
+        for (line, reply) in typed.iter().zip(&session.replies[1..]) {
+            let says = |text| assert!(reply.contains(text), "{line}: no {text:?} in\n{reply}");
+            match &line.split(' ').skip(1).collect::<Vec<_>>()[..] {
+                ["grant", rule @ ..] => _ = world.skilljail(&[&["why"], rule].concat()).ok(),
+                ["undo", ..] => {
+                    says("deleted  report.txt");
+                    world.skilljail(&["undo", "--skill", "pdf", "--yes"]).ok();
+                    assert_eq!(world.read("project/report.txt"), "draft\n");
+                }
+                ["audit", ..] => {
+                    ["rm report.txt", "read ~/.aws/credentials"].into_iter().for_each(says)
+                }
+                ["doctor", ..] => says("a test jail held"),
+                _ => panic!("say here what `{line}` should do"),
+            }
+        }
+    });
+}
+
+#[test]
+fn the_readmes_command_for_authors_drafts_a_valid_manifest() {
+    for line in readme_commands("skilljail ") {
+        let world = World::new();
+        let folder = world.skill("s", None);
+        world.write(folder.join("fetch.sh"), "curl https://api.weather.gov/alerts\n");
+        let words: Vec<_> = line.split(' ').skip(1).chain(["s"]).collect();
+        let draft = world.skilljail(&words);
+        world.write(folder.join("skilljail.yaml"), &draft.ok().says("api.weather.gov").stdout);
+        world.skilljail(&["check", "s"]).ok();
+    }
+}
+
+/// They cannot be run from here, since one of them runs this test.
+#[test]
+fn ci_runs_each_script_that_the_readme_names() {
+    let ci = fs::read_to_string(repo().join(".ci/run")).unwrap();
+    let lines = ci.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let steps = lines.filter_map(|line| line.split_once("step "));
+    let steps: Vec<_> = steps.map(|(_, step)| step.split(" 2>").next().unwrap()).collect();
+    for command in readme_commands("scripts/") {
+        assert!(steps.contains(&&*command), ".ci/run has no `step {command}`");
+    }
 }
 
 #[test]
