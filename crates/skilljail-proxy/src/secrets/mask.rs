@@ -3,67 +3,11 @@
 
 use std::sync::Arc;
 
-use base64::Engine;
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
-use memchr::memmem::Finder;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-const ESCAPED_IN_URLS: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const USUAL_MARKS: &[u8] = b"-._~+/=%\\";
-/// Less base64 than this would match by chance.
-const MIN_ENCODED_BYTES: usize = 5;
-
-/// The ways in which a server may write one secret.
-pub(super) struct Spellings {
-    finders: Vec<Finder<'static>>,
-    longest: usize,
-    /// By byte: whether a spelling could hold it.
-    alphabet: [bool; 256],
-}
+use super::spelling::Spellings;
 
 pub(crate) struct Masker {
     secrets: Vec<Arc<Spellings>>,
     held: Vec<u8>,
-}
-
-impl Spellings {
-    pub fn of(value: &str) -> Spellings {
-        let json = value.replace('\\', "\\\\").replace('"', "\\\"");
-        let url = utf8_percent_encode(value, ESCAPED_IN_URLS).to_string();
-        let mut all = vec![value.into(), json.replace('/', "\\/"), json, url];
-        // In Basic credentials it follows a name of any length, so it can start at three offsets.
-        for (offset, engine) in
-            (0..3).flat_map(|at| [(at, BASE64_STANDARD_NO_PAD), (at, BASE64_URL_SAFE_NO_PAD)])
-        {
-            let encoded = engine.encode(" ".repeat(offset) + value);
-            let own = &encoded[(offset * 8).div_ceil(6)..(offset + value.len()) * 8 / 6];
-            all.extend((own.len() >= MIN_ENCODED_BYTES).then(|| own.into()));
-        }
-        all.sort();
-        all.dedup();
-
-        let mut alphabet = std::array::from_fn(|byte| (byte as u8).is_ascii_alphanumeric());
-        value
-            .as_bytes()
-            .iter()
-            .chain(USUAL_MARKS)
-            .for_each(|&byte| alphabet[usize::from(byte)] = true);
-        Spellings {
-            finders: all.iter().map(|text| Finder::new(text).into_owned()).collect(),
-            longest: all.iter().map(String::len).max().unwrap_or_default(),
-            alphabet,
-        }
-    }
-
-    /// How many bytes at the end of `data` could be the start of a secret.
-    ///
-    /// They are not compared with it. If only a true start were held back, a jail that can make the
-    /// server send its guesses would learn the secret a byte at a time from where the stream pauses.
-    fn open_end(&self, data: &[u8]) -> usize {
-        let last = data.iter().rev().take(self.longest - 1);
-        last.take_while(|&&byte| self.alphabet[usize::from(byte)]).count()
-    }
 }
 
 impl Masker {
@@ -71,26 +15,16 @@ impl Masker {
         Masker { secrets, held: Vec::new() }
     }
 
-    fn finders(&self) -> impl Iterator<Item = &Finder<'static>> {
-        self.secrets.iter().flat_map(|secret| &secret.finders)
-    }
-
     /// Masks a whole text, and returns whether it held a secret.
     pub(super) fn mask(&self, text: &mut [u8]) -> bool {
-        let mut found = Vec::new();
-        for finder in self.finders() {
-            found.extend(finder.find_iter(text).map(|at| at..at + finder.needle().len()));
-        }
+        let found: Vec<_> = self.secrets.iter().flat_map(|secret| secret.find(text)).collect();
         found.iter().for_each(|range| text[range.clone()].fill(b'*'));
         !found.is_empty()
     }
 
     /// For a header's name, which has lost its case but is sent on with it.
     pub(super) fn is_in_name(&self, name: &str) -> bool {
-        self.finders().any(|finder| {
-            let mut parts = name.as_bytes().windows(finder.needle().len());
-            parts.any(|part| part.eq_ignore_ascii_case(finder.needle()))
-        })
+        self.secrets.iter().any(|secret| secret.is_in_any_case(name.as_bytes()))
     }
 
     /// Takes the next piece of a stream, and returns what is safe to send so far.
@@ -110,6 +44,8 @@ impl Masker {
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -135,6 +71,12 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_found_where_its_own_start_repeats_before_it() {
+        assert_eq!(in_pieces("aaaa-b", "aaaaaaa-b", 64), "aaa******");
+        assert_eq!(in_pieces("+/=", "x%2B/\\u003dy", 1), "x**********y");
+    }
+
+    #[test]
     fn a_finished_line_is_not_held_and_a_right_guess_is_held_like_a_wrong_one() {
         let sent = |text: &str| masker("sk-12345678").pass(text.as_bytes());
         assert_eq!(sent("data: sk-1\n\n"), b"data: sk-1\n\n");
@@ -157,9 +99,24 @@ mod tests {
         }
 
         #[test]
+        fn each_mark_may_be_escaped_in_its_own_way(value in "[a-c1-3+/=&%]{12,40}[a-c]", styles in prop::array::uniform7(0usize..5), size in 1usize..50) {
+            let spell = |(at, c): (usize, char)| match (styles[at % 7], c as u8) {
+                (style, _) if style == 0 || c.is_alphanumeric() => c.to_string(),
+                (1, byte) => format!("%{byte:02x}"),
+                (2, byte) => format!("%{byte:02X}"),
+                (3, byte) => format!("\\u{byte:04x}"),
+                (_, byte) => format!("\\u{byte:04X}"),
+            };
+            let text: String = value.char_indices().map(spell).collect();
+            prop_assert_eq!(in_pieces(&value, &format!("<{text}>"), size), format!("<{}>", "*".repeat(text.len())));
+        }
+
+        #[test]
         fn basic_credentials_are_masked_after_any_name(value in "[!-~]{12,40}", user in "[a-z]{0,9}", size in 1usize..50) {
-            let masked = in_pieces(&value, &BASE64_STANDARD_NO_PAD.encode(format!("{user}:{value}")), size);
-            prop_assert!(masked.matches('*').count() >= value.len() * 4 / 3 - 1, "{masked}");
+            for engine in [BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD] {
+                let masked = in_pieces(&value, &engine.encode(format!("{user}:{value}")), size);
+                prop_assert!(masked.matches('*').count() >= value.len() * 4 / 3 - 1, "{masked}");
+            }
         }
     }
 }

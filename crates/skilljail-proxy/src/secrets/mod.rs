@@ -3,13 +3,15 @@
 mod inject;
 mod mask;
 mod scrub;
+mod spelling;
 
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use hyper::HeaderMap;
 use hyper::header::{ACCEPT_ENCODING, HeaderValue, IF_RANGE, RANGE};
+use skilljail_core::mutex::held;
 use skilljail_core::net::Secret;
 
 pub(crate) use mask::Masker;
@@ -45,7 +47,7 @@ pub(crate) enum Audience {
 
 struct Known {
     value: String,
-    spellings: Arc<mask::Spellings>,
+    spellings: Arc<spelling::Spellings>,
 }
 
 impl Credential {
@@ -81,7 +83,7 @@ impl Credential {
 
     fn fetch(&self) -> Result<(), String> {
         // Held throughout, so that requests which arrive together ask once.
-        let mut last_failure = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_failure = held(&self.last_failure);
         match &*last_failure {
             _ if self.known.get().is_some() => return Ok(()),
             Some((when, problem)) if when.elapsed() < RETRY_DELAY => return Err(problem.clone()),
@@ -101,7 +103,7 @@ impl Known {
         if value.is_empty() || value.len() > MAX_SECRET_BYTES || !is_printable {
             return Err("its value must be one line of ASCII, of at most 8 KiB".into());
         }
-        Ok(Known { value: value.into(), spellings: Arc::new(mask::Spellings::of(value)) })
+        Ok(Known { value: value.into(), spellings: Arc::new(spelling::Spellings::of(value)) })
     }
 }
 
@@ -129,9 +131,6 @@ pub(crate) async fn apply(
                 spellings.push(Arc::clone(&known.spellings));
                 if is_wanted {
                     inject::replace(headers, placeholder, &known.value);
-                    // An echo that was fetched a few bytes at a time would not be recognised.
-                    headers.remove(RANGE);
-                    headers.remove(IF_RANGE);
                 }
             }
             Err(problem) if is_wanted => {
@@ -141,6 +140,9 @@ pub(crate) async fn apply(
             Err(_) => {}
         }
     }
+    // An echo that was fetched a few bytes at a time would not be recognised.
+    headers.remove(RANGE);
+    headers.remove(IF_RANGE);
     headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
     Ok(Masker::new(spellings))
 }

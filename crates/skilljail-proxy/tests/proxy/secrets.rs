@@ -79,6 +79,11 @@ fn the_server_is_asked_for_a_whole_and_plain_response() {
         (header(&seen, "accept-encoding"), header(&seen, "range")),
         (Some("identity"), None)
     );
+    // With no placeholder too, since a server can recall an earlier request.
+    let rig = on_loopback().start();
+    let mut client = rig.client();
+    client.send(&format!("GET http://localhost:7/ HTTP/1.0\n{more}\n"));
+    assert_eq!(header(&rig.far_side().message(), "range"), None);
 }
 
 #[test]
