@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-/// The size of a request's or a response's first line and headers, and of each read buffer.
+/// The size of a request's or a response's first line and headers.
 pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// How much of a body is read, and written, at once. A buffer grows to this only while it is being filled.
+pub(crate) const BATCH_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
 use crate::failure::Failure;
-use crate::limits::MAX_HEAD_BYTES;
+use crate::limits::{BATCH_BYTES, MAX_HEAD_BYTES};
 use crate::serving::BodyError;
 use crate::target::Target;
 use crate::upstream::NextHop;
@@ -89,7 +89,8 @@ where
     B: Body<Data = Bytes, Error: Into<BodyError>> + Send + 'static,
 {
     let (sender, connection) = http1::Builder::new()
-        .max_buf_size(MAX_HEAD_BYTES)
+        .max_buf_size(BATCH_BYTES)
+        .max_header_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
         .title_case_headers(true)
         .handshake(TokioIo::new(stream))

@@ -12,7 +12,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 
 use crate::failure::Failure;
-use crate::limits::MAX_HEAD_BYTES;
+use crate::limits::{BATCH_BYTES, MAX_HEAD_BYTES};
 use crate::onward::Duplex;
 
 pub(crate) type BodyError = Box<dyn Error + Send + Sync>;
@@ -45,7 +45,7 @@ where
     let served = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(header_timeout)
-        .max_buf_size(MAX_HEAD_BYTES)
+        .max_buf_size(BATCH_BYTES)
         .max_header_size(MAX_HEAD_BYTES)
         // A client may finish sending and still wait for the answer.
         .half_close(true)

@@ -1,12 +1,13 @@
 //! Authentication, for backends whose proxy port other programs on the machine can reach too.
 
 use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::fmt;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{fmt, io};
 
 use hyper::header::HeaderValue;
+use skilljail_core::mutex::held;
 use subtle::ConstantTimeEq;
 
 use crate::headers::basic_pair;
@@ -49,23 +50,9 @@ pub(crate) enum Rejection {
 }
 
 impl Token {
-    pub fn random() -> io::Result<Token> {
-        crate::random_hex().map(Token::with_password)
-    }
-
     /// For a password that a backend has drawn, and given to its jail.
     pub fn with_password(password: String) -> Token {
         Token { password, failures: Arc::default() }
-    }
-
-    /// The value for the jail's proxy variables.
-    pub fn proxy_url(&self, address: SocketAddr) -> String {
-        format!("http://{USER}:{}@{address}", self.password)
-    }
-
-    /// The token, as 32 hex digits.
-    pub fn password(&self) -> &str {
-        &self.password
     }
 
     pub(crate) fn check(
@@ -74,7 +61,7 @@ impl Token {
         from: Option<IpAddr>,
         now: Instant,
     ) -> Result<(), Rejection> {
-        let mut failures = self.failures.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut failures = held(&self.failures);
         let Failures { by_address, all } = &mut *failures;
         // A lockout refuses the right token too, or guessing could simply go on.
         let is_locked =
@@ -122,9 +109,9 @@ mod tests {
 
     /// Returns whether a try, right or wrong, from 127.0.0.`host` at some minute, is let in.
     fn door() -> impl Fn(bool, u8, u64) -> bool {
-        let (token, start) = (Token::random().unwrap(), Instant::now());
+        let (token, start) = (Token::with_password("right".into()), Instant::now());
         move |is_right, host, minute| {
-            let password = if is_right { token.password() } else { "guess" };
+            let password = if is_right { "right" } else { "guess" };
             let offered = basic(format!("{USER}:{password}").as_bytes());
             let now = start + Duration::from_secs(minute * 60);
             token.check(Some(&offered), Some([127, 0, 0, host].into()), now).is_ok()

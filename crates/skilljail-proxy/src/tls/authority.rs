@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rcgen::{
@@ -11,6 +11,7 @@ use rcgen::{
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
+use skilljail_core::mutex::held;
 use skilljail_core::net::Host;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -44,7 +45,7 @@ impl Authority {
     }
 
     pub fn server_for(&self, site: &Host) -> Result<Arc<ServerConfig>, Box<dyn Error>> {
-        let mut sites = self.sites.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sites = held(&self.sites);
         if let Some(config) = sites.get(site) {
             return Ok(Arc::clone(config));
         }

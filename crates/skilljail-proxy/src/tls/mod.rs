@@ -8,9 +8,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use rustls::CertificateError;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::ServerName;
+use rustls::{CertificateError, ClientConnection};
 use skilljail_core::net::Host;
 use tokio::io::{AsyncRead, AsyncWrite, BufReader, ReadBuf};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
@@ -19,6 +19,7 @@ pub(crate) use authority::Authority;
 pub use roots::Roots;
 
 use crate::failure::Failure;
+use crate::limits::BATCH_BYTES;
 use crate::onward::Duplex;
 
 /// rustls reads 4 KiB at a time, which would be four system calls a record.
@@ -42,7 +43,10 @@ pub(crate) async fn accept<S: Duplex>(
     let config = authority.server_for(site);
     let config = config.map_err(|error| Failure::withheld("cannot make a certificate", error))?;
     let near = BufReader::with_capacity(READ_BUFFER_BYTES, near);
-    match TlsAcceptor::from(config).accept(near).await {
+    match TlsAcceptor::from(config)
+        .accept_with(near, |tls| tls.set_buffer_limit(Some(BATCH_BYTES)))
+        .await
+    {
         Ok(stream) => Ok(Some(Lenient(stream))),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(Failure::withheld(
             "SkillJail reads the requests to this host, so a program must speak HTTP/1 and trust \
@@ -65,7 +69,8 @@ pub(crate) async fn connect(
     };
     let config = roots.client().map_err(|error| Failure::withheld("cannot start TLS", error))?;
     let far = BufReader::with_capacity(READ_BUFFER_BYTES, far);
-    let error = match TlsConnector::from(config).connect(name, far).await {
+    let widen = |tls: &mut ClientConnection| tls.set_buffer_limit(Some(BATCH_BYTES));
+    let error = match TlsConnector::from(config).connect_with(name, far, widen).await {
         Ok(stream) => return Ok(Box::new(Lenient(stream))),
         Err(error) => error,
     };

@@ -8,8 +8,9 @@ use crate::rig::{Rig, Setup, one_site};
 use crate::wire::{header, status};
 
 fn guarded() -> (Rig, String) {
-    let token = Token::random().unwrap();
-    let pair = format!("skilljail:{}", token.password());
+    let password = "0123456789abcdef0123456789abcdef";
+    let token = Token::with_password(password.into());
+    let pair = format!("skilljail:{password}");
     (Setup { token: Some(token), ..one_site() }.start(), pair)
 }
 
