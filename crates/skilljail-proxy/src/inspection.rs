@@ -20,12 +20,7 @@ impl Inspection {
         Ok(Inspection { authority, roots, credentials })
     }
 
-    /// As PEM, every root that the jail is to trust: the authority, the user's and the system's.
-    pub fn all_roots(&self) -> String {
-        self.added_roots() + &self.roots.system
-    }
-
-    /// The same without the system's, for programs that add to roots of their own.
+    /// As PEM, what the jail is to trust beside the system's roots: the authority, and the user's.
     pub fn added_roots(&self) -> String {
         self.authority.pem() + &self.roots.extra
     }

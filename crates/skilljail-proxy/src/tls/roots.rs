@@ -23,8 +23,8 @@ const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
 pub struct Roots {
-    pub(crate) system: String,
-    pub(crate) extra: String,
+    pub system: String,
+    pub extra: String,
     client: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
 }
 

@@ -37,6 +37,8 @@ pub struct Network {
     policy: NetPolicy,
     upstream: Upstream,
     inspection: Option<Arc<Inspection>>,
+    /// As PEM, the roots that the jail adds to the system's, and those.
+    roots: Option<(String, String)>,
     /// For a backend whose proxy port is open to the whole machine.
     pub token: Option<Token>,
     /// Secrets that have no value, and no other secret to stand in at their hosts.
@@ -75,12 +77,24 @@ impl Network {
         });
 
         let is_needed = !credentials.is_empty() || rules.iter().any(HostRule::is_narrowed);
-        let inspection = is_needed.then(|| Inspection::new(users_roots(machine), credentials));
-        let inspection = inspection.transpose().context("cannot make the jail's certificate")?;
+        let places = users_roots(machine);
+        let (mut inspection, mut roots) = (None, None);
+        if is_needed {
+            let read = Roots::read(&places);
+            let system = read.system.clone();
+            let made = Inspection::new(read, credentials);
+            let made = inspection.insert(made.context("cannot make the jail's certificate")?);
+            roots = Some((made.added_roots(), system));
+        } else if !rules.is_empty() && !places.is_empty() {
+            // The user's files are out of the jail's view, and a company's proxy may need them.
+            let Roots { extra, system, .. } = Roots::read(&places);
+            roots = (!extra.is_empty()).then_some((extra, system));
+        }
         Ok(Self {
             policy: policy.net.clone(),
             upstream,
             inspection: inspection.map(Arc::new),
+            roots,
             token: None,
             lacking: lacking.collect(),
             has_named_lacking: AtomicBool::new(false),
@@ -89,21 +103,21 @@ impl Network {
 
     /// Files for `Plan::provided`.
     pub fn provided(&self) -> Vec<(PathBuf, String)> {
-        let Some(inspection) = &self.inspection else { return Vec::new() };
-        let files = [(ALL_ROOTS, inspection.all_roots()), (ADDED_ROOTS, inspection.added_roots())];
+        let Some((added, system)) = &self.roots else { return Vec::new() };
+        let files = [(ALL_ROOTS, format!("{added}{system}")), (ADDED_ROOTS, added.clone())];
         files.map(|(name, text)| (Path::new(PROVIDED).join(name), text)).into()
     }
 
     /// Variables for every command in the jail.
     pub fn variables(&self) -> Env {
-        let Some(inspection) = &self.inspection else { return Env::new() };
         let mut env = Env::new();
-        for credential in inspection.credentials() {
+        for credential in self.inspection.iter().flat_map(|it| it.credentials()) {
             for name in credential.secret.aliases.iter().chain([&credential.secret.name]) {
                 env.insert(name.clone(), credential.placeholder().into());
             }
         }
-        env.extend(TRUST_VARIABLES.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
+        let trust = TRUST_VARIABLES.into_iter().filter(|_| self.roots.is_some());
+        env.extend(trust.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
         env
     }
 
@@ -128,7 +142,7 @@ impl Network {
     }
 }
 
-fn users_roots(machine: &Machine) -> Roots {
+fn users_roots(machine: &Machine) -> Vec<PathBuf> {
     let files = TRUST_VARIABLES.iter().filter_map(|(name, _)| machine.var(name)).map(PathBuf::from);
-    Roots::read(&files.chain(machine.path_list("SSL_CERT_DIR")).collect::<Vec<_>>())
+    files.chain(machine.path_list("SSL_CERT_DIR")).collect()
 }

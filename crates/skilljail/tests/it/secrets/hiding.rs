@@ -143,6 +143,20 @@ fn a_jail_that_needs_no_termination_gets_no_authority() {
 }
 
 #[test]
+fn the_users_roots_serve_in_a_jail_that_has_no_authority() {
+    let world = World::new();
+    let site = Site::echoing(&world, &LOOPBACK);
+    let host = format!("localhost:{}", site.port);
+    world.approved(SKILL, Some(&format!("uses: [workspace]\nnet: {{allow: ['{host}']}}")));
+    let ask = format!(
+        "curl -sS https://{host}; node -e 'fetch(\"https://{host}\").then(() => process.exit())'"
+    );
+    world.jailed(SKILL, &ask).fails().says("certificate");
+    let _site = site.trusted(&world);
+    works(&world, &ask);
+}
+
+#[test]
 fn a_program_that_distrusts_the_authority_is_explained() {
     let world = World::new();
     let site = with_secret(&world, Site::echoing(&world, &LOOPBACK));
