@@ -94,17 +94,15 @@ pub fn run(hook: fn(&Call) -> Result<Reply>) -> ExitCode {
         Ok(input) => input,
         Err(error) => return fail(&error, 2),
     };
-    std::thread::spawn(|| {
-        std::thread::sleep(PATIENCE);
-        eprintln!(
-            "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."
-        );
-        std::process::exit(1)
-    });
     let mut in_play = true;
     let mut answer = || {
         let machine = Machine::current()?;
         in_play = Store { machine: &machine }.session(&input.session_id)?.is_in_play();
+        // An ordinary call with no skill in play is not made to pay for a thread.
+        let may_load = matches!(&*input.tool_name, "Skill" | "Agent" | "Task");
+        if in_play || may_load || input.hook_event_name != "PreToolUse" {
+            start_clock();
+        }
         let call =
             Call { session: Store::open(&machine)?.session(&input.session_id)?, input: &input };
         standstill::refusal(&call)?.map_or_else(|| hook(&call), Ok)
@@ -131,6 +129,16 @@ pub fn run(hook: fn(&Call) -> Result<Reply>) -> ExitCode {
             ExitCode::SUCCESS
         }
     }
+}
+
+fn start_clock() {
+    std::thread::spawn(|| {
+        std::thread::sleep(PATIENCE);
+        eprintln!(
+            "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."
+        );
+        std::process::exit(1)
+    });
 }
 
 fn fail(error: &anyhow::Error, code: u8) -> ExitCode {

@@ -27,7 +27,9 @@ pub struct Arguments {
     pub json: bool,
 }
 
+// Each jailed command starts this program, and needs the flags of one verb only.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Verb {
     /// Run one program in a skill's jail
     Run {
@@ -99,7 +101,7 @@ pub enum Verb {
     /// Say whether a skill may do something, and which rule decides
     Why {
         skill: String,
-        /// read, write, net, exec, env, secret, tool or use
+        /// read, write, net, listen, exec, env, secret, tool or use
         kind: GrantKind,
         value: String,
     },
@@ -160,7 +162,7 @@ pub struct Approve {
 pub struct Grant {
     /// Or PLUGIN:* for all of a plugin's skills
     pub skill: String,
-    /// read, write, net, exec, env, secret, tool or use
+    /// read, write, net, listen, exec, env, secret, tool or use
     pub kind: GrantKind,
     pub value: String,
     /// The reason, which a sensitive class needs

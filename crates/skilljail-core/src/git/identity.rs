@@ -10,6 +10,7 @@ use super::config::{self, Setting};
 use crate::classes::Class;
 use crate::input::consult;
 use crate::machine::Machine;
+use crate::path::Matcher;
 
 /// Git's own bound on nested includes.
 const MAX_INCLUDE_DEPTH: usize = 10;
@@ -122,5 +123,5 @@ fn holds(machine: &Machine, condition: &str, git_directory: &Path) -> bool {
         .literal_separator(true)
         .case_insensitive(kind != "gitdir")
         .build();
-    glob.is_ok_and(|glob| glob.compile_matcher().is_match(git_directory))
+    glob.is_ok_and(|glob| Matcher::exact(&glob).is_ok_and(|it| it.is_match(git_directory)))
 }

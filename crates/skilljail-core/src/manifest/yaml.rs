@@ -71,7 +71,10 @@ pub fn lenient(text: &str) -> Result<Node, ManifestError> {
 
 /// Reads one of our own data files.
 pub fn from_trusted<T: DeserializeOwned>(text: &str) -> Result<T, ManifestError> {
-    serde_saphyr::from_str(text).map_err(|error| explain(&error))
+    // The one that nearly every launch reads keeps to JSON, whose parser is in memory already.
+    serde_json::from_str(text)
+        .or_else(|_| serde_saphyr::from_str(text))
+        .map_err(|error| explain(&error))
 }
 
 fn parse(text: &str, options: fn() -> Options) -> Result<Node, ManifestError> {

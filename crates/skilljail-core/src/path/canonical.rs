@@ -41,6 +41,10 @@ impl CanonicalPath {
 
     /// Like [`Self::resolve`], and also returns the links on the way.
     pub fn trace(path: &Path) -> io::Result<(Self, Vec<Link>)> {
+        #[cfg(target_os = "linux")]
+        if has_no_link(path) {
+            return Ok((Self::assume(path), Vec::new()));
+        }
         let mut links = Vec::new();
         let resolved = Self::walk(path, |step| {
             let target = step.path.read_link().ok();
@@ -86,6 +90,9 @@ impl CanonicalPath {
 
     /// Takes `path` to hold no link, as a name inside the jail or one the caller has checked.
     pub fn assume(path: impl AsRef<Path>) -> Self {
+        if is_tidy(path.as_ref()) {
+            return Self(path.as_ref().into());
+        }
         let mut clean = PathBuf::with_capacity(path.as_ref().as_os_str().len() + 1);
         clean.push("/");
         for component in path.as_ref().components() {
@@ -118,6 +125,27 @@ impl CanonicalPath {
     pub fn is_within_any(&self, bases: &[Self]) -> bool {
         bases.iter().any(|base| self.is_within(base))
     }
+}
+
+/// Whether it is absolute, and each of its components is a name.
+fn is_tidy(path: &Path) -> bool {
+    let names = path.as_os_str().as_bytes().strip_prefix(b"/");
+    names.is_some_and(|it| {
+        it.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
+    })
+}
+
+/// Most paths hold no link, and one call can tell. `false` also where the kernel does not say.
+#[cfg(target_os = "linux")]
+fn has_no_link(path: &Path) -> bool {
+    use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
+    let flags = OFlags::PATH | OFlags::CLOEXEC;
+    // The kernel stops at a missing name, and a `..` could lead from there back to a link.
+    is_tidy(path)
+        && matches!(
+            openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS),
+            Ok(_) | Err(rustix::io::Errno::NOENT)
+        )
 }
 
 fn push_reversed(pending: &mut Vec<OsString>, path: &Path) {

@@ -4,16 +4,16 @@
 
 use std::fmt;
 
-use globset::{Glob, GlobBuilder, GlobMatcher};
+use globset::{Glob, GlobBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::CanonicalPath;
+use super::{CanonicalPath, Matcher};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(into = "Written", try_from = "Written")]
 pub struct PathPattern {
     base: CanonicalPath,
-    glob: Option<GlobMatcher>,
+    glob: Option<(String, Matcher)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,8 +54,8 @@ impl PathPattern {
     }
 
     pub fn new(base: CanonicalPath, glob: Option<&str>) -> Result<Self, String> {
-        let glob = glob.map(check_glob).transpose()?.map(|glob| glob.compile_matcher());
-        Ok(Self { base, glob })
+        let Some(text) = glob else { return Ok(Self::literal(base)) };
+        Ok(Self { base, glob: Some((text.into(), Matcher::and_below(&check_glob(text)?)?)) })
     }
 
     pub fn base(&self) -> &CanonicalPath {
@@ -68,7 +68,7 @@ impl PathPattern {
 
     /// The part below the base, as it was written.
     pub fn glob(&self) -> Option<&str> {
-        self.glob.as_ref().map(|glob| glob.glob().glob())
+        self.glob.as_ref().map(|(text, _)| text.as_str())
     }
 
     pub fn is_glob(&self) -> bool {
@@ -78,15 +78,14 @@ impl PathPattern {
     /// Whether `path`, or a folder above it, is what the pattern names.
     pub fn covers(&self, path: &CanonicalPath) -> bool {
         let Some(rest) = path.below(&self.base) else { return false };
-        self.glob.as_ref().is_none_or(|glob| {
-            rest.ancestors().any(|part| !part.as_os_str().is_empty() && glob.is_match(part))
-        })
+        let is_inside = !rest.as_os_str().is_empty();
+        self.glob.as_ref().is_none_or(|(_, matcher)| is_inside && matcher.is_match(rest))
     }
 
     /// The plainest path that the pattern names, to tell whether it points inside a class.
     pub fn example(&self) -> CanonicalPath {
         let mut path = self.base.to_path_buf();
-        for part in self.glob.iter().flat_map(|glob| glob.glob().glob().split('/')) {
+        for part in self.glob().into_iter().flat_map(|glob| glob.split('/')) {
             let plain = part.replace('*', "");
             path.push(if matches!(plain.as_str(), "" | "." | "..") { "any" } else { &plain });
         }
@@ -96,9 +95,9 @@ impl PathPattern {
 
 impl fmt::Display for PathPattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.glob {
+        match self.glob() {
             None => self.base.display().fmt(f),
-            Some(glob) => self.base.join(glob.glob().glob()).display().fmt(f),
+            Some(glob) => self.base.join(glob).display().fmt(f),
         }
     }
 }
