@@ -6,7 +6,9 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
+use std::sync::Mutex;
 
+use skilljail_core::mutex::held;
 use skilljail_core::skill::sha256;
 
 use super::head::{Head, Locked, open_or_create};
@@ -14,7 +16,11 @@ use super::keys::SecretKey;
 use super::{Entry, Event, Place, line};
 use crate::{Result, StoreError, stored};
 
+/// The head that this process wrote last, and its key. While that stands, neither needs checking.
+pub type Memo = Mutex<Option<(Vec<u8>, SecretKey)>>;
+
 pub struct Writer<'a> {
+    memo: &'a Memo,
     place: &'a Place,
     session: &'a str,
     lock: Locked,
@@ -26,15 +32,14 @@ pub struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn open(place: &'a Place, session: &'a str) -> Result<Self> {
+    pub fn open(place: &'a Place, session: &'a str, memo: &'a Memo) -> Result<Self> {
         let lock = Locked::for_writing(place)?;
         let text = lock.read()?;
-        let key_file = place.key();
-        // A key that cannot be read just now is not lost. One that a power cut left empty is.
-        let is_empty = key_file.metadata().is_ok_and(|file| file.len() == 0);
-        let key = if is_empty { None } else { SecretKey::load(&key_file)? };
+        let known = held(memo).take().filter(|(written, _)| *written == text);
+        let is_known = known.is_some();
+        let key = known.map_or_else(|| load_key(place), |(_, key)| Ok(Some(key)))?;
         // Signing a head that was changed would make the change good.
-        let head = key.as_ref().filter(|key| line::is_own(&text, key));
+        let head = key.as_ref().filter(|key| is_known || line::is_own(&text, key));
         let (key, head) = match (head.and_then(|_| serde_json::from_slice(&text).ok()), key) {
             (Some(head), Some(key)) => (key, head),
             (_, key) => begin(place, &lock, &text, key)?,
@@ -42,7 +47,7 @@ impl<'a> Writer<'a> {
         let path = place.log();
         let log = open_or_create(&path, true)?;
         let length = log.metadata().map_err(StoreError::io(&path))?.len();
-        let mut writer = Self { place, session, lock, key, head, log, length };
+        let mut writer = Self { memo, place, session, lock, key, head, log, length };
         if length > writer.head.bytes && writer.starts_line(writer.head.bytes) {
             writer.catch_up()?;
         }
@@ -107,8 +112,15 @@ impl<'a> Writer<'a> {
         self.length += text.len() as u64;
         self.advance(line.as_bytes(), self.length);
         self.head.ts = entry.ts;
-        self.lock.write(&self.head, &self.key)
+        *held(self.memo) = Some((self.lock.write(&self.head, &self.key)?, self.key.clone()));
+        Ok(())
     }
+}
+
+/// A key that cannot be read just now is not lost. One that a power cut left empty is.
+fn load_key(place: &Place) -> Result<Option<SecretKey>> {
+    let is_empty = place.key().metadata().is_ok_and(|file| file.len() == 0);
+    if is_empty { Ok(None) } else { SecretKey::load(&place.key()) }
 }
 
 /// Starts a log, or goes on with one whose head or key is gone, and marks that for good.

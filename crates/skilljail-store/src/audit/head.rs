@@ -107,9 +107,12 @@ impl Locked {
         Ok(text.into())
     }
 
-    pub fn write(&self, head: &Head, key: &SecretKey) -> Result<()> {
-        let text = format!("{:1$}\n", line::signed(head, key), BYTES - 1);
-        self.file.write_all_at(text.as_bytes(), 0).map_err(StoreError::io(&self.path))
+    /// Returns what [`Self::read`] now would.
+    pub fn write(&self, head: &Head, key: &SecretKey) -> Result<Vec<u8>> {
+        let signed = line::signed(head, key);
+        let text = format!("{signed:0$}\n", BYTES - 1);
+        self.file.write_all_at(text.as_bytes(), 0).map_err(StoreError::io(&self.path))?;
+        Ok(signed.into())
     }
 }
 

@@ -17,6 +17,7 @@ struct KeyFile {
     secret: String,
 }
 
+#[derive(Clone)]
 pub(super) struct SecretKey(SigningKey);
 
 #[derive(Clone, Copy, Debug)]

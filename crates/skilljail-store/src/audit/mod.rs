@@ -15,6 +15,7 @@ mod verify;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::input::entries;
@@ -85,6 +86,7 @@ pub struct Audit {
     ledger: Option<PathBuf>,
     tree: Option<String>,
     secrets: Secrets,
+    memo: Arc<append::Memo>,
 }
 
 /// A log as it was read. Only [`Audit::verify`] says whether to believe it.
@@ -105,6 +107,7 @@ impl Store<'_> {
             ledger: session.map(|id| self.path("sessions").join(id).join("ledger.json")),
             tree: None,
             secrets: Secrets::of(&self.machine.env),
+            memo: Arc::default(),
         }
     }
 
@@ -116,7 +119,11 @@ impl Store<'_> {
             })
         });
         let like = self.audit(None);
-        let named = |name| Audit { place: Place { name, ..like.place.clone() }, ..like.clone() };
+        let named = |name| Audit {
+            place: Place { name, ..like.place.clone() },
+            memo: Arc::default(),
+            ..like.clone()
+        };
         names.collect::<BTreeSet<_>>().into_iter().map(named).collect()
     }
 
@@ -153,7 +160,7 @@ impl Audit {
         let known = event.tree_sha256().or(self.tree.as_deref()).map(String::from);
         let tree = known.or_else(|| self.tree_in_play(skill));
         let event = self.secrets.mask(event);
-        append::Writer::open(&self.place, &self.session)?.append(skill, tree, event)
+        append::Writer::open(&self.place, &self.session, &self.memo)?.append(skill, tree, event)
     }
 
     /// The ledger is replaced whole, so this needs no lock, which the caller may be holding.
