@@ -50,7 +50,7 @@ class Rule(NamedTuple):
         """`why` takes one real host or path, where a rule can have a pattern."""
         if self.kind == "net":
             return self.value.replace("*", "any.any")
-        return self.value.replace("$TMP", "/tmp", 1)
+        return self.value
 
 
 def rules_of(manifest: Json) -> list[Rule]:

@@ -1,6 +1,7 @@
 about: convert documents with LibreOffice, in a profile of its own
 set:
   UserInstallation: file://$DATA/libreoffice  # The user's profile holds macros, which run outside.
+moves: [~/.config/libreoffice, ~/libreoffice, /libreoffice]  # It tries each in turn.
 unneeded: [~/.config]  # It tries to make this folder even when its profile is elsewhere.
 services: [fonts]
 permissions:

@@ -52,6 +52,9 @@ pub struct Preset {
     /// Hosts and paths whose refusal shows that its tool is at work.
     #[serde(default)]
     signs: Vec<String>,
+    /// Where its tool writes unless `set` moves it, so that a refused write there is a sign too.
+    #[serde(default)]
+    moves: Vec<String>,
     pub permissions: Manifest,
 }
 
@@ -83,12 +86,14 @@ pub fn find(name: &str) -> Option<&'static Preset> {
 /// The preset that fits a refused host or path. To allow it is not enough, or a wildcard would
 /// be the answer to everything: the preset must name it as a sign of its tool.
 pub fn covering(grant: &Grant) -> Option<&'static str> {
-    let fits = |sign: &String| match grant.kind {
-        GrantKind::Net => *sign == grant.value,
-        GrantKind::Read => Path::new(&grant.value).starts_with(sign),
+    let holds = |place: &String| Path::new(&grant.value).starts_with(place);
+    let fits = |Preset { signs, moves, .. }: &Preset| match grant.kind {
+        GrantKind::Net => signs.contains(&grant.value),
+        GrantKind::Read => signs.iter().chain(moves).any(holds),
+        GrantKind::Write => moves.iter().any(holds),
         _ => false,
     };
-    names().into_iter().find(|name| find(name).is_some_and(|preset| preset.signs.iter().any(fits)))
+    names().into_iter().find(|name| find(name).is_some_and(fits))
 }
 
 #[cfg(test)]

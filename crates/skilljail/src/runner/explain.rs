@@ -92,6 +92,9 @@ pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<
             let is_quiet = !named
                 && !in_system
                 && is_probe(machine, project, path, access, why.class.is_some());
+            // The C library tries `/etc/shadow` on a mere lookup, and the jail is not what closes it.
+            let is_closed = || rustix::fs::access(path, rustix::fs::Access::READ_OK).is_err();
+            let is_quiet = is_quiet || (!named && access == Access::Read && is_closed());
             let is_quiet = is_quiet || policy.unneeded.iter().any(|place| path == Path::new(place));
             (!is_missing && !is_quiet).then(|| Denial::of_path(machine, project, access, path, why))
         }

@@ -1,11 +1,14 @@
 //! `why`: puts one question to the same evaluator that the jail and the hooks use.
 
-use anyhow::{Result, anyhow};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
 use serde_json::json;
 use skilljail_core::machine::{Env, Machine};
 use skilljail_core::manifest::GrantKind;
 use skilljail_core::net::{Host, RequestPath};
 use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::system::{DATA, TMP};
 use skilljail_core::policy::{Access, Policy};
 use skilljail_core::text::printable;
 use skilljail_store::lock::Standing;
@@ -21,10 +24,17 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
     let (machine, skill) = (setting.machine(), setting.skill(text)?);
     let (offer, policy) = policy_of(setting, &skill)?;
     let path = |written: &str| {
-        let expanded = written
-            .replacen("$WORKSPACE", &policy.files.project().to_string_lossy(), 1)
-            .replacen("$SKILL", &skill.root.to_string_lossy(), 1);
-        CanonicalPath::resolve(&setting.cwd.join(machine.expand(&expanded)))
+        let (first, rest) = written.split_once('/').unwrap_or((written, ""));
+        let anchor: &Path = match first {
+            "$WORKSPACE" => policy.files.project(),
+            "$SKILL" => &skill.root,
+            "$PLUGIN" => skill.plugin.as_ref().context("this skill is in no plugin")?,
+            "$HOME" => &machine.home,
+            "$TMP" => return Ok(CanonicalPath::assume(Path::new(TMP).join(rest))),
+            "$DATA" => return Ok(CanonicalPath::assume(Path::new(DATA).join(rest))),
+            _ => return Ok(CanonicalPath::resolve(&setting.cwd.join(machine.expand(written)))?),
+        };
+        anyhow::Ok(CanonicalPath::resolve(&anchor.join(rest.trim_start_matches('/')))?)
     };
     let listed = |yes: bool| {
         if yes {

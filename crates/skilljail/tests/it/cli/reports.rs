@@ -108,3 +108,20 @@ fn learning_drafts_from_what_jailed_runs_were_refused() {
     assert!(draft.contains("learned.test") && draft.contains("~/notes.txt"), "{draft}");
     assert_eq!(json(&world, &["check", "s"])["risk"]["reach"], value!([]));
 }
+
+#[test]
+fn why_knows_each_variable_of_a_manifest() {
+    let world = World::new();
+    world.approved("s", Some("fs: {read: [$WORKSPACE, ~/notes], write: [$TMP]}"));
+    for (kind, path, code) in [
+        ("write", "$TMP/a", 0),
+        ("read", "$DATA/a", 1),
+        ("read", "$HOME/notes/a", 0),
+        ("read", "$HOME/other", 1),
+        ("read", "$SKILL", 0),
+        ("write", "$WORKSPACE/a", 1),
+        ("read", "$PLUGIN/a", 2),
+    ] {
+        world.skilljail(&["why", "s", kind, path]).exits(code);
+    }
+}

@@ -85,3 +85,12 @@ fn a_write_reaches_the_log_while_its_command_still_runs() {
     world.sh(&format!("for _ in $(seq 200); do {is_logged} && exit; sleep 0.1; done; exit 1")).ok();
     child.kill().and_then(|()| child.wait()).unwrap();
 }
+
+#[test]
+fn a_file_that_is_closed_to_the_user_too_is_not_blamed_on_the_jail() {
+    let world = prepared(None, "echo 'cat ~/.aws/credentials' > look");
+    world.jailed("s", "sh look").says("may not read ~/.aws/credentials");
+    // No mode closes a file to root.
+    let is_open = world.sh("chmod 0 ~/.aws/credentials; sh look").code == 0;
+    assert_eq!(world.jailed("s", "sh look").stderr.contains("skilljail:"), is_open);
+}

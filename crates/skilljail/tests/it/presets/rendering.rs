@@ -45,3 +45,14 @@ fn libreoffice_converts_a_document() {
         })
     });
 }
+
+#[test]
+fn libreoffice_with_no_preset_is_led_to_it() {
+    offline(|| {
+        let world = World::new();
+        world.approved(SKILL, None);
+        let script =
+            "echo Dear reader > letter.txt; soffice --headless --convert-to pdf letter.txt";
+        world.jailed(SKILL, script).says("use libreoffice");
+    });
+}
