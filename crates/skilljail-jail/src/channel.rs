@@ -27,6 +27,19 @@ const FLAGS: (SendFlags, RecvFlags) = (SendFlags::NOSIGNAL, RecvFlags::CMSG_CLOE
 #[derive(Debug)]
 pub struct Channel(UnixStream);
 
+/// A message that is ready to be sent.
+pub(crate) struct Frame(Vec<u8>);
+
+impl Frame {
+    pub fn of(message: &impl Serialize) -> io::Result<Self> {
+        let mut frame = vec![0; 4];
+        serde_json::to_writer(&mut frame, message)?;
+        let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+        frame[..4].copy_from_slice(&length.to_le_bytes());
+        Ok(Self(frame))
+    }
+}
+
 impl Channel {
     pub fn pair() -> io::Result<(Self, Self)> {
         UnixStream::pair().map(|(a, b)| (Self(a), Self(b)))
@@ -34,19 +47,18 @@ impl Channel {
 
     /// Not atomic: threads that share a channel take turns.
     pub fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd]) -> io::Result<()> {
-        let mut frame = vec![0; 4];
-        serde_json::to_writer(&mut frame, message)?;
-        let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
-        frame[..4].copy_from_slice(&length.to_le_bytes());
+        self.send_frame(&Frame::of(message)?, descriptors)
+    }
 
+    pub(crate) fn send_frame(&self, frame: &Frame, descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let Frame(frame) = frame;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
         let mut control = SendAncillaryBuffer::new(&mut space);
         if !descriptors.is_empty() && !control.push(SendAncillaryMessage::ScmRights(descriptors)) {
             return Err(io::Error::other("too many descriptors"));
         }
-        let sent = retry_on_intr(|| {
-            net::sendmsg(&self.0, &[IoSlice::new(&frame)], &mut control, FLAGS.0)
-        })?;
+        let sent =
+            retry_on_intr(|| net::sendmsg(&self.0, &[IoSlice::new(frame)], &mut control, FLAGS.0))?;
         (&self.0).write_all(&frame[sent..])
     }
 

@@ -12,6 +12,7 @@ pub const DETACH_MOUNTS: &str = "make the jail's mounts private";
 pub const MOUNT_PROC: &str = "mount /proc";
 pub const APPLY_LANDLOCK: &str = "apply Landlock";
 pub const LISTEN: &str = "listen on seccomp";
+pub const PASS_PLAN: &str = "pass the plan on";
 pub const SURVEY: &str = "cover the protected files";
 
 #[derive(Debug, thiserror::Error)]

@@ -10,10 +10,11 @@ use std::sync::Mutex;
 use rustix::process::{Pid, WaitOptions};
 use skilljail_core::backend::Backend;
 use skilljail_core::machine::Env;
+use skilljail_core::mutex::held;
 use skilljail_core::policy::Places;
 
-use crate::channel::Channel;
-use crate::error::{During, JailError, await_readiness};
+use crate::channel::{Channel, Frame};
+use crate::error::{During, JailError, PASS_PLAN, await_readiness};
 use crate::message::{Command, Event, Order};
 use crate::plan::{Plan, Port};
 use crate::sys::{self, Fork};
@@ -36,28 +37,89 @@ pub struct Events {
     ports: Vec<Port>,
 }
 
+/// The start of a jail that has no plan yet. A native one's namespaces are being made meanwhile.
+///
+/// Its keeper waits on the channel of events, so that is dropped first.
+pub struct Groundwork(Option<(Events, Jail)>);
+
+impl Groundwork {
+    /// Must be called on the main thread, before the process has made a second one.
+    pub fn lay(walls: &Walls) -> Result<Self, JailError> {
+        #[cfg(target_os = "linux")]
+        if walls.is_native() {
+            let cores = crate::linux::Cores::allowed();
+            let keep = |orders, events| crate::linux::keep_ahead(walls, cores, orders, events);
+            let (jail, events) = Jail::fork(walls, keep)?;
+            cores.send_away(Some(jail.keeper));
+            return Ok(Self(Some((events, jail))));
+        }
+        let _ = walls;
+        Ok(Self(None))
+    }
+
+    /// As [`Jail::start`], for a plan with the same walls.
+    pub fn build(mut self, plan: &mut Plan) -> Result<(Jail, Events), JailError> {
+        let is_briefed = self.0.as_ref().map(|(events, jail)| brief(jail, events, plan));
+        let is_briefed = is_briefed.transpose()?.unwrap_or_default();
+        match self.0.take().filter(|_| is_briefed) {
+            Some((events, jail)) => Ok((jail, Events { ports: plan.ports.clone(), ..events })),
+            None => Jail::start(plan),
+        }
+    }
+}
+
+/// `false` if a path in the plan is not UTF-8. It cannot be sent then, but a new keeper inherits it.
+fn brief(jail: &Jail, events: &Events, plan: &mut Plan) -> Result<bool, JailError> {
+    // The rules for files are most of a plan, and here they are the keeper's business alone.
+    let nothing = plan.files.granting_nothing();
+    let files = std::mem::replace(&mut plan.files, nothing);
+    let for_init = Frame::of(plan);
+    plan.files = files;
+    let Ok(for_init) = for_init else { return Ok(false) };
+    pass_plan(&held(&jail.orders), &for_init)?;
+    let Ok(for_keeper) = Frame::of(plan) else { return Ok(false) };
+    pass_plan(&events.channel, &for_keeper).map(|()| true)
+}
+
+/// A process that fails closes its channel, and its own error says more.
+fn pass_plan(channel: &Channel, plan: &Frame) -> Result<(), JailError> {
+    let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
+    channel
+        .send_frame(plan, &[])
+        .or_else(|error| if closed.contains(&error.kind()) { Ok(()) } else { Err(error) })
+        .during(PASS_PLAN)
+}
+
 impl Jail {
     /// Returns at once, so that a command can be queued while the jail is built. See [`Events::ready`].
     ///
     /// Must be called on the main thread, before the process has made a second one.
     pub fn start(plan: &Plan) -> Result<(Self, Events), JailError> {
+        let (mut jail, mut events) =
+            Self::fork(&plan.walls, |orders, events| keep(plan, orders, events))?;
+        (jail.places, events.ports) = (plan.places.clone(), plan.ports.clone());
+        if plan.walls.launcher.is_some() {
+            pass_plan(&held(&jail.orders), &Frame::of(plan).during(PASS_PLAN)?)?;
+        }
+        Ok((jail, events))
+    }
+
+    /// Starts the keeper: the one process on the host whose descendants are the whole jail.
+    fn fork(
+        walls: &Walls,
+        keep: impl FnOnce(Channel, Channel) -> i32,
+    ) -> Result<(Self, Events), JailError> {
         let (orders, inits_end) = Channel::pair().during("start the jail")?;
         let (events, keepers_end) = Channel::pair().during("start the jail")?;
-        let keeper = sys::fork(Fork::Plain, move || keep(plan, inits_end, keepers_end));
-        let jail = Self {
-            orders: Mutex::new(orders),
-            keeper: keeper.during("start the jail")?,
-            walls: plan.walls.clone(),
-            places: plan.places.clone(),
-        };
-        if plan.walls.launcher.is_some() {
-            // A launcher that fails closes the channel, and its own error says more.
-            let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
-            jail.send(plan, &[])
-                .or_else(|error| if closed.contains(&error.kind()) { Ok(()) } else { Err(error) })
-                .during("pass the plan on")?;
-        }
-        Ok((jail, Events { channel: events, ports: plan.ports.clone() }))
+        let keeper = sys::fork(Fork::Plain, move || {
+            match detach(&inits_end, &keepers_end).during("detach from the caller") {
+                Ok(()) => keep(inits_end, keepers_end),
+                Err(error) => error.report(&keepers_end),
+            }
+        });
+        let (orders, keeper) = (Mutex::new(orders), keeper.during("start the jail")?);
+        let jail = Self { orders, keeper, walls: walls.clone(), places: None };
+        Ok((jail, Events { channel: events, ports: Vec::new() }))
     }
 
     /// Starts a command. Its end arrives as an [`Event`] with the same `id`.
@@ -119,14 +181,9 @@ fn write_at_the_end(stream: &BorrowedFd) {
     }
 }
 
-/// The keeper: the one process on the host whose descendants are the whole jail.
 fn keep(plan: &Plan, orders: Channel, events: Channel) -> i32 {
-    let prepare = || {
-        detach(&orders, &events).during("detach from the caller")?;
-        let scratch = plan.scratch.as_ref().map(|scratch| scratch.make(plan));
-        scratch.transpose().during("make the jail's folder")
-    };
-    let _in_use = match prepare() {
+    let scratch = plan.scratch.as_ref().map(|scratch| scratch.make(plan));
+    let _in_use = match scratch.transpose().during("make the jail's folder") {
         Ok(in_use) => in_use,
         Err(error) => return error.report(&events),
     };

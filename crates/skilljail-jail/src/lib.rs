@@ -37,7 +37,7 @@ pub use changed::Changed;
 pub use channel::Channel;
 pub use enforcement::{Enforcement, Property};
 pub use error::JailError;
-pub use handle::{Events, Jail, Listeners};
+pub use handle::{Events, Groundwork, Jail, Listeners};
 #[cfg(target_os = "linux")]
 pub use linux::{KEEPER_NAME, keep_inside, oci_config};
 pub use message::{Attempt, Command, Event, Refused, Rlimits};

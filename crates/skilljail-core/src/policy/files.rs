@@ -132,6 +132,22 @@ pub struct Files {
 }
 
 impl Files {
+    /// Of the same skill and workspace, with no rule.
+    pub fn granting_nothing(&self) -> Self {
+        Self {
+            rules: Vec::new(),
+            deny: Vec::new(),
+            guards: Vec::new(),
+            places: Vec::new(),
+            home: self.home.clone(),
+            skill: self.skill.clone(),
+            workspace: self.workspace.clone(),
+            git_directory: self.git_directory.clone(),
+            host_in_tmp: self.host_in_tmp.clone(),
+            relocated: self.relocated.clone(),
+        }
+    }
+
     pub fn decide(&self, access: Access, path: &CanonicalPath) -> Result<&Rule, Refusal> {
         self.judge(access, path, Kind::File)
     }

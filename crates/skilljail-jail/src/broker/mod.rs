@@ -45,14 +45,17 @@ pub use caller::Surroundings;
 pub use request::{AIMED, ATTRIBUTES, BROKERED, SYS_FCHMODAT2};
 
 use crate::channel::Channel;
+use crate::linux::side_by_side;
 use crate::message::{Attempt, Event, Refused};
 use crate::plan::Plan;
-use crate::sys::Notification;
+use crate::sys::{Listener, Notification};
 use caller::Caller;
 use request::{Asked, Request};
 
 /// Refusals reported for one command. Past this they are still refused, and no longer told.
 const MAX_REPORTS: usize = 2000;
+/// About what a shell opens as it starts, when the other cores are likely to be asleep.
+const EARLY_FILES: usize = 32;
 /// Calls that may be waiting for a peer at once.
 const MAX_WAITING: usize = 256;
 
@@ -83,6 +86,8 @@ pub struct Broker {
     /// The device of the root's own folders, which lead to the mounts and hold nothing.
     scaffolding: Vec<u64>,
     reported: HashSet<Attempt>,
+    /// Since a command last ended.
+    files_given: usize,
     /// As the latest `mkdir` was given them. It cuts them up as it works.
     mkdir_operands: Vec<std::path::PathBuf>,
     changes: changes::Changes,
@@ -103,6 +108,10 @@ pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) ->
     loop {
         let call = match surroundings.listener.receive() {
             Ok(call) => call,
+            Err(Errno::NOENT) if surroundings.listener.is_deserted() => loop {
+                // Another thread sees init's end, and ends the process.
+                std::thread::park();
+            },
             // The caller was killed while it waited.
             Err(Errno::NOENT | Errno::INTR) => continue,
             Err(errno) => return errno,
@@ -113,6 +122,7 @@ pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) ->
         broker.signposts.take_down(Some(call.pid));
         let outcome =
             request::decode(&caller, &call).and_then(|request| broker.handle(&caller, request));
+        let outcome = broker.give_early(&surroundings.listener, &call, outcome);
         // Under the lock, or the broker's own copy of a file could pass for one that the jail holds.
         reply(surroundings, call, outcome);
     }
@@ -165,6 +175,7 @@ impl Broker {
                 itself: itself.clone(),
                 init,
                 reported: HashSet::new(),
+                files_given: 0,
                 mkdir_operands: Vec::new(),
                 changes: Default::default(),
                 drafts: Default::default(),
@@ -180,11 +191,34 @@ impl Broker {
         })
     }
 
+    /// The kernel has the caller itself take a file, and would wake another core for that. That thread
+    /// stays in its call until it has its own cores back.
+    fn give_early(
+        &mut self,
+        listener: &Listener,
+        call: &Notification,
+        outcome: Outcome,
+    ) -> Outcome {
+        // This Landlock came with Linux 5.19, before which a signal could end the caller's wait.
+        let stays = self.plan.walls.is_native() && self.plan.walls.landlock >= 2;
+        match (outcome, Pid::from_raw(call.pid as i32)) {
+            (Ok(Reply::File { file, close_on_exec }), Some(caller))
+                if stays && self.files_given < EARLY_FILES =>
+            {
+                self.files_given += 1;
+                side_by_side(caller, || listener.give(call.id, file, close_on_exec))
+                    .map(Reply::Count)
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     /// A command has ended, and the supervisor is about to be told.
     pub fn end_command(&mut self) {
         self.publish_drafts();
         self.settle_changes(Moment::AfterCommand);
         self.reported.clear();
+        self.files_given = 0;
         self.signposts.take_down(None);
     }
 

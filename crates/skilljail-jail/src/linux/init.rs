@@ -11,11 +11,11 @@ use rustix::process::{self, DumpableBehavior, Pid, Resource, Rlimit, Signal, Wai
 use rustix::thread::{self, CapabilitySet, LinkNameSpaceType};
 use serde::{Deserialize, Serialize};
 
+use super::briefing::Briefing;
 use super::{filter, namespaces, root, ruleset};
 use crate::channel::Channel;
 use crate::error::{During, JailError, LISTEN, MAKE_NETWORK, await_readiness};
 use crate::message::{Command, Event, Order, Readiness};
-use crate::plan::Plan;
 use crate::sys::{self, Listener};
 
 /// From init to the keeper.
@@ -26,22 +26,41 @@ pub struct Report {
     pub is_last: bool,
 }
 
-pub fn run(plan: &Plan, orders: &Channel, broker: &Channel) -> i32 {
-    match confine(plan, orders, broker) {
-        Err(error) => error.report(broker),
-        Ok(()) => i32::from(serve(orders, broker).is_err()),
+pub fn run(briefing: Briefing, orders: &Channel, broker: &Channel) -> i32 {
+    match confine(briefing, orders, broker) {
+        Err(error) => {
+            let status = error.report(broker);
+            // The keeper holds this end too, and the supervisor may be blocked on sending a plan.
+            orders.close();
+            status
+        }
+        Ok(child_ended) => i32::from(serve(orders, broker, child_ended).is_err()),
     }
 }
 
-/// The order of confinement, top to bottom.
-fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailError> {
+/// The order of confinement, top to bottom. Returns a socket that is readable when a child has ended.
+fn confine(
+    briefing: Briefing,
+    orders: &Channel,
+    broker: &Channel,
+) -> Result<UnixStream, JailError> {
     process::set_parent_process_death_signal(Some(Signal::KILL))
         .during("tie init to the broker")?;
     sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
     sys::new_session().during("leave the terminal")?;
+    let (child_ended, wake) = UnixStream::pair().during("watch for children")?;
+    signal_hook::low_level::pipe::register(libc::SIGCHLD, wake).during("watch for children")?;
+    let bare_root = briefing.walls().is_native().then(root::begin).transpose()?;
+    let plan = &*briefing.plan(orders)?;
     let apparmor = crate::apparmor::Entrance::open(plan).during("enter the AppArmor profile")?;
-    if plan.walls.is_native() {
-        root::enter(plan)?;
+    if let Some(bare_root) = bare_root {
+        root::enter(bare_root, plan)?;
+        if plan.walls.broker {
+            // The rest is slow, and the keeper does it meanwhile: no program starts until it answers.
+            broker.send(&Readiness::Ok(()), &[]).during("start the broker")?;
+        } else {
+            root::drop_hosts()?;
+        }
         rustix::system::sethostname(b"skilljail").during("name the jail")?;
         let network = await_readiness(broker)?.pop().ok_or("none was sent").during(MAKE_NETWORK)?;
         thread::move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
@@ -69,13 +88,14 @@ fn confine(plan: &Plan, orders: &Channel, broker: &Channel) -> Result<(), JailEr
         sys::install_filter(&filter, 0).during("install the seccomp filter")?;
     }
     let listener = listener.as_ref().map(AsFd::as_fd);
-    broker.send(&Readiness::Ok(()), listener.as_slice()).during("hand over the seccomp listener")
+    broker
+        .send(&Readiness::Ok(()), listener.as_slice())
+        .during("hand over the seccomp listener")?;
+    Ok(child_ended)
 }
 
 /// Starts commands and reaps children until the supervisor goes. It opens no file from here on.
-fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
-    let (mut child_ended, wake) = UnixStream::pair()?;
-    signal_hook::low_level::pipe::register(libc::SIGCHLD, wake)?;
+fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io::Result<()> {
     let mut running: HashMap<u64, Pid> = HashMap::new();
     let (mut last, mut written) = (None, 0);
     let report = |event, is_last| broker.send(&Report { event, is_last }, &[]);
@@ -117,7 +137,10 @@ fn serve(orders: &Channel, broker: &Channel) -> io::Result<()> {
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
                     if last == Some(id) {
                         kill_the_rest();
-                        return report(Event::Exited { id, status }, true);
+                        report(Event::Exited { id, status }, true)?;
+                        // Taking the namespaces apart now would hold up the supervisor's last work.
+                        while orders.receive::<Order>()?.is_some() {}
+                        return Ok(());
                     }
                     report(Event::Exited { id, status }, false)?;
                 }

@@ -1,9 +1,10 @@
 //! The process that starts init, serves as the broker, and sees to it that nothing outlives the jail.
 
 use std::convert::Infallible;
+use std::io;
 use std::mem::ManuallyDrop;
-use std::net::{Ipv4Addr, UdpSocket};
-use std::os::fd::AsFd;
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -13,31 +14,32 @@ use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
 use rustix::thread::CapabilitySet;
 use skilljail_core::backend::Backend;
 
+use super::briefing::Briefing;
 use super::init::Report;
-use super::{family, init, namespaces, relay};
+use super::{family, init, namespaces, relay, root};
 use crate::broker::{self, Broker, Surroundings};
 use crate::channel::Channel;
 use crate::error::{CREATE_NAMESPACES, During, JailError, MAKE_NETWORK, await_readiness};
 use crate::message::Readiness;
-use crate::plan::Plan;
+use crate::plan::{Plan, STAND_INS};
 use crate::sys::{self, Fork, Listener};
 
-pub fn run(plan: &Plan, orders: Channel, events: Channel) -> i32 {
+pub fn run(briefing: Briefing, orders: Channel, events: Channel) -> i32 {
     let events = Arc::new(events);
-    let Err(error) = set_up_and_serve(plan, orders, &events);
+    let Err(error) = set_up_and_serve(briefing, orders, &events);
     // Under native, init dies with this process and takes its namespace along.
-    if !plan.walls.is_native() {
+    if !briefing.walls().is_native() {
         family::kill_descendants();
     }
     error.report(&events)
 }
 
 fn set_up_and_serve(
-    plan: &Plan,
+    briefing: Briefing,
     orders: Channel,
     events: &Arc<Channel>,
 ) -> Result<Infallible, JailError> {
-    let walls = &plan.walls;
+    let walls = briefing.walls();
     if walls.is_native() {
         process::set_parent_process_death_signal(Some(Signal::KILL))
             .during("tie the jail to its caller")?;
@@ -54,22 +56,25 @@ fn set_up_and_serve(
     let (from_init, to_keeper) = Channel::pair().during("start init")?;
     let (kind, inits_orders) =
         (if walls.is_native() { Fork::AsInit } else { Fork::Plain }, &orders);
-    let init = sys::fork(kind, move || init::run(plan, inits_orders, &to_keeper))
+    let init = sys::fork(kind, move || init::run(briefing, inits_orders, &to_keeper))
         .during(if walls.is_native() { CREATE_NAMESPACES } else { "start init" })?;
 
-    let (mut sockets, mut name_server) = (Vec::new(), None);
-    if walls.is_native() {
-        // The network is the slowest namespace to make, so that happens while init builds the root.
-        let network = namespaces::make_network(&host_proc).during(MAKE_NETWORK)?;
-        if walls.broker {
-            let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 53)).during(MAKE_NETWORK)?;
-            socket.set_nonblocking(true).during(MAKE_NETWORK)?;
-            name_server = Some(socket);
-        }
-        let _ = from_init.send(&Readiness::Ok(()), &[network.as_fd()]);
-    }
-    if walls.is_native() || (walls.has_namespaces() && !walls.broker) {
-        sockets = namespaces::bind_ports(plan).during(MAKE_NETWORK)?;
+    // The network is the slowest namespace to make, so that happens while init builds the root.
+    let network = walls.is_native().then(|| namespaces::make_network(&host_proc));
+    let mut network = network.transpose().during(MAKE_NETWORK)?;
+    let pass_on = |network: OwnedFd| drop(from_init.send(&Readiness::Ok(()), &[network.as_fd()]));
+    // With no broker to wait for, a command starts as soon as init has this.
+    network.take_if(|_| walls.broker).map(pass_on);
+    briefing.make_room();
+    let plan = &*briefing.plan(events)?;
+    let (mut sockets, name_server) = open_ports(plan).during(MAKE_NETWORK)?;
+    network.map(pass_on);
+
+    // This too is done while init is busy, since its first command will be waiting for the broker.
+    let broker = Broker::new(plan.clone(), Arc::clone(events), init);
+    if walls.is_native() && walls.broker {
+        await_readiness(&from_init)?;
+        root::drop_hosts()?;
     }
     if walls.landlock == 0 {
         process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide the keeper")?;
@@ -77,8 +82,6 @@ fn set_up_and_serve(
     // Under Yama's stricter modes, reading a jailed process's memory takes this capability.
     namespaces::drop_privileges(CapabilitySet::SYS_PTRACE).during("drop capabilities")?;
 
-    // This too is done while init is busy, since its first command will be waiting for the broker.
-    let broker = Broker::new(plan.clone(), Arc::clone(events), init);
     // After an error it stays locked, or the other thread could end the process before that is told.
     let mut not_yet_serving = ManuallyDrop::new(broker.lock().during("start the broker")?);
     let from_init = Arc::new(from_init);
@@ -108,6 +111,21 @@ fn set_up_and_serve(
     Err(broker::answer_calls(&broker, &surroundings)).during("answer the jail's calls")
 }
 
+/// The plan's ports and the name server's, where the jail's loopback is the keeper's to serve.
+fn open_ports(plan: &Plan) -> io::Result<(Vec<TcpListener>, Option<UdpSocket>)> {
+    let (walls, mut name_server) = (&plan.walls, None);
+    if walls.is_native() {
+        sys::raise_loopback(STAND_INS)?;
+        if walls.broker {
+            name_server
+                .insert(UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?)
+                .set_nonblocking(true)?;
+        }
+    }
+    let has_ports = walls.is_native() || (walls.has_namespaces() && !walls.broker);
+    Ok((if has_ports { namespaces::bind_ports(plan)? } else { Vec::new() }, name_server))
+}
+
 struct Attendant {
     broker: Arc<Mutex<Broker>>,
     from_init: Arc<Channel>,
@@ -120,7 +138,7 @@ struct Attendant {
 impl Attendant {
     /// Passes on what init reports, and answers name lookups, until init or the supervisor has gone.
     fn attend(&self) {
-        // Init's first message is not for this thread, which holds back until the broker is free.
+        // Init's first messages are not for this thread, which holds back until the broker is free.
         drop(self.broker.lock());
         loop {
             // Init reads the orders. It could be stopped, so their end is watched for here too.
@@ -141,8 +159,11 @@ impl Attendant {
                     return;
                 };
                 broker.end_command();
-                if is_last && self.init.is_none() {
-                    family::kill_descendants();
+                if is_last {
+                    // A native init has done this itself.
+                    self.init.is_none().then(family::kill_descendants);
+                    // Once it is told, the supervisor may leave, and take this process along.
+                    broker.close();
                 }
                 broker.tell(&event);
             } else if is_ready(1) {

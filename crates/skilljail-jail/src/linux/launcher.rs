@@ -9,6 +9,7 @@ use std::process::Stdio;
 use skilljail_core::backend::Backend;
 use skilljail_core::text::printable;
 
+use super::briefing::Briefing;
 use super::{bwrap, keeper, oci, skeleton};
 use crate::channel::Channel;
 use crate::error::{During, JailError};
@@ -69,5 +70,5 @@ pub fn keep_inside(first: &str) -> io::Result<i32> {
     let [orders, events] = sys::adopt_sockets([first, first + 1])?.map(Channel::from);
     let (plan, _) = orders.receive::<Plan>()?.ok_or(io::ErrorKind::UnexpectedEof)?;
     detach(&orders, &events)?;
-    Ok(keeper::run(&plan, orders, events))
+    Ok(keeper::run(Briefing::Inherited(&plan), orders, events))
 }

@@ -11,7 +11,7 @@ use rustix::process;
 use rustix::thread::{self, CapabilitiesSecureBits, CapabilitySet, CapabilitySets, UnshareFlags};
 
 use crate::error::{CREATE_NAMESPACES, During, JailError, MAP_IDS};
-use crate::plan::{Plan, STAND_INS};
+use crate::plan::Plan;
 use crate::sys;
 
 pub fn enter() -> Result<(), JailError> {
@@ -33,7 +33,6 @@ pub fn enter() -> Result<(), JailError> {
 /// Returns the new namespace, for init to join.
 pub fn make_network(host_proc: &OwnedFd) -> io::Result<OwnedFd> {
     sys::unshare(UnshareFlags::NEWNET)?;
-    sys::raise_loopback(STAND_INS)?;
     Ok(rustix::fs::openat(host_proc, "self/ns/net", OFlags::CLOEXEC, Mode::empty())?)
 }
 

@@ -29,9 +29,8 @@ const NO_EXEC: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOEXEC;
 const NO_SUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
 const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 
-pub fn enter(plan: &Plan) -> Result<(), JailError> {
-    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
-        .during(DETACH_MOUNTS)?;
+/// The part that is the same for every plan.
+pub fn begin() -> Result<Tree, JailError> {
     // Stacked on `/`, the new root hides nothing yet: absolute paths still start below it.
     let root =
         fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES).during(DETACH_MOUNTS)?;
@@ -43,7 +42,14 @@ pub fn enter(plan: &Plan) -> Result<(), JailError> {
     // Read-only, because as root even a process with no capability could write `/proc/sys`.
     let proc = fresh("proc", &[], READ_ONLY | NO_EXEC | NO_SUID | NO_DEVICES);
     proc.and_then(|proc| root.attach(&proc, Path::new("/proc"), true)).during(MOUNT_PROC)?;
+    Ok(root)
+}
 
+/// The host's root is left stacked on top, for [`drop_hosts`].
+pub fn enter(root: Tree, plan: &Plan) -> Result<(), JailError> {
+    // Until now the host's new mounts still came in, such as an automount that the plan set off.
+    mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
+        .during(DETACH_MOUNTS)?;
     let mut to_seal = Vec::new();
     for (index, mount) in plan.mounts.iter().enumerate() {
         let parent = plan.mounts[..index].iter().rfind(|parent| mount.at.is_within(&parent.at));
@@ -62,6 +68,11 @@ pub fn enter(plan: &Plan) -> Result<(), JailError> {
         .try_for_each(|mount| sys::restrict_mount(mount.as_fd(), READ_ONLY, false))
         .during("seal the jail's root")?;
     root.pivot().during("enter the jail's root")
+}
+
+/// Must follow [`enter`] before any command runs. Any process of the mount namespace can do it.
+pub fn drop_hosts() -> Result<(), JailError> {
+    mount::unmount("/", UnmountFlags::DETACH).during("take the host's files out of view")
 }
 
 fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
@@ -135,7 +146,6 @@ impl Tree {
     fn pivot(&self) -> Result<(), Errno> {
         rustix::process::fchdir(&self.0)?;
         rustix::process::pivot_root(".", ".")?;
-        mount::unmount(".", UnmountFlags::DETACH)?;
         rustix::process::chdir("/")
     }
 }

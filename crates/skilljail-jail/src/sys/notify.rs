@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
 use super::checked;
@@ -46,10 +47,10 @@ impl Listener {
 
     /// # Safety
     /// `T` must be the structure that `request` reads or writes.
-    unsafe fn call<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<(), Errno> {
+    unsafe fn call<T>(&self, request: libc::Ioctl, argument: &mut T) -> Result<usize, Errno> {
         // SAFETY: `argument` is valid for reads and writes, and is of the right type by the contract.
         checked(unsafe { libc::ioctl(self.0.as_raw_fd(), request, std::ptr::from_mut(argument)) })
-            .map(drop)
+            .map(|result| result as usize)
     }
 
     pub fn receive(&self) -> Result<Notification, Errno> {
@@ -57,7 +58,14 @@ impl Listener {
         let mut notification = Notification { id: 0, pid: 0, flags: 0, data };
         // SAFETY: this request fills one zeroed `seccomp_notif`.
         unsafe { self.call(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification) }
-            .map(|()| notification)
+            .map(|_| notification)
+    }
+
+    /// Whether every process under the filter has ended. `receive` then fails at once, for ever.
+    pub fn is_deserted(&self) -> bool {
+        let mut wait = [PollFd::new(&self.0, PollFlags::empty())];
+        poll(&mut wait, Some(&Timespec::default())).is_ok()
+            && wait[0].revents().contains(PollFlags::HUP)
     }
 
     /// Whether the caller still waits, and so whether its process id is still its own.
@@ -93,7 +101,7 @@ impl Listener {
         how: u64,
         at: i32,
         cloexec: bool,
-    ) -> Result<(), Errno> {
+    ) -> Result<usize, Errno> {
         let mut request = libc::seccomp_notif_addfd {
             id,
             flags: how as u32,
@@ -114,6 +122,11 @@ impl Listener {
         }
     }
 
+    /// Gives the caller a copy of `file`, and returns its number. The call still awaits its answer.
+    pub fn give(&self, id: u64, file: impl AsFd, close_on_exec: bool) -> Result<usize, Errno> {
+        self.add(id, file.as_fd(), 0, 0, close_on_exec)
+    }
+
     /// Puts a copy of `file` in place of the caller's descriptor `at`. The call still awaits its answer.
     pub fn replace(
         &self,
@@ -122,6 +135,6 @@ impl Listener {
         file: impl AsFd,
         close_on_exec: bool,
     ) -> Result<(), Errno> {
-        self.add(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SETFD, at, close_on_exec)
+        self.add(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SETFD, at, close_on_exec).map(drop)
     }
 }

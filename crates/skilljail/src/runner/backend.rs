@@ -10,7 +10,7 @@ use skilljail_core::machine::Machine;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::listed;
-use skilljail_jail::Walls;
+use skilljail_jail::{Groundwork, Walls};
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
@@ -36,6 +36,7 @@ pub struct Choice {
     pub walls: Walls,
     /// Said once, when the choice is made, if it falls short.
     pub note: Option<String>,
+    pub groundwork: Groundwork,
 }
 
 pub struct Probe {
@@ -60,7 +61,7 @@ pub fn wanted(config: &Config, skill: Option<&Skill>, flag: Option<Backend>) -> 
     }
 }
 
-/// Must be called before this process has made a thread.
+/// Also begins the jail, so the sooner the better. Must be called before this process has made a thread.
 pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
     let config = store.config()?;
     let backends = wanted(&config, Some(skill), wish.backend);
@@ -92,7 +93,7 @@ pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
     let note = (is_new && !was_asked_for && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {walls}. `skilljail doctor` says what that does not enforce.")
     });
-    Ok(Choice { walls, note })
+    Ok(Choice { groundwork: Groundwork::lay(&walls)?, walls, note })
 }
 
 /// Tries each way in turn, and remembers the first that holds.

@@ -17,7 +17,7 @@ use skilljail_jail::Storage;
 use skilljail_store::audit::Event;
 use skilljail_store::lock::Standing;
 
-use super::backend::Wish;
+use super::backend::{self, Wish};
 use super::supervisor::{Job, Supervisor};
 use crate::setting::Setting;
 
@@ -57,13 +57,14 @@ pub fn run(
             .with_context(|| format!("cannot start `{label}`"));
     }
 
+    let choice = backend::choose(store, &skill, wish)?;
     let policy = Policy::resolve(
         &lock.manifest_in(workspace.project()),
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
     let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, storage, audit, wish, None)?;
+        Supervisor::start(machine, &skill, policy, storage, audit, choice, None)?;
     let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
@@ -89,7 +90,7 @@ pub fn run(
         .chain(supervisor.changes.take_notes())
         .collect();
     super::print_notes(&notes);
-    super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0))));
+    super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0)) && notes.is_empty()));
     // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
     supervisor.warden.retire(|| ());
     std::mem::forget(supervisor);

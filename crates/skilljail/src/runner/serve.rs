@@ -124,6 +124,7 @@ fn start(session: &Session) -> Result<(Server, Sockets)> {
     // A folder that the client has yet to make could not be shown in the jail later.
     ledger.client.files.iter().for_each(|(_, folder)| drop(skilljail_store::make_folder(folder)));
 
+    let choice = super::backend::choose(session.store, skill, Default::default())?;
     let policy = session.policy(&ledger, skill, &assignment.force)?;
     let storage = Storage {
         tmp: Some(session.temp_folder(skill)),
@@ -136,7 +137,7 @@ fn start(session: &Session) -> Result<(Server, Sockets)> {
         policy,
         storage,
         session.audit(),
-        Default::default(),
+        choice,
         Some(&session.id),
     )?;
     let (attending, listeners) = (Arc::clone(&supervisor), supervisor.ready(&events)?);
@@ -252,7 +253,8 @@ impl Server {
             });
             let mut notes = self.account(session);
             notes.extend(self.supervisor.changes.take_notes());
-            notes.extend(self.supervisor.notes_on_walls(!matches!(status, Ok(0))));
+            let is_unexplained = !matches!(status, Ok(0)) && notes.is_empty();
+            notes.extend(self.supervisor.notes_on_walls(is_unexplained));
             let sent = runner.send(
                 &Answer::Ended { status: status.map_err(|error| format!("{error:#}")), notes },
                 &[],

@@ -6,15 +6,17 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+use std::time::Instant;
 use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::{Env, Machine};
+use skilljail_core::mutex::held;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
@@ -24,10 +26,10 @@ use skilljail_proxy::{Entrance, Handover, Record};
 use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
 
-use super::backend::{self, Choice, Wish};
+use super::backend::{self, Choice};
 use super::changes::{Changes, Snapshot};
 use super::egress::Network;
-use super::limits::Warden;
+use super::limits::{Delay, Warden};
 use super::{explain, skill_copy};
 
 /// Refusals that are shown after one command. The log has the rest.
@@ -67,10 +69,6 @@ pub struct Running {
     end: mpsc::Receiver<io::Result<i32>>,
 }
 
-fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Supervisor {
     /// Must be called before this process has made a thread, and followed by [`Self::attend`].
     pub fn start(
@@ -79,10 +77,9 @@ impl Supervisor {
         policy: Policy,
         mut storage: Storage,
         audit: Audit,
-        wish: Wish,
+        Choice { walls, note, groundwork }: Choice,
         session: Option<&str>,
     ) -> Result<(Arc<Self>, Events)> {
-        let Choice { walls, note } = backend::choose(Store { machine }, skill, wish)?;
         storage
             .tmp
             .iter()
@@ -101,8 +98,8 @@ impl Supervisor {
         plan.reports_changes = true;
         plan.provided.extend(network.provided());
         network.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
-        let (jail, events) = Jail::start(&plan)?;
-        let warden = Warden::start(jail.keeper(), allowance, &plan, &skill.name, audit.clone())?;
+        let (jail, events) = groundwork.build(&mut plan)?;
+        let warden = Warden::new(jail.keeper(), allowance, &plan, &skill.name, audit.clone());
         let supervisor = Arc::new(Self {
             jail,
             warden,
@@ -133,15 +130,21 @@ impl Supervisor {
     ) {
         // Most commands never connect, so the proxy is not started until one does.
         let mut idle = listeners;
+        let mut delay = Some(self.warden.put_off());
         while !is_done() {
+            self.start_warden(delay.take_if(|delay| delay.until <= Instant::now()));
+            let patience =
+                delay.as_ref().map(|it| it.until.saturating_duration_since(Instant::now()));
+            let patience = patience.and_then(|patience| Timespec::try_from(patience).ok());
             let sockets = idle.iter().map(|(_, listener)| listener.as_fd());
             let watched =
                 [events.as_fd(), interruption.unwrap_or(events.as_fd())].into_iter().chain(sockets);
             let mut waits: Vec<_> =
                 watched.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
-            let _ = poll(&mut waits, None);
+            let _ = poll(&mut waits, patience.as_ref());
             let ready: Vec<bool> = waits.iter().map(|wait| !wait.revents().is_empty()).collect();
             if ready[2..].contains(&true) {
+                self.start_warden(delay.take());
                 let entrances = idle.drain(..).map(|(port, listener)| {
                     match port.forwards_to.and_then(|host| host.parse().ok()) {
                         Some(host) => {
@@ -154,10 +157,21 @@ impl Supervisor {
             }
             if ready[0] {
                 let Some((event, socket)) = events.receive() else { break };
+                // Hearing any other could take long, as it may wait for the log's lock.
+                let is_quick = matches!(event, Event::Exited { .. } | Event::Reaped { .. });
+                self.start_warden(delay.take_if(|_| !is_quick));
                 self.hear(events, event, socket);
             }
         }
         *held(&self.waiting) = None;
+    }
+
+    fn start_warden(&self, delay: Option<Delay>) {
+        if let Some(Err(error)) = delay.map(|delay| self.warden.start(delay)) {
+            let reason = format!("no thread can be started to hold it to its limits: {error}");
+            self.keep(Denial::new("go on".into(), reason, None));
+            self.stop();
+        }
     }
 
     fn hear(self: &Arc<Self>, events: &Events, event: Event, socket: Option<OwnedFd>) {
@@ -195,10 +209,10 @@ impl Supervisor {
     }
 
     /// What the user should know of a jail that is weaker than the best, after a command.
-    pub fn notes_on_walls(&self, has_failed: bool) -> Vec<String> {
+    pub fn notes_on_walls(&self, has_failed_unexplained: bool) -> Vec<String> {
         let walls = self.jail.walls();
         let refuses = walls.enforcement().refuses;
-        let unexplained = (has_failed && !refuses.is_empty()).then(|| {
+        let unexplained = (has_failed_unexplained && !refuses.is_empty()).then(|| {
             format!(
                 "skilljail: this jail ({walls}) cannot tell what it refused. Beyond the manifest, it refuses {}.",
                 refuses.join("; and ")

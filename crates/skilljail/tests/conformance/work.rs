@@ -29,8 +29,10 @@ pub fn check(site: Site) {
         .exits(42);
 
     // The output ends only when all who hold it have gone.
-    let mut command =
-        site.jailed(&world, &["bash", "-c", "set -m; sleep 100 & echo up; wait; echo survived"]);
+    // A `sleep` that is still starting fails as the broker goes, a moment before all is killed.
+    let script =
+        "set -m; sleep 100 & echo up; while ((SECONDS < 100)); do wait; done; echo survived";
+    let mut command = site.jailed(&world, &["bash", "-c", script]);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "up");

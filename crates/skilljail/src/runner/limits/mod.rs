@@ -38,6 +38,7 @@ const FILE_TOO_LARGE: i32 = 128 + signal_hook::consts::SIGXFSZ;
 /// The kernel's cap is this far above the limit: SkillJail's own threads count against it, and the
 /// warden must see the limit passed to name it.
 const SPARE_PROCESSES: u64 = 32;
+const BRIEF: Duration = Duration::from_millis(20);
 /// How long init has to report the commands that were killed, before it is killed too.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -50,28 +51,49 @@ pub struct Warden {
     changed: Condvar,
 }
 
+pub struct Delay {
+    pub until: Instant,
+    /// What [`hurry`] returned.
+    niceness: Option<i32>,
+}
+
+/// No rlimit binds root's forks, so there this thread must not wait its turn behind them. Returns
+/// the niceness that it had. Only on Linux is that a thread's own.
+fn hurry() -> Option<i32> {
+    use rustix::process::{geteuid, getpriority_process, setpriority_process};
+    let before = getpriority_process(None).ok()?;
+    let is_needed = cfg!(target_os = "linux") && geteuid().is_root();
+    (is_needed && setpriority_process(None, -20).is_ok()).then_some(before)
+}
+
 impl Warden {
     /// `keeper` is a child of this process.
-    pub fn start(
+    pub fn new(
         keeper: i32,
         allowance: Allowance,
         plan: &Plan,
         skill: &str,
         audit: Audit,
-    ) -> Result<Arc<Self>> {
+    ) -> Arc<Self> {
         let watch =
             Mutex::new(Watch::new(Tree::new(keeper, &plan.walls), Meter::new(allowance, plan)));
         let has_own_users = plan.walls.has_namespaces();
-        let warden = Arc::new(Self {
-            skill: skill.into(),
-            audit,
-            has_own_users,
-            watch,
-            changed: Condvar::new(),
-        });
-        let watching = Arc::clone(&warden);
-        std::thread::Builder::new().spawn(move || watching.keep_watch())?;
-        Ok(warden)
+        Arc::new(Self { skill: skill.into(), audit, has_own_users, watch, changed: Condvar::new() })
+    }
+
+    /// Says when this thread must call [`Self::start`], so that a brief command pays for no other.
+    pub fn put_off(&self) -> Delay {
+        let now = Instant::now();
+        let can_wait = self.watch().next_look.is_some_and(|due| due > now + 5 * BRIEF);
+        Delay { until: if can_wait { now + BRIEF } else { now }, niceness: hurry() }
+    }
+
+    /// The new thread keeps this one's priority, and this one goes back to its own.
+    pub fn start(self: &Arc<Self>, delay: Delay) -> std::io::Result<()> {
+        let watching = Arc::clone(self);
+        let started = std::thread::Builder::new().spawn(move || watching.keep_watch());
+        delay.niceness.map(|before| rustix::process::setpriority_process(None, before));
+        started.map(drop)
     }
 
     fn watch(&self) -> MutexGuard<'_, Watch> {
@@ -79,11 +101,6 @@ impl Warden {
     }
 
     fn keep_watch(&self) {
-        // No rlimit binds root's forks, so there this thread must not wait its turn behind them.
-        #[cfg(target_os = "linux")]
-        if rustix::process::geteuid().is_root() {
-            let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), -20);
-        }
         let mut watch = self.watch();
         while watch.reached.is_none() && !watch.is_over {
             let due = watch.next_look.filter(|_| watch.is_built);

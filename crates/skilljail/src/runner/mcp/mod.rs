@@ -96,8 +96,16 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
 
     let policy = granted.for_file_tools(scope, &server, &reach.places(), most);
     let wish = Wish { backend: arguments.backend, strict: false };
-    let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, Storage::default(), audit.clone(), wish, None)?;
+    let choice = super::backend::choose(store, &skill, wish)?;
+    let (supervisor, events) = Supervisor::start(
+        machine,
+        &skill,
+        policy,
+        Storage::default(),
+        audit.clone(),
+        choice,
+        None,
+    )?;
     let listeners = supervisor.ready(&events)?;
     super::print_notes(&supervisor.notes_on_walls(false));
     let allowance = Allowance::new(arguments.max_reads, arguments.max_writes);

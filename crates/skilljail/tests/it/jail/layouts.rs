@@ -125,3 +125,28 @@ fn state_inside_the_workspace_or_open_to_others_is_refused() {
     world.set_env("SKILLJAIL_HOME", world.root.join("open"));
     world.jailed("s", "true").exits(125).says("other users");
 }
+
+#[test]
+fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
+    let world = World::new();
+    world.approved("s", None);
+    let run = format!("{}/target/release/skilljail run --skill s --", world.plugin().display());
+    let inside = |script: &str| world.sh(&format!("mkdir -p $'\\xe9'; cd $'\\xe9'; {script}"));
+    inside(&format!("echo {CANARY} > .env; cat .env")).says(CANARY);
+    inside(&format!("{run} sh -c 'echo made > file; cat file .env'"))
+        .says("made")
+        .never_says(CANARY);
+}
+
+#[test]
+fn a_jail_may_use_the_cores_that_its_caller_may() {
+    let world = World::new();
+    world.approved("s", None);
+    let run = format!("{}/target/release/skilljail run --skill s --", world.plugin().display());
+    let cores = "grep Cpus_allowed_list /proc/self/status";
+    for narrowing in ["", "taskset -c $(cut -d' ' -f39 /proc/self/stat)"] {
+        let both = world.sh(&format!("{narrowing} sh -c '{cores}; {run} {cores}'"));
+        let (outside, inside) = both.ok().stdout.split_once('\n').unwrap();
+        assert_eq!(outside, inside.trim_end());
+    }
+}
