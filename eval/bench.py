@@ -17,6 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from harness import tls_site
 from harness.desk import RELEASE, REPO, Desk, Session
 
 PEERS = ["@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.78"]
@@ -26,6 +27,11 @@ OFFLINE = """PATH=$PATH:/usr/sbin:/sbin ip link set lo up &&
 TRUE = ["bash", "-c", "true"]
 BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
 BWRAP += [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
+
+TRANSFER_MIB = 512
+# With the system's whole bundle, curl would spend longer on that than on any connection.
+CURL = 'curl -fsS --cacert $NODE_EXTRA_CA_CERTS -H "X-Api-Key: $KEY" -w "%{stderr}%{time_total} "'
+BENCH_KEY = "sk-bench-0123456789abcdefghijklmnopqrstuv"
 
 C_FILE = """#include <math.h>
 #include <pthread.h>
@@ -52,10 +58,15 @@ sys.stdin.read()
 """
 
 
-def medians(rounds: int, actions: dict[str, Callable[[], None]]) -> dict[str, float]:
+def medians(
+    rounds: int, actions: dict[str, Callable[[], None]], twice: bool = True
+) -> dict[str, float]:
+    """With `twice`, each timing follows its own kind, whose clearing up is then its own cost."""
     times: dict[str, list[float]] = {name: [] for name in actions}
     for _ in range(rounds + 1):
         for name, action in actions.items():
+            if twice:
+                action()
             start = time.perf_counter()
             action()
             times[name].append((time.perf_counter() - start) * 1000)
@@ -121,7 +132,9 @@ def work(desk: Desk) -> None:
         command = ["bash", "-c", script]
         commands = {"no jail": command, name: desk.jailed(*command)}
         commands[f"{name}, landlock"] = desk.jailed(*command, backend="landlock")
-        times = medians(11, {key: partial(desk.run, each) for key, each in commands.items()})
+        actions: dict[str, Callable[[], None]]
+        actions = {key: partial(desk.run, each) for key, each in commands.items()}
+        times = medians(11, actions, twice=False)
         row(times, name, "no jail", target)
         row(times, f"{name}, landlock", "no jail")
 
@@ -137,6 +150,39 @@ def work(desk: Desk) -> None:
     # Git reads again any file that is as new as its index.
     desk.run(["bash", "-c", f"sleep 2; git init -q && git add -A && {commit}"])
     compare("`git status`, 10,000 files", "git status -s", 1.5)
+
+
+def tunnels(desk: Desk) -> None:
+    """Times are curl's own, so they leave the launch out."""
+    project = desk.project("transfers")
+    with (project / "upload").open("wb") as file:
+        file.truncate(TRANSFER_MIB << 20)
+    env = {**desk.env, "NODE_EXTRA_CA_CERTS": str(desk.root / "root.pem"), "KEY": BENCH_KEY}
+
+    def transfer(jail: list[str], arguments: str) -> float:
+        command = [*jail, "sh", "-c", f"{CURL} {arguments} >/dev/null"]
+        ran = subprocess.run(command, env=env, check=True, capture_output=True)
+        return statistics.median(map(float, ran.stderr.split())) * 1000
+
+    with tls_site.serving(desk.root) as site:
+        secret = f'\nenv: {{secret: [{{name: KEY, hosts: ["{site}"]}}]}}'
+        routes: dict[str, list[str]] = {"direct": []}
+        for name, methods, more in ("plain", "", ""), ("rule", "GET,PUT ", ""), ("secret", "", secret):
+            desk.approve(name, f'uses: [workspace]\nnet: {{allow: ["{methods}{site}"]}}{more}')
+            routes[name] = desk.jailed(skill=name)
+        tasks = {
+            "download": f"https://{site}/{TRANSFER_MIB}",
+            "upload": f"-H Expect: -T upload https://{site}/0",
+            "new connection": "-H Connection:close --no-sessionid" + f" https://{site}/0" * 20,
+        }
+        for task, arguments in tasks.items():
+            rounds = [[transfer(jail, arguments) for jail in routes.values()] for _ in range(7)]
+            names = [f"{task}, {name}" for name in routes]
+            times = dict(zip(names, map(statistics.median, zip(*rounds))))
+            is_bulk = task != "new connection"
+            row(times, names[1], names[0], round(1 / 0.6, 2) if is_bulk else 2)
+            for name in names[2:]:
+                row(times, name, names[0], 2 if is_bulk else None)
 
 
 def memory(desk: Desk) -> None:
@@ -165,7 +211,7 @@ def main() -> None:
         subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    parts = {each.__name__: each for each in (launches, sessions, work, memory)}
+    parts = {each.__name__: each for each in (launches, sessions, work, tunnels, memory)}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:

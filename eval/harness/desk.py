@@ -19,12 +19,18 @@ class Desk:
             "HOME": str(self.home),
             "PATH": "/usr/local/bin:/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            "SHELL": "/bin/bash",
         }
-        self.skill = self.home / ".claude/skills/bench"
-        self.skill.mkdir(parents=True)
-        (self.skill / "SKILL.md").write_text("---\nname: bench\ndescription: For timing.\n---\n")
         self.project("small")
-        self.skilljail("approve", "bench", "--yes")
+        self.approve("bench")
+
+    def approve(self, name: str, manifest: str = "") -> None:
+        skill = self.home / ".claude/skills" / name
+        skill.mkdir(parents=True)
+        (skill / "SKILL.md").write_text(f"---\nname: {name}\ndescription: For timing.\n---\n")
+        if manifest:
+            (skill / "skilljail.yaml").write_text(manifest)
+        self.skilljail("approve", name, "--yes")
 
     def project(self, name: str, files: int = 0) -> Path:
         """Makes a workspace with that many files, twenty to a folder, and moves into it."""
@@ -41,8 +47,8 @@ class Desk:
         command = [str(RELEASE / "skilljail"), *arguments]
         subprocess.run(command, env=self.env, check=True, capture_output=True)
 
-    def jailed(self, *command: str, backend: str = "native") -> list[str]:
-        runner = [str(RELEASE / "skilljail"), "run", "--skill", "bench", "--backend", backend]
+    def jailed(self, *command: str, backend: str = "native", skill: str = "bench") -> list[str]:
+        runner = [str(RELEASE / "skilljail"), "run", "--skill", skill, "--backend", backend]
         return [*runner, "--", *command]
 
     def start(self, command: list[str], stdin: Path | None = None, **env: str) -> int:
