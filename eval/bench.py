@@ -167,7 +167,8 @@ def tunnels(desk: Desk) -> None:
     with tls_site.serving(desk.root) as site:
         secret = f'\nenv: {{secret: [{{name: KEY, hosts: ["{site}"]}}]}}'
         routes: dict[str, list[str]] = {"direct": []}
-        for name, methods, more in ("plain", "", ""), ("rule", "GET,PUT ", ""), ("secret", "", secret):
+        manifests = [("plain", "", ""), ("rule", "GET,PUT ", ""), ("secret", "", secret)]
+        for name, methods, more in manifests:
             desk.approve(name, f'uses: [workspace]\nnet: {{allow: ["{methods}{site}"]}}{more}')
             routes[name] = desk.jailed(skill=name)
         tasks = {
