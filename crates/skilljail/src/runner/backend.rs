@@ -81,6 +81,24 @@ pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
             walls
         }
     };
+    begin(&config, &backends, walls, wish, is_new)
+}
+
+/// What [`choose`] would give for any skill, if that is known without a probe.
+pub fn foresee(store: Store, wish: Wish) -> Option<Choice> {
+    let config = store.config().ok().filter(|config| config.jail.outer_wall.is_empty())?;
+    let backends = wanted(&config, None, wish.backend);
+    let walls = recall(store).walls.remove(&key(&config, &backends))?;
+    begin(&config, &backends, walls, wish, false).ok()
+}
+
+fn begin(
+    config: &Config,
+    backends: &[Backend],
+    walls: Walls,
+    wish: Wish,
+    is_new: bool,
+) -> Result<Choice> {
     let enforcement = walls.enforcement();
     let losses: Vec<_> = enforcement.lacks.iter().map(|lack| lack.loss()).collect();
     if (wish.strict || config.strict) && !losses.is_empty() {

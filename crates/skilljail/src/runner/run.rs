@@ -29,6 +29,8 @@ pub fn run(
     arguments: Vec<OsString>,
 ) -> Result<u8> {
     let (machine, store) = (setting.machine(), setting.store);
+    // The namespaces are made while the skill is found and checked. Nothing runs in them before that.
+    let foreseen = backend::foresee(store, wish);
     let (name, skill, workspace) = (word(skill), setting.skill(skill)?, setting.workspace()?);
     let lock = match store.standing(&skill, &Digest::of(&skill)?)? {
         Standing::Approved(lock) => lock,
@@ -52,12 +54,13 @@ pub fn run(
     );
     let audit = store.audit(setting.session_id()).about(&lock.tree_sha256);
     if lock.trusted {
+        drop(foreseen);
         audit.record(&skill.name, Event::Start { command: label.clone(), trusted: true })?;
         return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
             .with_context(|| format!("cannot start `{label}`"));
     }
 
-    let choice = backend::choose(store, &skill, wish)?;
+    let choice = foreseen.map_or_else(|| backend::choose(store, &skill, wish), Ok)?;
     let policy = Policy::resolve(
         &lock.manifest_in(workspace.project()),
         Scope::new(machine, &workspace, &skill),
