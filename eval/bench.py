@@ -6,7 +6,9 @@ It builds SkillJail and installs the peers under target/, then leaves every netw
 
 from __future__ import annotations
 
+import json
 import os
+import shlex
 import socket
 import statistics
 import subprocess
@@ -104,6 +106,21 @@ def launches(desk: Desk) -> None:
     desk.project("large", 100_000)
     times = timed(20, {"`run`, 100,000 files": run, "`rg --files`": ["rg", "--files"]})
     row(times, "`run`, 100,000 files", "`rg --files`", 1.0)
+
+
+def hyperfine(desk: Desk) -> None:
+    """The launch again, by another clock: a thousand runs of each, in turns of twenty."""
+    desk.project("small")
+    commands = {"`run`, by hyperfine": desk.jailed(*TRUE), "bwrap": [*BWRAP, *TRUE]}
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    report = desk.root / "hyperfine.json"
+    timer = ["hyperfine", "--shell=none", "--warmup=3", "--runs=20", f"--export-json={report}"]
+    for _ in range(50):
+        desk.run([*timer, *map(shlex.join, commands.values())])
+        for each, result in zip(times.values(), json.loads(report.read_text())["results"]):
+            each.extend(result["times"])
+    middle = {name: statistics.median(each) * 1000 for name, each in times.items()}
+    row(middle, "`run`, by hyperfine", "bwrap", 1.5)
 
 
 def sessions(desk: Desk) -> None:
@@ -212,7 +229,7 @@ def main() -> None:
         subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    parts = {each.__name__: each for each in (launches, sessions, work, tunnels, memory)}
+    parts = {each.__name__: each for each in (launches, hyperfine, sessions, work, tunnels, memory)}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:
