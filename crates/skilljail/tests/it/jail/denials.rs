@@ -88,7 +88,8 @@ fn a_write_reaches_the_log_while_its_command_still_runs() {
 
 #[test]
 fn a_file_that_is_closed_to_the_user_too_is_not_blamed_on_the_jail() {
-    let world = prepared(None, "echo 'cat ~/.aws/credentials' > look");
+    // A path on a command line is always explained, so this one is opened by the shell itself.
+    let world = prepared(None, "echo 'read line < ~/.aws/credentials' > look");
     world.jailed("s", "sh look").says("may not read ~/.aws/credentials");
     // No mode closes a file to root.
     let is_open = world.sh("chmod 0 ~/.aws/credentials; sh look").code == 0;
