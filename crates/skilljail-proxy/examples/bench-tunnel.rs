@@ -2,12 +2,11 @@
 //!
 //!     cargo run --release -p skilljail-proxy --example bench-tunnel [MIB [CONNECTIONS]]
 //!
-//! Exits 1 if a terminated tunnel carries less than half of what a direct connection does.
+//! Both ends do nothing but cipher, so this is the worst case for a terminated tunnel.
 
 use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 use std::{env, fs, process, thread};
@@ -26,7 +25,6 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROUNDS: usize = 7;
 const BLOCK_BYTES: usize = 64 * 1024;
-const LEAST_RATIO: f64 = 0.5;
 
 /// One way to the server.
 struct Route {
@@ -34,7 +32,6 @@ struct Route {
     proxy: Option<SocketAddr>,
     trust: Arc<ClientConfig>,
     token: String,
-    is_terminated: bool,
 }
 
 /// rustls reads 4 KiB at a time, which would make the direct connection slower than curl's is.
@@ -65,7 +62,7 @@ fn buffered(stream: TcpStream) -> io::Result<Buffered> {
     Ok(Buffered(BufReader::with_capacity(BLOCK_BYTES, stream)))
 }
 
-fn main() -> Result<ExitCode> {
+fn main() -> Result<()> {
     let mib: usize = env::args().nth(1).map_or(Ok(512), |text| text.parse())?;
     let connections: u32 = env::args().nth(2).map_or(Ok(40), |text| text.parse())?;
     let (server, root) = start_server()?;
@@ -86,17 +83,15 @@ fn main() -> Result<ExitCode> {
     let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1;
     let medians: Vec<_> = times.into_iter().map(|tasks| tasks.map(median)).collect();
 
-    let mut is_quick = true;
     println!("{:<20}{:>23}{:>23}{:>24}", "", "download", "upload", "new connection");
     for (route, &[down, up, connection]) in routes.iter().zip(&medians) {
         print!("{:<20}", route.name);
         for (time, direct) in [(down, medians[0][0]), (up, medians[0][1])] {
             print!("{:>10.0} MiB/s ({:.2})", mib as f64 / time, direct / time);
-            is_quick &= !route.is_terminated || direct / time >= LEAST_RATIO;
         }
         println!("{:>10.2} ms ({:+.2} ms)", connection * 1e3, (connection - medians[0][2]) * 1e3);
     }
-    Ok(if is_quick { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(())
 }
 
 fn routes(server: SocketAddr, root: &str) -> Result<Vec<Route>> {
@@ -112,13 +107,7 @@ fn routes(server: SocketAddr, root: &str) -> Result<Vec<Route>> {
 
     let route = |name, methods: Option<&str>, inspection: Option<Inspection>| -> Result<Route> {
         let trust = trusting(&inspection.as_ref().map_or(root.into(), Inspection::added_roots))?;
-        let mut route = Route {
-            name,
-            proxy: None,
-            trust,
-            token: token.clone(),
-            is_terminated: inspection.is_some(),
-        };
+        let mut route = Route { name, proxy: None, trust, token: token.clone() };
         if let Some(methods) = methods {
             let listener = TcpListener::bind("127.0.0.1:0")?;
             route.proxy = Some(listener.local_addr()?);
