@@ -1,7 +1,7 @@
 //! The kernel plane: a [`Plan`] made from a policy, and the backends that apply it.
 //!
 //! ```text
-//! supervisor   on the host: the caller of `Jail::start`, with the proxy and the audit log
+//! supervisor   on the host: the holder of the `Jail`, with the proxy and the audit log
 //!   keeper     makes the jail's walls, and on Linux then serves as its broker
 //!     init     confined like the commands that it starts and reaps
 //! ```
