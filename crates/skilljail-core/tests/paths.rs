@@ -31,6 +31,15 @@ proptest! {
     }
 
     #[test]
+    fn comparing_bytes_is_comparing_components(a in names("a[-a0]?"), b in names("a[-a0]?"), tail in "(/|/\\.|//)?") {
+        let (a, b) = (path(&a), path(&b));
+        prop_assert_eq!((a.cmp(&b), a == b), (Path::cmp(&a, &b), *a == *b));
+        for base in [format!("{}{tail}", b.display()), b.display().to_string()[1..].into()] {
+            prop_assert_eq!(a.starts_with(&base), Path::starts_with(&a, &base));
+        }
+    }
+
+    #[test]
     fn a_star_stays_in_one_folder_and_a_double_star_does_not(base in names(ODD), rest in names("[ab](\\.md)?")) {
         let whole = path(&[base.clone(), rest.clone()].concat());
         let covers = |glob| PathPattern::new(path(&base), Some(glob)).unwrap().covers(&whole);

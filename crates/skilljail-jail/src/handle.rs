@@ -58,27 +58,19 @@ impl Groundwork {
     }
 
     /// As [`Jail::start`], for a plan with the same walls.
-    pub fn build(mut self, plan: &mut Plan) -> Result<(Jail, Events), JailError> {
+    pub fn build(self, plan: &Plan) -> Result<(Jail, Events), JailError> {
         let is_briefed = self.0.as_ref().map(|(events, jail)| brief(jail, events, plan));
         let is_briefed = is_briefed.transpose()?.unwrap_or_default();
-        match self.0.take().filter(|_| is_briefed) {
-            Some((events, jail)) => Ok((jail, Events { ports: plan.ports.clone(), ..events })),
-            None => Jail::start(plan),
-        }
+        let Some((events, jail)) = self.0.filter(|_| is_briefed) else { return Jail::start(plan) };
+        Ok((jail, Events { ports: plan.ports.clone(), ..events }))
     }
 }
 
 /// `false` if a path in the plan is not UTF-8. It cannot be sent then, but a new keeper inherits it.
-fn brief(jail: &Jail, events: &Events, plan: &mut Plan) -> Result<bool, JailError> {
-    // The rules for files are most of a plan, and here they are the keeper's business alone.
-    let nothing = plan.files.granting_nothing();
-    let files = std::mem::replace(&mut plan.files, nothing);
-    let for_init = Frame::of(plan);
-    plan.files = files;
-    let Ok(for_init) = for_init else { return Ok(false) };
-    pass_plan(&held(&jail.orders), &for_init)?;
-    let Ok(for_keeper) = Frame::of(plan) else { return Ok(false) };
-    pass_plan(&events.channel, &for_keeper).map(|()| true)
+fn brief(jail: &Jail, events: &Events, plan: &Plan) -> Result<bool, JailError> {
+    let Ok(plan) = Frame::of(plan) else { return Ok(false) };
+    pass_plan(&held(&jail.orders), &plan)?;
+    pass_plan(&events.channel, &plan).map(|()| true)
 }
 
 /// A process that fails closes its channel, and its own error says more.

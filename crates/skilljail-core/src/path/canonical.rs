@@ -1,6 +1,8 @@
 //! The one path walk, shared by policy, hooks and broker so that they cannot disagree.
 
-use std::ffi::OsString;
+use std::cmp::Ordering;
+use std::ffi::{OsStr, OsString};
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::ops::Deref;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +15,9 @@ const MAX_LINKS: usize = 40;
 const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
 
 /// An absolute path with no `.`, `..` or symbolic link in it. It need not exist.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+///
+/// It has one spelling, so it is compared by its bytes. `Path` would parse both sides each time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct CanonicalPath(PathBuf);
 
@@ -106,16 +110,18 @@ impl CanonicalPath {
     }
 
     /// What is left of `self` below `base`, if it is `base` or lies inside it.
-    ///
-    /// Both are canonical, so bytes can be compared. The broker does this on every open.
     pub fn below(&self, base: &Self) -> Option<&Path> {
-        let base = base.0.as_os_str().as_bytes();
-        let rest = match self.0.as_os_str().as_bytes().strip_prefix(base)? {
-            rest if rest.is_empty() || base == b"/" => rest,
-            [b'/', rest @ ..] => rest,
-            _ => return None,
-        };
-        Some(Path::new(std::ffi::OsStr::from_bytes(rest)))
+        below(self.bytes(), base.bytes()).map(|rest| Path::new(OsStr::from_bytes(rest)))
+    }
+
+    /// As [`Path::starts_with`], and quicker.
+    pub fn starts_with(&self, base: impl AsRef<Path>) -> bool {
+        let base = base.as_ref();
+        if is_tidy(base) {
+            below(self.bytes(), base.as_os_str().as_bytes()).is_some()
+        } else {
+            self.0.starts_with(base)
+        }
     }
 
     pub fn is_within(&self, base: &Self) -> bool {
@@ -124,6 +130,19 @@ impl CanonicalPath {
 
     pub fn is_within_any(&self, bases: &[Self]) -> bool {
         bases.iter().any(|base| self.is_within(base))
+    }
+
+    fn bytes(&self) -> &[u8] {
+        self.0.as_os_str().as_bytes()
+    }
+}
+
+/// [`CanonicalPath::below`] for two paths that have no needless slash or dot.
+pub(crate) fn below<'a>(path: &'a [u8], base: &[u8]) -> Option<&'a [u8]> {
+    match path.split_at_checked(base.len())? {
+        (start, rest) if base == b"/" => (start == base).then_some(rest),
+        (start, rest @ [] | [b'/', rest @ ..]) => (start == base).then_some(rest),
+        _ => None,
     }
 }
 
@@ -151,6 +170,34 @@ fn has_no_link(path: &Path) -> bool {
 fn push_reversed(pending: &mut Vec<OsString>, path: &Path) {
     let named = |part: &Component| matches!(part, Component::Normal(_) | Component::ParentDir);
     pending.extend(path.components().rev().filter(named).map(|part| part.as_os_str().into()));
+}
+
+impl PartialEq for CanonicalPath {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes() == other.bytes()
+    }
+}
+
+impl Eq for CanonicalPath {}
+
+impl Hash for CanonicalPath {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.bytes().hash(state);
+    }
+}
+
+/// Name by name, so that all that is in a folder comes straight after it.
+impl Ord for CanonicalPath {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |byte: &u8| (*byte != b'/').then_some(*byte);
+        self.bytes().iter().map(rank).cmp(other.bytes().iter().map(rank))
+    }
+}
+
+impl PartialOrd for CanonicalPath {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Deref for CanonicalPath {

@@ -5,6 +5,7 @@ mod matcher;
 mod name;
 mod pattern;
 
+pub(crate) use canonical::below;
 pub use canonical::{CanonicalPath, Link, Step};
 pub(crate) use matcher::Matcher;
 pub use name::{Spelling, name_matches};

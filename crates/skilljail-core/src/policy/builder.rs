@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::class_places::ClassPlaces;
 use super::env::Variables;
 use super::files::{Access, Files, Guard, Guarded, Rule};
 use super::locate::Part;
@@ -28,7 +29,7 @@ impl<'a> Builder<'a> {
             rules: Vec::new(),
             deny: Vec::new(),
             guards: guards::own_places(machine),
-            places: guards::class_places(scope),
+            places: ClassPlaces::find(scope),
             home: machine.home.clone(),
             skill: skill.root.clone(),
             workspace: workspace.roots().to_vec(),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::class_places::ClassPlaces;
 use super::system::{self, DATA, SHM, TMP};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
@@ -120,7 +121,7 @@ pub struct Files {
     pub(super) rules: Vec<Rule>,
     pub(super) deny: Vec<Rule>,
     pub(super) guards: Vec<Guard>,
-    pub(super) places: Vec<(CanonicalPath, Class)>,
+    pub(super) places: ClassPlaces,
     pub(super) home: CanonicalPath,
     pub(super) skill: CanonicalPath,
     pub(super) workspace: Vec<CanonicalPath>,
@@ -132,22 +133,6 @@ pub struct Files {
 }
 
 impl Files {
-    /// Of the same skill and workspace, with no rule.
-    pub fn granting_nothing(&self) -> Self {
-        Self {
-            rules: Vec::new(),
-            deny: Vec::new(),
-            guards: Vec::new(),
-            places: Vec::new(),
-            home: self.home.clone(),
-            skill: self.skill.clone(),
-            workspace: self.workspace.clone(),
-            git_directory: self.git_directory.clone(),
-            host_in_tmp: self.host_in_tmp.clone(),
-            relocated: self.relocated.clone(),
-        }
-    }
-
     pub fn decide(&self, access: Access, path: &CanonicalPath) -> Result<&Rule, Refusal> {
         self.judge(access, path, Kind::File)
     }
@@ -211,9 +196,8 @@ impl Files {
     /// The classes for which this access is sensitive, those of fixed places first.
     pub fn classes(&self, access: Access, path: &CanonicalPath) -> Vec<(Class, bool)> {
         let matters = |class: Class| access == Access::Write || class.members().read_is_sensitive;
-        let placed =
-            self.places.iter().filter(|(place, class)| path.is_within(place) && matters(*class));
-        let mut classes: Vec<_> = placed.map(|(_, class)| (*class, false)).collect();
+        let placed = self.places.around(path).into_iter().filter(|class| matters(*class));
+        let mut classes: Vec<_> = placed.map(|class| (class, false)).collect();
 
         // Names above the workspace are the user's choice, and say nothing of what is in it.
         let root = self.workspace.iter().filter(|root| path.is_within(root));
@@ -221,7 +205,8 @@ impl Files {
         let spelling = Spelling::new(path);
         let named = REGISTRY
             .iter()
-            .filter(|members| matters(members.class) && members.is_named_in(&spelling, from));
+            .filter(|members| matters(members.class) && !members.names.is_empty())
+            .filter(|members| members.is_named_in(&spelling, from));
         classes.extend(named.map(|members| (members.class, true)));
         classes
     }
@@ -274,7 +259,7 @@ impl Files {
             rule.path.base().is_within(folder)
                 || (rule.path.is_glob() && folder.is_within(rule.path.base()))
         });
-        let places = self.places.iter().map(|(place, _)| place);
+        let places = self.places.all().iter().map(|(place, _)| place);
         let mut fixed = places.chain(self.guards.iter().map(|guard| &guard.place));
         let hidden = |place: &CanonicalPath| {
             place.is_within(folder) && place.exists() && self.decide(Access::Read, place).is_err()
@@ -286,7 +271,7 @@ impl Files {
 
     /// Every fixed place that some access is refused to, whether or not it exists.
     pub fn protected_places(&self) -> impl Iterator<Item = &CanonicalPath> {
-        let classes = self.places.iter().map(|(place, _)| place);
+        let classes = self.places.all().iter().map(|(place, _)| place);
         let guarded = self.guards.iter().map(|guard| &guard.place);
         classes.chain(guarded).chain(self.deny.iter().map(|rule| rule.path.base()))
     }

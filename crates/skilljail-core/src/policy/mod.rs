@@ -2,6 +2,7 @@
 
 mod admit;
 mod builder;
+mod class_places;
 mod env;
 mod file_tools;
 mod files;

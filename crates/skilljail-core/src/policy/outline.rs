@@ -11,7 +11,7 @@ impl Files {
     }
 
     pub fn places_of(&self, wanted: Class) -> impl Iterator<Item = &CanonicalPath> {
-        self.places.iter().filter(move |(_, class)| *class == wanted).map(|(place, _)| place)
+        self.places.all().iter().filter(move |(_, class)| *class == wanted).map(|(place, _)| place)
     }
 
     pub fn workspace(&self) -> &[CanonicalPath] {

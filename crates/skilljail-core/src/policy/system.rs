@@ -99,7 +99,7 @@ pub const PARTLY_READABLE: &[(&str, &[&str])] = if cfg!(target_os = "macos") {
 };
 
 pub(super) fn is_hidden_in_etc(path: &CanonicalPath) -> bool {
-    PARTLY_READABLE.iter().any(|(folder, shown)| {
+    PARTLY_READABLE.iter().filter(|(folder, _)| path.starts_with(folder)).any(|(folder, shown)| {
         let entry = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
         entry.is_some_and(|name| {
             !shown.iter().any(|known| name_matches(known, &name.to_string_lossy()))

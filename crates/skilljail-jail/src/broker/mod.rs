@@ -77,7 +77,7 @@ enum Reply {
 }
 
 pub struct Broker {
-    plan: Plan,
+    plan: Arc<Plan>,
     events: Arc<Channel>,
     /// For the threads that it starts.
     itself: Weak<Mutex<Self>>,
@@ -165,7 +165,7 @@ impl Broker {
         }
     }
 
-    pub fn new(plan: Plan, events: Arc<Channel>, init: Pid) -> Arc<Mutex<Self>> {
+    pub fn new(plan: Arc<Plan>, events: Arc<Channel>, init: Pid) -> Arc<Mutex<Self>> {
         Arc::new_cyclic(|itself| {
             Mutex::new(Self {
                 scaffolding: Vec::new(),

@@ -97,10 +97,9 @@ impl Broker {
 pub fn restart_calls_after_child_signal(caller: &Caller, action: u64) {
     // The flags follow the handler's address.
     let Some(flags_at) = action.checked_add(8).filter(|_| action != 0) else { return };
-    if INTERRUPTIBLE_SHELLS.contains(&&*caller.program_name())
-        && let Ok(Ok(flags)) = caller.bytes(flags_at, 4).map(<[u8; 4]>::try_from)
-    {
-        let _ =
-            caller.write(flags_at, &(i32::from_ne_bytes(flags) | libc::SA_RESTART).to_ne_bytes());
+    let Ok(Ok(flags)) = caller.bytes(flags_at, 4).map(<[u8; 4]>::try_from) else { return };
+    let flags = i32::from_ne_bytes(flags);
+    if flags & libc::SA_RESTART == 0 && INTERRUPTIBLE_SHELLS.contains(&&*caller.program_name()) {
+        let _ = caller.write(flags_at, &(flags | libc::SA_RESTART).to_ne_bytes());
     }
 }

@@ -4,11 +4,16 @@
 //! the same calls.
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long,
-    sock_filter,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W,
+    c_long, sock_filter,
 };
 
 pub type Code = Vec<sock_filter>;
+/// Calls, each with the code that answers it.
+pub type Rules = Vec<(c_long, Code)>;
+
+/// So many calls are tested one by one.
+const LEAF: usize = 12;
 
 pub const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 pub const BROKER: u32 = libc::SECCOMP_RET_USER_NOTIF;
@@ -28,8 +33,35 @@ pub fn by_value(index: u32, value: i32, yes: u32, no: u32) -> Code {
     [argument(index), when(BPF_JEQ, value as u32, answer(yes)), answer(no)].concat()
 }
 
-pub fn on(call: c_long, body: Code) -> Code {
-    when(BPF_JEQ, call as u32, body)
+pub fn on(call: c_long, body: Code) -> Rules {
+    vec![(call, body)]
+}
+
+pub fn on_each(calls: &[c_long], action: u32) -> Rules {
+    calls.iter().map(|call| (*call, answer(action))).collect()
+}
+
+/// Runs the first rule for the call whose number is loaded, and allows a call that has none.
+///
+/// The kernel tries every number on a new filter, and takes far longer over a list than a tree.
+pub fn dispatch(mut rules: Rules) -> Code {
+    rules.sort_by_key(|(call, _)| *call);
+    rules.dedup_by_key(|(call, _)| *call);
+    search(&rules)
+}
+
+fn search(rules: &[(c_long, Code)]) -> Code {
+    if rules.len() > LEAF {
+        let (low, high) = rules.split_at(rules.len() / 2);
+        return [unless(BPF_JGE, high[0].0 as u32, search(low)), search(high)].concat();
+    }
+    let mut code = Code::new();
+    for run in rules.chunk_by(|(_, a), (_, b)| a == b) {
+        let calls: Vec<_> = run.iter().map(|(call, _)| *call).collect();
+        code.extend(when_any(&calls, &run[0].1));
+    }
+    code.extend(answer(ALLOW));
+    code
 }
 
 fn instruction(code: u32, k: u32, jt: usize, jf: usize) -> sock_filter {
@@ -65,14 +97,18 @@ pub fn unless(test: u32, value: u32, body: Code) -> Code {
 }
 
 pub fn any_of(values: &[c_long], action: u32) -> Code {
+    when_any(values, &answer(action))
+}
+
+fn when_any(values: &[c_long], body: &[sock_filter]) -> Code {
     let last = values.len() - 1;
     let test = |(index, value): (usize, &c_long)| {
         instruction(
             BPF_JMP | BPF_JEQ | BPF_K,
             *value as u32,
             last - index,
-            usize::from(index == last),
+            if index == last { body.len() } else { 0 },
         )
     };
-    values.iter().enumerate().map(test).chain(answer(action)).collect()
+    values.iter().enumerate().map(test).chain(body.iter().copied()).collect()
 }

@@ -15,9 +15,9 @@ impl Cores {
 
     /// Moves a process, or else this thread, off this core, and leaves it free to come back.
     pub fn send_away(self, process: Option<Pid>) {
-        let Some(all) = self.0 else { return };
+        let Some((all, core)) = self.0.zip(this_core()) else { return };
         let mut others = all;
-        others.unset(sched_getcpu());
+        others.unset(core);
         if sched_setaffinity(process, &others).is_ok() {
             let _ = sched_setaffinity(process, &all);
         }
@@ -29,12 +29,15 @@ impl Cores {
     }
 }
 
+/// `None` if no set can hold it.
+fn this_core() -> Option<usize> {
+    Some(sched_getcpu()).filter(|core| *core < CpuSet::MAX_CPU)
+}
+
 /// Does `act`, in which this thread and a `waiting` one take turns, with both on this core.
 pub fn side_by_side<T>(waiting: Pid, act: impl FnOnce() -> T) -> T {
-    let (mut here, core) = (CpuSet::new(), sched_getcpu());
-    if core >= CpuSet::MAX_CPU {
-        return act();
-    }
+    let Some(core) = this_core() else { return act() };
+    let mut here = CpuSet::new();
     here.set(core);
     let narrowed = [Some(waiting), None].map(|thread| {
         let before = sched_getaffinity(thread).ok()?;

@@ -1,12 +1,15 @@
 //! The seccomp filter: which calls go to the broker, and which are refused outright.
 
 mod shared_host;
+#[cfg(test)]
+mod tests;
 
 use libc::{BPF_JEQ, BPF_JGT, c_long};
+use skilljail_core::programs::Programs;
 
 use super::bpf::*;
 use crate::broker::{ATTRIBUTES, BROKERED, SYS_FCHMODAT2};
-use crate::plan::Plan;
+use crate::walls::Walls;
 
 const ARCHITECTURE: u32 = if cfg!(target_arch = "aarch64") { 0xc000_00b7 } else { 0xc000_003e };
 /// `mseal`. Whatever is newer has not been weighed, and looks absent; so do all x32 calls.
@@ -64,45 +67,46 @@ const MODES: &[(c_long, u32)] = &[
     #[cfg(target_arch = "x86_64")] (libc::SYS_mknod, 1),
 ];
 
-/// The first rule for a call decides.
-pub fn program(plan: &Plan) -> Code {
-    let walls = &plan.walls;
+pub fn program(walls: &Walls, programs: &Programs) -> Code {
     let mut code = vec![load(4)];
     code.extend(unless(BPF_JEQ, ARCHITECTURE, answer(libc::SECCOMP_RET_KILL_PROCESS)));
     code.push(load(0));
     code.extend(when(BPF_JGT, NEWEST_KNOWN, answer(fail(libc::ENOSYS))));
-    if !walls.has_namespaces() {
-        code.extend(shared_host::rules(walls));
-    }
-    code.extend(if walls.broker { brokered() } else { unbrokered() });
+    code.extend(dispatch(rules(walls, programs)));
+    code
+}
+
+/// The first rule for a call decides.
+fn rules(walls: &Walls, programs: &Programs) -> Rules {
+    let mut rules = if walls.has_namespaces() { Rules::new() } else { shared_host::rules(walls) };
+    rules.extend(if walls.broker { brokered() } else { unbrokered() });
 
     // If the broker died, a listener of the jail's own could answer in its place.
     let listens = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as i32;
-    code.extend(on(libc::SYS_seccomp, by_bits(1, listens, fail(libc::EBUSY), ALLOW)));
+    rules.extend(on(libc::SYS_seccomp, by_bits(1, listens, fail(libc::EBUSY), ALLOW)));
     for call in [libc::SYS_clone, libc::SYS_unshare] {
-        code.extend(on(call, by_bits(0, NEW_NAMESPACE, fail(libc::EPERM), ALLOW)));
+        rules.extend(on(call, by_bits(0, NEW_NAMESPACE, fail(libc::EPERM), ALLOW)));
     }
     for call in [libc::SYS_socket, libc::SYS_socketpair] {
-        code.extend(on(call, sockets(answer(ALLOW))));
+        rules.extend(on(call, sockets(answer(ALLOW))));
     }
-    code.extend(on(libc::SYS_ioctl, ioctls()));
-    if !plan.programs.project {
+    rules.extend(on(libc::SYS_ioctl, ioctls()));
+    if !programs.project {
         // A file in memory can be run, and no mount or Landlock rule covers it.
-        code.extend(on(libc::SYS_memfd_create, answer(fail(libc::ENOSYS))));
+        rules.extend(on(libc::SYS_memfd_create, answer(fail(libc::ENOSYS))));
     }
     if walls.landlock == 0 {
         // Elsewhere it is Landlock that keeps these away from the keeper.
         let prying = [libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev];
-        code.extend(any_of(&prying, fail(libc::EPERM)));
+        rules.extend(on_each(&prying, fail(libc::EPERM)));
     }
     for (errno, calls) in REFUSED {
-        code.extend(any_of(calls, fail(errno)));
+        rules.extend(on_each(calls, fail(errno)));
     }
-    code.extend(answer(ALLOW));
-    code
+    rules
 }
 
-fn brokered() -> Code {
+fn brokered() -> Rules {
     // Only watched. `lstat` and `fstat` are far too many, and seldom a program's first look.
     let unwatched = libc::AT_SYMLINK_NOFOLLOW | libc::AT_EMPTY_PATH;
     [
@@ -113,12 +117,12 @@ fn brokered() -> Code {
         on(libc::SYS_rt_sigaction, by_value(0, libc::SIGCHLD, BROKER, ALLOW)),
         // The broker must be able to look at every caller, so hiding succeeds and does nothing.
         on(libc::SYS_prctl, by_value(0, libc::PR_SET_DUMPABLE, fail(0), ALLOW)),
-        any_of(&[BROKERED, ATTRIBUTES].concat(), BROKER),
+        on_each(&[BROKERED, ATTRIBUTES].concat(), BROKER),
     ]
     .concat()
 }
 
-fn unbrokered() -> Code {
+fn unbrokered() -> Rules {
     let modes = MODES.iter().flat_map(|(call, mode)| on(*call, plain_mode(*mode)));
     modes
         .chain(OPENS.into_iter().flat_map(|(call, flags)| on(call, plain_creation(flags))))

@@ -81,7 +81,7 @@ fn confine(
         .during("turn off core dumps")?;
     namespaces::drop_privileges(CapabilitySet::empty()).during("drop capabilities")?;
     ruleset::apply(plan)?;
-    let (filter, mut listener) = (filter::program(plan), None);
+    let (filter, mut listener) = (filter::program(&plan.walls, &plan.programs), None);
     if plan.walls.broker {
         listener = Some(Listener::install(&filter).during(LISTEN)?);
     } else {

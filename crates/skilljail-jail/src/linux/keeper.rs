@@ -66,12 +66,12 @@ fn set_up_and_serve(
     // With no broker to wait for, a command starts as soon as init has this.
     network.take_if(|_| walls.broker).map(pass_on);
     briefing.make_room();
-    let plan = &*briefing.plan(events)?;
+    let plan = &Arc::new(briefing.plan(events)?.into_owned());
     let (mut sockets, name_server) = open_ports(plan).during(MAKE_NETWORK)?;
     network.map(pass_on);
 
     // This too is done while init is busy, since its first command will be waiting for the broker.
-    let broker = Broker::new(plan.clone(), Arc::clone(events), init);
+    let broker = Broker::new(Arc::clone(plan), Arc::clone(events), init);
     if walls.is_native() && walls.broker {
         await_readiness(&from_init)?;
         root::drop_hosts()?;

@@ -16,12 +16,13 @@ use crate::error::{DETACH_MOUNTS, During, JailError, MOUNT_PROC};
 use crate::plan::{DEVICES, Mount, Plan, Source};
 use crate::sys;
 
+/// From `/dev`.
 const DEVICE_LINKS: [(&str, &str); 5] = [
-    ("/dev/fd", "/proc/self/fd"),
-    ("/dev/stdin", "/proc/self/fd/0"),
-    ("/dev/stdout", "/proc/self/fd/1"),
-    ("/dev/stderr", "/proc/self/fd/2"),
-    ("/dev/ptmx", "pts/ptmx"),
+    ("/fd", "/proc/self/fd"),
+    ("/stdin", "/proc/self/fd/0"),
+    ("/stdout", "/proc/self/fd/1"),
+    ("/stderr", "/proc/self/fd/2"),
+    ("/ptmx", "pts/ptmx"),
 ];
 
 const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
@@ -132,15 +133,15 @@ impl Tree {
     }
 
     fn add_devices(&self) -> Result<(), Errno> {
-        for device in DEVICES.map(Path::new) {
-            self.attach(&copy_of(device, READ_ONLY | NO_EXEC | NO_SUID)?, device, true)?;
+        let folder = Tree(self.folder("/dev".as_ref())?);
+        for device in DEVICES {
+            let source = copy_of(device.as_ref(), READ_ONLY | NO_EXEC | NO_SUID)?;
+            folder.attach(&source, device.trim_start_matches("/dev").as_ref(), true)?;
         }
-        self.attach(
-            &fresh("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC | NO_SUID)?,
-            Path::new("/dev/pts"),
-            true,
-        )?;
-        DEVICE_LINKS.iter().try_for_each(|(at, target)| self.link(Path::new(at), Path::new(target)))
+        let terminals =
+            fresh("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC | NO_SUID)?;
+        folder.attach(&terminals, "/pts".as_ref(), true)?;
+        DEVICE_LINKS.iter().try_for_each(|(at, target)| folder.link(at.as_ref(), target.as_ref()))
     }
 
     fn pivot(&self) -> Result<(), Errno> {

@@ -14,7 +14,7 @@ use crate::walls::Walls;
 
 /// The host places that must be in view for a rule on `base`.
 fn places_for(base: &CanonicalPath, access: Access) -> Vec<CanonicalPath> {
-    let is_replaced = |path: &Path| REPLACED.iter().any(|own| path == Path::new(own));
+    let is_replaced = |path: &Path| REPLACED.iter().any(|own| path.as_os_str() == *own);
     if base.parent().is_none() {
         let real =
             entries("/").into_iter().filter(|entry| !is_replaced(entry) && !entry.is_symlink());
@@ -33,8 +33,8 @@ pub fn of(policy: &Policy, storage: Storage, walls: &Walls, scratch: &Scratch) -
     let (mut places, mut writable) = (BTreeSet::new(), Vec::new());
     for rule in files.rules().iter().filter(|rule| !rule.private) {
         // With no broker, a mount is all that stands between a write and the rest of its folder.
-        let is_exact = rule.path.base().exists() && !rule.path.is_glob();
-        let can_confine = walls.broker || (is_exact && walls.has_namespaces());
+        let is_exact = || rule.path.base().exists() && !rule.path.is_glob();
+        let can_confine = walls.broker || (walls.has_namespaces() && is_exact());
         let access = if can_confine { rule.access } else { Access::Read };
         let needed = places_for(rule.path.base(), access);
         writable.extend(needed.iter().filter(|_| access == Access::Write).cloned());
@@ -43,9 +43,11 @@ pub fn of(policy: &Policy, storage: Storage, walls: &Walls, scratch: &Scratch) -
     let on_host = |place: &&CanonicalPath| !files.is_private(place);
     let code: Vec<_> =
         programs.runnable.iter().chain(&programs.loadable).filter(on_host).cloned().collect();
-    places.extend(
-        code.iter().chain(&programs.barred).flat_map(|place| places_for(place, Access::Read)),
-    );
+    for place in code.iter().chain(&programs.barred) {
+        if !places.contains(place) {
+            places.extend(places_for(place, Access::Read));
+        }
+    }
 
     let mut mounts: Vec<Mount> = Vec::new();
     for at in places {

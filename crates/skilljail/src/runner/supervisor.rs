@@ -98,7 +98,7 @@ impl Supervisor {
         plan.reports_changes = true;
         plan.provided.extend(network.provided());
         network.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
-        let (jail, events) = groundwork.build(&mut plan)?;
+        let (jail, events) = groundwork.build(&plan)?;
         let warden = Warden::new(jail.keeper(), allowance, &plan, &skill.name, audit.clone());
         let supervisor = Arc::new(Self {
             jail,

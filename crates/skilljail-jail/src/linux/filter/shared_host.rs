@@ -34,8 +34,8 @@ const ALSO_BROKERED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] libc::SYS_readlink,
 ];
 
-pub fn rules(walls: &Walls) -> Code {
-    let mut code = if walls.broker { brokered() } else { unbrokered() };
+pub fn rules(walls: &Walls) -> Rules {
+    let mut rules = if walls.broker { brokered() } else { unbrokered() };
     let aimed = if walls.broker { BROKER } else { fail(libc::EPERM) };
     let signals = if !walls.broker && walls.landlock >= SCOPES_SIGNALS { ALLOW } else { aimed };
     for &(call, target, is_signal) in AIMED {
@@ -45,7 +45,7 @@ pub fn rules(walls: &Walls) -> Code {
             [argument(0), when(BPF_JEQ, first as u32, judged.clone()), answer(fail(libc::EPERM))]
                 .concat()
         };
-        code.extend(on(
+        rules.extend(on(
             call,
             match call {
                 // These can also name all of a user's processes.
@@ -62,11 +62,11 @@ pub fn rules(walls: &Walls) -> Code {
             },
         ));
     }
-    code.extend(REFUSED.iter().flat_map(|(errno, calls)| any_of(calls, fail(*errno))));
-    code
+    rules.extend(REFUSED.iter().flat_map(|(errno, calls)| on_each(calls, fail(*errno))));
+    rules
 }
 
-fn brokered() -> Code {
+fn brokered() -> Rules {
     // Only TCP must call `connect` or `listen` before it can reach anything.
     let protocol = [argument(2), any_of(&[0, libc::IPPROTO_TCP.into()], ALLOW)].concat();
     let stream = [protocol, answer(fail(libc::EPROTONOSUPPORT))].concat();
@@ -81,13 +81,13 @@ fn brokered() -> Code {
         |(call, flags)| on(call, by_bits(flags, libc::MSG_FASTOPEN, fail(libc::EOPNOTSUPP), ALLOW)),
     );
     [
-        any_of(&OPENS.map(|(call, _)| call), BROKER),
+        on_each(&OPENS.map(|(call, _)| call), BROKER),
         on(libc::SYS_newfstatat, by_bits(3, libc::AT_EMPTY_PATH, ALLOW, BROKER)),
         on(libc::SYS_statx, by_bits(2, libc::AT_EMPTY_PATH, ALLOW, BROKER)),
         on(libc::SYS_socket, sockets(tcp.concat())),
         on(libc::SYS_setsockopt, socket_options()),
         sends.concat(),
-        any_of(ALSO_BROKERED, BROKER),
+        on_each(ALSO_BROKERED, BROKER),
     ]
     .concat()
 }
@@ -118,7 +118,7 @@ fn socket_options() -> Code {
     .concat()
 }
 
-fn unbrokered() -> Code {
+fn unbrokered() -> Rules {
     // Landlock asks no right for the mode that neither reads nor writes. Before its third version
     // it also lets a file that may only be read be emptied.
     let unjudged =
@@ -129,9 +129,9 @@ fn unbrokered() -> Code {
     });
     [
         opens.concat(),
-        any_of(&[libc::SYS_socket, libc::SYS_connect, libc::SYS_bind], fail(libc::EACCES)),
+        on_each(&[libc::SYS_socket, libc::SYS_connect, libc::SYS_bind], fail(libc::EACCES)),
         // Landlock governs none of these on every version, and with no broker nothing else can.
-        any_of(ATTRIBUTES, fail(libc::EPERM)),
+        on_each(ATTRIBUTES, fail(libc::EPERM)),
     ]
     .concat()
 }
