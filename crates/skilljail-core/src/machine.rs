@@ -10,7 +10,7 @@ use crate::text::printable;
 pub type Env = BTreeMap<String, String>;
 
 /// SkillJail's executables, which stand side by side.
-pub const BINARIES: [&str; 8] = [
+pub const BINARIES: [&str; 9] = [
     "skilljail",
     "session-start",
     "pre-skill",
@@ -19,6 +19,7 @@ pub const BINARIES: [&str; 8] = [
     "post-tool",
     "stop",
     "file-tools",
+    "drafter",
 ];
 
 #[derive(Debug, thiserror::Error)]

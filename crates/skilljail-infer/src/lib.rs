@@ -10,6 +10,7 @@ mod bash;
 mod calls;
 mod command;
 mod draft;
+pub mod drafter;
 mod findings;
 mod functions;
 mod hidden;
@@ -29,6 +30,7 @@ mod syntax;
 mod value;
 mod variables;
 
+use serde::{Deserialize, Serialize};
 use skilljail_core::skill::{Skill, SkillError};
 
 pub use draft::{Draft, Evidence, Flag, FlagKind, Rule, Skipped};
@@ -37,7 +39,7 @@ use findings::{Findings, Site, Weight};
 use sources::{Format, Sources};
 use syntax::{Language, Parsers, Snippet, Trust};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     /// Drops the rules that were seen only in prose. Risk flags always stay.
     pub minimal: bool,

@@ -3,7 +3,7 @@
 use serde_json::json as value;
 
 use super::json;
-use crate::harness::World;
+use crate::harness::{World, binary};
 
 #[test]
 fn check_sums_up_the_risk_and_strict_refuses_what_is_over_broad() {
@@ -107,6 +107,30 @@ fn learning_drafts_from_what_jailed_runs_were_refused() {
     let draft = world.read("home/.claude/skills/s/skilljail.yaml");
     assert!(draft.contains("learned.test") && draft.contains("~/notes.txt"), "{draft}");
     assert_eq!(json(&world, &["check", "s"])["risk"]["reach"], value!([]));
+}
+
+#[test]
+fn a_folder_whose_name_is_not_utf_8_is_inferred() {
+    let world = World::new();
+    let skill =
+        r"s=$(printf 'a\377'); mkdir $s; echo '!`curl https://api.vercel.com`' >$s/SKILL.md";
+    let infer = format!("{skill}; cd $s; {} infer .", binary("skilljail").display());
+    world.sh(&infer).ok().says("api.vercel.com");
+}
+
+#[test]
+fn inference_says_why_its_program_gave_no_draft() {
+    let world = World::new();
+    let skill = world.skill("s", None);
+    world.sh(&format!("cp {} .", binary("skilljail").display())).ok();
+    world
+        .sh("./skilljail infer s --write")
+        .exits(2)
+        .says("drafter")
+        .says("install SkillJail again");
+    world.sh(r"printf '#!/bin/sh\nkill -KILL $$' >drafter; chmod +x drafter").ok();
+    world.sh("./skilljail infer s --write").exits(2).says("SIGKILL").says("by hand");
+    assert!(!skill.join("skilljail.yaml").exists());
 }
 
 #[test]

@@ -88,12 +88,14 @@ fn a_skill_that_may_write_the_plugins_folder_cannot_plant_a_hook_there() {
 
 /// They are built from the CLI's package, so that one `cargo install` gives them all.
 #[test]
-fn no_hook_links_tokio_or_tree_sitter() {
+fn tokio_and_the_parsers_are_only_in_the_programs_that_use_them() {
     let world = World::new();
-    for name in BINARIES.into_iter().filter(|name| *name != "file-tools") {
-        for library in ["/tokio-", "tree_sitter_bash"] {
+    let libraries: [(_, &[_]); 2] =
+        [("/tokio-", &["skilljail", "file-tools"]), ("heredoc_redirect", &["drafter"])];
+    for name in BINARIES {
+        for (library, users) in libraries {
             let found = run(world.command("grep").args(["-qF", library]).arg(binary(name)));
-            found.exits(if name == "skilljail" { 0 } else { 1 });
+            found.exits(if users.contains(&name) { 0 } else { 1 });
         }
     }
 }
