@@ -26,9 +26,9 @@ mod handle;
 mod linux;
 mod message;
 mod plan;
-mod rlimits;
 mod scratch;
 pub mod seatbelt;
+mod start;
 #[allow(unsafe_code)]
 mod sys;
 mod walls;

@@ -2,9 +2,8 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
@@ -15,7 +14,7 @@ use super::briefing::Briefing;
 use super::{filter, namespaces, root, ruleset};
 use crate::channel::Channel;
 use crate::error::{During, JailError, LISTEN, MAKE_NETWORK, await_readiness};
-use crate::message::{Command, Event, Order, Readiness};
+use crate::message::{Event, Order, Readiness};
 use crate::sys::{self, Listener};
 
 /// From init to the keeper.
@@ -107,9 +106,9 @@ fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io:
         if has_order {
             match orders.receive()? {
                 None => return Ok(()),
-                Some((Order::Start { id, command }, streams)) => match start(&command, streams) {
-                    Ok(pid) => {
-                        running.insert(id, pid);
+                Some((Order::Start { id, command }, streams)) => match command.start(streams) {
+                    Ok(child) => {
+                        running.insert(id, Pid::from_child(&child));
                         last = command.is_last.then_some(id).or(last);
                     }
                     Err(error) => {
@@ -137,10 +136,7 @@ fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io:
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
                     if last == Some(id) {
                         kill_the_rest();
-                        report(Event::Exited { id, status }, true)?;
-                        // Taking the namespaces apart now would hold up the supervisor's last work.
-                        while orders.receive::<Order>()?.is_some() {}
-                        return Ok(());
+                        return report(Event::Exited { id, status }, true);
                     }
                     report(Event::Exited { id, status }, false)?;
                 }
@@ -158,23 +154,4 @@ fn kill_the_rest() {
     // To `kill`, the group of PID 1 means every other process in the namespace.
     let _ = process::kill_process_group(Pid::INIT, Signal::KILL);
     while rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty())).is_ok() {}
-}
-
-fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Pid> {
-    let [stdin, stdout, stderr] =
-        <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
-    let (name, arguments) = command.arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    command.rlimits.impose()?;
-    let child = std::process::Command::new(&command.program)
-        .arg0(name)
-        .args(arguments)
-        .env_clear()
-        .envs(&command.env)
-        .current_dir(&command.cwd)
-        .stdin(stdin)
-        .stdout(stdout)
-        .stderr(stderr)
-        .process_group(0)
-        .spawn()?;
-    Ok(Pid::from_child(&child))
 }

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::{Child, ExitCode};
+use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
@@ -16,7 +16,7 @@ use skilljail_core::mutex::held;
 
 use super::log::Mark;
 use crate::channel::Channel;
-use crate::message::{Command, Event, Order, Readiness, Rlimits};
+use crate::message::{Event, Order, Readiness};
 
 pub const VERB: &str = "--seatbelt-init";
 
@@ -59,9 +59,11 @@ pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
                     let _ = process::kill_process_group(*group, signal);
                 }
             }
-            Order::Start { id, command } => {
+            Order::Start { id, mut command } => {
+                // With no user namespace, a limit on processes would count all of the user's.
+                command.rlimits.processes = None;
                 Mark::Start(id).make(marks);
-                let mut child = match start(&command, streams) {
+                let mut child = match command.start(streams) {
                     Ok(child) => child,
                     Err(error) => {
                         let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
@@ -89,15 +91,4 @@ pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
         let _ = process::kill_process_group(group, Signal::KILL);
     }
     Ok(())
-}
-
-fn start(command: &Command, streams: Vec<OwnedFd>) -> io::Result<Child> {
-    let [stdin, stdout, stderr] =
-        <[OwnedFd; 3]>::try_from(streams).map_err(|_| io::ErrorKind::InvalidInput)?;
-    let (name, arguments) = command.arguments.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    // With no user namespace, a limit on processes would count all of the user's.
-    Rlimits { processes: None, ..command.rlimits }.impose()?;
-    let mut process = std::process::Command::new(&command.program);
-    process.arg0(name).args(arguments).env_clear().envs(&command.env).current_dir(&command.cwd);
-    process.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0).spawn()
 }
