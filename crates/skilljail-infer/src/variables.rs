@@ -1,6 +1,7 @@
 //! Tells the environment variables that a skill must be given from those that it has anyway.
 
 use skilljail_core::path::name_matches;
+use skilljail_core::policy::is_harmless;
 
 use crate::places::{DATA, PLUGIN, SKILL, TMP, WORKSPACE};
 
@@ -17,11 +18,9 @@ const PLACES: [(&str, &str); 17] = [
 ];
 
 #[rustfmt::skip]
-const PROVIDED: [&str; 53] = [
-    // Every jail has these.
-    "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TERM", "COLORTERM", "COLUMNS", "LINES",
-    "NO_COLOR", "FORCE_COLOR", "CLAUDECODE", "GIT_EDITOR", "GIT_AUTHOR_*", "GIT_COMMITTER_*", "NODE_PATH",
-    "VIRTUAL_ENV", "PYTHONPATH", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "GOPATH", "CARGO_HOME", "LD_LIBRARY_PATH",
+const PROVIDED: [&str; 29] = [
+    // Every jail sets these.
+    "PATH", "GOPATH", "CARGO_HOME",
     // The shell sets these.
     "BASH*", "ZSH_*", "IFS", "OLDPWD", "RANDOM", "SECONDS", "LINENO", "FUNCNAME", "PIPESTATUS", "REPLY", "OPTARG",
     "OPTIND", "OSTYPE", "HOSTNAME", "PPID", "UID", "EUID", "EPOCH*",
@@ -47,7 +46,9 @@ pub fn place(name: &str) -> Option<&'static str> {
 }
 
 pub fn is_provided(name: &str) -> bool {
-    place(name).is_some() || PROVIDED.iter().any(|pattern| name_matches(pattern, name))
+    place(name).is_some()
+        || is_harmless(name)
+        || PROVIDED.iter().any(|pattern| name_matches(pattern, name))
 }
 
 /// By custom, a shell's own variables are in lower case and the environment's in capitals.

@@ -25,6 +25,10 @@ impl Inspection {
         self.authority.pem() + &self.roots.extra
     }
 
+    pub fn system_roots(&self) -> &str {
+        &self.roots.system
+    }
+
     /// Whether the authority's certificate has less than a day left.
     pub fn is_expiring(&self) -> bool {
         self.authority.is_expiring()

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::class_places::ClassPlaces;
 use super::env::Variables;
-use super::files::{Access, Files, Guard, Guarded, Rule};
+use super::files::{Access, CLIENT_FILES, Files, Guard, Guarded, Rule};
 use super::locate::Part;
 use super::system::{DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
 use super::{Policy, Risk, Scope, guards, secrets};
@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
         }
         for (access, path) in scope.client_files {
             if let Some(place) = builder.follow(path) {
-                builder.imply(place, *access, "the client's own files").opens =
+                builder.imply(place, *access, CLIENT_FILES).opens =
                     vec![Class::History, Class::AgentConfig];
             }
         }

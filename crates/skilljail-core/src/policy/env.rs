@@ -18,6 +18,10 @@ const HARMLESS: [&str; 26] = [
     "NODE_PATH", "VIRTUAL_ENV", "PYTHONPATH", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "LD_LIBRARY_PATH", "LOCALE_ARCHIVE",
 ];
 
+pub fn is_harmless(name: &str) -> bool {
+    HARMLESS.iter().any(|pattern| name_matches(pattern, name))
+}
+
 /// Never passed: the client's own key and sockets, and the user's proxy with its password.
 const RESERVED: [&str; 6] = [
     "ANTHROPIC_API_KEY",
@@ -65,7 +69,7 @@ impl Policy {
     /// What a jailed program gets, given the environment `outside` that it would have had.
     pub fn environment(&self, skill: &Skill, outside: &Env) -> Env {
         let passed = |name: &str| {
-            HARMLESS.iter().any(|pattern| name_matches(pattern, name))
+            is_harmless(name)
                 || (self.env.iter().any(|granted| granted == name) && !is_reserved(name))
         };
         let mut env: Env = outside

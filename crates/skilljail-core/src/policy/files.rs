@@ -35,6 +35,9 @@ pub enum Kind {
     Special,
 }
 
+/// The source of the rules for [`super::Scope::client_files`].
+pub const CLIENT_FILES: &str = "the client's own files";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub path: PathPattern,

@@ -20,8 +20,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use env::is_reserved;
-pub use files::{Access, Files, Kind, Refusal, Rule};
+pub use env::{is_harmless, is_reserved};
+pub use files::{Access, CLIENT_FILES, Files, Kind, Refusal, Rule};
 pub use places::Places;
 pub use risk::Risk;
 

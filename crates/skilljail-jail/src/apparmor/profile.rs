@@ -12,12 +12,9 @@ use skilljail_core::classes::REGISTRY;
 use skilljail_core::machine::Machine;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::{PRIVATE_STORE, PROVIDED};
-use skilljail_core::policy::{Access, Files, Rule};
+use skilljail_core::policy::{Access, CLIENT_FILES, Files, Rule};
 
 use crate::plan::Plan;
-
-/// These differ from one session to the next, so they are covered by patterns.
-const CLIENT_FILES: &str = "the client's own files";
 
 /// No capability, mount or change of profile is allowed. Sockets are left to the namespace and the
 /// broker, because the jail inherits some and is passed others, all with another label.
@@ -39,6 +36,7 @@ const BASELINE: &str = r#"  network inet,
   /memfd:* rwm,
 "#;
 
+/// The client's files differ from one session to the next, so they are covered by patterns.
 fn is_own(rule: &&Rule) -> bool {
     !rule.private
         && rule.source != CLIENT_FILES

@@ -65,7 +65,7 @@ pub fn wanted(config: &Config, skill: Option<&Skill>, flag: Option<Backend>) -> 
 pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
     let config = store.config()?;
     let backends = wanted(&config, Some(skill), wish.backend);
-    let known = recall(store).walls.remove(&key(&config, &backends));
+    let known = remembered(store, &config, &backends);
     let is_new = known.is_none();
     let walls = match known {
         Some(walls) => walls,
@@ -88,8 +88,7 @@ pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
 pub fn foresee(store: Store, wish: Wish) -> Option<Choice> {
     let config = store.config().ok().filter(|config| config.jail.outer_wall.is_empty())?;
     let backends = wanted(&config, None, wish.backend);
-    let walls = recall(store).walls.remove(&key(&config, &backends))?;
-    begin(&config, &backends, walls, wish, false).ok()
+    begin(&config, &backends, remembered(store, &config, &backends)?, wish, false).ok()
 }
 
 fn begin(
@@ -146,6 +145,10 @@ pub fn probe(store: Store, config: &Config, backends: &[Backend]) -> Probe {
 /// For when a jail that once held can no longer be built. The next is then chosen afresh.
 pub fn forget(store: Store) {
     store.cache(CACHE, None::<&Known>);
+}
+
+fn remembered(store: Store, config: &Config, backends: &[Backend]) -> Option<Walls> {
+    recall(store).walls.remove(&key(config, backends))
 }
 
 fn key(config: &Config, backends: &[Backend]) -> String {

@@ -37,8 +37,9 @@ pub struct Network {
     policy: NetPolicy,
     upstream: Upstream,
     inspection: Option<Arc<Inspection>>,
-    /// As PEM, the roots that the jail adds to the system's, and those.
-    roots: Option<(String, String)>,
+    /// Files for `Plan::provided`, to be moved there.
+    pub provided: Vec<(PathBuf, String)>,
+    has_own_roots: bool,
     /// For a backend whose proxy port is open to the whole machine.
     pub token: Option<Token>,
     /// Secrets that have no value, and no other secret to stand in at their hosts.
@@ -78,34 +79,30 @@ impl Network {
 
         let is_needed = !credentials.is_empty() || rules.iter().any(HostRule::is_narrowed);
         let places = users_roots(machine);
-        let (mut inspection, mut roots) = (None, None);
-        if is_needed {
-            let read = Roots::read(&places);
-            let system = read.system.clone();
-            let made = Inspection::new(read, credentials);
-            let made = inspection.insert(made.context("cannot make the jail's certificate")?);
-            roots = Some((made.added_roots(), system));
-        } else if !rules.is_empty() && !places.is_empty() {
-            // The user's files are out of the jail's view, and a company's proxy may need them.
-            let Roots { extra, system, .. } = Roots::read(&places);
-            roots = (!extra.is_empty()).then_some((extra, system));
+        // The user's roots are out of the jail's view, and a company's proxy may need them.
+        let needs_roots = is_needed || (!rules.is_empty() && !places.is_empty());
+        let (mut inspection, mut provided) = (None, Vec::new());
+        match needs_roots.then(|| Roots::read(&places)) {
+            Some(roots) if is_needed => {
+                let made = Inspection::new(roots, credentials);
+                let made = inspection.insert(made.context("cannot make the jail's certificate")?);
+                provided = files_of(made.added_roots(), made.system_roots());
+            }
+            Some(roots) if !roots.extra.is_empty() => {
+                provided = files_of(roots.extra, &roots.system)
+            }
+            _ => {}
         }
         Ok(Self {
             policy: policy.net.clone(),
             upstream,
             inspection: inspection.map(Arc::new),
-            roots,
+            has_own_roots: !provided.is_empty(),
+            provided,
             token: None,
             lacking: lacking.collect(),
             has_named_lacking: AtomicBool::new(false),
         })
-    }
-
-    /// Files for `Plan::provided`.
-    pub fn provided(&self) -> Vec<(PathBuf, String)> {
-        let Some((added, system)) = &self.roots else { return Vec::new() };
-        let files = [(ALL_ROOTS, format!("{added}{system}")), (ADDED_ROOTS, added.clone())];
-        files.map(|(name, text)| (Path::new(PROVIDED).join(name), text)).into()
     }
 
     /// Variables for every command in the jail.
@@ -116,7 +113,7 @@ impl Network {
                 env.insert(name.clone(), credential.placeholder().into());
             }
         }
-        let trust = TRUST_VARIABLES.into_iter().filter(|_| self.roots.is_some());
+        let trust = TRUST_VARIABLES.into_iter().filter(|_| self.has_own_roots);
         env.extend(trust.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
         env
     }
@@ -140,6 +137,12 @@ impl Network {
     pub fn is_expiring(&self) -> bool {
         self.inspection.as_ref().is_some_and(|inspection| inspection.is_expiring())
     }
+}
+
+/// From roots as PEM.
+fn files_of(added: String, system: &str) -> Vec<(PathBuf, String)> {
+    let files = [(ALL_ROOTS, format!("{added}{system}")), (ADDED_ROOTS, added)];
+    files.map(|(name, text)| (Path::new(PROVIDED).join(name), text)).into()
 }
 
 fn users_roots(machine: &Machine) -> Vec<PathBuf> {

@@ -96,7 +96,7 @@ impl Supervisor {
         let allowance = Store { machine }.allowance(policy.limits)?;
         let mut plan = Plan::new(&policy, machine, storage, walls)?;
         plan.reports_changes = true;
-        plan.provided.extend(network.provided());
+        plan.provided.append(&mut network.provided);
         network.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
         let (jail, events) = groundwork.build(&plan)?;
         let warden = Warden::new(jail.keeper(), allowance, &plan, &skill.name, audit.clone());
