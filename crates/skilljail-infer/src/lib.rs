@@ -30,7 +30,6 @@ mod syntax;
 mod value;
 mod variables;
 
-use serde::{Deserialize, Serialize};
 use skilljail_core::skill::{Skill, SkillError};
 
 pub use draft::{Draft, Evidence, Flag, FlagKind, Rule, Skipped};
@@ -39,7 +38,7 @@ use findings::{Findings, Site, Weight};
 use sources::{Format, Sources};
 use syntax::{Language, Parsers, Snippet, Trust};
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// Drops the rules that were seen only in prose. Risk flags always stay.
     pub minimal: bool,

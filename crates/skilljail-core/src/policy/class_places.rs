@@ -80,7 +80,8 @@ impl ClassPlaces {
         for (anchor, place, class) in tables() {
             let first = OsStr::new(place.split_once('/').map_or(place, |(first, _)| first));
             let may_be_link = match anchor {
-                Anchor::Root => false,
+                // Only links in the home are followed.
+                Anchor::Root => self.anchors[Anchor::Home as usize].parent().is_none(),
                 // Most of these do not exist.
                 Anchor::Home => in_home.as_ref().is_none_or(|names| names.contains(first)),
                 Anchor::Client => true,

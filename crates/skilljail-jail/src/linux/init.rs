@@ -136,7 +136,10 @@ fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io:
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
                     if last == Some(id) {
                         kill_the_rest();
-                        return report(Event::Exited { id, status }, true);
+                        report(Event::Exited { id, status }, true)?;
+                        // The supervisor may yet look at the jail's folders, which end with init.
+                        while orders.receive::<Order>()?.is_some() {}
+                        return Ok(());
                     }
                     report(Event::Exited { id, status }, false)?;
                 }

@@ -5,29 +5,33 @@ use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use skilljail_core::classes::Class;
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::Machine;
 use skilljail_core::manifest::{Grant, SIDECAR};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable_whole;
-use skilljail_infer::Options;
-use skilljail_infer::drafter::{PROGRAM, Report, Task};
 use skilljail_store::audit::{Decision, Event};
 
 use crate::arguments::Infer;
 use crate::setting::Setting;
 
+const UNREADABLE: &str = "the draft cannot be read; install SkillJail again";
+
 pub fn infer(setting: &Setting, arguments: &Infer) -> Result<bool> {
     let (machine, skill) = (setting.machine(), setting.skill(&arguments.skill)?);
     let observed = if arguments.learn { refused_to(setting, &skill)? } else { Vec::new() };
-    let task = Task::new(&skill, Options { minimal: arguments.minimal }, observed);
-    let Report { rules, flags, skipped, manifest } = draft(machine, &task)?;
+    let task = json!({
+        "name": skill.name, "root": skill.root.as_os_str(), "minimal": arguments.minimal,
+        "plugin": skill.plugin.as_ref().map(|plugin| plugin.as_os_str()), "observed": observed,
+    });
+    let mut report = draft(machine, &task)?;
+    let manifest = report["manifest"].as_str().context(UNREADABLE)?;
     // A plugin's folder is replaced at its next update, and a command has no folder.
     let is_own = skill.plugin.is_none() && !skill.is_command();
     let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(machine) };
-    let mut text = manifest.clone();
+    let mut text = manifest.to_owned();
     if arguments.write {
         let shown = machine.show(&file);
         ensure!(
@@ -43,10 +47,8 @@ pub fn infer(setting: &Setting, arguments: &Infer) -> Result<bool> {
             "Wrote {shown}. Inferred reach is commented out there; uncomment what the skill should have, then approve it."
         );
     }
-    let report = json!({
-        "skill": skill.name, "rules": rules, "flags": flags, "skipped": skipped,
-        "manifest": manifest, "written": arguments.write.then_some(file),
-    });
+    report["skill"] = json!(skill.name);
+    report["written"] = json!(arguments.write.then(|| file.to_string_lossy()));
     setting.report(report, text);
     Ok(true)
 }
@@ -64,8 +66,8 @@ fn refused_to(setting: &Setting, skill: &Skill) -> Result<Vec<(Grant, Option<Cla
     Ok(refusals.collect())
 }
 
-fn draft(machine: &Machine, task: &Task) -> Result<Report> {
-    let (program, task) = (machine.install.join(PROGRAM), serde_json::to_vec(task)?);
+fn draft(machine: &Machine, task: &Value) -> Result<Value> {
+    let program = machine.install.join("drafter");
     let mut drafter = Command::new(&program)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -75,7 +77,7 @@ fn draft(machine: &Machine, task: &Task) -> Result<Report> {
             anyhow!("cannot start {}: {error}; install SkillJail again", machine.show(&program))
         })?;
     // If it has stopped reading, its status says why.
-    let _ = drafter.stdin.take().map(|mut input| input.write_all(&task));
+    let _ = drafter.stdin.take().map(|mut input| input.write_all(task.to_string().as_bytes()));
     let Output { status, stdout, stderr } = drafter.wait_with_output()?;
     if !status.success() {
         let said = String::from_utf8_lossy(&stderr);
@@ -84,5 +86,5 @@ fn draft(machine: &Machine, task: &Task) -> Result<Report> {
             said => bail!("{}", printable_whole(said)),
         }
     }
-    serde_json::from_slice(&stdout).context("the draft cannot be read; install SkillJail again")
+    serde_json::from_slice(&stdout).context(UNREADABLE)
 }

@@ -54,7 +54,11 @@ impl Meter {
                 Source::Memory if has_own_mounts => in_memory.push(mount.at.to_path_buf()),
                 Source::Host => on_disk.push(mount.at.to_path_buf()),
                 Source::Private(folder) => on_disk.push(folder.clone()),
-                Source::Memory | Source::Mask { .. } => {}
+                Source::Memory => {
+                    let real = plan.places.as_ref().and_then(|places| places.behind(&mount.at));
+                    on_disk.extend(real.map(|real| real.to_path_buf()));
+                }
+                Source::Mask { .. } => {}
             }
         }
         let (used, booked, cpu, debt) = Default::default();

@@ -98,6 +98,18 @@ fn a_file_stops_at_its_size_whether_or_not_the_writer_survives_the_signal() {
 }
 
 #[test]
+fn a_full_file_is_explained_in_a_tmp_that_is_on_disk() {
+    let world = limited("file_size: 1M");
+    // These are searched first, while the jail could be taken down.
+    world.sh("seq 3000 | xargs touch").ok();
+    let script = "trap '' XFSZ; head -c 2M /dev/zero > /tmp/big";
+    for backend in ["bwrap", "landlock"] {
+        let run = ["run", "--skill", "s", "--backend", backend, "--", "sh", "-c", script];
+        world.skilljail(&run).fails().says("the `file_size` limit");
+    }
+}
+
+#[test]
 fn a_busy_loop_gets_no_more_than_its_share_of_a_core() {
     let code = "import time
 start = time.monotonic()
