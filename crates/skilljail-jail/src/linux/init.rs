@@ -93,7 +93,8 @@ fn confine(
     Ok(child_ended)
 }
 
-/// Starts commands and reaps children until the supervisor goes. It opens no file from here on.
+/// Starts commands and reaps children until the last command ends or the supervisor goes.
+/// It opens no file from here on.
 fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io::Result<()> {
     let mut running: HashMap<u64, Pid> = HashMap::new();
     let (mut last, mut written) = (None, 0);
@@ -136,10 +137,7 @@ fn serve(orders: &Channel, broker: &Channel, mut child_ended: UnixStream) -> io:
                 for (id, _) in running.extract_if(|_, command| *command == pid) {
                     if last == Some(id) {
                         kill_the_rest();
-                        report(Event::Exited { id, status }, true)?;
-                        // The supervisor may yet look at the jail's folders, which end with init.
-                        while orders.receive::<Order>()?.is_some() {}
-                        return Ok(());
+                        return report(Event::Exited { id, status }, true);
                     }
                     report(Event::Exited { id, status }, false)?;
                 }

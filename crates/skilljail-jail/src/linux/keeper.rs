@@ -20,7 +20,7 @@ use super::{family, init, namespaces, relay, root};
 use crate::broker::{self, Broker, Surroundings};
 use crate::channel::Channel;
 use crate::error::{CREATE_NAMESPACES, During, JailError, MAKE_NETWORK, await_readiness};
-use crate::message::Readiness;
+use crate::message::{Order, Readiness};
 use crate::plan::{Plan, STAND_INS};
 use crate::sys::{self, Fork, Listener};
 
@@ -166,6 +166,11 @@ impl Attendant {
                     broker.close();
                 }
                 broker.tell(&event);
+                if is_last {
+                    // The supervisor may yet look at the jail's folders, which end with the keeper.
+                    while let Ok(Some(_)) = self.orders.receive::<Order>() {}
+                    return;
+                }
             } else if is_ready(1) {
                 return;
             }

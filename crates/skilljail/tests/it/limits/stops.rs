@@ -101,7 +101,7 @@ fn a_file_stops_at_its_size_whether_or_not_the_writer_survives_the_signal() {
 fn a_full_file_is_explained_in_a_tmp_that_is_on_disk() {
     let world = limited("file_size: 1M");
     // These are searched first, while the jail could be taken down.
-    world.sh("seq 3000 | xargs touch").ok();
+    world.sh("seq 20000 | xargs touch").ok();
     let script = "trap '' XFSZ; head -c 2M /dev/zero > /tmp/big";
     for backend in ["bwrap", "landlock"] {
         let run = ["run", "--skill", "s", "--backend", backend, "--", "sh", "-c", script];
