@@ -224,6 +224,7 @@ fn from_main_the_real_compiler_builds_a_plugin_that_jails() {
         wait_until(570, || target.join("built").exists() || has_failed());
         assert!(!has_failed(), "{}", world.read(target.join("build.log")));
         assert_jails(&world);
-        assert!(!target.join("build/cargo").exists());
+        // The binaries are put in place first.
+        wait_until(60, || !target.join("build/cargo").exists());
     });
 }
