@@ -14,29 +14,31 @@ use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
 
 use super::Outcome;
 use super::view::View;
+use super::waits::Waits;
 use crate::plan::Plan;
 use crate::sys::{self, Listener, Notification};
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
+/// The kernel's `ERESTARTSYS`. As it delivers a signal, it starts the call again or makes this `EINTR`.
+const RESTART: Errno = Errno::from_raw_os_error(512);
 
 /// What all of a jail's callers have in common.
 pub struct Surroundings {
     pub(super) listener: Listener,
+    pub(super) waits: Waits,
     host_proc: OwnedFd,
     view: Option<View>,
 }
 
 impl Surroundings {
     pub fn new(plan: &Plan, listener: Listener, host_proc: OwnedFd) -> Self {
-        Self { listener, host_proc, view: View::of(plan) }
+        Self { listener, waits: Waits::default(), host_proc, view: View::of(plan) }
     }
 }
 
 pub struct Caller<'a> {
-    listener: &'a Listener,
-    host_proc: &'a OwnedFd,
-    view: Option<&'a View>,
+    pub surroundings: &'a Surroundings,
     call: u64,
     thread: u32,
     status: OnceCell<String>,
@@ -46,17 +48,8 @@ pub struct Caller<'a> {
 
 impl<'a> Caller<'a> {
     pub fn new(surroundings: &'a Surroundings, call: &Notification) -> Self {
-        let Surroundings { listener, host_proc, view } = surroundings;
         let (status, redirected) = Default::default();
-        Self {
-            listener,
-            host_proc,
-            view: view.as_ref(),
-            call: call.id,
-            thread: call.pid,
-            status,
-            redirected,
-        }
+        Self { surroundings, call: call.id, thread: call.pid, status, redirected }
     }
 
     pub fn thread(&self) -> u32 {
@@ -65,7 +58,7 @@ impl<'a> Caller<'a> {
 
     /// What stands in for the mounts, in a jail that has none.
     pub fn view(&self) -> Option<&'a View> {
-        self.view
+        self.surroundings.view.as_ref()
     }
 
     pub fn bytes(&self, address: u64, count: usize) -> Outcome<Vec<u8>> {
@@ -106,8 +99,12 @@ impl<'a> Caller<'a> {
 
     /// The file name of the caller's executable. For a script, that is its interpreter.
     pub fn program_name(&self) -> String {
-        let path = fs::readlinkat(self.host_proc, format!("{}/exe", self.thread), Vec::new())
-            .unwrap_or_default();
+        let path = fs::readlinkat(
+            &self.surroundings.host_proc,
+            format!("{}/exe", self.thread),
+            Vec::new(),
+        )
+        .unwrap_or_default();
         path.to_string_lossy().rsplit('/').next().unwrap_or_default().into()
     }
 
@@ -121,15 +118,15 @@ impl<'a> Caller<'a> {
 
     /// The path that a descriptor, or the working directory, claims to have.
     pub fn path_of(&self, fd: i32) -> Outcome<PathBuf> {
-        let target =
-            fs::readlinkat(self.host_proc, self.entry(fd), Vec::new()).map_err(|_| Errno::BADF)?;
+        let target = fs::readlinkat(&self.surroundings.host_proc, self.entry(fd), Vec::new())
+            .map_err(|_| Errno::BADF)?;
         Ok(OsString::from_vec(target.into_bytes()).into())
     }
 
     /// An `O_PATH` handle on whatever a descriptor, or the working directory, is.
     pub fn handle_of(&self, fd: i32) -> Outcome<OwnedFd> {
         let handle = fs::openat(
-            self.host_proc,
+            &self.surroundings.host_proc,
             self.entry(fd),
             OFlags::PATH | OFlags::CLOEXEC,
             Mode::empty(),
@@ -162,18 +159,18 @@ impl<'a> Caller<'a> {
     }
 
     pub fn replace(&self, fd: i32, file: &OwnedFd, close_on_exec: bool) -> Outcome<()> {
-        self.listener.replace(self.call, fd, file, close_on_exec)
+        self.surroundings.listener.replace(self.call, fd, file, close_on_exec)
     }
 
     /// Had the caller died, its id could by now belong to a process outside the jail.
     fn still_there<T>(&self, taken: T) -> Outcome<T> {
-        self.listener.is_waiting(self.call).then_some(taken).ok_or(Errno::SRCH)
+        self.surroundings.listener.is_waiting(self.call).then_some(taken).ok_or(Errno::SRCH)
     }
 
     fn read(&self, name: &str) -> Vec<u8> {
         let mut bytes = vec![0; PAGE as usize];
         let file = fs::openat(
-            self.host_proc,
+            &self.surroundings.host_proc,
             format!("{}/{name}", self.thread),
             OFlags::CLOEXEC,
             Mode::empty(),
@@ -198,14 +195,18 @@ impl<'a> Caller<'a> {
         self.field("NStgid:").next_back().zip(self.field("NSpid:").next_back()).ok_or(Errno::SRCH)
     }
 
-    /// Whether the caller has died, or has a signal that would end a wait of the kernel's own.
-    pub fn is_interrupted(&self) -> bool {
-        let now = Self { status: OnceCell::new(), redirected: Cell::default(), ..*self };
+    /// What a wait of the kernel's own would end with, if the caller has died or has a signal.
+    pub fn interruption(&self) -> Option<Errno> {
         let signals = |name| {
-            now.field(name).next().and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
+            self.field(name).next().and_then(|bits| u64::from_str_radix(bits, 16).ok()).unwrap_or(0)
         };
-        (signals("SigPnd:") | signals("ShdPnd:")) & !signals("SigBlk:") != 0
-            || self.still_there(()).is_err()
+        let has = |name| signals(name) & !signals("SigBlk:") != 0;
+        if has("SigPnd:") || (has("ShdPnd:") && self.field("Threads:").eq(["1"])) {
+            Some(RESTART)
+        } else {
+            // The signal may be for another thread, and this one would then be given `RESTART` as it is.
+            (has("ShdPnd:") || self.still_there(()).is_err()).then_some(Errno::INTR)
+        }
     }
 
     /// Makes the broker's next creation use the caller's umask.

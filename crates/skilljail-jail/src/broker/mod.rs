@@ -11,7 +11,6 @@ mod changes;
 mod doors;
 mod drafts;
 mod entries;
-mod fifo;
 mod hard_links;
 mod history;
 mod locate;
@@ -26,12 +25,12 @@ mod signposts;
 mod sockets;
 mod spare_sockets;
 mod view;
+mod waits;
 mod watch;
 
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use rustix::fs::OFlags;
@@ -56,12 +55,8 @@ use request::{Asked, Request};
 const MAX_REPORTS: usize = 2000;
 /// About what a shell opens as it starts, when the other cores are likely to be asleep.
 const EARLY_FILES: usize = 32;
-/// Calls that may be waiting for a peer at once.
-const MAX_WAITING: usize = 256;
 
 type Outcome<T = Reply> = Result<T, Errno>;
-
-type Waiting = Box<dyn FnOnce(&Caller) -> Outcome + Send>;
 
 enum Reply {
     Done,
@@ -73,7 +68,7 @@ enum Reply {
     /// For a call that the broker only watches, and does not judge.
     PassOn,
     /// A call that waits for another process, and so must not hold up the rest.
-    Later(Waiting),
+    Later(waits::Blocking),
 }
 
 pub struct Broker {
@@ -129,7 +124,6 @@ pub fn answer_calls(broker: &Mutex<Broker>, surroundings: &Arc<Surroundings>) ->
 }
 
 fn reply(surroundings: &Arc<Surroundings>, call: Notification, outcome: Outcome) {
-    static WAITING: AtomicUsize = AtomicUsize::new(0);
     let (listener, id) = (&surroundings.listener, call.id);
     match outcome {
         Err(errno) => listener.answer(id, Err(errno)),
@@ -137,19 +131,7 @@ fn reply(surroundings: &Arc<Surroundings>, call: Notification, outcome: Outcome)
         Ok(Reply::Count(count)) => listener.answer(id, Ok(count)),
         Ok(Reply::File { file, close_on_exec }) => listener.hand_over(id, file, close_on_exec),
         Ok(Reply::PassOn) => listener.pass_on(id),
-        Ok(Reply::Later(work)) => {
-            let shared = Arc::clone(surroundings);
-            let wait = move || {
-                reply(&shared, call, work(&Caller::new(&shared, &call)));
-                WAITING.fetch_sub(1, Ordering::Relaxed);
-            };
-            if WAITING.fetch_add(1, Ordering::Relaxed) >= MAX_WAITING
-                || std::thread::Builder::new().spawn(wait).is_err()
-            {
-                WAITING.fetch_sub(1, Ordering::Relaxed);
-                listener.answer(id, Err(Errno::AGAIN));
-            }
-        }
+        Ok(Reply::Later(work)) => surroundings.answer_later(call, work),
     }
 }
 

@@ -11,7 +11,7 @@ use skilljail_core::policy::{Access, Kind, Refusal};
 
 use super::locate::{Found, locate, open_plain};
 use super::request::At;
-use super::{Broker, Caller, Outcome, Reply, fifo};
+use super::{Broker, Caller, Outcome, Reply};
 
 /// Flags that say how to use a file. The others say how to find it, which has been done.
 const HOW_TO_USE: OFlags = OFlags::ACCMODE
@@ -23,7 +23,7 @@ const HOW_TO_USE: OFlags = OFlags::ACCMODE
     .union(OFlags::NOATIME)
     .union(OFlags::DIRECTORY);
 
-pub fn reopen(found: &Found, flags: OFlags) -> Outcome<OwnedFd> {
+fn reopen(found: &Found, flags: OFlags) -> Outcome<OwnedFd> {
     fs::open(found.alias(), (flags & HOW_TO_USE) | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())
 }
 
@@ -102,9 +102,12 @@ impl Broker {
                     &Refusal::RunsOutside("a pipe to a program outside the jail"),
                 ))
             }
-            FileType::Fifo => Ok(Reply::Later(Box::new(move |caller| {
-                fifo::open(caller, &found, flags).map(hand)
-            }))),
+            FileType::Fifo => {
+                caller.surroundings.end_abandoned_waits();
+                let waits = !flags.intersects(OFlags::NONBLOCK | OFlags::RDWR);
+                let open = move || reopen(&found, flags).map(hand);
+                if waits { Ok(Reply::Later(Box::new(open))) } else { open() }
+            }
             _ if access == Access::Read => match self.judge_read(path, &found) {
                 Ok(()) => reopen(&found, flags).map(hand),
                 Err(refusal) => Err(self.refuse_access(caller, access, path, &refusal)),

@@ -148,10 +148,10 @@ impl Broker {
         }
         let waits = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
         // Through the handle, so that the path cannot be made to lead elsewhere in the meantime.
-        let connect = move |_: &Caller| {
-            let _held = peer;
+        let connect = move || {
+            let _held = &peer;
             sys::connect(socket.as_fd(), &address).map(|()| Reply::Done)
         };
-        if waits { Ok(Reply::Later(Box::new(connect))) } else { connect(caller) }
+        if waits { Ok(Reply::Later(Box::new(connect))) } else { connect() }
     }
 }

@@ -1,6 +1,8 @@
 //! The system calls that no safe crate wraps. All of the product's `unsafe` is below this module.
 
 #[cfg(target_os = "linux")]
+mod interrupt;
+#[cfg(target_os = "linux")]
 mod lease;
 #[cfg(target_os = "macos")]
 mod macos;
@@ -13,6 +15,8 @@ mod raw;
 #[cfg(target_os = "linux")]
 mod usage;
 
+#[cfg(target_os = "linux")]
+pub use interrupt::{interrupt, interruptibly};
 #[cfg(target_os = "linux")]
 pub use lease::has_writer;
 #[cfg(target_os = "macos")]

@@ -11,6 +11,7 @@ mod ordinary_work;
 mod processes;
 mod programs;
 mod protected_names;
+mod waits;
 
 use crate::harness::{CANARY, Ran, World};
 

@@ -148,18 +148,6 @@ fn a_shell_with_background_jobs_never_sees_a_file_as_missing() {
 }
 
 #[test]
-fn a_wait_on_a_fifo_ends_with_its_caller_or_a_signal() {
-    let script = format!(
-        "mkfifo f; timeout .3 cat f || true; sleep .3; echo hello > f & sleep .2; timeout 20 cat f
-        exec 3< <(exec 4> f; echo met); exec 4< f; cat <&3; exec 4<&-\n{}",
-        python(
-            "import signal, sys\nsignal.signal(signal.SIGALRM, lambda *_: (print('interrupted'), sys.exit())); signal.alarm(1); open('f')"
-        )
-    );
-    assert_eq!(works(&prepared(None, ""), &script).stdout, "hello\nmet\ninterrupted\n");
-}
-
-#[test]
 fn writing_to_a_descriptors_path_truncates_its_file() {
     assert_eq!(
         works(&prepared(None, ""), "echo aaaaaa > t; exec 5<> t; echo b > /dev/fd/5; cat t").stdout,

@@ -1,0 +1,86 @@
+//! Calls that wait for a peer must meet it, or give up, exactly when the kernel's own would.
+
+use super::{prepared, python, works};
+
+/// `script` has a FIFO called `f`, and prints the same with a jail and without.
+#[track_caller]
+fn prints(script: &str, expected: &str) {
+    let script = format!("set -e; mkfifo f\n{script}");
+    assert_eq!(prepared(None, "").sh(&script).ok().stdout, expected);
+    assert_eq!(works(&prepared(None, ""), &script).stdout, expected);
+}
+
+#[test]
+fn a_reader_meets_a_writer_that_ends_at_once() {
+    let meet = "exec 3< <(exec 4> f; echo met); exec 4< f; read -u 3 word; read -u 4 || echo $word";
+    prints(&format!("for n in $(seq 200); do {meet}; exec 4<&-; done"), &"met\n".repeat(200));
+}
+
+#[test]
+fn a_writer_never_meets_a_reader_that_has_closed_or_died() {
+    let script = python(
+        "
+import errno, os, time
+def write():
+    try: os.close(os.open('f', os.O_WRONLY | os.O_NONBLOCK)); return 'met'
+    except OSError as error: return errno.errorcode[error.errno]
+def after_close():
+    if not (writer := os.fork()): os.open('f', os.O_WRONLY); os._exit(0)
+    os.close(os.open('f', os.O_RDONLY)); outcome = write(); os.waitpid(writer, 0)
+    return outcome
+def after_death():
+    if not (reader := os.fork()): os.open('f', os.O_RDONLY); os._exit(0)
+    time.sleep(.01); os.kill(reader, 9); os.waitpid(reader, 0)
+    return write()
+print({after_close() for _ in range(200)}, {after_death() for _ in range(30)})",
+    );
+    prints(&script, "{'ENXIO'} {'ENXIO'}\n");
+}
+
+#[test]
+fn a_signal_ends_a_wait_unless_its_handler_restarts_calls() {
+    let script = python(
+        "
+import ctypes, errno, os, signal, socket, time
+libc, address = ctypes.CDLL(None, use_errno=True), b'\\1\\0s'
+server, first, second = (socket.socket(socket.AF_UNIX) for _ in range(3))
+server.bind('s'); server.listen(0); first.connect('s')
+signal.signal(signal.SIGALRM, lambda *_: None)
+def under_signals(call):
+    signal.setitimer(signal.ITIMER_REAL, .05, .05); result = call(); signal.setitimer(signal.ITIMER_REAL, 0)
+    print('met' if result >= 0 else errno.errorcode[ctypes.get_errno()])
+for call, meet in [
+    (lambda: libc.open(b'f', os.O_RDONLY), lambda: os.open('f', os.O_WRONLY)),
+    (lambda: libc.connect(second.fileno(), address, len(address)), server.accept),
+]:
+    signal.siginterrupt(signal.SIGALRM, True); under_signals(call)
+    if not os.fork(): time.sleep(.3); meet(); os._exit(0)
+    signal.siginterrupt(signal.SIGALRM, False); under_signals(call)",
+    );
+    prints(&script, "EINTR\nmet\nEINTR\nmet\n");
+}
+
+#[test]
+fn a_signal_ends_a_wait_in_a_program_with_threads() {
+    let script = python(
+        "
+import signal, sys, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+signal.signal(signal.SIGALRM, lambda *_: (print('interrupted'), sys.exit()))
+signal.setitimer(signal.ITIMER_REAL, .2); open('f')",
+    );
+    prints(&script, "interrupted\n");
+}
+
+#[test]
+fn a_wait_goes_on_after_its_program_was_stopped() {
+    let script = python(
+        "
+import os, signal, subprocess, time
+cat = subprocess.Popen(['cat', 'f']); time.sleep(.3)
+cat.send_signal(signal.SIGSTOP); os.waitpid(cat.pid, os.WUNTRACED); cat.send_signal(signal.SIGCONT)
+with open('f', 'w') as fifo: fifo.write('hello')
+cat.wait()",
+    );
+    prints(&script, "hello");
+}
