@@ -38,6 +38,11 @@ impl NetRefusal {
         &self.missing
     }
 
+    /// Whether a refusal that displayed as `text` was for want of any rule for its host and port.
+    pub fn was_of_destination(text: &str) -> bool {
+        text.starts_with("host is ") || text.starts_with("port ")
+    }
+
     /// What a person is told about this refusal of `host`.
     pub fn denial(&self, host: &Host, port: u16) -> Denial {
         let rule = self.missing.first();
@@ -67,6 +72,26 @@ impl fmt::Display for Reason {
             Reason::Mismatch(Claim::ServerName) => {
                 f.write_str("the TLS server name (SNI) names another host")
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_tells_whether_the_destination_was_refused() {
+        for (reason, expected) in [
+            (Reason::Host, true),
+            (Reason::Port(22), true),
+            (Reason::Local("loopback"), true),
+            (Reason::ResolvesToLocal("loopback"), false),
+            (Reason::Request, false),
+            (Reason::Mismatch(Claim::HostHeader), false),
+            (Reason::Mismatch(Claim::ServerName), false),
+        ] {
+            assert_eq!(NetRefusal::was_of_destination(&reason.to_string()), expected, "{reason}");
         }
     }
 }

@@ -10,6 +10,7 @@ use skilljail_core::classes::Class;
 use skilljail_core::denial::Denial;
 use skilljail_core::machine::Machine;
 use skilljail_core::manifest::{Grant, SIDECAR};
+use skilljail_core::net::NetRefusal;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable_whole;
 use skilljail_store::audit::{Decision, Event};
@@ -58,7 +59,10 @@ fn refused_to(setting: &Setting, skill: &Skill) -> Result<Vec<(Grant, Option<Cla
     let refusals =
         entries.filter(|entry| entry.skill == skill.name).filter_map(|entry| match entry.event {
             Event::Denial { grant, class, .. } => Some((grant?, class)),
-            Event::Request { host, port, decision: Decision::Deny, .. } => {
+            // The log has no paths, and the whole host would undo a rule that was narrowed.
+            Event::Request {
+                host, port, decision: Decision::Deny, reason: Some(reason), ..
+            } if NetRefusal::was_of_destination(&reason) => {
                 Some((Denial::of_host(&host.parse().ok()?, port, "").grant?, None))
             }
             _ => None,

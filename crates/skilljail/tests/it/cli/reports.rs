@@ -110,6 +110,17 @@ fn learning_drafts_from_what_jailed_runs_were_refused() {
 }
 
 #[test]
+fn learning_never_widens_a_narrowed_rule() {
+    let world = World::new();
+    world.skill(
+        "s",
+        Some("uses: [workspace]\nexec: {allow: [curl]}\nnet: {allow: [GET narrow.test]}"),
+    );
+    world.jailed("s", "curl -s -d x http://narrow.test/ http://other.test/").says("POST");
+    world.skilljail(&["infer", "s", "--learn"]).ok().says("other.test").never_says("narrow.test");
+}
+
+#[test]
 fn a_folder_whose_name_is_not_utf_8_is_inferred() {
     let world = World::new();
     let skill =
