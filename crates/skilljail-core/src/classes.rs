@@ -207,6 +207,9 @@ pub fn credentials_at(machine: &Machine, path: &Path) -> Option<Class> {
 impl Members {
     /// Whether one of this class's names is in `path`, at component `from` or later.
     pub fn is_named_in(&self, path: &Spelling, from: usize) -> bool {
+        if self.names.is_empty() {
+            return false;
+        }
         for index in from..path.count() {
             if PACKAGE_FOLDERS.contains(&path.name(index)) {
                 return false;

@@ -78,12 +78,13 @@ impl ClassPlaces {
             entries.map(|entries| entries.flatten().map(|entry| entry.file_name()).collect());
         let mut found = Vec::new();
         for (anchor, place, class) in tables() {
-            let first = OsStr::new(place.split_once('/').map_or(place, |(first, _)| first));
             let may_be_link = match anchor {
                 // Only links in the home are followed.
                 Anchor::Root => self.anchors[Anchor::Home as usize].parent().is_none(),
                 // Most of these do not exist.
-                Anchor::Home => in_home.as_ref().is_none_or(|names| names.contains(first)),
+                Anchor::Home => in_home.as_ref().is_none_or(|names| {
+                    names.contains(OsStr::new(place.split('/').next().unwrap_or(place)))
+                }),
                 Anchor::Client => true,
             };
             if may_be_link {

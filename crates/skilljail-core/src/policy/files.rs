@@ -208,8 +208,7 @@ impl Files {
         let spelling = Spelling::new(path);
         let named = REGISTRY
             .iter()
-            .filter(|members| matters(members.class) && !members.names.is_empty())
-            .filter(|members| members.is_named_in(&spelling, from));
+            .filter(|members| matters(members.class) && members.is_named_in(&spelling, from));
         classes.extend(named.map(|members| (members.class, true)));
         classes
     }
@@ -236,11 +235,8 @@ impl Files {
         if !self.relocated.is_empty() {
             return path.is_within_any(&self.relocated);
         }
-        let within = |root: &str| {
-            path.as_os_str().as_encoded_bytes().starts_with(root.as_bytes())
-                && path.starts_with(root)
-        };
-        (within(TMP) || within(SHM) || within(DATA)) && !path.is_within_any(&self.host_in_tmp)
+        [TMP, SHM, DATA].iter().any(|root| path.starts_with(root))
+            && !path.is_within_any(&self.host_in_tmp)
     }
 
     /// Whether `path` is in the workspace, and only its protection keeps it from being written.
