@@ -35,6 +35,21 @@ impl Settings {
         (self.sets_plugin(false) && !self.has_installed_hooks()).then(|| "enabledPlugins".into())
     }
 
+    /// The client passes this on to hooks even from a project's file, as it does not `HOME`.
+    pub fn moves_state(&self) -> bool {
+        !self.json["env"]["SKILLJAIL_HOME"].is_null()
+    }
+
+    /// What is wrong if a project's file says where the approvals are.
+    pub fn project_moving_state(machine: &Machine, project: &Path) -> Option<String> {
+        let [users, of_project @ ..] = Self::all(machine, project);
+        let moving = of_project.into_iter().find(|it| it.moves_state() && it.file != users.file)?;
+        Some(format!(
+            "{} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start Claude Code again",
+            machine.show(&moving.file)
+        ))
+    }
+
     pub fn enables_plugin(&self) -> bool {
         self.sets_plugin(true)
     }

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use skilljail_core::compose::{self, Action};
 use skilljail_core::denial::Denial;
+use skilljail_core::settings::Settings;
 use skilljail_core::skill::{Digest, Skill};
 use skilljail_core::text::{listed, word};
 use skilljail_store::approval::{Offer, indented};
@@ -63,6 +64,10 @@ pub fn of_loading(
     chosen: Chosen,
 ) -> Result<Admission> {
     let (session, store) = (&call.session, call.session.store);
+    if let Some(problem) = Settings::project_moving_state(call.machine(), &ledger.client.project) {
+        let refusal = Some(format!("SkillJail did not load this skill: {problem}."));
+        return Ok(Admission { refusal, ..Admission::default() });
+    }
     let files = Digest::of(skill)?;
     let entry = InPlay {
         skill: skill.clone(),

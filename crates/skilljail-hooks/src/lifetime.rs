@@ -175,7 +175,9 @@ pub fn settings_changed(call: &Call) -> Result<Reply> {
     let holds_hooks = call.input.source == "user_settings" && call.machine().plugin().is_none();
     let turns_off = |settings: &Settings| {
         let drops_hooks = holds_hooks && !settings.has_installed_hooks();
-        settings.turns_off_skilljail().or(drops_hooks.then(|| "hooks".into()))
+        let moves_state = !is_users && settings.moves_state();
+        let other = drops_hooks.then_some("hooks").or(moves_state.then_some("SKILLJAIL_HOME"));
+        settings.turns_off_skilljail().or(other.map(String::from))
     };
     Ok(match changed.and_then(|settings| turns_off(&settings).map(|key| (key, settings.file))) {
         Some((key, file)) if !is_users || call.session.is_in_play() => {

@@ -55,6 +55,8 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
             ));
         }
     }
+    let moved = Settings::project_moving_state(machine, &project);
+    findings.extend(moved.map(|problem| (Level::Problem, "settings", problem)));
     if all[0].has_installed_hooks() && all.iter().any(Settings::enables_plugin) {
         let text =
             "both the plugin and `skilljail install` add the hooks; run `skilljail uninstall`";

@@ -1,6 +1,7 @@
 //! A whole session in the real client: every way in, every tool, lifetime, approval and failure.
 
 mod approval;
+mod boundary;
 mod composition;
 mod failure;
 mod interactive;
