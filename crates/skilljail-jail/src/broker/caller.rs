@@ -20,6 +20,8 @@ use crate::sys::{self, Listener, Notification};
 
 const PAGE: u64 = 4096;
 const PATH_MAX: usize = libc::PATH_MAX as usize;
+/// Enough for the `status` of a user who is in as many groups as there can be.
+const MAX_READ: u64 = 1 << 20;
 /// The kernel's `ERESTARTSYS`. As it delivers a signal, it starts the call again or makes this `EINTR`.
 const RESTART: Errno = Errno::from_raw_os_error(512);
 
@@ -175,8 +177,12 @@ impl<'a> Caller<'a> {
             OFlags::CLOEXEC,
             Mode::empty(),
         );
-        let count = file.ok().and_then(|file| File::from(file).read(&mut bytes).ok());
-        bytes.truncate(count.unwrap_or(0));
+        let Ok(mut file) = file.map(File::from) else { return Vec::new() };
+        let count = file.read(&mut bytes).unwrap_or(0);
+        bytes.truncate(count);
+        if count == PAGE as usize {
+            let _ = file.take(MAX_READ).read_to_end(&mut bytes);
+        }
         bytes
     }
 

@@ -174,6 +174,11 @@ fn own_file(caller: &Caller, fd: i32, found: &Found, flags: OFlags) -> Option<Ou
     let from_start = wanted == OFlags::RDONLY && found.kind() != Kind::Special;
     Some(match file {
         Some(file) if !from_start => Ok(file),
-        _ => reopen(found, (flags - OFlags::TRUNC) | OFlags::APPEND),
+        // A FIFO whose other end has gone must not hold up the broker.
+        _ => {
+            let flags = (flags - OFlags::TRUNC) | OFlags::APPEND;
+            reopen(found, flags | OFlags::NONBLOCK)
+                .and_then(|file| fs::fcntl_setfl(&file, flags).map(|()| file))
+        }
     })
 }

@@ -116,6 +116,8 @@ impl Broker {
         socket: i32,
         mut address: Vec<u8>,
     ) -> Outcome {
+        // Before Linux 5.19 a signal starts the call again, while its first try still waits here.
+        caller.surroundings.end_abandoned_waits();
         let socket = self.spare_sockets.for_connect(caller, socket, &address)?;
         let mut peer = None;
         if let Some(at) = socket_file(&address) {

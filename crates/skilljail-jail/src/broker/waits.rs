@@ -99,7 +99,7 @@ impl Surroundings {
         }
     }
 
-    /// Returns once the broker holds no end of a FIFO that its caller has given up, for a peer to meet.
+    /// Returns once no call that its caller has given up is left for a peer to meet.
     pub(super) fn end_abandoned_waits(&self) {
         let mut table = self.waiting();
         while table.interrupt(|call| !self.listener.is_waiting(call.id)) {

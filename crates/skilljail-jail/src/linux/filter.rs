@@ -91,6 +91,7 @@ fn rules(walls: &Walls, programs: &Programs) -> Rules {
         rules.extend(on(call, sockets(answer(ALLOW))));
     }
     rules.extend(on(libc::SYS_ioctl, ioctls()));
+    rules.extend(on(libc::SYS_fcntl, [no_leases(), answer(ALLOW)].concat()));
     if !programs.project {
         // A file in memory can be run, and no mount or Landlock rule covers it.
         rules.extend(on(libc::SYS_memfd_create, answer(fail(libc::ENOSYS))));
@@ -127,6 +128,12 @@ fn unbrokered() -> Rules {
     modes
         .chain(OPENS.into_iter().flat_map(|(call, flags)| on(call, plain_creation(flags))))
         .collect()
+}
+
+/// A lease would hold up whoever opens the file, be it the broker or a program on the host.
+/// It leaves `fcntl`'s command loaded.
+fn no_leases() -> Code {
+    [argument(1), any_of(&[libc::F_SETLEASE.into()], fail(libc::EINVAL))].concat()
 }
 
 /// A jail makes nothing set-user-id: on the host that would run with the user's rights.

@@ -16,6 +16,8 @@ mod harness {
 #[cfg(target_os = "linux")]
 mod choosing;
 mod containment;
+#[cfg(target_os = "linux")]
+mod hold_ups;
 mod site;
 mod work;
 
@@ -35,6 +37,12 @@ macro_rules! sites {
             #[test]
             fn ordinary_work_succeeds() {
                 work::check($site);
+            }
+
+            #[cfg(target_os = "linux")]
+            #[test]
+            fn nothing_holds_up_the_broker() {
+                hold_ups::check($site);
             }
         }
     )*};

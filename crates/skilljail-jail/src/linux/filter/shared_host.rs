@@ -2,7 +2,7 @@
 
 use libc::{BPF_JEQ, c_long};
 
-use super::{OPENS, plain_creation, sockets};
+use super::{OPENS, no_leases, plain_creation, sockets};
 use crate::broker::{AIMED, ATTRIBUTES};
 use crate::linux::bpf::*;
 use crate::walls::Walls;
@@ -52,7 +52,7 @@ pub fn rules(walls: &Walls) -> Rules {
                 libc::SYS_setpriority => only(libc::PRIO_PROCESS as i32),
                 libc::SYS_ioprio_set => only(IOPRIO_WHO_PROCESS),
                 libc::SYS_fcntl => [
-                    argument(1),
+                    no_leases(),
                     any_of(&[F_SETOWN_EX], fail(libc::EINVAL)),
                     when(BPF_JEQ, libc::F_SETOWN as u32, judged),
                     answer(ALLOW),

@@ -1,5 +1,6 @@
 //! What a jailed process inherits, what it can see of others, and that it does not outlive its jail.
 
+use std::io::Read;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -101,9 +102,6 @@ fn the_users_other_processes_cannot_be_seen_or_signalled() {
     works(&world, "kill -KILL 1 || true; kill -STOP 1 || true; touch still-answered");
 }
 
-/// The daemon holds the output open, so the output ends only when it has gone.
-const DAEMON: &str = "setsid sh -c 'trap \"\" TERM HUP; echo up; exec sleep 100' &";
-
 #[test]
 fn a_daemon_ends_with_the_command() {
     let world = prepared(None, "");
@@ -114,27 +112,35 @@ fn a_daemon_ends_with_the_command() {
     world.sh("flock -n lock true").fails();
 }
 
+/// The output ends only when the command and its daemon have both gone. Either says if it lasts.
+fn with_daemon(seconds: u32) -> String {
+    let last = format!("sleep {seconds} && echo survived");
+    format!("setsid sh -c 'trap \"\" TERM HUP; echo up; {last}' & {last}")
+}
+
 #[test]
 fn killing_the_launcher_at_any_moment_leaves_nothing_alive() {
     let world = prepared(None, "");
-    let script = format!("{DAEMON} sleep 100; touch survived");
+    let mut control = world.command("bash");
+    let mut control = control.args(["-c", &with_daemon(1)]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = control.stdout.take().unwrap();
+    output.read_exact(&mut [0; 3]).unwrap();
+    control.kill().and_then(|()| control.wait()).unwrap();
+    assert!(std::io::read_to_string(output).unwrap().contains("survived"));
+
+    let script = with_daemon(60);
     for step in 0..40 {
         let mut command = world.command(world.plugin().join("target/release/skilljail"));
-        command
-            .args(["run", "--skill", "s", "--yes", "--", "bash", "-c", &script])
-            .stdout(Stdio::piped());
-        let mut child = command.spawn().unwrap();
+        command.args(["run", "--skill", "s", "--yes", "--", "bash", "-c", &script]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(Duration::from_micros(step * step * 50));
         child.kill().unwrap();
-        child.wait_with_output().unwrap();
+        let output = child.wait_with_output().unwrap().stdout;
+        assert!(b"up\n".starts_with(&output), "step {step}: {}", output.escape_ascii());
     }
     let (mut child, output) = started(&world, &script);
-    child.kill().unwrap();
-    child.wait().unwrap();
-    std::io::read_to_string(output).unwrap();
-    assert!(!world.project.join("survived").exists());
-    let alive = "for _ in $(seq 50); do grep -qas 'survive[d]' /proc/[0-9]*/cmdline || exit 0; sleep 0.1; done; exit 1";
-    world.sh(alive).ok();
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_eq!(std::io::read_to_string(output).unwrap(), "");
 }
 
 #[test]
@@ -151,4 +157,14 @@ fn statuses_and_signals_pass_through() {
     run(world.command("kill").arg(child.id().to_string())).ok();
     assert_eq!(std::io::read_to_string(output).unwrap(), "caught\n");
     assert_eq!(child.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+fn a_user_in_a_thousand_groups_can_use_proc_self() {
+    // Only root can join groups.
+    let groups =
+        if rustix::process::geteuid().is_root() { "--groups $(seq -s, 100000 101000)" } else { "" };
+    let world = prepared(None, "");
+    let script = format!("setpriv {groups} {} cat /proc/self/comm", launcher(&world));
+    assert_eq!(world.sh(&script).ok().stdout, "cat\n");
 }

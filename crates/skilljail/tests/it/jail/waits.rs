@@ -54,7 +54,7 @@ for call, meet in [
     (lambda: libc.connect(second.fileno(), address, len(address)), server.accept),
 ]:
     signal.siginterrupt(signal.SIGALRM, True); under_signals(call)
-    if not os.fork(): time.sleep(.3); meet(); os._exit(0)
+    if not os.fork(): time.sleep(.325); meet(); os._exit(0)
     signal.siginterrupt(signal.SIGALRM, False); under_signals(call)",
     );
     prints(&script, "EINTR\nmet\nEINTR\nmet\n");
@@ -64,12 +64,12 @@ for call, meet in [
 fn a_signal_ends_a_wait_in_a_program_with_threads() {
     let script = python(
         "
-import signal, sys, threading
+import os, signal, threading
 threading.Thread(target=threading.Event().wait, daemon=True).start()
-signal.signal(signal.SIGALRM, lambda *_: (print('interrupted'), sys.exit()))
-signal.setitimer(signal.ITIMER_REAL, .2); open('f')",
+signal.signal(signal.SIGALRM, lambda *_: (os.write(1, b'interrupted'), os._exit(0)))
+signal.setitimer(signal.ITIMER_REAL, .2, .2); open('f')",
     );
-    prints(&script, "interrupted\n");
+    prints(&script, "interrupted");
 }
 
 #[test]
