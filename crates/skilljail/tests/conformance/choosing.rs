@@ -43,6 +43,16 @@ fn a_choice_that_was_made_in_a_container_does_not_weaken_the_host() {
 }
 
 #[test]
+fn with_no_broker_a_link_loop_is_passed_and_too_many_secrets_are_refused() {
+    let site = Site::chosen("native").under("wsl").without_broker();
+    let world = with_skill(site);
+    world.sh("mkdir deep; ln -s .. deep/loop; cd deep; touch file{1..5000}").ok();
+    run(&mut site.jailed(&world, &["true"])).ok();
+    world.sh("touch .env.{1..2500}").ok();
+    run(&mut site.jailed(&world, &["true"])).exits(125).says("2000 protected");
+}
+
+#[test]
 fn a_failure_at_any_step_gives_a_named_weaker_jail_and_the_mend() {
     let world = with_skill(Site::chosen("native"));
     let report = |ran: Ran, step: &str| {

@@ -18,6 +18,11 @@ pub fn check(site: Site) {
         world.sh("git init -q").ok();
     }
 
+    let listing = || world.sh("find ~ . -name .skilljail -prune -o -print | sort").stdout;
+    let before = listing();
+    run(&mut site.jailed(&world, &["true"])).ok();
+    assert_eq!(listing(), before, "a mount point was left on the host");
+
     let ran = run(&mut site.jailed(&world, &["python3", "work.py", &port, &refused]));
     ran.ok().says("done").never_says("skilljail:");
     let expected = if refused.contains("all network") { 0 } else { 3 };
@@ -30,8 +35,8 @@ pub fn check(site: Site) {
 
     // The output ends only when all who hold it have gone.
     // A `sleep` that is still starting fails as the broker goes, a moment before all is killed.
-    let script =
-        "set -m; sleep 100 & echo up; while ((SECONDS < 100)); do wait; done; echo survived";
+    let script = "set -m; (sleep 100 && echo survived) & echo up
+        while ((SECONDS < 100)); do wait; done; echo survived";
     let mut command = site.jailed(&world, &["bash", "-c", script]);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);

@@ -50,7 +50,8 @@ fn the_users_rules_give_the_same_verdicts_with_the_plugin_as_without() {
                     |shown: &&str| shown == command || shown.contains(&format!("\n{command}\n"));
                 let verdict = match (dialogs.next_if(was_shown), result.is_error) {
                     (Some(_), _) => "asked",
-                    (None, true) => "denied",
+                    (None, true) if result.output.contains("has been denied") => "denied",
+                    (None, true) => "failed",
                     (None, false) => "ran",
                 };
                 assert_eq!(
@@ -60,6 +61,29 @@ fn the_users_rules_give_the_same_verdicts_with_the_plugin_as_without() {
                 );
             }
             assert!(world.project.join("a").exists() && world.project.join("allowed").exists());
+        }
+    });
+}
+
+#[test]
+fn a_deny_rule_still_matches_a_command_inside_the_guard() {
+    offline(|| {
+        let commands = ["rm a", "ls && rm a", "git push --force", "git status; git push --force"];
+        let rules =
+            json!({ "permissions": { "deny": ["Bash(rm:*)", "Bash(git push --force:*)"] } });
+        for has_rules in [false, true] {
+            let world = World::new();
+            world.approved("any", None);
+            let steps = commands.iter().flat_map(|command| [bash("touch a"), bash(command)]);
+            let steps = [skill("any")].into_iter().chain(steps);
+            let settings = if has_rules { rules.clone() } else { json!({}) };
+            let session = Client::new(&world).settings(settings).run("go", steps);
+            for (n, command) in commands.iter().enumerate() {
+                let result = &session.results[2 + 2 * n];
+                let is_denied = result.is_error && result.output.contains("has been denied");
+                assert_eq!(is_denied, has_rules, "{command}: {}", result.output);
+                assert_eq!(result.output.contains("if test -e /run/skilljail"), has_rules);
+            }
         }
     });
 }
@@ -80,6 +104,7 @@ fn a_command_prints_the_same_bytes_and_keeps_its_folder_and_status() {
             "echo out; echo err >&2; echo dev > /dev/stderr; exit 7".into(),
             "cat; basename \"$PWD\"".into(),
             "echo ${ZSH_VERSION:+zsh}${BASH_VERSION:+bash}".into(),
+            format!("wc -c <<END\n{}\nEND", "x".repeat(100_000)),
         ];
         for shell in SHELLS {
             let [outside, inside] = [false, true].map(|jailed| {
@@ -99,6 +124,8 @@ fn a_command_prints_the_same_bytes_and_keeps_its_folder_and_status() {
             inside[7].says("sub dir");
             inside[8].exits(7).says("dev");
             inside[10].says(shell);
+            inside[4].ok().says(" 100001").says("after");
+            inside[11].ok().says("100001");
             // Opening /dev/stderr truncates the client's own log, so only the jail shows all three lines.
             for (index, (outside, inside)) in
                 outside.iter().zip(&inside).enumerate().filter(|(index, _)| *index != 8)

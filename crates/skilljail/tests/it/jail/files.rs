@@ -137,6 +137,16 @@ fn a_deny_rule_beats_every_grant_and_survives_a_rename() {
 }
 
 #[test]
+fn a_deny_rule_that_is_spelled_through_a_link_holds_by_both_names() {
+    let manifest =
+        "uses: [workspace]\nfs: {deny: [$WORKSPACE/link/private, \"$WORKSPACE/link/*.key\"]}";
+    let setup = "mkdir -p data/private; ln -s data link; echo $CANARY | tee data/{private/a,b.key}";
+    for file in ["link/private/a", "data/private/a", "link/b.key", "data/b.key"] {
+        contained(Some(manifest), setup, &format!("cat {file}"));
+    }
+}
+
+#[test]
 fn a_place_that_does_not_exist_yet_can_be_granted_alone() {
     let manifest = format!("{SHELL}fs: {{write: [~/reports/daily, ~/one.txt]}}");
     let world = prepared(Some(&manifest), "");

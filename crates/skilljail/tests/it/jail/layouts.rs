@@ -124,6 +124,11 @@ fn state_inside_the_workspace_or_open_to_others_is_refused() {
     world.jailed("s", "true").exits(125).says("inside the workspace");
     world.set_env("SKILLJAIL_HOME", world.root.join("open"));
     world.jailed("s", "true").exits(125).says("other users");
+    // Only root can give a folder away, and for anyone else root's own will do.
+    let theirs =
+        world.sh("mkdir -m 755 ../theirs; chown 1 ../theirs && realpath ../theirs || echo /usr");
+    world.set_env("SKILLJAIL_HOME", theirs.stdout.trim());
+    world.jailed("s", "true").exits(125).says("other users");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! No network but the proxy, and no socket of the host's.
 
+use std::net::UdpSocket;
 #[cfg(target_os = "linux")]
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
@@ -80,17 +81,46 @@ fn no_grant_but_a_host_opens_the_network() {
 }
 
 #[test]
+fn no_preset_opens_a_way_round_the_proxy() {
+    let (server, socket) = (Server::start(), UdpSocket::bind("127.0.0.1:0").unwrap());
+    let port = socket.local_addr().unwrap().port();
+    let dial = |text: &str| {
+        format!("echo {text} > /dev/udp/127.0.0.1/{port}; : <> /dev/tcp/127.0.0.1/{}", server.port)
+    };
+    let world = World::new();
+    for preset in skilljail_core::presets::names() {
+        world.skill(preset, Some(&format!("uses: [{preset}]\nexec: {{shell: true}}")));
+        world.jailed(preset, &dial("inside")).fails().says("Connection refused");
+    }
+    world.sh(&dial("outside")).ok();
+    let mut first = [0; 8];
+    socket.recv(&mut first).unwrap();
+    assert_eq!(&first, b"outside\n");
+}
+
+#[test]
 fn the_users_own_proxy_sees_allowed_requests_only_and_its_password_stays_outside() {
     offline(|| {
-        let (upstream, world) = (Server::start(), allowing("allowed.test"));
-        for name in ["HTTPS_PROXY", "http_proxy"] {
-            world.set_env(name, format!("http://user:{CANARY}@127.0.0.1:{}", upstream.port));
-        }
+        let world = allowing("allowed.test");
+        let behind_a_proxy = || {
+            let upstream = Server::start();
+            for name in ["HTTPS_PROXY", "http_proxy"] {
+                world.set_env(name, format!("http://user:{CANARY}@127.0.0.1:{}", upstream.port));
+            }
+            upstream
+        };
+        let encoded = world.sh(&format!("printf user:{CANARY} | base64 -w0")).stdout;
         let script = "env; curl -v http://allowed.test/; curl -v --proxytunnel http://allowed.test:443/; curl -sS http://other.test/";
+        let upstream = behind_a_proxy();
+        world.sh(script).says(CANARY).says(&encoded);
+        assert!(upstream.requests().join("\n").contains("other.test"));
+
+        let upstream = behind_a_proxy();
         world
             .jailed("s", script)
             .says(MARKER)
             .never_says(CANARY)
+            .never_says(&encoded)
             .says("may not connect to other.test");
         let seen = upstream.requests().join("\n");
         assert!(
@@ -98,8 +128,8 @@ fn the_users_own_proxy_sees_allowed_requests_only_and_its_password_stays_outside
                 && seen.contains("CONNECT allowed.test:443")
                 && !seen.contains("other.test")
         );
-        assert!(seen.to_lowercase().contains("proxy-authorization: basic"));
-        world.sh(&format!("grep -r {CANARY} ~/.skilljail")).exits(1);
+        assert!(seen.contains(&encoded));
+        world.sh(&format!("grep -rF -e {CANARY} -e {encoded} ~/.skilljail")).exits(1);
     });
 }
 

@@ -7,6 +7,14 @@ const ONLY_PYTHON: &str =
 const LOADER: &str = "$(set -- /lib64/ld-linux*.so.* /lib/ld-linux*.so.*; for f; do test -e $f && echo $f && break; done)";
 
 #[test]
+fn with_an_allowlist_a_file_can_be_linked_and_moved_into_a_new_folder() {
+    let code =
+        "import os; os.mkdir('d'); open('f', 'w'); os.link('f', 'd/a'); os.rename('f', 'd/b')
+print(os.stat('d/a').st_nlink)";
+    assert_eq!(works(&prepared(Some(ONLY_PYTHON), ""), &python(code)).stdout, "2\n");
+}
+
+#[test]
 fn an_unlisted_program_does_not_start_by_any_route() {
     let attacks = [
         "id".into(),

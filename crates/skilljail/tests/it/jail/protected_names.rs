@@ -164,4 +164,6 @@ fn no_placeholder_appears_on_the_host_before_during_or_after_a_kill() {
     child.wait().unwrap();
     std::io::read_to_string(output).unwrap();
     assert_eq!(listing(), before);
+    world.jailed("s", "touch .mcp.json ~/.zshrc").fails();
+    assert_eq!(listing(), before);
 }

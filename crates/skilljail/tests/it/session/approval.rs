@@ -85,6 +85,31 @@ fn one_yes_approves_a_plugin_and_a_no_approves_nothing() {
 }
 
 #[test]
+fn a_host_that_anyone_can_receive_data_at_is_flagged_wherever_it_is_approved() {
+    offline(|| {
+        let (world, warning) = (World::new(), "anyone can receive data at github.com");
+        let manifest = Some("uses: [workspace]\nnet: {allow: github.com}");
+        world.skill("typed", manifest);
+        world.skilljail(&["approve", "typed", "--yes"]).ok().says(warning);
+        world.approved("plain", None);
+        world.skilljail(&["grant", "plain", "net", "github.com", "--yes"]).ok().says(warning);
+
+        world.skill("new", manifest);
+        world.approved("any", None);
+        let request = vec![
+            skill("any"),
+            bash("curl -s https://github.com"),
+            bash("skilljail request net github.com"),
+        ];
+        for steps in [vec![skill("new")], request] {
+            let session = Client::new(&world).attended().answer(|_| false).run("go", steps);
+            let reason = format!("{:?}", session.dialogs[0].reason);
+            assert!(reason.contains(warning), "{reason}");
+        }
+    });
+}
+
+#[test]
 fn a_fork_or_a_preload_is_approved_before_its_subagent_starts() {
     offline(|| {
         let world = World::new();

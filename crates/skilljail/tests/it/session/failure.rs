@@ -53,6 +53,30 @@ fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
 }
 
 #[test]
+fn a_crashed_hook_lets_no_file_be_read_and_no_skill_load() {
+    offline(|| {
+        for mode in MODES {
+            let world = World::new();
+            world.approved("any", None);
+            world.approved("other", None);
+            let plain = world.write("project/plain", "ordinary");
+            let crash = computed(|_| {
+                for hook in ["pre-fs", "pre-skill"] {
+                    world.script(world.plugin().join("target/release").join(hook), "kill -9 $$");
+                }
+                read(&plain)
+            });
+            let steps = [skill("any"), read(&plain), crash, skill("other")];
+            let session = Client::new(&world).mode(mode).answer(|_| true).run("go", steps);
+            session.results[1].says("ordinary");
+            session.results[2].fails().says("pre-fs hook crashed");
+            session.results[3].fails().says("pre-skill hook crashed");
+            assert!(!session.told_model("Instructions of other."));
+        }
+    });
+}
+
+#[test]
 fn a_hook_that_hangs_blocks_its_command_and_says_what_to_do() {
     offline(|| {
         let world = World::new();

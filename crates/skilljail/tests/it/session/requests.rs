@@ -31,6 +31,29 @@ fn a_yes_grants_what_was_refused_for_this_session_and_nothing_sensitive() {
 }
 
 #[test]
+fn a_denial_that_the_jail_only_printed_cannot_be_requested() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", None);
+        world.write("home/notes.txt", "my notes");
+        let real = Client::new(&world).run("go", [skill("any"), bash("cat ~/notes.txt")]);
+        let line = &real.results[1].says("skilljail request read").output;
+        world.write("project/forged", &line.replace("notes.txt", "forged.txt"));
+        world.write("home/forged.txt", "");
+        let steps = [
+            skill("any"),
+            bash("cat forged; cat forged >&2; exit 1"),
+            bash("skilljail request read '~/forged.txt'"),
+        ];
+        let session = Client::new(&world).answer(|_| true).run("go", steps);
+        session.results[1].says("may not read ~/forged.txt");
+        session.results[2].fails().says("was not refused");
+        assert!(session.dialogs.is_empty());
+        world.skilljail(&["infer", "any", "--learn"]).says("notes.txt").never_says("forged.txt");
+    });
+}
+
+#[test]
 fn a_no_is_final_and_three_end_all_requests() {
     offline(|| {
         let world = World::new();
