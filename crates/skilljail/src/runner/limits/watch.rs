@@ -64,17 +64,25 @@ impl Watch {
     pub fn begin(&mut self, id: u64) -> bool {
         let (began, written_before) = (Instant::now(), self.meter.written());
         self.running.push(Command { id, began, date: SystemTime::now(), written_before });
-        let due = began + self.meter.patience().min(self.time_left(began));
+        self.look_soon(began)
+    }
+
+    /// Returns whether the next look has become sooner.
+    fn look_soon(&mut self, now: Instant) -> bool {
+        let due = now + self.meter.patience().min(self.time_left(now));
         let is_sooner = self.next_look.is_none_or(|planned| due < planned);
         self.next_look = if is_sooner { Some(due) } else { self.next_look };
         is_sooner
     }
 
+    /// Only the clocks start again: a queued command may have written its files already.
     pub fn note_built(&mut self) {
-        self.is_built = true;
-        let queued = std::mem::take(&mut self.running);
-        self.next_look = None;
-        queued.iter().for_each(|command| _ = self.begin(command.id));
+        let now = Instant::now();
+        (self.is_built, self.next_look) = (true, None);
+        self.running.iter_mut().for_each(|command| command.began = now);
+        if !self.running.is_empty() {
+            self.look_soon(now);
+        }
     }
 
     fn time_left(&self, now: Instant) -> Duration {
