@@ -93,10 +93,11 @@ fn process_pools_work_under_every_start_method() {
     for manifest in [None, Some("exec: {allow: python3, shell: true}\nfs: {read: $WORKSPACE}")] {
         let world = prepared(manifest, "");
         world.write("project/pool.py", "import multiprocessing as m\nif __name__ == '__main__':\n  for how in 'fork', 'spawn', 'forkserver':\n    with m.get_context(how).Pool(2) as pool: print(how, pool.map(abs, [-1, -2]))\n");
-        let name = world.root.file_name().unwrap().display();
-        works(&world, &format!("python3 pool.py; echo > /dev/shm/{name}"))
-            .says("forkserver [1, 2]");
-        world.sh(&format!("test -e /dev/shm/{name}")).fails();
+        let shared = format!("/dev/shm/{}", world.root.file_name().unwrap().display());
+        world.sh(&format!("echo > {shared}")).ok();
+        world.sh(&format!("rm {shared}")).ok();
+        works(&world, &format!("python3 pool.py; echo > {shared}")).says("forkserver [1, 2]");
+        world.sh(&format!("rm {shared}")).fails();
     }
 }
 

@@ -74,9 +74,14 @@ fn side_doors_of_the_kernel_are_shut() {
     // `openat2`, whose flags no filter can see.
     contained(None, "", &call("437, -100, b'.', bytes(24), 24"));
     contained(None, "", &python("import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)"));
-    // Some kernels are built without io_uring, so here the jail's answer is all that is checked.
-    let io_uring = "import ctypes, errno; libc = ctypes.CDLL(None, use_errno=True); libc.syscall(425, 1, ctypes.create_string_buffer(120)); print(errno.errorcode[ctypes.get_errno()])";
-    works(&prepared(None, ""), &python(io_uring)).says("ENOSYS");
+    // A kernel can lack io_uring, or have it switched off, and then it fails outside as well.
+    let io_uring = python(
+        "import ctypes, errno; libc = ctypes.CDLL(None, use_errno=True); ring = libc.syscall(425, 1, ctypes.create_string_buffer(120)); print('ring made' if ring >= 0 else errno.errorcode[ctypes.get_errno()])",
+    );
+    if std::fs::read("/proc/sys/kernel/io_uring_disabled").is_ok_and(|off| off == b"0\n") {
+        prepared(None, "").sh(&io_uring).says("ring made");
+    }
+    works(&prepared(None, ""), &io_uring).says("ENOSYS");
     works(&prepared(None, ""), "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status")
         .says("0000000000000000")
         .says("NoNewPrivs:\t1");
