@@ -22,6 +22,9 @@ pub const BINARIES: [&str; 9] = [
     "drafter",
 ];
 
+/// The state folder in the home, where `SKILLJAIL_HOME` names no other.
+const STATE: &str = ".skilljail";
+
 #[derive(Debug, thiserror::Error)]
 pub enum MachineError {
     #[error("{0} must be set to an absolute path")]
@@ -51,7 +54,7 @@ impl Machine {
                 .map_err(|error| MachineError::Unresolved(name, error))
         };
         let home = locate("HOME", None)?;
-        let state = locate("SKILLJAIL_HOME", Some(home.join(".skilljail")))?;
+        let state = locate("SKILLJAIL_HOME", Some(home.join(STATE)))?;
         let claude = locate("CLAUDE_CONFIG_DIR", Some(home.join(".claude")))?;
         Ok(Self { home, state, claude, install, env })
     }
@@ -65,6 +68,11 @@ impl Machine {
             .map_err(|error| MachineError::Unresolved("SkillJail's own binary", error))?;
         install.pop();
         Self::new(env.collect(), install)
+    }
+
+    /// Whether `SKILLJAIL_HOME` names another folder than the usual one.
+    pub fn state_is_moved(&self) -> bool {
+        *self.state != *self.home.join(STATE)
     }
 
     /// The plugin folder that the running binary is part of, if it is.

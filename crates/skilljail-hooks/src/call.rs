@@ -146,7 +146,7 @@ impl<'a> Call<'a> {
         self.session
             .audit()
             .record(&skill.name, (&Denial::new(action, "the skill is sealed", None)).into())?;
-        Ok(Reply::deny(skilljail_store::force::sealed_notice(ledger, skill)))
+        Ok(Reply::deny(self.session.sealed_notice(ledger, skill)))
     }
 }
 

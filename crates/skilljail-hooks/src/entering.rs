@@ -3,7 +3,7 @@
 use anyhow::Result;
 use skilljail_core::text::word;
 use skilljail_store::approval::{abilities, indented};
-use skilljail_store::force::{Force, sealed_notice};
+use skilljail_store::force::Force;
 use skilljail_store::ledger::{Effect, InPlay, Ledger};
 
 use crate::admission::Admission;
@@ -14,7 +14,7 @@ use crate::{Call, Reply};
 pub fn note_for_model(call: &Call, ledger: &Ledger, entry: &InPlay) -> Result<String> {
     let (skill, force) = (&entry.skill, call.session.force(ledger, entry)?);
     let note = match &force {
-        Force::Sealed => sealed_notice(ledger, skill),
+        Force::Sealed => call.session.sealed_notice(ledger, skill),
         Force::Trusted => format!("The user trusts {}, so it runs with no jail.", skill.name),
         Force::Jailed { manifest, .. } => {
             let policy = call.session.policy(ledger, skill, &force)?;

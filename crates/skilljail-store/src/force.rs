@@ -4,7 +4,9 @@ use skilljail_core::compose::{Extent, Party};
 use skilljail_core::denial::{Denial, Reader};
 use skilljail_core::manifest::{Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::settings::Settings;
 use skilljail_core::skill::{Catalog, Digest, Skill};
+use skilljail_core::text::word;
 use skilljail_core::workspace::Workspace;
 
 use crate::Result;
@@ -46,6 +48,9 @@ impl<'a> Session<'a> {
 
     /// Read afresh for every call, so that a grant or a revocation holds from the next one.
     pub fn force(&self, ledger: &Ledger, entry: &InPlay) -> Result<Force> {
+        if self.foreign_approvals(ledger).is_some() {
+            return Ok(Force::Sealed);
+        }
         let skill = &entry.skill;
         let mut force = match ledger.in_development.iter().find(|(id, _)| *id == skill.id) {
             Some((_, manifest)) => {
@@ -73,6 +78,24 @@ impl<'a> Session<'a> {
             }
         }
         Ok(force)
+    }
+
+    /// What is wrong, if the approvals that are being read may be the project's and not the user's.
+    fn foreign_approvals(&self, ledger: &Ledger) -> Option<String> {
+        let machine = Some(self.store.machine).filter(|machine| machine.state_is_moved())?;
+        Settings::project_moving_state(machine, &ledger.client.project)
+    }
+
+    /// What the agent is told whenever a sealed skill stops something.
+    pub fn sealed_notice(&self, ledger: &Ledger, skill: &Skill) -> String {
+        let name = word(&skill.name);
+        let notice = match self.foreign_approvals(ledger) {
+            Some(problem) => format!("skilljail: {name} is sealed: {problem}."),
+            None => format!(
+                "skilljail: {name} is not approved, so it is sealed: its files can be read, and nothing else can be done. The user can type: /skilljail approve {name}"
+            ),
+        };
+        [notice].into_iter().chain(release_hint(ledger, skill)).collect::<Vec<_>>().join("\n")
     }
 
     /// A trusted skill has no policy; it gets a sealed one's, which its callers do not consult.
@@ -185,13 +208,4 @@ fn release_hint(ledger: &Ledger, skill: &Skill) -> Option<String> {
     (!ledger.any_active()).then(|| {
         format!("skilljail: {} is still held, because its text is in this conversation. If the user has moved on to other work, run: skilljail request release", skill.name)
     })
-}
-
-/// What the agent is told whenever a sealed skill stops something.
-pub fn sealed_notice(ledger: &Ledger, skill: &Skill) -> String {
-    let name = skilljail_core::text::word(&skill.name);
-    let notice = format!(
-        "skilljail: {name} is not approved, so it is sealed: its files can be read, and nothing else can be done. The user can type: /skilljail approve {name}"
-    );
-    [notice].into_iter().chain(release_hint(ledger, skill)).collect::<Vec<_>>().join("\n")
 }

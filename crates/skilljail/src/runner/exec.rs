@@ -13,7 +13,7 @@ use skilljail_core::shell::simple_command;
 use skilljail_core::text::printable;
 use skilljail_jail::Channel;
 use skilljail_store::audit::Event;
-use skilljail_store::force::{Force, sealed_notice};
+use skilljail_store::force::Force;
 use skilljail_store::ledger::Errand;
 use skilljail_store::redeem::Redemption;
 use skilljail_store::session::Session;
@@ -52,7 +52,7 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
     let mut force = session.force(&ledger, &under)?;
     let needs_shell = match &mut force {
         Force::Sealed => {
-            super::print_notes(&[sealed_notice(&ledger, &under.skill)]);
+            super::print_notes(&[session.sealed_notice(&ledger, &under.skill)]);
             return Ok(NOT_STARTED);
         }
         Force::Trusted => {

@@ -73,6 +73,18 @@ fn a_project_cannot_bring_its_own_approvals() {
         assert!(!session.told_model("Instructions of any."));
         world.skilljail(&["doctor"]).exits(1).says("sets SKILLJAIL_HOME");
 
+        // A skill that is read, or that comes with the main agent, is in play with no loading.
+        let reading = [read(world.home.join(".claude/skills/any/SKILL.md")), probe()];
+        let helper = "---\nname: helper\ndescription: d\nskills: [any]\n---\nWork.";
+        world.write("project/.claude/agents/helper.md", helper);
+        for session in [
+            Client::new(&world).run("go", reading),
+            Client::new(&world).args(["--agent", "helper"]).run("go", [probe()]),
+        ] {
+            let probed = session.results.last().unwrap();
+            probed.fails().says("any is sealed").says("sets SKILLJAIL_HOME").never_says(CANARY);
+        }
+
         world.write(&file, "{}");
         let later = computed(|_| {
             world.write(&file, &moving.to_string());
