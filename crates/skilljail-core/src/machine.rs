@@ -70,7 +70,7 @@ impl Machine {
         Self::new(env.collect(), install)
     }
 
-    /// Whether `SKILLJAIL_HOME` names another folder than the usual one.
+    /// Whether `SKILLJAIL_HOME`, or a link, puts the state elsewhere than in its usual folder.
     pub fn state_is_moved(&self) -> bool {
         *self.state != *self.home.join(STATE)
     }

@@ -48,7 +48,7 @@ impl Workspace {
             roots.extend(worktrees.filter_map(|admin| checkout_of(&CanonicalPath::assume(admin))));
         }
         // A workspace of `~` is the user's to choose, and the default state is carved out of it.
-        let default_state = *machine.state == machine.home.join(".skilljail");
+        let default_state = !machine.state_is_moved();
         for root in &roots {
             if ["/tmp", "/private/tmp", "/dev/shm", "/run"]
                 .iter()
