@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod authorize;
 pub mod backend;
 pub mod classes;
 pub mod compose;

@@ -1,0 +1,270 @@
+//! The one way from a manifest to a policy that a jail can be started from.
+//!
+//! [`Policy::resolve`] works out what any manifest would allow, approved or not, which is what an
+//! approval prompt needs. A jail needs more: an [`ApprovedPolicy`], and only [`authorize`] makes
+//! one. So a check that is added here holds for sessions, `skilljail run` and `skilljail mcp` alike.
+
+#[cfg(test)]
+mod tests;
+
+use std::ops::Deref;
+use std::path::Path;
+
+use crate::input::consult;
+use crate::machine::Machine;
+use crate::manifest::{Grant, Manifest, ManifestError};
+use crate::path::CanonicalPath;
+use crate::policy::{Access, Policy, Scope};
+use crate::references::Invocation;
+use crate::settings::Settings;
+use crate::skill::{Digest, Skill, SkillError, sha256};
+use crate::text::listed;
+
+/// Why a jail may be started.
+#[derive(Clone, Copy, Debug)]
+pub enum Evidence<'a> {
+    /// The user approved the skill, and the approval is on record.
+    Approved { approval: Approval<'a>, observed: Observed<'a> },
+    /// The user accepted this manifest for one run (`skilljail run --yes`).
+    RunOnce { manifest: &'a Manifest },
+    /// The user is developing the skill (`/skilljail dev`). Its files are expected to change, and
+    /// its own directory is writable.
+    Development { manifest: &'a Manifest },
+    /// Nothing is approved: the skill's files can be read, and nothing else can be done.
+    Sealed,
+    /// A jail that runs SkillJail's own code and none of a skill's.
+    Helper(HelperJail<'a>),
+}
+
+/// What the user approved, as a lock records it.
+#[derive(Clone, Copy, Debug)]
+pub struct Approval<'a> {
+    /// The approved manifest, with the user's lasting grants for this project.
+    pub manifest: &'a Manifest,
+    /// The hashes of the skill's files at the time.
+    pub files: &'a Digest,
+    /// The SHA-256 of the user's own manifest for the skill at the time, if there was one.
+    pub users_manifest: Option<&'a str>,
+}
+
+/// What the caller knows of the skill's files, to compare with an [`Approval`].
+#[derive(Clone, Copy, Debug)]
+pub enum Observed<'a> {
+    /// The caller has just hashed them.
+    Now(&'a Digest),
+    /// They had this [`Digest::tree`] when a session loaded the skill. A session does not hash a
+    /// skill for each tool call, so the files are read again only if this is not the approved hash.
+    AtLoad { tree_sha256: &'a str },
+}
+
+/// SkillJail's own jails. No manifest or grant has a say in them.
+#[derive(Clone, Copy, Debug)]
+pub enum HelperJail<'a> {
+    /// The backend's self-test, which gets `uses: [workspace]` in a scratch project.
+    SelfTest,
+    /// `drafter`, which parses a skill's files. Only `program` can be executed, and only the skill
+    /// and its plugin can be read.
+    Drafter { program: &'a CanonicalPath },
+}
+
+/// Why [`authorize`] refused.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum AuthorizeError {
+    /// The approvals that were read may be the project's own, and not the user's.
+    #[error(
+        "{settings_file} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start Claude Code again"
+    )]
+    ApprovalsMoved {
+        /// The project's settings file, as it is shown to the user.
+        settings_file: String,
+    },
+    /// The skill's files are not the approved ones (R5).
+    #[error("the skill has changed since it was approved (R5): {}; approve it again", listed(.changes, 8))]
+    FilesChanged { changes: Vec<String> },
+    #[error("your own manifest for the skill has changed since it was approved; approve it again")]
+    UsersManifestChanged,
+    /// The skill's files could not be hashed.
+    #[error(transparent)]
+    Unreadable(#[from] SkillError),
+    /// The manifest does not resolve on this machine.
+    #[error(transparent)]
+    Manifest(#[from] ManifestError),
+}
+
+/// A [`Policy`] that [`authorize`] has checked. It can be read and narrowed, and never widened.
+///
+/// ```
+/// # use skilljail_core::{authorize::ApprovedPolicy, policy::Policy};
+/// fn read(approved: &ApprovedPolicy) -> &Policy {
+///     approved
+/// }
+/// ```
+///
+/// It cannot be built from a policy,
+///
+/// ```compile_fail,E0451
+/// # use skilljail_core::{authorize::ApprovedPolicy, policy::Policy};
+/// fn forge(policy: Policy) -> ApprovedPolicy {
+///     ApprovedPolicy { policy }
+/// }
+/// ```
+///
+/// deserialized,
+///
+/// ```compile_fail,E0277
+/// # use skilljail_core::authorize::ApprovedPolicy;
+/// fn load(json: &str) -> ApprovedPolicy {
+///     serde_json::from_str(json).unwrap()
+/// }
+/// ```
+///
+/// or changed.
+///
+/// ```compile_fail,E0596
+/// # use skilljail_core::authorize::ApprovedPolicy;
+/// fn widen(approved: &mut ApprovedPolicy) {
+///     approved.env.push("GITHUB_TOKEN".into());
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct ApprovedPolicy {
+    policy: Policy,
+}
+
+/// Checks `evidence`, and resolves its manifest in `scope`.
+///
+/// `session_grants` are the rules that the user has added for one session. A sealed skill and a
+/// helper jail take none, nor the scope's client files. The evidence alone decides whether the
+/// skill's directory is writable, whatever [`Scope::editable`] says.
+pub fn authorize(
+    evidence: Evidence,
+    session_grants: &[Grant],
+    scope: Scope,
+) -> Result<ApprovedPolicy, AuthorizeError> {
+    evidence.verify(scope.machine, scope.workspace.project(), scope.skill)?;
+
+    let bare = Scope::new(scope.machine, scope.workspace, scope.skill);
+    let with_grants = |manifest: &Manifest, editable| {
+        let mut manifest = manifest.clone();
+        session_grants.iter().for_each(|grant| manifest.add(grant));
+        Policy::resolve_approved(&manifest, Scope { editable, ..scope })
+    };
+    let policy = match evidence {
+        Evidence::Approved { approval, .. } => with_grants(approval.manifest, false),
+        Evidence::RunOnce { manifest } => with_grants(manifest, false),
+        Evidence::Development { manifest } => with_grants(manifest, true),
+        Evidence::Sealed => Policy::resolve(&Manifest::default(), bare),
+        Evidence::Helper(HelperJail::SelfTest) => {
+            Policy::resolve(&Manifest::workspace_only(), bare)
+        }
+        Evidence::Helper(HelperJail::Drafter { program }) => drafter_policy(program, bare),
+    }?;
+    Ok(ApprovedPolicy { policy })
+}
+
+fn drafter_policy(program: &CanonicalPath, scope: Scope) -> Result<Policy, ManifestError> {
+    let mut manifest = Manifest::default();
+    manifest.fs.read.push("$PLUGIN".into());
+    let readable: Vec<_> = scope.skill.plugin.iter().chain([&scope.skill.root]).cloned().collect();
+    let policy = Policy::resolve_approved(&manifest, scope)?;
+    Ok(policy.for_file_tools(scope, program, &readable, Access::Read))
+}
+
+impl Evidence<'_> {
+    /// The checks of [`authorize`], without resolving a policy.
+    ///
+    /// This is for a caller that starts no jail: one that reports a skill's status, or that is
+    /// about to run a trusted skill, which has no policy.
+    pub fn verify(
+        &self,
+        machine: &Machine,
+        project: &Path,
+        skill: &Skill,
+    ) -> Result<(), AuthorizeError> {
+        match self {
+            Self::Approved { approval, observed } => {
+                check_approvals_are_the_users(machine, project)?;
+                approval.check_unchanged(*observed, machine, skill)
+            }
+            // Both take the user's own manifest for the skill from the state directory.
+            Self::RunOnce { .. } | Self::Development { .. } => {
+                check_approvals_are_the_users(machine, project)
+            }
+            Self::Sealed | Self::Helper(_) => Ok(()),
+        }
+    }
+}
+
+/// Refuses if `project` sets `SKILLJAIL_HOME`, by which it could ship approvals for its own skills.
+pub fn check_approvals_are_the_users(
+    machine: &Machine,
+    project: &Path,
+) -> Result<(), AuthorizeError> {
+    if !machine.state_is_moved() {
+        return Ok(());
+    }
+    let [users, of_project @ ..] = Settings::all(machine, project);
+    match of_project.iter().find(|it| it.moves_state() && it.file != users.file) {
+        Some(it) => Err(AuthorizeError::ApprovalsMoved { settings_file: machine.show(&it.file) }),
+        None => Ok(()),
+    }
+}
+
+impl Approval<'_> {
+    fn check_unchanged(
+        &self,
+        observed: Observed,
+        machine: &Machine,
+        skill: &Skill,
+    ) -> Result<(), AuthorizeError> {
+        match observed {
+            Observed::Now(files) => {
+                self.check_files(files)?;
+                let text = consult(skill.users_manifest(machine));
+                if text.map(|text| sha256(text.as_bytes())).as_deref() != self.users_manifest {
+                    return Err(AuthorizeError::UsersManifestChanged);
+                }
+                Ok(())
+            }
+            Observed::AtLoad { tree_sha256 } if tree_sha256 == self.files.tree() => Ok(()),
+            // The skill may have changed, and been approved again, since it was loaded.
+            Observed::AtLoad { .. } => self.check_files(&Digest::of(skill)?),
+        }
+    }
+
+    fn check_files(&self, files: &Digest) -> Result<(), AuthorizeError> {
+        if files == self.files {
+            Ok(())
+        } else {
+            Err(AuthorizeError::FilesChanged { changes: files.changes_since(self.files) })
+        }
+    }
+}
+
+impl ApprovedPolicy {
+    /// Narrows the policy for the MCP file server. See [`Policy::for_file_tools`].
+    pub fn for_file_tools(
+        self,
+        scope: Scope,
+        server: &CanonicalPath,
+        paths: &[CanonicalPath],
+        max_access: Access,
+    ) -> Self {
+        Self { policy: self.policy.for_file_tools(scope, server, paths, max_access) }
+    }
+
+    /// Also protects the files that the client's command line and environment refer to.
+    pub fn with_invocation(mut self, invocation: Invocation) -> Self {
+        self.policy.files.set_invocation(invocation);
+        self
+    }
+}
+
+impl Deref for ApprovedPolicy {
+    type Target = Policy;
+
+    fn deref(&self) -> &Policy {
+        &self.policy
+    }
+}
