@@ -126,7 +126,7 @@ pub enum Verb {
     /// Show what a skill's last activation changed, and put it back
     Undo(crate::verbs::undo::Undo),
     /// Serve file tools to an MCP client, from inside a skill's jail
-    Mcp(crate::runner::Mcp),
+    Mcp(crate::verbs::Mcp),
     /// Show what this machine enforces, and what stands in the way
     Doctor {
         /// Test this backend, and not the one that would be chosen

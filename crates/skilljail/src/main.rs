@@ -1,11 +1,11 @@
-//! The `skilljail` command, and the runner that joins jail, proxy and audit log.
+//! The `skilljail` command.
 
 #![forbid(unsafe_code)]
 
 mod arguments;
-mod runner;
-mod secret_source;
-mod setting;
+mod client_shell;
+mod context;
+mod jailed;
 mod verbs;
 
 use std::process::ExitCode;

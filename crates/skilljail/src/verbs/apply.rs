@@ -11,14 +11,14 @@ use skilljail_core::workspace::Workspace;
 use skilljail_store::audit::Event;
 use skilljail_store::proposal::{Proposal, note_on_references};
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
-pub fn apply(setting: &Setting, paths: &[String], yes: bool) -> Result<bool> {
+pub fn apply(cli: &CliContext, paths: &[String], yes: bool) -> Result<bool> {
     ensure!(!paths.is_empty(), "name the files: skilljail request apply PATH...");
-    let (machine, mut proposals) = (setting.machine(), Vec::new());
+    let (machine, mut proposals) = (cli.machine(), Vec::new());
     for written in paths {
-        let path = CanonicalPath::resolve(&setting.cwd.join(machine.expand(written)))?;
-        let mut found = setting.store.proposals_at(&path);
+        let path = CanonicalPath::resolve(&cli.cwd.join(machine.expand(written)))?;
+        let mut found = cli.store.proposals_at(&path);
         if found.is_empty() {
             eprintln!(
                 "skilljail: no refused change to {} is kept; nothing was written",
@@ -45,18 +45,18 @@ pub fn apply(setting: &Setting, paths: &[String], yes: bool) -> Result<bool> {
             );
         }
     }
-    if !setting.confirm(yes, &changes, "Write it?")? {
+    if !cli.confirm(yes, &changes, "Write it?")? {
         return Ok(false);
     }
-    setting.store.apply(&proposals)?;
+    cli.store.apply(&proposals)?;
     for proposal in &proposals {
         let (session, paths) =
             (proposal.session.as_deref(), vec![proposal.path.to_string_lossy().into()]);
-        setting.store.audit(session).record(&proposal.skill.name, Event::Write { paths })?;
+        cli.store.audit(session).record(&proposal.skill.name, Event::Write { paths })?;
     }
     let written: Vec<_> = proposals.iter().map(|proposal| &proposal.path).collect();
     let names = listed(written.iter().map(|path| machine.show(path)), 20);
-    setting.report(
+    cli.report(
         json!({"applied": written}),
         format!("{}Applied: {names}.", if yes { &*changes } else { "" }),
     );

@@ -8,7 +8,7 @@ use skilljail_store::approval::{Export, Offer, indented};
 use skilljail_store::lock::Standing;
 
 use crate::arguments::Approve;
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 /// What is to be approved, and what is not, each with the reason.
 #[derive(Default)]
@@ -17,13 +17,11 @@ pub struct Batch {
     pub skipped: Vec<String>,
 }
 
-pub fn approve(setting: &Setting, arguments: &Approve) -> Result<bool> {
-    let skills = arguments
-        .skill
-        .as_deref()
-        .map_or_else(|| Ok(setting.installed()), |text| setting.skills(text))?;
+pub fn approve(cli: &CliContext, arguments: &Approve) -> Result<bool> {
+    let skills =
+        arguments.skill.as_deref().map_or_else(|| Ok(cli.installed()), |text| cli.skills(text))?;
     if arguments.export {
-        return export(setting, &skills);
+        return export(cli, &skills);
     }
     let is_named = arguments.skill.as_ref().is_some_and(|text| !text.ends_with(":*"));
     // Two marketplaces can each have a plugin of one name. `PLUGIN:*` means the one that is loaded.
@@ -31,28 +29,28 @@ pub fn approve(setting: &Setting, arguments: &Approve) -> Result<bool> {
         is_named || arguments.skill.is_none() || skill.shares_plugin_with(&skills[0])
     });
     let mut batch = match &arguments.from {
-        Some(file) => super::import::batch(setting, &skills, file, is_named, arguments.trust)?,
+        Some(file) => super::import::batch(cli, &skills, file, is_named, arguments.trust)?,
         None if is_named => Batch {
-            offers: vec![setting.store.offer(&skills[0], &setting.workspace()?)?],
+            offers: vec![cli.store.offer(&skills[0], &cli.workspace()?)?],
             skipped: Vec::new(),
         },
-        None => in_bulk(setting, &skills, arguments.trust)?,
+        None => in_bulk(cli, &skills, arguments.trust)?,
     };
     batch.skipped.extend(namesakes.iter().map(|skill| {
         format!(
             "{}: it is another plugin's, so approve it by its path, {}",
             skill.name,
-            setting.machine().show(&skill.root)
+            cli.machine().show(&skill.root)
         )
     }));
     batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= arguments.trust);
 
     let summary: String = batch.offers.iter().map(Offer::summary).collect();
-    if !batch.offers.is_empty() && !setting.confirm(arguments.yes, &summary, "Approve?")? {
+    if !batch.offers.is_empty() && !cli.confirm(arguments.yes, &summary, "Approve?")? {
         return Ok(false);
     }
     for offer in &batch.offers {
-        setting.store.approve(setting.session_id(), &offer.skill, &offer.lock)?;
+        cli.store.approve(cli.session_id(), &offer.skill, &offer.lock)?;
     }
     let names: Vec<_> = batch.offers.iter().map(|offer| &offer.skill.name).collect();
     let outcome = if names.is_empty() {
@@ -61,17 +59,17 @@ pub fn approve(setting: &Setting, arguments: &Approve) -> Result<bool> {
         format!("Approved: {}.", listed(&names, 20))
     };
     let shown = if arguments.yes { &*summary } else { "" };
-    setting.report(
+    cli.report(
         json!({"approved": names, "skipped": batch.skipped}),
         format!("{shown}{}{outcome}", indented("Skipped ", &batch.skipped)),
     );
     Ok(batch.skipped.is_empty())
 }
 
-fn in_bulk(setting: &Setting, skills: &[Skill], again: bool) -> Result<Batch> {
-    let (workspace, mut batch) = (setting.workspace()?, Batch::default());
+fn in_bulk(cli: &CliContext, skills: &[Skill], again: bool) -> Result<Batch> {
+    let (workspace, mut batch) = (cli.workspace()?, Batch::default());
     for skill in skills {
-        match setting.store.offer(skill, &workspace) {
+        match cli.store.offer(skill, &workspace) {
             Ok(Offer { standing: Standing::Approved(_), .. }) if !again => {}
             Ok(offer) if offer.needs_naming() => batch
                 .skipped
@@ -88,10 +86,10 @@ fn in_bulk(setting: &Setting, skills: &[Skill], again: bool) -> Result<Batch> {
     Ok(batch)
 }
 
-fn export(setting: &Setting, skills: &[Skill]) -> Result<bool> {
+fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
     let mut approvals = Vec::new();
     for skill in skills {
-        if let Some(mut lock) = setting.store.lock(skill)? {
+        if let Some(mut lock) = cli.store.lock(skill)? {
             // What names this machine's folders means nothing on another.
             lock.grants.retain(|granted| granted.here.is_none());
             if lock.id.starts_with('/') {
@@ -104,16 +102,16 @@ fn export(setting: &Setting, skills: &[Skill]) -> Result<bool> {
     Ok(true)
 }
 
-pub fn revoke(setting: &Setting, text: &str) -> Result<bool> {
+pub fn revoke(cli: &CliContext, text: &str) -> Result<bool> {
     let mut revoked = Vec::new();
-    for skill in setting.skills(text)? {
-        revoked.extend(setting.store.revoke(setting.session_id(), &skill)?.then_some(skill.name));
+    for skill in cli.skills(text)? {
+        revoked.extend(cli.store.revoke(cli.session_id(), &skill)?.then_some(skill.name));
     }
     let outcome = if revoked.is_empty() {
         format!("{} was not approved.", word(text))
     } else {
         format!("Revoked: {}.", listed(&revoked, 20))
     };
-    setting.report(json!({"revoked": revoked}), outcome);
+    cli.report(json!({"revoked": revoked}), outcome);
     Ok(!revoked.is_empty())
 }

@@ -13,7 +13,7 @@ use serde_json::json;
 use skilljail_core::text::{listed, printable};
 use skilljail_store::audit::{Depth, Entry, Event, PublicKey, Summary, Verdict};
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 /// Without `--last`, the text shows this many of the latest entries.
 const MAX_SHOWN: usize = 200;
@@ -51,9 +51,9 @@ enum Task {
     Prune,
 }
 
-pub fn audit(setting: &Setting, arguments: &Audit) -> Result<bool> {
-    let session = setting.session.as_ref().filter(|_| !arguments.all);
-    let logs = session.map_or_else(|| setting.store.audits(), |session| vec![session.audit()]);
+pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
+    let session = cli.session.as_ref().filter(|_| !arguments.all);
+    let logs = session.map_or_else(|| cli.store.audits(), |session| vec![session.audit()]);
     let verdicts = |key: Option<PublicKey>, depth| {
         let each = logs.iter().filter_map(|log| log.verify(key.as_ref(), depth).transpose());
         each.collect::<Result<Vec<_>, _>>()
@@ -62,23 +62,23 @@ pub fn audit(setting: &Setting, arguments: &Audit) -> Result<bool> {
         Some(Task::Verify { key }) => {
             let key = key.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)?;
             let verdicts = verdicts(key, Depth::EverySignature)?;
-            let key = if key.is_some() { key } else { setting.store.install_key()? };
+            let key = if key.is_some() { key } else { cli.store.install_key()? };
             ensure!(
                 session.is_none() || !verdicts.is_empty(),
                 "this session has no log; `skilljail audit verify --all` checks those that there are"
             );
-            Ok(verify(setting, key, &verdicts))
+            Ok(verify(cli, key, &verdicts))
         }
         Some(Task::Prune) => {
-            let removed = setting.store.expire_logs()?;
+            let removed = cli.store.expire_logs()?;
             let names = if removed.is_empty() { "none".into() } else { listed(&removed, 10) };
-            setting.report(json!({"removed": removed}), format!("Old logs removed: {names}."));
+            cli.report(json!({"removed": removed}), format!("Old logs removed: {names}."));
             Ok(true)
         }
         None => {
-            let log = session.map_or_else(|| setting.store.whole_log(), |it| it.audit().read())?;
+            let log = session.map_or_else(|| cli.store.whole_log(), |it| it.audit().read())?;
             let verdicts = verdicts(None, Depth::Chain)?;
-            let entries = arguments.filter.apply(setting, log.entries);
+            let entries = arguments.filter.apply(cli, log.entries);
             let lines = without_repeats(&entries);
             let tampered: Vec<_> = verdicts.iter().filter(|it| !it.findings.is_empty()).collect();
             let summary = Summary::of(&entries);
@@ -88,7 +88,7 @@ pub fn audit(setting: &Setting, arguments: &Audit) -> Result<bool> {
                     .write_all(page::render(latest(&lines, usize::MAX), &tampered).as_bytes());
             } else {
                 let shown = latest(&lines, MAX_SHOWN);
-                setting.report(
+                cli.report(
                     json!({"entries": latest(&entries, usize::MAX), "summary": summary, "unreadable": log.unreadable, "tampered": tampered}),
                     timeline(shown, lines.len() - shown.len(), &summary, &tampered),
                 );
@@ -145,7 +145,7 @@ fn timeline(shown: &[Entry], hidden: usize, summary: &Summary, tampered: &[&Verd
     text
 }
 
-fn verify(setting: &Setting, key: Option<PublicKey>, verdicts: &[Verdict]) -> bool {
+fn verify(cli: &CliContext, key: Option<PublicKey>, verdicts: &[Verdict]) -> bool {
     let mut text = String::new();
     for Verdict { log, entries, head, torn_line, findings } in verdicts {
         let _ = match head.as_ref().filter(|_| findings.is_empty()) {
@@ -180,6 +180,6 @@ fn verify(setting: &Setting, key: Option<PublicKey>, verdicts: &[Verdict]) -> bo
         verdicts.len(),
         key.as_deref().unwrap_or("none")
     );
-    setting.report(json!({"intact": failed == 0, "key": key, "logs": verdicts}), text);
+    cli.report(json!({"intact": failed == 0, "key": key, "logs": verdicts}), text);
     failed == 0
 }

@@ -12,18 +12,18 @@ use skilljail_jail::{Plan, Source, Storage, Walls};
 use skilljail_store::approval::{indented, secrets_in_words};
 
 use super::inspect::policy_of;
-use crate::runner::backend::wanted;
-use crate::setting::Setting;
+use crate::context::CliContext;
+use skilljail_runner::backend::wanted;
 
-pub fn compile(setting: &Setting, text: &str, name: Option<String>) -> Result<bool> {
+pub fn compile(cli: &CliContext, text: &str, name: Option<String>) -> Result<bool> {
     // AppArmor is no backend by itself, but a second wall for the native one.
     let is_apparmor = name.as_deref() == Some("apparmor");
     let backend = name.map(|name| if is_apparmor { Ok(Backend::Native) } else { name.parse() });
     let backend = backend.transpose().map_err(anyhow::Error::msg)?;
-    let (machine, skill) = (setting.machine(), setting.skill(text)?);
-    let (_, policy) = policy_of(setting, &skill)?;
-    let backend = wanted(&setting.store.config()?, Some(&skill), backend)[0];
-    let storage = Storage { data: Some(setting.store.data_folder(&skill)), ..Storage::default() };
+    let (machine, skill) = (cli.machine(), cli.skill(text)?);
+    let (_, policy) = policy_of(cli, &skill)?;
+    let backend = wanted(&cli.store.config()?, Some(&skill), backend)[0];
+    let storage = Storage { data: Some(cli.store.data_folder(&skill)), ..Storage::default() };
     let plan = Plan::new(&policy, machine, storage, Walls::ideal(backend))?;
     let text = match backend {
         _ if is_apparmor => skilljail_jail::apparmor::compile(&plan, machine),
@@ -44,7 +44,7 @@ pub fn compile(setting: &Setting, text: &str, name: Option<String>) -> Result<bo
         },
         "net": policy.net.rules(), "env": policy.env, "secrets": policy.secrets,
     });
-    setting.report(report, text);
+    cli.report(report, text);
     Ok(true)
 }
 

@@ -8,10 +8,10 @@ use skilljail_core::settings::Settings;
 use skilljail_core::text::printable;
 use skilljail_jail::{JailError, Walls, apparmor};
 
+use super::exec::CLIENT_SANDBOX;
 use super::install::check_binaries;
-use crate::runner::CLIENT_SANDBOX;
-use crate::runner::backend::{self, Probe};
-use crate::setting::Setting;
+use crate::context::CliContext;
+use skilljail_runner::backend::{self, Probe};
 
 const PROFILE_FILE: &str = "/etc/apparmor.d/skilljail";
 
@@ -25,10 +25,10 @@ enum Level {
     Problem,
 }
 
-pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
-    let machine = setting.machine();
+pub fn doctor(cli: &CliContext, backend: Option<Backend>) -> Result<bool> {
+    let machine = cli.machine();
     let mut findings = Vec::new();
-    let walls = try_jail(setting, backend, &mut findings);
+    let walls = try_jail(cli, backend, &mut findings);
     let mut note = |name: &'static str, outcome: Result<String>| {
         findings.push(outcome.map_or_else(
             |error| (Level::Problem, name, format!("{error:#}")),
@@ -36,12 +36,12 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
         ));
     };
     note("hooks", check_binaries(machine).map(|()| machine.show(&machine.install)));
-    note("workspace", setting.workspace().map(|workspace| machine.show(workspace.project())));
-    note("state", setting.store.config().map(|_| machine.show(&machine.state)).map_err(Into::into));
+    note("workspace", cli.workspace().map(|workspace| machine.show(workspace.project())));
+    note("state", cli.store.config().map(|_| machine.show(&machine.state)).map_err(Into::into));
 
-    let project = setting
+    let project = cli
         .workspace()
-        .map_or_else(|_| setting.cwd.clone(), |workspace| workspace.project().to_path_buf());
+        .map_or_else(|_| cli.cwd.clone(), |workspace| workspace.project().to_path_buf());
     let all = Settings::all(machine, &project);
     for settings in &all {
         if let Some(key) = settings.turns_off_skilljail() {
@@ -78,7 +78,7 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
             format!("{CLIENT_SANDBOX} It is set in {}.", machine.show(&settings.file)),
         ));
     }
-    let catalog = setting.catalog();
+    let catalog = cli.catalog();
     let others = catalog.plugins().iter().filter(|plugin| plugin.name != "skilljail");
     for settings in all
         .into_iter()
@@ -110,25 +110,21 @@ pub fn doctor(setting: &Setting, backend: Option<Backend>) -> Result<bool> {
         let Walls { backend, broker, landlock, .. } = walls;
         json!({"backend": backend, "broker": broker, "landlock": landlock, "enforcement": walls.enforcement()})
     });
-    setting.report(json!({"ok": healthy, "jail": jail, "checks": checks}), text);
+    cli.report(json!({"ok": healthy, "jail": jail, "checks": checks}), text);
     Ok(healthy)
 }
 
 /// Chooses afresh, so that a mend takes effect.
-fn try_jail(
-    setting: &Setting,
-    flag: Option<Backend>,
-    findings: &mut Vec<Finding>,
-) -> Option<Walls> {
-    let config = setting.store.config().unwrap_or_default();
+fn try_jail(cli: &CliContext, flag: Option<Backend>, findings: &mut Vec<Finding>) -> Option<Walls> {
+    let config = cli.store.config().unwrap_or_default();
     let wanted = backend::wanted(&config, None, flag);
-    let Probe { failures, walls } = backend::probe(setting.store, &config, &wanted);
+    let Probe { failures, walls } = backend::probe(cli.store, &config, &wanted);
     let level = if walls.is_some() { Level::Warning } else { Level::Problem };
     findings
         .extend(failures.iter().map(|(name, error)| (level, "jail", format!("{name}: {error:#}"))));
     let mut causes = failures.iter().filter_map(|(_, error)| error.downcast_ref::<JailError>());
     if causes.any(JailError::is_about_namespaces) {
-        let profile = apparmor::userns_profile(&setting.machine().install.join("skilljail"));
+        let profile = apparmor::userns_profile(&cli.machine().install.join("skilljail"));
         let text = format!(
             "on Ubuntu, save this as {PROFILE_FILE} and run `sudo apparmor_parser -r {PROFILE_FILE}`; then run doctor again:\n\n{profile}"
         );
@@ -149,7 +145,7 @@ fn try_jail(
         enforcement.refuses.iter().map(|grant| (Level::Warning, "refused", grant.to_string())),
     );
     if flag.is_none() && !config.jail.outer_wall.is_empty() {
-        let Probe { failures, walls } = backend::probe(setting.store, &config, Walls::OUTER);
+        let Probe { failures, walls } = backend::probe(cli.store, &config, Walls::OUTER);
         match walls {
             Some(walls) => {
                 findings.push((Level::Ok, "outer wall", format!("{walls}: a test jail held")))

@@ -11,16 +11,15 @@ use skilljail_store::audit::Event;
 use skilljail_store::lock::Granted;
 
 use crate::arguments;
-use crate::setting::Setting;
+use crate::context::CliContext;
 
-pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
-    let (workspace, grant) =
-        (setting.workspace()?, setting.grant(arguments.kind, &arguments.value)?);
+pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
+    let (workspace, grant) = (cli.workspace()?, cli.grant(arguments.kind, &arguments.value)?);
     let why = arguments.why.as_deref().map(str::trim).filter(|why| !why.is_empty());
     let (mut changed, mut parts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
-    for skill in setting.skills(&arguments.skill)? {
-        let Some(mut lock) = setting.store.lock(&skill)? else { continue };
-        let scope = Scope::new(setting.machine(), &workspace, &skill);
+    for skill in cli.skills(&arguments.skill)? {
+        let Some(mut lock) = cli.store.lock(&skill)? else { continue };
+        let scope = Scope::new(cli.machine(), &workspace, &skill);
         let risk = risk_of(&grant, &lock.manifest_in(workspace.project()), scope)?;
         let mut declare = Vec::new();
         // A preset declares its own classes, and is shown in full.
@@ -75,18 +74,17 @@ pub fn grant(setting: &Setting, arguments: &arguments::Grant) -> Result<bool> {
             indented("Note: ", &notes)
         )
     };
-    if !setting.confirm(arguments.yes, &summary("would be able to"), "Grant it?")? {
+    if !cli.confirm(arguments.yes, &summary("would be able to"), "Grant it?")? {
         return Ok(false);
     }
     for (skill, lock) in &changed {
-        setting
-            .store
-            .audit(setting.session_id())
+        cli.store
+            .audit(cli.session_id())
             .about(&lock.tree_sha256)
             .record(&skill.name, Event::Grant { grant: grant.clone(), lasting: true })?;
-        setting.store.save_lock(skill, lock)?;
+        cli.store.save_lock(skill, lock)?;
     }
-    setting.report(
+    cli.report(
         json!({"skills": names, "grant": grant, "here": arguments.here}),
         summary("may now"),
     );

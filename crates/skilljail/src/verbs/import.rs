@@ -12,7 +12,7 @@ use skilljail_store::approval::{Export, hash};
 use skilljail_store::lock::{Granted, Lock, Standing};
 
 use super::approve::Batch;
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 fn is_sensitive(manifest: &Manifest, risk: &Risk) -> bool {
     risk.needs_typed_approval() || !risk.over_broad.is_empty() || !manifest.declare.is_empty()
@@ -22,20 +22,20 @@ fn is_sensitive(manifest: &Manifest, risk: &Risk) -> bool {
 ///
 /// `is_named` when the user typed the skill's name, and `trusts` when they typed `--trust`.
 pub fn batch(
-    setting: &Setting,
+    cli: &CliContext,
     skills: &[Skill],
     file: &Path,
     is_named: bool,
     trusts: bool,
 ) -> Result<Batch> {
-    let (workspace, mut batch) = (setting.workspace()?, Batch::default());
-    for carried in Export::load(&setting.cwd.join(file))?.approvals {
+    let (workspace, mut batch) = (cli.workspace()?, Batch::default());
+    for carried in Export::load(&cli.cwd.join(file))?.approvals {
         let by_id = skills.iter().find(|skill| skill.id == carried.id);
         let Some(skill) = by_id.or_else(|| skills.iter().find(|skill| skill.name == carried.name))
         else {
             continue;
         };
-        let (name, mut offer) = (word(&skill.name), setting.store.offer(skill, &workspace)?);
+        let (name, mut offer) = (word(&skill.name), cli.store.offer(skill, &workspace)?);
         let mut skip = |reason: String| batch.skipped.push(format!("{}: {reason}", skill.name));
         let changes = offer.lock.files.changes_since(&carried.files);
         if !changes.is_empty() {
@@ -44,7 +44,7 @@ pub fn batch(
         }
         // The summary that a person sees is worked out here, and not taken from the file.
         let risk_of = |manifest: &Manifest| {
-            Policy::resolve(manifest, Scope::new(setting.machine(), &workspace, skill))
+            Policy::resolve(manifest, Scope::new(cli.machine(), &workspace, skill))
                 .map(|policy| policy.risk)
                 .with_context(|| {
                     format!("the approval of {} in {}", skill.name, printable(file.display()))

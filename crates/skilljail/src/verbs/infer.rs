@@ -16,13 +16,13 @@ use skilljail_core::text::printable_whole;
 use skilljail_store::audit::{Decision, Event};
 
 use crate::arguments::Infer;
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 const UNREADABLE: &str = "the draft cannot be read; install SkillJail again";
 
-pub fn infer(setting: &Setting, arguments: &Infer) -> Result<bool> {
-    let (machine, skill) = (setting.machine(), setting.skill(&arguments.skill)?);
-    let observed = if arguments.learn { refused_to(setting, &skill)? } else { Vec::new() };
+pub fn infer(cli: &CliContext, arguments: &Infer) -> Result<bool> {
+    let (machine, skill) = (cli.machine(), cli.skill(&arguments.skill)?);
+    let observed = if arguments.learn { refused_to(cli, &skill)? } else { Vec::new() };
     let task = json!({
         "name": skill.name, "root": skill.root.as_os_str(), "minimal": arguments.minimal,
         "plugin": skill.plugin.as_ref().map(|plugin| plugin.as_os_str()), "observed": observed,
@@ -50,12 +50,12 @@ pub fn infer(setting: &Setting, arguments: &Infer) -> Result<bool> {
     }
     report["skill"] = json!(skill.name);
     report["written"] = json!(arguments.write.then(|| file.to_string_lossy()));
-    setting.report(report, text);
+    cli.report(report, text);
     Ok(true)
 }
 
-fn refused_to(setting: &Setting, skill: &Skill) -> Result<Vec<(Grant, Option<Class>)>> {
-    let entries = setting.store.whole_log()?.entries.into_iter();
+fn refused_to(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<Class>)>> {
+    let entries = cli.store.whole_log()?.entries.into_iter();
     let refusals =
         entries.filter(|entry| entry.skill == skill.name).filter_map(|entry| match entry.event {
             Event::Denial { grant, class, .. } => Some((grant?, class)),

@@ -9,53 +9,53 @@ use skilljail_core::text::listed;
 use skilljail_store::approval::{Offer, indented};
 use skilljail_store::lock::Standing;
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 /// The policy in force for an approved skill, or else the one that approving it would give.
-pub fn policy_of(setting: &Setting, skill: &Skill) -> Result<(Offer, Policy)> {
-    let workspace = setting.workspace()?;
-    let mut offer = setting.store.offer(skill, &workspace)?;
+pub fn policy_of(cli: &CliContext, skill: &Skill) -> Result<(Offer, Policy)> {
+    let workspace = cli.workspace()?;
+    let mut offer = cli.store.offer(skill, &workspace)?;
     if let Standing::Approved(lock) = &offer.standing {
         offer.lock = lock.clone();
     }
     let policy = Policy::resolve_approved(
         &offer.lock.manifest_in(workspace.project()),
-        Scope::new(setting.machine(), &workspace, skill),
+        Scope::new(cli.machine(), &workspace, skill),
     )?;
     Ok((offer, policy))
 }
 
-pub fn check(setting: &Setting, text: &str, strict: bool) -> Result<bool> {
-    let skill = setting.skill(text)?;
-    let (offer, policy) = policy_of(setting, &skill)?;
-    let source = skill.manifest(setting.machine())?.map(|written| written.file);
+pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {
+    let skill = cli.skill(text)?;
+    let (offer, policy) = policy_of(cli, &skill)?;
+    let source = skill.manifest(cli.machine())?.map(|written| written.file);
     let origin = source
         .as_ref()
         .map_or("It has no manifest, so it gets `uses: [workspace]`.".into(), |file| {
-            format!("Its manifest, in {}, is valid.", setting.machine().show(file))
+            format!("Its manifest, in {}, is valid.", cli.machine().show(file))
         });
     let passes = !strict || policy.risk.over_broad.is_empty();
     let report = json!({
         "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
-        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(setting.machine()),
+        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.machine()),
     });
     let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
-    setting.report(
+    cli.report(
         report,
         format!("{}{broad}{origin} The skill is {}.", offer.summary(), offer.standing.name()),
     );
     Ok(passes)
 }
 
-pub fn compose(setting: &Setting, texts: &[String], strict: bool) -> Result<bool> {
-    let strict = strict || setting.store.config()?.strict;
+pub fn compose(cli: &CliContext, texts: &[String], strict: bool) -> Result<bool> {
+    let strict = strict || cli.store.config()?.strict;
     let (mut findings, mut flows, mut previous) = (Vec::new(), Vec::new(), None);
     for text in texts {
-        let skill = setting.skill(text)?;
+        let skill = cli.skill(text)?;
         let mut deny = |rule, message| {
             findings.push(Finding { rule, action: Action::Deny, message, key: String::new() })
         };
-        let (offer, policy) = match policy_of(setting, &skill) {
+        let (offer, policy) = match policy_of(cli, &skill) {
             Ok(resolved) => resolved,
             Err(error) => {
                 let message = format!("{error:#}");
@@ -95,7 +95,7 @@ pub fn compose(setting: &Setting, texts: &[String], strict: bool) -> Result<bool
         )
     };
     let text: String = findings.iter().map(line).collect();
-    setting.report(
+    cli.report(
         json!({"ok": passes, "findings": findings}),
         if text.is_empty() { "No rule objects to this order." } else { &text },
     );

@@ -14,7 +14,7 @@ use skilljail_core::settings::Settings;
 use skilljail_core::text::listed;
 
 use super::hook_entries;
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 const HOOKS: &str = include_str!("../../../../hooks/hooks.json");
 const LAUNCHER: (&str, &str) = ("hooks/launch", include_str!("../../../../hooks/launch"));
@@ -35,8 +35,8 @@ pub fn check_binaries(machine: &Machine) -> Result<()> {
     Ok(())
 }
 
-pub fn install(setting: &Setting) -> Result<bool> {
-    let machine = setting.machine();
+pub fn install(cli: &CliContext) -> Result<bool> {
+    let machine = cli.machine();
     check_binaries(machine)?;
     if Settings::of_user(machine).enables_plugin() {
         eprintln!(
@@ -69,19 +69,19 @@ pub fn install(setting: &Setting) -> Result<bool> {
     } else {
         "SkillJail's hooks are already in {}."
     };
-    edit.apply(setting, outcome)?;
+    edit.apply(cli, outcome)?;
     Ok(true)
 }
 
-pub fn uninstall(setting: &Setting) -> Result<bool> {
-    let machine = setting.machine();
+pub fn uninstall(cli: &CliContext) -> Result<bool> {
+    let machine = cli.machine();
     let edit = Edit::of_settings(machine, &json!({}))?;
     let outcome = if edit.changes() {
         "SkillJail's hooks are out of {}. Skills will run with no jail; your approvals are kept."
     } else {
         "There are no hooks of SkillJail's in {}."
     };
-    edit.apply(setting, outcome)?;
+    edit.apply(cli, outcome)?;
 
     let (own, link) = (machine.standalone(), machine.claude.join(COMMAND.0));
     let files = [own.join(LAUNCHER.0), own.join(COMMAND.0)];
@@ -140,16 +140,16 @@ impl Edit {
     }
 
     /// `outcome` has `{}` for the file's name.
-    fn apply(&self, setting: &Setting, outcome: &str) -> Result<()> {
-        let shown = setting.machine().show(&self.file);
+    fn apply(&self, cli: &CliContext, outcome: &str) -> Result<()> {
+        let shown = cli.machine().show(&self.file);
         if self.changes() {
             ensure!(read(&self.file)? == self.before, "{shown} has just changed; try again");
             let mode = self.file.metadata().map_or(0o600, |file| file.mode());
             replace(&self.file, &self.after, mode)
-                .with_context(|| cannot_write(setting.machine(), &self.file))?;
+                .with_context(|| cannot_write(cli.machine(), &self.file))?;
         }
         let report = json!({"settings": self.file.to_string_lossy(), "changed": self.changes()});
-        setting.report(report, outcome.replacen("{}", &shown, 1));
+        cli.report(report, outcome.replacen("{}", &shown, 1));
         Ok(())
     }
 }

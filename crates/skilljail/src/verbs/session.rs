@@ -12,11 +12,11 @@ use skilljail_store::ledger::{Effect, InPlay, Ledger};
 use skilljail_store::lock::Standing;
 use skilljail_store::state::State;
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 /// A skill's state in one word, and what more there is to say.
-fn state_of(setting: &Setting, skill: &Skill) -> Result<(&'static str, String)> {
-    let standing = setting.store.standing(skill, &Digest::of(skill)?)?;
+fn state_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)> {
+    let standing = cli.store.standing(skill, &Digest::of(skill)?)?;
     let detail = match &standing {
         Standing::Unapproved => String::new(),
         Standing::Changed(_, changes) => listed(changes, 3),
@@ -28,12 +28,12 @@ fn state_of(setting: &Setting, skill: &Skill) -> Result<(&'static str, String)> 
     Ok((standing.name(), detail))
 }
 
-pub fn status(setting: &Setting) -> Result<bool> {
-    let (installed, mut text, mut skills) = (setting.installed(), String::new(), Vec::new());
+pub fn status(cli: &CliContext) -> Result<bool> {
+    let (installed, mut text, mut skills) = (cli.installed(), String::new(), Vec::new());
     let width = installed.iter().map(|skill| skill.name.chars().count()).max().unwrap_or(0).min(40);
     for skill in &installed {
         let (state, detail) =
-            state_of(setting, skill).unwrap_or_else(|error| ("broken", printable(error)));
+            state_of(cli, skill).unwrap_or_else(|error| ("broken", printable(error)));
         writeln!(text, "{}", format!("{:<width$}  {state:<10}  {detail}", skill.name).trim_end())?;
         skills.push(json!({"name": skill.name, "id": skill.id, "path": skill.root, "state": state, "detail": detail}));
     }
@@ -42,10 +42,9 @@ pub fn status(setting: &Setting) -> Result<bool> {
     }
 
     let (mut in_play, mut sessions) = (Vec::new(), Vec::new());
-    for session in
-        setting.session.clone().map_or_else(|| setting.store.sessions(), |session| vec![session])
+    for session in cli.session.clone().map_or_else(|| cli.store.sessions(), |session| vec![session])
     {
-        let ledger = if setting.session.is_some() {
+        let ledger = if cli.session.is_some() {
             session.read()?
         } else {
             session.read().unwrap_or_default()
@@ -53,10 +52,10 @@ pub fn status(setting: &Setting) -> Result<bool> {
         // A disconnected session has jails until its grace runs out.
         let is_live = ledger.client.is_running()
             || session.grace_left(&ledger).is_some_and(|left| !left.is_zero());
-        if setting.session.is_none() && (!is_live || ledger.skills.is_empty()) {
+        if cli.session.is_none() && (!is_live || ledger.skills.is_empty()) {
             continue;
         }
-        let place = if setting.session.is_some() {
+        let place = if cli.session.is_some() {
             "this session".into()
         } else {
             format!("session {}", session.id)
@@ -78,16 +77,16 @@ pub fn status(setting: &Setting) -> Result<bool> {
         }
         sessions.push(json!({"id": session.id, "state": ledger.state, "locked_minutes": locked}));
     }
-    let warnings = setting.catalog().warnings();
-    setting.report(
+    let warnings = cli.catalog().warnings();
+    cli.report(
         json!({"skills": skills, "in_play": in_play, "sessions": sessions, "warnings": warnings}),
         text + &indented("Warning: ", &warnings),
     );
     Ok(true)
 }
 
-pub fn release(setting: &Setting) -> Result<bool> {
-    let session = setting.require_session()?;
+pub fn release(cli: &CliContext) -> Result<bool> {
+    let session = cli.require_session()?;
     let names = session.update(|ledger| {
         if matches!(ledger.state, State::Paused | State::Disconnected) {
             return anyhow::Ok(Err(ledger.state));
@@ -99,34 +98,34 @@ pub fn release(setting: &Setting) -> Result<bool> {
     })?;
     let names = match names {
         Ok(names) => names,
-        Err(state) => return Ok(refuse(setting, state, "released")),
+        Err(state) => return Ok(refuse(cli, state, "released")),
     };
     let text = if names.is_empty() {
         "No skill is in play.".into()
     } else {
         format!("Released: {}. Claude is no longer jailed.", listed(&names, 8))
     };
-    setting.report(json!({"released": names}), text);
+    cli.report(json!({"released": names}), text);
     Ok(true)
 }
 
-pub fn pause(setting: &Setting) -> Result<bool> {
+pub fn pause(cli: &CliContext) -> Result<bool> {
     let text = "Paused. Every jailed process is frozen, and no tool runs until /skilljail resume.";
-    transit(setting, State::Paused, "paused", text)
+    transit(cli, State::Paused, "paused", text)
 }
 
-pub fn resume(setting: &Setting) -> Result<bool> {
-    transit(setting, State::Active, "resumed", "Resumed. Claude is still jailed.")
+pub fn resume(cli: &CliContext) -> Result<bool> {
+    transit(cli, State::Active, "resumed", "Resumed. Claude is still jailed.")
 }
 
-pub fn abort(setting: &Setting) -> Result<bool> {
+pub fn abort(cli: &CliContext) -> Result<bool> {
     let text =
         "Aborted. Every jailed process was killed, and no tool runs until /skilljail release.";
-    transit(setting, State::Aborted, "aborted", text)
+    transit(cli, State::Aborted, "aborted", text)
 }
 
-fn transit(setting: &Setting, to: State, done: &str, text: &str) -> Result<bool> {
-    let session = setting.require_session()?;
+fn transit(cli: &CliContext, to: State, done: &str, text: &str) -> Result<bool> {
+    let session = cli.require_session()?;
     // The other ways to `active` are a skill's and a client's.
     let is_allowed = |ledger: &Ledger| {
         ledger.state.may_become(to) && (to != State::Active || ledger.state == State::Paused)
@@ -144,13 +143,13 @@ fn transit(setting: &Setting, to: State, done: &str, text: &str) -> Result<bool>
         })?
     };
     if let Some(state) = refused {
-        return Ok(refuse(setting, state, done));
+        return Ok(refuse(cli, state, done));
     }
-    setting.report(json!({"session": session.id, "state": to}), text);
+    cli.report(json!({"session": session.id, "state": to}), text);
     Ok(true)
 }
 
-fn refuse(setting: &Setting, state: State, done: &str) -> bool {
+fn refuse(cli: &CliContext, state: State, done: &str) -> bool {
     let way_on = match state {
         State::Pending => " No skill is in play.",
         State::Paused => " Resume or abort it first.",
@@ -162,14 +161,13 @@ fn refuse(setting: &Setting, state: State, done: &str) -> bool {
     } else {
         format!("This session is {state}, so it cannot be {done}.{way_on}")
     };
-    setting.report(json!({"session": setting.session_id(), "state": state, "error": text}), &text);
+    cli.report(json!({"session": cli.session_id(), "state": state, "error": text}), &text);
     false
 }
 
-pub fn develop(setting: &Setting, text: &str) -> Result<bool> {
-    let (session, skill, workspace) =
-        (setting.require_session()?, setting.skill(text)?, setting.workspace()?);
-    let offer = setting.store.offer(&skill, &workspace)?;
+pub fn develop(cli: &CliContext, text: &str) -> Result<bool> {
+    let (session, skill, workspace) = (cli.require_session()?, cli.skill(text)?, cli.workspace()?);
+    let offer = cli.store.offer(&skill, &workspace)?;
     session.update(|ledger| {
         ledger.in_development.retain(|(id, _)| *id != skill.id);
         ledger.in_development.push((skill.id.clone(), offer.lock.manifest_in(workspace.project())));
@@ -187,8 +185,8 @@ pub fn develop(setting: &Setting, text: &str) -> Result<bool> {
     let abilities = indented("  - ", &offer.abilities());
     let text = format!(
         "For this session, {} can be edited. It stays jailed, and whatever its manifest becomes it can only:\n{abilities}",
-        setting.machine().show(&skill.root)
+        cli.machine().show(&skill.root)
     );
-    setting.report(json!({"skill": skill.name, "path": skill.root}), text);
+    cli.report(json!({"skill": skill.name, "path": skill.root}), text);
     Ok(true)
 }

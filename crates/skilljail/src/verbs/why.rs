@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use skilljail_core::machine::{Env, Machine};
+use skilljail_core::machine::Env;
 use skilljail_core::manifest::GrantKind;
 use skilljail_core::net::{Host, RequestPath};
 use skilljail_core::path::CanonicalPath;
@@ -14,15 +14,15 @@ use skilljail_core::text::printable;
 use skilljail_store::lock::Standing;
 
 use super::inspect::policy_of;
-use crate::secret_source::Source;
-use crate::setting::Setting;
+use crate::context::CliContext;
+use skilljail_runner::secret_source::Source;
 
 /// The reason for a yes, or for a no.
 type Verdict = Result<String, String>;
 
-pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Result<bool> {
-    let (machine, skill) = (setting.machine(), setting.skill(text)?);
-    let (offer, policy) = policy_of(setting, &skill)?;
+pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result<bool> {
+    let (machine, skill) = (cli.machine(), cli.skill(text)?);
+    let (offer, policy) = policy_of(cli, &skill)?;
     let path = |written: &str| {
         let (first, rest) = written.split_once('/').unwrap_or((written, ""));
         let anchor: &Path = match first {
@@ -32,7 +32,7 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
             "$HOME" => &machine.home,
             "$TMP" => return Ok(CanonicalPath::assume(Path::new(TMP).join(rest))),
             "$DATA" => return Ok(CanonicalPath::assume(Path::new(DATA).join(rest))),
-            _ => return Ok(CanonicalPath::resolve(&setting.cwd.join(machine.expand(written)))?),
+            _ => return Ok(CanonicalPath::resolve(&cli.cwd.join(machine.expand(written)))?),
         };
         anyhow::Ok(CanonicalPath::resolve(&anchor.join(rest.trim_start_matches('/')))?)
     };
@@ -54,7 +54,7 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
                 .map_err(|refusal| files.why(&path, &refusal).reason)
         }
         GrantKind::Net => of_destination(&policy, value)?,
-        GrantKind::Secret => of_secret(machine, &policy, value)?,
+        GrantKind::Secret => of_secret(cli, &policy, value)?,
         GrantKind::Env if policy.secrets.iter().any(|secret| secret.name == value) => {
             Err("it is in env.secret, so the jail sees only a placeholder".into())
         }
@@ -90,7 +90,7 @@ pub fn why(setting: &Setting, text: &str, kind: GrantKind, value: &str) -> Resul
         format!("\nThat is once it is approved; it is now {}.", offer.standing.name())
     };
     let report = json!({"skill": skill.name, "state": offer.standing.name(), "allowed": verdict.is_ok(), "reason": reason});
-    setting.report(
+    cli.report(
         report,
         format!("{} {answer} {kind} {} ({reason}).{caveat}", skill.name, printable(value)),
     );
@@ -122,7 +122,7 @@ fn of_destination(policy: &Policy, value: &str) -> Result<Verdict> {
 }
 
 /// `NAME` or `NAME@HOST`. No command is run for the answer.
-fn of_secret(machine: &Machine, policy: &Policy, value: &str) -> Result<Verdict> {
+fn of_secret(cli: &CliContext, policy: &Policy, value: &str) -> Result<Verdict> {
     let (name, place) =
         value.split_once('@').map_or((value, None), |(name, place)| (name, Some(place)));
     let Some(secret) = policy.secrets.iter().find(|secret| secret.name == name) else {
@@ -138,7 +138,8 @@ fn of_secret(machine: &Machine, policy: &Policy, value: &str) -> Result<Verdict>
             return Ok(Err(refusal.to_string()));
         }
     }
-    let source = Source::of(machine, policy, name)?;
+    let machine = cli.machine();
+    let source = Source::of(machine, &cli.store.config()?, policy, name)?;
     let source = source.map_or_else(|| Source::mend(machine, name), |source| source.in_words());
     Ok(Ok(format!("it is in env.secret, for {hosts}; {source}")))
 }

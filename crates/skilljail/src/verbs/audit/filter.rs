@@ -6,7 +6,7 @@ use clap::Args;
 use skilljail_core::manifest::parse_duration;
 use skilljail_store::audit::Entry;
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 #[derive(Args)]
 pub struct Filter {
@@ -59,10 +59,9 @@ fn holds(value: &serde_json::Value, text: &str) -> bool {
 }
 
 impl Filter {
-    pub fn apply(&self, setting: &Setting, mut entries: Vec<Entry>) -> Vec<Entry> {
+    pub fn apply(&self, cli: &CliContext, mut entries: Vec<Entry>) -> Vec<Entry> {
         // A skill that has since been removed is still known to the log by its name.
-        let name_of =
-            |text: &String| setting.skill(text).map_or_else(|_| text.clone(), |it| it.name);
+        let name_of = |text: &String| cli.skill(text).map_or_else(|_| text.clone(), |it| it.name);
         let (skill, text) =
             (self.skill.as_ref().map(name_of), self.grep.as_deref().map(str::to_lowercase));
         entries.retain(|Entry { ts, skill: name, event, .. }| {

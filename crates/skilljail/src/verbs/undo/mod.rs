@@ -12,7 +12,7 @@ use skilljail_core::text::word;
 use skilljail_store::audit::Event;
 use skilljail_store::undo::{Activation, Item, Verdict};
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 use report::Report;
 
 #[cfg(target_os = "linux")]
@@ -34,10 +34,10 @@ pub struct Undo {
     yes: bool,
 }
 
-pub fn undo(setting: &Setting, arguments: &Undo) -> Result<bool> {
-    setting.store.forget_old_changes();
-    let project = setting.workspace()?.project().clone();
-    let (mut here, elsewhere): (Vec<_>, _) = of_skill(setting, arguments.skill.as_deref())?
+pub fn undo(cli: &CliContext, arguments: &Undo) -> Result<bool> {
+    cli.store.forget_old_changes();
+    let project = cli.workspace()?.project().clone();
+    let (mut here, elsewhere): (Vec<_>, _) = of_skill(cli, arguments.skill.as_deref())?
         .into_iter()
         .partition(|one| one.header.project.0 == *project);
     // One that cannot be read is kept, so that it is reported and not passed over.
@@ -49,44 +49,44 @@ pub fn undo(setting: &Setting, arguments: &Undo) -> Result<bool> {
             "no activation {} is kept for this project; `skilljail undo` lists those that are",
             word(id)
         );
-    } else if let (None, Some(session)) = (&arguments.skill, setting.session_id()) {
+    } else if let (None, Some(session)) = (&arguments.skill, cli.session_id()) {
         here.sort_by_key(|one| one.header.session.as_deref() != Some(session));
     }
     let Some((activation, others)) = here.split_first() else {
-        return report_nothing(setting, &elsewhere).map(|()| true);
+        return report_nothing(cli, &elsewhere).map(|()| true);
     };
-    let report = Report { setting, project: &project, activation, others };
+    let report = Report { cli, project: &project, activation, others };
     if !arguments.yes {
         let items = activation.preview(HAS_WRITER)?;
         let shown = report.text(&items, "Undo would put back");
         if items.iter().all(|item| item.verdict != Verdict::PutBack) {
-            setting.report(report.json(&items, false), shown);
+            cli.report(report.json(&items, false), shown);
             return Ok(is_whole(&items));
         }
-        if !setting.confirm(false, &shown, "Undo it?")? {
-            setting.report(report.json(&items, false), "");
+        if !cli.confirm(false, &shown, "Undo it?")? {
+            cli.report(report.json(&items, false), "");
             return Ok(false);
         }
     }
-    let items = activation.undo(setting.store, HAS_WRITER)?;
-    setting.report(report.json(&items, true), report.text(&items, "Put back"));
+    let items = activation.undo(cli.store, HAS_WRITER)?;
+    cli.report(report.json(&items, true), report.text(&items, "Put back"));
     let restored = items.iter().filter(|item| item.verdict == Verdict::PutBack).count();
     if restored > 0 {
         let event = Event::Undo { restored, left: items.len() - restored };
-        setting.store.audit(setting.session_id()).record(&activation.header.skill, event)?;
+        cli.store.audit(cli.session_id()).record(&activation.header.skill, event)?;
     }
     Ok(is_whole(&items))
 }
 
-fn report_nothing(setting: &Setting, elsewhere: &[Activation]) -> Result<()> {
+fn report_nothing(cli: &CliContext, elsewhere: &[Activation]) -> Result<()> {
     let mut text = "There is nothing to undo in this project.".to_owned();
-    if !setting.store.config()?.undo.enabled {
+    if !cli.store.config()?.undo.enabled {
         text += " Undo is turned off in config.toml.";
     } else if let Some(other) = elsewhere.first() {
         text +=
             &format!(" For another, give --workspace {}", word(other.header.project.0.display()));
     }
-    setting.report(json!({"undone": false, "changes": [], "others": []}), text);
+    cli.report(json!({"undone": false, "changes": [], "others": []}), text);
     Ok(())
 }
 
@@ -95,13 +95,13 @@ fn is_whole(items: &[Item]) -> bool {
 }
 
 /// A skill that did harm may well have been removed, so its journals also answer to its name and path.
-fn of_skill(setting: &Setting, text: Option<&str>) -> Result<Vec<Activation>> {
-    let mut activations = setting.store.activations();
+fn of_skill(cli: &CliContext, text: Option<&str>) -> Result<Vec<Activation>> {
+    let mut activations = cli.store.activations();
     let Some(text) = text else { return Ok(activations) };
-    match setting.skill(text) {
+    match cli.skill(text) {
         Ok(skill) => activations.retain(|one| one.header.skill_id == skill.id),
         Err(unknown) => {
-            let path = CanonicalPath::resolve(&setting.cwd.join(text))?;
+            let path = CanonicalPath::resolve(&cli.cwd.join(text))?;
             activations.retain(|one| {
                 one.header.skill == text || *path == *Path::new(&one.header.skill_id)
             });

@@ -8,14 +8,14 @@ use skilljail_core::journal::Header;
 use skilljail_core::text::printable;
 use skilljail_store::undo::{Action, Activation, Item, Verdict};
 
-use crate::setting::Setting;
+use crate::context::CliContext;
 
 /// The text shows this many lines under each heading. `--json` has them all.
 const MAX_SHOWN: usize = 100;
 const MAX_OTHERS: usize = 3;
 
 pub struct Report<'a> {
-    pub setting: &'a Setting<'a>,
+    pub cli: &'a CliContext<'a>,
     pub project: &'a Path,
     pub activation: &'a Activation,
     pub others: &'a [Activation],
@@ -133,7 +133,7 @@ impl Report<'_> {
     fn show(&self, path: &Path) -> String {
         match path.strip_prefix(self.project) {
             Ok(rest) if rest.iter().next().is_some() => printable(rest.display()),
-            _ => self.setting.machine().show(path),
+            _ => self.cli.machine().show(path),
         }
     }
 }

@@ -12,6 +12,7 @@ use skilljail_core::net::{HostRule, NetPolicy};
 use skilljail_core::policy::Policy;
 use skilljail_core::policy::system::PROVIDED;
 use skilljail_proxy::{Credential, Egress, Inspection, Record, Roots, Token, Upstream};
+use skilljail_store::config::Config;
 
 use crate::secret_source::Source;
 
@@ -50,7 +51,12 @@ pub struct Network {
 impl Network {
     /// Makes a certificate authority only if a secret or a narrowed rule needs one. It starts no
     /// thread and no program.
-    pub fn prepare(machine: &Machine, policy: &Policy, has_own_loopback: bool) -> Result<Self> {
+    pub fn prepare(
+        machine: &Machine,
+        config: &Config,
+        policy: &Policy,
+        has_own_loopback: bool,
+    ) -> Result<Self> {
         let rules = policy.net.rules();
         let upstream = Upstream::from_env(|name| {
             machine.var(name).filter(|_| !rules.is_empty()).map(String::from)
@@ -58,7 +64,7 @@ impl Network {
 
         let (mut credentials, mut unset) = (Vec::new(), Vec::new());
         for secret in &policy.secrets {
-            let Some(source) = Source::of(machine, policy, &secret.name)? else {
+            let Some(source) = Source::of(machine, config, policy, &secret.name)? else {
                 unset.push(secret);
                 continue;
             };

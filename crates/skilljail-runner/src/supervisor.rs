@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::Instant;
 use std::{io, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
@@ -29,11 +29,12 @@ use skilljail_jail::{
 use skilljail_proxy::{Entrance, Handover, Record};
 use skilljail_store::Store;
 use skilljail_store::audit::{self, Audit, Decision};
+use skilljail_store::config::Config;
 
 use super::backend::{self, Choice};
 use super::changes::{Changes, Snapshot};
 use super::egress::Network;
-use super::limits::{Delay, Warden};
+use super::limits::{Delay, ResourceMonitor};
 use super::protected::ProtectedWrites;
 use super::sweep::{Sweeper, Swept};
 use super::{explain, skill_copy};
@@ -60,9 +61,20 @@ pub enum User<'a> {
     FileTools,
 }
 
+/// What a jail is started with, beside its policy.
+pub struct Launch<'a> {
+    pub store: Store<'a>,
+    pub config: &'a Config,
+    pub skill: &'a Skill,
+    pub storage: Storage,
+    pub audit: Audit,
+    pub backend: Choice,
+    pub user: User<'a>,
+}
+
 pub struct Supervisor {
     jail: Jail,
-    pub warden: Arc<Warden>,
+    pub warden: Arc<ResourceMonitor>,
     pub skill: Skill,
     policy: Policy,
     machine: Machine,
@@ -90,15 +102,9 @@ pub struct Running {
 
 impl Supervisor {
     /// Must be called before this process has made a thread, and followed by [`Self::attend`].
-    pub fn start(
-        machine: &Machine,
-        skill: &Skill,
-        policy: Policy,
-        mut storage: Storage,
-        audit: Audit,
-        Choice { walls, note, groundwork }: Choice,
-        user: User,
-    ) -> Result<(Arc<Self>, Events)> {
+    pub fn start(policy: Policy, launch: Launch) -> Result<(Arc<Self>, Events)> {
+        let Launch { store, config, skill, mut storage, audit, backend, user } = launch;
+        let (machine, Choice { walls, note }) = (store.machine, backend);
         let (session, drafting) = match user {
             User::Session(id) => (Some(id), Drafting::Everything),
             User::Shell => (None, Drafting::Rewrites),
@@ -116,7 +122,7 @@ impl Supervisor {
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let hidden: Vec<_> = secrets.chain(policy.env.clone()).collect();
         let audit = audit.hiding(&hidden, &machine.env);
-        let mut network = Network::prepare(machine, &policy, walls.has_namespaces())?;
+        let mut network = Network::prepare(machine, config, &policy, walls.has_namespaces())?;
         let allowance = Store { machine }.allowance(policy.limits)?;
         let mut plan = Plan::new(&policy, machine, storage, walls)?;
         (plan.reports_changes, plan.drafting) = (true, drafting);
@@ -124,8 +130,9 @@ impl Supervisor {
             session.map(|id| Store { machine }.session(id).map(|it| it.pins_file())).transpose()?;
         plan.provided.append(&mut network.provided);
         network.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
-        let (jail, events) = groundwork.build(&plan)?;
-        let warden = Warden::new(jail.keeper(), allowance, &plan, &skill.name, audit.clone());
+        let (jail, events) = Jail::start(&plan)?;
+        let warden =
+            ResourceMonitor::new(jail.keeper(), allowance, &plan, &skill.name, audit.clone());
         let supervisor = Arc::new(Self {
             jail,
             warden,
@@ -304,10 +311,6 @@ impl Supervisor {
         Ok(ready.inspect_err(|_| backend::forget(Store { machine: &self.machine }))?)
     }
 
-    pub fn is_native(&self) -> bool {
-        self.jail.walls().is_native()
-    }
-
     /// What the user should know of a jail that is weaker than the best, after a command.
     pub fn notes_on_walls(&self, has_failed_unexplained: bool) -> Vec<String> {
         let walls = self.jail.walls();
@@ -386,7 +389,7 @@ impl Supervisor {
     }
 
     pub fn begin(&self, job: Job, streams: [BorrowedFd; 3], is_last: bool) -> Result<Running> {
-        super::check_streams(&streams)?;
+        check_streams(&streams)?;
         let name = Path::new(job.arguments.first().context("no program was given")?);
         let program = self.find(name, Path::new(&job.cwd))?;
         // A folder that the skill cannot see is no place to start in.
@@ -490,4 +493,17 @@ impl Supervisor {
         self.sweeper.iter().for_each(|sweeper| held(sweeper).note_idle(None));
         self.sweep();
     }
+}
+
+/// A directory's file descriptor would let `openat` reach outside the jail's view.
+fn check_streams(streams: &[BorrowedFd]) -> Result<()> {
+    let is_directory = |stream| {
+        rustix::fs::fstat(stream)
+            .is_ok_and(|stat| rustix::fs::FileType::from_raw_mode(stat.st_mode).is_dir())
+    };
+    ensure!(
+        !streams.iter().any(is_directory),
+        "a standard stream is a folder; redirect it from a file"
+    );
+    Ok(())
 }

@@ -14,7 +14,7 @@ use skilljail_core::policy::{Access, Policy};
 use skilljail_core::programs::is_program;
 use skilljail_core::text::printable;
 use skilljail_proxy::MAX_SECRET_BYTES;
-use skilljail_store::Store;
+use skilljail_store::config::Config;
 
 /// A password manager may have to ask its owner first.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -34,11 +34,16 @@ pub struct Recipe {
 }
 
 impl Source {
-    pub fn of(machine: &Machine, policy: &Policy, name: &str) -> Result<Option<Self>> {
+    pub fn of(
+        machine: &Machine,
+        config: &Config,
+        policy: &Policy,
+        name: &str,
+    ) -> Result<Option<Self>> {
         if let Some(value) = machine.var(name) {
             return Ok(Some(Self::Variable(value.into())));
         }
-        let Some(setting) = Store::open(machine)?.config()?.secrets.remove(name) else {
+        let Some(setting) = config.secrets.get(name) else {
             return Ok(None);
         };
         let Some(words) = shlex::split(&setting.command).filter(|words| !words.is_empty()) else {

@@ -42,7 +42,7 @@ const BRIEF: Duration = Duration::from_millis(20);
 /// How long init has to report the commands that were killed, before it is killed too.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
-pub struct Warden {
+pub struct ResourceMonitor {
     skill: String,
     audit: Audit,
     /// Otherwise the kernel would count all of the user's processes against the jail's rlimit.
@@ -66,7 +66,7 @@ fn hurry() -> Option<i32> {
     (is_needed && setpriority_process(None, -20).is_ok()).then_some(before)
 }
 
-impl Warden {
+impl ResourceMonitor {
     /// `keeper` is a child of this process.
     pub fn new(
         keeper: i32,

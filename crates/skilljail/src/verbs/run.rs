@@ -17,21 +17,19 @@ use skilljail_jail::Storage;
 use skilljail_store::audit::Event;
 use skilljail_store::lock::Standing;
 
-use super::backend::{self, Wish};
-use super::supervisor::{Job, Supervisor, User};
-use crate::setting::Setting;
+use crate::context::CliContext;
+use skilljail_runner::backend::{self, BackendOptions};
+use skilljail_runner::{Job, Launch, Supervisor, User};
 
 pub fn run(
-    setting: &Setting,
+    cli: &CliContext,
     skill: &str,
     yes: bool,
-    wish: Wish,
+    options: BackendOptions,
     arguments: Vec<OsString>,
 ) -> Result<u8> {
-    let (machine, store) = (setting.machine(), setting.store);
-    // The namespaces are made while the skill is found and checked. Nothing runs in them before that.
-    let foreseen = backend::foresee(store, wish);
-    let (name, skill, workspace) = (word(skill), setting.skill(skill)?, setting.workspace()?);
+    let (machine, store) = (cli.machine(), cli.store);
+    let (name, skill, workspace) = (word(skill), cli.skill(skill)?, cli.workspace()?);
     let lock = match store.standing(&skill, &Digest::of(&skill)?)? {
         Standing::Approved(lock) => lock,
         Standing::Unapproved if yes => store.offer(&skill, &workspace)?.lock,
@@ -52,29 +50,35 @@ pub fn run(
             .collect::<Vec<_>>()
             .join(" "),
     );
-    let audit = store.audit(setting.session_id()).about(&lock.tree_sha256);
+    let audit = store.audit(cli.session_id()).about(&lock.tree_sha256);
     if lock.trusted {
-        drop(foreseen);
         audit.record(&skill.name, Event::Start { command: label.clone(), trusted: true })?;
         return Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
             .with_context(|| format!("cannot start `{label}`"));
     }
 
-    let choice = foreseen.map_or_else(|| backend::choose(store, &skill, wish), Ok)?;
+    let config = &store.config()?;
+    let backend = backend::choose(store, config, &skill, options)?;
     let policy = Policy::resolve_approved(
         &lock.manifest_in(workspace.project()),
         Scope::new(machine, &workspace, &skill),
     )?;
     let storage = Storage { tmp: None, data: Some(store.data_folder(&skill)), skill_copy: None };
-    let (supervisor, events) =
-        Supervisor::start(machine, &skill, policy, storage, audit, choice, User::Shell)?;
-    let job = Job { arguments, env: machine.env.clone(), cwd: setting.cwd.clone().into(), label };
+    let (supervisor, events) = Supervisor::start(
+        policy,
+        Launch { store, config, skill: &skill, storage, audit, backend, user: User::Shell },
+    )?;
+    let job = Job { arguments, env: machine.env.clone(), cwd: cli.cwd.clone().into(), label };
     // The command is queued first, so that all the rest happens while the jail is being built.
     let running = supervisor.begin(job, [stdin(), stdout(), stderr()], true);
     let status = (|| {
         let (reader, writer) = UnixStream::pair()?;
-        let mut signals =
-            SignalDelivery::with_pipe(reader.try_clone()?, writer, SignalOnly, super::FORWARDED)?;
+        let mut signals = SignalDelivery::with_pipe(
+            reader.try_clone()?,
+            writer,
+            SignalOnly,
+            crate::jailed::FORWARDED_SIGNALS,
+        )?;
         let (listeners, running) = (supervisor.ready(&events)?, running?);
         supervisor.attend(&events, listeners, Some(reader.as_fd()), || {
             signals.pending().for_each(|signal| supervisor.signal(running.id, signal));
@@ -82,9 +86,7 @@ pub fn run(
         });
         supervisor.finish(running)
     })();
-    if status.is_err() || !supervisor.is_native() || supervisor.sweeps() {
-        supervisor.stop();
-    }
+    supervisor.stop();
     // A folder is called by its name in the line, and by what was typed in the command that it suggests.
     let notes: Vec<_> = supervisor
         .take_denials()
@@ -93,10 +95,9 @@ pub fn run(
         .chain(supervisor.take_notes_on_protected())
         .chain(supervisor.changes.take_notes())
         .collect();
-    super::print_notes(&notes);
-    super::print_notes(&supervisor.notes_on_walls(!matches!(status, Ok(0)) && notes.is_empty()));
-    // Nothing is alive in the jail by now, so its namespaces are left to come down by themselves.
-    supervisor.warden.retire(|| ());
-    std::mem::forget(supervisor);
+    crate::jailed::print_notes(&notes);
+    crate::jailed::print_notes(
+        &supervisor.notes_on_walls(!matches!(status, Ok(0)) && notes.is_empty()),
+    );
     status
 }

@@ -1,13 +1,11 @@
 //! A session's supervisor as a process: it takes commands on a socket until the session ends.
 
-use std::io::{Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::{Command, Stdio};
+use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::{Deserialize, Serialize};
 use skilljail_core::manifest::Limits;
@@ -17,16 +15,15 @@ use skilljail_store::force::Force;
 use skilljail_store::session::Session;
 use skilljail_store::state::State;
 
-use super::presence::Presence;
-use super::supervisor::{Job, Supervisor, User};
+use super::client_liveness::Presence;
+use super::supervisor::{Job, Launch, Supervisor, User};
 
 /// How long a supervisor with no client to watch waits for its next command.
 const IDLE: Duration = Duration::from_secs(30 * 60);
-const READY: &str = "ready";
 
 /// All that a jail is built from. A supervisor serves only commands that want the same.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Assignment {
+pub struct JailSpec {
     pub skill: Skill,
     pub force: Force,
     pub roots: Vec<std::path::PathBuf>,
@@ -35,10 +32,10 @@ pub struct Assignment {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Ask {
+pub enum Request {
     /// `written` is what the skill has written in this session so far.
     Run {
-        assignment: Box<Assignment>,
+        spec: Box<JailSpec>,
         job: Job,
         written: u64,
     },
@@ -46,7 +43,7 @@ pub enum Ask {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Answer {
+pub enum Response {
     /// The skill's permissions have changed since this jail was built, or a limit has ended it.
     Stale {
         notes: Vec<String>,
@@ -57,56 +54,10 @@ pub enum Answer {
     },
 }
 
-/// Connects to the skill's supervisor, and starts one if there is none.
-pub fn connect(session: &Session, assignment: &Assignment) -> Result<Channel> {
-    let key = assignment.skill.key();
-    let attempt = || {
-        session
-            .socket(&key, "run")
-            .and_then(|socket| UnixStream::connect(&socket.path))
-            .map(Channel::from)
-    };
-    if let Ok(channel) = attempt() {
-        return Ok(channel);
-    }
-    let _only_starter = session.lock(&key)?;
-    attempt().or_else(|_| {
-        let mut starter = supervisor_command(session)?
-            .arg("--detach")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        starter.stdin.take().context("no pipe")?.write_all(&serde_json::to_vec(assignment)?)?;
-        match &*String::from_utf8_lossy(&starter.wait_with_output()?.stdout) {
-            READY => Ok(attempt()?),
-            "" => bail!("the jail's supervisor did not start; run `skilljail doctor`"),
-            problem => bail!("{problem}"),
-        }
-    })
-}
-
-fn supervisor_command(session: &Session) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.args(["supervise", "--session", &session.id]).current_dir("/").stderr(Stdio::null());
-    Ok(command)
-}
-
-pub fn supervise(session: &Session, detach: bool) -> Result<()> {
-    if detach {
-        // The client kills a command's whole process tree on Esc, so the supervisor leaves that tree.
-        return supervisor_command(session)?.spawn().map(drop).map_err(Into::into);
-    }
-    let started = start(session);
-    print!("{}", started.as_ref().map_or_else(|error| format!("{error:#}"), |_| READY.into()));
-    std::io::stdout().flush()?;
-    rustix::stdio::dup2_stdout(std::fs::File::open("/dev/null")?)?;
-    let (server, sockets) = started?;
-    server.serve(session, sockets)
-}
-
-struct Server {
-    assignment: Assignment,
+pub struct Server {
+    spec: JailSpec,
     supervisor: Arc<Supervisor>,
+    sockets: Option<Sockets>,
 }
 
 struct Sockets {
@@ -115,53 +66,58 @@ struct Sockets {
     stop: UnixListener,
 }
 
-fn start(session: &Session) -> Result<(Server, Sockets)> {
-    rustix::process::setsid()?;
-    let mut input = Vec::new();
-    std::io::stdin().read_to_end(&mut input)?;
-    let assignment: Assignment = serde_json::from_slice(&input)?;
-    let (skill, ledger) = (&assignment.skill, session.read()?);
-    // A folder that the client has yet to make could not be shown in the jail later.
-    ledger.client.files.iter().for_each(|(_, folder)| drop(skilljail_store::make_folder(folder)));
-
-    let choice = super::backend::choose(session.store, skill, Default::default())?;
-    let policy = session.policy(&ledger, skill, &assignment.force)?;
-    let storage = Storage {
-        tmp: Some(session.temp_folder(skill)),
-        data: Some(session.store.data_folder(skill)),
-        skill_copy: None,
-    };
-    let (supervisor, events) = Supervisor::start(
-        session.store.machine,
-        skill,
-        policy,
-        storage,
-        session.audit(),
-        choice,
-        User::Session(&session.id),
-    )?;
-    let (attending, listeners) = (Arc::clone(&supervisor), supervisor.ready(&events)?);
-    std::thread::Builder::new()
-        .spawn(move || attending.attend(&events, listeners, None, || false))?;
-    let listen = |purpose| {
-        let socket = session.socket(&skill.key(), purpose)?;
-        let _ = std::fs::remove_file(&socket.path);
-        UnixListener::bind(&socket.path)
-    };
-    if supervisor.sweeps() {
-        let (sweeping, callers) = (Arc::clone(&supervisor), listen("sweep")?);
-        // Each caller waits for its connection to close.
-        let sweep = move || callers.incoming().for_each(|_caller| sweeping.sweep());
-        std::thread::Builder::new().spawn(sweep)?;
-    }
-    let sockets =
-        Sockets { state: listen("state")?, stop: listen("stop")?, commands: listen("run")? };
-    Ok((Server { assignment, supervisor }, sockets))
-}
-
 impl Server {
+    pub fn start(session: &Session, spec: JailSpec) -> Result<Self> {
+        let (skill, ledger) = (&spec.skill, session.read()?);
+        // A folder that the client has yet to make could not be shown in the jail later.
+        ledger
+            .client
+            .files
+            .iter()
+            .for_each(|(_, folder)| drop(skilljail_store::make_folder(folder)));
+
+        let config = session.store.config()?;
+        let choice = super::backend::choose(session.store, &config, skill, Default::default())?;
+        let policy = session.policy(&ledger, skill, &spec.force)?;
+        let storage = Storage {
+            tmp: Some(session.temp_folder(skill)),
+            data: Some(session.store.data_folder(skill)),
+            skill_copy: None,
+        };
+        let (supervisor, events) = Supervisor::start(
+            policy,
+            Launch {
+                store: session.store,
+                config: &config,
+                skill,
+                storage,
+                audit: session.audit(),
+                backend: choice,
+                user: User::Session(&session.id),
+            },
+        )?;
+        let (attending, listeners) = (Arc::clone(&supervisor), supervisor.ready(&events)?);
+        std::thread::Builder::new()
+            .spawn(move || attending.attend(&events, listeners, None, || false))?;
+        let listen = |purpose| {
+            let socket = session.socket(&skill.key(), purpose)?;
+            let _ = std::fs::remove_file(&socket.path);
+            UnixListener::bind(&socket.path)
+        };
+        if supervisor.sweeps() {
+            let (sweeping, callers) = (Arc::clone(&supervisor), listen("sweep")?);
+            // Each caller waits for its connection to close.
+            let sweep = move || callers.incoming().for_each(|_caller| sweeping.sweep());
+            std::thread::Builder::new().spawn(sweep)?;
+        }
+        let sockets =
+            Sockets { state: listen("state")?, stop: listen("stop")?, commands: listen("run")? };
+        Ok(Server { spec, supervisor, sockets: Some(sockets) })
+    }
+
     /// This thread never waits for the ledger while it has sockets: the ledger's holder may be calling one.
-    fn serve(&self, session: &Session, sockets: Sockets) -> Result<()> {
+    pub fn serve(mut self, session: &Session) -> Result<()> {
+        let sockets = self.sockets.take().context("no sockets")?;
         let (mut presence, mut has_ended, mut caller) = (Presence::default(), false, None);
         presence.follow(session);
         std::thread::scope(|threads| {
@@ -230,15 +186,12 @@ impl Server {
     }
 
     fn serve_one(&self, session: &Session, runner: Channel) -> Result<()> {
-        let Some((Ask::Run { assignment, job, written }, streams)) = runner.receive()? else {
+        let Some((Request::Run { spec, job, written }, streams)) = runner.receive()? else {
             return Ok(());
         };
         let warden = &self.supervisor.warden;
-        if *assignment != self.assignment
-            || self.supervisor.has_stopped()
-            || warden.has_intervened()
-        {
-            return Ok(runner.send(&Answer::Stale { notes: self.account(session) }, &[])?);
+        if *spec != self.spec || self.supervisor.has_stopped() || warden.has_intervened() {
+            return Ok(runner.send(&Response::Stale { notes: self.account(session) }, &[])?);
         }
         warden.note_session_total(written);
         let streams = <[OwnedFd; 3]>::try_from(streams)
@@ -249,7 +202,7 @@ impl Server {
             let status = running.and_then(|running| {
                 let (id, runner) = (running.id, &runner);
                 threads.spawn(move || {
-                    while let Ok(Some((Ask::Signal(signal), _))) = runner.receive() {
+                    while let Ok(Some((Request::Signal(signal), _))) = runner.receive() {
                         self.supervisor.signal(id, signal);
                     }
                     // The runner was killed. Once the command has ended, this does nothing.
@@ -263,7 +216,7 @@ impl Server {
             let is_unexplained = !matches!(status, Ok(0)) && notes.is_empty();
             notes.extend(self.supervisor.notes_on_walls(is_unexplained));
             let sent = runner.send(
-                &Answer::Ended { status: status.map_err(|error| format!("{error:#}")), notes },
+                &Response::Ended { status: status.map_err(|error| format!("{error:#}")), notes },
                 &[],
             );
             runner.close();

@@ -17,9 +17,9 @@ use skilljail_store::session::Session;
 
 use super::allowance::Allowance;
 use super::reach::Reach;
-use crate::runner::changes::Changes;
-use crate::runner::supervisor::Supervisor;
-use crate::setting::Setting;
+use crate::context::CliContext;
+use skilljail_runner::Changes;
+use skilljail_runner::Supervisor;
 
 pub struct Gate<'a> {
     store: Store<'a>,
@@ -39,14 +39,14 @@ pub struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub fn new(
-        setting: &'a Setting<'a>,
+        cli: &'a CliContext<'a>,
         supervisor: &'a Supervisor,
         lock: Lock,
         audit: Audit,
         reach: Reach<'a>,
         allowance: Allowance,
     ) -> Result<Self> {
-        let (store, session) = (setting.store, setting.session.as_ref());
+        let (store, session) = (cli.store, cli.session.as_ref());
         Ok(Self {
             store,
             session,

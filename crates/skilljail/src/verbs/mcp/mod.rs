@@ -28,12 +28,12 @@ use skilljail_mcp::{MAX_QUESTION_BYTES, PROGRAM};
 use skilljail_store::audit::Event;
 use skilljail_store::lock::Standing;
 
-use super::backend::Wish;
-use super::supervisor::{Job, Supervisor, User};
-use crate::setting::Setting;
+use crate::context::CliContext;
 use allowance::Allowance;
 use gate::Gate;
 use reach::Reach;
+use skilljail_runner::backend::BackendOptions;
+use skilljail_runner::{Job, Launch, Supervisor, User};
 
 const TIMED_OUT: u8 = 124;
 
@@ -69,9 +69,9 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
     time.filter(|time| !time.is_zero()).ok_or("write seconds above 0, or a time such as 30m")
 }
 
-pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
-    let (machine, store) = (setting.machine(), setting.store);
-    let (skill, workspace) = (setting.skill(&arguments.skill)?, setting.workspace()?);
+pub fn mcp(cli: &CliContext, arguments: &Mcp) -> Result<u8> {
+    let (machine, store) = (cli.machine(), cli.store);
+    let (skill, workspace) = (cli.skill(&arguments.skill)?, cli.workspace()?);
     let lock = match store.standing(&skill, &Digest::of(&skill)?)? {
         Standing::Approved(lock) => lock,
         other => bail!(
@@ -88,28 +88,32 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
     let granted = Policy::resolve_approved(&lock.manifest_in(project), scope)?;
     let most = if arguments.write { Access::Write } else { Access::Read };
     let reach = Reach::new(machine, granted.files.clone(), &arguments.scope, most)?;
-    let audit = store.audit(setting.session_id()).about(&lock.tree_sha256);
+    let audit = store.audit(cli.session_id()).about(&lock.tree_sha256);
     let audit = audit.hiding(&granted.env, &machine.env);
     // Nothing is served that cannot be logged.
     let tree_sha256 = lock.tree_sha256.clone();
     audit.record(&skill.name, Event::Activation { tree_sha256, active: true })?;
 
     let policy = granted.for_file_tools(scope, &server, &reach.places(), most);
-    let wish = Wish { backend: arguments.backend, strict: false };
-    let choice = super::backend::choose(store, &skill, wish)?;
+    let options = BackendOptions { backend: arguments.backend, strict: false };
+    let config = &store.config()?;
+    let backend = skilljail_runner::backend::choose(store, config, &skill, options)?;
     let (supervisor, events) = Supervisor::start(
-        machine,
-        &skill,
         policy,
-        Storage::default(),
-        audit.clone(),
-        choice,
-        User::FileTools,
+        Launch {
+            store,
+            config,
+            skill: &skill,
+            storage: Storage::default(),
+            audit: audit.clone(),
+            backend,
+            user: User::FileTools,
+        },
     )?;
     let listeners = supervisor.ready(&events)?;
-    super::print_notes(&supervisor.notes_on_walls(false));
+    crate::jailed::print_notes(&supervisor.notes_on_walls(false));
     let allowance = Allowance::new(arguments.max_reads, arguments.max_writes);
-    let mut gate = Gate::new(setting, &supervisor, lock, audit, reach, allowance)?;
+    let mut gate = Gate::new(cli, &supervisor, lock, audit, reach, allowance)?;
     let (ours, theirs) = UnixStream::pair()?;
     let job = Job {
         arguments: vec![server.as_os_str().into(), project.as_os_str().into()],
@@ -134,8 +138,8 @@ pub fn mcp(setting: &Setting, arguments: &Mcp) -> Result<u8> {
         answering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     let status = supervisor.finish(running)?;
-    super::print_notes(&supervisor.take_notes_on_protected());
-    super::print_notes(&supervisor.changes.take_notes());
+    crate::jailed::print_notes(&supervisor.take_notes_on_protected());
+    crate::jailed::print_notes(&supervisor.changes.take_notes());
     // A limit that stopped the server has no other way to be named.
     if status != 0 {
         supervisor.take_denials().iter().for_each(|denial| eprintln!("{}", gate.line(denial)));

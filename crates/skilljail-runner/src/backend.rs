@@ -10,7 +10,7 @@ use skilljail_core::machine::Machine;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::listed;
-use skilljail_jail::{Groundwork, Walls};
+use skilljail_jail::Walls;
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
@@ -27,7 +27,7 @@ struct Known {
 
 /// What the command line asks for, over the user's config.
 #[derive(Clone, Copy, Default)]
-pub struct Wish {
+pub struct BackendOptions {
     pub backend: Option<Backend>,
     pub strict: bool,
 }
@@ -36,7 +36,6 @@ pub struct Choice {
     pub walls: Walls,
     /// Said once, when the choice is made, if it falls short.
     pub note: Option<String>,
-    pub groundwork: Groundwork,
 }
 
 pub struct Probe {
@@ -61,16 +60,20 @@ pub fn wanted(config: &Config, skill: Option<&Skill>, flag: Option<Backend>) -> 
     }
 }
 
-/// Also begins the jail, so the sooner the better. Must be called before this process has made a thread.
-pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
-    let config = store.config()?;
-    let backends = wanted(&config, Some(skill), wish.backend);
-    let known = remembered(store, &config, &backends);
+/// Must be called before this process has started a thread, since it may fork a test jail.
+pub fn choose(
+    store: Store,
+    config: &Config,
+    skill: &Skill,
+    options: BackendOptions,
+) -> Result<Choice> {
+    let backends = wanted(config, Some(skill), options.backend);
+    let known = remembered(store, config, &backends);
     let is_new = known.is_none();
     let walls = match known {
         Some(walls) => walls,
         None => {
-            let Probe { failures, walls } = probe(store, &config, &backends);
+            let Probe { failures, walls } = probe(store, config, &backends);
             let reasons = failures.iter().map(|(name, error)| format!("{name}: {error:#}"));
             let Some(walls) = walls else {
                 bail!(
@@ -81,26 +84,9 @@ pub fn choose(store: Store, skill: &Skill, wish: Wish) -> Result<Choice> {
             walls
         }
     };
-    begin(&config, &backends, walls, wish, is_new)
-}
-
-/// What [`choose`] would give for any skill, if that is known without a probe.
-pub fn foresee(store: Store, wish: Wish) -> Option<Choice> {
-    let config = store.config().ok().filter(|config| config.jail.outer_wall.is_empty())?;
-    let backends = wanted(&config, None, wish.backend);
-    begin(&config, &backends, remembered(store, &config, &backends)?, wish, false).ok()
-}
-
-fn begin(
-    config: &Config,
-    backends: &[Backend],
-    walls: Walls,
-    wish: Wish,
-    is_new: bool,
-) -> Result<Choice> {
     let enforcement = walls.enforcement();
     let losses: Vec<_> = enforcement.lacks.iter().map(|lack| lack.loss()).collect();
-    if (wish.strict || config.strict) && !losses.is_empty() {
+    if (options.strict || config.strict) && !losses.is_empty() {
         bail!(
             "strict mode refuses the jail that this machine has ({walls}), in which {}. `skilljail doctor` says how to get a stronger one.",
             losses.join("; ")
@@ -110,7 +96,7 @@ fn begin(
     let note = (is_new && !was_asked_for && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {walls}. `skilljail doctor` says what that does not enforce.")
     });
-    Ok(Choice { groundwork: Groundwork::lay(&walls)?, walls, note })
+    Ok(Choice { walls, note })
 }
 
 /// Tries each way in turn, and remembers the first that holds.

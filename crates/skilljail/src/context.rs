@@ -16,7 +16,7 @@ use skilljail_store::session::Session;
 
 use crate::arguments::Arguments;
 
-pub struct Setting<'a> {
+pub struct CliContext<'a> {
     pub store: Store<'a>,
     pub session: Option<Session<'a>>,
     pub cwd: PathBuf,
@@ -24,7 +24,7 @@ pub struct Setting<'a> {
     json: bool,
 }
 
-impl<'a> Setting<'a> {
+impl<'a> CliContext<'a> {
     pub fn new(machine: &'a Machine, arguments: &Arguments) -> Result<Self> {
         let store = Store::open(machine)?;
         let cwd = std::env::current_dir()

@@ -21,10 +21,10 @@ use skilljail_store::ledger::{Errand, Ledger};
 use skilljail_store::redeem::Redemption;
 use skilljail_store::session::Session;
 
-use super::client_shell::ClientShell;
-use super::serve::{self, Answer, Ask, Assignment};
-use super::supervisor::Job;
 use crate::NOT_STARTED;
+use crate::client_shell::ClientShell;
+use skilljail_runner::Job;
+use skilljail_runner::server::{JailSpec, Request, Response};
 
 pub const CLIENT_SANDBOX: &str = "Claude Code's own sandbox is on, and no jail can start inside it, so skills run no commands. Set \"sandbox\": {\"enabled\": false} in Claude Code's settings, or use /sandbox.";
 
@@ -58,7 +58,7 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
     let mut force = session.force(&ledger, &under)?;
     let needs_shell = match &mut force {
         Force::Sealed => {
-            super::print_notes(&[session.sealed_notice(&ledger, &under.skill)]);
+            crate::jailed::print_notes(&[session.sealed_notice(&ledger, &under.skill)]);
             return Ok(NOT_STARTED);
         }
         Force::Trusted => {
@@ -76,7 +76,7 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
         [ledger.client.project.clone()].into_iter().chain(ledger.client.added.clone()).collect();
     let written = ledger.usage(&under.skill).written;
     let limits = session.store.config()?.limits;
-    let assignment = Assignment { skill: under.skill, force, roots, limits };
+    let spec = JailSpec { skill: under.skill, force, roots, limits };
     let job = |arguments| Job {
         arguments,
         env: machine.env.clone(),
@@ -84,12 +84,10 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
         label: printable(&command),
     };
     match shell {
-        None => send(session, &assignment, written, job(arguments), stdin()),
+        None => send(session, &spec, written, job(arguments), stdin()),
         Some(shell) if needs_shell => shell.reporting_cwd(
-            |report| {
-                send(session, &assignment, written, job(shell.jailed(&command, machine)), report)
-            },
-            |next| next == cwd || may_stay_in(session, &ledger, &assignment, next),
+            |report| send(session, &spec, written, job(shell.jailed(&command, machine)), report),
+            |next| next == cwd || may_stay_in(session, &ledger, &spec, next),
         ),
         Some(_) => {
             let Some(words) = simple_command(&command) else {
@@ -98,35 +96,33 @@ pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u
                     "its manifest has `shell: false`; run one program, with no pipe, redirection, wildcard or variable",
                     None,
                 );
-                session.audit().record(&assignment.skill.name, (&denial).into())?;
-                super::print_notes(&session.explain(&mut ledger, &assignment.skill, &[denial])?);
+                session.audit().record(&spec.skill.name, (&denial).into())?;
+                crate::jailed::print_notes(&session.explain(
+                    &mut ledger,
+                    &spec.skill,
+                    &[denial],
+                )?);
                 return Ok(NOT_STARTED);
             };
             let words = words.iter().map(|word| machine.expand(word).into()).collect();
-            send(
-                session,
-                &assignment,
-                written,
-                job(words),
-                std::fs::File::open("/dev/null")?.as_fd(),
-            )
+            send(session, &spec, written, job(words), std::fs::File::open("/dev/null")?.as_fd())
         }
     }
 }
 
 /// The client starts its hooks wherever the last `cd` led. One that names `scripts/check.sh` must
 /// not find a file of the jail's by that name, and in a package no such name is protected.
-fn may_stay_in(session: &Session, ledger: &Ledger, assignment: &Assignment, folder: &Path) -> bool {
+fn may_stay_in(session: &Session, ledger: &Ledger, spec: &JailSpec, folder: &Path) -> bool {
     let Ok(folder) = CanonicalPath::resolve(folder) else { return false };
     if !PACKAGE_FOLDERS.iter().any(|name| folder.iter().any(|part| part == *name)) {
         return true;
     }
-    let Ok(policy) = session.policy(ledger, &assignment.skill, &assignment.force) else {
+    let Ok(policy) = session.policy(ledger, &spec.skill, &spec.force) else {
         return false;
     };
     let references = policy.files.references();
     let Some(script) = references.relative_names().next() else { return true };
-    super::print_notes(&[format!(
+    crate::jailed::print_notes(&[format!(
         "skilljail: this `cd` lasts for this command only, because a hook would run {} from that package's folder.",
         printable(script)
     )]);
@@ -141,39 +137,39 @@ fn unjailed(shell: Option<ClientShell>, arguments: Vec<OsString>, command: &str)
 
 fn send(
     session: &Session,
-    assignment: &Assignment,
+    spec: &JailSpec,
     written: u64,
     job: Job,
     input: BorrowedFd,
 ) -> Result<u8> {
-    let mut ask = Ask::Run { assignment: assignment.clone().into(), job, written };
-    let mut signals = signal_hook::iterator::Signals::new(super::FORWARDED)?;
+    let mut ask = Request::Run { spec: spec.clone().into(), job, written };
+    let mut signals = signal_hook::iterator::Signals::new(crate::jailed::FORWARDED_SIGNALS)?;
     let current: Arc<std::sync::Mutex<Option<Arc<Channel>>>> = Arc::default();
     let forwarding = Arc::clone(&current);
     std::thread::spawn(move || {
         for signal in signals.forever() {
             match forwarding.lock().ok().as_deref() {
-                Some(Some(supervisor)) => drop(supervisor.send(&Ask::Signal(signal), &[])),
+                Some(Some(supervisor)) => drop(supervisor.send(&Request::Signal(signal), &[])),
                 _ => drop(signal_hook::low_level::emulate_default_handler(signal)),
             }
         }
     });
     // A second try follows a change of permissions, and a third a race with another runner's.
     for _ in 0..3 {
-        let supervisor = Arc::new(serve::connect(session, assignment)?);
+        let supervisor = Arc::new(super::supervise::connect(session, spec)?);
         supervisor.send(&ask, &[input, stdout(), stderr()])?;
         *current.lock().map_err(|_| anyhow!("a thread failed"))? = Some(Arc::clone(&supervisor));
         let answer = supervisor.receive()?.map(|(answer, _)| answer);
         match answer.ok_or_else(|| cut_short(session))? {
-            Answer::Stale { notes } => {
-                super::print_notes(&notes);
-                session.stop_jail(&assignment.skill.key());
-                if let Ask::Run { written, .. } = &mut ask {
-                    *written = session.read()?.usage(&assignment.skill).written;
+            Response::Stale { notes } => {
+                crate::jailed::print_notes(&notes);
+                session.stop_jail(&spec.skill.key());
+                if let Request::Run { written, .. } = &mut ask {
+                    *written = session.read()?.usage(&spec.skill).written;
                 }
             }
-            Answer::Ended { status, notes } => {
-                super::print_notes(&notes);
+            Response::Ended { status, notes } => {
+                crate::jailed::print_notes(&notes);
                 // An abort can reach the command a moment before it reaches the supervisor.
                 let is_over = || session.read().is_ok_and(|ledger| ledger.state.is_over());
                 if status != Ok(0) && session.stands_still() && is_over() {
