@@ -2,20 +2,23 @@
 //!
 //! Data goes one way: `SKILL.md + skilljail.yaml -> Manifest -> Policy`. The hooks, the broker
 //! and the proxy all ask that one policy. This crate opens no socket, and starts no process but
-//! git, to read history; the home directory and the environment come in as a [`machine::Machine`].
+//! git, to read history; the home directory and the environment come in as a [`host_env::HostEnv`].
 
 #![forbid(unsafe_code)]
 
 pub mod authorize;
 pub mod backend;
 pub mod classes;
+pub mod client;
+mod compat;
 pub mod compose;
 pub mod denial;
 pub mod folder;
 pub mod git;
+pub mod host_env;
 pub mod input;
 pub mod journal;
-pub mod machine;
+pub mod load_effects;
 pub mod manifest;
 pub mod mutex;
 pub mod net;
@@ -27,8 +30,9 @@ pub mod presets;
 pub mod programs;
 mod record;
 pub mod references;
-pub mod settings;
 pub mod shell;
 pub mod skill;
 pub mod text;
 pub mod workspace;
+
+pub use compat::{machine, settings};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 
 /// The words of a command that needs no shell: no operator, redirection, expansion or assignment.
 pub fn simple_command(text: &str) -> Option<Vec<String>> {
@@ -41,7 +41,7 @@ pub fn simple_command(text: &str) -> Option<Vec<String>> {
 }
 
 /// Everything in a command that could be a path, with `~` and `$HOME` expanded.
-pub fn path_like_words(text: &str, machine: &Machine) -> Vec<PathBuf> {
+pub fn path_like_words(text: &str, host: &HostEnv) -> Vec<PathBuf> {
     const MOST: usize = 200;
     let text = text.replace("${HOME}", "~").replace("$HOME", "~");
     let pieces =
@@ -51,7 +51,7 @@ pub fn path_like_words(text: &str, machine: &Machine) -> Vec<PathBuf> {
     words.retain(|word| word.contains(['/', '.']) && word.len() < 1024 && !word.contains("://"));
     words.sort_by_key(|word| (!word.contains('/'), word.clone()));
     words.dedup();
-    words.iter().take(MOST).map(|word| machine.expand(word)).collect()
+    words.iter().take(MOST).map(|word| host.expand(word)).collect()
 }
 
 #[cfg(test)]

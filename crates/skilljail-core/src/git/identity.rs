@@ -8,8 +8,8 @@ use globset::GlobBuilder;
 use super::checked::is_harmless;
 use super::config::{self, Setting};
 use crate::classes::Class;
+use crate::host_env::HostEnv;
 use crate::input::consult;
-use crate::machine::Machine;
 use crate::path::Matcher;
 
 /// Git's own bound on nested includes.
@@ -26,8 +26,8 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn of(machine: &Machine, git_directory: &Path, ignore_file: &str) -> Self {
-        let settings: Vec<Setting> = settings_in(machine, git_directory, &global_files(machine))
+    pub fn of(host: &HostEnv, git_directory: &Path, ignore_file: &str) -> Self {
+        let settings: Vec<Setting> = settings_in(host, git_directory, &global_files(host))
             .into_iter()
             .map(|(_, setting)| setting)
             .collect();
@@ -45,8 +45,8 @@ impl Identity {
 
         let chosen = settings.iter().rfind(|setting| setting.shape() == "core.excludesfile");
         let own = chosen.map_or_else(
-            || config_home(machine).join("git/ignore"),
-            |setting| machine.expand(&setting.value),
+            || config_home(host).join("git/ignore"),
+            |setting| host.expand(&setting.value),
         );
         let mut ignore = consult(own).unwrap_or_default();
         // `git add -A` gives up on a file that it cannot read, so it must not try the secrets.
@@ -60,30 +60,30 @@ impl Identity {
     }
 }
 
-fn config_home(machine: &Machine) -> PathBuf {
-    machine.var("XDG_CONFIG_HOME").map_or_else(|| machine.home.join(".config"), PathBuf::from)
+fn config_home(host: &HostEnv) -> PathBuf {
+    host.var("XDG_CONFIG_HOME").map_or_else(|| host.home.join(".config"), PathBuf::from)
 }
 
-pub(crate) fn global_files(machine: &Machine) -> Vec<PathBuf> {
-    match machine.var("GIT_CONFIG_GLOBAL") {
+pub(crate) fn global_files(host: &HostEnv) -> Vec<PathBuf> {
+    match host.var("GIT_CONFIG_GLOBAL") {
         Some(file) => vec![file.into()],
-        None => vec![config_home(machine).join("git/config"), machine.home.join(".gitconfig")],
+        None => vec![config_home(host).join("git/config"), host.home.join(".gitconfig")],
     }
 }
 
 /// The settings of `files` and of what they include, each with the folder of the file that it is in.
 pub(crate) fn settings_in(
-    machine: &Machine,
+    host: &HostEnv,
     git_directory: &Path,
     files: &[PathBuf],
 ) -> Vec<(PathBuf, Setting)> {
     let mut all = Vec::new();
-    files.iter().for_each(|file| collect(machine, git_directory, file, 0, &mut all));
+    files.iter().for_each(|file| collect(host, git_directory, file, 0, &mut all));
     all
 }
 
 fn collect(
-    machine: &Machine,
+    host: &HostEnv,
     git_directory: &Path,
     file: &Path,
     depth: usize,
@@ -95,30 +95,24 @@ fn collect(
         let condition = setting.subsection.as_deref().unwrap_or_default();
         let included = match setting.shape().as_str() {
             "include.path" => true,
-            "includeif.*.path" => holds(machine, condition, git_directory),
+            "includeif.*.path" => holds(host, condition, git_directory),
             _ => false,
         };
         if included && depth < MAX_INCLUDE_DEPTH && all.len() < MAX_SETTINGS {
-            collect(
-                machine,
-                git_directory,
-                &folder.join(machine.expand(&setting.value)),
-                depth + 1,
-                all,
-            );
+            collect(host, git_directory, &folder.join(host.expand(&setting.value)), depth + 1, all);
         }
         all.push((folder.clone(), setting));
     }
 }
 
 /// `includeIf "gitdir:…"`, by which people keep a work address apart from a private one.
-fn holds(machine: &Machine, condition: &str, git_directory: &Path) -> bool {
+fn holds(host: &HostEnv, condition: &str, git_directory: &Path) -> bool {
     let Some((kind @ ("gitdir" | "gitdir/i"), pattern)) = condition.split_once(':') else {
         return false;
     };
     let start = if pattern.starts_with(['/', '~']) { "" } else { "**/" };
     let end = if pattern.ends_with('/') { "**" } else { "" };
-    let pattern = machine.expand(&format!("{start}{pattern}{end}"));
+    let pattern = host.expand(&format!("{start}{pattern}{end}"));
     let glob = GlobBuilder::new(&pattern.to_string_lossy())
         .literal_separator(true)
         .case_insensitive(kind != "gitdir")

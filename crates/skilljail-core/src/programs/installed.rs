@@ -13,34 +13,34 @@ const PRIVILEGED_FOLDERS: [&str; 2] =
 impl Finder<'_> {
     /// Learns where software is installed. Whatever is on the host's `PATH` is frozen (R3).
     pub fn survey(&mut self) {
-        let machine = self.scope.machine;
+        let host = self.scope.machine;
         let developer = self.found.programs.developer.as_deref();
         let developer = developer.map(|folder| xcode::installation(folder).to_owned());
-        let homes = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(toolchains::homes(machine));
+        let homes = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(toolchains::homes(host));
         let homes = homes.chain(developer);
         self.installed =
             homes.filter(|home| home.exists()).filter_map(|home| self.follow(&home)).collect();
-        let mut folders = machine.path_list("PATH");
+        let mut folders = host.path_list("PATH");
         folders.extend(
             self.found
                 .programs
                 .path
                 .iter()
-                .filter(|folder| !machine.path_list("PATH").contains(folder))
+                .filter(|folder| !host.path_list("PATH").contains(folder))
                 .cloned(),
         );
         for folder in folders {
             let Some(folder) = self.follow(&folder) else { continue };
             if folder.is_within_any(self.scope.workspace.roots()) {
                 if folder.is_within_any(&self.wanted.writable) {
-                    let shown = machine.show(&folder);
+                    let shown = host.show(&folder);
                     self.found
                         .notes
                         .push(format!("{shown} is on your PATH and the skill can write to it"));
                 }
             } else if !folder.is_within_any(&self.installed) && !self.holds_private_places(&folder)
             {
-                self.installed.extend(toolchains::parts_beside(&folder, machine));
+                self.installed.extend(toolchains::parts_beside(&folder, host));
             }
         }
         let roots = self.scope.workspace.roots();
@@ -48,7 +48,7 @@ impl Finder<'_> {
         let frozen = self
             .installed
             .iter()
-            .filter(|place| !roots.iter().chain([&machine.home]).any(|root| root.is_within(place)));
+            .filter(|place| !roots.iter().chain([&host.home]).any(|root| root.is_within(place)));
         self.found.frozen.extend(frozen.cloned());
     }
 

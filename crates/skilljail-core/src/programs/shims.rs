@@ -6,21 +6,21 @@
 use std::path::{Path, PathBuf};
 
 use super::xcode;
+use crate::host_env::HostEnv;
 use crate::input::{consult, entries};
-use crate::machine::Machine;
 
 const DEFAULT_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
-pub fn real_path(machine: &Machine, project: &Path, developer: Option<&Path>) -> Vec<PathBuf> {
+pub fn real_path(host: &HostEnv, project: &Path, developer: Option<&Path>) -> Vec<PathBuf> {
     let mut path: Vec<PathBuf> = Vec::new();
-    for folder in machine.path_list("PATH") {
+    for folder in host.path_list("PATH") {
         let real = if let Some(root) = folder
             .parent()
             .filter(|root| folder.ends_with("shims") && root.join("versions").is_dir())
         {
-            chosen_versions(machine, project, root)
+            chosen_versions(host, project, root)
         } else if folder.join("rustup").exists() {
-            rust_toolchain(machine, project).into_iter().chain([folder]).collect()
+            rust_toolchain(host, project).into_iter().chain([folder]).collect()
         } else if let Some(developer) = developer.filter(|_| folder == Path::new(xcode::SHIMS)) {
             xcode::tool_folders(developer).into_iter().chain([folder]).collect()
         } else {
@@ -59,13 +59,13 @@ fn installed(versions: &Path, wanted: &str, separator: char) -> Option<PathBuf> 
 }
 
 /// pyenv, and rbenv and nodenv, which work the same way.
-fn chosen_versions(machine: &Machine, project: &Path, root: &Path) -> Vec<PathBuf> {
+fn chosen_versions(host: &HostEnv, project: &Path, root: &Path) -> Vec<PathBuf> {
     let (variable, file) = match root.file_name().and_then(|name| name.to_str()) {
         Some(".rbenv" | "rbenv") => ("RBENV_VERSION", ".ruby-version"),
         Some(".nodenv" | "nodenv") => ("NODENV_VERSION", ".node-version"),
         _ => ("PYENV_VERSION", ".python-version"),
     };
-    let set = machine.var(variable).map(String::from);
+    let set = host.var(variable).map(String::from);
     let chosen = set
         .or_else(|| nearest(project, file))
         .or_else(|| consult(root.join("version")))
@@ -80,9 +80,8 @@ fn chosen_versions(machine: &Machine, project: &Path, root: &Path) -> Vec<PathBu
         .collect()
 }
 
-fn rust_toolchain(machine: &Machine, project: &Path) -> Option<PathBuf> {
-    let home =
-        machine.var("RUSTUP_HOME").map_or_else(|| machine.home.join(".rustup"), PathBuf::from);
+fn rust_toolchain(host: &HostEnv, project: &Path) -> Option<PathBuf> {
+    let home = host.var("RUSTUP_HOME").map_or_else(|| host.home.join(".rustup"), PathBuf::from);
     let settings = consult(home.join("settings.toml")).unwrap_or_default();
     let in_folder = |folder: &Path| {
         toml_string(&settings, &format!("\"{}\"", folder.display())).or_else(|| {
@@ -92,7 +91,7 @@ fn rust_toolchain(machine: &Machine, project: &Path) -> Option<PathBuf> {
                 .or_else(|| (!text.contains('[')).then(|| text.trim().into()))
         })
     };
-    let set = machine.var("RUSTUP_TOOLCHAIN").map(String::from);
+    let set = host.var("RUSTUP_TOOLCHAIN").map(String::from);
     let chosen = set
         .or_else(|| project.ancestors().find_map(in_folder))
         .or_else(|| toml_string(&settings, "default_toolchain"))?;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
 
 /// Version managers' stores: a variable that moves the manager, its default, and the store in it.
@@ -45,9 +45,9 @@ const RUNTIME_MARKS: [&str; 6] =
 /// Beside any other `bin`, these hold software. `share` and `etc` may hold anything.
 const SOFTWARE_FOLDERS: [&str; 3] = ["lib", "lib64", "libexec"];
 
-pub fn homes(machine: &Machine) -> impl Iterator<Item = PathBuf> {
+pub fn homes(host: &HostEnv) -> impl Iterator<Item = PathBuf> {
     HOMES.iter().map(|(variable, default, store)| {
-        machine.expand(machine.var(variable).unwrap_or(default)).join(store)
+        host.expand(host.var(variable).unwrap_or(default)).join(store)
     })
 }
 
@@ -60,10 +60,9 @@ pub fn is_software(folder: &Path) -> bool {
 }
 
 /// A folder of programs, with the libraries that go with it.
-pub fn parts_beside(folder: &CanonicalPath, machine: &Machine) -> Vec<CanonicalPath> {
-    let prefix = folder
-        .parent()
-        .filter(|prefix| folder.ends_with("bin") && !machine.home.starts_with(prefix));
+pub fn parts_beside(folder: &CanonicalPath, host: &HostEnv) -> Vec<CanonicalPath> {
+    let prefix =
+        folder.parent().filter(|prefix| folder.ends_with("bin") && !host.home.starts_with(prefix));
     let Some(prefix) = prefix else { return vec![folder.clone()] };
     if is_runtime(prefix) {
         return vec![CanonicalPath::assume(prefix)];
@@ -74,7 +73,7 @@ pub fn parts_beside(folder: &CanonicalPath, machine: &Machine) -> Vec<CanonicalP
 }
 
 /// The folders that `program` loads its own code from.
-pub fn runtime_of(program: &CanonicalPath, machine: &Machine) -> Vec<PathBuf> {
+pub fn runtime_of(program: &CanonicalPath, host: &HostEnv) -> Vec<PathBuf> {
     if let Some(packages) =
         program.ancestors().filter(|folder| folder.ends_with("node_modules")).last()
     {
@@ -84,7 +83,7 @@ pub fn runtime_of(program: &CanonicalPath, machine: &Machine) -> Vec<PathBuf> {
         return vec![framework.into()];
     }
     let folder = CanonicalPath::assume(program.parent().unwrap_or(program));
-    let parts = parts_beside(&folder, machine).into_iter().filter(|part| *part != folder);
+    let parts = parts_beside(&folder, host).into_iter().filter(|part| *part != folder);
     parts.map(|part| part.to_path_buf()).collect()
 }
 
@@ -106,12 +105,9 @@ pub fn virtual_environment(program: &Path) -> Option<&Path> {
 }
 
 /// Runtimes that a variable names. A variable can come from project settings, so each must look like one.
-pub fn named_by_variables(machine: &Machine) -> impl Iterator<Item = PathBuf> {
+pub fn named_by_variables(host: &HostEnv) -> impl Iterator<Item = PathBuf> {
     let variables = ["NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"];
-    variables
-        .into_iter()
-        .flat_map(|name| machine.path_list(name))
-        .filter(|folder| is_software(folder))
+    variables.into_iter().flat_map(|name| host.path_list(name)).filter(|folder| is_software(folder))
 }
 
 /// Where shared libraries are. All of `/usr/lib` would also let the loader start hundreds of programs.

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
 
 pub const SHIMS: &str = "/usr/bin";
@@ -18,9 +18,9 @@ const CHOICES: [&str; 4] = [
     "/Library/Developer/CommandLineTools",
 ];
 
-pub fn developer_folder(machine: &Machine, untrusted: &[CanonicalPath]) -> Option<CanonicalPath> {
+pub fn developer_folder(host: &HostEnv, untrusted: &[CanonicalPath]) -> Option<CanonicalPath> {
     let choices = CHOICES.into_iter().filter(|_| cfg!(target_os = "macos"));
-    machine.var("DEVELOPER_DIR").into_iter().chain(choices).find_map(|choice| {
+    host.var("DEVELOPER_DIR").into_iter().chain(choices).find_map(|choice| {
         let named = Path::new(choice);
         // The variable can come from project settings, so the folder must look the part.
         let folder = [named.join("Contents/Developer"), named.into()]

@@ -9,15 +9,15 @@ use super::commands::Site;
 use super::{Invocation, Reference, References, Relation, Target};
 use crate::classes::Class;
 use crate::git::history::Entry;
+use crate::host_env::HostEnv;
 use crate::input::{consult, decode};
-use crate::machine::Machine;
 use crate::path::{CanonicalPath, Spelling};
 use crate::policy::Kind;
 
 /// What the search needs to know.
 #[derive(Clone, Debug)]
 pub struct Context {
-    pub machine: Machine,
+    pub machine: HostEnv,
     /// The project comes first.
     pub workspace: Vec<CanonicalPath>,
     pub git_directory: CanonicalPath,

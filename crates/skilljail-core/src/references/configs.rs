@@ -8,10 +8,10 @@ use super::collector::{By, Collector};
 use super::commands::Site;
 use super::{Relation, Target};
 use crate::classes::Class;
+use crate::client::Plugin;
 use crate::git::identity;
 use crate::input::{consult_json, entries};
 use crate::path::{CanonicalPath, name_matches};
-use crate::skill::Plugin;
 
 /// Settings whose value is a command. Other commands are in a `command` key.
 const COMMAND_KEYS: [&str; 4] = ["*Helper", "*Refresh", "*Export", "processWrapper"];

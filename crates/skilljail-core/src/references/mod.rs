@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::client::Invocation;
 pub(crate) use collector::{Collector, Context};
 pub(crate) use imports::{INSTRUCTION_FILES, imported_by};
 pub use sources::is_source;
@@ -24,30 +25,6 @@ use crate::classes::Class;
 use crate::path::{CanonicalPath, PathPattern, Spelling};
 use crate::policy::Kind;
 use search_path::PathFolder;
-
-/// What one run of the client was started with, beyond its settings files.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Invocation {
-    /// The values of `--settings`, `--mcp-config` and `--agents`: each a file, or JSON.
-    pub configs: Vec<String>,
-    /// Files that flags add to the system prompt.
-    pub prompts: Vec<PathBuf>,
-    pub plugin_folders: Vec<PathBuf>,
-    /// The client's own `PATH`, which its shell's may differ from.
-    pub search_path: String,
-    /// It loads plugins from where SkillJail cannot look, as with `--plugin-url`.
-    pub has_unseen_plugins: bool,
-}
-
-impl Invocation {
-    /// The variables by which a setting chooses code to be run.
-    #[rustfmt::skip]
-    pub const CODE_VARIABLES: [&str; 8] = [
-        "PATH", "BASH_ENV", "ENV", "CLAUDE_CODE_SHELL", "CLAUDE_CODE_SHELL_PREFIX", "LD_PRELOAD", "PYTHONSTARTUP", "NODE_OPTIONS",
-    ];
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Target {

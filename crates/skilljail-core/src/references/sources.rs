@@ -9,11 +9,12 @@ use super::commands::Site;
 use super::imports::INSTRUCTION_FILES;
 use super::{Relation, Target};
 use crate::classes::REGISTRY;
+use crate::client::Catalog;
+use crate::client::names::MANAGED_DIR;
 use crate::input::{consult, entries};
 use crate::manifest::Frontmatter;
 use crate::path::{CanonicalPath, Spelling};
-use crate::settings::MANAGED;
-use crate::skill::{Catalog, INSTRUCTIONS, sha256};
+use crate::skill::{INSTRUCTIONS, sha256};
 use crate::{packages, record};
 
 /// The walk goes breadth first, and ends here. What an earlier one found is remembered, so a jail
@@ -80,9 +81,9 @@ fn sources_in_config(folder: &Path) -> [Vec<PathBuf>; 2] {
 impl Collector<'_> {
     pub(super) fn add_users_sources(&mut self) {
         let context = self.context;
-        let (machine, workspace) = (&context.machine, &context.workspace);
-        let managed = Path::new(MANAGED);
-        for folder in [&*machine.claude, &managed.join(".claude")] {
+        let (host, workspace) = (&context.machine, &context.workspace);
+        let managed = Path::new(MANAGED_DIR);
+        for folder in [&**host.client_dir(), &managed.join(".claude")] {
             let [rules, definitions] = sources_in_config(folder);
             for file in rules.iter().chain([&folder.join("CLAUDE.md")]) {
                 self.add_source(file, Source::Instructions, workspace);
@@ -96,10 +97,10 @@ impl Collector<'_> {
             ["managed-settings.json", "managed-mcp.json"].map(|it| managed.join(it));
         let configs =
             managed_configs.into_iter().chain(entries(managed.join("managed-settings.d")));
-        for file in configs.chain([machine.claude.join("settings.json")]) {
+        for file in configs.chain([host.client_dir().join("settings.json")]) {
             self.add_source(&file, Source::Config, workspace);
         }
-        for file in [machine.home.join(".claude.json"), machine.claude.join(".claude.json")] {
+        for file in [host.home.join(".claude.json"), host.client_dir().join(".claude.json")] {
             self.add_users_servers(&file);
         }
 
@@ -116,11 +117,11 @@ impl Collector<'_> {
         }
         context.invocation.prompts.iter().for_each(|file| self.add(file, Target::File, flags.by));
         let environment = Site::of(Path::new("the environment"), workspace);
-        machine.env.iter().for_each(|(name, value)| self.add_variable(name, value, &environment));
+        host.env.iter().for_each(|(name, value)| self.add_variable(name, value, &environment));
 
-        let catalog = Catalog::new(machine, &workspace[0]);
+        let catalog = Catalog::new(host, &workspace[0]);
         let catalog = catalog.with_plugin_folders(&context.invocation.plugin_folders);
-        let others = catalog.plugins().iter().filter(|it| Some(&*it.root) != machine.plugin());
+        let others = catalog.plugins().iter().filter(|it| Some(&*it.root) != host.plugin());
         others.for_each(|plugin| self.add_plugin(plugin));
         self.add_git_config();
     }
@@ -155,8 +156,8 @@ impl Collector<'_> {
         links.iter().for_each(|link| self.add_link(link));
         // The client's own folder has been read already, as the user's.
         let is_projects = |path: &PathBuf| {
-            !path.starts_with(&context.machine.claude)
-                || context.workspace[0].is_within(&context.machine.claude)
+            !path.starts_with(context.machine.client_dir())
+                || context.workspace[0].is_within(context.machine.client_dir())
         };
         for folder in &folders {
             let named = INSTRUCTION_FILES.iter().chain(&CONFIGS).map(|name| folder.join(name));

@@ -1,6 +1,7 @@
 //! The hash of every file in a skill, which an approval is pinned to (R5).
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -46,14 +47,40 @@ impl Digest {
         sha256(lines.as_bytes())
     }
 
-    /// What differs from `before`, such as `scripts/a.py (changed)`.
-    pub fn changes_since(&self, before: &Self) -> Vec<String> {
-        let now = self.0.iter().filter_map(|(path, hash)| match before.0.get(path) {
-            None => Some(format!("{path} (new)")),
-            Some(old) => (old != hash).then(|| format!("{path} (changed)")),
+    /// The files that differ from `before`: new and modified ones first, then removed ones.
+    pub fn diff(&self, before: &Self) -> Vec<FileChange> {
+        let present = self.0.iter().filter_map(|(path, hash)| match before.0.get(path) {
+            None => Some((path, ChangeKind::Added)),
+            Some(old) => (old != hash).then_some((path, ChangeKind::Modified)),
         });
-        let gone = before.0.keys().filter(|path| !self.0.contains_key(*path));
-        now.chain(gone.map(|path| format!("{path} (removed)"))).collect()
+        let removed = before.0.keys().filter(|path| !self.0.contains_key(*path));
+        let changes = present.chain(removed.map(|path| (path, ChangeKind::Removed)));
+        changes.map(|(path, kind)| FileChange { path: path.clone(), kind }).collect()
+    }
+}
+
+/// One file that differs between two digests. It displays as `scripts/a.py (changed)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FileChange {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ChangeKind {
+    Added,
+    Modified,
+    Removed,
+}
+
+impl fmt::Display for FileChange {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let kind = match self.kind {
+            ChangeKind::Added => "new",
+            ChangeKind::Modified => "changed",
+            ChangeKind::Removed => "removed",
+        };
+        write!(f, "{} ({kind})", self.path)
     }
 }
 

@@ -1,26 +1,17 @@
 //! A skill on disk: who it is, what it holds and which manifest speaks for it.
 
-mod agents;
-mod candidate;
 mod digest;
-mod lookup;
-mod nested;
-mod outside;
-mod plugins;
-mod styles;
-mod synced;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use digest::{Digest, UNHASHED, sha256};
-pub use lookup::Catalog;
-pub use outside::mentions;
-pub use plugins::Plugin;
+pub use digest::{ChangeKind, Digest, FileChange, UNHASHED, sha256};
 
+#[allow(deprecated)]
+pub use crate::compat::{Catalog, Plugin, mentions};
+use crate::host_env::HostEnv;
 use crate::input;
-use crate::machine::Machine;
 use crate::manifest::{Frontmatter, Manifest, ManifestError, SIDECAR};
 use crate::path::CanonicalPath;
 use crate::text::printable;
@@ -45,7 +36,7 @@ pub enum SkillError {
 }
 
 impl SkillError {
-    fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+    pub(crate) fn unreadable(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |error| Self::Unreadable(printable(path.display()), error)
     }
 }
@@ -83,14 +74,14 @@ impl Skill {
         format!("{readable}-{}", &sha256(self.id.as_bytes())[..24])
     }
 
-    pub fn is_skilljails_own(&self, machine: &Machine) -> bool {
-        self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == machine.plugin())
-            || self.root.starts_with(machine.standalone())
+    pub fn is_skilljails_own(&self, host: &HostEnv) -> bool {
+        self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == host.plugin())
+            || self.root.starts_with(host.standalone())
     }
 
     /// Whether this is `/skilljail`, which a hook answers and no jail runs.
-    pub fn is_skilljails_command(&self, machine: &Machine) -> bool {
-        self.is_skilljails_own(machine) && self.is_command()
+    pub fn is_skilljails_command(&self, host: &HostEnv) -> bool {
+        self.is_skilljails_own(host) && self.is_command()
     }
 
     /// A marketplace can make several plugins of one folder, so the folder alone does not tell.
@@ -123,13 +114,13 @@ impl Skill {
     }
 
     /// Where the user keeps a manifest of their own for this skill. It survives the skill's updates.
-    pub fn users_manifest(&self, machine: &Machine) -> PathBuf {
-        machine.state.join("manifests").join(self.key() + ".yaml")
+    pub fn users_manifest(&self, host: &HostEnv) -> PathBuf {
+        host.state.join("manifests").join(self.key() + ".yaml")
     }
 
     /// The user's copy, else the sidecar, else `permissions:` in the frontmatter.
-    pub fn manifest(&self, machine: &Machine) -> Result<Option<Written>, SkillError> {
-        let files = [self.users_manifest(machine), self.root.join(SIDECAR)];
+    pub fn manifest(&self, host: &HostEnv) -> Result<Option<Written>, SkillError> {
+        let files = [self.users_manifest(host), self.root.join(SIDECAR)];
         if let Some(file) = files.into_iter().find(|file| file.symlink_metadata().is_ok()) {
             return Ok(Some(Written { manifest: Manifest::read(&file)?, file }));
         }

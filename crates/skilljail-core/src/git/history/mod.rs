@@ -23,8 +23,8 @@ use record::{Idle, Record};
 
 use super::layout::is_repository;
 use crate::folder::make_folder;
+use crate::host_env::HostEnv;
 use crate::input::{consult, entries, read_bytes};
-use crate::machine::Machine;
 use crate::path::CanonicalPath;
 use crate::policy::{Access, Files, Policy, Refusal};
 use crate::programs::is_program;
@@ -49,14 +49,14 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(machine: &Machine, policy: &Policy) -> Self {
+    pub fn new(host: &HostEnv, policy: &Policy) -> Self {
         let folders = policy.programs.path.iter().map(|it| &**it).chain([Path::new("/usr/bin")]);
         let gits = folders.map(|folder| folder.join("git")).filter(|git| is_program(git));
         let files = &policy.files;
         let git = gits
             .filter_map(|git| CanonicalPath::resolve(&git).ok())
             .find(|git| !files.in_workspace(git) && files.decide(Access::Write, git).is_err());
-        Self { git: git.map(|git| git.to_path_buf()), folder: machine.state.join("history") }
+        Self { git: git.map(|git| git.to_path_buf()), folder: host.state.join("history") }
     }
 
     fn git<'a>(&'a self, repository: &'a Path) -> Option<Git<'a>> {

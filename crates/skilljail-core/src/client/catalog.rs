@@ -4,29 +4,31 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::candidate::{Candidate, is_markdown, markdown_in, shipped_by, skills_in};
-use super::{Digest, INSTRUCTIONS, Plugin, Skill, SkillError, nested, synced};
+use super::{Plugin, nested_skills, synced};
+use crate::client::names::MANAGED_DIR;
+use crate::host_env::HostEnv;
 use crate::input::{consult, entries};
-use crate::machine::Machine;
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
-use crate::settings::MANAGED;
+use crate::skill::{Digest, INSTRUCTIONS, Skill, SkillError};
 use crate::text::printable;
 
 /// Every place that the client loads skills from, for one project.
 pub struct Catalog<'a> {
-    pub(super) machine: &'a Machine,
+    pub(super) host: &'a HostEnv,
     pub(super) project: PathBuf,
     /// `.claude` folders, strongest first.
     pub(super) configs: Vec<PathBuf>,
     plugin_folders: Vec<PathBuf>,
     plugins: OnceCell<Vec<Plugin>>,
-    nested: OnceCell<nested::Nested>,
+    nested: OnceCell<nested_skills::Nested>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(machine: &'a Machine, project: &Path) -> Self {
-        let mut configs = vec![Path::new(MANAGED).join(".claude"), machine.claude.to_path_buf()];
-        for folder in project.ancestors().take_while(|folder| **folder != *machine.home) {
+    pub fn new(host: &'a HostEnv, project: &Path) -> Self {
+        let mut configs =
+            vec![Path::new(MANAGED_DIR).join(".claude"), host.client_dir().to_path_buf()];
+        for folder in project.ancestors().take_while(|folder| **folder != *host.home) {
             configs.push(folder.join(".claude"));
             if folder.join(".git").exists() {
                 configs.extend(main_checkout(folder).map(|main| main.join(".claude")));
@@ -34,10 +36,10 @@ impl<'a> Catalog<'a> {
             }
         }
         Self {
-            machine,
+            host,
             project: project.into(),
             configs,
-            plugin_folders: machine.path_list("CLAUDE_CODE_PLUGIN_DIRS"),
+            plugin_folders: host.path_list("CLAUDE_CODE_PLUGIN_DIRS"),
             plugins: OnceCell::new(),
             nested: OnceCell::new(),
         }
@@ -60,8 +62,8 @@ impl<'a> Catalog<'a> {
             let folders = self.plugin_folders.iter().cloned().chain(self.skills_that_are_plugins());
             let mut plugins: Vec<_> =
                 folders.filter_map(|folder| Plugin::in_folder(&folder)).collect();
-            plugins.extend(Plugin::installed(self.machine, &self.project));
-            let synced = synced::folders(self.machine, "plugins").into_iter();
+            plugins.extend(Plugin::installed(self.host, &self.project));
+            let synced = synced::folders(self.host, "plugins").into_iter();
             plugins.extend(
                 synced.filter_map(|(name, folder)| Plugin::named_by_default(&folder, &name)),
             );
@@ -74,7 +76,7 @@ impl<'a> Catalog<'a> {
         let warn = |folder: PathBuf| {
             format!(
                 "{} is a skill and also a plugin. Its own hooks and servers start with Claude Code, outside any jail; remove its .claude-plugin folder unless you trust it.",
-                self.machine.show(&folder)
+                self.host.show(&folder)
             )
         };
         self.skills_that_are_plugins().into_iter().map(warn).collect()
@@ -87,7 +89,7 @@ impl<'a> Catalog<'a> {
 
     /// What a person means on the command line: a name if there is such a skill, else a path.
     pub fn name_or_path(&self, text: &str, cwd: &Path) -> Result<Skill, SkillError> {
-        let path = cwd.join(self.machine.expand(text));
+        let path = cwd.join(self.host.expand(text));
         let looks_like_path = text.contains('/') || text.starts_with('.');
         if looks_like_path && path.exists() {
             return self.at(&path);
@@ -104,7 +106,7 @@ impl<'a> Catalog<'a> {
         let path = if path.ends_with(INSTRUCTIONS) { path.parent().unwrap_or(path) } else { path };
         let root = CanonicalPath::resolve(path).map_err(SkillError::unreadable(path))?;
         if !root.join(INSTRUCTIONS).exists() && !is_markdown(&root) {
-            return Err(SkillError::NotASkill(self.machine.show(path)));
+            return Err(SkillError::NotASkill(self.host.show(path)));
         }
         let plugins = self.plugins().iter().filter(|plugin| root.is_within(&plugin.root));
         let shipped = plugins.flat_map(all_of);
@@ -115,7 +117,7 @@ impl<'a> Catalog<'a> {
         let mut skills = candidates.filter_map(|candidate| candidate.resolve());
         skills
             .find(|skill| skill.root == root)
-            .ok_or_else(|| SkillError::NotASkill(self.machine.show(path)))
+            .ok_or_else(|| SkillError::NotASkill(self.host.show(path)))
     }
 
     /// Resolves a name as the client does. An unknown one may still be a skill that the client bundles.
@@ -157,7 +159,7 @@ impl<'a> Catalog<'a> {
         let quoted = ['"', '\'', '`'].map(|quote| format!("{quote}{name}{quote}"));
         let mut scripts = workflows.flat_map(entries).filter_map(consult);
         self.nested_folders().is_complete
-            && self.machine.var("CLAUDE_CODE_HOST_SKILL_CATALOG").is_none()
+            && self.host.var("CLAUDE_CODE_HOST_SKILL_CATALOG").is_none()
             && !self
                 .local()
                 .into_iter()
@@ -182,7 +184,7 @@ impl<'a> Catalog<'a> {
     }
 
     fn synced(&self) -> Vec<Candidate<'_>> {
-        let folders = synced::folders(self.machine, "skills").into_iter();
+        let folders = synced::folders(self.host, "skills").into_iter();
         let skills = folders.filter(|(_, folder)| folder.join(INSTRUCTIONS).exists());
         skills
             .map(|(name, folder)| {
@@ -191,8 +193,8 @@ impl<'a> Catalog<'a> {
             .collect()
     }
 
-    fn nested_folders(&self) -> &nested::Nested {
-        self.nested.get_or_init(|| nested::search(&self.project))
+    fn nested_folders(&self) -> &nested_skills::Nested {
+        self.nested.get_or_init(|| nested_skills::search(&self.project))
     }
 
     /// Any skill beats any command file, and a personal one beats the project's.
@@ -234,7 +236,7 @@ fn all_of(plugin: &Plugin) -> impl Iterator<Item = Candidate<'_>> {
     shipped_by(plugin)
         .into_iter()
         .chain(super::agents::shipped_by(plugin))
-        .chain(super::styles::shipped_by(plugin))
+        .chain(super::output_styles::shipped_by(plugin))
 }
 
 /// In a linked worktree the client also loads what is in the main checkout's `.claude`.

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{INSTRUCTIONS, Plugin, Skill};
+use super::Plugin;
 use crate::input::{consult, entries};
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
+use crate::skill::{INSTRUCTIONS, Skill};
 use crate::text::printable;
 
 const MAX_COMMAND_DEPTH: usize = 8;

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::candidate::{Candidate, markdown_in};
-use super::{Catalog, Plugin, Skill};
+use super::{Catalog, Invocation, Plugin};
+use crate::client::names::MANAGED_DIR;
 use crate::input::consult_json;
 use crate::manifest::Frontmatter;
-use crate::references::Invocation;
-use crate::settings::MANAGED;
+use crate::skill::Skill;
 
 const FORCED: &str = "force-for-plugin";
 
@@ -43,16 +43,16 @@ impl Catalog<'_> {
         }
         let of_project = ["settings.json", "settings.local.json"]
             .map(|it| self.project.join(".claude").join(it));
-        let mut settings = vec![consult_json(self.machine.claude.join("settings.json"))];
+        let mut settings = vec![consult_json(self.host.client_dir().join("settings.json"))];
         settings.extend(of_project.map(consult_json));
         settings.extend(invocation.configs.iter().map(|config| {
             serde_json::from_str(config).unwrap_or_else(|_| consult_json(self.project.join(config)))
         }));
-        settings.push(consult_json(format!("{MANAGED}/managed-settings.json")));
+        settings.push(consult_json(format!("{MANAGED_DIR}/managed-settings.json")));
 
         let chosen = settings.iter().rev().find_map(|json| json["outputStyle"].as_str());
         let is_enabled = |plugin: &Plugin| {
-            let key = plugin.setting_key(self.machine);
+            let key = plugin.setting_key(self.host);
             settings
                 .iter()
                 .rev()

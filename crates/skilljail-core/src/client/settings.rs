@@ -4,15 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::paths;
+use crate::host_env::HostEnv;
 use crate::input::consult_json;
-use crate::machine::Machine;
-
-/// Where an organisation keeps its settings for the client.
-pub(crate) const MANAGED: &str = if cfg!(target_os = "macos") {
-    "/Library/Application Support/ClaudeCode"
-} else {
-    "/etc/claude-code"
-};
 
 pub struct Settings {
     pub file: PathBuf,
@@ -24,14 +18,14 @@ impl Settings {
         Self { json: consult_json(&file), file }
     }
 
-    pub fn of_user(machine: &Machine) -> Self {
-        Self::read(machine.claude.join("settings.json"))
+    pub fn of_user(host: &HostEnv) -> Self {
+        Self::read(paths::user_settings(host))
     }
 
     /// The user's, then the project's. A later one wins.
-    pub fn all(machine: &Machine, project: &Path) -> [Self; 3] {
-        let of_project = |name: &str| Self::read(project.join(".claude").join(name));
-        [Self::of_user(machine), of_project("settings.json"), of_project("settings.local.json")]
+    pub fn all(host: &HostEnv, project: &Path) -> [Self; 3] {
+        let [shared, local] = paths::project_settings(project);
+        [paths::user_settings(host), shared, local].map(Self::read)
     }
 
     /// The key by which this file stops SkillJail's hooks, if it does.
@@ -48,12 +42,12 @@ impl Settings {
     }
 
     /// What is wrong if a project's file says where the approvals are.
-    pub fn project_moving_state(machine: &Machine, project: &Path) -> Option<String> {
-        let [users, of_project @ ..] = Self::all(machine, project);
+    pub fn project_moving_state(host: &HostEnv, project: &Path) -> Option<String> {
+        let [users, of_project @ ..] = Self::all(host, project);
         let moving = of_project.into_iter().find(|it| it.moves_state() && it.file != users.file)?;
         Some(format!(
             "{} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start Claude Code again",
-            machine.show(&moving.file)
+            host.show(&moving.file)
         ))
     }
 
@@ -90,12 +84,12 @@ impl Settings {
         self.json["sandbox"]["enabled"].as_bool()
     }
 
-    pub fn additional_directories(&self, machine: &Machine) -> Vec<PathBuf> {
+    pub fn additional_directories(&self, host: &HostEnv) -> Vec<PathBuf> {
         let listed =
             self.json["permissions"]["additionalDirectories"].as_array().into_iter().flatten();
         listed
             .filter_map(Value::as_str)
-            .map(|folder| machine.expand(folder))
+            .map(|folder| host.expand(folder))
             .filter(|folder| folder.is_absolute())
             .collect()
     }

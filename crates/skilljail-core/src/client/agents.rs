@@ -3,8 +3,9 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::candidate::{Candidate, markdown_in};
-use super::{Catalog, Plugin, Skill};
+use super::{Catalog, Plugin};
 use crate::manifest::Frontmatter;
+use crate::skill::Skill;
 
 /// `agents/sub/file.md` is called `PLUGIN:sub:NAME`, where `NAME` is from its frontmatter or its file.
 pub(super) fn shipped_by(plugin: &Plugin) -> Vec<Candidate<'_>> {

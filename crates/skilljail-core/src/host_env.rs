@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use crate::client::{names, vars};
 use crate::path::CanonicalPath;
 use crate::text::printable;
 
@@ -26,7 +27,7 @@ pub const BINARIES: [&str; 9] = [
 const STATE: &str = ".skilljail";
 
 #[derive(Debug, thiserror::Error)]
-pub enum MachineError {
+pub enum HostEnvError {
     #[error("{0} must be set to an absolute path")]
     NotAbsolute(&'static str),
     #[error("cannot resolve {0}: {1}")]
@@ -34,7 +35,7 @@ pub enum MachineError {
 }
 
 #[derive(Clone, Debug)]
-pub struct Machine {
+pub struct HostEnv {
     pub home: CanonicalPath,
     /// SkillJail's own state, `~/.skilljail` unless `SKILLJAIL_HOME` moves it.
     pub state: CanonicalPath,
@@ -45,29 +46,34 @@ pub struct Machine {
     pub env: Env,
 }
 
-impl Machine {
-    pub fn new(env: Env, install: PathBuf) -> Result<Self, MachineError> {
+impl HostEnv {
+    pub fn new(env: Env, install: PathBuf) -> Result<Self, HostEnvError> {
         let locate = |name: &'static str, default: Option<PathBuf>| {
             let set = env.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
             let path = set.or(default).filter(|path| path.is_absolute());
-            CanonicalPath::resolve(&path.ok_or(MachineError::NotAbsolute(name))?)
-                .map_err(|error| MachineError::Unresolved(name, error))
+            CanonicalPath::resolve(&path.ok_or(HostEnvError::NotAbsolute(name))?)
+                .map_err(|error| HostEnvError::Unresolved(name, error))
         };
         let home = locate("HOME", None)?;
         let state = locate("SKILLJAIL_HOME", Some(home.join(STATE)))?;
-        let claude = locate("CLAUDE_CONFIG_DIR", Some(home.join(".claude")))?;
+        let claude = locate(vars::CONFIG_DIR, Some(home.join(names::CONFIG_DIR)))?;
         Ok(Self { home, state, claude, install, env })
     }
 
     /// The machine as this process sees it. Only binaries call this.
-    pub fn current() -> Result<Self, MachineError> {
+    pub fn current() -> Result<Self, HostEnvError> {
         let env = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
         });
         let mut install = std::env::current_exe()
-            .map_err(|error| MachineError::Unresolved("SkillJail's own binary", error))?;
+            .map_err(|error| HostEnvError::Unresolved("SkillJail's own binary", error))?;
         install.pop();
         Self::new(env.collect(), install)
+    }
+
+    /// The client's own directory. [`crate::client::paths`] names what is in it.
+    pub fn client_dir(&self) -> &CanonicalPath {
+        &self.claude
     }
 
     /// Whether `SKILLJAIL_HOME`, or a link, puts the state elsewhere than in its usual folder.
@@ -82,7 +88,7 @@ impl Machine {
 
     /// Where `skilljail install` keeps its copies of the plugin's launcher and command.
     pub fn standalone(&self) -> PathBuf {
-        self.claude.join("skilljail")
+        self.client_dir().join("skilljail")
     }
 
     /// A variable's value; an empty one counts as unset.

@@ -8,18 +8,18 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use crate::host_env::HostEnv;
 use crate::input::entries;
-use crate::machine::Machine;
 
 /// The client calls a synced skill `anthropic-skills:NAME`, and answers to the bare name too.
 pub const PREFIX: &str = "anthropic-skills:";
 
 /// Each name with its folder: the signed-in account's first, and a later generation before an earlier.
-pub fn folders(machine: &Machine, kind: &str) -> Vec<(String, PathBuf)> {
-    let mut accounts = entries(machine.claude.join(kind).join("synced"));
+pub fn folders(host: &HostEnv, kind: &str) -> Vec<(String, PathBuf)> {
+    let mut accounts = entries(host.client_dir().join(kind).join("synced"));
     accounts.retain(|account| account.is_dir());
     if accounts.len() > 1 {
-        let files = [machine.claude.join(".claude.json"), machine.home.join(".claude.json")];
+        let files = [host.client_dir().join(".claude.json"), host.home.join(".claude.json")];
         let json: Value =
             files.iter().find_map(|it| crate::record::load(it).ok()?).unwrap_or_default();
         let has = |account: &PathBuf, key: &str| {

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::Settings;
+use crate::host_env::HostEnv;
 use crate::input::consult_json;
-use crate::machine::Machine;
 use crate::path::CanonicalPath;
-use crate::settings::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Plugin {
@@ -35,15 +35,15 @@ impl Plugin {
     }
 
     /// Those installed for the user or for `project`.
-    pub fn installed(machine: &Machine, project: &Path) -> Vec<Self> {
-        let folder = machine
+    pub fn installed(host: &HostEnv, project: &Path) -> Vec<Self> {
+        let folder = host
             .var("CLAUDE_CODE_PLUGIN_CACHE_DIR")
-            .map_or_else(|| machine.claude.join("plugins"), PathBuf::from);
-        let folders = [folder].into_iter().chain(machine.path_list("CLAUDE_CODE_PLUGIN_SEED_DIR"));
-        folders.flat_map(|folder| Self::installed_in(&folder, machine, project)).collect()
+            .map_or_else(|| host.client_dir().join("plugins"), PathBuf::from);
+        let folders = [folder].into_iter().chain(host.path_list("CLAUDE_CODE_PLUGIN_SEED_DIR"));
+        folders.flat_map(|folder| Self::installed_in(&folder, host, project)).collect()
     }
 
-    fn installed_in(folder: &Path, machine: &Machine, project: &Path) -> Vec<Self> {
+    fn installed_in(folder: &Path, host: &HostEnv, project: &Path) -> Vec<Self> {
         let marketplaces = consult_json(folder.join("known_marketplaces.json"));
         let mut installs =
             match consult_json(folder.join("installed_plugins.json"))["plugins"].take() {
@@ -53,8 +53,7 @@ impl Plugin {
         // From a marketplace that is a local folder, a setting alone loads a plugin.
         let mut sources = marketplaces.as_object().into_iter().flatten();
         if sources.any(|(_, known)| known["source"]["source"] == "directory") {
-            for full_name in
-                Settings::all(machine, project).iter().flat_map(Settings::enabled_plugins)
+            for full_name in Settings::all(host, project).iter().flat_map(Settings::enabled_plugins)
             {
                 installs.entry(full_name).or_insert(Value::Null);
             }
@@ -110,8 +109,8 @@ impl Plugin {
     }
 
     /// Its key in the `enabledPlugins` setting.
-    pub(super) fn setting_key(&self, machine: &Machine) -> String {
-        let is_in = |folder: &str| self.root.starts_with(machine.claude.join(folder));
+    pub(super) fn setting_key(&self, host: &HostEnv) -> String {
+        let is_in = |folder: &str| self.root.starts_with(host.client_dir().join(folder));
         match self.origin.as_ref().and_then(|origin| origin.split_once('/')) {
             Some((marketplace, name)) => format!("{name}@{marketplace}"),
             None if is_in("plugins/synced") => format!("{}@synced", self.name),

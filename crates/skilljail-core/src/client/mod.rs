@@ -1,0 +1,24 @@
+//! Everything that this crate knows about the client, Claude Code.
+//!
+//! The rest of the crate asks this module where the client keeps its files, which environment
+//! variables it sets, and how it finds skills. Supporting another agent starts here.
+
+mod agents;
+pub(crate) mod attachments;
+mod candidate;
+mod catalog;
+mod invocation;
+pub mod names;
+mod nested_skills;
+mod output_styles;
+pub mod paths;
+mod plugins;
+pub mod settings;
+mod synced;
+pub mod vars;
+
+pub use attachments::mentions;
+pub use catalog::Catalog;
+pub use invocation::Invocation;
+pub use plugins::Plugin;
+pub use settings::Settings;

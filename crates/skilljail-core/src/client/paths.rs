@@ -1,0 +1,48 @@
+//! Where the client keeps its files on this host.
+
+use std::path::{Path, PathBuf};
+
+use super::names::{CONFIG_DIR, MANAGED_DIR};
+use crate::host_env::HostEnv;
+
+pub fn user_settings(host: &HostEnv) -> PathBuf {
+    host.client_dir().join("settings.json")
+}
+
+/// A project's shared settings, then its local ones, which override them.
+pub fn project_settings(project: &Path) -> [PathBuf; 2] {
+    ["settings.json", "settings.local.json"].map(|name| project.join(CONFIG_DIR).join(name))
+}
+
+pub fn managed_settings() -> PathBuf {
+    Path::new(MANAGED_DIR).join("managed-settings.json")
+}
+
+/// The two places of the file that holds the signed-in account and the user's MCP servers. The
+/// first is used when `CLAUDE_CONFIG_DIR` is set.
+pub fn state_files(host: &HostEnv) -> [PathBuf; 2] {
+    [host.client_dir(), &host.home].map(|dir| dir.join(".claude.json"))
+}
+
+pub fn user_skills(host: &HostEnv) -> PathBuf {
+    host.client_dir().join("skills")
+}
+
+pub fn user_commands(host: &HostEnv) -> PathBuf {
+    host.client_dir().join("commands")
+}
+
+/// Where plan mode saves its plans.
+pub fn plans(host: &HostEnv) -> PathBuf {
+    host.client_dir().join("plans")
+}
+
+/// Holds each project's transcripts, saved tool output and memory.
+pub fn projects(host: &HostEnv) -> PathBuf {
+    host.client_dir().join("projects")
+}
+
+/// Holds the files that the client's shell sources in one session.
+pub fn session_env(host: &HostEnv, session_id: &str) -> PathBuf {
+    host.client_dir().join("session-env").join(session_id)
+}
