@@ -13,6 +13,7 @@ pub mod client;
 mod compat;
 pub mod compose;
 pub mod denial;
+pub mod diagnostics;
 pub mod folder;
 pub mod git;
 pub mod host_env;
