@@ -29,7 +29,7 @@ impl Backend {
         [Self::Native, Self::Bwrap, Self::Landlock, Self::Gvisor, Self::Oci, Self::Seatbelt];
     pub const NAMES: [&str; 6] = ["native", "bwrap", "landlock", "gvisor", "oci", "seatbelt"];
 
-    pub fn is_outer_wall(self) -> bool {
+    pub fn is_container(self) -> bool {
         matches!(self, Self::Gvisor | Self::Oci)
     }
 }

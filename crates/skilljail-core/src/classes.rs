@@ -8,9 +8,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::packages;
-use crate::path::{Spelling, name_matches};
+use crate::path::{FoldedPath, name_matches};
+
+#[allow(deprecated)]
+pub use crate::compat::policy::{Members, PACKAGE_FOLDERS};
 
 /// The rows of `data/protected-names.tsv`, by class.
 mod table {
@@ -35,7 +38,7 @@ pub enum Class {
 }
 
 /// One class. Writing is always sensitive.
-pub struct Members {
+pub struct ClassSpec {
     pub class: Class,
     pub name: &'static str,
     /// Why it is protected, in words for a dialog.
@@ -49,8 +52,8 @@ pub struct Members {
 }
 
 #[rustfmt::skip]
-pub const REGISTRY: [Members; 12] = [
-    Members {
+pub const REGISTRY: [ClassSpec; 12] = [
+    ClassSpec {
         class: Class::Secrets, name: "secrets", about: "passwords and API tokens", read_is_sensitive: true,
         places: &[
             "~/.gnupg", "~/.password-store", "~/.pgpass", "~/.my.cnf", "~/.vault-token", "~/.config/op",
@@ -67,12 +70,12 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[".env", ".env.*", ".envrc", ".dev.vars", ".netrc", ".git-credentials"],
     },
-    Members {
+    ClassSpec {
         class: Class::Ssh, name: "ssh", about: "SSH keys and settings", read_is_sensitive: true,
         places: &["~/.ssh", "/etc/ssh", "/private/etc/ssh"],
         names: &[".ssh/", "id_rsa", "id_ecdsa", "id_ed25519"],
     },
-    Members {
+    ClassSpec {
         class: Class::CloudCreds, name: "cloud-creds", about: "cloud and hosting logins", read_is_sensitive: true,
         places: &[
             "~/.aws", "~/.azure", "~/.config/gcloud", "~/.kube", "~/.docker", "~/.oci", "~/.config/gh",
@@ -83,7 +86,7 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[],
     },
-    Members {
+    ClassSpec {
         // Reading counts too, since people export tokens in these files.
         class: Class::ShellRc, name: "shell-rc", about: "files that every new shell runs", read_is_sensitive: true,
         places: &[
@@ -95,18 +98,18 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[],
     },
-    Members {
+    ClassSpec {
         class: Class::AgentConfig, name: "agent-config", about: "settings and instructions that agents obey", read_is_sensitive: false,
         places: &["~/.claude", "~/.claude.json"],
         names: table::AGENT_CONFIG,
     },
-    Members {
+    ClassSpec {
         class: Class::GitHooks, name: "git-hooks", about: "programs that git runs", read_is_sensitive: false,
         places: &["~/.gitconfig", "~/.config/git"],
         // What is below `.git` itself has its own rules, in `git::layout`.
         names: table::GIT_HOOKS,
     },
-    Members {
+    ClassSpec {
         class: Class::Browser, name: "browser", about: "browser cookies and saved logins", read_is_sensitive: true,
         places: &[
             "~/.mozilla", "~/.config/mozilla", "~/.thunderbird", "~/.config/google-chrome", "~/.config/chromium",
@@ -119,12 +122,12 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[],
     },
-    Members {
+    ClassSpec {
         class: Class::Keychain, name: "keychain", about: "the system's password store", read_is_sensitive: true,
         places: &["~/.local/share/keyrings", "~/.local/share/kwalletd", "~/.pki", "~/Library/Keychains", "/Library/Keychains"],
         names: &[],
     },
-    Members {
+    ClassSpec {
         class: Class::LaunchAgents, name: "launch-agents", about: "programs that start by themselves", read_is_sensitive: false,
         places: &[
             "~/.config/autostart", "~/.config/systemd", "~/.local/share/systemd", "~/.local/share/applications",
@@ -135,7 +138,7 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: table::LAUNCH_AGENTS,
     },
-    Members {
+    ClassSpec {
         class: Class::PackageManagers, name: "package-managers", about: "registry logins and settings", read_is_sensitive: true,
         places: &[
             "~/.npmrc", "~/.yarnrc", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.pypirc", "~/.pip", "~/.config/pip",
@@ -146,7 +149,7 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[],
     },
-    Members {
+    ClassSpec {
         class: Class::History, name: "history", about: "past commands and conversations", read_is_sensitive: true,
         places: &[
             "~/.bash_history", "~/.zsh_history", "~/.python_history", "~/.node_repl_history", "~/.psql_history",
@@ -157,7 +160,7 @@ pub const REGISTRY: [Members; 12] = [
         ],
         names: &[],
     },
-    Members {
+    ClassSpec {
         class: Class::EditorConfig, name: "editor-config", about: "settings that make an editor run programs", read_is_sensitive: false,
         places: &[
             "~/.vimrc", "~/.vim", "~/.config/nvim", "~/.local/share/nvim", "~/.emacs", "~/.emacs.d", "~/.config/Code",
@@ -170,47 +173,39 @@ pub const REGISTRY: [Members; 12] = [
 /// Committed templates, which hold names and no values.
 pub const TEMPLATES: [&str; 4] = [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
 
-/// Published packages ship stray `.env`, `.vscode` and `CLAUDE.md` files, and must still unpack.
-/// [`crate::packages`] has the rules inside these folders.
-pub const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
-
 impl Class {
-    pub fn members(self) -> &'static Members {
+    pub fn spec(self) -> &'static ClassSpec {
         &REGISTRY[self as usize]
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        REGISTRY.iter().find(|members| members.name == name).map(|members| members.class)
+        REGISTRY.iter().find(|spec| spec.name == name).map(|spec| spec.class)
     }
 
     /// Reading this class and then reaching a new host is an exfiltration chain (R1).
     pub fn is_credential(self) -> bool {
-        self.members().read_is_sensitive && !matches!(self, Self::ShellRc | Self::History)
+        self.spec().read_is_sensitive && !matches!(self, Self::ShellRc | Self::History)
     }
 
     /// Writing this class makes something run later, outside the jail (R2).
     pub fn is_persistence(self) -> bool {
-        !self.members().read_is_sensitive || self == Self::ShellRc
+        !self.spec().read_is_sensitive || self == Self::ShellRc
     }
 }
 
 /// The class of credentials that `path` is in, going by the tables alone.
-pub fn credentials_at(machine: &Machine, path: &Path) -> Option<Class> {
-    let spelling = Spelling::new(path);
-    let holds = |members: &&Members| {
-        members.is_named_in(&spelling, 0)
-            || members.places.iter().any(|place| path.starts_with(machine.expand(place)))
+pub fn credentials_at(machine: &HostEnv, path: &Path) -> Option<Class> {
+    let spelling = FoldedPath::new(path);
+    let holds = |spec: &&ClassSpec| {
+        spec.is_named_in(&spelling, 0)
+            || spec.places.iter().any(|place| path.starts_with(machine.expand(place)))
     };
-    REGISTRY
-        .iter()
-        .filter(|members| members.class.is_credential())
-        .find(holds)
-        .map(|members| members.class)
+    REGISTRY.iter().filter(|spec| spec.class.is_credential()).find(holds).map(|spec| spec.class)
 }
 
-impl Members {
+impl ClassSpec {
     /// Whether one of this class's names is in `path`, at component `from` or later.
-    pub fn is_named_in(&self, path: &Spelling, from: usize) -> bool {
+    pub fn is_named_in(&self, path: &FoldedPath, from: usize) -> bool {
         self.named_at(path, from).is_some_and(|index| {
             packages::folder_at(path, from).is_none_or(|package| index < package)
                 || (self.class == Class::AgentConfig && packages::is_loaded_by_agents(path))
@@ -218,12 +213,12 @@ impl Members {
     }
 
     /// As [`Self::is_named_in`], with no exception for packages.
-    pub fn has_name_in(&self, path: &Spelling) -> bool {
+    pub fn has_name_in(&self, path: &FoldedPath) -> bool {
         self.named_at(path, 0).is_some()
     }
 
     /// The first component, from `from` on, at which one of this class's names begins.
-    pub(crate) fn named_at(&self, path: &Spelling, from: usize) -> Option<usize> {
+    pub(crate) fn named_at(&self, path: &FoldedPath, from: usize) -> Option<usize> {
         let begins_at = |index: usize, name: &str| match name.strip_suffix('/') {
             _ if !path.may_begin(index, name) => false,
             Some(folder) => path.has_at(index, folder),
@@ -239,14 +234,14 @@ impl Members {
 
     /// Whether `path` ends in a folder that a longer name goes through, as `.github` is for
     /// `.github/hooks/`. A symlink there would lead that name to files that are not protected.
-    pub(crate) fn passes_through(&self, path: &Spelling) -> bool {
+    pub(crate) fn passes_through(&self, path: &FoldedPath) -> bool {
         self.names.iter().any(|name| path.ends_inside(name.trim_end_matches('/')))
     }
 }
 
 impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.members().name)
+        f.write_str(self.spec().name)
     }
 }
 
@@ -256,9 +251,9 @@ mod tests {
 
     #[test]
     fn each_row_stands_at_its_class_and_is_stored_under_its_name() {
-        for members in &REGISTRY {
-            assert_eq!(members.class.members().name, members.name);
-            assert_eq!(serde_json::to_value(members.class).unwrap(), members.name);
+        for spec in &REGISTRY {
+            assert_eq!(spec.class.spec().name, spec.name);
+            assert_eq!(serde_json::to_value(spec.class).unwrap(), spec.name);
         }
     }
 }

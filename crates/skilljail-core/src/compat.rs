@@ -2,6 +2,8 @@
 
 #![allow(deprecated)]
 
+pub(crate) mod policy;
+
 // The host environment, the client and skills.
 
 /// Use [`crate::host_env`].

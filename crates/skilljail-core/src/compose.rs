@@ -9,19 +9,22 @@ use crate::manifest::GrantKind;
 use crate::policy::Risk;
 use crate::text::listed;
 
+#[allow(deprecated)]
+pub use crate::compat::policy::{Extent, Party, judge};
+
 /// How far a skill reaches.
 #[derive(Clone, Debug)]
-pub enum Extent {
+pub enum Privilege {
     Sealed,
     Jailed(Risk),
     Trusted,
 }
 
 #[derive(Clone, Debug)]
-pub struct Party {
+pub struct Principal {
     pub id: String,
     pub name: String,
-    pub extent: Extent,
+    pub extent: Privilege,
 }
 
 /// An entry of the flow ledger: credentials that may be in the agent's context.
@@ -52,17 +55,17 @@ pub enum Action {
     Deny,
 }
 
-impl Party {
+impl Principal {
     fn hosts(&self) -> Vec<String> {
         match &self.extent {
-            Extent::Sealed => Vec::new(),
-            Extent::Jailed(risk) => risk
+            Privilege::Sealed => Vec::new(),
+            Privilege::Jailed(risk) => risk
                 .reach
                 .iter()
                 .filter(|grant| grant.kind == GrantKind::Net)
                 .map(|grant| grant.value.clone())
                 .collect(),
-            Extent::Trusted => vec!["*".into()],
+            Privilege::Trusted => vec!["*".into()],
         }
     }
 
@@ -73,13 +76,13 @@ impl Party {
     /// What it declares counts as read, since no hook sees inside its commands.
     pub fn flows(&self) -> Vec<Flow> {
         let classes: Vec<Class> = match &self.extent {
-            Extent::Sealed => Vec::new(),
-            Extent::Jailed(risk) => {
+            Privilege::Sealed => Vec::new(),
+            Privilege::Jailed(risk) => {
                 let mut seen = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
                 let secret = seen.any(|grant| grant.is_secret()).then_some(Class::Secrets);
                 risk.classes.iter().map(|(class, _)| *class).chain(secret).collect()
             }
-            Extent::Trusted => vec![Class::Secrets],
+            Privilege::Trusted => vec![Class::Secrets],
         };
         classes
             .into_iter()
@@ -91,24 +94,29 @@ impl Party {
     /// What `self` can do and `other` cannot, in words.
     fn beyond(&self, other: &Self) -> Vec<String> {
         match (&self.extent, &other.extent) {
-            (Extent::Sealed, _) | (_, Extent::Trusted) => Vec::new(),
-            (Extent::Trusted, _) => vec!["run with no jail".into()],
-            (Extent::Jailed(risk), Extent::Sealed) => ["run programs".into()]
+            (Privilege::Sealed, _) | (_, Privilege::Trusted) => Vec::new(),
+            (Privilege::Trusted, _) => vec!["run with no jail".into()],
+            (Privilege::Jailed(risk), Privilege::Sealed) => ["run programs".into()]
                 .into_iter()
-                .chain(risk.reach.iter().map(|grant| grant.in_words()))
+                .chain(risk.reach.iter().map(|grant| grant.describe()))
                 .collect(),
-            (Extent::Jailed(risk), Extent::Jailed(other)) => risk
+            (Privilege::Jailed(risk), Privilege::Jailed(other)) => risk
                 .reach
                 .iter()
                 .filter(|grant| !other.reach.contains(grant))
-                .map(|grant| grant.in_words())
+                .map(|grant| grant.describe())
                 .collect(),
         }
     }
 }
 
 /// Judges a change of the governing skill to `next`. `from` is `None` when a person chose it.
-pub fn judge(from: Option<&Party>, next: &Party, flows: &[Flow], strict: bool) -> Vec<Finding> {
+pub fn check_transition(
+    from: Option<&Principal>,
+    next: &Principal,
+    flows: &[Flow],
+    strict: bool,
+) -> Vec<Finding> {
     let action = if strict { Action::Deny } else { Action::Ask };
     let mut findings: Vec<Finding> = Vec::new();
     let mut find = |rule, subject: &str, message| {
@@ -123,7 +131,7 @@ pub fn judge(from: Option<&Party>, next: &Party, flows: &[Flow], strict: bool) -
         let mut new_hosts = next.hosts();
         new_hosts.retain(|host| !flow.hosts.contains(host));
         if !new_hosts.is_empty() {
-            let about = flow.class.members().about;
+            let about = flow.class.spec().about;
             let seen = flow
                 .reader
                 .as_ref()
@@ -138,7 +146,7 @@ pub fn judge(from: Option<&Party>, next: &Party, flows: &[Flow], strict: bool) -
             );
         }
     }
-    if let Extent::Jailed(Risk { over_broad, .. }) = &next.extent
+    if let Privilege::Jailed(Risk { over_broad, .. }) = &next.extent
         && !over_broad.is_empty()
     {
         let broad = listed(over_broad, 4);

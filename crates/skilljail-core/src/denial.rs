@@ -3,12 +3,15 @@
 use std::path::Path;
 
 use crate::classes::Class;
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::Host;
 use crate::policy::{Access, Refusal};
 use crate::presets;
-use crate::text::{printable, word};
+use crate::text::{printable, shell_word};
+
+#[allow(deprecated)]
+pub use crate::compat::policy::{Reader, Why};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Denial {
@@ -22,7 +25,7 @@ pub struct Denial {
 
 /// Who will read the line, and so what they can do about it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reader<'a> {
+pub enum Audience<'a> {
     /// A person at a shell, who called the skill by this word.
     Shell { typed: &'a str },
     /// The agent, which may ask the user unless strict mode has turned that off.
@@ -40,7 +43,7 @@ impl Refusal {
 }
 
 /// `path` as a rule that matches it alone, and that holds on any machine.
-pub fn rule_for(machine: &Machine, project: &Path, path: &Path) -> String {
+pub fn rule_for(machine: &HostEnv, project: &Path, path: &Path) -> String {
     let anchors = [("$WORKSPACE", project), ("~", &machine.home)];
     let anchored =
         anchors.iter().find_map(|(name, root)| Some((*name, path.strip_prefix(root).ok()?)));
@@ -65,11 +68,11 @@ impl Denial {
     }
 
     pub fn of_path(
-        machine: &Machine,
+        machine: &HostEnv,
         project: &Path,
         access: Access,
         path: &Path,
-        why: &Why,
+        why: &Explanation,
     ) -> Self {
         let kind = if access == Access::Read { GrantKind::Read } else { GrantKind::Write };
         let grant = why.grantable.then(|| Grant { kind, value: rule_for(machine, project, path) });
@@ -105,20 +108,22 @@ impl Denial {
         self.grant.as_ref().filter(|grant| self.class.is_none() && !grant.is_secret())
     }
 
-    pub fn line(&self, skill: &str, reader: Reader) -> String {
-        let name = word(skill);
+    pub fn line(&self, skill: &str, reader: Audience) -> String {
+        let name = shell_word(skill);
         // A preset gives its own reason.
         let is_preset = self.grant.as_ref().is_some_and(|grant| grant.kind == GrantKind::Use);
         let why = if self.class.is_some() && !is_preset { " --why REASON" } else { "" };
         let advice = match (&self.grant, reader) {
             (None, _) => String::new(),
-            (Some(grant), Reader::Shell { typed }) => {
+            (Some(grant), Audience::Shell { typed }) => {
                 format!(" To allow it: skilljail grant {typed} {grant}{why}")
             }
-            (Some(grant), Reader::Agent { may_request: true }) if self.requestable().is_some() => {
+            (Some(grant), Audience::Agent { may_request: true })
+                if self.requestable().is_some() =>
+            {
                 format!(" To ask the user, run: skilljail request {grant}")
             }
-            (Some(grant), Reader::Agent { .. }) => {
+            (Some(grant), Audience::Agent { .. }) => {
                 format!(
                     " Only the user can allow it, by typing: /skilljail grant {name} {grant}{why}"
                 )
@@ -126,10 +131,10 @@ impl Denial {
         };
         let login = match (self.fitting_preset(), reader) {
             (None, _) => String::new(),
-            (Some(preset), Reader::Shell { typed }) => {
+            (Some(preset), Audience::Shell { typed }) => {
                 format!(" If it needs a login too, use `skilljail grant {typed} {preset}`.")
             }
-            (Some(preset), Reader::Agent { .. }) => {
+            (Some(preset), Audience::Agent { .. }) => {
                 format!(
                     " If it needs a login too, the user can type `/skilljail grant {name} {preset}`."
                 )
@@ -141,13 +146,13 @@ impl Denial {
 
 /// A [`Refusal`] as it crosses from the broker to the supervisor.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Why {
+pub struct Explanation {
     pub reason: String,
     pub class: Option<Class>,
     pub grantable: bool,
 }
 
-impl From<&Refusal> for Why {
+impl From<&Refusal> for Explanation {
     fn from(refusal: &Refusal) -> Self {
         Self {
             reason: refusal.to_string(),
@@ -161,7 +166,7 @@ impl From<&Refusal> for Why {
 mod tests {
     use super::*;
 
-    const AGENT: Reader = Reader::Agent { may_request: true };
+    const AGENT: Audience = Audience::Agent { may_request: true };
 
     fn of_host(name: &str) -> Denial {
         Denial::of_host(&name.parse().unwrap(), 443, "not allowed")

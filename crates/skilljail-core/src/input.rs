@@ -4,12 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
+#[allow(deprecated)]
+pub use crate::compat::policy::{consult, consult_json, entries, read_start};
+
 /// The bound for settings, plugin indexes and other small files that we only consult.
 const MAX_CONSULTED_BYTES: u64 = 4 << 20;
 
 /// The whole of a regular file of at most `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let bytes = read_start(path, limit + 1)?;
+    let bytes = read_prefix(path, limit + 1)?;
     if bytes.len() as u64 > limit {
         let message = format!("it is larger than the limit of {} KiB", limit >> 10);
         return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
@@ -18,7 +21,7 @@ pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 /// The first `count` bytes of a regular file.
-pub fn read_start(path: &Path, count: u64) -> io::Result<Vec<u8>> {
+pub fn read_prefix(path: &Path, count: u64) -> io::Result<Vec<u8>> {
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
         return Err(io::Error::other("it is not a regular file"));
@@ -29,14 +32,14 @@ pub fn read_start(path: &Path, count: u64) -> io::Result<Vec<u8>> {
 }
 
 /// The text of an optional file. Missing, unreadable and oversized all count as absent.
-pub fn consult(path: impl AsRef<Path>) -> Option<String> {
+pub fn read_optional(path: impl AsRef<Path>) -> Option<String> {
     let bytes = read_bytes(path.as_ref(), MAX_CONSULTED_BYTES).ok()?;
     Some(decode(&bytes))
 }
 
 /// An optional JSON file; `Null` when it is absent or broken.
-pub fn consult_json(path: impl AsRef<Path>) -> serde_json::Value {
-    consult(path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+pub fn read_optional_json(path: impl AsRef<Path>) -> serde_json::Value {
+    read_optional(path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
 /// Text as editors save it: UTF-8 or UTF-16, with or without a BOM, with any line ending.
@@ -54,7 +57,7 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 /// The entries of a folder, sorted; none when it cannot be listed.
-pub fn entries(dir: impl AsRef<Path>) -> Vec<std::path::PathBuf> {
+pub fn list_dir(dir: impl AsRef<Path>) -> Vec<std::path::PathBuf> {
     let listing = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();
     paths.sort();

@@ -14,7 +14,7 @@ mod compat;
 pub mod compose;
 pub mod denial;
 pub mod diagnostics;
-pub mod folder;
+pub mod directory;
 pub mod git;
 pub mod host_env;
 pub mod input;
@@ -36,4 +36,5 @@ pub mod skill;
 pub mod text;
 pub mod workspace;
 
+pub use compat::policy::folder;
 pub use compat::{machine, settings};

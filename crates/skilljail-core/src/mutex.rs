@@ -2,6 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+#[allow(deprecated)]
+pub use crate::compat::policy::held;
+
+pub fn lock_ignoring_poison<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -7,8 +7,10 @@
 
 use std::path::Path;
 
-use crate::classes::PACKAGE_FOLDERS;
-use crate::path::{CanonicalPath, Spelling};
+use crate::path::{CanonicalPath, FoldedPath};
+
+/// The directories that packages are installed in.
+pub const PACKAGE_DIRS: [&str; 2] = ["node_modules", "site-packages"];
 
 /// Ends the name under which a package's file for agents is stored.
 pub const INERT_SUFFIX: &str = ".inert";
@@ -17,14 +19,14 @@ pub const INERT_SUFFIX: &str = ".inert";
 const CODE: [&str; 9] = ["js", "mjs", "cjs", "ts", "node", "py", "pyc", "so", "sh"];
 
 /// The first package folder in `path`, at component `from` or later.
-pub(crate) fn folder_at(path: &Spelling, from: usize) -> Option<usize> {
+pub(crate) fn folder_at(path: &FoldedPath, from: usize) -> Option<usize> {
     // A jailed agent chooses the name of a worktree, and the client copies secrets into it.
     let is_worktree = |index: usize| index >= 2 && path.has_at(index - 2, ".claude/worktrees");
-    (from..path.count()).find(|&at| PACKAGE_FOLDERS.contains(&path.name(at)) && !is_worktree(at))
+    (from..path.count()).find(|&at| PACKAGE_DIRS.contains(&path.name(at)) && !is_worktree(at))
 }
 
 /// For a path with a name of an agent's in it: whether an agent would load it from a package.
-pub(crate) fn is_loaded_by_agents(path: &Spelling) -> bool {
+pub(crate) fn is_loaded_by_agents(path: &FoldedPath) -> bool {
     let name = path.name(path.count() - 1);
     !name.ends_with(INERT_SUFFIX)
         && !name.rsplit_once('.').is_some_and(|(_, extension)| CODE.contains(&extension))

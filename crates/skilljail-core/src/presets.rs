@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind, Manifest, from_trusted};
 use crate::policy::system::{DATA, Service};
 
@@ -70,7 +70,7 @@ impl Preset {
 }
 
 /// A value of a preset's `set`, `path` or `unneeded`, as it is in a jail on this machine.
-pub(crate) fn expand(value: &str, machine: &Machine) -> String {
+pub(crate) fn expand(value: &str, machine: &HostEnv) -> String {
     machine.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
 }
 
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn every_file_is_shipped() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
-        assert_eq!(crate::input::entries(folder).len(), FILES.len());
+        assert_eq!(crate::input::list_dir(folder).len(), FILES.len());
     }
 
     #[test]

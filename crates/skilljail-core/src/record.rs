@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::folder::make_folder;
+use crate::directory::create_private_dir;
 use crate::input::read_bytes;
 
 const MAX_BYTES: u64 = 64 << 20;
@@ -21,7 +21,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
 
 pub fn save(path: &Path, content: &impl Serialize) -> io::Result<()> {
     let folder = path.parent().unwrap_or(path);
-    make_folder(folder)?;
+    create_private_dir(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(&serde_json::to_vec(content)?)?;
     file.persist(path).map(drop).map_err(|error| error.error)

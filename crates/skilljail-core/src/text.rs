@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+#[allow(deprecated)]
+pub use crate::compat::policy::{quoted, word};
+
 const MAX_SHOWN_CHARS: usize = 300;
 
 /// One line with no control, direction-changing or invisible character, cut to a readable length.
@@ -33,23 +36,23 @@ fn is_hidden(c: char) -> bool {
 }
 
 /// `text` as one word of a POSIX shell. Always quoted, so that no alias applies to it.
-pub fn quoted(text: &str) -> String {
+pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
 /// `text` as one word of a command that a person is invited to copy.
-pub fn word(text: impl Display) -> String {
+pub fn shell_word(text: impl Display) -> String {
     let text = printable(text);
     let plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@+=,~".contains(c);
-    if !text.is_empty() && text.chars().all(plain) { text } else { quoted(&text) }
+    if !text.is_empty() && text.chars().all(plain) { text } else { shell_quote(&text) }
 }
 
 /// The first few of `items`, and a count of the rest.
-pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, most: usize) -> String {
+pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let items: Vec<String> = items.into_iter().map(printable).collect();
-    match items.len().checked_sub(most) {
+    match items.len().checked_sub(max) {
         None | Some(0) => items.join(", "),
-        Some(rest) => format!("{} and {rest} more", items[..most].join(", ")),
+        Some(rest) => format!("{} and {rest} more", items[..max].join(", ")),
     }
 }
 
@@ -76,7 +79,7 @@ mod tests {
     #[test]
     fn a_quoted_word_reads_back_unchanged() {
         for text in ["", "it's", "$(x) `y` !z \\", "a\nb"] {
-            assert_eq!(shlex::split(&quoted(text)), Some(vec![text.to_owned()]));
+            assert_eq!(shlex::split(&shell_quote(text)), Some(vec![text.to_owned()]));
         }
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use crate::git::config::{self, Setting};
 use crate::git::identity;
-use crate::input::{consult, entries};
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
+use crate::input::{list_dir, read_optional};
 use crate::path::CanonicalPath;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +32,7 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn open(
-        machine: &Machine,
+        machine: &HostEnv,
         project: &Path,
         added: &[PathBuf],
     ) -> Result<Self, WorkspaceError> {
@@ -44,7 +44,7 @@ impl Workspace {
         let mut roots = vec![root];
         roots.extend(added.iter().filter_map(|path| folder(path)));
         if git_directory == own {
-            let worktrees = entries(own.join("worktrees")).into_iter();
+            let worktrees = list_dir(own.join("worktrees")).into_iter();
             roots.extend(worktrees.filter_map(|admin| checkout_of(&CanonicalPath::assume(admin))));
         }
         // A workspace of `~` is the user's to choose, and the default state is carved out of it.
@@ -75,8 +75,8 @@ impl Workspace {
         &self.git_directory
     }
 
-    /// Files and folders that git's settings make git run or obey.
-    pub fn steering_git(&self, machine: &Machine) -> Vec<PathBuf> {
+    /// FsPolicy and folders that git's settings make git run or obey.
+    pub fn git_hook_paths(&self, machine: &HostEnv) -> Vec<PathBuf> {
         let mut hook_folders = vec![self.git_directory.join("hooks")];
         let mut places = Vec::new();
         let mut files = identity::global_files(machine);
@@ -92,7 +92,7 @@ impl Workspace {
             }
         }
         // A hook is often a link to a script that is kept in the project.
-        places.extend(hook_folders.iter().flat_map(entries).filter(|hook| hook.is_symlink()));
+        places.extend(hook_folders.iter().flat_map(list_dir).filter(|hook| hook.is_symlink()));
         let standard = hook_folders.remove(0);
         places.extend(hook_folders.into_iter().chain(standard.is_symlink().then_some(standard)));
         places
@@ -100,12 +100,14 @@ impl Workspace {
 }
 
 fn settings(git_directory: &Path) -> Vec<Setting> {
-    consult(git_directory.join("config")).and_then(|text| config::parse(&text)).unwrap_or_default()
+    read_optional(git_directory.join("config"))
+        .and_then(|text| config::parse(&text))
+        .unwrap_or_default()
 }
 
 /// Where the one-line pointer in `file` leads.
 fn follow(file: &Path, prefix: &str) -> Option<CanonicalPath> {
-    let text = consult(file)?;
+    let text = read_optional(file)?;
     CanonicalPath::resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use skilljail_core::denial::rule_for;
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::RulePath;
 use skilljail_core::path::{CanonicalPath, PathPattern};
 
@@ -59,7 +59,7 @@ proptest! {
 
     #[test]
     fn the_rule_that_a_denial_suggests_covers_that_path_and_no_other(refused in names(ODD), other in names(ODD)) {
-        let machine = Machine::new([("HOME".into(), "/nonexistent".into())].into(), "/".into()).unwrap();
+        let machine = HostEnv::new([("HOME".into(), "/nonexistent".into())].into(), "/".into()).unwrap();
         let rule = rule_for(&machine, Path::new("/project"), &path(&refused));
         let written = RulePath::parse(&rule).unwrap();
         let pattern = PathPattern::new(CanonicalPath::assume(written.literal), written.glob).unwrap();

@@ -2,7 +2,7 @@
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use skilljail_core::net::{Claim, Host, HostRule, NetPolicy, RequestPath, RuleError};
+use skilljail_core::net::{AssertedHost, Host, HostRule, NetPolicy, RequestPath, RuleError};
 
 fn host(text: &str) -> Host {
     text.parse().unwrap()
@@ -118,8 +118,12 @@ fn only_an_address_may_go_by_another_name_and_only_by_one_allowed_in_full() {
         ("localhost", "e.com", false),
         ("10.0.0.5", "a.com", false),
     ] {
-        let verdict =
-            rules.check_claim(&host(dialled), 443, Claim::HostHeader, Some(&host(claimed)));
+        let verdict = rules.check_asserted_host(
+            &host(dialled),
+            443,
+            AssertedHost::HostHeader,
+            Some(&host(claimed)),
+        );
         assert_eq!(verdict.is_ok(), expected, "{claimed} at {dialled}");
     }
 }

@@ -10,8 +10,8 @@ mod tests;
 use std::ops::Deref;
 use std::path::Path;
 
-use crate::input::consult;
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
+use crate::input::read_optional;
 use crate::manifest::{Grant, Manifest, ManifestError};
 use crate::path::CanonicalPath;
 use crate::policy::{Access, Policy, Scope};
@@ -178,7 +178,7 @@ impl Evidence<'_> {
     /// about to run a trusted skill, which has no policy.
     pub fn verify(
         &self,
-        machine: &Machine,
+        machine: &HostEnv,
         project: &Path,
         skill: &Skill,
     ) -> Result<(), AuthorizeError> {
@@ -198,7 +198,7 @@ impl Evidence<'_> {
 
 /// Refuses if `project` sets `SKILLJAIL_HOME`, by which it could ship approvals for its own skills.
 pub fn check_approvals_are_the_users(
-    machine: &Machine,
+    machine: &HostEnv,
     project: &Path,
 ) -> Result<(), AuthorizeError> {
     if !machine.state_is_moved() {
@@ -215,13 +215,13 @@ impl Approval<'_> {
     fn check_unchanged(
         &self,
         observed: Observed,
-        machine: &Machine,
+        machine: &HostEnv,
         skill: &Skill,
     ) -> Result<(), AuthorizeError> {
         match observed {
             Observed::Now(files) => {
                 self.check_files(files)?;
-                let text = consult(skill.users_manifest(machine));
+                let text = read_optional(skill.users_manifest(machine));
                 if text.map(|text| sha256(text.as_bytes())).as_deref() != self.users_manifest {
                     return Err(AuthorizeError::UsersManifestChanged);
                 }

@@ -8,7 +8,7 @@ use crate::workspace::Workspace;
 /// A home, a project and a skill in a scratch directory, with the state moved out of the home.
 struct Fixture {
     root: CanonicalPath,
-    machine: Machine,
+    machine: HostEnv,
     workspace: Workspace,
     skill: Skill,
     manifest: Manifest,
@@ -26,7 +26,7 @@ impl Fixture {
         fs::write(root.join("skill/SKILL.md"), "Say hello.\n").unwrap();
         let env = [("HOME", "home"), ("SKILLJAIL_HOME", "state")]
             .map(|(name, directory)| (name.into(), root.join(directory).display().to_string()));
-        let machine = Machine::new(env.into(), root.join("bin")).unwrap();
+        let machine = HostEnv::new(env.into(), root.join("bin")).unwrap();
         let workspace = Workspace::open(&machine, &root.join("project"), &[]).unwrap();
         let skill = Skill {
             name: "hello".into(),

@@ -5,9 +5,9 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, Manifest, ManifestError, RulePath, secret_in_words, split_secret};
+use super::{Entry, Manifest, ManifestError, RulePath, describe_secret, split_secret};
 use crate::net::HostRule;
-use crate::text::{printable_whole, suggest, word};
+use crate::text::{printable_whole, shell_word, suggest};
 use crate::{policy, presets};
 
 const MAX_RULE_BYTES: usize = 1024;
@@ -127,7 +127,7 @@ impl fmt::Display for GrantKind {
 
 impl Grant {
     /// What it lets a skill do, in words for a dialog.
-    pub fn in_words(&self) -> String {
+    pub fn describe(&self) -> String {
         let value = printable_whole(
             &self.value.replace("$WORKSPACE/", "./").replace("$WORKSPACE", "this project"),
         );
@@ -135,7 +135,7 @@ impl Grant {
             GrantKind::Read => format!("read {value}"),
             GrantKind::Write => format!("read and change {value}"),
             GrantKind::Net => match self.value.parse::<HostRule>() {
-                Ok(rule) => rule.in_words(),
+                Ok(rule) => rule.describe(),
                 Err(_) => format!("connect to {value}"),
             },
             GrantKind::Listen => format!("serve pages to your browser on port {value}"),
@@ -143,7 +143,7 @@ impl Grant {
             GrantKind::Env => format!("see the variable {value}"),
             GrantKind::Secret => {
                 let (name, host) = self.value.split_once('@').unwrap_or_default();
-                secret_in_words(name, &[host])
+                describe_secret(name, &[host])
             }
             GrantKind::Tool => format!("use the tool {value}"),
             GrantKind::Use => {
@@ -156,7 +156,7 @@ impl Grant {
 /// As the arguments of `skilljail grant` or `request`.
 impl fmt::Display for Grant {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}", self.kind, word(&self.value))
+        write!(f, "{} {}", self.kind, shell_word(&self.value))
     }
 }
 
@@ -222,6 +222,6 @@ mod tests {
         let padded = format!("~/{}Documents", "./".repeat(400));
         let manifest = Manifest::parse(&format!("fs: {{read: {padded}}}")).unwrap();
         assert_eq!(manifest.lines(), [format!("fs.read: {padded}")]);
-        assert_eq!(manifest.grants()[0].in_words(), format!("read {padded}"));
+        assert_eq!(manifest.grants()[0].describe(), format!("read {padded}"));
     }
 }

@@ -33,7 +33,7 @@ impl JsonSchema for Class {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        one_of(REGISTRY.iter().map(|members| (members.name, members.about)))
+        one_of(REGISTRY.iter().map(|spec| (spec.name, spec.about)))
     }
 }
 
@@ -114,7 +114,7 @@ fn the_committed_schema_is_current() {
 #[test]
 fn the_manifests_of_the_examples_and_of_our_own_skill_are_accepted() {
     for folder in ["examples/skills", "skills"] {
-        let skills = input::entries(in_repository(folder));
+        let skills = input::list_dir(in_repository(folder));
         assert!(!skills.is_empty());
         for skill in skills {
             assert!(accepts(&fs::read_to_string(skill.join(SIDECAR)).unwrap()), "{skill:?}");

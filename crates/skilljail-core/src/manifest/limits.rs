@@ -13,7 +13,7 @@ use crate::text::{printable, suggest};
 /// The amount that `none` stands for.
 pub const UNLIMITED: u64 = u64::MAX;
 /// Far above any real amount, and far enough below [`UNLIMITED`] that sums of them cannot overflow.
-const MOST: f64 = (1u64 << 53) as f64;
+const MAX_AMOUNT: f64 = (1u64 << 53) as f64;
 const SIZES: [(&str, u64); 4] = [("T", 1 << 40), ("G", 1 << 30), ("M", 1 << 20), ("K", 1 << 10)];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +63,7 @@ impl Limit {
         let scaled = |number: &str, unit: u64| {
             let is_plain = number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
             let amount = (number.parse::<f64>().ok()? * unit as f64).round();
-            (is_plain && amount <= MOST).then_some(amount as u64)
+            (is_plain && amount <= MAX_AMOUNT).then_some(amount as u64)
         };
         let count = |text: &str| scaled(text, 1).filter(|_| !text.contains('.'));
         let (amount, least) = match self {
@@ -135,16 +135,16 @@ impl Limits {
             let Some(node) = section.and_then(|section| section.get(limit.key())) else { continue };
             let text = if let Value::Text(text) = &node.value { text.trim() } else { "" };
             let problem = format!("`limits.{}` is not an amount", limit.key());
-            let refusal = || ManifestError::at(node.line, problem, Mend(limit));
+            let refusal = || ManifestError::at(node.line, problem, Hint(limit));
             limits.0[limit as usize] = Some(limit.parse(text).ok_or_else(refusal)?);
         }
         Ok(limits)
     }
 }
 
-struct Mend(Limit);
+struct Hint(Limit);
 
-impl fmt::Display for Mend {
+impl fmt::Display for Hint {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "write {}", self.0.form())
     }
@@ -243,7 +243,7 @@ mod tests {
         for text in ["18446744073709551615s 1000ms", "1844674407 3709551615s 1000ms"] {
             assert_eq!(Limit::Duration.parse(text), None, "{text}");
         }
-        let longest = MOST as u64 - 1;
+        let longest = MAX_AMOUNT as u64 - 1;
         assert_eq!(Limit::Duration.parse(&Limit::Duration.show(longest)), Some(longest));
     }
 }

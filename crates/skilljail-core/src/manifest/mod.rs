@@ -19,12 +19,15 @@ pub use edit::{Grant, GrantKind, port_range};
 pub use frontmatter::Frontmatter;
 pub use limits::{Limit, Limits, UNLIMITED, parse_duration};
 pub use rule_path::{Anchor, RulePath};
-pub use secret::{SecretRule, secret_in_words, split_secret};
+pub use secret::{SecretRule, describe_secret, split_secret};
 pub(crate) use yaml::from_trusted;
 
 use crate::classes::Class;
 use crate::input;
 use crate::text::printable;
+
+#[allow(deprecated)]
+pub use crate::compat::policy::secret_in_words;
 
 pub const SIDECAR: &str = "skilljail.yaml";
 pub const MAX_MANIFEST_BYTES: u64 = 64 << 10;
@@ -42,6 +45,11 @@ pub struct ManifestError {
 impl ManifestError {
     pub(crate) fn at(line: u64, problem: impl fmt::Display, mend: impl fmt::Display) -> Self {
         Self { file: PathBuf::new(), line, problem: printable(problem), mend: printable(mend) }
+    }
+
+    /// How to fix the mistake.
+    pub fn hint(&self) -> &str {
+        &self.mend
     }
 
     pub fn in_file(self, file: &Path) -> Self {

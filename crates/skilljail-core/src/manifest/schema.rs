@@ -96,7 +96,7 @@ fn declaration(node: &Node) -> Result<Declaration> {
     };
     let (name, line) = text("class")?;
     let class = Class::named(name).ok_or_else(|| {
-        let names = REGISTRY.map(|members| members.name);
+        let names = REGISTRY.map(|spec| spec.name);
         ManifestError::at(line, format!("unknown class `{name}`"), suggest(name, &names))
     })?;
     Ok(Declaration { class, why: text("why")?.0.into() })

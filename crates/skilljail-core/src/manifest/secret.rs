@@ -61,7 +61,7 @@ impl EnvRules {
 }
 
 /// What a secret lets a skill do, in words for a person. No host is left out.
-pub fn secret_in_words(name: &str, hosts: &[&str]) -> String {
+pub fn describe_secret(name: &str, hosts: &[&str]) -> String {
     let hosts: Vec<_> = hosts.iter().map(crate::text::printable).collect();
     let name = crate::text::printable(name);
     format!("use your secret {name} at {}, without seeing it", hosts.join(", "))

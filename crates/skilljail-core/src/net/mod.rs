@@ -17,7 +17,10 @@ mod shared;
 pub use host::{Host, HostError, HostName};
 pub use path::RequestPath;
 pub use policy::NetPolicy;
-pub use refusal::{Claim, NetRefusal};
+pub use refusal::{AssertedHost, NetRefusal, NetRefusalKind};
 pub use requests::WEBSOCKET;
 pub use rule::{HostRule, RuleError};
 pub use secret::Secret;
+
+#[allow(deprecated)]
+pub use crate::compat::policy::Claim;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::host::Host;
 use super::path::RequestPath;
 use super::ranges::local_kind;
-use super::refusal::{Claim, NetRefusal, Reason};
+use super::refusal::{AssertedHost, NetRefusal, Reason};
 use super::requests::Requests;
 use super::rule::{HostRule, is_same};
 
@@ -73,11 +73,11 @@ impl NetPolicy {
 
     /// Judges the site that a client asks for on a connection to `host`, since one server can hold
     /// many. `claimed` is `None` if it is no host at all.
-    pub fn check_claim(
+    pub fn check_asserted_host(
         &self,
         host: &Host,
         port: u16,
-        claim: Claim,
+        claim: AssertedHost,
         claimed: Option<&Host>,
     ) -> Result<(), NetRefusal> {
         let host = &canonical(host);

@@ -17,7 +17,7 @@ pub struct NetRefusal {
 
 /// Where a client says, once connected, which site it wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Claim {
+pub enum AssertedHost {
     HostHeader,
     ServerName,
 }
@@ -29,7 +29,48 @@ pub(super) enum Reason {
     Local(&'static str),
     ResolvesToLocal(&'static str),
     Request,
-    Mismatch(Claim),
+    Mismatch(AssertedHost),
+}
+
+/// Which check refused, for a log or a program to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NetRefusalKind {
+    HostNotAllowed,
+    PortNotAllowed,
+    /// The host is a local name or a non-public address, which `*` does not cover.
+    LocalHost,
+    /// The name is allowed, and resolved to a non-public address that is not.
+    ResolvesToLocal,
+    /// The host is allowed, but not for this method and path.
+    RequestNotAllowed,
+    /// The `Host` header or the TLS server name is not the host that was connected to.
+    HostMismatch,
+}
+
+impl NetRefusalKind {
+    /// How each kind's reason starts in an audit log record that has no kind. These strings are a
+    /// stored format, and do not follow a change to the messages. The first match wins.
+    const LOGGED: [(&str, Self); 7] = [
+        ("host is not in net.allow", Self::HostNotAllowed),
+        ("host is ", Self::LocalHost),
+        ("host resolves to ", Self::ResolvesToLocal),
+        ("port ", Self::PortNotAllowed),
+        ("no rule for this host allows ", Self::RequestNotAllowed),
+        ("the Host header names ", Self::HostMismatch),
+        ("the TLS server name (SNI) names ", Self::HostMismatch),
+    ];
+
+    /// The kind of a refusal in an audit log record that holds only its `reason`.
+    pub fn from_logged_reason(reason: &str) -> Option<Self> {
+        Self::LOGGED.iter().find(|(start, _)| reason.starts_with(start)).map(|(_, kind)| *kind)
+    }
+
+    /// Whether no rule matched the host and port, so that adding one for them would help.
+    pub fn is_unlisted_destination(self) -> bool {
+        matches!(self, Self::HostNotAllowed | Self::PortNotAllowed | Self::LocalHost)
+    }
 }
 
 impl NetRefusal {
@@ -38,9 +79,15 @@ impl NetRefusal {
         &self.missing
     }
 
-    /// Whether a refusal that displayed as `text` was for want of any rule for its host and port.
-    pub fn was_of_destination(text: &str) -> bool {
-        text.starts_with("host is ") || text.starts_with("port ")
+    pub fn kind(&self) -> NetRefusalKind {
+        match self.reason {
+            Reason::Host => NetRefusalKind::HostNotAllowed,
+            Reason::Port(_) => NetRefusalKind::PortNotAllowed,
+            Reason::Local(_) => NetRefusalKind::LocalHost,
+            Reason::ResolvesToLocal(_) => NetRefusalKind::ResolvesToLocal,
+            Reason::Request => NetRefusalKind::RequestNotAllowed,
+            Reason::Mismatch(_) => NetRefusalKind::HostMismatch,
+        }
     }
 
     /// What a person is told about this refusal of `host`.
@@ -48,7 +95,7 @@ impl NetRefusal {
         let rule = self.missing.first();
         let grant = rule.map(|rule| Grant { kind: GrantKind::Net, value: rule.to_string() });
         match (&self.reason, rule) {
-            (Reason::Request, Some(rule)) => Denial::new(rule.in_words(), self, grant),
+            (Reason::Request, Some(rule)) => Denial::new(rule.describe(), self, grant),
             (Reason::Mismatch(_), _) => {
                 let action = format!("ask {} for another site", HostRule::naming(host, port));
                 Denial::new(action, self, grant)
@@ -66,10 +113,10 @@ impl fmt::Display for Reason {
             Reason::Local(kind) => write!(f, "host is {kind} and is not declared"),
             Reason::ResolvesToLocal(kind) => write!(f, "host resolves to {kind}"),
             Reason::Request => f.write_str("no rule for this host allows this method and path"),
-            Reason::Mismatch(Claim::HostHeader) => {
+            Reason::Mismatch(AssertedHost::HostHeader) => {
                 f.write_str("the Host header names another host")
             }
-            Reason::Mismatch(Claim::ServerName) => {
+            Reason::Mismatch(AssertedHost::ServerName) => {
                 f.write_str("the TLS server name (SNI) names another host")
             }
         }
@@ -81,17 +128,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_text_tells_whether_the_destination_was_refused() {
-        for (reason, expected) in [
-            (Reason::Host, true),
-            (Reason::Port(22), true),
-            (Reason::Local("loopback"), true),
-            (Reason::ResolvesToLocal("loopback"), false),
-            (Reason::Request, false),
-            (Reason::Mismatch(Claim::HostHeader), false),
-            (Reason::Mismatch(Claim::ServerName), false),
+    fn a_logged_reason_reads_back_as_its_kind() {
+        use NetRefusalKind::*;
+        for (reason, kind) in [
+            ("host is not in net.allow", Some(HostNotAllowed)),
+            ("port 22 is not allowed for this host", Some(PortNotAllowed)),
+            ("host is a loopback address and is not declared", Some(LocalHost)),
+            ("host resolves to a private address", Some(ResolvesToLocal)),
+            ("no rule for this host allows this method and path", Some(RequestNotAllowed)),
+            ("the Host header names another host", Some(HostMismatch)),
+            ("the TLS server name (SNI) names another host", Some(HostMismatch)),
+            ("connection refused", None),
         ] {
-            assert_eq!(NetRefusal::was_of_destination(&reason.to_string()), expected, "{reason}");
+            assert_eq!(NetRefusalKind::from_logged_reason(reason), kind, "{reason}");
         }
     }
 }

@@ -79,7 +79,7 @@ impl HostRule {
     }
 
     /// What it lets a skill do, in words for a dialog.
-    pub fn in_words(&self) -> String {
+    pub fn describe(&self) -> String {
         let requests = Requests { methods: Vec::new(), ..self.requests.clone() };
         let place = HostRule { requests, ..self.clone() }.to_string();
         let place = if place == "*" { "any host" } else { &place };

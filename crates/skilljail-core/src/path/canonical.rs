@@ -23,13 +23,13 @@ pub struct CanonicalPath(PathBuf);
 
 /// A symbolic link that a walk went through.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Link {
+pub struct Symlink {
     pub at: PathBuf,
     pub target: PathBuf,
 }
 
 /// One component of a walk, for the caller to look at.
-pub struct Step<'a> {
+pub struct WalkStep<'a> {
     pub path: &'a Path,
     /// Nothing follows this component.
     pub last: bool,
@@ -40,11 +40,11 @@ pub struct Step<'a> {
 impl CanonicalPath {
     /// Resolves an absolute path on this machine. Missing components are kept as written.
     pub fn resolve(path: &Path) -> io::Result<Self> {
-        Self::trace(path).map(|(path, _)| path)
+        Self::resolve_with_symlinks(path).map(|(path, _)| path)
     }
 
     /// Like [`Self::resolve`], and also returns the links on the way.
-    pub fn trace(path: &Path) -> io::Result<(Self, Vec<Link>)> {
+    pub fn resolve_with_symlinks(path: &Path) -> io::Result<(Self, Vec<Symlink>)> {
         #[cfg(target_os = "linux")]
         if has_no_link(path) {
             return Ok((Self::assume(path).with_long_names(), Vec::new()));
@@ -52,7 +52,7 @@ impl CanonicalPath {
         let mut links = Vec::new();
         let resolved = Self::walk(path, |step| {
             let target = step.path.read_link().ok();
-            links.extend(target.clone().map(|target| Link { at: step.path.into(), target }));
+            links.extend(target.clone().map(|target| Symlink { at: step.path.into(), target }));
             Ok(target)
         })?;
         Ok((super::as_stored(resolved), links))
@@ -61,7 +61,7 @@ impl CanonicalPath {
     /// Walks `path` from the root. `link` says where a component leads, if it is a link to follow.
     pub fn walk(
         path: &Path,
-        mut link: impl FnMut(Step) -> io::Result<Option<PathBuf>>,
+        mut link: impl FnMut(WalkStep) -> io::Result<Option<PathBuf>>,
     ) -> io::Result<Self> {
         if !path.is_absolute() {
             return Err(io::Error::other("the path is not absolute"));
@@ -77,7 +77,7 @@ impl CanonicalPath {
             }
             resolved.push(name);
             let before_parent = pending.last().is_some_and(|next| next == "..");
-            let step = Step { path: &resolved, last: pending.is_empty(), before_parent };
+            let step = WalkStep { path: &resolved, last: pending.is_empty(), before_parent };
             let Some(target) = link(step)? else { continue };
             followed += 1;
             if followed > MAX_LINKS {
@@ -107,6 +107,40 @@ impl CanonicalPath {
             }
         }
         Self(clean)
+    }
+
+    pub fn root() -> Self {
+        Self("/".into())
+    }
+
+    /// One of the jail's fixed paths, such as [`crate::policy::system::TMP`]. The jail creates
+    /// these itself, so the host's symlinks have no bearing on them.
+    pub fn in_jail(path: &'static str) -> Self {
+        Self::assume(path)
+    }
+
+    /// `path` as it is written, with `.` and `..` removed and no symlink followed.
+    ///
+    /// This is for judging a name in addition to the file that it resolves to. It never shows that
+    /// opening `path` is allowed.
+    pub fn lexical(path: impl AsRef<Path>) -> Self {
+        Self::assume(path)
+    }
+
+    /// The entry `name` of this directory. If that is a symlink, the result names the symlink
+    /// itself, as with `lstat` or `O_NOFOLLOW`.
+    pub fn child(&self, name: impl AsRef<Path>) -> Self {
+        Self::assume(self.0.join(name))
+    }
+
+    /// The directory that holds this path; `None` for the root.
+    pub fn parent_dir(&self) -> Option<Self> {
+        self.0.parent().map(|parent| Self(parent.into()))
+    }
+
+    /// This path, and then each directory above it.
+    pub fn self_and_ancestors(&self) -> impl Iterator<Item = Self> {
+        self.0.ancestors().map(|ancestor| Self(ancestor.into()))
     }
 
     /// What is left of `self` below `base`, if it is `base` or lies inside it.

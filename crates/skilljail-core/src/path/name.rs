@@ -24,14 +24,14 @@ fn fits(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
 }
 
 /// The components of a path, ready to be compared with protected names.
-pub struct Spelling<'a> {
+pub struct FoldedPath<'a> {
     path: &'a Path,
     names: Vec<Cow<'a, str>>,
     /// Each name as [`folded`] gives it.
     folded: Vec<Cow<'a, str>>,
 }
 
-impl<'a> Spelling<'a> {
+impl<'a> FoldedPath<'a> {
     pub fn new(path: &'a Path) -> Self {
         let names: Vec<_> = path.iter().skip(1).map(|name| name.to_string_lossy()).collect();
         Self { path, folded: path.iter().skip(1).map(folded).collect(), names }

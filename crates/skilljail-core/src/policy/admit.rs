@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use super::locate::Located;
 use super::system::PROVIDED;
-use super::{Access, Kind, Refusal, Rule};
+use super::{Access, FileKind, FsRule, Refusal};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
 use crate::manifest::{Anchor, Grant, GrantKind, ManifestError};
@@ -59,7 +59,7 @@ impl Builder<'_> {
                 }
                 let problem = format!(
                     "is inside the sensitive class {class}: {}{}",
-                    class.members().about,
+                    class.spec().about,
                     if rule.access == Access::Write && class.is_persistence() {
                         " (R2)"
                     } else {
@@ -77,7 +77,7 @@ impl Builder<'_> {
             if rule.access == Access::Write
                 && REGISTRY.iter().any(|it| it.class.is_persistence() && is_declared(&it.class))
             {
-                let reference = self.files.reference_to(&rule.path.example(), Kind::File);
+                let reference = self.files.reference_to(&rule.path.example(), FileKind::File);
                 let class = reference.map(|reference| reference.class).filter(is_declared);
                 rule.opens.extend(class);
             }
@@ -96,23 +96,19 @@ impl Builder<'_> {
     }
 
     /// `~/report-*.txt` names a few files, where `~/*` or `~/**/x` reaches everywhere.
-    fn is_narrow_glob(&self, rule: &Rule) -> bool {
+    fn is_narrow_glob(&self, rule: &FsRule) -> bool {
         let example = rule.path.example();
         let first = example.below(rule.path.base()).and_then(|rest| rest.iter().next());
         first.is_some_and(|name| name != "any") && *rule.path.base() == self.scope.machine.home
     }
 
-    fn classes_of(&self, rule: &Rule) -> Vec<Class> {
+    fn classes_of(&self, rule: &FsRule) -> Vec<Class> {
         let example = rule.path.example();
         let mut classes: Vec<Class> =
             self.files.classes(rule.access, &example).into_iter().map(|(class, _)| class).collect();
         let steers_git = matches!(layout::role(&example), Role::Forbidden | Role::Checked(_))
             || example.ends_with(".git/hooks");
         classes.extend((rule.access == Access::Write && steers_git).then_some(Class::GitHooks));
-        REGISTRY
-            .iter()
-            .map(|members| members.class)
-            .filter(|class| classes.contains(class))
-            .collect()
+        REGISTRY.iter().map(|spec| spec.class).filter(|class| classes.contains(class)).collect()
     }
 }

@@ -5,22 +5,22 @@ use std::sync::Arc;
 
 use super::class_places::ClassPlaces;
 use super::env::Variables;
-use super::files::{Access, CLIENT_FILES, Files, Guard, Guarded, Rule};
+use super::files::{Access, FsPolicy, FsRule, Guard, Guarded};
 use super::locate::Part;
-use super::system::{DATA_FOLDERS, PROGRAM_FOLDERS, PROVIDED, SHM, TMP};
-use super::{Policy, Risk, Scope, guards, secrets};
+use super::system::{DATA_DIRS, PROGRAM_DIRS, PROVIDED, SHM, TMP};
+use super::{CLIENT_FILES, Policy, Risk, Scope, guards, secrets};
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
 use crate::net::NetPolicy;
-use crate::path::{CanonicalPath, Link, PathPattern};
+use crate::path::{CanonicalPath, PathPattern, Symlink};
 use crate::presets::{self, Preset};
 use crate::programs::{self, Programs};
 use crate::references::Context;
 
 pub struct Builder<'a> {
     pub scope: Scope<'a>,
-    pub files: Files,
-    pub links: Vec<Link>,
+    pub files: FsPolicy,
+    pub links: Vec<Symlink>,
     pub risk: Risk,
     /// See [`Policy::resolve_approved`].
     pub is_approved: bool,
@@ -29,7 +29,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
         let Scope { machine, workspace, skill, .. } = scope;
-        let files = Files {
+        let files = FsPolicy {
             rules: Vec::new(),
             deny: Vec::new(),
             guards: guards::own_places(machine),
@@ -46,7 +46,7 @@ impl<'a> Builder<'a> {
         let mut builder =
             Self { scope, files, links: Vec::new(), risk: Risk::default(), is_approved: false };
         for folder in
-            PROGRAM_FOLDERS.iter().chain(&DATA_FOLDERS).filter(|folder| Path::new(folder).exists())
+            PROGRAM_DIRS.iter().chain(&DATA_DIRS).filter(|folder| Path::new(folder).exists())
         {
             if let Some(place) = builder.follow(Path::new(folder)) {
                 builder.imply(place, Access::Read, "the system").system = true;
@@ -92,15 +92,15 @@ impl<'a> Builder<'a> {
     }
 
     fn follow(&mut self, path: &Path) -> Option<CanonicalPath> {
-        let (place, links) = CanonicalPath::trace(path).ok()?;
+        let (place, links) = CanonicalPath::resolve_with_symlinks(path).ok()?;
         self.links.extend(links);
         Some(place)
     }
 
     /// Adds a rule that no manifest wrote.
-    fn imply(&mut self, place: CanonicalPath, access: Access, source: &str) -> &mut Rule {
+    fn imply(&mut self, place: CanonicalPath, access: Access, source: &str) -> &mut FsRule {
         let path = PathPattern::literal(place);
-        self.files.rules.push(Rule {
+        self.files.rules.push(FsRule {
             path,
             access,
             source: source.into(),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Scope;
 use crate::classes::{Class, REGISTRY};
-use crate::path::{CanonicalPath, Spelling, below};
+use crate::path::{CanonicalPath, FoldedPath, below};
 
 /// `.claude/skills/NAME` is the deepest entry that people commonly make a link.
 const LINK_SEARCH_DEPTH: usize = 2;
@@ -38,7 +38,8 @@ enum Anchor {
 impl ClassPlaces {
     pub fn find(scope: Scope) -> Self {
         let machine = scope.machine;
-        let anchors = [CanonicalPath::assume("/"), machine.home.clone(), machine.claude.clone()];
+        let anchors =
+            [CanonicalPath::assume("/"), machine.home.clone(), machine.client_dir().clone()];
         let mut places = Self { anchors, found: Vec::new(), all: OnceLock::new() };
         places.found = [places.behind_links(), of_project(scope)].concat();
         places
@@ -103,15 +104,15 @@ impl ClassPlaces {
 }
 
 fn tables() -> impl Iterator<Item = (Anchor, &'static str, Class)> {
-    REGISTRY.iter().flat_map(|members| {
-        members.places.iter().map(|place| {
+    REGISTRY.iter().flat_map(|spec| {
+        spec.places.iter().map(|place| {
             let (anchor, start) = match place.as_bytes() {
                 b"~/.claude" => (Anchor::Client, place.len()),
                 bytes if bytes.starts_with(b"~/.claude/") => (Anchor::Client, "~/.claude/".len()),
                 [b'~', ..] => (Anchor::Home, "~/".len()),
                 _ => (Anchor::Root, "/".len()),
             };
-            (anchor, &place[start..], members.class)
+            (anchor, &place[start..], spec.class)
         })
     })
 }
@@ -119,7 +120,7 @@ fn tables() -> impl Iterator<Item = (Anchor, &'static str, Class)> {
 /// `path` itself, what it leads to, and each link between. Dotfiles are often links into a project.
 fn spellings(path: &Path) -> Vec<CanonicalPath> {
     let mut all = vec![CanonicalPath::assume(path)];
-    if let Ok((target, links)) = CanonicalPath::trace(path) {
+    if let Ok((target, links)) = CanonicalPath::resolve_with_symlinks(path) {
         let last_links = links
             .into_iter()
             .filter(|link| !path.parent().is_some_and(|dir| dir.starts_with(&link.at)));
@@ -139,24 +140,23 @@ fn of_project(scope: Scope) -> Vec<(CanonicalPath, Class)> {
     let mut add = |paths: Vec<CanonicalPath>, class| {
         places.extend(paths.into_iter().map(|path| (path, class)))
     };
-    for place in scope.workspace.steering_git(machine) {
+    for place in scope.workspace.git_hook_paths(machine) {
         add(spellings(&place), Class::GitHooks);
     }
     let project = scope.workspace.project();
     let mut linked = Vec::new();
     for (path, is_link) in links_and_folders(project) {
-        let spelling = Spelling::new(&path);
-        for members in
-            REGISTRY.iter().filter(|members| members.is_named_in(&spelling, spelling.count() - 1))
+        let spelling = FoldedPath::new(&path);
+        for spec in REGISTRY.iter().filter(|spec| spec.is_named_in(&spelling, spelling.count() - 1))
         {
-            linked.extend(is_link.then(|| (path.clone(), members.class)));
+            linked.extend(is_link.then(|| (path.clone(), spec.class)));
             linked.extend(
-                links_below(&path, LINK_SEARCH_DEPTH).into_iter().map(|link| (link, members.class)),
+                links_below(&path, LINK_SEARCH_DEPTH).into_iter().map(|link| (link, spec.class)),
             );
         }
     }
     // A personal skill that is a link into this project is loaded by every later session.
-    let personal = links_below(&machine.claude.join("skills"), 1);
+    let personal = links_below(&machine.client_dir().join("skills"), 1);
     linked.extend(personal.into_iter().map(|link| (link, Class::AgentConfig)));
     for (link, class) in linked {
         // A link that a project ships must not make that whole project unusable.
@@ -197,13 +197,13 @@ mod tests {
             let anchors = ["/", home, client].map(CanonicalPath::assume);
             let places = ClassPlaces { anchors, found: Vec::new(), all: OnceLock::new() };
             let mut spelled = Vec::new();
-            for members in &REGISTRY {
-                spelled.extend(members.places.iter().map(|place| {
+            for spec in &REGISTRY {
+                spelled.extend(spec.places.iter().map(|place| {
                     let path = match Path::new(place).strip_prefix("~/.claude") {
                         Ok(rest) => Path::new(client).join(rest),
                         Err(_) => place.replace('~', home).into(),
                     };
-                    (CanonicalPath::assume(path), members.class)
+                    (CanonicalPath::assume(path), spec.class)
                 }));
             }
             assert_eq!(places.all(), spelled);

@@ -2,14 +2,14 @@
 
 use super::system::{DATA, GIT_CONFIG, PROXY_PORT, SHM, TMP};
 use super::{Access, Policy};
-use crate::machine::{Env, Machine};
+use crate::host_env::{Env, HostEnv};
 use crate::path::{CanonicalPath, name_matches};
 use crate::presets::{self, Preset};
 use crate::skill::Skill;
 
 /// Passed to every jail, since none of them can hold a secret.
 #[rustfmt::skip]
-const HARMLESS: [&str; 26] = [
+pub const HARMLESS_VARIABLES: [&str; 26] = [
     "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ",
     "TERM", "COLORTERM", "COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR", "CLAUDECODE",
     // Without an editor that returns at once, `git commit` waits for ever.
@@ -19,7 +19,7 @@ const HARMLESS: [&str; 26] = [
 ];
 
 pub fn is_harmless(name: &str) -> bool {
-    HARMLESS.iter().any(|pattern| name_matches(pattern, name))
+    HARMLESS_VARIABLES.iter().any(|pattern| name_matches(pattern, name))
 }
 
 /// Never passed: the client's own key and sockets, and the user's proxy with its password.
@@ -50,7 +50,7 @@ pub(super) struct Variables {
 }
 
 impl Variables {
-    pub fn of(presets: &[&Preset], machine: &Machine) -> Self {
+    pub fn of(presets: &[&Preset], machine: &HostEnv) -> Self {
         let expand = |value: &String| presets::expand(value, machine);
         let set = presets.iter().flat_map(|preset| &preset.set);
         Self {

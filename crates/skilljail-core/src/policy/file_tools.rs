@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::system::{SHM, TMP};
-use super::{Access, Policy, Rule, Scope};
+use super::{Access, FsRule, Policy, Scope};
 use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, PathPattern};
 use crate::programs::{self, Wanted};
@@ -16,22 +16,22 @@ impl Policy {
         scope: Scope,
         server: &CanonicalPath,
         places: &[CanonicalPath],
-        most: Access,
+        max: Access,
     ) -> Self {
         let (mut rules, granted): (Vec<_>, Vec<_>) =
             self.files.rules.into_iter().partition(|rule| rule.system);
         for rule in granted.iter().filter(|rule| !rule.private) {
             let within = places.iter().filter_map(|place| overlap(&rule.path, place));
-            rules.extend(within.map(|path| Rule {
+            rules.extend(within.map(|path| FsRule {
                 path,
-                access: rule.access.min(most),
+                access: rule.access.min(max),
                 ..rule.clone()
             }));
         }
 
         let wanted = Wanted { paths: vec![server.clone()], ..Wanted::default() };
         let found = programs::resolve(scope, &wanted, &[]);
-        rules.extend(found.readable.into_iter().map(|place| Rule {
+        rules.extend(found.readable.into_iter().map(|place| FsRule {
             path: PathPattern::literal(place),
             access: Access::Read,
             source: "the file tools".into(),

@@ -11,7 +11,7 @@ use super::referenced::Lazy;
 use super::system::{self, DATA, SHM, TMP};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
-use crate::path::{CanonicalPath, PathPattern, Spelling};
+use crate::path::{CanonicalPath, FoldedPath, PathPattern};
 use crate::references::Reference;
 use crate::skill::UNHASHED;
 use crate::{packages, pins};
@@ -32,18 +32,15 @@ impl fmt::Display for Access {
 
 /// What a write makes or changes. Links and folders have rules of their own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FileKind {
     File,
     Folder,
     /// A symbolic link, FIFO or socket.
     Special,
 }
 
-/// The source of the rules for [`super::Scope::client_files`].
-pub const CLIENT_FILES: &str = "the client's own files";
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Rule {
+pub struct FsRule {
     pub path: PathPattern,
     pub access: Access,
     /// Where it came from, such as `fs.read: ~/notes` or `uses: workspace`.
@@ -54,6 +51,12 @@ pub struct Rule {
     pub private: bool,
     /// It is part of the system, and gives way to a home directory inside it.
     pub system: bool,
+}
+
+impl FsRule {
+    pub fn origin(&self) -> super::RuleOrigin<'_> {
+        super::RuleOrigin::from_label(&self.source)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,7 +85,7 @@ impl fmt::Display for Refusal {
             Self::NotGranted => f.write_str("not granted"),
             Self::Denied(rule) => write!(f, "denied by {rule}"),
             Self::Sensitive { class, .. } => {
-                write!(f, "protected as {class}: {}", class.members().about)
+                write!(f, "protected as {class}: {}", class.spec().about)
             }
             Self::SkillJail => f.write_str("it is SkillJail's own"),
             Self::RunsOutside(what) => write!(f, "it is {what}"),
@@ -124,9 +127,9 @@ impl Guard {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Files {
-    pub(super) rules: Vec<Rule>,
-    pub(super) deny: Vec<Rule>,
+pub struct FsPolicy {
+    pub(super) rules: Vec<FsRule>,
+    pub(super) deny: Vec<FsRule>,
     pub(super) guards: Vec<Guard>,
     pub(super) places: ClassPlaces,
     pub(super) home: CanonicalPath,
@@ -144,16 +147,21 @@ pub struct Files {
     pub(super) has_aliases: OnceLock<bool>,
 }
 
-impl Files {
-    pub fn decide(&self, access: Access, path: &CanonicalPath) -> Result<&Rule, Refusal> {
-        self.judge(access, path, Kind::File)
+impl FsPolicy {
+    pub fn decide(&self, access: Access, path: &CanonicalPath) -> Result<&FsRule, Refusal> {
+        self.judge(access, path, FileKind::File)
     }
 
-    pub fn decide_write(&self, path: &CanonicalPath, kind: Kind) -> Result<&Rule, Refusal> {
+    pub fn decide_write(&self, path: &CanonicalPath, kind: FileKind) -> Result<&FsRule, Refusal> {
         self.judge(Access::Write, path, kind)
     }
 
-    fn judge(&self, access: Access, path: &CanonicalPath, kind: Kind) -> Result<&Rule, Refusal> {
+    fn judge(
+        &self,
+        access: Access,
+        path: &CanonicalPath,
+        kind: FileKind,
+    ) -> Result<&FsRule, Refusal> {
         let private = self.is_private(path);
         let path = &*self.under_known_name(path);
         if let Some(rule) =
@@ -161,12 +169,12 @@ impl Files {
         {
             return Err(Refusal::Denied(rule.source.clone()));
         }
-        let applies = |rule: &&Rule| {
+        let applies = |rule: &&FsRule| {
             rule.access >= access
                 && rule.private == private
                 && (rule.path.covers(path)
                     // `mkdir -p` may make the way to a granted place that does not exist yet.
-                    || (kind == Kind::Folder && rule.path.base().is_within(path) && !path.exists()))
+                    || (kind == FileKind::Folder && rule.path.base().is_within(path) && !path.exists()))
                 && !(rule.system
                     && (system::is_hidden_in_etc(path) || self.shelters_home(rule, path)))
         };
@@ -183,10 +191,11 @@ impl Files {
         }
         let mut classes = self.classes(access, path);
         // An empty folder tells an agent nothing, and an installer needs to make a package's.
-        if kind == Kind::Folder && self.inert_name(path).is_some() {
+        if kind == FileKind::Folder && self.inert_name(path).is_some() {
             classes.retain(|found| *found != (Class::AgentConfig, true));
         }
-        let opened_by = |rule: &&Rule| classes.iter().all(|(class, _)| rule.opens.contains(class));
+        let opened_by =
+            |rule: &&FsRule| classes.iter().all(|(class, _)| rule.opens.contains(class));
         let Some(rule) =
             self.rules.iter().filter(applies).filter(opened_by).max_by_key(|rule| rule.opens.len())
         else {
@@ -198,7 +207,7 @@ impl Files {
             return Ok(rule);
         }
         // A jail that had the client's temp file open would go on writing to what that became.
-        if let Some(saved) = pins::saved_as(path).filter(|_| kind == Kind::File) {
+        if let Some(saved) = pins::saved_as(path).filter(|_| kind == FileKind::File) {
             self.judge(access, &CanonicalPath::assume(saved), kind).or_else(|refusal| {
                 if refusal.class().is_some() { Err(refusal) } else { Ok(rule) }
             })?;
@@ -207,8 +216,8 @@ impl Files {
         match (role, kind) {
             _ if rule.opens.contains(&Class::GitHooks) => {}
             (Role::Ordinary | Role::LinkProbe, _)
-            | (Role::Data, Kind::File | Kind::Folder)
-            | (Role::Folder | Role::Entry, Kind::Folder) => {}
+            | (Role::Data, FileKind::File | FileKind::Folder)
+            | (Role::Folder | Role::Entry, FileKind::Folder) => {}
             (role, _) => return Err(Refusal::Git(role)),
         }
         // git's own writes, such as the index that `git status` refreshes, start no search.
@@ -219,7 +228,7 @@ impl Files {
         {
             return Err(Refusal::Sensitive { class, by_name: false });
         }
-        if kind == Kind::Special
+        if kind == FileKind::Special
             && (self.must_stay_plain(path) || (is_ordinary && self.leads_to_protected(path)))
         {
             return Err(Refusal::RunsOutside(
@@ -231,18 +240,17 @@ impl Files {
 
     /// The classes for which this access is sensitive, those of fixed places first.
     pub fn classes(&self, access: Access, path: &CanonicalPath) -> Vec<(Class, bool)> {
-        let matters = |class: Class| access == Access::Write || class.members().read_is_sensitive;
+        let matters = |class: Class| access == Access::Write || class.spec().read_is_sensitive;
         let placed = self.places.around(path).into_iter().filter(|class| matters(*class));
         let mut classes: Vec<_> = placed.map(|class| (class, false)).collect();
 
         // An inert file is harmless only while it is in a package.
-        let live = packages::live_name(path).filter(|_| self.package_folder(path).is_none());
+        let live = packages::live_name(path).filter(|_| self.package_dir(path).is_none());
         let (spelling, from) =
-            (Spelling::new(live.as_ref().unwrap_or(path)), self.first_own_component(path));
-        let named = REGISTRY
-            .iter()
-            .filter(|members| matters(members.class) && members.is_named_in(&spelling, from));
-        classes.extend(named.map(|members| (members.class, true)));
+            (FoldedPath::new(live.as_ref().unwrap_or(path)), self.first_own_component(path));
+        let named =
+            REGISTRY.iter().filter(|spec| matters(spec.class) && spec.is_named_in(&spelling, from));
+        classes.extend(named.map(|spec| (spec.class, true)));
         classes
     }
 
@@ -254,15 +262,15 @@ impl Files {
 
     /// Whether `path` is a folder on the way to a protected name, or to a file that is referred to.
     fn leads_to_protected(&self, path: &CanonicalPath) -> bool {
-        let spelling = Spelling::new(path);
+        let spelling = FoldedPath::new(path);
         // The client makes a worktree wherever this leads, and copies secrets into it.
         spelling.ends_with(".claude/worktrees/*")
-            || (self.package_folder(path).is_none()
-                && REGISTRY.iter().any(|members| members.passes_through(&spelling)))
+            || (self.package_dir(path).is_none()
+                && REGISTRY.iter().any(|spec| spec.passes_through(&spelling)))
             || self.references().pass_through(path)
     }
 
-    fn shelters_home(&self, rule: &Rule, path: &CanonicalPath) -> bool {
+    fn shelters_home(&self, rule: &FsRule, path: &CanonicalPath) -> bool {
         path.is_within(&self.home) && self.home.is_within(rule.path.base())
     }
 
@@ -276,7 +284,7 @@ impl Files {
     /// A link here would redirect a protected or granted place to somewhere the jail chose.
     fn must_stay_plain(&self, path: &CanonicalPath) -> bool {
         let granted = self.rules.iter().map(|rule| rule.path.base());
-        self.protected_places().chain(granted).any(|place| place.is_within(path))
+        self.protected_paths().chain(granted).any(|place| place.is_within(path))
     }
 
     /// Whether `path` is in the jail's own storage, and so is no file of the user's.
@@ -291,7 +299,7 @@ impl Files {
     /// Whether `path` is in the workspace, and only its protection keeps it from being written.
     pub fn would_grant_write(&self, path: &CanonicalPath) -> bool {
         let covers =
-            |rule: &Rule| rule.access == Access::Write && !rule.private && rule.path.covers(path);
+            |rule: &FsRule| rule.access == Access::Write && !rule.private && rule.path.covers(path);
         self.in_workspace(path)
             && self.rules.iter().any(covers)
             && layout::role(path) == Role::Ordinary
@@ -302,7 +310,7 @@ impl Files {
     }
 
     /// Whether something unreadable may lie below `folder`, other than by its name alone.
-    pub fn hides_below(&self, folder: &CanonicalPath) -> bool {
+    pub fn has_unreadable_below(&self, folder: &CanonicalPath) -> bool {
         let denied = self.deny.iter().any(|rule| {
             rule.path.base().is_within(folder)
                 || (rule.path.is_glob() && folder.is_within(rule.path.base()))
@@ -318,17 +326,17 @@ impl Files {
     }
 
     /// Every fixed place that some access is refused to, whether or not it exists.
-    pub fn protected_places(&self) -> impl Iterator<Item = &CanonicalPath> {
+    pub fn protected_paths(&self) -> impl Iterator<Item = &CanonicalPath> {
         let classes = self.places.all().iter().map(|(place, _)| place);
         let guarded = self.guards.iter().map(|guard| &guard.place);
         classes.chain(guarded).chain(self.deny.iter().map(|rule| rule.path.base()))
     }
 
-    pub fn rules(&self) -> &[Rule] {
+    pub fn rules(&self) -> &[FsRule] {
         &self.rules
     }
 
-    pub fn denied(&self) -> &[Rule] {
+    pub fn denied(&self) -> &[FsRule] {
         &self.deny
     }
 

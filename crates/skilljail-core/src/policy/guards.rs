@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use super::files::{Access, Guard, Guarded};
-use crate::machine::{BINARIES, Machine};
+use crate::host_env::{BINARIES, HostEnv};
 use crate::path::CanonicalPath;
 
 /// SkillJail's state, its binaries, and the plugin files that start them.
-pub fn own_places(machine: &Machine) -> Vec<Guard> {
+pub fn own_places(machine: &HostEnv) -> Vec<Guard> {
     let guard = |place, from| Guard { place, from, reason: Guarded::SkillJail };
     let mut places: Vec<PathBuf> = BINARIES.iter().map(|name| machine.install.join(name)).collect();
     places.push(machine.standalone());

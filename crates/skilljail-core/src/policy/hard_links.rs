@@ -5,7 +5,7 @@ use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use super::{Access, Files, Refusal};
+use super::{Access, FsPolicy, Refusal};
 use crate::path::CanonicalPath;
 
 const MAX_SCANNED_ENTRIES: usize = 200_000;
@@ -17,7 +17,7 @@ fn inode(file: &Metadata) -> Inode {
     (file.dev(), file.ino())
 }
 
-impl Files {
+impl FsPolicy {
     /// Whether a file at `path` with several names is held against [`Self::linked_secrets`].
     ///
     /// Tools fill package folders, `.git` and `target` with hard links by the thousand, and people
@@ -26,7 +26,7 @@ impl Files {
         let is_tools =
             |rest: &std::path::Path| rest.iter().any(|name| name == ".git" || name == "target");
         path.below(self.project()).is_some_and(|rest| !is_tools(rest))
-            && self.package_folder(path).is_none()
+            && self.package_dir(path).is_none()
     }
 
     /// The project's closed files that have another name, by inode.

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::system::{DATA, TMP};
-use super::{Access, Rule, Scope};
+use super::{Access, FsRule, Scope};
 use crate::manifest::{Anchor, Entry, Manifest, ManifestError, RulePath};
-use crate::path::{CanonicalPath, Link, PathPattern};
+use crate::path::{CanonicalPath, PathPattern, Symlink};
 
 type Result<T> = std::result::Result<T, ManifestError>;
 
@@ -20,8 +20,8 @@ pub struct Located<'a> {
     pub entry: &'a Entry,
     pub part: &'a Part<'a>,
     pub anchor: Anchor,
-    pub links: Vec<Link>,
-    pub rule: Rule,
+    pub links: Vec<Symlink>,
+    pub rule: FsRule,
 }
 
 pub fn locate_all<'a>(
@@ -75,10 +75,11 @@ pub fn locate<'a>(
         let (base, links) = if private {
             (path, Vec::new())
         } else {
-            CanonicalPath::trace(&path).map_err(|error| refuse(error.to_string()))?
+            CanonicalPath::resolve_with_symlinks(&path)
+                .map_err(|error| refuse(error.to_string()))?
         };
         let path = PathPattern::new(base, written.glob).map_err(refuse)?;
-        let rule = Rule {
+        let rule = FsRule {
             path,
             access,
             source: source.clone(),

@@ -9,6 +9,7 @@ mod files;
 mod guards;
 mod hard_links;
 mod locate;
+mod origin;
 mod outline;
 mod places;
 mod referenced;
@@ -22,23 +23,28 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use env::{is_harmless, is_reserved};
-pub use files::{Access, CLIENT_FILES, Files, Kind, Refusal, Rule};
-pub use places::Places;
+pub use env::{HARMLESS_VARIABLES, is_harmless, is_reserved};
+pub use files::{Access, FileKind, FsPolicy, FsRule, Refusal};
+pub use origin::{CLIENT_FILES, RuleOrigin};
+pub use places::PrivateDirs;
+pub use referenced::ReferenceSlot;
 pub use risk::Risk;
 
-use crate::machine::Machine;
+use crate::host_env::HostEnv;
 use crate::manifest::{Limits, Manifest, ManifestError};
 use crate::net::{NetPolicy, Secret};
-use crate::path::{Link, name_matches};
+use crate::path::{Symlink, name_matches};
 use crate::programs::Programs;
 use crate::skill::Skill;
 use crate::workspace::Workspace;
 
+#[allow(deprecated)]
+pub use crate::compat::policy::{Files, Kind, Places, Rule};
+
 /// Where a manifest is applied.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub machine: &'a Machine,
+    pub machine: &'a HostEnv,
     pub workspace: &'a Workspace,
     pub skill: &'a Skill,
     /// The client's own files for this session, such as saved tool outputs.
@@ -48,14 +54,14 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(machine: &'a Machine, workspace: &'a Workspace, skill: &'a Skill) -> Self {
+    pub fn new(machine: &'a HostEnv, workspace: &'a Workspace, skill: &'a Skill) -> Self {
         Self { machine, workspace, skill, client_files: &[], editable: false }
     }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Policy {
-    pub files: Files,
+    pub files: FsPolicy,
     pub programs: Programs,
     pub net: NetPolicy,
     /// Hosts and paths whose refusal is not worth a word, since no result depends on them.
@@ -75,7 +81,7 @@ pub struct Policy {
     /// As the manifest has them. The user's settings stand above.
     pub limits: Limits,
     /// The links on the way to granted places, which a jail must also show.
-    pub links: Vec<Link>,
+    pub links: Vec<Symlink>,
     pub risk: Risk,
 }
 

@@ -2,17 +2,17 @@
 
 use std::borrow::Cow;
 
-use super::{Access, Files};
+use super::{Access, FsPolicy};
 use crate::classes::Class;
 use crate::path::{CanonicalPath, as_stored, ignores_case, respelled_as};
 
-impl Files {
-    /// Places that no rule opens for this access.
-    pub fn guarded(&self, access: Access) -> impl Iterator<Item = &CanonicalPath> {
+impl FsPolicy {
+    /// PrivateDirs that no rule opens for this access.
+    pub fn never_granted(&self, access: Access) -> impl Iterator<Item = &CanonicalPath> {
         self.guards.iter().filter(move |guard| access >= guard.from).map(|guard| &guard.place)
     }
 
-    pub fn places_of(&self, wanted: Class) -> impl Iterator<Item = &CanonicalPath> {
+    pub fn class_paths(&self, wanted: Class) -> impl Iterator<Item = &CanonicalPath> {
         self.places.all().iter().filter(move |(_, class)| *class == wanted).map(|(place, _)| place)
     }
 
@@ -27,15 +27,15 @@ impl Files {
     /// `path` in the spelling by which the rules know it, on a volume that ignores case.
     ///
     /// A `~/.ZSHRC` that is yet to be made is `~/.zshrc` to the next shell.
-    pub fn respelled(&self, path: CanonicalPath) -> CanonicalPath {
+    pub fn normalize_spelling(&self, path: CanonicalPath) -> CanonicalPath {
         if self.is_private(&path) {
             return path;
         }
         let path = as_stored(path);
-        respell(&path, self.protected_places()).unwrap_or(path)
+        respell(&path, self.protected_paths()).unwrap_or(path)
     }
 
-    /// As [`Self::respelled`], for every open. Most volumes have no aliases, and pay nothing.
+    /// As [`Self::normalize_spelling`], for every open. Most volumes have no aliases, and pay nothing.
     pub(super) fn under_known_name<'a>(&self, path: &'a CanonicalPath) -> Cow<'a, CanonicalPath> {
         let has_aliases = self.has_aliases.get_or_init(|| {
             let granted = self
@@ -47,7 +47,7 @@ impl Files {
         });
         // Casefolding can also be set on one folder deep in a project.
         let respelled = if *has_aliases {
-            respell(path, self.protected_places())
+            respell(path, self.protected_paths())
         } else {
             respell(path, self.deny.iter().map(|rule| rule.path.base()))
         };

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::{Access, Files, Kind, Refusal};
+use super::{Access, FileKind, FsPolicy, Refusal};
 use crate::classes::Class;
-use crate::denial::Why;
+use crate::denial::Explanation;
 use crate::git::history::Entry;
-use crate::mutex::held;
+use crate::mutex::lock_ignoring_poison;
 use crate::packages;
-use crate::path::{CanonicalPath, Spelling};
+use crate::path::{CanonicalPath, FoldedPath};
 use crate::references::{
     Collector, Context, INSTRUCTION_FILES, Invocation, Reference, References, imported_by,
 };
@@ -32,23 +32,47 @@ pub(super) struct Lazy {
     in_packages: Arc<Mutex<HashMap<PathBuf, Imports>>>,
 }
 
-impl Files {
+/// See [`FsPolicy::detach_references`].
+#[derive(Clone, Debug)]
+pub struct ReferenceSlot(Lazy);
+
+impl ReferenceSlot {
+    pub fn set(&self, references: References) {
+        *lock_ignoring_poison(&self.0.found) = Some(references.into());
+        lock_ignoring_poison(&self.0.in_packages).clear();
+    }
+}
+
+impl FsPolicy {
     pub fn references(&self) -> Arc<References> {
         let find = || self.references.context.as_deref().map(Collector::everything);
         Arc::clone(
-            held(&self.references.found).get_or_insert_with(|| find().unwrap_or_default().into()),
+            lock_ignoring_poison(&self.references.found)
+                .get_or_insert_with(|| find().unwrap_or_default().into()),
         )
+    }
+
+    /// Discards the references that were found, so that the next write searches for them again.
+    pub fn forget_references(&self) {
+        self.set_references(None);
+    }
+
+    /// Makes this copy of the policy take its references from the returned slot, which starts
+    /// empty, and never search for them. The broker cannot search, so the supervisor sends them.
+    pub fn detach_references(&mut self) -> ReferenceSlot {
+        self.references = Lazy::default();
+        ReferenceSlot(self.references.clone())
     }
 
     /// Takes those that another process found. With `None`, they are looked for again when needed.
     pub fn set_references(&self, references: Option<References>) {
-        *held(&self.references.found) = references.map(Arc::new);
+        *lock_ignoring_poison(&self.references.found) = references.map(Arc::new);
         self.forget_package_imports();
     }
 
     /// For when a folder has moved, and may have taken an instruction file along.
     pub fn forget_package_imports(&self) {
-        held(&self.references.in_packages).clear();
+        lock_ignoring_poison(&self.references.in_packages).clear();
     }
 
     /// Adds what the client of a session was started with.
@@ -79,7 +103,7 @@ impl Files {
         files
     }
 
-    pub(super) fn reference_to(&self, path: &CanonicalPath, kind: Kind) -> Option<Reference> {
+    pub(super) fn reference_to(&self, path: &CanonicalPath, kind: FileKind) -> Option<Reference> {
         self.references()
             .covering(path, kind)
             .cloned()
@@ -89,14 +113,14 @@ impl Files {
     /// Whether all that protects `path` is an import by an instruction file in its package.
     pub fn is_imported_by_package_alone(&self, path: &CanonicalPath) -> bool {
         self.classes(Access::Write, path).is_empty()
-            && self.references().covering(path, Kind::File).is_none()
-            && self.import_in_package(path, Kind::File).is_some()
+            && self.references().covering(path, FileKind::File).is_none()
+            && self.import_in_package(path, FileKind::File).is_some()
     }
 
     /// Only a package that was installed outside a jail has an instruction file under its own name.
-    fn import_in_package(&self, path: &CanonicalPath, kind: Kind) -> Option<Reference> {
-        let top = self.package_folder(path).filter(|_| kind != Kind::Folder)?;
-        let mut memo = held(&self.references.in_packages);
+    fn import_in_package(&self, path: &CanonicalPath, kind: FileKind) -> Option<Reference> {
+        let top = self.package_dir(path).filter(|_| kind != FileKind::Folder)?;
+        let mut memo = lock_ignoring_poison(&self.references.in_packages);
         if memo.len() > MAX_REMEMBERED_FOLDERS {
             memo.clear();
         }
@@ -108,7 +132,7 @@ impl Files {
         path.ancestors().skip(1).take_while(|folder| folder.starts_with(&top)).find_map(|folder| {
             let imports = memo.entry(folder.into()).or_insert_with(|| imports_in(folder));
             let is_it = |(source, file): &&(PathBuf, CanonicalPath)| {
-                let leads_there = kind == Kind::Special && file.is_within_alias(path);
+                let leads_there = kind == FileKind::Special && file.is_within_alias(path);
                 (path.is_alias_of(file) || leads_there) && source.exists()
             };
             imports
@@ -120,17 +144,17 @@ impl Files {
     }
 
     /// The outermost `node_modules` or `site-packages` that `path` is in, below its workspace.
-    pub fn package_folder(&self, path: &CanonicalPath) -> Option<PathBuf> {
-        let spelling = Spelling::new(path);
+    pub fn package_dir(&self, path: &CanonicalPath) -> Option<PathBuf> {
+        let spelling = FoldedPath::new(path);
         let index = packages::folder_at(&spelling, self.first_own_component(path))?;
         Some(spelling.before(index + 1))
     }
 
     /// Where a jail's file is stored, if it is in a package and an agent would load it at `path`.
     pub fn inert_name(&self, path: &CanonicalPath) -> Option<CanonicalPath> {
-        let (spelling, from) = (Spelling::new(path), self.first_own_component(path));
+        let (spelling, from) = (FoldedPath::new(path), self.first_own_component(path));
         let package = packages::folder_at(&spelling, from)?;
-        let named = Class::AgentConfig.members().named_at(&spelling, from)?;
+        let named = Class::AgentConfig.spec().named_at(&spelling, from)?;
         (package < named && packages::is_loaded_by_agents(&spelling) && !self.is_private(path))
             .then(|| packages::inert_name(path))
     }
@@ -139,7 +163,7 @@ impl Files {
     ///
     /// Never a file that the jail cannot read: that a write changes nothing would tell what it holds.
     pub fn is_proposable(&self, path: &CanonicalPath, refusal: &Refusal) -> bool {
-        let covers = |rule: &super::Rule| {
+        let covers = |rule: &super::FsRule| {
             rule.access == Access::Write && !rule.private && rule.path.covers(path)
         };
         let is_protected = match refusal {
@@ -160,12 +184,12 @@ impl Files {
     }
 
     /// `refusal` in words, with what refers to `path` where that is the cause.
-    pub fn why(&self, path: &CanonicalPath, refusal: &Refusal) -> Why {
-        let mut why = Why::from(refusal);
+    pub fn explain(&self, path: &CanonicalPath, refusal: &Refusal) -> Explanation {
+        let mut why = Explanation::from(refusal);
         if let Refusal::Sensitive { class, by_name: false } = refusal
             && class.is_persistence()
             && self.classes(Access::Write, path).is_empty()
-            && let Some(reference) = self.reference_to(path, Kind::File)
+            && let Some(reference) = self.reference_to(path, FileKind::File)
         {
             let show = |path: &Path| match (
                 path.strip_prefix(self.project()),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, Rule};
+use super::{Access, FsRule};
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::HostRule;
@@ -41,7 +41,7 @@ impl Risk {
         push_new(&mut self.notes, printable(note));
     }
 
-    pub(super) fn add_classes(&mut self, rule: &Rule) {
+    pub(super) fn add_classes(&mut self, rule: &FsRule) {
         for class in &rule.opens {
             push_new(&mut self.classes, (*class, rule.access));
         }

@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::path::{CanonicalPath, name_matches};
 
+#[allow(deprecated)]
+pub use crate::compat::policy::{DATA_FOLDERS, PROGRAM_FOLDERS};
+
 /// The private temp folder, `$TMP`.
 pub const TMP: &str = "/tmp";
 /// Private memory for semaphores and the like. Always writable, and gone with the supervisor.
@@ -12,7 +15,7 @@ pub const SHM: &str = "/dev/shm";
 pub const DATA: &str = "/run/skilljail/data";
 /// The folder of SkillJail's state that is behind `$TMP` and `$DATA`. No link may name it.
 pub const PRIVATE_STORE: &str = "skilljail-private";
-/// Files that the jail is given. That this exists tells a shell that it is jailed.
+/// FsPolicy that the jail is given. That this exists tells a shell that it is jailed.
 pub const PROVIDED: &str = "/run/skilljail";
 pub const GIT_CONFIG: &str = "/run/skilljail/gitconfig";
 pub const GIT_IGNORE: &str = "/run/skilljail/gitignore";
@@ -21,7 +24,7 @@ pub const PROXY_PORT: u16 = 61080;
 
 /// Where the system keeps programs, libraries and their data.
 #[cfg(not(target_os = "macos"))]
-pub const PROGRAM_FOLDERS: [&str; 10] = [
+pub const PROGRAM_DIRS: [&str; 10] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -37,7 +40,7 @@ pub const PROGRAM_FOLDERS: [&str; 10] = [
 /// All of `/System` would take in `/System/Volumes/Data`, which is the user's whole disk.
 #[cfg(target_os = "macos")]
 #[rustfmt::skip]
-pub const PROGRAM_FOLDERS: [&str; 13] = [
+pub const PROGRAM_DIRS: [&str; 13] = [
     "/usr", "/bin", "/sbin", "/opt", "/nix/store", "/System/Library", "/System/Cryptexes",
     "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/TeX",
     // Rosetta's translations.
@@ -46,7 +49,7 @@ pub const PROGRAM_FOLDERS: [&str; 13] = [
 
 #[cfg(target_os = "macos")]
 #[rustfmt::skip]
-pub const DATA_FOLDERS: [&str; 11] = [
+pub const DATA_DIRS: [&str; 11] = [
     "/etc", "/private/var/db/timezone", "/private/var/db/dyld", "/Library/Fonts", "/Library/Perl", "/Library/Python",
     "/Library/Ruby", "/Library/Preferences/Logging",
     // Which shell `/bin/sh` is, which Xcode is chosen, and whether its licence was accepted.
@@ -54,7 +57,7 @@ pub const DATA_FOLDERS: [&str; 11] = [
 ];
 
 #[cfg(not(target_os = "macos"))]
-pub const DATA_FOLDERS: [&str; 5] = [
+pub const DATA_DIRS: [&str; 5] = [
     "/etc",
     "/var/cache/fontconfig",
     "/var/lib/ghostscript",
