@@ -2,7 +2,7 @@
 //!
 //!     cargo run --release -p skilljail-proxy --example bench-tunnel [MIB [CONNECTIONS]]
 //!
-//! Both ends do nothing but cipher, so this is the worst case for a terminated tunnel.
+//! Both ends do nothing but encrypt and decrypt, so this is the worst case for a terminated tunnel.
 
 use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -19,14 +19,28 @@ use rustls::{
     ClientConfig, ClientConnection, RootCertStore, ServerConfig, ServerConnection, StreamOwned,
 };
 use skilljail_core::net::{NetPolicy, Secret};
-use skilljail_proxy::{Credential, Egress, Entrance, Inspection, Roots};
+use skilljail_proxy::{
+    AuditSink, Credential, Inbound, Inspection, ProxyConfig, RequestRecord, Roots,
+};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROUNDS: usize = 7;
 const BLOCK_BYTES: usize = 64 * 1024;
 
-/// One way to the server.
+struct DiscardRecords;
+
+impl AuditSink for DiscardRecords {
+    fn check_writable(&self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn record(&self, _: RequestRecord) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// One way to reach the server: directly, or through a proxy with some configuration.
 struct Route {
     name: &'static str,
     proxy: Option<SocketAddr>,
@@ -112,9 +126,11 @@ fn routes(server: SocketAddr, root: &str) -> Result<Vec<Route>> {
             let listener = TcpListener::bind("127.0.0.1:0")?;
             route.proxy = Some(listener.local_addr()?);
             let policy = NetPolicy::new(vec![format!("{methods}{server}").parse()?]);
-            let egress =
-                Egress { inspection: inspection.map(Arc::new), ..Egress::new(policy, drop) };
-            thread::spawn(|| skilljail_proxy::serve(vec![Entrance::Proxy(listener)], egress));
+            let config = ProxyConfig {
+                inspection: inspection.map(Arc::new),
+                ..ProxyConfig::new(policy, DiscardRecords)
+            };
+            thread::spawn(|| skilljail_proxy::run(vec![Inbound::Proxy(listener)], config));
         }
         Ok(route)
     };
@@ -167,7 +183,7 @@ fn start_server() -> Result<(SocketAddr, String)> {
     let (root, key) =
         (CertifiedIssuer::self_signed(root, KeyPair::generate()?)?, KeyPair::generate()?);
     let chain = vec![CertificateParams::new(["127.0.0.1".into()])?.signed_by(&key, &root)?.into()];
-    #[expect(deprecated, reason = "as for the client")]
+    #[expect(deprecated, reason = "it takes the one provider that is built in")]
     let config = ServerConfig::builder().with_no_client_auth();
     let mut config =
         config.with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;

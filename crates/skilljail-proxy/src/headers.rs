@@ -1,4 +1,4 @@
-//! Which headers stop at the proxy, and the form of those that hold Basic credentials.
+//! The headers that the proxy removes, and the encoding of Basic credentials.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -9,7 +9,7 @@ pub(crate) const BLOCKED: HeaderName = HeaderName::from_static("x-skilljail-bloc
 
 const HOP_BY_HOP: [&str; 5] = ["connection", "keep-alive", "te", "transfer-encoding", "upgrade"];
 
-/// Frameworks take these for the request's real method, path or host.
+/// Web frameworks let these override the request's method, path or host.
 const OVERRIDES: [&str; 9] = [
     "x-http-method-override",
     "x-http-method",
@@ -22,10 +22,10 @@ const OVERRIDES: [&str; 9] = [
     "forwarded",
 ];
 
-/// Removes what concerns one connection only, and any forged [`BLOCKED`].
-pub(crate) fn strip(headers: &mut HeaderMap) {
-    // With both present the next hop could frame the body differently, and read a second,
-    // unjudged request out of it.
+/// Removes the hop-by-hop headers, and any forged [`BLOCKED`].
+pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    // Request smuggling: given both headers, the next hop could frame the body differently, and
+    // read a second, unchecked request out of it.
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);
     }
@@ -44,9 +44,9 @@ pub(crate) fn strip(headers: &mut HeaderMap) {
     headers.remove(BLOCKED);
 }
 
-/// Removes what could make a server act on another request than the one that was judged.
+/// Removes the headers that could make a server act on another request than the one that was checked.
 pub(crate) fn strip_overrides(headers: &mut HeaderMap) {
-    // CGI and its heirs read `_` as `-`.
+    // CGI, WSGI and Rack treat `_` and `-` in a header's name alike.
     let is_override = |name: &&HeaderName| OVERRIDES.contains(&&*name.as_str().replace('_', "-"));
     let dropped: Vec<_> = headers.keys().filter(is_override).cloned().collect();
     for name in dropped {
@@ -54,24 +54,24 @@ pub(crate) fn strip_overrides(headers: &mut HeaderMap) {
     }
 }
 
-/// Puts back an upgrade that [`strip`] removed.
-pub(crate) fn offer_upgrade(headers: &mut HeaderMap, protocol: Option<HeaderValue>) {
+/// Puts back an upgrade that [`strip_hop_by_hop`] removed.
+pub(crate) fn restore_upgrade(headers: &mut HeaderMap, protocol: Option<HeaderValue>) {
     if let Some(protocol) = protocol {
         headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
         headers.insert(header::UPGRADE, protocol);
     }
 }
 
-/// `user:password` as a header's value. It is marked sensitive, which keeps it out of `Debug`.
-pub(crate) fn basic(pair: &[u8]) -> HeaderValue {
+/// `user:password` as the value of an authorization header. It is marked sensitive, which keeps it out of `Debug`.
+pub(crate) fn encode_basic(pair: &[u8]) -> HeaderValue {
     let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
         .expect("base64 is valid in a header");
     value.set_sensitive(true);
     value
 }
 
-/// The reverse of [`basic`].
-pub(crate) fn basic_pair(value: &HeaderValue) -> Option<Vec<u8>> {
+/// The reverse of [`encode_basic`].
+pub(crate) fn decode_basic(value: &HeaderValue) -> Option<Vec<u8>> {
     let (scheme, encoded) = value.to_str().ok()?.split_once(' ')?;
     BASE64_STANDARD.decode(encoded.trim()).ok().filter(|_| scheme.eq_ignore_ascii_case("basic"))
 }

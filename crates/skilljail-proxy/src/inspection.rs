@@ -1,4 +1,5 @@
-//! What the proxy needs in order to read a jail's requests. One serves all of a jail's entrances.
+//! What the proxy needs to terminate a jail's TLS and inject its secrets: a certificate authority
+//! for the jail to trust, the roots that verify real servers, and the credentials.
 
 use std::io;
 use std::sync::Arc;
@@ -13,14 +14,15 @@ pub struct Inspection {
 }
 
 impl Inspection {
-    /// Makes a new certificate authority. Its key stays in memory, and ends with this value.
+    /// Makes a new certificate authority. Its key is never written to a file.
     pub fn new(roots: Roots, credentials: Vec<Credential>) -> io::Result<Inspection> {
         let authority = Authority::new().map_err(io::Error::other)?;
         let credentials = credentials.into_iter().map(Arc::new).collect();
         Ok(Inspection { authority, roots, credentials })
     }
 
-    /// As PEM, what the jail is to trust beside the system's roots: the authority, and the user's.
+    /// The PEM certificates that the jail must trust beside the system's: the authority's, and the
+    /// user's extra roots.
     pub fn added_roots(&self) -> String {
         self.authority.pem() + &self.roots.extra
     }

@@ -1,15 +1,16 @@
-//! Bounds on what a jail can make the proxy hold, since the proxy runs outside the jail's limits.
+//! Bounds on the memory, file descriptors and time that a jail can make the proxy spend. The proxy
+//! runs on the host, where the jail's own resource limits do not apply.
 
 use std::time::Duration;
 
-/// The size of a request's or a response's first line and headers.
+/// The maximum size of a request's or a response's first line and headers.
 pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
-/// How much of a body is read, and written, at once. A buffer grows to this only while it is being filled.
+/// The most of a body that is buffered at once. A buffer grows this large only under heavy traffic.
 pub(crate) const BATCH_BYTES: usize = 256 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// Connections served at once, over all entrances. Later ones wait their turn.
+    /// Connections served at once, over all inbounds. Later ones wait.
     pub connections: usize,
     /// Time to send a request's headers. It also ends a kept-alive connection that sits idle.
     pub header_timeout: Duration,
@@ -22,7 +23,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         Limits {
-            // Each takes two descriptors, so the caller should raise the usual soft limit of 1,024.
+            // Each takes two file descriptors, so the caller should raise `RLIMIT_NOFILE`.
             connections: 1024,
             header_timeout: Duration::from_secs(30),
             // Long enough for glibc to give up on one name server and ask the next.

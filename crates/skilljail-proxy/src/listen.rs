@@ -1,4 +1,4 @@
-//! Accepts the jail's connections on every entrance, up to one shared limit.
+//! The proxy's entry point: accepts the jail's connections on every inbound, up to one shared limit.
 
 use std::io;
 use std::sync::Arc;
@@ -9,50 +9,65 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 
-use crate::Entrance;
-use crate::gate::Gate;
-use crate::limits::Limits;
-use crate::relay::Client;
+use crate::config::ProxyConfig;
+use crate::connection::{serve_forwarded, serve_http};
+use crate::context::{Connection, ProxyContext};
 use crate::target::Target;
 
-/// Out of descriptors, `accept` fails at once and the connection stays queued, so retrying without
-/// a pause would spin.
+/// On `EMFILE`, `accept` fails at once and the connection stays queued, so a retry without a pause
+/// would spin.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
-/// Handed connections that may wait for a slot, as a listener's backlog would.
+/// How many connections from a [`Handover`] may wait to be served, like a listener's backlog.
 const BACKLOG: usize = 256;
 
-type Arrival = (std::net::TcpStream, Option<Target>);
-
-/// For a jail with no loopback of its own, where a listener would be open to every local program.
-pub struct Handover(mpsc::Sender<Arrival>);
-
+/// A source of connections from the jail.
 #[derive(Debug)]
-pub struct Handed(mpsc::Receiver<Arrival>);
+pub enum Inbound {
+    /// An HTTP proxy port: plain requests with an absolute URI, and CONNECT.
+    Proxy(std::net::TcpListener),
+    /// A port forwarded to one destination, for clients that ignore the proxy variables. Each
+    /// connection is checked as a CONNECT to that destination would be.
+    Forward { listener: std::net::TcpListener, host: Host, port: u16 },
+    /// Sockets that are already connected. See [`Handover::new`].
+    Handed(Handed),
+}
+
+/// A connected socket, and its destination if it is a forwarded one.
+type HandedSocket = (std::net::TcpStream, Option<Target>);
+
+/// Passes connected sockets to a running proxy. A jail that shares the host's loopback needs this,
+/// since every local program could connect to a listener there.
+pub struct Handover(mpsc::Sender<HandedSocket>);
+
+/// The receiving end of a [`Handover`].
+#[derive(Debug)]
+pub struct Handed(mpsc::Receiver<HandedSocket>);
 
 impl Handover {
-    pub fn new() -> (Self, Entrance) {
+    pub fn new() -> (Self, Inbound) {
         let (sender, receiver) = mpsc::channel(BACKLOG);
-        (Self(sender), Entrance::Handed(Handed(receiver)))
+        (Self(sender), Inbound::Handed(Handed(receiver)))
     }
 
-    /// With no destination, the client speaks to the proxy itself. Past the backlog it is cut off.
+    /// Forwards `stream` to `to`, or serves it as an HTTP proxy client if that is `None`. The stream
+    /// is closed if the backlog is full.
     pub fn hand(&self, stream: std::net::TcpStream, to: Option<(Host, u16)>) {
         let _ = self.0.try_send((stream, to.map(|(host, port)| Target { host, port })));
     }
 }
 
-enum Source {
+enum Acceptor {
     Listener(TcpListener, Option<Target>),
     Handed(Handed),
 }
 
-impl Source {
-    fn new(entrance: Entrance) -> io::Result<Self> {
-        let (listener, target) = match entrance {
-            Entrance::Proxy(listener) => (listener, None),
-            Entrance::Forward { listener, host, port } => (listener, Some(Target { host, port })),
-            Entrance::Handed(handed) => return Ok(Self::Handed(handed)),
+impl Acceptor {
+    fn new(inbound: Inbound) -> io::Result<Self> {
+        let (listener, target) = match inbound {
+            Inbound::Proxy(listener) => (listener, None),
+            Inbound::Forward { listener, host, port } => (listener, Some(Target { host, port })),
+            Inbound::Handed(handed) => return Ok(Self::Handed(handed)),
         };
         listener.set_nonblocking(true)?;
         Ok(Self::Listener(TcpListener::from_std(listener)?, target))
@@ -61,8 +76,8 @@ impl Source {
     async fn next(&mut self) -> Option<(TcpStream, Option<Target>)> {
         match self {
             Self::Listener(listener, target) => Some((accept(listener).await, target.clone())),
-            Self::Handed(Handed(arrivals)) => loop {
-                let (stream, target) = arrivals.recv().await?;
+            Self::Handed(Handed(sockets)) => loop {
+                let (stream, target) = sockets.recv().await?;
                 let stream =
                     stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream));
                 if let Ok(stream) = stream {
@@ -73,36 +88,36 @@ impl Source {
     }
 }
 
-pub(crate) async fn serve_all(
-    entrances: Vec<Entrance>,
-    gate: Gate,
-    limits: Limits,
-) -> io::Result<()> {
-    let gate = Arc::new(gate);
-    let slots = Arc::new(Semaphore::new(limits.connections));
-    let mut loops = JoinSet::new();
-    for entrance in entrances {
-        let mut source = Source::new(entrance)?;
-        let (gate, slots) = (Arc::clone(&gate), Arc::clone(&slots));
-        loops.spawn(async move {
-            // Accept first: an idle entrance must not sit on a slot that a busy one needs.
-            while let Some((stream, fixed_target)) = source.next().await {
-                let Ok(_slot) = Arc::clone(&slots).acquire_owned().await else {
-                    return;
-                };
-                // If the peer has already gone, the first read reports it.
-                let _ = stream.set_nodelay(true);
-                let gate = Arc::clone(&gate);
-                let client = Client { gate, _slot };
-                match fixed_target {
-                    Some(target) => tokio::spawn(client.serve_raw(stream, target)),
-                    None => tokio::spawn(client.serve_http(stream, limits.header_timeout)),
-                };
-            }
-        });
+/// Runs the proxy on the calling thread. Returns only if it cannot start, or has no inbound left.
+pub fn run(inbounds: Vec<Inbound>, config: ProxyConfig) -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let proxy = Arc::new(ProxyContext::new(config));
+    let permits = Arc::new(Semaphore::new(proxy.limits.connections));
+    runtime.block_on(async {
+        let mut loops = JoinSet::new();
+        for inbound in inbounds {
+            let acceptor = Acceptor::new(inbound)?;
+            loops.spawn(accept_loop(acceptor, Arc::clone(&proxy), Arc::clone(&permits)));
+        }
+        loops.join_all().await;
+        Ok(())
+    })
+}
+
+async fn accept_loop(mut acceptor: Acceptor, proxy: Arc<ProxyContext>, permits: Arc<Semaphore>) {
+    // Accept first, so that an idle inbound does not hold a permit that a busy one needs.
+    while let Some((client, forward_to)) = acceptor.next().await {
+        let Ok(_permit) = Arc::clone(&permits).acquire_owned().await else {
+            return;
+        };
+        // If the peer has already gone, the first read reports it.
+        let _ = client.set_nodelay(true);
+        let connection = Connection { proxy: Arc::clone(&proxy), _permit };
+        match forward_to {
+            Some(target) => tokio::spawn(serve_forwarded(connection, client, target)),
+            None => tokio::spawn(serve_http(connection, client)),
+        };
     }
-    loops.join_all().await;
-    Ok(())
 }
 
 async fn accept(listener: &TcpListener) -> TcpStream {

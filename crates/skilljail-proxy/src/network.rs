@@ -10,16 +10,17 @@ use tokio::net::{TcpStream, lookup_host};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-/// How long one address is tried alone before the next joins in, as RFC 8305 recommends.
-const HEAD_START: Duration = Duration::from_millis(250);
+/// How long one address is tried alone before the next joins in (Happy Eyeballs, RFC 8305).
+const CONNECTION_ATTEMPT_DELAY: Duration = Duration::from_millis(250);
 
-/// The result of a network operation, still to come.
+/// A boxed future, which lets [`Network`] be a trait object.
 pub type Pending<T> = Pin<Box<dyn Future<Output = io::Result<T>> + Send>>;
 
+/// DNS, outgoing connections and the list of interfaces.
 pub trait Network: Send + Sync {
     fn resolve(&self, name: &HostName) -> Pending<Vec<IpAddr>>;
 
-    /// Takes an address and never a name, so no second DNS answer can replace the checked one.
+    /// Takes an address and never a name, so DNS rebinding cannot replace the checked address.
     fn dial(&self, address: SocketAddr) -> Pending<TcpStream>;
 
     /// The addresses of this machine's interfaces.
@@ -77,7 +78,7 @@ pub(crate) async fn dial_any(
         if let Some(&address) = untried.next() {
             attempts.spawn(network.dial(address));
         }
-        let Ok(finished) = timeout(HEAD_START, attempts.join_next()).await else {
+        let Ok(finished) = timeout(CONNECTION_ATTEMPT_DELAY, attempts.join_next()).await else {
             continue;
         };
         match finished.transpose()? {

@@ -14,12 +14,12 @@ pub(crate) struct NoProxy(Vec<Entry>);
 enum Entry {
     Everything,
     Range(IpNet),
-    /// A name stands for its subdomains too.
+    /// A host with an optional port. A name also covers its subdomains.
     Host(Host, Option<u16>),
 }
 
 impl NoProxy {
-    /// The variable has no standard, so entries in some other tool's dialect are skipped.
+    /// `NO_PROXY` has no standard syntax, so an entry that does not parse is skipped.
     pub fn parse(list: &str) -> NoProxy {
         let entries = list.split(|c: char| c == ',' || c.is_whitespace());
         NoProxy(entries.filter_map(Entry::parse).collect())

@@ -1,195 +1,220 @@
-//! A connection to one destination, whether the jail asked with CONNECT or dialled it.
+//! A connection to one destination, opened by CONNECT or through a forwarded port.
 //!
-//! | The client speaks | To a host with secrets or narrowed rules | To any other |
+//! | The client speaks | To a host with secrets, or method or path rules | To any other host |
 //! |---|---|---|
-//! | TLS | terminated, and each request judged | its server name is judged, then it is piped |
-//! | HTTP/1 | each request judged | each request's Host is judged |
-//! | anything else | refused | piped |
+//! | TLS | terminated, and each request checked | the SNI is checked, then bytes are copied |
+//! | HTTP/1 | each request checked | each request's `Host` is checked |
+//! | anything else | refused | bytes are copied |
+//!
+//! The checks of the SNI and of `Host` stop domain fronting.
 
+use std::io;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
 use hyper::client::conn::http1::SendRequest;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use skilljail_core::net::Claim;
+use skilljail_core::net::{Claim, Host};
 use tokio::io::{AsyncWriteExt, copy_bidirectional_with_sizes};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use crate::failure::Failure;
-use crate::onward::{self, Duplex};
-use crate::opening::{self, Opening};
-use crate::passage::{Carrier, Passage};
-use crate::relay::Client;
-use crate::rewind::Rewind;
-use crate::serving::{self, Reply};
+use crate::body::BoxedResponse;
+use crate::context::Connection;
+use crate::error_response::error_response;
+use crate::failure::{Failure, Malformed, Unreachable};
+use crate::request::{self, ApprovedRequest, Transport};
+use crate::sniff::{self, Protocol};
+use crate::stream::{Duplex, Rewind};
 use crate::target::Target;
-use crate::tls;
+use crate::{dialer, http_client, http_server, tls};
 
-/// Per direction. With tokio's default of 8 KiB, one TLS record would take several system calls.
-const PIPE_BUFFER_BYTES: usize = 64 * 1024;
-/// A fatal `access_denied`, so that the client reports a refusal and does not retry.
-const TLS_REFUSAL: [u8; 7] = [0x15, 0x03, 0x03, 0, 2, 2, 49];
+/// Per direction. With tokio's default of 8 KiB, one TLS record would take several syscalls.
+const COPY_BUFFER_BYTES: usize = 64 * 1024;
+/// A fatal TLS `access_denied` alert, so that the client reports a refusal and does not retry.
+const TLS_ACCESS_DENIED: [u8; 7] = [0x15, 0x03, 0x03, 0, 2, 2, 49];
 
-/// A tunnel whose requests are read.
-struct Tunnel {
-    client: Arc<Client>,
+/// A tunnel that carries HTTP/1, whose requests the proxy parses.
+struct HttpTunnel {
+    connection: Arc<Connection>,
     target: Target,
-    carrier: Carrier,
-    far: Mutex<Option<Far>>,
+    transport: Transport,
+    /// `None` after a failure, until the next request dials again.
+    server: Mutex<Option<ServerSide>>,
 }
 
-enum Far {
-    Dialled(Box<dyn Duplex>),
-    InUse(SendRequest<Incoming>),
+enum ServerSide {
+    /// Connected, with nothing sent yet.
+    Unused(Box<dyn Duplex>),
+    Http(SendRequest<Incoming>),
 }
 
-/// Carries what passes between `near` and `far`, which the gate has opened to `target`.
-pub(crate) async fn carry(
-    client: Arc<Client>,
+/// Relays between `client` and `server`. The caller has dialed `server` and recorded the tunnel.
+pub(crate) async fn relay(
+    connection: Arc<Connection>,
     target: Target,
-    near: impl Duplex + 'static,
-    far: Box<dyn Duplex>,
+    client: impl Duplex + 'static,
+    server: Box<dyn Duplex>,
 ) {
-    if let Err(failure) = try_carry(&client, &target, near, far).await {
-        client.gate.record("", Some(&target), Some(&failure));
+    if let Err(failure) = try_relay(&connection, &target, client, server).await {
+        connection.proxy.auditor.record_failure("", Some(&target), &failure);
     }
 }
 
-async fn try_carry(
-    client: &Arc<Client>,
+async fn try_relay(
+    connection: &Arc<Connection>,
     target: &Target,
-    mut near: impl Duplex + 'static,
-    mut far: Box<dyn Duplex>,
+    mut client: impl Duplex + 'static,
+    mut server: Box<dyn Duplex>,
 ) -> Result<(), Failure> {
-    let gate = &client.gate;
-    let (is_inspected, patience) = (gate.inspects(target), gate.limits.header_timeout);
-    let [mut seen, greeting] = opening::first_bytes(&mut near, &mut far).await;
-    let Ok(opening) = timeout(patience, opening::classify(&mut near, &mut seen)).await else {
+    let proxy = &connection.proxy;
+    let (is_inspected, header_timeout) = (proxy.inspects(target), proxy.limits.header_timeout);
+    let [mut seen, greeting] = sniff::first_bytes(&mut client, &mut server).await;
+    let Ok(protocol) = timeout(header_timeout, sniff::classify(&mut client, &mut seen)).await
+    else {
+        log::debug!("{target}: closed, as the client's first message timed out");
         return Ok(());
     };
     let is_silent = seen.is_empty() && greeting.is_empty();
-    let mut near = Rewind::new(seen, near);
-    let tunnel = |carrier, far| {
-        let far = Mutex::new(Some(Far::Dialled(far)));
-        Arc::new(Tunnel { client: Arc::clone(client), target: target.clone(), carrier, far })
+    let mut client = Rewind::new(seen, client);
+    let http_tunnel = |transport, server| {
+        let (connection, target) = (Arc::clone(connection), target.clone());
+        let server = Mutex::new(Some(ServerSide::Unused(server)));
+        Arc::new(HttpTunnel { connection, target, transport, server })
     };
 
-    match opening? {
-        Opening::Http => return tunnel(Carrier::PlainTunnel, far).serve(near).await,
-        Opening::Tls { server_name } => {
-            let judge =
-                |name: String| gate.check_claim(target, Claim::ServerName, name.parse().ok());
-            let site = match server_name.map_or(Ok(target.host.clone()), judge) {
-                Ok(site) => site,
+    match protocol.map_err(Malformed::FirstBytes)? {
+        Protocol::Http => return http_tunnel(Transport::PlainTunnel, server).serve(client).await,
+        Protocol::Tls { server_name } => {
+            let check_sni = |name: String| {
+                proxy.check_asserted_host(target, Claim::ServerName, name.parse().ok())
+            };
+            let virtual_host = match server_name.map_or(Ok(target.host.clone()), check_sni) {
+                Ok(virtual_host) => virtual_host,
                 Err(failure) => {
-                    // Recorded first, as the client may end at once and its jail with it.
-                    gate.record("", Some(target), Some(&failure));
-                    let _ = near.write_all(&TLS_REFUSAL).await;
+                    // The record comes first: the alert can end the client, and its jail with it.
+                    proxy.auditor.record_failure("", Some(target), &failure);
+                    let _ = client.write_all(&TLS_ACCESS_DENIED).await;
                     return Ok(());
                 }
             };
             if is_inspected {
-                let accepting = tls::accept(&gate.inspection()?.authority, &site, near);
-                return match timeout(patience, accepting).await.unwrap_or(Ok(None))? {
-                    Some(near) => tunnel(Carrier::TlsTunnel, far).serve(near).await,
+                let handshake = tls::accept(&proxy.inspection()?.authority, &virtual_host, client);
+                return match timeout(header_timeout, handshake).await.unwrap_or(Ok(None))? {
+                    Some(client) => http_tunnel(Transport::TlsTunnel, server).serve(client).await,
                     None => Ok(()),
                 };
             }
         }
-        Opening::Other if is_inspected && is_silent => return Ok(()),
-        Opening::Other if is_inspected => {
-            return Err(Failure::malformed(
-                "a host with secrets, methods or paths takes only HTTP/1",
-            ));
-        }
-        Opening::Other => {}
+        Protocol::Other if is_inspected && is_silent => return Ok(()),
+        Protocol::Other if is_inspected => return Err(Malformed::NotHttp1.into()),
+        Protocol::Other => {}
     }
-    pipe(near, Rewind::new(greeting, far)).await;
+    log::debug!("{target}: relaying bytes without inspection");
+    copy_both_ways(client, Rewind::new(greeting, server)).await;
     Ok(())
 }
 
-impl Tunnel {
-    async fn serve(self: Arc<Self>, near: impl Duplex + 'static) -> Result<(), Failure> {
-        let patience = self.client.gate.limits.header_timeout;
-        serving::serve(near, patience, move |request| Arc::clone(&self).answer(request)).await
+impl HttpTunnel {
+    async fn serve(self: Arc<Self>, client: impl Duplex + 'static) -> Result<(), Failure> {
+        log::debug!("{}: checking each request in a {:?}", self.target, self.transport);
+        let header_timeout = self.connection.proxy.limits.header_timeout;
+        let handler = move |request| Arc::clone(&self).handle_request(request);
+        http_server::serve(client, header_timeout, handler).await
     }
 
-    async fn answer(self: Arc<Self>, mut request: Request<Incoming>) -> Option<Reply> {
-        let (gate, target) = (&self.client.gate, &self.target);
-        let (method, near) = (request.method().clone(), hyper::upgrade::on(&mut request));
-        let mut far = self.far.lock().await;
-        let admitted = async {
-            if method == Method::CONNECT {
-                return Err(Failure::malformed("a tunnel cannot hold another"));
-            }
-            let passage = Passage::admit(gate, target, self.carrier, &mut request).await?;
-            Ok((self.connection(far.take(), &passage).await?, passage))
+    async fn handle_request(
+        self: Arc<Self>,
+        mut request: Request<Incoming>,
+    ) -> Option<BoxedResponse> {
+        let (proxy, target) = (&self.connection.proxy, &self.target);
+        let method = request.method().clone();
+        let client_upgrade = hyper::upgrade::on(&mut request);
+        let mut server = self.server.lock().await;
+        let mut opened = self.open(&mut request, &mut server).await;
+        // For a host that is allowed in full, the tunnel's record covers its allowed requests.
+        if opened.is_err() || proxy.inspects(target) {
+            opened = proxy.auditor.commit(method.as_str(), target, opened);
         }
-        .await;
-        // To a host that is allowed in full, the tunnel's own record says all that there is.
-        if admitted.is_err() || gate.inspects(target) {
-            gate.record(method.as_str(), Some(target), admitted.as_ref().err());
-        }
-        let (mut sender, passage) = match admitted {
-            Ok(admitted) => admitted,
-            Err(failure) => return Some(failure.response(Some(target))),
+        let (approved, mut sender) = match opened {
+            Ok(opened) => opened,
+            Err(failure) => return Some(error_response(&failure, Some(target))),
         };
 
-        // If the server hangs up, so does the proxy: a client knows whether it may try again.
+        // If the server hangs up, so does the proxy: only the client knows whether a retry is safe.
         let mut response = sender.send_request(request).await.ok()?;
-        *far = Some(Far::InUse(sender));
-        let switched = (response.status() == StatusCode::SWITCHING_PROTOCOLS)
+        let server_upgrade = (response.status() == StatusCode::SWITCHING_PROTOCOLS)
             .then(|| hyper::upgrade::on(&mut response));
-        let reply = match passage.returning(response) {
-            Ok(reply) => reply,
+        let response = match approved.filter_response(response) {
+            Ok(response) => response,
             Err(failure) => {
-                *far = None;
-                return Some(failure.response(Some(target)));
+                log::debug!("{target}: no response is returned: {failure}");
+                return Some(error_response(&failure, Some(target)));
             }
         };
-        if let Some(far) = switched {
-            let client = Arc::clone(&self.client);
+        *server = Some(ServerSide::Http(sender));
+        if let Some(server_upgrade) = server_upgrade {
+            let connection = Arc::clone(&self.connection);
             tokio::spawn(async move {
-                if let (Ok(near), Ok(far)) = (near.await, far.await) {
-                    pipe(TokioIo::new(near), TokioIo::new(far)).await;
+                if let (Ok(client), Ok(server)) = (client_upgrade.await, server_upgrade.await) {
+                    copy_both_ways(TokioIo::new(client), TokioIo::new(server)).await;
                 }
-                // Only now is the connection's slot free.
-                drop(client);
+                // The upgraded stream counts against the connection limit until it ends.
+                drop(connection);
             });
         }
-        Some(reply)
+        Some(response)
     }
 
-    /// The connection that the tunnel has, or a new one if the server has closed that.
-    async fn connection(
+    /// Checks `request` and, if it passes, takes the connection to send it on out of `server`.
+    async fn open(
         &self,
-        far: Option<Far>,
-        passage: &Passage,
-    ) -> Result<SendRequest<Incoming>, Failure> {
-        let gate = &self.client.gate;
-        let mut stream = match far {
-            Some(Far::Dialled(stream)) => stream,
-            Some(Far::InUse(mut sender)) => match sender.ready().await {
-                Ok(()) => return Ok(sender),
-                Err(_) => gate.dial_tunnel(&self.target).await?,
-            },
-            None => gate.dial_tunnel(&self.target).await?,
-        };
-        if self.carrier == Carrier::TlsTunnel {
-            let verifying = tls::connect(&gate.inspection()?.roots, &passage.site, stream);
-            let verified = timeout(gate.limits.connect_timeout, verifying).await;
-            stream =
-                verified.map_err(|_| Failure::unreachable("no TLS connection", "timed out"))??;
+        request: &mut Request<Incoming>,
+        server: &mut Option<ServerSide>,
+    ) -> Result<(ApprovedRequest, SendRequest<Incoming>), Failure> {
+        let (proxy, target) = (&self.connection.proxy, &self.target);
+        if request.method() == Method::CONNECT {
+            return Err(Malformed::NestedConnect.into());
         }
-        onward::start(stream).await.map_err(|error| Failure::unreachable("cannot connect", error))
+        let approved = request::approve(proxy, target, self.transport, request).await?;
+        if proxy.inspects(target) {
+            // This request needs a record of its own, and a TLS handshake may come before that.
+            proxy.auditor.check_writable()?;
+        }
+        let sender = self.sender(server.take(), &approved.virtual_host).await?;
+        Ok((approved, sender))
+    }
+
+    /// Reuses the tunnel's connection, or dials a new one if the server has closed it.
+    async fn sender(
+        &self,
+        server: Option<ServerSide>,
+        virtual_host: &Host,
+    ) -> Result<SendRequest<Incoming>, Failure> {
+        let proxy = &self.connection.proxy;
+        let mut stream = match server {
+            Some(ServerSide::Unused(stream)) => stream,
+            Some(ServerSide::Http(mut sender)) => match sender.ready().await {
+                Ok(()) => return Ok(sender),
+                Err(_) => dialer::dial_tunnel(proxy, &self.target).await?,
+            },
+            None => dialer::dial_tunnel(proxy, &self.target).await?,
+        };
+        if self.transport == Transport::TlsTunnel {
+            let handshake = tls::connect(&proxy.inspection()?.roots, virtual_host, stream);
+            stream = timeout(proxy.limits.connect_timeout, handshake)
+                .await
+                .map_err(|_| Unreachable::Tls(io::ErrorKind::TimedOut.into()))??;
+        }
+        let sender = http_client::handshake(stream).await;
+        Ok(sender.map_err(|error| Unreachable::Connect(io::Error::other(error)))?)
     }
 }
 
-/// Copies both ways, passing each side's end of input on, until both have ended.
-async fn pipe(mut near: impl Duplex, mut far: impl Duplex) {
+/// Copies in both directions, passing each half-close on, until both have ended.
+async fn copy_both_ways(mut client: impl Duplex, mut server: impl Duplex) {
     // An error means that one side has gone, and closing the other is all there is to do.
-    let size = PIPE_BUFFER_BYTES;
-    let _ = copy_bidirectional_with_sizes(&mut near, &mut far, size, size).await;
+    let size = COPY_BUFFER_BYTES;
+    let _ = copy_bidirectional_with_sizes(&mut client, &mut server, size, size).await;
 }

@@ -1,13 +1,13 @@
 //! The user's own proxy, read from the environment, for networks that forbid direct connections.
 //!
 //! hyper-util has a reader for these variables, but it treats a value that it cannot use as unset,
-//! and the traffic would then leave directly without a word.
+//! and the traffic would then silently bypass the user's proxy.
 
 use hyper::header::HeaderValue;
 use percent_encoding::percent_decode_str;
 use skilljail_core::net::{Host, HostError};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Unreachable, UpstreamFault};
 use crate::headers;
 use crate::no_proxy::NoProxy;
 use crate::target::{HTTP_PORT, Target};
@@ -15,12 +15,12 @@ use crate::target::{HTTP_PORT, Target};
 /// Where allowed requests go next. The default is straight to their destination.
 #[derive(Clone, Debug, Default)]
 pub struct Upstream {
-    plain: Option<Setting>,
-    tunnel: Option<Setting>,
+    plain: Option<ProxyUrl>,
+    tunnel: Option<ProxyUrl>,
     no_proxy: NoProxy,
 }
 
-/// A proxy variable that is not a URL. The value is left out, as it may hold a password.
+/// A proxy environment variable that is not a URL. The value is left out, as it may hold a password.
 #[derive(Debug, thiserror::Error)]
 #[error("{variable} is not a proxy URL of the form http://[user:password@]host:port: {problem}")]
 pub struct UpstreamError {
@@ -29,9 +29,10 @@ pub struct UpstreamError {
 }
 
 #[derive(Clone, Debug)]
-enum Setting {
+enum ProxyUrl {
     Http(NextHop),
-    /// Not an error until a request needs it, so that a skill with no network still runs.
+    /// A scheme other than `http`. It is no error until a request needs it,
+    /// so that a skill with no network still runs.
     Unsupported {
         variable: &'static str,
     },
@@ -46,15 +47,17 @@ pub(crate) struct NextHop {
     pub authorization: Option<HeaderValue>,
 }
 
-/// How a request's bytes travel, which decides the variable that applies.
+/// How an upstream proxy would carry a request, which decides the environment variable that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Carriage {
+pub(crate) enum ProxyMode {
+    /// A request with an absolute URI: `HTTP_PROXY`.
     Plain,
+    /// CONNECT: `HTTPS_PROXY`.
     Tunnel,
 }
 
 impl Upstream {
-    /// Reads the proxy variables through `get`. As in curl, lower case wins, and a scheme's own
+    /// Reads the proxy environment variables through `get`. As in curl, lower case wins, and a scheme's own
     /// variable comes before `ALL_PROXY`. An empty value counts as unset.
     pub fn from_env(get: impl Fn(&str) -> Option<String>) -> Result<Upstream, UpstreamError> {
         let first_set = |variables: &[&'static str]| {
@@ -65,7 +68,7 @@ impl Upstream {
         };
         let setting = |lower, upper| {
             first_set(&[lower, upper, "all_proxy", "ALL_PROXY"])
-                .map(|(variable, value)| Setting::parse(variable, &value))
+                .map(|(variable, value)| ProxyUrl::parse(variable, &value))
                 .transpose()
         };
         let (_, no_proxy) = first_set(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
@@ -80,36 +83,35 @@ impl Upstream {
     pub(crate) fn next_hop(
         &self,
         target: &Target,
-        carriage: Carriage,
+        mode: ProxyMode,
     ) -> Result<Option<&NextHop>, Failure> {
-        let setting = match carriage {
-            Carriage::Plain => &self.plain,
-            Carriage::Tunnel => &self.tunnel,
+        let setting = match mode {
+            ProxyMode::Plain => &self.plain,
+            ProxyMode::Tunnel => &self.tunnel,
         };
         match setting.as_ref().filter(|_| !self.no_proxy.covers(target)) {
             None => Ok(None),
-            Some(Setting::Http(hop)) => Ok(Some(hop)),
-            Some(Setting::Unsupported { variable }) => Err(Failure::Unreachable(format!(
-                "{variable} names a kind of proxy that SkillJail cannot use; \
-                 set it to an http:// proxy, or list this host in NO_PROXY"
-            ))),
+            Some(ProxyUrl::Http(hop)) => Ok(Some(hop)),
+            Some(ProxyUrl::Unsupported { variable }) => {
+                Err(Unreachable::UnsupportedUpstream { variable }.into())
+            }
         }
     }
 }
 
-impl Setting {
-    fn parse(variable: &'static str, url: &str) -> Result<Setting, UpstreamError> {
+impl ProxyUrl {
+    fn parse(variable: &'static str, url: &str) -> Result<ProxyUrl, UpstreamError> {
         let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
         if !scheme.eq_ignore_ascii_case("http") {
-            return Ok(Setting::Unsupported { variable });
+            return Ok(ProxyUrl::Unsupported { variable });
         }
-        // The last `@`, because people leave `@` and `/` in a password unescaped.
+        // Split at the last `@`, because people leave `@` and `/` in a password unescaped.
         let (credentials, location) = rest.rsplit_once('@').unzip();
         let authority = location.unwrap_or(rest).split('/').next().unwrap_or("");
         let (host, port) = Host::parse_with_port(authority)
             .map_err(|problem| UpstreamError { variable, problem })?;
         let port = port.unwrap_or(HTTP_PORT);
-        Ok(Setting::Http(NextHop {
+        Ok(ProxyUrl::Http(NextHop {
             variable,
             address: Target { host, port },
             authorization: credentials.map(basic_authorization),
@@ -118,14 +120,13 @@ impl Setting {
 }
 
 impl NextHop {
-    /// Names the variable and not its value, which the jail has no need to learn.
-    pub fn failure(&self, problem: impl std::fmt::Display) -> Failure {
-        Failure::unreachable(&format!("the proxy in {}", self.variable), problem)
+    pub fn failure(&self, fault: UpstreamFault) -> Failure {
+        Unreachable::Upstream { variable: self.variable, fault }.into()
     }
 }
 
 fn basic_authorization(credentials: &str) -> HeaderValue {
     let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
     let pair: Vec<u8> = percent_decode_str(&format!("{user}:{password}")).collect();
-    headers::basic(&pair)
+    headers::encode_basic(&pair)
 }

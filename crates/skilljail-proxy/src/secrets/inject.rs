@@ -1,17 +1,18 @@
-//! Where a placeholder is replaced: only where it stands as a whole credential. Anywhere else, such
-//! as in `User-Agent`, a server could store the value for a stranger to read.
+//! Replaces a placeholder with its secret, but only where it is the whole credential in an
+//! authentication header. From anywhere else, such as `User-Agent`, a server could store the value
+//! where an attacker can read it.
 
 use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::headers::{basic, basic_pair};
+use crate::headers::{decode_basic, encode_basic};
 
-/// How the names of `Authorization`, `X-Api-Key`, `Private-Token` and their like end.
-const CREDENTIAL_ENDINGS: [&str; 6] =
+/// The suffixes of authentication headers, such as `Authorization`, `X-Api-Key` and `Private-Token`.
+const CREDENTIAL_SUFFIXES: [&str; 6] =
     ["authorization", "auth", "key", "token", "secret", "password"];
-/// Names that end so too, but whose value is data: `Idempotency-Key`, `X-Amz-Meta-Key`.
+/// Words in headers that have such a suffix but carry data: `Idempotency-Key`, `X-Amz-Meta-Key`.
 const DATA_WORDS: [&str; 5] = ["idempot", "meta", "websocket", "cache", "partition"];
 
-pub(super) fn holds(headers: &HeaderMap, placeholder: &str) -> bool {
+pub(super) fn has_placeholder(headers: &HeaderMap, placeholder: &str) -> bool {
     headers.iter().any(|(name, text)| replaced(name, text, placeholder, placeholder).is_some())
 }
 
@@ -24,6 +25,7 @@ pub(super) fn replace(headers: &mut HeaderMap, placeholder: &str, value: &str) {
     }
 }
 
+/// The header's new value, or `None` if it does not hold `placeholder` as a credential.
 fn replaced(
     name: &HeaderName,
     text: &HeaderValue,
@@ -31,16 +33,16 @@ fn replaced(
     value: &str,
 ) -> Option<HeaderValue> {
     let name = name.as_str();
-    if !CREDENTIAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    if !CREDENTIAL_SUFFIXES.iter().any(|suffix| name.ends_with(suffix))
         || DATA_WORDS.iter().any(|word| name.contains(word))
     {
         return None;
     }
-    if let Some(pair) = basic_pair(text) {
+    if let Some(pair) = decode_basic(text) {
         let (user, password) = str::from_utf8(&pair).ok()?.split_once(':')?;
         let real = |part| if part == placeholder { value } else { part };
         let pair = format!("{}:{}", real(user), real(password));
-        return [user, password].contains(&placeholder).then(|| basic(pair.as_bytes()));
+        return [user, password].contains(&placeholder).then(|| encode_basic(pair.as_bytes()));
     }
     let before = text.to_str().ok()?.strip_suffix(placeholder)?;
     let is_scheme =
@@ -54,41 +56,41 @@ mod tests {
     use super::*;
 
     fn sent(name: &'static str, text: HeaderValue) -> Option<HeaderValue> {
-        replaced(&HeaderName::from_static(name), &text, "stand_in", "real")
+        replaced(&HeaderName::from_static(name), &text, "placeholder", "real")
     }
 
     #[test]
     fn bearer_key_and_basic_forms_get_the_value() {
         for (name, text) in [
-            ("authorization", "Bearer stand_in"),
-            ("authorization", "token stand_in"),
-            ("authorization", "Basic stand_in"),
-            ("authorization", "stand_in"),
-            ("x-api-key", "stand_in"),
-            ("private-token", "stand_in"),
+            ("authorization", "Bearer placeholder"),
+            ("authorization", "token placeholder"),
+            ("authorization", "Basic placeholder"),
+            ("authorization", "placeholder"),
+            ("x-api-key", "placeholder"),
+            ("private-token", "placeholder"),
         ] {
             let real = sent(name, HeaderValue::from_static(text)).unwrap();
-            assert_eq!(real, text.replace("stand_in", "real"));
+            assert_eq!(real, text.replace("placeholder", "real"));
         }
-        for pair in ["user:stand_in", "stand_in:", "stand_in:x-oauth-basic"] {
-            let real = basic(pair.replace("stand_in", "real").as_bytes());
-            assert_eq!(sent("authorization", basic(pair.as_bytes())), Some(real));
+        for pair in ["user:placeholder", "placeholder:", "placeholder:x-oauth-basic"] {
+            let real = encode_basic(pair.replace("placeholder", "real").as_bytes());
+            assert_eq!(sent("authorization", encode_basic(pair.as_bytes())), Some(real));
         }
     }
 
     #[test]
-    fn data_headers_and_partial_uses_do_not() {
+    fn data_headers_and_partial_uses_keep_the_placeholder() {
         for (name, text) in [
-            ("user-agent", "stand_in"),
-            ("cookie", "stand_in"),
-            ("idempotency-key", "stand_in"),
-            ("x-amz-meta-key", "stand_in"),
-            ("authorization", "Bearer xstand_in"),
-            ("authorization", "Bearer stand_in x"),
-            ("authorization", "AWS4 Credential=x stand_in"),
+            ("user-agent", "placeholder"),
+            ("cookie", "placeholder"),
+            ("idempotency-key", "placeholder"),
+            ("x-amz-meta-key", "placeholder"),
+            ("authorization", "Bearer xplaceholder"),
+            ("authorization", "Bearer placeholder x"),
+            ("authorization", "AWS4 Credential=x placeholder"),
         ] {
             assert_eq!(sent(name, HeaderValue::from_static(text)), None, "{name}: {text}");
         }
-        assert_eq!(sent("authorization", basic(b"user:xstand_in")), None);
+        assert_eq!(sent("authorization", encode_basic(b"user:xplaceholder")), None);
     }
 }

@@ -1,18 +1,19 @@
-//! Finds a secret in a stream of bytes, and overwrites it with as many `*`, so that every length
-//! and frame around it stays right.
+//! Finds a secret in a stream of bytes, and overwrites it with as many `*`, so that
+//! `Content-Length` and any framing inside the body stay valid.
 
 use std::sync::Arc;
 
-use super::spelling::Spellings;
+use super::encodings::Encodings;
 
 pub(crate) struct Masker {
-    secrets: Vec<Arc<Spellings>>,
-    held: Vec<u8>,
+    secrets: Vec<Arc<Encodings>>,
+    /// The end of the stream so far, which is kept back since a secret could start in it.
+    pending: Vec<u8>,
 }
 
 impl Masker {
-    pub(super) fn new(secrets: Vec<Arc<Spellings>>) -> Masker {
-        Masker { secrets, held: Vec::new() }
+    pub(super) fn new(secrets: Vec<Arc<Encodings>>) -> Masker {
+        Masker { secrets, pending: Vec::new() }
     }
 
     /// Masks a whole text, and returns whether it held a secret.
@@ -22,23 +23,24 @@ impl Masker {
         !found.is_empty()
     }
 
-    /// For a header's name, which has lost its case but is sent on with it.
+    /// Whether a header's name holds a secret. Case is ignored, because hyper lowercases `name` but
+    /// sends the header on in its original case.
     pub(super) fn is_in_name(&self, name: &str) -> bool {
-        self.secrets.iter().any(|secret| secret.is_in_any_case(name.as_bytes()))
+        self.secrets.iter().any(|secret| secret.occurs_ignoring_case(name.as_bytes()))
     }
 
     /// Takes the next piece of a stream, and returns what is safe to send so far.
-    pub(super) fn pass(&mut self, piece: &[u8]) -> Vec<u8> {
-        let mut data = [&self.held, piece].concat();
+    pub(super) fn push(&mut self, piece: &[u8]) -> Vec<u8> {
+        let mut data = [&self.pending, piece].concat();
         self.mask(&mut data);
-        let open = self.secrets.iter().map(|secret| secret.open_end(&data)).max();
-        self.held = data.split_off(data.len() - open.unwrap_or_default());
+        let undecided = self.secrets.iter().map(|secret| secret.undecided_suffix_len(&data)).max();
+        self.pending = data.split_off(data.len() - undecided.unwrap_or_default());
         data
     }
 
-    /// What is left once the stream has ended.
+    /// Returns the bytes that were kept back. Call it at the end of the stream.
     pub(super) fn finish(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.held)
+        std::mem::take(&mut self.pending)
     }
 }
 
@@ -52,19 +54,19 @@ mod tests {
     use super::*;
 
     fn masker(value: &str) -> Masker {
-        Masker::new(vec![Arc::new(Spellings::of(value))])
+        Masker::new(vec![Arc::new(Encodings::of(value))])
     }
 
     fn in_pieces(value: &str, text: &str, size: usize) -> String {
         let mut masker = masker(value);
         let mut out: Vec<u8> =
-            text.as_bytes().chunks(size).flat_map(|it| masker.pass(it)).collect();
+            text.as_bytes().chunks(size).flat_map(|it| masker.push(it)).collect();
         out.extend(masker.finish());
         String::from_utf8(out).unwrap()
     }
 
     #[test]
-    fn json_and_url_spellings_are_masked() {
+    fn json_and_url_encodings_are_masked() {
         for text in [r#"k3y/\"+z"#, r#"k3y\/\"+z"#, "k3y%2F%22%2Bz"] {
             assert_eq!(in_pieces("k3y/\"+z", text, 2), "*".repeat(text.len()));
         }
@@ -77,8 +79,8 @@ mod tests {
     }
 
     #[test]
-    fn a_finished_line_is_not_held_and_a_right_guess_is_held_like_a_wrong_one() {
-        let sent = |text: &str| masker("sk-12345678").pass(text.as_bytes());
+    fn a_finished_line_is_not_delayed_and_a_right_guess_is_delayed_like_a_wrong_one() {
+        let sent = |text: &str| masker("sk-12345678").push(text.as_bytes());
         assert_eq!(sent("data: sk-1\n\n"), b"data: sk-1\n\n");
         assert_eq!(sent("data: sk-1"), sent("data: sk-9"));
     }
@@ -99,15 +101,15 @@ mod tests {
         }
 
         #[test]
-        fn each_mark_may_be_escaped_in_its_own_way(value in "[a-c1-3+/=&%]{12,40}[a-c]", styles in prop::array::uniform7(0usize..5), size in 1usize..50) {
-            let spell = |(at, c): (usize, char)| match (styles[at % 7], c as u8) {
+        fn each_punctuation_mark_may_be_escaped_in_its_own_way(value in "[a-c1-3+/=&%]{12,40}[a-c]", styles in prop::array::uniform7(0usize..5), size in 1usize..50) {
+            let escape = |(at, c): (usize, char)| match (styles[at % 7], c as u8) {
                 (style, _) if style == 0 || c.is_alphanumeric() => c.to_string(),
                 (1, byte) => format!("%{byte:02x}"),
                 (2, byte) => format!("%{byte:02X}"),
                 (3, byte) => format!("\\u{byte:04x}"),
                 (_, byte) => format!("\\u{byte:04X}"),
             };
-            let text: String = value.char_indices().map(spell).collect();
+            let text: String = value.char_indices().map(escape).collect();
             prop_assert_eq!(in_pieces(&value, &format!("<{text}>"), size), format!("<{}>", "*".repeat(text.len())));
         }
 

@@ -1,5 +1,8 @@
-//! The roots that the user trusts. They are kept as text, since the jail needs them as a file at
-//! every launch, and are parsed only when the proxy first verifies a server.
+//! The root certificates that the user trusts. They are kept as PEM text, since the jail needs them
+//! as a file at every launch, and are parsed only when the proxy first verifies a server.
+//!
+//! `rustls-native-certs` does not fit. It reads this process's environment, lets `SSL_CERT_FILE`
+//! replace the system's roots where SkillJail adds to them, and returns DER.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -10,7 +13,9 @@ use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 use skilljail_core::input::{consult, entries};
 
-/// The first that exists is the system's.
+use super::provider::provider;
+
+/// The first of these files that exists is the system's CA bundle.
 const SYSTEM_BUNDLES: [&str; 5] = [
     "/etc/ssl/certs/ca-certificates.crt", // Debian, Arch, NixOS
     "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora
@@ -22,19 +27,21 @@ const SYSTEM_BUNDLES: [&str; 5] = [
 const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
 const END: &str = "-----END CERTIFICATE-----";
 
+/// Root certificates, as PEM.
 pub struct Roots {
     pub system: String,
+    /// The user's own, such as a company's root.
     pub extra: String,
     client: OnceLock<Result<Arc<ClientConfig>, rustls::Error>>,
 }
 
 impl Roots {
-    /// The system's roots, and those in `extra`, which names PEM files and folders of them.
+    /// The system's roots, and those in `extra`, which names PEM files and directories of them.
     pub fn read(extra: &[PathBuf]) -> Roots {
         let system = SYSTEM_BUNDLES.iter().map(Path::new).find(|bundle| bundle.exists());
         let mut files = Vec::new();
-        for place in extra.iter().filter(|place| !system.is_some_and(|it| it.starts_with(place))) {
-            files.extend(if place.is_dir() { entries(place) } else { vec![place.clone()] });
+        for path in extra.iter().filter(|path| !system.is_some_and(|it| it.starts_with(path))) {
+            files.extend(if path.is_dir() { entries(path) } else { vec![path.clone()] });
         }
         files.sort();
         files.dedup();
@@ -46,7 +53,7 @@ impl Roots {
         }
     }
 
-    pub(super) fn client(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
+    pub(super) fn client_config(&self) -> Result<Arc<ClientConfig>, rustls::Error> {
         let build = || {
             let mut store = RootCertStore::empty();
             for text in [&self.extra, &self.system] {
@@ -54,7 +61,7 @@ impl Roots {
                     CertificateDer::pem_slice_iter(text.as_bytes()).flatten(),
                 );
             }
-            let mut config = ClientConfig::builder_with_provider(super::provider())
+            let mut config = ClientConfig::builder_with_provider(provider())
                 .with_safe_default_protocol_versions()?
                 .with_root_certificates(store)
                 .with_no_client_auth();
@@ -65,7 +72,7 @@ impl Roots {
     }
 }
 
-/// Only the certificates: such a file can hold a private key too, and the jail gets a copy.
+/// Keeps only the certificates of a PEM file, which can also hold a private key. The jail gets a copy.
 fn certificates_in(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     for start in memmem::find_iter(text.as_bytes(), BEGIN) {

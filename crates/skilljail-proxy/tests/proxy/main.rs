@@ -1,14 +1,17 @@
 //! The proxy as a jail sees it. Names resolve through a fake, and every dial ends at a loopback
 //! server that the test started.
 
+mod audit;
 mod authentication;
-mod chaining;
-mod fronting;
+mod compat;
+mod debug_log;
+mod domain_fronting;
+mod harness;
 mod limits;
+mod methods_and_paths;
+mod peer;
 mod plain;
 mod refusals;
-mod requests;
-mod rig;
 mod secrets;
 mod tunnels;
-mod wire;
+mod upstream;

@@ -5,26 +5,26 @@ use std::net::{Shutdown, SocketAddr, TcpStream};
 use std::time::Duration;
 
 /// Turns a hang into a failure. No passing test waits for it.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
-pub struct Wire(BufReader<TcpStream>);
+pub struct Peer(BufReader<TcpStream>);
 
-impl Wire {
-    pub fn new(stream: TcpStream) -> Wire {
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        Wire(BufReader::new(stream))
+impl Peer {
+    pub fn new(stream: TcpStream) -> Peer {
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+        Peer(BufReader::new(stream))
     }
 
-    pub fn to(address: SocketAddr) -> Wire {
-        Wire::new(TcpStream::connect(address).unwrap())
+    pub fn to(address: SocketAddr) -> Peer {
+        Peer::new(TcpStream::connect(address).unwrap())
     }
 
     /// Sends `text` with each newline as CRLF.
-    pub fn send(&mut self, text: &str) -> &mut Wire {
+    pub fn send(&mut self, text: &str) -> &mut Peer {
         self.send_bytes(text.replace('\n', "\r\n").as_bytes())
     }
 
-    pub fn send_bytes(&mut self, bytes: &[u8]) -> &mut Wire {
+    pub fn send_bytes(&mut self, bytes: &[u8]) -> &mut Peer {
         self.0.get_mut().write_all(bytes).unwrap();
         self
     }
@@ -35,13 +35,13 @@ impl Wire {
         bytes
     }
 
-    pub fn finish_sending(&mut self) -> &mut Wire {
+    pub fn finish_sending(&mut self) -> &mut Peer {
         self.0.get_ref().shutdown(Shutdown::Write).unwrap();
         self
     }
 
-    /// Reads through the first line that is `last`, with each CRLF as a newline.
-    pub fn through(&mut self, last: &str) -> String {
+    /// Reads up to and including the first line that is `last`, with each CRLF as a newline.
+    pub fn through_line(&mut self, last: &str) -> String {
         let mut text = String::new();
         for line in self.0.by_ref().lines().map(Result::unwrap) {
             text += &format!("{line}\n");
@@ -54,13 +54,18 @@ impl Wire {
 
     /// Reads a head, and the body that its Content-Length announces.
     pub fn message(&mut self) -> String {
-        let head = self.through("");
+        let head = self.through_line("");
         let length = header(&head, "content-length").map_or(0, |n| n.parse().unwrap());
         let mut body = vec![0; length];
         self.0.read_exact(&mut body).unwrap();
         head + &String::from_utf8(body).unwrap()
     }
 
+    pub fn into_stream(self) -> TcpStream {
+        self.0.into_inner()
+    }
+
+    /// Reads to the end of the stream.
     pub fn rest(&mut self) -> String {
         std::io::read_to_string(&mut self.0).unwrap()
     }

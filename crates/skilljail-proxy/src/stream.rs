@@ -1,4 +1,4 @@
-//! A stream whose first bytes have been looked at, and are then read again.
+//! The byte streams at either end of a tunnel.
 
 use std::io;
 use std::pin::Pin;
@@ -7,10 +7,13 @@ use std::task::{Context, Poll};
 use hyper::body::Bytes;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use crate::onward::Duplex;
+/// A stream that can be read and written: a socket, a TLS session or an upgraded HTTP connection.
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 
-/// The methods of `AsyncWrite`, for a wrapper that changes only what is read from its `$field`.
-macro_rules! write_through {
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// Delegates the methods of `AsyncWrite` to `$field`, for a wrapper that changes only reads.
+macro_rules! delegate_async_write {
     ($field:tt) => {
         fn poll_write(
             mut self: Pin<&mut Self>,
@@ -44,8 +47,9 @@ macro_rules! write_through {
         }
     };
 }
-pub(crate) use write_through;
+pub(crate) use delegate_async_write;
 
+/// A stream that first replays the bytes which were read from it to identify its protocol.
 pub(crate) struct Rewind<S> {
     seen: Bytes,
     stream: S,
@@ -73,5 +77,5 @@ impl<S: Duplex> AsyncRead for Rewind<S> {
 }
 
 impl<S: Duplex> AsyncWrite for Rewind<S> {
-    write_through!(stream);
+    delegate_async_write!(stream);
 }

@@ -1,4 +1,4 @@
-//! A response from a secret's host, with the secret masked in its head and as its body streams.
+//! Masks secrets in a response from one of their hosts: in its headers, and in its body as it streams.
 
 use std::io::{self, Write};
 use std::pin::Pin;
@@ -12,42 +12,46 @@ use hyper::header::{
     CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING,
 };
 
-use super::Masker;
-use crate::failure::Failure;
-use crate::serving::{BodyError, Reply, reply};
+use super::mask::Masker;
+use crate::body::{BodyError, BoxedResponse, boxed};
+use crate::failure::Withheld;
 
-/// Deflate grows by at most about a thousand times, so this bounds what one step can unpack.
-const UNPACK_STEP_BYTES: usize = 512;
+/// Deflate expands by at most about 1,000 times, so this bounds the memory of a decompression bomb.
+const DECOMPRESS_STEP_BYTES: usize = 512;
 
-struct Scrubbed {
-    /// `None` once it has ended.
+struct MaskedBody {
+    /// `None` once the server's body has ended.
     source: Option<Incoming>,
     decoder: Option<Decoder>,
-    packed: Bytes,
+    compressed: Bytes,
     masker: Masker,
 }
 
-/// For servers that compress though they were asked not to.
+/// Decompresses the body of a server that ignored `Accept-Encoding: identity`.
 enum Decoder {
     Gzip(MultiGzDecoder<Vec<u8>>),
     Deflate(ZlibDecoder<Vec<u8>>),
 }
 
-/// It must see the headers as they came, since `Connection` can name any of them for removal.
-pub(crate) fn scrub(response: Response<Incoming>, masker: Masker) -> Result<Reply, Failure> {
+/// Call this before hop-by-hop headers are stripped: a server could name `Content-Encoding` in
+/// `Connection`, and so hide that the body is compressed.
+pub(crate) fn mask_response(
+    response: Response<Incoming>,
+    masker: Masker,
+) -> Result<BoxedResponse, Withheld> {
     let (mut head, body) = response.into_parts();
     head.extensions.remove::<ReasonPhrase>();
     mask_headers(&mut head.headers, &masker);
     if body.is_end_stream() {
-        return Ok(reply(Response::from_parts(head, body)));
+        return Ok(boxed(Response::from_parts(head, body)));
     }
     let decoder = Decoder::of(&head.headers)?;
     if decoder.is_some() {
         head.headers.remove(CONTENT_ENCODING);
         head.headers.remove(CONTENT_LENGTH);
     }
-    let body = Scrubbed { source: Some(body), decoder, packed: Bytes::new(), masker };
-    Ok(reply(Response::from_parts(head, body)))
+    let body = MaskedBody { source: Some(body), decoder, compressed: Bytes::new(), masker };
+    Ok(boxed(Response::from_parts(head, body)))
 }
 
 fn mask_headers(headers: &mut HeaderMap, masker: &Masker) {
@@ -63,7 +67,7 @@ fn mask_headers(headers: &mut HeaderMap, masker: &Masker) {
 }
 
 impl Decoder {
-    fn of(headers: &HeaderMap) -> Result<Option<Decoder>, Failure> {
+    fn of(headers: &HeaderMap) -> Result<Option<Decoder>, Withheld> {
         let codings = |name: HeaderName, plain: &[u8]| -> Vec<Vec<u8>> {
             let values = headers.get_all(name).into_iter();
             let listed = values.flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
@@ -76,19 +80,16 @@ impl Decoder {
             ([], true) => Ok(None),
             ([b"gzip" | b"x-gzip"], true) => Ok(Some(Self::Gzip(MultiGzDecoder::new(Vec::new())))),
             ([b"deflate"], true) => Ok(Some(Self::Deflate(ZlibDecoder::new(Vec::new())))),
-            _ => Err(Failure::withheld(
-                "the response cannot be searched for the secret",
-                "the server compressed it unasked, and not with gzip or deflate",
-            )),
+            _ => Err(Withheld::UnsupportedEncoding),
         }
     }
 
-    fn unpack(&mut self, packed: &[u8]) -> io::Result<Vec<u8>> {
+    fn decompress(&mut self, compressed: &[u8]) -> io::Result<Vec<u8>> {
         let writer: &mut dyn Write = match self {
             Self::Gzip(decoder) => decoder,
             Self::Deflate(decoder) => decoder,
         };
-        writer.write_all(packed)?;
+        writer.write_all(compressed)?;
         writer.flush()?;
         Ok(std::mem::take(match self {
             Self::Gzip(decoder) => decoder.get_mut(),
@@ -104,34 +105,34 @@ impl Decoder {
     }
 }
 
-impl Scrubbed {
+impl MaskedBody {
     /// The next piece, which may be empty, or `None` at the end. Trailers are dropped.
     fn poll_piece(
         &mut self,
         context: &mut Context<'_>,
     ) -> Poll<Result<Option<Vec<u8>>, BodyError>> {
-        if let Some(decoder) = self.decoder.as_mut().filter(|_| !self.packed.is_empty()) {
-            let step = self.packed.split_to(self.packed.len().min(UNPACK_STEP_BYTES));
-            return Poll::Ready(Ok(Some(self.masker.pass(&decoder.unpack(&step)?))));
+        if let Some(decoder) = self.decoder.as_mut().filter(|_| !self.compressed.is_empty()) {
+            let step = self.compressed.split_to(self.compressed.len().min(DECOMPRESS_STEP_BYTES));
+            return Poll::Ready(Ok(Some(self.masker.push(&decoder.decompress(&step)?))));
         }
         let Some(source) = &mut self.source else { return Poll::Ready(Ok(None)) };
         let piece = match ready!(Pin::new(source).poll_frame(context)).transpose()? {
             Some(frame) if self.decoder.is_some() => {
-                self.packed = frame.into_data().unwrap_or_default();
+                self.compressed = frame.into_data().unwrap_or_default();
                 Vec::new()
             }
-            Some(frame) => self.masker.pass(&frame.into_data().unwrap_or_default()),
+            Some(frame) => self.masker.push(&frame.into_data().unwrap_or_default()),
             None => {
                 self.source = None;
                 let rest = self.decoder.take().map(Decoder::finish).transpose()?;
-                [self.masker.pass(&rest.unwrap_or_default()), self.masker.finish()].concat()
+                [self.masker.push(&rest.unwrap_or_default()), self.masker.finish()].concat()
             }
         };
         Poll::Ready(Ok(Some(piece)))
     }
 }
 
-impl Body for Scrubbed {
+impl Body for MaskedBody {
     type Data = Bytes;
     type Error = BodyError;
 
