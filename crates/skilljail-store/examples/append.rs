@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_store::Store;
 use skilljail_store::audit::Event;
 
@@ -15,10 +15,10 @@ const ROUNDS: usize = 200;
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let long: usize = std::env::args().nth(1).map_or(Ok(100_000), |count| count.parse())?;
     let home = tempfile::tempdir_in("/var/tmp")?;
-    let mut env = Machine::current()?.env;
+    let mut env = HostEnv::current()?.env;
     env.insert("SKILLJAIL_HOME".into(), home.path().display().to_string());
-    let machine = Machine::new(env, home.path().into())?;
-    let store = Store::open(&machine)?;
+    let host = HostEnv::new(env, home.path().into())?;
+    let store = Store::open(&host)?;
     let record = |session: &str| {
         let event =
             Event::Command { command: "python3 scripts/report.py data.csv".into(), status: 0 };

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::manifest::{Frontmatter, Grant, GrantKind, Manifest, secret_in_words};
+use skilljail_core::load_effects::LoadEffect;
+use skilljail_core::manifest::{Frontmatter, Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::skill::{Digest, Skill, sha256};
 use skilljail_core::text::{listed, printable};
 use skilljail_core::workspace::Workspace;
 
-use crate::lock::{Lock, Standing};
+use crate::lock::{ApprovalStatus, Lock};
 use crate::{Result, Store, stored};
 
 pub struct Offer {
     pub skill: Skill,
     pub lock: Lock,
-    pub standing: Standing,
+    pub standing: ApprovalStatus,
 }
 
 /// Approvals as `approve --export` writes them, to carry to a team or to CI.
@@ -39,7 +40,7 @@ impl Store<'_> {
     /// With no manifest, the offer is `uses: [workspace]`.
     pub fn offer(&self, skill: &Skill, workspace: &Workspace) -> Result<Offer> {
         let files = Digest::of(skill)?;
-        let standing = self.standing(skill, &files)?;
+        let standing = self.approval_status(skill, &files)?;
         let written = skill.manifest(self.machine)?;
         let manifest = written
             .as_ref()
@@ -48,13 +49,15 @@ impl Store<'_> {
         let policy = Policy::resolve(&manifest, Scope::new(self.machine, workspace, skill))
             .map_err(|error| error.in_file(&file))?;
         let grants = match &standing {
-            Standing::Unapproved => Vec::new(),
-            Standing::Approved(old) | Standing::Changed(old, _) => old.grants.clone(),
+            ApprovalStatus::Unapproved => Vec::new(),
+            ApprovalStatus::Approved(old) | ApprovalStatus::Changed(old, _) => old.grants.clone(),
         };
         let mut risk_summary = policy.risk.clone();
         if let Some(tools) = unprompted_tools(skill)? {
             risk_summary.notes.push(format!("it turns off Claude Code's own prompts for {tools}"));
         }
+        let project = workspace.project();
+        let effects = skill.load_effects(self.machine, project, project, || Some(policy))?;
         let lock = Lock {
             id: skill.id.clone(),
             name: skill.name.clone(),
@@ -66,12 +69,7 @@ impl Store<'_> {
             risk_summary,
             users_manifest: self.users_manifest_hash(skill),
             trusted: false,
-            outside: skill.acts_outside(
-                self.machine,
-                workspace.project(),
-                workspace.project(),
-                || Some(policy),
-            )?,
+            outside: effects.iter().map(LoadEffect::to_stored).collect(),
             grants,
         };
         Ok(Offer { skill: skill.clone(), lock, standing })
@@ -80,7 +78,7 @@ impl Store<'_> {
 
 impl Offer {
     /// Whether only an approval that names this skill will do, and no dialog or `--all`.
-    pub fn needs_naming(&self) -> bool {
+    pub fn needs_explicit_approval(&self) -> bool {
         let kept_class = self
             .lock
             .grants
@@ -107,14 +105,14 @@ impl Offer {
         } else {
             abilities(manifest, risk_summary)
         };
-        lines.extend(grants.iter().map(|granted| granted.grant.in_words() + " (granted by you)"));
+        lines.extend(grants.iter().map(|granted| granted.grant.describe() + " (granted by you)"));
         lines.extend_from_slice(outside);
         lines
     }
 
     /// The changed files, and the permissions gained and lost. Empty on first use.
     fn differences(&self) -> Vec<String> {
-        let Standing::Changed(old, changes) = &self.standing else { return Vec::new() };
+        let ApprovalStatus::Changed(old, changes) = &self.standing else { return Vec::new() };
         let lines = |lock: &Lock| [lock.manifest.lines(), lock.outside.clone()].concat();
         let (before, after) = (lines(old), lines(&self.lock));
         let gained =
@@ -137,7 +135,7 @@ impl Offer {
     pub fn summary(&self) -> String {
         let name = &self.skill.name;
         let mut text = String::new();
-        if matches!(self.standing, Standing::Changed(..)) {
+        if matches!(self.standing, ApprovalStatus::Changed(..)) {
             text = format!(
                 "\"{name}\" has changed since you approved it.\n{}",
                 indented("  ", &self.differences())
@@ -183,7 +181,7 @@ pub fn secrets_in_words(risk: &Risk) -> Vec<String> {
     for (name, host) in secrets.filter_map(|grant| grant.value.split_once('@')) {
         hosts.entry(name).or_default().push(host);
     }
-    hosts.iter().map(|(name, hosts)| secret_in_words(name, hosts)).collect()
+    hosts.iter().map(|(name, hosts)| describe_secret(name, hosts)).collect()
 }
 
 /// Reach is never shortened, since it is what a person must see.
@@ -195,7 +193,7 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
         match grant.kind {
             GrantKind::Exec if !is_own => programs.push(grant.value.clone()),
             GrantKind::Use | GrantKind::Read | GrantKind::Write if !is_own => {
-                lines.push(grant.in_words())
+                lines.push(grant.describe())
             }
             _ => {}
         }
@@ -206,7 +204,7 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     // The line that nearly every skill has. A preset or a secret may bring hosts too.
     let brings_hosts =
         |grant: &Grant| matches!(grant.kind, GrantKind::Net | GrantKind::Use | GrantKind::Secret);
-    let workspace = Grant { kind: GrantKind::Use, value: "workspace".into() }.in_words();
+    let workspace = Grant { kind: GrantKind::Use, value: "workspace".into() }.describe();
     if let Some(line) = lines
         .iter_mut()
         .find(|line| **line == workspace)
@@ -215,14 +213,14 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
         line.push_str(", with no network");
     }
     let plain = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
-    lines.extend(plain.map(|grant| grant.in_words()).chain(secrets_in_words(risk)));
+    lines.extend(plain.map(|grant| grant.describe()).chain(secrets_in_words(risk)));
     for declared in manifest
         .declarations()
         .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class))
     {
         lines.push(format!(
             "reach {} (it says: \"{}\")",
-            declared.class.members().about,
+            declared.class.spec().about,
             printable(&declared.why)
         ));
     }

@@ -1,16 +1,16 @@
 //! What a session knows of its client's own doings. A supervisor changes it too, so it has a lock
 //! of its own: the ledger's holder may be waiting for that supervisor.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use skilljail_core::client::Invocation;
 use skilljail_core::pins::{Pin, Pins};
-use skilljail_core::references::Invocation;
 
-use crate::ledger::remember;
+use crate::bounded::push_unique;
 use crate::session::Session;
-use crate::{Result, StoreError, make_folder, stored};
+use crate::{Result, StoreError, create_private_dir, stored};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +26,17 @@ pub struct ClientState {
     /// When the model's current batch of tool calls can have begun, at the earliest.
     pub batch_began: Option<SystemTime>,
     pub guess: Guess,
+}
+
+impl ClientState {
+    pub fn record_style(&mut self, id: String) {
+        push_unique(&mut self.styles, id);
+    }
+
+    /// Whether the user consented to `file` having the content with this hash.
+    pub fn has_accepted(&self, file: &Path, sha256: &str) -> bool {
+        self.accepted.iter().any(|(path, hash)| path == file && hash == sha256)
+    }
 }
 
 /// What has come of an Edit that tested a guess at a closed file's content.
@@ -50,7 +61,7 @@ impl Session<'_> {
     }
 
     pub fn update_client_state<T>(&self, change: impl FnOnce(&mut ClientState) -> T) -> Result<T> {
-        let _turn = self.lock("client")?;
+        let _turn = self.flock("client")?;
         let before = self.client_state()?;
         let mut state = before.clone();
         let outcome = change(&mut state);
@@ -61,13 +72,13 @@ impl Session<'_> {
     }
 
     pub fn alert(&self, text: String) -> Result<()> {
-        self.update_client_state(|state| remember(&mut state.alerts, text))
+        self.update_client_state(|state| push_unique(&mut state.alerts, text))
     }
 
     /// Notes that `file`, as it is now, was written with the user's consent.
     pub fn accept_write(&self, file: PathBuf) -> Result<()> {
         let Some(hash) = crate::proposal::hash_of(&file) else { return Ok(()) };
-        self.update_client_state(|state| remember(&mut state.accepted, (file, hash)))
+        self.update_client_state(|state| push_unique(&mut state.accepted, (file, hash)))
     }
 
     pub fn pins_file(&self) -> PathBuf {
@@ -77,7 +88,7 @@ impl Session<'_> {
     /// Runs `change` while no jail of this session can make or move a symlink.
     pub fn update_pins<T>(&self, change: impl FnOnce(&mut Vec<Pin>) -> T) -> Result<T> {
         let path = self.pins_file();
-        make_folder(&self.folder)?;
+        create_private_dir(&self.folder)?;
         let pins = Pins::open(&path).map(Pins::from);
         pins.and_then(|pins| pins.update(change)).map_err(StoreError::io(&path))
     }

@@ -7,6 +7,8 @@ use serde::Deserialize;
 use skilljail_core::backend::Backend;
 use skilljail_core::input::{decode, read_bytes};
 
+#[allow(deprecated)]
+pub use crate::compat::config::*;
 use crate::stored::FORMAT;
 use crate::{Result, Store, StoreError};
 
@@ -22,7 +24,7 @@ pub enum AfterTurn {
 /// `[jail]`: how jails are built.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Jail {
+pub struct JailConfig {
     /// With none, the strongest that works here.
     pub backend: Option<Backend>,
     /// Names of the skills that get an outer wall. `*` in one stands for any text.
@@ -39,11 +41,11 @@ pub struct Config {
     /// Whatever would be asked is refused, and the agent can request no grant.
     pub strict: bool,
     pub audit_retention: crate::audit::Retention,
-    pub jail: Jail,
+    pub jail: JailConfig,
     pub undo: crate::undo::Settings,
     /// The ceiling for every skill, in place of the defaults.
     pub limits: skilljail_core::manifest::Limits,
-    pub grace: crate::state::Grace,
+    pub grace: crate::lifecycle::GracePeriod,
     /// By name, for secrets that are not in the environment.
     pub secrets: BTreeMap<String, SecretSetting>,
 }

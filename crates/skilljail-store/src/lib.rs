@@ -4,36 +4,44 @@
 
 #![forbid(unsafe_code)]
 
-pub mod allowance;
 pub mod approval;
 pub mod audit;
+mod bounded;
 mod cache;
 pub mod client_state;
+mod compat;
 pub mod config;
-pub mod force;
-pub mod guard;
-pub mod ledger;
+pub mod effective;
+pub mod lifecycle;
+pub mod limits;
 pub mod lock;
-pub mod lockout;
+pub mod messages;
 pub mod proposal;
-pub mod redeem;
 pub mod scheduled;
 pub mod session;
-pub mod state;
+pub mod session_state;
 mod stored;
+pub mod ticket;
 pub mod undo;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::ManifestError;
 use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::skill::{Skill, SkillError};
 use skilljail_core::text::printable;
 use skilljail_core::workspace::WorkspaceError;
 
+#[allow(deprecated)]
+pub use compat::{allowance, force, guard, ledger, lockout, make_folder, redeem, state};
 pub use stored::random_token;
+
+/// Holds a directory for each session.
+const SESSIONS_DIR: &str = "sessions";
+/// A session's state, in its directory.
+const STATE_FILE: &str = "ledger.json";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -44,7 +52,7 @@ pub enum StoreError {
     #[error("not run, because {0}")]
     NotRun(&'static str),
     #[error("this session is {from}, and cannot become {to}")]
-    Transition { from: state::State, to: state::State },
+    Transition { from: lifecycle::LifecycleState, to: lifecycle::LifecycleState },
     #[error(transparent)]
     Skill(#[from] SkillError),
     #[error(transparent)]
@@ -67,23 +75,23 @@ impl StoreError {
 
 #[derive(Clone, Copy)]
 pub struct Store<'a> {
-    pub machine: &'a Machine,
+    pub machine: &'a HostEnv,
 }
 
 impl<'a> Store<'a> {
     /// Refuses a state directory that another user could have written approvals into.
-    pub fn open(machine: &'a Machine) -> Result<Self> {
+    pub fn open(host: &'a HostEnv) -> Result<Self> {
         let is_shared = |found: std::fs::Metadata| {
             found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o002 != 0
         };
-        if machine.state.metadata().is_ok_and(is_shared) {
+        if host.state.metadata().is_ok_and(is_shared) {
             return Err(StoreError::file(
-                &machine.state,
+                &host.state,
                 "other users can write to it",
                 "make it yours alone (`chmod 700`), or set SKILLJAIL_HOME",
             ));
         }
-        Ok(Self { machine })
+        Ok(Self { machine: host })
     }
 
     fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
@@ -91,12 +99,12 @@ impl<'a> Store<'a> {
     }
 
     /// The host folder behind a skill's `$DATA`.
-    pub fn data_folder(&self, skill: &Skill) -> PathBuf {
+    pub fn data_dir(&self, skill: &Skill) -> PathBuf {
         self.path(PRIVATE_STORE).join("data").join(skill.key())
     }
 }
 
 /// Makes a private folder, with an error that names it.
-pub fn make_folder(path: &Path) -> Result<()> {
-    skilljail_core::folder::make_folder(path).map_err(StoreError::io(path))
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    skilljail_core::directory::create_private_dir(path).map_err(StoreError::io(path))
 }

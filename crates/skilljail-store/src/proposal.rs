@@ -9,11 +9,11 @@ use rustix::fs::{self, AtFlags, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use similar::TextDiff;
 use skilljail_core::git::history::Entry;
-use skilljail_core::input::{entries, read_bytes};
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::input::{list_dir, read_bytes};
 use skilljail_core::journal::Tree;
-use skilljail_core::machine::Machine;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::Files;
+use skilljail_core::policy::FsPolicy;
 use skilljail_core::skill::{Skill, sha256};
 use skilljail_core::text::{listed, printable, printable_whole};
 
@@ -52,8 +52,8 @@ pub fn hash_of(file: &Path) -> Option<String> {
 
 /// Warns of files that a change would have the client load or run, since its diff does not show them.
 pub fn note_on_references(
-    machine: &Machine,
-    files: &Files,
+    host: &HostEnv,
+    files: &FsPolicy,
     path: &CanonicalPath,
     content: &[u8],
 ) -> String {
@@ -61,7 +61,7 @@ pub fn note_on_references(
     if brought.is_empty() {
         return String::new();
     }
-    let names = listed(brought.iter().map(|file| machine.show(file)), 5);
+    let names = listed(brought.iter().map(|file| host.show(file)), 5);
     format!("Note: it refers to {names}, which a jail could have written. Read that first.\n")
 }
 
@@ -186,7 +186,7 @@ impl Store<'_> {
 
     /// Replaces any earlier one for that file.
     pub fn propose(&self, proposal: &Proposal) -> Result<()> {
-        let mut kept = entries(self.path("proposals"));
+        let mut kept = list_dir(self.path("proposals"));
         if kept.len() >= MAX_KEPT {
             kept.sort_by_cached_key(|file| file.metadata().and_then(|it| it.modified()).ok());
             stored::remove(&kept[0])?;
@@ -203,7 +203,7 @@ impl Store<'_> {
         if let Some(own) = self.proposal_for(path) {
             return vec![own];
         }
-        let all = entries(self.path("proposals")).into_iter().filter_map(load);
+        let all = list_dir(self.path("proposals")).into_iter().filter_map(load);
         let mut below: Vec<_> = all.filter(|proposal| proposal.path.starts_with(path)).collect();
         below.sort_by(|a, b| a.path.cmp(&b.path));
         below
@@ -226,7 +226,7 @@ impl Store<'_> {
     }
 
     pub(crate) fn forget_old_proposals(&self) {
-        let old = entries(self.path("proposals"))
+        let old = list_dir(self.path("proposals"))
             .into_iter()
             .filter(|it| stored::is_older_than_days(it, KEPT_DAYS));
         old.for_each(|file| drop(stored::remove(&file)));

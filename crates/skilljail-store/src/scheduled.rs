@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::input::entries;
+use skilljail_core::input::list_dir;
 use skilljail_core::skill::{Skill, sha256};
 
 use crate::{Result, Store, stored};
@@ -23,7 +23,7 @@ impl Store<'_> {
     }
 
     pub fn schedule(&self, project: &Path, prompt: &str, skill: &Skill) -> Result<()> {
-        for old in entries(self.path("scheduled"))
+        for old in list_dir(self.path("scheduled"))
             .iter()
             .filter(|file| stored::is_older_than_days(file, KEPT_DAYS))
         {

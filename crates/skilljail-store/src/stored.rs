@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use skilljail_core::input::{decode, read_bytes};
 
-use crate::{Result, StoreError, make_folder};
+use crate::{Result, StoreError, create_private_dir};
 
 pub const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 64 << 20;
@@ -83,7 +83,7 @@ pub fn save_once(path: &Path, content: &impl Serialize) -> Result<()> {
 
 fn draft(path: &Path, content: &impl Serialize) -> Result<tempfile::NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
-    make_folder(folder)?;
+    create_private_dir(folder)?;
     let json = serde_json::to_vec(&Versioned { format: FORMAT, content });
     let json =
         json.map_err(|error| StoreError::file(path, error, "use paths that are valid UTF-8"))?;
@@ -100,8 +100,13 @@ pub fn remove(path: &Path) -> Result<bool> {
     }
 }
 
+/// RFC 3339 in UTC, to the millisecond, so that timestamps sort as text.
+pub fn timestamp(time: SystemTime) -> String {
+    humantime::format_rfc3339_millis(time).to_string()
+}
+
 pub fn now() -> String {
-    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+    timestamp(SystemTime::now())
 }
 
 pub fn is_older_than_days(path: &Path, days: u64) -> bool {

@@ -14,7 +14,9 @@ mod output_styles;
 pub mod paths;
 mod plugins;
 pub mod settings;
+pub mod shell_shim;
 mod synced;
+pub mod transcript;
 pub mod vars;
 
 pub use attachments::mentions;

@@ -8,12 +8,12 @@ use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::sync::Mutex;
 
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::sha256;
 
 use super::head::{Head, Locked, open_or_create};
 use super::keys::SecretKey;
-use super::{Entry, Event, Place, line};
+use super::{Event, LogEntry, Place, line};
 use crate::{Result, StoreError, stored};
 
 /// The head that this process wrote last, and its key. While that stands, neither needs checking.
@@ -35,7 +35,7 @@ impl<'a> Writer<'a> {
     pub fn open(place: &'a Place, session: &'a str, memo: &'a Memo) -> Result<Self> {
         let lock = Locked::for_writing(place)?;
         let text = lock.read()?;
-        let known = held(memo).take().filter(|(written, _)| *written == text);
+        let known = lock_ignoring_poison(memo).clone().filter(|(written, _)| *written == text);
         let is_known = known.is_some();
         let key = known.map_or_else(|| load_key(place), |(_, key)| Ok(Some(key)))?;
         // Signing a head that was changed would make the change good.
@@ -52,6 +52,24 @@ impl<'a> Writer<'a> {
             writer.catch_up()?;
         }
         Ok(writer)
+    }
+
+    /// Allocates disk space for the next entry, so that a full disk is noticed before it is needed.
+    #[cfg(target_os = "linux")]
+    pub fn reserve(&self) -> Result<()> {
+        use rustix::fs::{FallocateFlags, fallocate};
+        use rustix::io::{Errno, retry_on_intr};
+        const BYTES: u64 = 4096;
+        match retry_on_intr(|| fallocate(&self.log, FallocateFlags::KEEP_SIZE, self.length, BYTES))
+        {
+            Ok(()) | Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
+            Err(errno) => Err(StoreError::io(&self.place.log())(errno.into())),
+        }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn reserve(&self) -> Result<()> {
+        Ok(())
     }
 
     fn starts_line(&self, offset: u64) -> bool {
@@ -86,7 +104,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn append(&mut self, skill: &str, tree: Option<String>, event: Event) -> Result<()> {
-        let entry = Entry {
+        let entry = LogEntry {
             seq: self.head.entries + 1,
             ts: stored::now(),
             session: self.session.into(),
@@ -112,7 +130,8 @@ impl<'a> Writer<'a> {
         self.length += text.len() as u64;
         self.advance(line.as_bytes(), self.length);
         self.head.ts = entry.ts;
-        *held(self.memo) = Some((self.lock.write(&self.head, &self.key)?, self.key.clone()));
+        *lock_ignoring_poison(self.memo) =
+            Some((self.lock.write(&self.head, &self.key)?, self.key.clone()));
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! What can happen, and how each thing is put into words.
 //!
-//! Secrets are masked in every string of an event, so a new variant needs only its words below.
-//! No field may be named like one of [`Entry`]'s, or `format` or `sig`.
+//! Redactor are masked in every string of an event, so a new variant needs only its words below.
+//! No field may be named like one of [`LogEntry`]'s, or `format` or `sig`.
 
 use std::fmt;
 
@@ -10,7 +10,9 @@ use skilljail_core::classes::Class;
 use skilljail_core::manifest::Grant;
 use skilljail_core::text::listed;
 
-use super::Entry;
+use super::LogEntry;
+use super::reason::Reason;
+use crate::lifecycle::LifecycleState;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
@@ -70,8 +72,8 @@ pub enum Event {
     },
     /// The session moved from one state to another.
     State {
-        from: crate::state::State,
-        to: crate::state::State,
+        from: LifecycleState,
+        to: LifecycleState,
     },
     Summary(Summary),
     /// A writer died in the middle of a line, and the next one took that line away.
@@ -101,6 +103,11 @@ pub struct Summary {
 }
 
 impl Event {
+    /// A denial that no grant could have prevented. `action` is such as `run a command`.
+    pub fn refusal(action: impl Into<String>, reason: Reason) -> Self {
+        Self::Denial { action: action.into(), reason: reason.to_string(), grant: None, class: None }
+    }
+
     /// Its `event` field in the log.
     pub fn kind(&self) -> String {
         serde_json::json!(self)["event"].as_str().unwrap_or_default().into()
@@ -138,7 +145,7 @@ impl From<&skilljail_core::denial::Denial> for Event {
 }
 
 impl Summary {
-    pub fn of(entries: &[Entry]) -> Self {
+    pub fn of(entries: &[LogEntry]) -> Self {
         let count =
             |test: fn(&Event) -> bool| entries.iter().filter(|entry| test(&entry.event)).count();
         let mut skills: Vec<_> = entries

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::keys::{PublicKey, SecretKey};
 use super::{Place, line};
-use crate::{Result, StoreError, make_folder, stored};
+use crate::{Result, StoreError, create_private_dir, stored};
 
 /// Always this long and written in place: one `write` within a page is never cut short by a kill,
 /// and needs no new space on a full disk.
@@ -71,7 +71,7 @@ pub fn open_or_create(path: &Path, append: bool) -> Result<File> {
     let mut options = File::options();
     options.read(true).write(true).append(append).create(true).mode(0o600);
     options.open(path).or_else(|_| {
-        make_folder(path.parent().unwrap_or(path))?;
+        create_private_dir(path.parent().unwrap_or(path))?;
         options.open(path).map_err(StoreError::io(path))
     })
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Result, StoreError, stored};
 
-const MEND: &str =
+const HINT: &str =
     "restore it, or remove it; the logs that it vouched for will then fail to verify";
 
 #[derive(Serialize, Deserialize)]
@@ -42,8 +42,8 @@ impl SecretKey {
     }
 
     pub fn load(path: &Path) -> Result<Option<Self>> {
-        let Some(KeyFile { secret }) = stored::load(path, MEND)? else { return Ok(None) };
-        let seed = from_hex(secret).ok_or_else(|| StoreError::file(path, "it is damaged", MEND))?;
+        let Some(KeyFile { secret }) = stored::load(path, HINT)? else { return Ok(None) };
+        let seed = from_hex(secret).ok_or_else(|| StoreError::file(path, "it is damaged", HINT))?;
         Ok(Some(Self(SigningKey::from_bytes(&seed))))
     }
 

@@ -4,13 +4,14 @@
 //! in another folder, so that a log cannot lose its end unnoticed either.
 
 mod append;
+mod credentials;
 mod event;
 mod head;
 mod keys;
 mod line;
-mod mask;
+mod reason;
+mod redact;
 mod retention;
-mod shapes;
 mod verify;
 
 use std::collections::BTreeSet;
@@ -18,17 +19,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use skilljail_core::input::entries;
-use skilljail_core::machine::Env;
+use skilljail_core::host_env::Env;
+use skilljail_core::input::list_dir;
 
 pub use event::{Decision, Event, Summary};
 pub use keys::PublicKey;
+pub use reason::Reason;
+pub use redact::Redactor;
 pub use retention::Retention;
-pub use verify::{Depth, Fault, Finding, Verdict};
+pub use verify::{Depth, Fault, TamperFinding, Verdict};
 
-use crate::ledger::InPlay;
-use crate::{Result, Store, StoreError, stored};
-use mask::Secrets;
+#[allow(deprecated)]
+pub use crate::compat::audit::*;
+use crate::session_state::LoadedSkill;
+use crate::{Result, SESSIONS_DIR, STATE_FILE, Store, StoreError, stored};
 
 /// The `session` of what is done from a shell, outside any conversation.
 const NO_SESSION: &str = "cli";
@@ -36,7 +40,7 @@ const NO_SESSION: &str = "cli";
 const MAX_PATHS: usize = 200;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct LogEntry {
     /// From 1, so that in an intact log it is the line's number.
     pub seq: u64,
     pub ts: String,
@@ -85,14 +89,14 @@ pub struct Audit {
     session: String,
     ledger: Option<PathBuf>,
     tree: Option<String>,
-    secrets: Secrets,
+    secrets: Redactor,
     memo: Arc<append::Memo>,
 }
 
 /// A log as it was read. Only [`Audit::verify`] says whether to believe it.
 #[derive(Default)]
 pub struct Log {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LogEntry>,
     /// Whole lines that are no entry.
     pub unreadable: usize,
 }
@@ -104,9 +108,9 @@ impl Store<'_> {
         Audit {
             place: Place { state: self.machine.state.to_path_buf(), name },
             session: session.unwrap_or(NO_SESSION).into(),
-            ledger: session.map(|id| self.path("sessions").join(id).join("ledger.json")),
+            ledger: session.map(|id| self.path(SESSIONS_DIR).join(id).join(STATE_FILE)),
             tree: None,
-            secrets: Secrets::of(&self.machine.env),
+            secrets: Redactor::of(&self.machine.env),
             memo: Arc::default(),
         }
     }
@@ -114,7 +118,7 @@ impl Store<'_> {
     /// Every log of which any part is left.
     pub fn audits(&self) -> Vec<Audit> {
         let names = PARTS.iter().flat_map(|(folder, extension)| {
-            entries(self.path(folder)).into_iter().filter_map(move |file| {
+            list_dir(self.path(folder)).into_iter().filter_map(move |file| {
                 Some(file.file_name()?.to_str()?.strip_suffix(extension)?.to_owned())
             })
         });
@@ -138,12 +142,12 @@ impl Store<'_> {
 
 impl Audit {
     /// Names the skill's content hash, where neither the event nor the session's ledger has it.
-    pub fn about(self, tree_sha256: &str) -> Self {
+    pub fn with_skill_hash(self, tree_sha256: &str) -> Self {
         Self { tree: (!tree_sha256.is_empty()).then(|| tree_sha256.into()), ..self }
     }
 
     /// Also keeps the values of these variables out of the log, however harmless they look.
-    pub fn hiding(mut self, names: &[String], env: &Env) -> Self {
+    pub fn redacting(mut self, names: &[String], env: &Env) -> Self {
         self.secrets.add(names, env);
         self
     }
@@ -159,15 +163,21 @@ impl Audit {
         }
         let known = event.tree_sha256().or(self.tree.as_deref()).map(String::from);
         let tree = known.or_else(|| self.tree_in_play(skill));
-        let event = self.secrets.mask(event);
+        let event = self.secrets.redact_event(event);
         append::Writer::open(&self.place, &self.session, &self.memo)?.append(skill, tree, event)
+    }
+
+    /// Fails if an entry could not be written. It is for an action that can be logged only once it
+    /// has begun, such as a connection.
+    pub fn check_writable(&self) -> Result<()> {
+        append::Writer::open(&self.place, &self.session, &self.memo)?.reserve()
     }
 
     /// The ledger is replaced whole, so this needs no lock, which the caller may be holding.
     fn tree_in_play(&self, skill: &str) -> Option<String> {
         #[derive(Deserialize)]
         struct Skills {
-            skills: Vec<InPlay>,
+            skills: Vec<LoadedSkill>,
         }
         let Skills { skills } = stored::load(self.ledger.as_ref()?, "").ok()??;
         skills.into_iter().rfind(|entry| entry.skill.name == skill).map(|entry| entry.tree)

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
-use skilljail_core::input::entries;
+use skilljail_core::input::list_dir;
 use skilljail_core::manifest::parse_duration;
 
 use super::head::{Head, Locked};
@@ -43,7 +43,7 @@ impl Store<'_> {
         };
         let (folder, extension) = PARTS[1];
         let mut expired = Vec::new();
-        for file in entries(self.path(folder)) {
+        for file in list_dir(self.path(folder)) {
             let is_old =
                 file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at < limit);
             let name = file.file_name().and_then(|name| name.to_str()?.strip_suffix(extension));

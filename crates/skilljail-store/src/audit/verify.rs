@@ -52,7 +52,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Finding {
+pub struct TamperFinding {
     /// In the log as it is now.
     pub line: Option<u64>,
     #[serde(flatten)]
@@ -67,7 +67,7 @@ pub struct Verdict {
     pub head: Option<String>,
     /// An unfinished last line past the head: a crash, and no tampering.
     pub torn_line: Option<u64>,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<TamperFinding>,
 }
 
 /// A line that the log's key signed.
@@ -155,7 +155,7 @@ impl Audit {
 
 impl Verdict {
     fn note(&mut self, line: Option<u64>, fault: Fault) {
-        self.findings.push(Finding { line, fault });
+        self.findings.push(TamperFinding { line, fault });
     }
 
     fn check_chain(&mut self, head: &Head, genuine: &BTreeMap<u64, Genuine>) {
@@ -198,7 +198,7 @@ impl Verdict {
     }
 }
 
-impl fmt::Display for Finding {
+impl fmt::Display for TamperFinding {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let span = |from, to| match from == to {
             true => format!("entry {from} was"),

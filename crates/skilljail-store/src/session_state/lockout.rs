@@ -1,13 +1,13 @@
-//! Bad tickets in a row, and how long they shut a session's runner.
+//! Rate limit on guessing a ticket's token: repeated failures lock a session's commands out.
 
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-/// After this many failures, this many minutes.
+/// Each row is a number of consecutive failures, and the minutes of lockout that it costs.
 const PENALTIES: [(u32, u64); 2] = [(10, 30), (5, 15)];
 
-/// A good ticket sets it back to the default.
+/// A valid token resets the count, unless the session is locked out at the time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lockout {
     failures: u32,
@@ -15,11 +15,12 @@ pub struct Lockout {
 }
 
 impl Lockout {
+    /// `None` unless the session is locked out.
     pub fn left(&self, now: SystemTime) -> Option<Duration> {
         self.until?.duration_since(now).ok()
     }
 
-    pub(crate) fn fail(&mut self, now: SystemTime) {
+    pub(super) fn fail(&mut self, now: SystemTime) {
         self.failures = self.failures.saturating_add(1);
         let penalty = PENALTIES.iter().find(|(failures, _)| self.failures >= *failures);
         self.until = penalty.map(|(_, minutes)| now + Duration::from_secs(minutes * 60));
@@ -32,7 +33,7 @@ mod tests {
 
     #[test]
     fn five_failures_cost_fifteen_minutes_and_ten_cost_thirty() {
-        let (mut lockout, now) = (Lockout::default(), SystemTime::now());
+        let (mut lockout, now) = (Lockout::default(), SystemTime::UNIX_EPOCH);
         for minutes in [0, 0, 0, 0, 15, 15, 15, 15, 15, 30, 30] {
             lockout.fail(now);
             assert_eq!(lockout.left(now).unwrap_or_default().as_secs(), minutes * 60);

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
-use skilljail_core::machine::Env;
+use skilljail_core::host_env::Env;
 use skilljail_core::text::printable;
 
-use super::{Event, shapes};
+use super::{Event, credentials};
 
 /// A shorter value is a switch such as `CI=true`, and masking it would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
@@ -17,7 +17,7 @@ const CUT: &str = "…";
 
 /// Variables by name and value, the longest value first, since one may hold another.
 #[derive(Clone)]
-pub struct Secrets(Vec<(String, String)>);
+pub struct Redactor(Vec<(String, String)>);
 
 /// Long, with no space, and with letters and digits: a token, whatever its variable is called.
 fn looks_random(name: &str, value: &str) -> bool {
@@ -29,10 +29,12 @@ fn looks_random(name: &str, value: &str) -> bool {
         && value.bytes().any(|c| c.is_ascii_alphabetic())
 }
 
-impl Secrets {
+impl Redactor {
     pub fn of(env: &Env) -> Self {
         let mut secrets = Self(Vec::new());
-        secrets.keep(env, |name, value| shapes::is_secret_name(name) || looks_random(name, value));
+        secrets.keep(env, |name, value| {
+            credentials::is_secret_name(name) || looks_random(name, value)
+        });
         secrets
     }
 
@@ -53,7 +55,12 @@ impl Secrets {
         self.0.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
     }
 
-    pub fn mask(&self, mut event: Event) -> Event {
+    /// Replaces the values of secret variables, and anything that looks like a credential.
+    pub fn redact(&self, text: &str) -> String {
+        credentials::without_credentials(&self.without_values(text))
+    }
+
+    pub(super) fn redact_event(&self, mut event: Event) -> Event {
         let mut json = serde_json::json!(event);
         let mut changes = Vec::new();
         self.find_changes(&json, String::new(), &mut changes);
@@ -83,7 +90,7 @@ impl Secrets {
             Value::String(text) if pointer != "/tree_sha256" => {
                 let mut masked = self.without_values(text);
                 if matches!(&*pointer, "/command" | "/action") {
-                    masked = shapes::without_credentials(&masked);
+                    masked = credentials::without_credentials(&masked);
                 }
                 if masked.len() > MAX_STRING_BYTES {
                     masked.replace_range(masked.floor_char_boundary(MAX_STRING_BYTES).., CUT);

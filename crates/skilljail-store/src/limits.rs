@@ -3,40 +3,30 @@
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Limit, Limits, UNLIMITED};
-use skilljail_core::skill::Skill;
 
-use crate::ledger::Ledger;
+use crate::config::Config;
 use crate::{Result, Store};
 
 const GIB: u64 = 1 << 30;
 
 /// A manifest's limits under the user's. Only a person widens a jail, so a manifest can only lower one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Allowance {
+pub struct EffectiveLimits {
     manifest: Limits,
     user: Limits,
     /// The user's file, as they would write its path.
     config: String,
 }
 
-/// What one skill has used in this session.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Usage {
-    pub reads: u64,
-    pub writes: u64,
-    pub written: u64,
-}
-
 impl Store<'_> {
-    pub fn allowance(&self, manifest: Limits) -> Result<Allowance> {
-        let config = self.machine.show(&self.path("config.toml"));
-        Ok(Allowance { manifest, user: self.config()?.limits, config })
+    pub fn effective_limits(&self, manifest: Limits) -> Result<EffectiveLimits> {
+        Ok(self.limits_under(&self.config()?, manifest))
     }
-}
 
-impl Ledger {
-    pub fn usage(&mut self, skill: &Skill) -> &mut Usage {
-        self.used.entry(skill.id.clone()).or_default()
+    /// [`Self::effective_limits`], for a caller that has already read the user's settings.
+    pub fn limits_under(&self, config: &Config, manifest: Limits) -> EffectiveLimits {
+        let config_file = self.machine.show(&self.path("config.toml"));
+        EffectiveLimits { manifest, user: config.limits, config: config_file }
     }
 }
 
@@ -54,8 +44,8 @@ fn default_of(limit: Limit) -> u64 {
 
 #[cfg(target_os = "linux")]
 fn installed_memory() -> u64 {
-    let machine = rustix::system::sysinfo();
-    u64::from(machine.mem_unit) * machine.totalram as u64
+    let host = rustix::system::sysinfo();
+    u64::from(host.mem_unit) * host.totalram as u64
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -63,7 +53,7 @@ fn installed_memory() -> u64 {
     32 * GIB
 }
 
-impl Allowance {
+impl EffectiveLimits {
     fn ceiling(&self, limit: Limit) -> u64 {
         self.user.get(limit).unwrap_or_else(|| default_of(limit))
     }
@@ -105,9 +95,9 @@ impl Allowance {
 mod tests {
     use super::*;
 
-    fn allowance(manifest: &str, user: &str) -> Allowance {
+    fn allowance(manifest: &str, user: &str) -> EffectiveLimits {
         let [manifest, user] = [manifest, user].map(|text| toml::from_str(text).unwrap());
-        Allowance { manifest, user, config: "config.toml".into() }
+        EffectiveLimits { manifest, user, config: "config.toml".into() }
     }
 
     #[test]

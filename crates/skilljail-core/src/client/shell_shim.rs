@@ -1,0 +1,63 @@
+//! The shell code by which a command gets from the client's Bash tool into a jail.
+//!
+//! The client sources an env file before each command. [`env_file_snippet`] goes in that file, and
+//! `exec`s the runner in place of the client's shell. A command can also be wrapped in a guard,
+//! which carries the token of its ticket, and runs nothing if the shell was not replaced. The
+//! command's own text stays visible in the guard, so the user's deny and ask rules still match it.
+
+use super::vars::SESSION_ID;
+use crate::host_env::HostEnv;
+use crate::policy::system::PROVIDED;
+use crate::text::shell_quote;
+
+/// Starts the shell comment that holds a token.
+const TOKEN_PREFIX: &str = "# skilljail ";
+
+/// Wraps `command` so that it runs only where [`PROVIDED`] exists, which is only inside a jail.
+pub fn guarded(command: &str, token: &str) -> String {
+    format!(
+        "if test -e {PROVIDED}; then {TOKEN_PREFIX}{token}\n{command}\n\nelse echo \"skilljail: not run, because this shell is not in the jail. Restart Claude Code.\"; false; fi"
+    )
+}
+
+/// Adds a token to a `skilljail request`. That needs no guard, since outside the runner it grants nothing.
+pub fn marked(request: &str, token: &str) -> String {
+    format!("{request} {TOKEN_PREFIX}{token}")
+}
+
+/// The token that [`guarded`] or [`marked`] put on the first line.
+pub fn token_of(command: &str) -> Option<&str> {
+    Some(command.lines().next()?.rsplit_once(TOKEN_PREFIX)?.1.trim_end())
+}
+
+/// Whether `command` holds a word that could end the guard's `if` early.
+pub fn may_close_guard(command: &str) -> bool {
+    let joined = command.replace("\\\n", "");
+    joined
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|word| matches!(word, "fi" | "else" | "elif"))
+}
+
+/// Bash and zsh code that hands the command to the runner while the file
+/// `STATE/sessions_dir/SESSION/flag` exists. Otherwise it costs one test of that file.
+pub fn env_file_snippet(
+    host: &HostEnv,
+    session_id: &str,
+    sessions_dir: &str,
+    flag: &str,
+) -> String {
+    let [state, runner] = [host.state.to_path_buf(), host.install.join("skilljail")]
+        .map(|path| shell_quote(&path.to_string_lossy()));
+    // The client caches this text, and may use it in a later session than it was written for.
+    let id = format!("\"${{{SESSION_ID}:-{session_id}}}\"");
+    // Every word is quoted or a builtin, so that no alias or function of the user's can replace it.
+    format!(
+        r#"if [[ -e {state}/{sessions_dir}/{id}/{flag} ]]; then
+  \builtin export SKILLJAIL_HOME={state}
+  \builtin unset -f {runner} 2>/dev/null
+  \builtin exec {runner} exec --session {id} -- "$0" -c "${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}}"
+  \builtin exit 125
+fi
+"#
+    )
+}

@@ -1,0 +1,70 @@
+//! Saves, loads and revokes locks. Each is a file in `locks/`, named by its skill's key.
+
+use std::path::PathBuf;
+
+use skilljail_core::input::read_optional;
+use skilljail_core::skill::{Digest, Skill, sha256};
+
+use super::{ApprovalStatus, Lock, USERS_MANIFEST_CHANGED};
+use crate::audit::Event;
+use crate::{Result, Store, stored};
+
+impl Store<'_> {
+    fn lock_file(&self, skill: &Skill) -> PathBuf {
+        self.path("locks").join(skill.key() + ".json")
+    }
+
+    /// The saved lock, which may be out of date. [`Self::approval_status`] checks that.
+    pub fn lock(&self, skill: &Skill) -> Result<Option<Lock>> {
+        let hint = "run `skilljail revoke` for this skill, and approve it again";
+        stored::load(&self.lock_file(skill), hint)
+    }
+
+    /// Writes no audit entry. The caller logs the change that it made to the lock.
+    pub fn save_lock(&self, skill: &Skill, lock: &Lock) -> Result<()> {
+        stored::save(&self.lock_file(skill), lock)
+    }
+
+    /// Saves a lock that the user has agreed to. It is logged first, so no approval goes unrecorded.
+    pub fn approve(&self, session: Option<&str>, skill: &Skill, lock: &Lock) -> Result<()> {
+        log::debug!("approving {} at {}, trusted {}", skill.name, lock.tree_sha256, lock.trusted);
+        self.audit(session).record(
+            &skill.name,
+            Event::Approval { tree_sha256: lock.tree_sha256.clone(), trusted: lock.trusted },
+        )?;
+        self.save_lock(skill, lock)
+    }
+
+    /// Removes the lock, and stops the skill's jail in every session. Returns whether it had a lock.
+    pub fn revoke(&self, session: Option<&str>, skill: &Skill) -> Result<bool> {
+        let tree = self.lock(skill).ok().flatten().map(|lock| lock.tree_sha256);
+        let existed = stored::remove(&self.lock_file(skill))?;
+        if existed {
+            log::debug!("revoked {}", skill.name);
+            self.sessions().iter().for_each(|session| session.stop_jail(&skill.key()));
+            self.audit(session)
+                .with_skill_hash(&tree.unwrap_or_default())
+                .record(&skill.name, Event::Revocation)?;
+        }
+        Ok(existed)
+    }
+
+    /// The hash of the manifest that the user wrote for `skill`, if there is one.
+    pub fn users_manifest_hash(&self, skill: &Skill) -> Option<String> {
+        read_optional(skill.users_manifest(self.machine)).map(|text| sha256(text.as_bytes()))
+    }
+
+    /// Compares `files`, and the user's own manifest, with the skill's lock.
+    pub fn approval_status(&self, skill: &Skill, files: &Digest) -> Result<ApprovalStatus> {
+        let Some(lock) = self.lock(skill)? else { return Ok(ApprovalStatus::Unapproved) };
+        let mut changes = Vec::from_iter(files.diff(&lock.files).iter().map(ToString::to_string));
+        if self.users_manifest_hash(skill) != lock.users_manifest {
+            changes.push(USERS_MANIFEST_CHANGED.into());
+        }
+        Ok(if changes.is_empty() {
+            ApprovalStatus::Approved(lock)
+        } else {
+            ApprovalStatus::Changed(lock, changes)
+        })
+    }
+}

@@ -1,0 +1,115 @@
+//! A session's directory: its saved state, the flag files that shells test, and its jails' sockets.
+
+mod changes;
+mod persistence;
+mod supervisors;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use skilljail_core::client::shell_shim;
+use skilljail_core::directory::remove_tree;
+use skilljail_core::input::list_dir;
+use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
+
+pub use supervisors::{SocketPath, SweepTimeout};
+
+use crate::audit::Audit;
+use crate::{Result, SESSIONS_DIR, Store, StoreError, create_private_dir, stored};
+
+/// A session is kept this long, so that a resumed conversation still holds its skills.
+const RETENTION_DAYS: u64 = 60;
+
+// The flags are empty files. A shell script can test one without starting a program, which keeps
+// SkillJail free of cost while no skill is loaded. `hooks/launch` knows these names too.
+
+/// Exists while [`SessionState::is_in_play`](crate::session_state::SessionState::is_in_play).
+const IN_PLAY_FLAG: &str = "in-play";
+/// Exists while [`SessionState::is_jailing`](crate::session_state::SessionState::is_jailing).
+const JAILING_FLAG: &str = "jailing";
+/// Exists while [`SessionState::is_halted`](crate::session_state::SessionState::is_halted).
+const HALTED_FLAG: &str = "standstill";
+
+#[derive(Clone)]
+pub struct Session<'a> {
+    pub store: Store<'a>,
+    pub id: String,
+    pub(crate) folder: PathBuf,
+}
+
+impl<'a> Store<'a> {
+    /// The id names a directory, so it is checked against path traversal.
+    pub fn session(&self, id: &str) -> Result<Session<'a>> {
+        let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+        if id.is_empty() || id.len() > 100 || !is_plain {
+            return Err(StoreError::SessionId(printable(id)));
+        }
+        Ok(Session { store: *self, id: id.into(), folder: self.path(SESSIONS_DIR).join(id) })
+    }
+
+    pub fn sessions(&self) -> Vec<Session<'a>> {
+        list_dir(self.path(SESSIONS_DIR))
+            .iter()
+            .filter_map(|dir| self.session(dir.file_name()?.to_str()?).ok())
+            .collect()
+    }
+
+    /// Removes the sessions and the proposals that are past their retention.
+    pub fn forget_old_sessions(&self) {
+        self.forget_old_proposals();
+        let is_old = |it: &&Session| stored::is_older_than_days(&it.folder, RETENTION_DAYS);
+        for session in self.sessions().iter().filter(is_old) {
+            session.clear_temp();
+            let _ = fs::remove_dir_all(&session.folder);
+            let _ = fs::remove_file(session.short_symlink());
+        }
+    }
+}
+
+impl Session<'_> {
+    pub fn audit(&self) -> Audit {
+        self.store.audit(Some(&self.id))
+    }
+
+    /// Whether a skill is loaded. This tests a flag, so it works even if the state is damaged.
+    pub fn is_in_play(&self) -> bool {
+        self.folder.join(IN_PLAY_FLAG).exists()
+    }
+
+    /// Whether every command and tool call must be refused. This too tests a flag.
+    pub fn is_halted(&self) -> bool {
+        self.folder.join(HALTED_FLAG).exists()
+    }
+
+    /// The shell code that sends the client's commands to the runner while this session is jailing.
+    pub fn env_file_snippet(&self) -> String {
+        shell_shim::env_file_snippet(self.store.machine, &self.id, SESSIONS_DIR, JAILING_FLAG)
+    }
+
+    /// Waits for an exclusive `flock` on `NAME.lock`, which lasts until the file is closed.
+    pub fn flock(&self, name: &str) -> Result<File> {
+        let path = self.folder.join(format!("{name}.lock"));
+        let file = File::create(&path).or_else(|_| {
+            create_private_dir(&self.folder)
+                .and_then(|()| File::create(&path).map_err(StoreError::io(&path)))
+        })?;
+        file.lock().map_err(StoreError::io(&path))?;
+        Ok(file)
+    }
+
+    fn temp_root(&self) -> PathBuf {
+        self.store.path(PRIVATE_STORE).join("tmp").join(&self.id)
+    }
+
+    /// The host directory behind a skill's `/tmp`.
+    pub fn temp_dir(&self, skill: &Skill) -> PathBuf {
+        self.temp_root().join(skill.key())
+    }
+
+    /// Removes the `/tmp` of every skill in this session.
+    pub fn clear_temp(&self) {
+        remove_tree(&self.temp_root());
+    }
+}
