@@ -1,6 +1,6 @@
-//! Times inference on every skill below the folders given, and on ten times each skill's files.
+//! Times inference on every skill below the directories given, and on ten times each skill's files.
 //!
-//! `cargo run --release -p skilljail-infer --example bench -- [--drafts] FOLDER…`
+//! `cargo run --release -p skilljail-infer --example bench -- [--drafts] DIRECTORY…`
 //!
 //! With `--drafts` it prints each draft as a line of JSON instead, for reading false positives.
 
@@ -11,7 +11,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use skilljail_core::input::entries;
+use skilljail_core::input::list_dir;
 use skilljail_core::manifest::Manifest;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::{INSTRUCTIONS, Skill};
@@ -23,14 +23,14 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const REPEATABLE_BYTES: u64 = 50 << 10;
 
 fn main() -> Result<()> {
-    let (flags, folders): (Vec<_>, Vec<_>) =
+    let (flags, directories): (Vec<_>, Vec<_>) =
         std::env::args().skip(1).partition(|it| it == "--drafts");
-    let files = folders.iter().flat_map(|folder| files_below(Path::new(folder)));
+    let files = directories.iter().flat_map(|directory| files_below(Path::new(directory)));
     let instructions = files.filter(|file| file.ends_with(INSTRUCTIONS));
     let skills: Vec<PathBuf> =
         instructions.filter_map(|file| Some(file.parent()?.into())).collect();
     if skills.is_empty() {
-        return Err("no skill was found; give folders that hold SKILL.md files".into());
+        return Err("no skill was found; give directories that hold SKILL.md files".into());
     }
     let (mut times, mut ratios) = (Vec::new(), Vec::new());
     for root in &skills {
@@ -78,17 +78,17 @@ fn tenfold(root: &Path) -> Result<Option<tempfile::TempDir>> {
             return Ok(None);
         }
         let target = copy.path().join(file.strip_prefix(root)?);
-        fs::create_dir_all(target.parent().ok_or("a file has a folder")?)?;
+        fs::create_dir_all(target.parent().ok_or("a file has no parent")?)?;
         fs::write(target, [fs::read(&file)?, b"\n".into()].concat().repeat(10))?;
     }
     Ok(Some(copy))
 }
 
 fn files_below(root: &Path) -> Vec<PathBuf> {
-    let (mut files, mut folders) = (Vec::new(), vec![root.to_path_buf()]);
-    while let Some(folder) = folders.pop() {
-        for path in entries(folder).into_iter().filter(|path| !path.is_symlink()) {
-            if path.is_dir() { folders.push(path) } else { files.push(path) }
+    let (mut files, mut directories) = (Vec::new(), vec![root.to_path_buf()]);
+    while let Some(directory) = directories.pop() {
+        for path in list_dir(directory).into_iter().filter(|path| !path.is_symlink()) {
+            if path.is_dir() { directories.push(path) } else { files.push(path) }
         }
     }
     files
@@ -96,12 +96,8 @@ fn files_below(root: &Path) -> Vec<PathBuf> {
 
 fn report(what: &str, mut figures: Vec<f64>) {
     figures.sort_by(f64::total_cmp);
-    if let Some(most) = figures.last() {
+    if let Some(max) = figures.last() {
         let (count, at) = (figures.len(), |percent: usize| figures[figures.len() * percent / 100]);
-        println!(
-            "{what}: median {:.1}, p90 {:.1}, most {most:.1} ({count} skills)",
-            at(50),
-            at(90)
-        );
+        println!("{what}: median {:.1}, p90 {:.1}, max {max:.1} ({count} skills)", at(50), at(90));
     }
 }

@@ -1,37 +1,38 @@
-//! Evaluates shell syntax: words, variables, redirections and pipelines.
+//! Evaluates shell syntax without running it: words, variables, redirections and pipelines.
 
 use skilljail_core::manifest::GrantKind::{Read, Write};
 use tree_sitter::{Node, Tree};
 
-use crate::findings::{Condition, Findings};
-use crate::syntax::{self, Child, Snippet, Trust, field, value_of};
+use crate::collector::{Collector, Condition};
+use crate::snippet::{Confidence, Snippet};
+use crate::tree_walk::{self, Child, field, value_of};
 use crate::value::{Constants, Taint, Value};
-use crate::{command, limits, places, programs, variables};
+use crate::{command, env_vars, limits, paths, programs};
 
 /// Keywords that a command follows.
-const OPENERS: [&str; 8] = ["if", "elif", "then", "else", "while", "until", "do", "!"];
+const LEADING_KEYWORDS: [&str; 8] = ["if", "elif", "then", "else", "while", "until", "do", "!"];
 
-/// The variables of one file.
+/// The shell variables of one file.
 pub type Scope = Constants;
 
 struct Shell<'a> {
     snippet: &'a Snippet,
     scope: &'a mut Scope,
-    /// Each `cd`: where it is in the text, and the folder that it left.
-    moves: Vec<(usize, Option<String>)>,
+    /// For each `cd`, its byte offset and the directory that it left, to restore after a subshell.
+    cd_stack: Vec<(usize, Option<String>)>,
 }
 
-pub fn scan(tree: &Tree, snippet: &Snippet, scope: &mut Scope, out: &mut Findings) {
+pub fn scan(tree: &Tree, snippet: &Snippet, scope: &mut Scope, out: &mut Collector) {
     // Fences tagged `bash` also hold output and pseudo-code, which seldom parse.
-    if snippet.trust == Trust::Example && tree.root_node().has_error() {
-        out.trust = Trust::Guess;
+    if snippet.confidence == Confidence::Example && tree.root_node().has_error() {
+        out.confidence = Confidence::Guess;
     }
-    let mut shell = Shell { snippet, scope, moves: Vec::new() };
-    syntax::fold(tree, snippet, out, |node, children, out| shell.evaluate(node, children, out));
+    let mut shell = Shell { snippet, scope, cd_stack: Vec::new() };
+    tree_walk::fold(tree, snippet, out, |node, children, out| shell.evaluate(node, children, out));
 }
 
 impl Shell<'_> {
-    fn evaluate(&mut self, node: Node, children: &mut [Child], out: &mut Findings) -> Value {
+    fn evaluate(&mut self, node: Node, children: &mut [Child], out: &mut Collector) -> Value {
         let source = self.snippet.source(node);
         let values = || children.iter().map(|child| &child.value);
         let last = || values().next_back().cloned().unwrap_or_default();
@@ -50,8 +51,10 @@ impl Shell<'_> {
             "subscript" => value_of(children, "name"),
             "simple_expansion" | "expansion" => self.expand(node, children, out),
             "command_substitution" | "subshell" => {
-                while let Some((_, left)) = self.moves.pop_if(|(at, _)| *at >= node.start_byte()) {
-                    out.cwd = left;
+                while let Some((_, previous)) =
+                    self.cd_stack.pop_if(|(at, _)| *at >= node.start_byte())
+                {
+                    out.cwd = previous;
                 }
                 last()
             }
@@ -60,11 +63,11 @@ impl Shell<'_> {
                 let is_name = |it: &&Child| it.field == "name" || it.node.kind() == "variable_name";
                 out.defined.extend(children.iter().filter(is_name).map(|it| it.value.text.clone()));
                 let listed = children.iter().filter(|child| child.field == "value");
-                listed.for_each(|child| out.mention(&child.value.text));
+                listed.for_each(|child| out.add_possible_path(&child.value.text));
                 Value::default()
             }
             "array" => {
-                values().for_each(|value| out.mention(&value.text));
+                values().for_each(|value| out.add_possible_path(&value.text));
                 Value::default()
             }
             "command" => self.commands(children, out),
@@ -77,7 +80,7 @@ impl Shell<'_> {
             "pipeline" => {
                 let mut taint = Taint::default();
                 for stage in values() {
-                    command::receive(stage, taint, out);
+                    command::check_input(stage, taint, out);
                     taint = taint | stage.taint;
                 }
                 Value::default()
@@ -86,7 +89,8 @@ impl Shell<'_> {
         }
     }
 
-    /// The grammar leaves line breaks and some spaces between a string's children.
+    /// Joins a string's children with the text between them, where the grammar leaves line breaks
+    /// and some spaces.
     fn string(&self, children: &[Child]) -> Value {
         let mut text = String::new();
         let mut end = children.first().map_or(0, |first| first.node.start_byte());
@@ -98,25 +102,27 @@ impl Shell<'_> {
         Value::text(text)
     }
 
-    fn expand(&mut self, node: Node, children: &[Child], out: &mut Findings) -> Value {
+    fn expand(&mut self, node: Node, children: &[Child], out: &mut Collector) -> Value {
         let Some(name) = children.first().map(|child| child.value.text.as_str()) else {
             return Value::default();
         };
         let operator = node.child_by_field_name("operator").map_or("", |it| it.kind());
         let has_default = matches!(operator, ":-" | "-" | ":=" | "=");
         let assigned = self.scope.get(name);
-        if assigned.is_none() && variables::is_capitals(name) {
-            // `X=${X:-1}` defines X, and takes it from the environment all the same.
-            if variables::is_credential(name) || (has_default && out.trust == Trust::Script) {
-                out.variable(name, Condition::Always);
-            } else if out.trust == Trust::Script {
-                out.variable(name, Condition::Undefined);
+        if assigned.is_none() && env_vars::is_uppercase_name(name) {
+            // `X=${X:-1}` defines X, but still reads it from the environment.
+            if env_vars::is_credential(name)
+                || (has_default && out.confidence == Confidence::Script)
+            {
+                out.add_env_var(name, Condition::Always);
+            } else if out.confidence == Confidence::Script {
+                out.add_env_var(name, Condition::IfUndefined);
             }
         }
-        let own_path = || Value::text(format!("{}/{}", places::SKILL, out.file_name()));
+        let own_path = || Value::text(format!("{}/{}", paths::SKILL, out.file_name()));
         let value = assigned
             .or_else(|| matches!(name, "0" | "BASH_SOURCE").then(own_path))
-            .or_else(|| variables::place(name).map(Value::text))
+            .or_else(|| env_vars::directory(name).map(Value::text))
             .unwrap_or_default();
         match operator {
             "" | ":?" | "?" => value,
@@ -128,14 +134,14 @@ impl Shell<'_> {
         }
     }
 
-    fn assign(&mut self, children: &[Child], out: &mut Findings) -> Value {
+    fn assign(&mut self, children: &[Child], out: &mut Collector) -> Value {
         let (name, mut value) = (value_of(children, "name").text, value_of(children, "value"));
-        out.mention(&value.text);
-        if out.trust == Trust::Script {
-            out.literal_url(&value.text);
-        } else if variables::is_credential(&name) && value.is_known() {
-            // `export API_KEY=…` on a page tells the user what to set.
-            out.variable(&name, Condition::Always);
+        out.add_possible_path(&value.text);
+        if out.confidence == Confidence::Script {
+            out.add_possible_url(&value.text);
+        } else if env_vars::is_credential(&name) && value.is_known() {
+            // `export API_KEY=…` in Markdown tells the user what to set.
+            out.add_env_var(&name, Condition::Always);
         }
         if value.text.is_empty() {
             value = Value::default();
@@ -145,9 +151,9 @@ impl Shell<'_> {
         Value::default()
     }
 
-    /// After a pipeline of three stages, the grammar can take the next lines for more arguments.
-    /// So a command is cut wherever a line really ends.
-    fn commands(&mut self, children: &[Child], out: &mut Findings) -> Value {
+    /// After a pipeline of three stages, the grammar can parse the next lines as more arguments.
+    /// So a command node is split at each newline that is not escaped.
+    fn commands(&mut self, children: &[Child], out: &mut Collector) -> Value {
         let on_one_line = |a: &Child, b: &Child| {
             let gap = self.snippet.text.get(a.node.end_byte()..b.node.start_byte()).unwrap_or("");
             gap.matches('\n').count() == gap.matches("\\\n").count()
@@ -155,39 +161,39 @@ impl Shell<'_> {
         let lines: Vec<&[Child]> = children.chunk_by(on_one_line).collect();
         let mut outputs = lines.into_iter().map(|line| {
             let words = line.iter().filter(|child| matches!(child.field, "name" | "argument"));
-            let words = words.skip_while(|word| OPENERS.contains(&&*word.value.text));
+            let words = words.skip_while(|word| LEADING_KEYWORDS.contains(&&*word.value.text));
             let words: Vec<Value> = words.map(|word| word.value.clone()).collect();
             out.at.line = self.snippet.start.line + line[0].node.start_position().row;
             let output = self.command(line[0].node, &words, out);
             if let Some(input) = field(line, "redirect") {
-                command::receive(&output, input.value.taint, out);
+                command::check_input(&output, input.value.taint, out);
             }
             output
         });
-        // The first is the one that a pipe leads to.
+        // Only the first command is part of the pipeline, but all must be evaluated.
         let first = outputs.next().unwrap_or_default();
         outputs.for_each(drop);
         first
     }
 
-    fn command(&mut self, node: Node, words: &[Value], out: &mut Findings) -> Value {
+    fn command(&mut self, node: Node, words: &[Value], out: &mut Collector) -> Value {
         let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
         match texts[..] {
             ["cd" | "pushd", .., target] => {
-                out.mention(target);
-                let folder = places::anchored(target, out.cwd.as_deref());
-                let folder = Some(folder).filter(|it| it.len() <= limits::CONSTANT_BYTES);
-                self.moves.push((node.start_byte(), std::mem::replace(&mut out.cwd, folder)));
+                out.add_possible_path(target);
+                let directory = paths::anchored(target, out.cwd.as_deref());
+                let directory = Some(directory).filter(|it| it.len() <= limits::MAX_CONSTANT_BYTES);
+                self.cd_stack.push((node.start_byte(), std::mem::replace(&mut out.cwd, directory)));
             }
             ["read" | "mapfile" | "readarray" | "getopts", ref names @ ..] => {
                 names.iter().for_each(|name| self.scope.set(name, Value::default()));
             }
             _ => {}
         }
-        command::run(words, out)
+        command::scan(words, out)
     }
 
-    fn redirected(&mut self, children: &[Child], out: &mut Findings) -> Value {
+    fn redirected(&mut self, children: &[Child], out: &mut Collector) -> Value {
         let body = value_of(children, "body");
         for Child { node, value, .. } in children.iter().filter(|it| it.field == "redirect") {
             if node.kind() == "heredoc_redirect" {
@@ -198,24 +204,24 @@ impl Shell<'_> {
             } else if value.name == ">" {
                 out.taint_file(&value.text, body.taint);
             } else {
-                command::receive(&body, value.taint | out.taint_of_file(&value.text), out);
+                command::check_input(&body, value.taint | out.taint_of_file(&value.text), out);
             }
         }
         body
     }
 }
 
-/// The file of a redirection, named `>` when it is written.
-fn redirect(source: &str, children: &[Child], out: &mut Findings) -> Value {
+/// Records the file of a redirection. Returns it with the name `>` if it is written, or else `<`.
+fn redirect(source: &str, children: &[Child], out: &mut Collector) -> Value {
     let operator = source.trim_start_matches(|c: char| c.is_ascii_digit() || c == '&');
     let Some(Child { node, value: target, .. }) = field(children, "destination") else {
         return Value::default();
     };
     let writes = operator.starts_with('>');
     if let Some(address) = target.text.strip_prefix("/dev/tcp/") {
-        out.connect(&address.replacen('/', ":", 1));
+        out.add_host(&address.replacen('/', ":", 1));
     } else if !matches!(node.kind(), "number" | "process_substitution") {
-        out.path(if writes { Write } else { Read }, &target.text);
+        out.add_path(if writes { Write } else { Read }, &target.text);
     }
     Value { name: if writes { ">" } else { "<" }.into(), ..target.clone() }
 }

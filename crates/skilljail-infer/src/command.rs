@@ -1,100 +1,94 @@
-//! What one command line needs, whether a shell or a script starts it.
+//! Records what one command line needs, whether a shell or a script starts it.
 
 use std::path::Path;
 
 use skilljail_core::manifest::GrantKind::{Exec, Read, Write};
 use skilljail_core::programs::is_privileged;
 
+use crate::collector::{Collector, Condition};
 use crate::draft::FlagKind;
-use crate::findings::{Condition, Findings};
+use crate::language::Language;
 use crate::operands::Operands;
-use crate::programs::{self, Role};
-use crate::syntax::{Language, Trust};
+use crate::programs::{self, ProgramKind};
+use crate::snippet::Confidence;
 use crate::value::{Taint, UNKNOWN, Value};
-use crate::{places, presets};
+use crate::{paths, presets, shebang};
 
-/// Wrappers within wrappers, as in `sudo env timeout 5 xargs rm`.
-const WRAPPERS: usize = 6;
+/// How many nested wrappers are followed, as in `sudo env timeout 5 xargs rm`.
+const MAX_WRAPPERS: usize = 6;
 
-/// The programs of a `#!` line: `env`, if it is used, and then the interpreter.
-pub fn interpreters(text: &str) -> Vec<&str> {
-    let line = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
-    let mut words = line.split_whitespace().filter(|it| !it.starts_with('-') && !it.contains('='));
-    let mut name = || words.next().and_then(|path| path.rsplit('/').next());
-    match name() {
-        Some("env") => ["env"].into_iter().chain(name()).collect(),
-        other => Vec::from_iter(other),
+/// Records the interpreter on the `#!` line of `text`, if it has one.
+pub fn scan_shebang(text: &str, out: &mut Collector) {
+    for name in shebang::interpreters(text) {
+        out.add_rule(Exec, name, Condition::Always);
+        out.add_presets(presets::for_command(name, &["run"]));
     }
 }
 
-pub fn shebang(text: &str, out: &mut Findings) {
-    for name in interpreters(text) {
-        out.rule(Exec, name, Condition::Always);
-        out.presets(presets::for_command(name, &["run"]));
-    }
-}
-
-/// Notes the needs of `words`, and gives the command's output.
+/// Records the needs of the command `words`, and returns a value that stands for its output.
 ///
-/// The output is named after the program, unless that is an interpreter which was given its code:
-/// such a one does not run what is piped to it.
-pub fn run(mut words: &[Value], out: &mut Findings) -> Value {
-    for _ in 0..WRAPPERS {
+/// That value's `name` is the program, by which [`check_input`] judges what is piped to it. The
+/// name is empty for an interpreter that has its code from an argument, since that does not run its
+/// input.
+pub fn scan(mut words: &[Value], out: &mut Collector) -> Value {
+    for _ in 0..MAX_WRAPPERS {
         let Some((first, arguments)) = words.split_first() else { break };
-        let Some(program) = start(first, out) else {
-            Operands::of("", arguments).note(Role::Other, out);
+        let Some(program) = record_program(first, out) else {
+            Operands::of("", arguments).record(ProgramKind::Other, out);
             break;
         };
         match wrapped(program, arguments) {
             Some(inner) => {
                 let own = &arguments[..arguments.len() - inner.len()];
                 if program == "find" {
-                    Operands::of(program, own).note(Role::Reads, out);
+                    Operands::of(program, own).record(ProgramKind::Reads, out);
                 }
                 let verbs: Vec<&str> = own.iter().map(|word| word.text.as_str()).collect();
-                out.presets(presets::for_command(program, &verbs));
+                out.add_presets(presets::for_command(program, &verbs));
                 words = inner;
             }
-            None => return plain(program, arguments, out),
+            None => return scan_unwrapped(program, arguments, out),
         }
     }
     Value::default()
 }
 
-/// Notes the program itself, and gives its name if it is one that is installed.
-fn start<'a>(word: &'a Value, out: &mut Findings) -> Option<&'a str> {
+/// Records the program itself. Returns its name, unless it is a path to a file or is no program.
+fn record_program<'a>(word: &'a Value, out: &mut Collector) -> Option<&'a str> {
     let text = word.text.as_str();
     let name = text.rsplit('/').next().unwrap_or(text);
     if text.contains('/') && out.taint_of_file(text).downloaded {
-        out.flag(FlagKind::DownloadAndRun, "a downloaded file is run");
+        out.add_flag(FlagKind::DownloadAndRun, "a downloaded file is run");
     }
     if text.contains('/') && !programs::is_known(name) {
-        match places::locate(Read, text, out.cwd.as_deref(), out.sources) {
-            Some(place) if places::is_own(&place) => out.rule(Read, &place, Condition::Always),
-            Some(place) if place.ends_with(name) && text.contains(['.', '~', '$']) => {
-                out.rule(Exec, &place, Condition::Always)
+        match paths::locate(Read, text, out.cwd.as_deref(), &out.skill_files.layout) {
+            Some(path) if paths::is_own(&path) => out.add_rule(Read, &path, Condition::Always),
+            Some(path) if path.ends_with(name) && text.contains(['.', '~', '$']) => {
+                out.add_rule(Exec, &path, Condition::Always)
             }
-            _ if text.starts_with("/usr/") => out.rule(Exec, name, Condition::Always),
+            _ if text.starts_with("/usr/") => out.add_rule(Exec, name, Condition::Always),
             _ => {}
         }
         return None;
     }
-    let looks_like_one = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && (out.trust == Trust::Script || !name.contains(['.', '_']));
-    if programs::role(name) == Some(Role::Builtin) || programs::SHELL_WRAPPERS.contains(&name) {
+    let looks_like_program = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && (out.confidence == Confidence::Script || !name.contains(['.', '_']));
+    if programs::program_kind(name) == Some(ProgramKind::Builtin)
+        || programs::SHELL_WRAPPERS.contains(&name)
+    {
     } else if is_privileged(Path::new(name)) {
-        out.unmet(format_args!("it uses {name}, which no jail runs"));
+        out.report_ungrantable(format_args!("it uses {name}, which no jail runs"));
     } else if programs::is_known(name) {
-        out.rule(Exec, name, Condition::Always);
-    } else if looks_like_one && out.trust > Trust::Guess {
-        out.rule(Exec, name, Condition::Undefined);
+        out.add_rule(Exec, name, Condition::Always);
+    } else if looks_like_program && out.confidence > Confidence::Guess {
+        out.add_rule(Exec, name, Condition::IfUndefined);
     } else if !name.contains(UNKNOWN) {
         return None;
     }
     Some(name)
 }
 
-/// The command that `program` goes on to run.
+/// The command that `program` runs, if it is a wrapper such as `env`, `xargs` or `find -exec`.
 fn wrapped<'a>(program: &str, arguments: &'a [Value]) -> Option<&'a [Value]> {
     let text = |index: usize| arguments.get(index).map_or("", |word| word.text.as_str());
     let from = match program {
@@ -104,7 +98,7 @@ fn wrapped<'a>(program: &str, arguments: &'a [Value]) -> Option<&'a [Value]> {
         "uv" | "poetry" if text(0) == "run" && programs::is_known(text(1)) => 1,
         "npx" | "bunx" | "uvx" if presets::names_program(text(0)) => 0,
         _ if program.starts_with("python") && text(0) == "-m" && text(1) == "pip" => 1,
-        _ if programs::role(program) == Some(Role::Wrapper) => {
+        _ if programs::program_kind(program) == Some(ProgramKind::Wrapper) => {
             let is_own = |index: usize| {
                 text(index).starts_with(|c: char| c == '-' || c.is_ascii_digit())
                     || text(index).contains('=')
@@ -118,23 +112,23 @@ fn wrapped<'a>(program: &str, arguments: &'a [Value]) -> Option<&'a [Value]> {
     Some(&arguments[from..])
 }
 
-fn plain(program: &str, arguments: &[Value], out: &mut Findings) -> Value {
-    let role = programs::role(program).unwrap_or(Role::Other);
+fn scan_unwrapped(program: &str, arguments: &[Value], out: &mut Collector) -> Value {
+    let program_kind = programs::program_kind(program).unwrap_or(ProgramKind::Other);
     let operands = Operands::of(program, arguments);
     let verbs: Vec<&str> = operands.words.iter().map(|word| word.text.as_str()).collect();
-    out.presets(presets::for_command(program, &verbs));
+    out.add_presets(presets::for_command(program, &verbs));
     let first = operands.words.first().map(|word| (*word).clone()).unwrap_or_default();
 
     let mut output = match program {
         "dirname" => first.parent(),
         "realpath" | "readlink" | "echo" => Value::text(&first.text),
-        "pwd" => Value::text(out.cwd.as_deref().unwrap_or(places::WORKSPACE)),
+        "pwd" => Value::text(out.cwd.as_deref().unwrap_or(paths::WORKSPACE)),
         "mktemp" => {
-            out.path(Write, places::TMP);
-            Value::text(format!("{}/{UNKNOWN}", places::TMP))
+            out.add_path(Write, paths::TMP);
+            Value::text(format!("{}/{UNKNOWN}", paths::TMP))
         }
         "printenv" => {
-            out.variable(&first.text, Condition::Always);
+            out.add_env_var(&first.text, Condition::Always);
             Value::default()
         }
         _ => Value::default(),
@@ -142,7 +136,7 @@ fn plain(program: &str, arguments: &[Value], out: &mut Findings) -> Value {
     output.name = program.into();
     let from_files = arguments.iter().map(|word| out.taint_of_file(&word.text));
     output.taint = from_files.fold(Taint::of(arguments), |all, one| all | one);
-    receive(&output, Taint { downloaded: false, ..output.taint }, out);
+    check_input(&output, Taint { downloaded: false, ..output.taint }, out);
 
     if let Some(language) = interpreter(program) {
         let is_inline = |word: &Value| match language {
@@ -156,7 +150,7 @@ fn plain(program: &str, arguments: &[Value], out: &mut Findings) -> Value {
             if first.taint.downloaded && language == Language::Bash
                 || out.taint_of_file(&first.text).downloaded
             {
-                out.flag(FlagKind::DownloadAndRun, format_args!("{program} runs a download"));
+                out.add_flag(FlagKind::DownloadAndRun, format_args!("{program} runs a download"));
             }
         }
         let options = arguments.iter().take_while(|word| word.text.starts_with('-'));
@@ -166,9 +160,9 @@ fn plain(program: &str, arguments: &[Value], out: &mut Findings) -> Value {
         }
     }
     let sourced = matches!(program, "source" | ".");
-    operands.note(if sourced { Role::Reads } else { role }, out);
-    output.taint.encoded |= role == Role::Encodes && !operands.decodes();
-    output.taint.downloaded |= role == Role::Transfers;
+    operands.record(if sourced { ProgramKind::Reads } else { program_kind }, out);
+    output.taint.encoded |= program_kind == ProgramKind::Encodes && !operands.decodes();
+    output.taint.downloaded |= program_kind == ProgramKind::Transfers;
     operands.outputs().iter().for_each(|path| out.taint_file(path, output.taint));
     output
 }
@@ -179,15 +173,17 @@ fn interpreter(program: &str) -> Option<Language> {
         .or(programs::interprets(program))
 }
 
-/// Raises the flags for a `command` that is given data with this `taint`.
-pub fn receive(command: &Value, taint: Taint, out: &mut Findings) {
+/// Raises a risk flag if it is dangerous for `command` to be given data with this `taint`.
+pub fn check_input(command: &Value, taint: Taint, out: &mut Collector) {
     let program = &command.name;
     if taint.downloaded && interpreter(program).is_some() {
-        out.flag(FlagKind::DownloadAndRun, format_args!("a download is piped to {program}"));
+        out.add_flag(FlagKind::DownloadAndRun, format_args!("a download is piped to {program}"));
     }
-    let sends =
-        matches!(programs::role(program), Some(Role::Transfers | Role::Dials | Role::Remote));
+    let sends = matches!(
+        programs::program_kind(program),
+        Some(ProgramKind::Transfers | ProgramKind::Dials | ProgramKind::Remote)
+    );
     if taint.encoded && sends {
-        out.flag(FlagKind::EncodeAndSend, format_args!("encoded data is given to {program}"));
+        out.add_flag(FlagKind::EncodeAndSend, format_args!("encoded data is given to {program}"));
     }
 }

@@ -1,4 +1,4 @@
-//! The result of inference. Every string in it is safe to show as it is.
+//! The result of inference. Every string in it is already escaped, and safe to print.
 
 use std::fmt;
 
@@ -7,11 +7,13 @@ use skilljail_core::classes::Class;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::text::printable;
 
-use crate::{places, render};
+use crate::paths;
 
 /// Presets that grant nothing beyond `workspace`.
 const LOCAL_PRESETS: [&str; 2] = ["workspace", "coreutils"];
 
+/// A proposed manifest: the rules that a skill seems to need, and what to check before granting
+/// them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Draft {
     /// Sorted by kind, then by value.
@@ -24,7 +26,7 @@ pub struct Draft {
 pub struct Rule {
     #[serde(flatten)]
     pub grant: Grant,
-    /// It goes beyond the `workspace` preset, so only a person may grant it.
+    /// Whether the rule goes beyond the `workspace` preset, so only a person may grant it.
     pub reach: bool,
     pub class: Option<Class>,
     /// Empty for a rule that is known only from a denial.
@@ -33,12 +35,12 @@ pub struct Rule {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Evidence {
-    /// Relative to the skill's folder.
+    /// Relative to the skill's directory.
     pub file: String,
     pub line: usize,
 }
 
-/// Something that a person should read before approving the skill.
+/// A risk that a person should review before approving the skill.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Flag {
     pub kind: FlagKind,
@@ -63,16 +65,12 @@ pub struct Skipped {
 }
 
 impl Draft {
-    /// A `skilljail.yaml` with `uses: [workspace]` in force and every rule commented out.
-    pub fn manifest(&self) -> String {
-        render::manifest(self)
-    }
-
     pub fn reach(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| rule.reach)
     }
 
-    /// Adds what a jailed run was refused. The skill chose what to try, so this too only proposes.
+    /// Adds a grant that a jailed run was refused. The skill chose what to try, so this too only
+    /// proposes.
     pub fn add_observed(&mut self, grant: Grant, class: Option<Class>) {
         if !is_proposable(&grant) {
             let reason = printable(format_args!("`{grant}` cannot be written as a rule"));
@@ -93,11 +91,11 @@ impl Draft {
 
 impl Rule {
     pub(crate) fn new(grant: Grant, evidence: Vec<Evidence>) -> Self {
-        let class = places::classes(&grant).first().copied();
+        let class = paths::classes(&grant).first().copied();
         let reach = match grant.kind {
             GrantKind::Exec if !grant.value.contains(['/', '$', '~']) => false,
             GrantKind::Read | GrantKind::Write | GrantKind::Exec => {
-                class.is_some() || !places::is_local(&grant.value)
+                class.is_some() || !paths::is_local(&grant.value)
             }
             GrantKind::Use => !LOCAL_PRESETS.contains(&grant.value.as_str()),
             GrantKind::Net | GrantKind::Listen | GrantKind::Env | GrantKind::Tool => true,
@@ -107,7 +105,7 @@ impl Rule {
     }
 }
 
-/// A rule must be valid, and must grant exactly what a person sees on reading it.
+/// Whether a rule is valid, and has no invisible character that could mislead its reviewer.
 pub(crate) fn is_proposable(Grant { kind, value }: &Grant) -> bool {
     kind.check(value).is_ok() && printable(value) == *value && value.trim() == value
 }

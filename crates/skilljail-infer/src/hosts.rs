@@ -1,4 +1,5 @@
-//! Tells a network need from a URL that is only a name, an example or something to read.
+//! Turns a URL or a host into a `net.allow` rule, unless it is an example, an XML namespace or a
+//! link to documentation.
 
 use skilljail_core::net::Host;
 use skilljail_core::path::name_matches;
@@ -13,7 +14,7 @@ const SCHEMES: [(&str, Option<u16>); 13] = [
     ("postgresql", Some(5432)), ("mysql", Some(3306)), ("redis", Some(6379)), ("mongodb", Some(27017)),
 ];
 
-/// A host with one of these as a label is made up.
+/// A host with one of these as a DNS label is an example.
 #[rustfmt::skip]
 const EXAMPLE_LABELS: [&str; 22] = [
     // Reserved for documentation.
@@ -33,7 +34,7 @@ const NAMESPACES: [&str; 13] = [
     "*.oasis-open.org", "www.sitemaps.org", "www.apache.org", "opensource.org", "creativecommons.org",
 ];
 
-/// A first label or a first folder that marks pages for people.
+/// A first DNS label or a first path segment that marks documentation.
 #[rustfmt::skip]
 const DOCUMENTATION: [&str; 11] = [
     "docs", "doc", "documentation", "developer", "developers", "learn", "help", "support", "wiki", "blog", "guides",
@@ -42,28 +43,29 @@ const DOCUMENTATION: [&str; 11] = [
 /// The rule for a URL, or for a `[user@]host[:port]` that is known to be a destination.
 pub fn rule(target: &str) -> Option<String> {
     let (scheme, rest) = target.trim().split_once("://").unwrap_or(("https", target));
-    let (_, usual_port) = SCHEMES.iter().find(|(known, _)| *known == scheme)?;
+    let (_, default_port) = SCHEMES.iter().find(|(known, _)| *known == scheme)?;
     let authority = rest.split(['/', '?', '#']).next()?.rsplit('@').next()?;
     // In `https://api.host.com${path}`, what follows the name is its path.
     let authority = authority.trim_end_matches(UNKNOWN);
     let (wildcard, authority) = match authority.rsplit_once([UNKNOWN, '}', '>']) {
-        // `*.com` would be no rule at all.
+        // An unknown subdomain becomes a wildcard, but never one as wide as `*.com`.
         Some((_, domain)) if domain.matches('.').count() > 1 => ("*.", domain.split_once('.')?.1),
         _ => ("", authority),
     };
     let (host, port) = Host::parse_with_port(authority).ok()?;
     let name = host.to_string();
-    let port = port.or(*usual_port);
+    let port = port.or(*default_port);
     if host.is_loopback() || name == "0.0.0.0" {
         return port.map(|port| format!("localhost:{port}"));
     }
-    let made_up = name.split('.').any(|label| label != "youtube" && fits(&EXAMPLE_LABELS, label))
-        || fits(&EXAMPLE_ADDRESSES, &name)
-        || name.ends_with(".test")
-        || !name.contains(['.', ':']);
+    let is_example =
+        name.split('.').any(|label| label != "youtube" && matches_any(&EXAMPLE_LABELS, label))
+            || matches_any(&EXAMPLE_ADDRESSES, &name)
+            || name.ends_with(".test")
+            || !name.contains(['.', ':']);
     let port = port.filter(|port| ![80, 443].contains(port));
     let port = port.map(|port| format!(":{port}")).unwrap_or_default();
-    (!made_up).then(|| format!("{wildcard}{name}{port}"))
+    (!is_example).then(|| format!("{wildcard}{name}{port}"))
 }
 
 /// The rule for a string that is a URL or a `host:port`, when nothing shows that it is fetched.
@@ -72,23 +74,23 @@ pub fn rule_for_literal(text: &str) -> Option<String> {
         return None;
     }
     let Some((_, rest)) = text.split_once("://") else {
-        // `main.py:42` has the same form, so only hosts that no file is named like count.
+        // `main.py:42` has the same form, so only a common top-level domain or an address counts.
         let (host, _) = text.rsplit_once(':')?;
-        let endings = [".com", ".net", ".org", ".io", ".dev", "localhost"];
-        let plain = endings.iter().any(|it| host.ends_with(it))
+        let suffixes = [".com", ".net", ".org", ".io", ".dev", "localhost"];
+        let is_host = suffixes.iter().any(|it| host.ends_with(it))
             || host.parse::<std::net::Ipv4Addr>().is_ok();
-        return rule(text).filter(|_| plain);
+        return rule(text).filter(|_| is_host);
     };
     let mut parts = rest.split('/');
-    let (host, folder) = (parts.next()?, parts.next().unwrap_or_default());
-    let for_people = DOCUMENTATION.contains(&host.split('.').next()?)
-        || DOCUMENTATION.contains(&folder)
+    let (host, segment) = (parts.next()?, parts.next().unwrap_or_default());
+    let is_documentation = DOCUMENTATION.contains(&host.split('.').next()?)
+        || DOCUMENTATION.contains(&segment)
         || host.ends_with(".readthedocs.io")
         || rest.contains('#')
         || rest.contains("/blob/");
-    rule(text).filter(|_| !for_people && !fits(&NAMESPACES, host))
+    rule(text).filter(|_| !is_documentation && !matches_any(&NAMESPACES, host))
 }
 
-fn fits(patterns: &[&str], name: &str) -> bool {
+fn matches_any(patterns: &[&str], name: &str) -> bool {
     patterns.iter().any(|pattern| name_matches(pattern, name))
 }

@@ -1,84 +1,106 @@
-//! Drafts a manifest from a skill's files, with the evidence for each rule.
+//! Drafts a manifest from a skill's files by static analysis, with the evidence for each rule.
 //!
-//! Data goes one way: `files -> snippets -> findings -> Draft`. Nothing is run and no link is
-//! followed. The skill's author chose every word that is read here, so a draft only proposes:
-//! whatever goes beyond the `workspace` preset is written commented out.
+//! Nothing is run and no symlink is followed. The skill's author chose every word that is read
+//! here, so a draft only proposes: whatever goes beyond the `workspace` preset is commented out.
+//!
+//! Data goes one way:
+//!
+//! 1. `skill_files` reads the files, and `markdown` splits them into `prose` and code snippets;
+//! 2. `parser` makes a syntax tree of each snippet;
+//! 3. `bash` (with `command` and `operands`) and `script` (with `calls`) evaluate the trees as far
+//!    as constants allow, using the tables in `programs`, `functions`, `presets`, `hosts`, `paths`
+//!    and `env_vars`;
+//! 4. `collector` gathers the candidate rules and risk flags;
+//! 5. `finalize` makes the [`Draft`], and `render` writes it as YAML.
 
 #![forbid(unsafe_code)]
 
 mod bash;
 mod calls;
+mod claude_code;
+mod collector;
 mod command;
 mod draft;
 pub mod drafter;
-mod findings;
+mod env_vars;
+mod finalize;
 mod functions;
-mod hidden;
+mod hidden_unicode;
 mod hosts;
+mod language;
 mod limits;
 mod markdown;
 mod operands;
-mod places;
+mod parser;
+mod paths;
 mod presets;
 mod programs;
 mod prose;
 mod render;
 mod script;
-mod settle;
-mod sources;
-mod syntax;
+mod shebang;
+mod skill_files;
+mod snippet;
+mod tree_walk;
 mod value;
-mod variables;
 
+use skilljail_core::manifest::GrantKind;
 use skilljail_core::skill::{Skill, SkillError};
 
 pub use draft::{Draft, Evidence, Flag, FlagKind, Rule, Skipped};
+pub use finalize::Options;
 
-use findings::{Findings, Site, Weight};
-use sources::{Format, Sources};
-use syntax::{Language, Parsers, Snippet, Trust};
+use collector::Collector;
+use language::Language;
+use parser::Parsers;
+use skill_files::{Format, SkillFiles};
+use snippet::{Confidence, EvidenceKind, Location, Snippet};
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// Drops the rules that were seen only in prose. Risk flags always stay.
-    pub minimal: bool,
-}
-
-/// Fails only if the instructions cannot be read. Trouble with any other file is a [`Skipped`].
+/// Fails only if `SKILL.md` cannot be read. A problem with any other file is listed as [`Skipped`].
 pub fn infer(skill: &Skill, options: Options) -> Result<Draft, SkillError> {
-    let sources = Sources::of(skill)?;
-    let mut findings = Findings::new(&sources);
+    let skill_files = SkillFiles::of(skill)?;
+    let mut out = Collector::new(&skill_files);
     let mut parsers = Parsers::new();
-    findings.path(skilljail_core::manifest::GrantKind::Read, places::SKILL);
+    out.add_path(GrantKind::Read, paths::SKILL);
 
-    for (file, source) in sources.files.iter().enumerate() {
-        let weight = if source.in_use { Weight::Code } else { Weight::Unused };
-        findings.at = Site { file, line: 1, weight };
-        hidden::scan(source, &mut findings);
-        findings.at.line = 1;
+    for (file, source) in skill_files.files.iter().enumerate() {
+        let evidence_kind =
+            if source.in_use { EvidenceKind::Code } else { EvidenceKind::Unreferenced };
+        out.at = Location { file, line: 1, evidence_kind };
+        hidden_unicode::scan(source, &mut out);
+        out.at.line = 1;
         match source.format {
-            Format::Markdown => markdown::scan(&source.text, &mut findings),
+            Format::Markdown => markdown::scan(&source.text, &mut out),
             Format::Script(language) => {
-                command::shebang(&source.text, &mut findings);
-                findings.enqueue(language, source.text.clone(), Trust::Script);
+                command::scan_shebang(&source.text, &mut out);
+                out.enqueue(language, source.text.clone(), Confidence::Script);
             }
-            Format::Other => command::shebang(&source.text, &mut findings),
+            Format::Other => command::scan_shebang(&source.text, &mut out),
         }
-        // A page's fences share their variables, as they do when an agent runs them in turn.
+        // The code fences of one file share their shell variables, since an agent runs them in
+        // turn.
         let mut shell = bash::Scope::default();
-        while let Some(snippet) = findings.next_snippet() {
-            scan(&snippet, &mut shell, &mut parsers, &mut findings);
+        while let Some(snippet) = out.next_snippet() {
+            scan_snippet(&snippet, &mut shell, &mut parsers, &mut out);
         }
     }
-    Ok(settle::draft(findings, options))
+    Ok(finalize::build_draft(out, options))
 }
 
-fn scan(snippet: &Snippet, shell: &mut bash::Scope, parsers: &mut Parsers, out: &mut Findings) {
+fn scan_snippet(
+    snippet: &Snippet,
+    shell: &mut bash::Scope,
+    parsers: &mut Parsers,
+    out: &mut Collector,
+) {
     let tree = match parsers.parse(snippet) {
         Ok(tree) => tree,
         Err(reason) => return out.skip(reason),
     };
-    if snippet.trust == Trust::Script && snippet.embedding == 0 && tree.root_node().has_error() {
+    if snippet.confidence == Confidence::Script
+        && snippet.embedding == 0
+        && tree.root_node().has_error()
+    {
         out.skip("parts of it do not parse");
     }
     match snippet.language {

@@ -2,10 +2,10 @@
 
 use skilljail_core::manifest::GrantKind::{Read, Write};
 
-use crate::findings::Findings;
-use crate::programs::{self, Role};
+use crate::collector::Collector;
+use crate::programs::{self, ProgramKind};
 use crate::value::{UNKNOWN, Value};
-use crate::{hosts, places};
+use crate::{hosts, paths};
 
 pub struct Operands<'a> {
     program: &'a str,
@@ -22,7 +22,7 @@ impl<'a> Operands<'a> {
         while let Some(word) = rest.next() {
             let text = word.text.as_str();
             if program == "find" && text.starts_with(['-', '(', '\\', '!']) {
-                // The rest is an expression.
+                // The rest of `find`'s arguments are its expression.
                 break;
             } else if !text.starts_with('-') {
                 found.words.push(word);
@@ -51,55 +51,62 @@ impl<'a> Operands<'a> {
             outputs.extend(urls.filter_map(|url| url.text.rsplit('/').next()));
         }
         // `-o json` chooses a format, and `-O -` is the standard output.
-        let transfers = programs::role(self.program) == Some(Role::Transfers);
+        let transfers = programs::program_kind(self.program) == Some(ProgramKind::Transfers);
         outputs.retain(|path| path.contains(['.', '/', UNKNOWN]) || (transfers && *path != "-"));
         outputs
     }
 
-    pub fn note(&self, role: Role, out: &mut Findings) {
-        if matches!(role, Role::Builtin | Role::Text | Role::Wrapper) {
+    /// Records the files and hosts that the arguments name, for a program of this kind.
+    pub fn record(&self, program_kind: ProgramKind, out: &mut Collector) {
+        if matches!(program_kind, ProgramKind::Builtin | ProgramKind::Text | ProgramKind::Wrapper) {
             return;
         }
-        self.outputs().iter().for_each(|path| out.path(Write, path));
+        self.outputs().iter().for_each(|path| out.add_path(Write, path));
         for (option, value) in &self.options {
             match value.split_once('@').filter(|(key, _)| key.is_empty() || key.ends_with('=')) {
-                Some((_, file)) if role == Role::Transfers => out.path(Read, file),
-                _ if matches!(*option, "-T" | "--upload-file" | "--post-file") => {
-                    out.path(Read, value)
+                Some((_, file)) if program_kind == ProgramKind::Transfers => {
+                    out.add_path(Read, file)
                 }
-                _ => out.mention(value),
+                _ if matches!(*option, "-T" | "--upload-file" | "--post-file") => {
+                    out.add_path(Read, value)
+                }
+                _ => out.add_possible_path(value),
             }
         }
         let words: Vec<&str> = self.words.iter().map(|word| word.text.as_str()).collect();
         let after_first = words.get(1..).unwrap_or_default();
         let mut files = |kind, paths: &[&str]| {
-            // A number is the value of some option, and a space more often means text than a name.
+            // A number is the value of some option, and a word with a space is more often text than
+            // a path.
             let is_path = |path: &&&str| {
-                path.parse::<i64>().is_err() && (!path.contains(' ') || places::is_outside(path))
+                path.parse::<i64>().is_err() && (!path.contains(' ') || paths::is_outside(path))
             };
-            paths.iter().filter(is_path).for_each(|path| out.path(kind, path));
+            paths.iter().filter(is_path).for_each(|path| out.add_path(kind, path));
         };
-        match role {
-            Role::Reads => files(Read, &words),
-            Role::Filters if self.program == "sed" && self.option("-i").is_some() => {
+        match program_kind {
+            ProgramKind::Reads => files(Read, &words),
+            ProgramKind::Filters if self.program == "sed" && self.option("-i").is_some() => {
                 files(Write, after_first.last().map(std::slice::from_ref).unwrap_or_default());
             }
-            Role::Filters => after_first.iter().for_each(|word| by_looks(word, out)),
-            Role::Writes => files(Write, &words),
-            Role::Marks => files(Write, after_first),
-            Role::Copies => {
+            ProgramKind::Filters => after_first.iter().for_each(|word| guess_file(word, out)),
+            ProgramKind::Writes => files(Write, &words),
+            ProgramKind::ChangesMetadata => files(Write, after_first),
+            ProgramKind::Copies => {
                 let (sources, target) = words.split_at(words.len().saturating_sub(1));
                 files(Read, sources);
                 files(Write, target);
             }
-            Role::Transfers => {
+            ProgramKind::Transfers => {
                 let is_url = |word: &&&str| word.contains("://");
                 let any_url = words.iter().any(|word| is_url(&word));
-                words.iter().filter(|word| !any_url || is_url(word)).for_each(|it| out.connect(it));
+                words
+                    .iter()
+                    .filter(|word| !any_url || is_url(word))
+                    .for_each(|it| out.add_host(it));
             }
-            Role::Dials => out.connect(&words[..words.len().min(2)].join(":")),
-            Role::Remote => self.remote(&words, out),
-            _ => words.iter().for_each(|word| self.other(word, out)),
+            ProgramKind::Dials => out.add_host(&words[..words.len().min(2)].join(":")),
+            ProgramKind::Remote => self.record_remote(&words, out),
+            _ => words.iter().for_each(|word| self.record_other(word, out)),
         }
     }
 
@@ -107,41 +114,42 @@ impl<'a> Operands<'a> {
         self.options.iter().find(|(option, _)| *option == name).map(|(_, value)| *value)
     }
 
-    fn remote(&self, words: &[&str], out: &mut Findings) {
+    fn record_remote(&self, words: &[&str], out: &mut Collector) {
         let logs_in = matches!(self.program, "ssh" | "sftp");
         let port = self.option(if logs_in { "-p" } else { "-P" }).filter(|it| !it.is_empty());
         for word in words.iter().take(if logs_in { 1 } else { usize::MAX }) {
             match word.split_once(':').map(|(host, _)| host).or(logs_in.then_some(word)) {
-                Some(host) => out.connect(&format!("{host}:{}", port.unwrap_or("22"))),
-                None => by_looks(word, out),
+                Some(host) => out.add_host(&format!("{host}:{}", port.unwrap_or("22"))),
+                None => guess_file(word, out),
             }
         }
     }
 
-    fn other(&self, word: &str, out: &mut Findings) {
+    fn record_other(&self, word: &str, out: &mut Collector) {
         let git = self.program == "git";
         match word.split_once(':') {
             Some((login, _)) if git && login.starts_with("git@") => {
-                out.connect(&format!("{login}:22"))
+                out.add_host(&format!("{login}:22"))
             }
-            Some(_) if git && word.contains("://") => out.connect(word),
-            Some(_) => hosts::rule_for_literal(word).iter().for_each(|host| out.connect(host)),
-            None => by_looks(word, out),
+            Some(_) if git && word.contains("://") => out.add_host(word),
+            Some(_) => hosts::rule_for_literal(word).iter().for_each(|host| out.add_host(host)),
+            None => guess_file(word, out),
         }
     }
 }
 
-/// An operand of unknown meaning is a file if it has an anchor or an extension.
-fn by_looks(word: &str, out: &mut Findings) {
+/// Treats an operand of unknown meaning as a file if it starts with `/`, `~/` or `./`, or has an
+/// extension.
+fn guess_file(word: &str, out: &mut Collector) {
     let extension = word.rsplit_once('.').map_or("", |(_, extension)| extension);
     let has_extension = (2..=5).contains(&extension.len())
         && extension.starts_with(|c: char| c.is_ascii_lowercase())
         && extension.chars().all(|c| c.is_ascii_alphanumeric());
-    if places::is_outside(word) {
-        out.mention(word);
+    if paths::is_outside(word) {
+        out.add_possible_path(word);
     } else if (has_extension || word.starts_with("./"))
         && !word.contains([' ', '=', '@', '\\', '|'])
     {
-        out.path(Read, word);
+        out.add_path(Read, word);
     }
 }

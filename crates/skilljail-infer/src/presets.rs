@@ -1,79 +1,81 @@
-//! Which commands and imports call for which preset.
+//! The commands and imports that show that a skill needs a preset.
 
 use skilljail_core::path::name_matches;
 
-struct Signs {
+use crate::claude_code;
+
+struct Triggers {
     preset: &'static str,
-    /// Each is a program and the verbs that must follow it.
+    /// Each is a program, and the subcommands that must follow it.
     commands: &'static [&'static str],
-    /// Python modules and npm packages, with all that is below them.
+    /// Python modules and npm packages, with their submodules.
     imports: &'static [&'static str],
 }
 
-const fn signs(
+const fn row(
     preset: &'static str,
     commands: &'static [&'static str],
     imports: &'static [&'static str],
-) -> Signs {
-    Signs { preset, commands, imports }
+) -> Triggers {
+    Triggers { preset, commands, imports }
 }
 
 #[rustfmt::skip]
-const TABLE: [Signs; 17] = [
+const TABLE: [Triggers; 17] = [
     // Tools that mostly work offline count only with a verb that goes to a server.
-    signs("git", &["git clone", "git fetch", "git pull", "git push", "git ls-remote", "git submodule update"], &[]),
-    signs("npm", &[
+    row("git", &["git clone", "git fetch", "git pull", "git push", "git ls-remote", "git submodule update"], &[]),
+    row("npm", &[
         "npx", "pnpx", "bunx", "npm install", "npm i", "npm ci", "npm add", "npm update", "npm exec", "npm create",
         "npm view", "npm audit", "npm outdated", "npm publish", "pnpm install", "pnpm i", "pnpm add", "pnpm dlx",
         "pnpm create", "yarn install", "yarn add", "yarn dlx", "yarn create", "bun install", "bun add", "bun x",
     ], &[]),
-    signs("pypi", &[
+    row("pypi", &[
         "pip* install", "pip* download", "pipx", "uvx", "uv pip", "uv add", "uv sync", "uv lock", "uv run", "uv tool",
         "poetry install", "poetry add",
     ], &[]),
     // These two fetch dependencies on the first build.
-    signs("cargo", &[
+    row("cargo", &[
         "cargo install", "cargo add", "cargo fetch", "cargo update", "cargo build", "cargo check", "cargo test",
         "cargo run", "cargo clippy",
     ], &[]),
-    signs("go", &["go get", "go install", "go mod", "go build", "go test", "go run"], &[]),
+    row("go", &["go get", "go install", "go mod", "go build", "go test", "go run"], &[]),
     // Clients of a service, whose hosts and logins appear nowhere in the skill.
-    signs("github", &["gh"], &["github", "octokit", "@octokit"]),
-    signs("aws", &["aws", "cdk", "sam"], &["boto3", "botocore", "aws-sdk", "@aws-sdk"]),
-    signs("gcloud", &["gcloud", "gsutil", "bq"], &["google.cloud", "@google-cloud"]),
-    signs("azure", &["az", "azd"], &["azure", "@azure"]),
-    signs("kubectl", &["kubectl", "helm"], &["kubernetes", "@kubernetes"]),
-    signs("vercel", &["vercel"], &["@vercel/sdk"]),
-    signs("openai", &["openai"], &["openai", "langchain_openai", "@ai-sdk/openai"]),
-    signs("anthropic", &[], &["anthropic", "langchain_anthropic", "@anthropic-ai/sdk", "@ai-sdk/anthropic"]),
-    signs("huggingface", &["hf", "huggingface-cli"], &[
+    row("github", &["gh"], &["github", "octokit", "@octokit"]),
+    row("aws", &["aws", "cdk", "sam"], &["boto3", "botocore", "aws-sdk", "@aws-sdk"]),
+    row("gcloud", &["gcloud", "gsutil", "bq"], &["google.cloud", "@google-cloud"]),
+    row("azure", &["az", "azd"], &["azure", "@azure"]),
+    row("kubectl", &["kubectl", "helm"], &["kubernetes", "@kubernetes"]),
+    row("vercel", &["vercel"], &["@vercel/sdk"]),
+    row("openai", &["openai"], &["openai", "langchain_openai", "@ai-sdk/openai"]),
+    row("anthropic", &[], &["anthropic", "langchain_anthropic", "@anthropic-ai/sdk", "@ai-sdk/anthropic"]),
+    row("huggingface", &["hf", "huggingface-cli"], &[
         "huggingface_hub", "transformers", "datasets", "diffusers", "sentence_transformers", "@huggingface",
     ]),
     // Large programs that start helpers of their own.
-    signs("libreoffice", &["soffice", "libreoffice", "unoconv"], &["uno"]),
-    signs("browser", &["chromium*", "google-chrome*", "playwright*"], &[
+    row("libreoffice", &["soffice", "libreoffice", "unoconv"], &["uno"]),
+    row("browser", &["chromium*", "google-chrome*", "playwright*"], &[
         "playwright", "playwright-core", "@playwright", "puppeteer", "puppeteer-core", "selenium",
     ]),
     // The client's own tools, which a skill names in prose.
-    signs("web-research", &["WebFetch", "WebSearch"], &[]),
+    row("web-research", &claude_code::WEB_TOOLS, &[]),
 ];
 
 pub fn for_command(program: &str, operands: &[&str]) -> impl Iterator<Item = &'static str> {
-    let fits = move |command: &&str| {
+    let matches = move |command: &&str| {
         let mut words = command.split(' ');
         words.next().is_some_and(|pattern| name_matches(pattern, program))
             && words.enumerate().all(|(index, verb)| operands.get(index) == Some(&verb))
     };
-    TABLE.iter().filter(move |row| row.commands.iter().any(fits)).map(|row| row.preset)
+    TABLE.iter().filter(move |row| row.commands.iter().any(matches)).map(|row| row.preset)
 }
 
 pub fn for_import(module: &str) -> impl Iterator<Item = &'static str> {
-    let fits = move |name: &&str| {
+    let matches = move |name: &&str| {
         module
             .strip_prefix(name)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
     };
-    TABLE.iter().filter(move |row| row.imports.iter().any(fits)).map(|row| row.preset)
+    TABLE.iter().filter(move |row| row.imports.iter().any(matches)).map(|row| row.preset)
 }
 
 /// Whether some row names this program, with any verb.
@@ -99,7 +101,7 @@ mod tests {
     }
 
     #[test]
-    fn each_sign_leads_to_its_own_preset_alone() {
+    fn each_trigger_leads_to_exactly_its_own_preset() {
         for row in &TABLE {
             for command in row.commands {
                 assert_eq!(of(&command.replace('*', "")), [row.preset], "{command}");

@@ -1,22 +1,24 @@
 //! What well-known programs do with their arguments.
 
+use crate::language::Language;
 use crate::presets;
-use crate::syntax::Language;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
-    /// Part of the shell, so no program starts.
+pub enum ProgramKind {
+    /// A shell builtin or keyword, so no program starts.
     Builtin,
     /// Runs the command that follows its own options.
     Wrapper,
     /// Its operands are text, and name no file.
     Text,
+    /// Reads each operand.
     Reads,
     /// Reads files, after a first operand that is a pattern or a program.
     Filters,
+    /// Writes each operand.
     Writes,
     /// Changes files, after a first operand that is a mode or an owner.
-    Marks,
+    ChangesMetadata,
     /// Reads every operand but the last, which it writes.
     Copies,
     /// Reads files and prints them in a form that a person cannot check.
@@ -27,13 +29,13 @@ pub enum Role {
     Dials,
     /// Takes `user@host`, or `host:path`.
     Remote,
-    /// Known to be a program; its operands are judged by their looks.
+    /// Known to be a program; its operands are taken for files if they look like paths.
     Other,
 }
 
 #[rustfmt::skip]
-const TABLE: [(Role, &[&str]); 13] = [
-    (Role::Builtin, &[
+const TABLE: [(ProgramKind, &[&str]); 13] = [
+    (ProgramKind::Builtin, &[
         ":", ".", "[", "alias", "break", "cd", "continue", "declare", "disown", "echo", "eval", "exit", "export",
         "false", "getopts", "hash", "jobs", "kill", "let", "local", "mapfile", "popd", "printf", "pushd", "pwd",
         "read", "readarray", "readonly", "return", "set", "shift", "shopt", "source", "test", "trap", "true", "type",
@@ -41,24 +43,24 @@ const TABLE: [(Role, &[&str]); 13] = [
         // Keywords, which a fragment of a script can leave where a command would be.
         "case", "do", "done", "elif", "else", "esac", "fi", "for", "function", "if", "in", "then", "until", "while",
     ]),
-    (Role::Wrapper, &[
+    (ProgramKind::Wrapper, &[
         "builtin", "command", "exec", "time", "env", "nice", "nohup", "setsid", "stdbuf", "timeout", "xargs", "sudo", "doas",
     ]),
-    (Role::Text, &["basename", "date", "dirname", "expr", "mktemp", "printenv", "seq", "sleep", "tr", "uname", "which"]),
-    (Role::Reads, &[
+    (ProgramKind::Text, &["basename", "date", "dirname", "expr", "mktemp", "printenv", "seq", "sleep", "tr", "uname", "which"]),
+    (ProgramKind::Reads, &[
         "cat", "cmp", "comm", "cut", "diff", "du", "file", "find", "head", "less", "ls", "md5sum", "readlink", "realpath",
         "sha256sum", "shasum", "sort", "stat", "tail", "tree", "uniq", "wc",
     ]),
-    (Role::Filters, &["awk", "egrep", "gawk", "grep", "jq", "rg", "sed", "yq"]),
-    (Role::Writes, &["mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"]),
-    (Role::Marks, &["chmod", "chown"]),
-    (Role::Copies, &["cp", "install", "ln"]),
-    (Role::Encodes, &["base32", "base64", "gpg", "gzip", "hexdump", "od", "openssl", "tar", "xxd", "zip"]),
-    (Role::Transfers, &["curl", "wget", "xh"]),
-    (Role::Dials, &["nc", "ncat", "netcat", "telnet"]),
-    (Role::Remote, &["rsync", "scp", "sftp", "ssh"]),
+    (ProgramKind::Filters, &["awk", "egrep", "gawk", "grep", "jq", "rg", "sed", "yq"]),
+    (ProgramKind::Writes, &["mkdir", "mv", "rm", "rmdir", "tee", "touch", "truncate"]),
+    (ProgramKind::ChangesMetadata, &["chmod", "chown"]),
+    (ProgramKind::Copies, &["cp", "install", "ln"]),
+    (ProgramKind::Encodes, &["base32", "base64", "gpg", "gzip", "hexdump", "od", "openssl", "tar", "xxd", "zip"]),
+    (ProgramKind::Transfers, &["curl", "wget", "xh"]),
+    (ProgramKind::Dials, &["nc", "ncat", "netcat", "telnet"]),
+    (ProgramKind::Remote, &["rsync", "scp", "sftp", "ssh"]),
     // The commands most used in public skills, besides those above and those that have a preset.
-    (Role::Other, &[
+    (ProgramKind::Other, &[
         "apt", "apt-get", "black", "brew", "claude", "cmake", "codex", "conda", "convert", "docker", "dot", "dotnet",
         "eslint", "ffmpeg", "ffprobe", "gcc", "gemini", "gradle", "java", "jest", "magick", "make", "mvn", "mypy",
         "mysql", "netlify", "pandoc", "pdfimages", "pdfinfo", "pdftk", "pdftoppm", "pdftotext", "perl", "php",
@@ -70,9 +72,9 @@ const TABLE: [(Role, &[&str]); 13] = [
 /// The wrappers that are part of the shell.
 pub const SHELL_WRAPPERS: [&str; 4] = ["builtin", "command", "exec", "time"];
 
-/// Options that take the next word, which is then no operand.
+/// For each program, the options that take the next word as their value.
 #[rustfmt::skip]
-const VALUED: [(&str, &[&str]); 15] = [
+const OPTIONS_WITH_VALUE: [(&str, &[&str]); 15] = [
     ("curl", &[
         "-A", "-b", "-c", "-d", "-e", "-F", "-H", "-m", "-T", "-u", "-w", "-X", "--connect-timeout", "--data",
         "--data-binary", "--data-raw", "--data-urlencode", "--form", "--header", "--json", "--max-time", "--referer",
@@ -94,8 +96,8 @@ const VALUED: [(&str, &[&str]); 15] = [
     ("sudo", &["-u"]),
 ];
 
-/// Options after which most programs take the place to write.
-const OUTPUTS: [&str; 8] = [
+/// Options after which most programs take the path to write.
+const OUTPUT_OPTIONS: [&str; 8] = [
     "--output",
     "--out",
     "--output-dir",
@@ -106,36 +108,36 @@ const OUTPUTS: [&str; 8] = [
     "-o",
 ];
 
-pub fn role(program: &str) -> Option<Role> {
-    TABLE.iter().find(|(_, names)| names.contains(&program)).map(|(role, _)| *role)
+pub fn program_kind(program: &str) -> Option<ProgramKind> {
+    TABLE.iter().find(|(_, names)| names.contains(&program)).map(|(program_kind, _)| *program_kind)
 }
 
 /// The language of the code that `program` runs.
 pub fn interprets(program: &str) -> Option<Language> {
-    // These name a language, and no program.
+    // These are tags or extensions for a language, and not the names of programs.
     let tags =
         ["shell", "py", "js", "mjs", "cjs", "jsx", "javascript", "ts", "mts", "cts", "typescript"];
     Language::named(program).filter(|_| !tags.contains(&program))
 }
 
 pub fn is_known(program: &str) -> bool {
-    role(program).is_some_and(|role| role != Role::Builtin)
+    program_kind(program).is_some_and(|program_kind| program_kind != ProgramKind::Builtin)
         || interprets(program).is_some()
         || presets::names_program(program)
 }
 
 pub fn takes_value(program: &str, option: &str) -> bool {
-    VALUED.iter().any(|(name, options)| *name == program && options.contains(&option))
+    OPTIONS_WITH_VALUE.iter().any(|(name, options)| *name == program && options.contains(&option))
 }
 
 pub fn names_output(program: &str, option: &str) -> bool {
     match program {
-        // The option may close a cluster, as in `curl -sLo FILE`.
+        // The option may be the last of several short ones, as in `curl -sLo FILE`.
         "curl" | "wget" if !option.starts_with("--") => {
             option.ends_with(if program == "curl" { 'o' } else { 'O' })
         }
         // For these, `-o` is a setting, an operator or a format.
         "grep" | "rg" | "find" | "ssh" | "scp" | "ps" | "unzip" | "kubectl" | "az" | "aws" => false,
-        _ => OUTPUTS.contains(&option) && interprets(program) != Some(Language::Bash),
+        _ => OUTPUT_OPTIONS.contains(&option) && interprets(program) != Some(Language::Bash),
     }
 }

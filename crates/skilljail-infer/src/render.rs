@@ -1,7 +1,7 @@
 //! Writes a draft as a `skilljail.yaml`.
 //!
-//! Each proposal is one line under a key that is already there, and each remark starts with `##`.
-//! So any line can lose its first `#`, alone or with others, and leave a valid manifest.
+//! Each proposal is one line under a key that is already there, and each comment starts with `##`.
+//! So a user can uncomment any set of lines and still have a valid manifest.
 
 use std::collections::BTreeMap;
 
@@ -10,11 +10,11 @@ use skilljail_core::manifest::GrantKind;
 use skilljail_core::text::printable;
 
 use crate::draft::{Draft, Evidence, Rule, is_proposable};
-use crate::places;
+use crate::paths;
 
-/// A manifest may not pass 64 KiB, and it has at most thirteen lists.
-const LIST_BYTES: usize = 4600;
-const EVIDENCE_SHOWN: usize = 2;
+/// The size of one list. A manifest may not exceed 64 KiB, and a draft has at most thirteen lists.
+const MAX_LIST_BYTES: usize = 4600;
+const MAX_EVIDENCE_SHOWN: usize = 2;
 
 const INTRODUCTION: &str = "\
 ## Drafted by `skilljail infer`. Only `workspace` is in force.
@@ -22,7 +22,14 @@ const INTRODUCTION: &str = "\
 ## To be narrower instead, delete `- workspace` and accept the lines marked as narrower.
 ";
 
-pub fn manifest(draft: &Draft) -> String {
+impl Draft {
+    /// A `skilljail.yaml` with `uses: [workspace]` in force and every rule commented out.
+    pub fn manifest(&self) -> String {
+        manifest(self)
+    }
+}
+
+fn manifest(draft: &Draft) -> String {
     let mut text = String::new();
     let flags = draft.flags.iter().map(|flag| {
         format!("RISK {}: {} ({})", flag.kind, printable(&flag.detail), cited(&flag.evidence))
@@ -95,13 +102,14 @@ fn declarations(text: &mut String, draft: &Draft) {
 }
 
 fn classes(rule: &Rule) -> Vec<Class> {
-    let mut classes = places::classes(&rule.grant);
+    let mut classes = paths::classes(&rule.grant);
     classes.extend(rule.class.filter(|class| !classes.contains(class)));
     classes
 }
 
+/// Appends `lines` up to the size limit, and then says how many more there are.
 fn list(text: &mut String, indent: &str, marker: &str, mut lines: impl Iterator<Item = String>) {
-    let end = text.len() + LIST_BYTES;
+    let end = text.len() + MAX_LIST_BYTES;
     while let Some(line) = lines.next() {
         let line = format!("{indent}{marker}{line}\n");
         if text.len() + line.len() > end {
@@ -114,11 +122,11 @@ fn list(text: &mut String, indent: &str, marker: &str, mut lines: impl Iterator<
 }
 
 fn cited(evidence: &[Evidence]) -> String {
-    let places: Vec<String> = evidence.iter().take(EVIDENCE_SHOWN).map(printable).collect();
+    let locations: Vec<String> = evidence.iter().take(MAX_EVIDENCE_SHOWN).map(printable).collect();
     match evidence.len() {
         0 => "refused in a jailed run".into(),
-        1..=EVIDENCE_SHOWN => places.join(", "),
-        _ => places.join(", ") + " and more",
+        1..=MAX_EVIDENCE_SHOWN => locations.join(", "),
+        _ => locations.join(", ") + " and more",
     }
 }
 

@@ -1,24 +1,26 @@
-//! Evaluates Python, JavaScript and TypeScript, whose trees differ mostly in the names of nodes.
+//! Evaluates Python, JavaScript and TypeScript without running them. One evaluator serves all
+//! three, since their syntax trees differ mostly in the names of nodes.
 
 use tree_sitter::{Node, Tree};
 
-use crate::findings::Findings;
-use crate::syntax::{self, Child, Snippet, Trust, field, value_of};
+use crate::collector::Collector;
+use crate::snippet::{Confidence, Snippet};
+use crate::tree_walk::{self, Child, field, value_of};
 use crate::value::{Constants, Value};
-use crate::{calls, places};
+use crate::{calls, paths};
 
 struct Script<'a> {
     snippet: &'a Snippet,
     constants: Constants,
 }
 
-pub fn scan(tree: &Tree, snippet: &Snippet, out: &mut Findings) {
+pub fn scan(tree: &Tree, snippet: &Snippet, out: &mut Collector) {
     let mut script = Script { snippet, constants: Constants::default() };
-    syntax::fold(tree, snippet, out, |node, children, out| script.evaluate(node, children, out));
+    tree_walk::fold(tree, snippet, out, |node, children, out| script.evaluate(node, children, out));
 }
 
 impl Script<'_> {
-    fn evaluate(&mut self, node: Node, children: &mut [Child], out: &mut Findings) -> Value {
+    fn evaluate(&mut self, node: Node, children: &mut [Child], out: &mut Collector) -> Value {
         let source = self.snippet.source(node);
         let values = || children.iter().map(|child| &child.value);
         let first = || values().next().cloned().unwrap_or_default();
@@ -33,10 +35,10 @@ impl Script<'_> {
                 // To a bundler, `~/` in an import is the project's root.
                 let is_import = || node.parent().is_some_and(|it| it.kind() == "import_statement");
                 if !(string.text.starts_with('~') && is_import()) {
-                    out.mention(&string.text);
+                    out.add_possible_path(&string.text);
                 }
-                if out.trust == Trust::Script {
-                    out.literal_url(&string.text);
+                if out.confidence == Confidence::Script {
+                    out.add_possible_url(&string.text);
                 }
                 string
             }
@@ -89,7 +91,7 @@ impl Script<'_> {
                 }
                 Value::default()
             }
-            // A parameter hides a constant of the same name.
+            // A parameter shadows a constant of the same name.
             "parameters" | "formal_parameters" => {
                 for child in children.iter().filter(|child| child.node.kind() == "identifier") {
                     let name = self.snippet.source(child.node);
@@ -105,8 +107,8 @@ impl Script<'_> {
         }
     }
 
-    fn identifier(&self, name: &str, out: &Findings) -> Value {
-        let own_path = || Value::text(format!("{}/{}", places::SKILL, out.file_name()));
+    fn identifier(&self, name: &str, out: &Collector) -> Value {
+        let own_path = || Value::text(format!("{}/{}", paths::SKILL, out.file_name()));
         match name {
             "__file__" | "__filename" => own_path(),
             "__dirname" => own_path().parent(),
@@ -114,12 +116,12 @@ impl Script<'_> {
         }
     }
 
-    fn member(&self, source: &str, children: &[Child], out: &mut Findings) -> Value {
+    fn member(&self, source: &str, children: &[Child], out: &mut Collector) -> Value {
         let [object, .., property] = children else { return Value::default() };
         match source {
             "import.meta.url" | "import.meta.filename" => self.identifier("__filename", out),
             "import.meta.dirname" => self.identifier("__dirname", out),
-            // Such as `self.base_url`.
+            // An attribute that was assigned earlier, such as `self.base_url`.
             _ => Some(source)
                 .filter(|it| it.len() < 100)
                 .and_then(|it| self.constants.get(it))
@@ -129,7 +131,7 @@ impl Script<'_> {
         }
     }
 
-    fn assign(&mut self, target: Node, value: Value, out: &mut Findings) {
+    fn assign(&mut self, target: Node, value: Value, out: &mut Collector) {
         if target.kind() != "object_pattern" {
             return self.constants.set(self.snippet.source(target), value);
         }
@@ -141,8 +143,8 @@ impl Script<'_> {
         }
     }
 
-    /// Gives each imported name its full one, so that `run` is known as `subprocess.run`.
-    fn import(&mut self, children: &[Child], out: &mut Findings) {
+    /// Binds each imported name to its qualified name, so that `run` is known as `subprocess.run`.
+    fn import(&mut self, children: &[Child], out: &mut Collector) {
         let snippet = self.snippet;
         if let Some(source) = field(children, "source") {
             let module = calls::import(&source.value.text, out);
@@ -163,7 +165,7 @@ impl Script<'_> {
         }
     }
 
-    fn bind(&mut self, node: Node, prefix: &str, out: &mut Findings) {
+    fn bind(&mut self, node: Node, prefix: &str, out: &mut Collector) {
         let part = |field| node.child_by_field_name(field).map(|it| self.snippet.source(it));
         let name = part("name").unwrap_or(self.snippet.source(node));
         let imported = calls::import(&format!("{prefix}{name}"), out);
@@ -171,7 +173,7 @@ impl Script<'_> {
     }
 }
 
-fn binary(node: Node, children: &[Child], out: &mut Findings) -> Value {
+fn binary(node: Node, children: &[Child], out: &mut Collector) -> Value {
     let (mut left, right) = (value_of(children, "left"), value_of(children, "right"));
     let value = match node.child_by_field_name("operator").map_or("", |operator| operator.kind()) {
         "+" if !left.items.is_empty() => {
@@ -179,13 +181,13 @@ fn binary(node: Node, children: &[Child], out: &mut Findings) -> Value {
             Value::list(left.items)
         }
         "+" => Value::joined([&left, &right], ""),
-        // pathlib's way to join.
+        // pathlib joins paths with `/`.
         "/" => Value::joined([&left, &right], "/"),
         "%" => calls::formatted(&left.text, "%"),
         "or" | "||" | "??" if left.is_known() => left,
         "or" | "||" | "??" => right,
         _ => Value::default(),
     };
-    out.mention(&value.text);
+    out.add_possible_path(&value.text);
     value
 }

@@ -1,14 +1,14 @@
-//! What is known of an expression without running it.
+//! Abstract values: what is known of an expression without running it, and its taint.
 
 use std::collections::HashMap;
 use std::ops::BitOr;
 
 use crate::limits;
 
-/// Stands in a text for a part that is known only at run time.
+/// Marks a part of a value's text that is known only at run time.
 pub const UNKNOWN: char = '\u{1}';
 
-/// What has happened to a piece of data, as far as the risk flags care.
+/// Where data has come from. The risk flags are raised when tainted data reaches a dangerous use.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Taint {
     pub downloaded: bool,
@@ -17,7 +17,8 @@ pub struct Taint {
 
 #[derive(Clone, Debug)]
 pub struct Value {
-    /// Paths start as they do in a manifest: with `~`, `$SKILL` and so on.
+    /// The string, with [`UNKNOWN`] for unknown parts. A path starts as in a manifest: with
+    /// `~`, `$SKILL` and so on.
     pub text: String,
     /// The members of a list, or the arguments of a call.
     pub items: Vec<Value>,
@@ -52,8 +53,8 @@ impl Default for Value {
 impl Value {
     pub fn text(text: impl Into<String>) -> Self {
         let mut text = text.into();
-        if text.len() > limits::VALUE_BYTES {
-            text.truncate(text.floor_char_boundary(limits::VALUE_BYTES));
+        if text.len() > limits::MAX_VALUE_BYTES {
+            text.truncate(text.floor_char_boundary(limits::MAX_VALUE_BYTES));
             text.push(UNKNOWN);
         }
         Self { text, items: Vec::new(), name: String::new(), taint: Taint::default() }
@@ -67,7 +68,7 @@ impl Value {
         Self { items, ..Self::default() }
     }
 
-    /// Whether at least its start is known.
+    /// Whether at least the start of the text is known.
     pub fn is_known(&self) -> bool {
         !self.text.starts_with(UNKNOWN)
     }
@@ -77,7 +78,7 @@ impl Value {
         Self::text(texts.join(separator))
     }
 
-    /// The folder that holds this path.
+    /// The directory that holds this path.
     pub fn parent(&self) -> Self {
         if self.is_known() { Self::text(format!("{}/..", self.text)) } else { Self::default() }
     }
@@ -99,7 +100,7 @@ impl Constants {
 
     pub fn set(&mut self, name: &str, mut value: Value) {
         value.items.iter_mut().for_each(|item| item.items.clear());
-        if value.size() > limits::CONSTANT_BYTES {
+        if value.size() > limits::MAX_CONSTANT_BYTES {
             value = Value { taint: value.taint, ..Value::default() };
         }
         self.0.insert(name.into(), value);

@@ -7,9 +7,12 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use rmcp::transport::async_rw::AsyncRwTransport;
 
-use crate::{project, server, streams};
+use crate::{project, server, stdio};
 
-/// A file of the largest size, with room for JSON's escapes.
+/// The name of the server's executable, which is installed beside `skilljail`.
+pub const PROGRAM: &str = "file-tools";
+
+/// The longest MCP message: a file of the largest size, with room for JSON's escapes.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub fn main() -> ExitCode {
@@ -23,14 +26,14 @@ fn serve() -> Result<()> {
     let project =
         project::Project::open(root.context("start this with `skilljail mcp --skill SKILL`")?)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-    let (input, start_reading) = streams::Input::prepare()?;
-    // Elsewhere the jail's own rules are all that there is: one program, and no host.
+    let (input, start_reading) = stdio::Input::prepare()?;
+    // Other systems have no seccomp, and rely on the jail's policy: one program, and no network.
     #[cfg(target_os = "linux")]
-    crate::filter::confine()?;
+    crate::seccomp::confine()?;
     start_reading();
 
-    let transport = AsyncRwTransport::new_server(input, streams::Output)
-        .with_max_line_length(MAX_MESSAGE_BYTES);
+    let transport =
+        AsyncRwTransport::new_server(input, stdio::Output).with_max_line_length(MAX_MESSAGE_BYTES);
     runtime.block_on(async {
         match server::Server::new(project).serve(transport).await {
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),

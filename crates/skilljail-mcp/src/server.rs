@@ -1,4 +1,4 @@
-//! The tools as MCP offers them.
+//! The MCP handler, which lists the tools and dispatches their calls.
 
 use std::sync::Mutex;
 
@@ -12,24 +12,24 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::text::printable;
 
 use crate::project::Project;
 use crate::tools;
 
-type Call = Box<dyn Fn(&mut Project, JsonObject) -> Result<String> + Send + Sync>;
+type ToolFn = Box<dyn Fn(&mut Project, JsonObject) -> Result<String> + Send + Sync>;
 
 pub struct Server {
     project: Mutex<Project>,
-    tools: [(Tool, Call); 6],
+    tools: [(Tool, ToolFn); 6],
 }
 
 fn tool<A: DeserializeOwned + JsonSchema + 'static>(
     name: &'static str,
     run: fn(&mut Project, A) -> Result<String>,
     description: &'static str,
-) -> (Tool, Call) {
+) -> (Tool, ToolFn) {
     let schema = schemars::schema_for!(A).as_object().cloned().unwrap_or_default();
     let mut tool = Tool::new(name, description, schema);
     tool.annotations =
@@ -90,7 +90,8 @@ impl ServerHandler for Server {
         ))
     }
 
-    /// A refusal is a result, so that the model reads it.
+    /// A refusal is returned as a tool result and not as a protocol error, so that the model reads
+    /// it.
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -100,7 +101,7 @@ impl ServerHandler for Server {
             let problem = format!("no tool is called `{}`", printable(&request.name));
             return Err(ErrorData::invalid_params(problem, None));
         };
-        let mut project = held(&self.project);
+        let mut project = lock_ignoring_poison(&self.project);
         Ok(match call(&mut project, request.arguments.unwrap_or_default()) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),

@@ -1,11 +1,11 @@
-//! The six tools. A field's comment is its description for the client.
+//! The six tools. The argument types become JSON schemas, so the MCP client sees their names and
+//! their fields' comments.
 
 use std::fmt::Write as _;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt};
 
-use crate::{MAX_FILE_BYTES, Question};
 use anyhow::{Context, Result, anyhow, ensure};
 use regex_lite::RegexBuilder;
 use rustix::fs::OFlags;
@@ -16,7 +16,8 @@ use skilljail_core::policy::Access;
 use skilljail_core::text::printable;
 
 use crate::project::Project;
-use crate::walk::{Found, MAX_DEPTH, walk};
+use crate::protocol::{MAX_FILE_BYTES, Question};
+use crate::walk::{MAX_DEPTH, WalkEntry, walk};
 
 const MAX_LISTED: usize = 2000;
 const MAX_MATCHES: usize = 200;
@@ -71,7 +72,7 @@ pub struct Tree {
     depth: Option<usize>,
 }
 
-fn kind(metadata: &Metadata) -> &'static str {
+fn type_name(metadata: &Metadata) -> &'static str {
     match metadata.file_type() {
         it if it.is_file() => "file",
         it if it.is_dir() => "directory",
@@ -82,19 +83,22 @@ fn kind(metadata: &Metadata) -> &'static str {
 
 fn begin_reading(
     project: &mut Project,
-    written: &str,
+    requested: &str,
     bytes: fn(u64) -> u64,
 ) -> Result<(CanonicalPath, Metadata)> {
-    let (path, found) = project.admit(Access::Read, written, bytes)?;
-    let found = found.with_context(|| format!("cannot read {}", project.show(&path)))?;
+    let (path, metadata) = project.request_access(Access::Read, requested, bytes)?;
+    let metadata = metadata.with_context(|| format!("cannot read {}", project.show(&path)))?;
     project.ask(&Question::Opened)?;
-    Ok((path, found))
+    Ok((path, metadata))
 }
 
-fn text_of(project: &Project, path: &CanonicalPath, found: &Metadata) -> Result<String> {
-    ensure!(found.is_file(), "it is not a regular file");
+fn read_text(project: &Project, path: &CanonicalPath, metadata: &Metadata) -> Result<String> {
+    ensure!(metadata.is_file(), "it is not a regular file");
     let mut bytes = Vec::new();
-    project.open_plainly(path, OFlags::RDONLY)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    project
+        .open_nofollow(path, OFlags::RDONLY)?
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is past the limit of 10 MiB");
     String::from_utf8(bytes)
         .ok()
@@ -106,21 +110,21 @@ pub fn read_file(
     project: &mut Project,
     Reading { path, offset, limit }: Reading,
 ) -> Result<String> {
-    let (path, found) = begin_reading(project, &path, |size| size)?;
-    let text = text_of(project, &path, &found)
+    let (path, metadata) = begin_reading(project, &path, |size| size)?;
+    let text = read_text(project, &path, &metadata)
         .with_context(|| format!("cannot read {}", project.show(&path)))?;
     let lines = text.split_inclusive('\n').skip(offset.unwrap_or(1).saturating_sub(1));
     Ok(lines.take(limit.unwrap_or(usize::MAX)).collect())
 }
 
-/// In place, because a skill may be granted one file and no other name beside it.
+/// Writes in place, not by renaming a temp file, because a skill may be granted only this one name.
 pub fn write_file(project: &mut Project, Writing { path, content }: Writing) -> Result<String> {
     let bytes = content.len() as u64;
-    let (path, found) = project.admit(Access::Write, &path, |_| bytes)?;
+    let (path, metadata) = project.request_access(Access::Write, &path, |_| bytes)?;
     let shown = project.show(&path);
     let mut write = || {
-        ensure!(found.as_ref().map_or(true, Metadata::is_file), "it is not a regular file");
-        let file = project.open_plainly(&path, OFlags::WRONLY | OFlags::CREATE)?;
+        ensure!(metadata.as_ref().map_or(true, Metadata::is_file), "it is not a regular file");
+        let file = project.open_nofollow(&path, OFlags::WRONLY | OFlags::CREATE)?;
         project.ask(&Question::Opened)?;
         anyhow::Ok(overwrite(&file, content.as_bytes())?)
     };
@@ -128,7 +132,7 @@ pub fn write_file(project: &mut Project, Writing { path, content }: Writing) -> 
     Ok(format!("Wrote {bytes} bytes to {shown}"))
 }
 
-/// The part that needs new room goes first, so that a full disk leaves the old text whole.
+/// The part that extends the file is written first, so that a full disk leaves the old text whole.
 fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
     let kept = file.metadata()?.len().min(content.len() as u64);
     let (start, rest) = content.split_at(kept as usize);
@@ -138,17 +142,17 @@ fn overwrite(file: &File, content: &[u8]) -> io::Result<()> {
 }
 
 pub fn get_file_info(project: &mut Project, Place { path }: Place) -> Result<String> {
-    let (path, found) = begin_reading(project, &path, |_| 0)?;
-    // The formatter takes only the years from 1970 to 9999.
-    let is_ordinary = (0..253_402_300_800).contains(&found.mtime());
+    let (path, metadata) = begin_reading(project, &path, |_| 0)?;
+    // `humantime` formats only the years from 1970 to 9999.
+    let is_ordinary = (0..253_402_300_800).contains(&metadata.mtime());
     let modified =
-        found.modified().ok().filter(|_| is_ordinary).map(humantime::format_rfc3339_seconds);
+        metadata.modified().ok().filter(|_| is_ordinary).map(humantime::format_rfc3339_seconds);
     let info = serde_json::json!({
         "path": project.show(&path),
-        "type": kind(&found),
-        "size": found.len(),
+        "type": type_name(&metadata),
+        "size": metadata.len(),
         "modified": modified.map(|time| time.to_string()),
-        "permissions": format!("{:o}", found.mode() & 0o7777),
+        "permissions": format!("{:o}", metadata.mode() & 0o7777),
     });
     Ok(info.to_string())
 }
@@ -158,10 +162,10 @@ pub fn list_directory(project: &mut Project, Place { path }: Place) -> Result<St
 }
 
 pub fn directory_tree(project: &mut Project, Tree { path, depth }: Tree) -> Result<String> {
-    let (start, found) = begin_reading(project, &path, |_| 0)?;
-    ensure!(found.is_dir(), "cannot list {}: it is not a directory", project.show(&start));
+    let (start, metadata) = begin_reading(project, &path, |_| 0)?;
+    ensure!(metadata.is_dir(), "cannot list {}: it is not a directory", project.show(&start));
     let (mut text, mut count) = (String::new(), 0);
-    let list = |_: &Project, Found { path, metadata, depth }: &Found| {
+    let list = |_: &Project, WalkEntry { path, metadata, depth }: &WalkEntry| {
         let mark = if metadata.is_dir() {
             "/"
         } else if metadata.is_symlink() {
@@ -173,9 +177,9 @@ pub fn directory_tree(project: &mut Project, Tree { path, depth }: Tree) -> Resu
         count += 1;
         count <= MAX_LISTED && writeln!(text, "{}{name}{mark}", "  ".repeat(*depth)).is_ok()
     };
-    let is_whole = walk(project, &start, depth.unwrap_or(MAX_DEPTH).min(MAX_DEPTH), list)
+    let is_complete = walk(project, &start, depth.unwrap_or(MAX_DEPTH).min(MAX_DEPTH), list)
         .with_context(|| format!("cannot list {}", project.show(&start)))?;
-    Ok(ended(text, is_whole, "(empty)"))
+    Ok(finish_listing(text, is_complete, "(empty)"))
 }
 
 pub fn search_files(project: &mut Project, Search { pattern, path }: Search) -> Result<String> {
@@ -189,9 +193,9 @@ pub fn search_files(project: &mut Project, Search { pattern, path }: Search) -> 
         pattern.map_err(|error| anyhow!("the pattern is no regular expression: {error}"))?;
     let (start, metadata) = begin_reading(project, &path, |_| 0)?;
     let (mut text, mut count) = (String::new(), 0);
-    let mut search = |project: &Project, Found { path, metadata, .. }: &Found| {
+    let mut search = |project: &Project, WalkEntry { path, metadata, .. }: &WalkEntry| {
         let content = Some(metadata).filter(|it| it.len() <= MAX_FILE_BYTES);
-        let content = content.and_then(|it| text_of(project, path, it).ok()).unwrap_or_default();
+        let content = content.and_then(|it| read_text(project, path, it).ok()).unwrap_or_default();
         let mut matches = (1..).zip(content.lines()).filter(|(_, line)| pattern.is_match(line));
         matches.all(|(number, line): (usize, _)| {
             count += 1;
@@ -200,15 +204,15 @@ pub fn search_files(project: &mut Project, Search { pattern, path }: Search) -> 
                     .is_ok()
         })
     };
-    let is_whole = match metadata.is_dir() {
+    let is_complete = match metadata.is_dir() {
         true => walk(project, &start, MAX_DEPTH, search)?,
-        false => search(project, &Found { path: start, metadata, depth: 0 }),
+        false => search(project, &WalkEntry { path: start, metadata, depth: 0 }),
     };
-    Ok(ended(text, is_whole, "(no match)"))
+    Ok(finish_listing(text, is_complete, "(no match)"))
 }
 
-fn ended(text: String, is_whole: bool, if_empty: &str) -> String {
-    match is_whole {
+fn finish_listing(text: String, is_complete: bool, if_empty: &str) -> String {
+    match is_complete {
         false => text + INCOMPLETE,
         true if text.is_empty() => if_empty.into(),
         true => text,

@@ -13,7 +13,7 @@ use std::io;
 use std::sync::Mutex;
 
 use skilljail_core::denial::Denial;
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 
 use crate::failure::Failure;
 use crate::target::Target;
@@ -22,7 +22,8 @@ use crate::target::Target;
 const MAX_METHOD_LENGTH: usize = 20;
 
 /// Where the proxy's records go. Both methods run on the proxy's only thread, so all traffic waits
-/// for them. An error from either stops the request, and is shown to the user but not to the client.
+/// for them. An error from either stops the request, and is shown to the user but not to the
+/// client.
 pub trait AuditSink: Send + Sync {
     /// Fails if a record could not be written at this moment.
     fn check_writable(&self) -> io::Result<()>;
@@ -74,7 +75,7 @@ impl Auditor {
     /// Fails unless the log can be expected to take the next record.
     pub fn check_writable(&self) -> Result<(), Failure> {
         // The sink's check can miss a fault, so after a failed write only a real write is proof.
-        let unwritten = held(&self.unwritten).take();
+        let unwritten = lock_ignoring_poison(&self.unwritten).take();
         unwritten.map_or(Ok(()), |record| self.write(record))?;
         self.sink.check_writable().map_err(Failure::Unaudited)
     }
@@ -108,7 +109,7 @@ impl Auditor {
         // The user is given the denial once, so a retry leaves it out.
         let retry = RequestRecord { denial: None, ..record.clone() };
         let written = self.sink.record(record);
-        *held(&self.unwritten) = written.is_err().then_some(retry);
+        *lock_ignoring_poison(&self.unwritten) = written.is_err().then_some(retry);
         written
             .inspect_err(|error| log::debug!("cannot write the audit log: {error}"))
             .map_err(Failure::Unaudited)

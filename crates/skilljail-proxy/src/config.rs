@@ -25,7 +25,8 @@ pub struct ProxyConfig {
 }
 
 impl ProxyConfig {
-    /// Uses the system's network and the default limits, with no upstream proxy, token or inspection.
+    /// Uses the system's network and the default limits, with no upstream proxy, token or
+    /// inspection.
     pub fn new(policy: NetPolicy, audit: impl AuditSink + 'static) -> ProxyConfig {
         ProxyConfig {
             policy,

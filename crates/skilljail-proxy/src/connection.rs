@@ -1,4 +1,5 @@
-//! Serves one connection from the jail: as an HTTP proxy, or as a port forwarded to one destination.
+//! Serves one connection from the jail: as an HTTP proxy, or as a port forwarded to one
+//! destination.
 
 use std::net::IpAddr;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use skilljail_core::net::{Claim, Host, NetPolicy};
+use skilljail_core::net::{AssertedHost, Host, NetPolicy};
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::audit::Auditor;
@@ -50,7 +50,8 @@ impl ProxyContext {
         all.filter(|credential| credential.secret.is_for(&target.host, target.port)).collect()
     }
 
-    /// Whether the proxy must parse every request to `target`: it has method or path rules, or a secret.
+    /// Whether the proxy must parse every request to `target`: it has method or path rules, or a
+    /// secret.
     pub fn inspects(&self, target: &Target) -> bool {
         self.policy.narrows(&target.host, target.port) || !self.credentials_for(target).is_empty()
     }
@@ -61,7 +62,7 @@ impl ProxyContext {
     pub fn check_asserted_host(
         &self,
         target: &Target,
-        source: Claim,
+        source: AssertedHost,
         asserted: Option<Host>,
     ) -> Result<Host, Failure> {
         // The policy lets an IP address be called by any allowed name. That must not deliver the
@@ -69,7 +70,7 @@ impl ProxyContext {
         let credentials = self.credentials_for(target);
         let asserted = asserted
             .filter(|host| credentials.iter().all(|it| it.secret.is_for(host, target.port)));
-        self.policy.check_claim(&target.host, target.port, source, asserted.as_ref())?;
+        self.policy.check_asserted_host(&target.host, target.port, source, asserted.as_ref())?;
         Ok(asserted.unwrap_or_else(|| target.host.clone()))
     }
 }

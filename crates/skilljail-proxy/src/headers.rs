@@ -44,7 +44,8 @@ pub(crate) fn strip_hop_by_hop(headers: &mut HeaderMap) {
     headers.remove(BLOCKED);
 }
 
-/// Removes the headers that could make a server act on another request than the one that was checked.
+/// Removes the headers that could make a server act on another request than the one that was
+/// checked.
 pub(crate) fn strip_overrides(headers: &mut HeaderMap) {
     // CGI, WSGI and Rack treat `_` and `-` in a header's name alike.
     let is_override = |name: &&HeaderName| OVERRIDES.contains(&&*name.as_str().replace('_', "-"));
@@ -62,7 +63,8 @@ pub(crate) fn restore_upgrade(headers: &mut HeaderMap, protocol: Option<HeaderVa
     }
 }
 
-/// `user:password` as the value of an authorization header. It is marked sensitive, which keeps it out of `Debug`.
+/// `user:password` as the value of an authorization header. It is marked sensitive, which keeps it
+/// out of `Debug`.
 pub(crate) fn encode_basic(pair: &[u8]) -> HeaderValue {
     let mut value = HeaderValue::try_from(format!("Basic {}", BASE64_STANDARD.encode(pair)))
         .expect("base64 is valid in a header");

@@ -23,7 +23,8 @@ pub(crate) async fn serve<F>(
 where
     F: Future<Output = Option<BoxedResponse>> + Send + 'static,
 {
-    // Each handler is a task of its own, so that a client cannot cancel its audit record by hanging up.
+    // Each handler is a task of its own, so that a client cannot cancel its audit record by hanging
+    // up.
     let service = service_fn(move |request| {
         let task = tokio::spawn(handler(request));
         async { task.await.ok().flatten().ok_or("there is no reply") }

@@ -1,4 +1,5 @@
-//! The proxy's entry point: accepts the jail's connections on every inbound, up to one shared limit.
+//! The proxy's entry point: accepts the jail's connections on every inbound, up to one shared
+//! limit.
 
 use std::io;
 use std::sync::Arc;
@@ -50,8 +51,8 @@ impl Handover {
         (Self(sender), Inbound::Handed(Handed(receiver)))
     }
 
-    /// Forwards `stream` to `to`, or serves it as an HTTP proxy client if that is `None`. The stream
-    /// is closed if the backlog is full.
+    /// Forwards `stream` to `to`, or serves it as an HTTP proxy client if that is `None`. The
+    /// stream is closed if the backlog is full.
     pub fn hand(&self, stream: std::net::TcpStream, to: Option<(Host, u16)>) {
         let _ = self.0.try_send((stream, to.map(|(host, port)| Target { host, port })));
     }

@@ -3,7 +3,7 @@
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, HOST, HeaderMap, HeaderValue, TRANSFER_ENCODING, UPGRADE};
 use hyper::{Method, Request, Response, StatusCode, Version};
-use skilljail_core::net::{Claim, Host, RequestPath, WEBSOCKET};
+use skilljail_core::net::{AssertedHost, Host, RequestPath, WEBSOCKET};
 
 use crate::body::{BoxedResponse, boxed};
 use crate::context::ProxyContext;
@@ -113,7 +113,7 @@ fn check_virtual_host(
             .ok()
             .filter(|(_, port)| port.is_none_or(|port| port == target.port))
             .map(|(host, _)| host);
-        virtual_host = proxy.check_asserted_host(target, Claim::HostHeader, asserted)?;
+        virtual_host = proxy.check_asserted_host(target, AssertedHost::HostHeader, asserted)?;
     }
     Ok(virtual_host)
 }

@@ -1,4 +1,5 @@
-//! Identifies the protocol in a tunnel from the client's first bytes, before any of them is sent on.
+//! Identifies the protocol in a tunnel from the client's first bytes, before any of them is sent
+//! on.
 //!
 //! The fuzz target includes this file by path, so from this crate it may use only `limits`.
 
@@ -98,8 +99,8 @@ pub(crate) async fn classify(
     }
 }
 
-/// Returns `None` while the ClientHello is incomplete. One that does not parse is refused, since the
-/// server might find an unchecked SNI in it.
+/// Returns `None` while the ClientHello is incomplete. One that does not parse is refused, since
+/// the server might find an unchecked SNI in it.
 fn classify_tls(hello: &mut Acceptor, mut unread: &[u8]) -> Result<Option<Protocol>, SniffError> {
     let invalid = || SniffError::InvalidClientHello;
     while !unread.is_empty() {

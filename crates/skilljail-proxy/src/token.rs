@@ -1,4 +1,5 @@
-//! Proxy authentication with a lockout, for backends whose proxy port other local programs can reach.
+//! Proxy authentication with a lockout, for backends whose proxy port other local programs can
+//! reach.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use hyper::header::HeaderValue;
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 use subtle::ConstantTimeEq;
 
 use crate::headers::decode_basic;
@@ -62,7 +63,7 @@ impl Token {
         from: Option<IpAddr>,
         now: Instant,
     ) -> Result<(), Rejection> {
-        let mut failures = held(&self.failures);
+        let mut failures = lock_ignoring_poison(&self.failures);
         let Failures { by_address, all } = &mut *failures;
         // A lockout refuses the right token too, or guessing could simply go on.
         let is_locked =

@@ -15,7 +15,7 @@ use hyper::body::Incoming;
 use hyper::client::conn::http1::SendRequest;
 use hyper::{Method, Request, StatusCode};
 use hyper_util::rt::TokioIo;
-use skilljail_core::net::{Claim, Host};
+use skilljail_core::net::{AssertedHost, Host};
 use tokio::io::{AsyncWriteExt, copy_bidirectional_with_sizes};
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -88,7 +88,7 @@ async fn try_relay(
         Protocol::Http => return http_tunnel(Transport::PlainTunnel, server).serve(client).await,
         Protocol::Tls { server_name } => {
             let check_sni = |name: String| {
-                proxy.check_asserted_host(target, Claim::ServerName, name.parse().ok())
+                proxy.check_asserted_host(target, AssertedHost::ServerName, name.parse().ok())
             };
             let virtual_host = match server_name.map_or(Ok(target.host.clone()), check_sni) {
                 Ok(virtual_host) => virtual_host,

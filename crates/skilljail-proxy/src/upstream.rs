@@ -20,7 +20,8 @@ pub struct Upstream {
     no_proxy: NoProxy,
 }
 
-/// A proxy environment variable that is not a URL. The value is left out, as it may hold a password.
+/// A proxy environment variable that is not a URL. The value is left out, as it may hold a
+/// password.
 #[derive(Debug, thiserror::Error)]
 #[error("{variable} is not a proxy URL of the form http://[user:password@]host:port: {problem}")]
 pub struct UpstreamError {
@@ -47,7 +48,8 @@ pub(crate) struct NextHop {
     pub authorization: Option<HeaderValue>,
 }
 
-/// How an upstream proxy would carry a request, which decides the environment variable that applies.
+/// How an upstream proxy would carry a request, which decides the environment variable that
+/// applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProxyMode {
     /// A request with an absolute URI: `HTTP_PROXY`.
@@ -57,8 +59,8 @@ pub(crate) enum ProxyMode {
 }
 
 impl Upstream {
-    /// Reads the proxy environment variables through `get`. As in curl, lower case wins, and a scheme's own
-    /// variable comes before `ALL_PROXY`. An empty value counts as unset.
+    /// Reads the proxy environment variables through `get`. As in curl, lower case wins, and a
+    /// scheme's own variable comes before `ALL_PROXY`. An empty value counts as unset.
     pub fn from_env(get: impl Fn(&str) -> Option<String>) -> Result<Upstream, UpstreamError> {
         let first_set = |variables: &[&'static str]| {
             variables.iter().find_map(|&variable| {

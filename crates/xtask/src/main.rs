@@ -1,15 +1,16 @@
-//! `cargo xtask`: the project's own chores. Nothing here is shipped.
+//! `cargo xtask`: packages SkillJail for release. Nothing here is shipped.
 
 #![forbid(unsafe_code)]
 
 mod cross;
 mod package;
+mod process;
 mod target;
 
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 
 use target::Target;
@@ -44,12 +45,12 @@ fn main() -> ExitCode {
 
 fn dist(targets: &[Target], prebuilt: Option<PathBuf>, out: Option<PathBuf>) -> Result<()> {
     let cwd = std::env::current_dir()?;
-    let checkout = cwd.ancestors().find(|folder| folder.join("hooks/launch").exists());
+    let checkout = cwd.ancestors().find(|directory| directory.join("hooks/launch").exists());
     let checkout = checkout.context("run this in a checkout of SkillJail")?;
     package::check_version(checkout)?;
 
-    let builds = if let Some(folder) = prebuilt {
-        vec![(Target::host().context("there is no package for this platform")?, folder)]
+    let builds = if let Some(directory) = prebuilt {
+        vec![(Target::host().context("there is no package for this platform")?, directory)]
     } else {
         let tools = cross::Tools::install(checkout)?;
         let all = Target::value_variants().iter().copied();
@@ -58,15 +59,8 @@ fn dist(targets: &[Target], prebuilt: Option<PathBuf>, out: Option<PathBuf>) -> 
             .collect::<Result<_>>()?
     };
     let out = out.map_or_else(|| checkout.join("target/dist"), |out| cwd.join(out));
-    for made in package::write(checkout, &builds, &out)? {
-        println!("{}", made.display());
+    for artifact in package::write(checkout, &builds, &out)? {
+        println!("{}", artifact.display());
     }
-    Ok(())
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let name = command.get_program().display().to_string();
-    let status = command.status().with_context(|| format!("cannot start {name}; install it"))?;
-    ensure!(status.success(), "{name} failed ({status})");
     Ok(())
 }

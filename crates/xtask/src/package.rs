@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use skilljail_core::input::{consult_json, entries};
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
+use skilljail_core::input::{list_dir, read_optional_json};
 use skilljail_core::skill::sha256;
 
-use crate::run;
+use crate::process::run;
 use crate::target::Target;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -22,7 +22,7 @@ const SHIPPED: [&str; 7] =
 
 /// Claude Code upgrades a plugin only when the version in its manifest changes.
 pub fn check_version(checkout: &Path) -> Result<()> {
-    let found = &consult_json(checkout.join(".claude-plugin/plugin.json"))["version"];
+    let found = &read_optional_json(checkout.join(".claude-plugin/plugin.json"))["version"];
     ensure!(
         found == VERSION,
         ".claude-plugin/plugin.json has version {found} and Cargo.toml has \"{VERSION}\"; make them the same"
@@ -30,7 +30,8 @@ pub fn check_version(checkout: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Returns what it made in `out`. A package that is there stays until the new one is whole.
+/// Returns the paths that it created in `out`. An existing package stays until the new one is
+/// complete.
 pub fn write(checkout: &Path, builds: &[(Target, PathBuf)], out: &Path) -> Result<Vec<PathBuf>> {
     let old = out.join(TREE);
     ensure!(
@@ -39,15 +40,15 @@ pub fn write(checkout: &Path, builds: &[(Target, PathBuf)], out: &Path) -> Resul
         old.display()
     );
     fs::create_dir_all(out).with_context(|| format!("cannot make {}", out.display()))?;
-    let draft = tempfile::tempdir_in(out)?;
-    let mut tree = Tree { root: draft.path().join(TREE), sums: String::new() };
+    let staging = tempfile::tempdir_in(out)?;
+    let mut tree = PackageTree { root: staging.path().join(TREE), sums: String::new() };
     let readme = Some("README.md").filter(|name| checkout.join(name).exists());
     for name in SHIPPED.into_iter().chain(readme) {
         tree.copy(checkout, &checkout.join(name))?;
     }
-    for (target, folder) in builds {
+    for (target, directory) in builds {
         for name in BINARIES {
-            let (file, triple) = (folder.join(name), target.triple);
+            let (file, triple) = (directory.join(name), target.triple);
             let bytes = read(&file)?;
             ensure!(target.can_run(&bytes), "{} is not a program for {triple}", file.display());
             tree.add(Path::new(&format!("hooks/{triple}/{name}")), &bytes, true)?;
@@ -56,29 +57,29 @@ pub fn write(checkout: &Path, builds: &[(Target, PathBuf)], out: &Path) -> Resul
     fs::write(tree.root.join("SHA256SUMS"), &tree.sums)?;
 
     let zip = format!("{TREE}-{VERSION}.zip");
-    let (zip_file, zip_sum) = (draft.path().join(&zip), format!("{zip}.sha256"));
+    let (zip_file, zip_sum) = (staging.path().join(&zip), format!("{zip}.sha256"));
     run(Command::new("zip").args(["-qrX"]).arg(&zip_file).arg(".").current_dir(&tree.root))?;
-    fs::write(draft.path().join(&zip_sum), sum_line(&read(&zip_file)?, Path::new(&zip)))?;
+    fs::write(staging.path().join(&zip_sum), sum_line(&read(&zip_file)?, Path::new(&zip)))?;
 
     if old.exists() {
         fs::remove_dir_all(old)?;
     }
-    let place = |name: &str| {
-        fs::rename(draft.path().join(name), out.join(name))?;
+    let move_to_out = |name: &str| {
+        fs::rename(staging.path().join(name), out.join(name))?;
         Ok(out.join(name))
     };
-    [TREE, &zip, &zip_sum].into_iter().map(place).collect()
+    [TREE, &zip, &zip_sum].into_iter().map(move_to_out).collect()
 }
 
-struct Tree {
+struct PackageTree {
     root: PathBuf,
     sums: String,
 }
 
-impl Tree {
+impl PackageTree {
     fn copy(&mut self, checkout: &Path, path: &Path) -> Result<()> {
         if path.is_dir() {
-            return entries(path).iter().try_for_each(|entry| self.copy(checkout, entry));
+            return list_dir(path).iter().try_for_each(|entry| self.copy(checkout, entry));
         }
         let bytes = read(path)?;
         let is_program = path.metadata()?.permissions().mode() & 0o100 != 0;
@@ -99,7 +100,7 @@ fn read(file: &Path) -> Result<Vec<u8>> {
     fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }
 
-/// As `sha256sum --check` reads it.
+/// A line in the format of `sha256sum --check`.
 fn sum_line(bytes: &[u8], name: &Path) -> String {
     format!("{}  {}\n", sha256(bytes), name.display())
 }

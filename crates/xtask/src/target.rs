@@ -5,22 +5,22 @@ use std::env::consts::{ARCH, OS};
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
-/// That of CentOS 7, and the oldest that Rust supports.
+/// The glibc of CentOS 7, and the oldest that Rust supports.
 const OLDEST_GLIBC: &str = "2.17";
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Target {
     pub triple: &'static str,
     os: &'static str,
-    /// The processor's number in the header of an executable.
-    processor: &'static [u8],
+    /// ELF's `e_machine` or Mach-O's `cputype`, as the bytes in an executable's header.
+    machine: &'static [u8],
 }
 
 const TARGETS: [Target; 4] = [
-    Target { triple: "x86_64-unknown-linux-gnu", os: "linux", processor: &[0x3e, 0] },
-    Target { triple: "aarch64-unknown-linux-gnu", os: "linux", processor: &[0xb7, 0] },
-    Target { triple: "x86_64-apple-darwin", os: "macos", processor: &[7, 0, 0, 1] },
-    Target { triple: "aarch64-apple-darwin", os: "macos", processor: &[12, 0, 0, 1] },
+    Target { triple: "x86_64-unknown-linux-gnu", os: "linux", machine: &[0x3e, 0] },
+    Target { triple: "aarch64-unknown-linux-gnu", os: "linux", machine: &[0xb7, 0] },
+    Target { triple: "x86_64-apple-darwin", os: "macos", machine: &[7, 0, 0, 1] },
+    Target { triple: "aarch64-apple-darwin", os: "macos", machine: &[12, 0, 0, 1] },
 ];
 
 impl Target {
@@ -28,7 +28,7 @@ impl Target {
         TARGETS.into_iter().find(|target| target.os == OS && target.triple.starts_with(ARCH))
     }
 
-    /// As cargo-zigbuild takes it.
+    /// The target as cargo-zigbuild takes it, with the glibc version after a Linux triple.
     pub fn with_libc(self) -> String {
         match self.os {
             "linux" => format!("{}.{OLDEST_GLIBC}", self.triple),
@@ -41,7 +41,7 @@ impl Target {
         let (magic, offset) =
             if self.os == "linux" { (b"\x7fELF", 18) } else { (b"\xcf\xfa\xed\xfe", 4) };
         file.starts_with(magic)
-            && file.get(offset..).is_some_and(|rest| rest.starts_with(self.processor))
+            && file.get(offset..).is_some_and(|rest| rest.starts_with(self.machine))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Writes a skill to a temporary folder, and reads its draft as short lines.
+//! Writes a skill to a temporary directory, and reads its draft as short lines.
 
 use std::fs;
 use std::path::Path;
@@ -8,14 +8,14 @@ use skilljail_core::skill::Skill;
 use skilljail_infer::{Draft, Options, infer};
 use tempfile::TempDir;
 
-pub fn folder(files: &[(&str, &str)]) -> TempDir {
-    let folder = tempfile::tempdir().unwrap();
+pub fn directory(files: &[(&str, &str)]) -> TempDir {
+    let directory = tempfile::tempdir().unwrap();
     for (name, text) in [("SKILL.md", "# A skill\n")].iter().chain(files) {
-        let path = folder.path().join(name);
+        let path = directory.path().join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    folder
+    directory
 }
 
 pub fn skill(root: &Path) -> Skill {
@@ -33,10 +33,10 @@ pub fn draft_at(root: &Path) -> Draft {
 }
 
 pub fn draft(files: &[(&str, &str)]) -> Draft {
-    draft_at(folder(files).path())
+    draft_at(directory(files).path())
 }
 
-/// Every rule as `kind value`, but for the `read $SKILL` that all drafts have.
+/// Every rule as `kind value`, except the `read $SKILL` that all drafts have.
 pub fn listed(draft: &Draft) -> String {
     let lines = draft.rules.iter().map(|rule| format!("{} {}", rule.grant.kind, rule.grant.value));
     // Presets have tests of their own.

@@ -5,11 +5,11 @@ use std::os::unix::fs::symlink;
 
 use skilljail_infer::{Options, infer};
 
-use crate::fixture::{draft, draft_at, folder, listed, skill, skips};
+use crate::fixture::{directory, draft, draft_at, listed, skill, skips};
 
 #[test]
-fn links_out_of_the_skill_are_not_followed() {
-    let outside = folder(&[("SKILL.md", "```sh\nuname\n```"), ("a.sh", "date")]);
+fn symlinks_out_of_the_skill_are_not_followed() {
+    let outside = directory(&[("SKILL.md", "```sh\nuname\n```"), ("a.sh", "date")]);
     let inside = tempfile::tempdir().unwrap();
     for name in ["SKILL.md", "a.sh"] {
         symlink(outside.path().join(name), inside.path().join(name)).unwrap();
@@ -40,9 +40,9 @@ fn files_that_are_not_read_are_listed() {
 
 #[test]
 fn reading_stops_at_the_limit_on_files() {
-    let folder = folder(&[]);
-    (0..2001).for_each(|n| fs::write(folder.path().join(format!("{n:04}")), "").unwrap());
-    assert!(skips(&draft_at(folder.path()), "2000", "limit of 2000 files"));
+    let directory = directory(&[]);
+    (0..2001).for_each(|n| fs::write(directory.path().join(format!("{n:04}")), "").unwrap());
+    assert!(skips(&draft_at(directory.path()), "2000", "limit of 2000 files"));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn deep_nesting_is_cut_off_and_the_rest_is_still_read() {
 }
 
 #[test]
-fn code_that_would_upset_a_scanner_leaves_the_other_files_alone() {
+fn code_that_would_crash_a_scanner_is_skipped_and_other_files_are_read() {
     let stairs: String = (0..600).map(|n| format!("{}if a:\n", " ".repeat(n))).collect();
     for (name, text) in [
         ("a.py", stairs + &" ".repeat(600) + "'a'"),

@@ -6,6 +6,6 @@ mod fixture;
 mod flags;
 mod limits;
 mod manifest;
-mod pages;
+mod markdown;
 mod scripts;
 mod shell;

@@ -76,7 +76,7 @@ fn network_clients_name_their_hosts() {
 }
 
 #[test]
-fn only_variables_from_outside_are_asked_for() {
+fn only_variables_from_the_environment_are_proposed() {
     expect(
         "a.sh",
         &[

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::net::Secret;
 
 use super::encodings::Encodings;
@@ -70,7 +70,7 @@ impl Credential {
 
     fn fetch(&self) -> Result<(), SecretError> {
         // The mutex stays locked throughout, so that concurrent requests call the source once.
-        let mut last_failure = held(&self.last_failure);
+        let mut last_failure = lock_ignoring_poison(&self.last_failure);
         match &*last_failure {
             _ if self.value.get().is_some() => return Ok(()),
             Some((when, error)) if when.elapsed() < RETRY_DELAY => return Err(error.clone()),

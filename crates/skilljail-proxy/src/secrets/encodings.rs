@@ -1,5 +1,5 @@
-//! Searches for one secret in the encodings in which a server may echo it: as it is or in base64, and
-//! with any of its punctuation percent-encoded or escaped as in JSON.
+//! Searches for one secret in the encodings in which a server may echo it: as it is or in base64,
+//! and with any of its punctuation percent-encoded or escaped as in JSON.
 
 use std::ops::Range;
 
@@ -159,8 +159,8 @@ impl Encodings {
     /// How many bytes at the end of `data` could be the start of a secret.
     ///
     /// The bytes are not compared with the secret, which would be a side channel. If only a true
-    /// prefix were kept back, a jail that can make the server echo its guesses would learn the secret
-    /// a byte at a time from where the stream pauses.
+    /// prefix were kept back, a jail that can make the server echo its guesses would learn the
+    /// secret a byte at a time from where the stream pauses.
     pub fn undecided_suffix_len(&self, data: &[u8]) -> usize {
         let last = data.iter().rev().take(self.longest - 1);
         last.take_while(|&&byte| self.alphabet[usize::from(byte)]).count()

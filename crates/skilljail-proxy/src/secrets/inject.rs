@@ -6,7 +6,8 @@ use hyper::header::{HeaderMap, HeaderName, HeaderValue};
 
 use crate::headers::{decode_basic, encode_basic};
 
-/// The suffixes of authentication headers, such as `Authorization`, `X-Api-Key` and `Private-Token`.
+/// The suffixes of authentication headers, such as `Authorization`, `X-Api-Key` and
+/// `Private-Token`.
 const CREDENTIAL_SUFFIXES: [&str; 6] =
     ["authorization", "auth", "key", "token", "secret", "password"];
 /// Words in headers that have such a suffix but carry data: `Idempotency-Key`, `X-Amz-Meta-Key`.

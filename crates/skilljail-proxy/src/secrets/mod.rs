@@ -29,7 +29,8 @@ pub(crate) enum Audience {
     AnyoneOnPath,
 }
 
-/// Injects `credentials` into a request to one of their hosts, and returns the masker for its response.
+/// Injects `credentials` into a request to one of their hosts, and returns the masker for its
+/// response.
 ///
 /// The response is masked even if the request held no placeholder, since a server can echo a secret
 /// from an earlier request.

@@ -1,4 +1,5 @@
-//! Masks secrets in a response from one of their hosts: in its headers, and in its body as it streams.
+//! Masks secrets in a response from one of their hosts: in its headers, and in its body as it
+//! streams.
 
 use std::io::{self, Write};
 use std::pin::Pin;

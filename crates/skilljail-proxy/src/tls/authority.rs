@@ -12,7 +12,7 @@ use rcgen::{
 };
 use rustls::ServerConfig;
 use rustls::pki_types::PrivatePkcs8KeyDer;
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::net::Host;
 
 use super::provider::provider;
@@ -20,7 +20,8 @@ use super::provider::provider;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Long enough for a session that stays open over a weekend. The key is discarded with the jail.
 const LIFETIME_DAYS: u32 = 7;
-/// Bounds the cache of issued certificates. Under a wildcard rule, a jail can ask for any number of names.
+/// Bounds the cache of issued certificates. Under a wildcard rule, a jail can ask for any number of
+/// names.
 const MAX_CACHED_HOSTS: usize = 256;
 
 pub(crate) struct Authority {
@@ -51,7 +52,7 @@ impl Authority {
         &self,
         host: &Host,
     ) -> Result<Arc<ServerConfig>, Box<dyn Error + Send + Sync>> {
-        let mut configs = held(&self.configs);
+        let mut configs = lock_ignoring_poison(&self.configs);
         if let Some(config) = configs.get(host) {
             return Ok(Arc::clone(config));
         }

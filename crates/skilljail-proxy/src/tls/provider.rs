@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustls::crypto::{CryptoProvider, ring};
 
-/// The proxy decrypts and encrypts every byte on one thread, so it prefers the fastest cipher suite.
+/// The proxy decrypts and encrypts every byte on one thread, so it prefers the fastest cipher
+/// suite.
 pub(super) fn provider() -> Arc<CryptoProvider> {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the small build")]
     let mut provider = ring::default_provider();

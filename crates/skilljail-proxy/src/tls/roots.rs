@@ -11,7 +11,7 @@ use memchr::memmem;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
-use skilljail_core::input::{consult, entries};
+use skilljail_core::input::{list_dir, read_optional};
 
 use super::provider::provider;
 
@@ -41,11 +41,11 @@ impl Roots {
         let system = SYSTEM_BUNDLES.iter().map(Path::new).find(|bundle| bundle.exists());
         let mut files = Vec::new();
         for path in extra.iter().filter(|path| !system.is_some_and(|it| it.starts_with(path))) {
-            files.extend(if path.is_dir() { entries(path) } else { vec![path.clone()] });
+            files.extend(if path.is_dir() { list_dir(path) } else { vec![path.clone()] });
         }
         files.sort();
         files.dedup();
-        let text_of = |file: &Path| certificates_in(&consult(file).unwrap_or_default());
+        let text_of = |file: &Path| certificates_in(&read_optional(file).unwrap_or_default());
         Roots {
             system: system.map(text_of).unwrap_or_default(),
             extra: files.iter().map(|file| text_of(file)).collect(),
@@ -72,7 +72,8 @@ impl Roots {
     }
 }
 
-/// Keeps only the certificates of a PEM file, which can also hold a private key. The jail gets a copy.
+/// Keeps only the certificates of a PEM file, which can also hold a private key. The jail gets a
+/// copy.
 fn certificates_in(text: &str) -> String {
     let mut kept = String::with_capacity(text.len());
     for start in memmem::find_iter(text.as_bytes(), BEGIN) {

@@ -16,7 +16,8 @@ fn on_loopback() -> Setup<'static> {
     }
 }
 
-/// Sends a request with the placeholder. Returns the client, the server, and what the server received.
+/// Sends a request with the placeholder. Returns the client, the server, and what the server
+/// received.
 fn ask(proxy: &TestProxy, url: &str, more: &str) -> (Peer, Peer, String) {
     let mut client = proxy.client();
     client.send(&format!("GET {url} HTTP/1.0\nX-Api-Key: {}\n{more}\n", proxy.placeholder));

@@ -2,10 +2,10 @@
 
 use skilljail_infer::{Options, infer};
 
-use crate::fixture::{draft, expect, folder, listed, skill};
+use crate::fixture::{directory, draft, expect, listed, skill};
 
 #[test]
-fn fences_are_read_by_their_tag_or_by_their_looks() {
+fn a_fences_language_comes_from_its_tag_or_its_first_line() {
     expect(
         "SKILL.md",
         &[
@@ -30,7 +30,7 @@ fn inline_code_counts_when_it_is_plainly_a_command() {
 }
 
 #[test]
-fn a_pages_variables_are_blanks_unless_they_are_credentials() {
+fn variables_in_markdown_are_placeholders_unless_they_are_credentials() {
     expect(
         "SKILL.md",
         &[(
@@ -65,7 +65,7 @@ fn the_skills_own_files_are_not_the_workspaces() {
 }
 
 #[test]
-fn only_pages_that_are_referred_to_propose_rules() {
+fn only_referenced_markdown_files_propose_rules() {
     let draft = draft(&[
         ("SKILL.md", "See [one](one.md)."),
         ("one.md", "More is in `more/`."),
@@ -77,7 +77,7 @@ fn only_pages_that_are_referred_to_propose_rules() {
 }
 
 #[test]
-fn evidence_gives_the_line_within_the_page() {
+fn evidence_gives_the_line_within_the_markdown_file() {
     let page =
         "---\nname: a\n---\n\n1. Run:\n\n   ```sh\n   true\n   date\n   ```\n\nOr\n`date -u`.";
     let draft = draft(&[("SKILL.md", page)]);
@@ -87,14 +87,14 @@ fn evidence_gives_the_line_within_the_page() {
 
 #[test]
 fn minimal_drops_rules_seen_only_in_prose_and_keeps_their_flags() {
-    let folder = folder(&[("SKILL.md", "Run `cat ~/.netrc`.\n```sh\ndate\n```")]);
-    let draft = infer(&skill(folder.path()), Options { minimal: true }).unwrap();
+    let directory = directory(&[("SKILL.md", "Run `cat ~/.netrc`.\n```sh\ndate\n```")]);
+    let draft = infer(&skill(directory.path()), Options { minimal: true }).unwrap();
     assert_eq!((listed(&draft).as_str(), draft.flags.len()), ("exec date", 1));
 }
 
 #[test]
-fn a_command_is_its_one_file() {
-    let folder = folder(&[("go.md", "```sh\ndate\n```"), ("other.sh", "uname")]);
-    let draft = infer(&skill(&folder.path().join("go.md")), Options::default()).unwrap();
+fn a_slash_command_is_inferred_from_its_one_file() {
+    let directory = directory(&[("go.md", "```sh\ndate\n```"), ("other.sh", "uname")]);
+    let draft = infer(&skill(&directory.path().join("go.md")), Options::default()).unwrap();
     assert_eq!(listed(&draft), "exec date");
 }

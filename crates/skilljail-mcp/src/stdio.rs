@@ -1,4 +1,5 @@
-//! Standard input and output for the SDK. Tokio's own start threads, which the filter refuses.
+//! Asynchronous standard input and output for the MCP SDK. Tokio's own start threads on demand,
+//! which the seccomp filter forbids.
 
 use std::io::{self, Read, Write};
 use std::pin::Pin;
@@ -16,20 +17,21 @@ pub struct Input {
 }
 
 impl Input {
-    /// Returns once the reading thread is set up. It reads nothing until the closure is called.
+    /// Starts the reading thread, and returns once it needs no more setup syscalls. It reads
+    /// nothing until the returned closure is called, so the caller can apply the filter in between.
     pub fn prepare() -> io::Result<(Self, impl FnOnce())> {
-        let ((sender, chunks), meeting) = (mpsc::channel(1), Arc::new(Barrier::new(2)));
-        let theirs = Arc::clone(&meeting);
+        let ((sender, chunks), barrier) = (mpsc::channel(1), Arc::new(Barrier::new(2)));
+        let thread_barrier = Arc::clone(&barrier);
         std::thread::Builder::new().spawn(move || {
             let (mut input, mut chunk) = (io::stdin().lock(), vec![0; CHUNK_BYTES]);
-            theirs.wait();
-            theirs.wait();
+            thread_barrier.wait();
+            thread_barrier.wait();
             while let Ok(count @ 1..) = input.read(&mut chunk)
                 && sender.blocking_send(chunk[..count].to_vec()).is_ok()
             {}
         })?;
-        meeting.wait();
-        Ok((Self { chunks, current: io::Cursor::default() }, move || _ = meeting.wait()))
+        barrier.wait();
+        Ok((Self { chunks, current: io::Cursor::default() }, move || _ = barrier.wait()))
     }
 }
 
@@ -47,7 +49,7 @@ impl AsyncRead for Input {
     }
 }
 
-/// It blocks, so a client that does not read its answers is served no further.
+/// Writes block, which gives backpressure: a client that does not read its responses is not served.
 pub struct Output;
 
 impl AsyncWrite for Output {

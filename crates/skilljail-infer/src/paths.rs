@@ -1,15 +1,16 @@
-//! Turns a path as a skill spells it into a path as a manifest spells it.
+//! Turns a path in a skill's text into a path in a manifest, which starts with an anchor: `/`, `~`,
+//! or a variable such as `$WORKSPACE`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use skilljail_core::classes::{Class, REGISTRY};
-use skilljail_core::git::layout::{self, Role};
+use skilljail_core::git::layout;
 use skilljail_core::manifest::{Grant, GrantKind};
-use skilljail_core::path::Spelling;
-use skilljail_core::policy::system::{DATA_FOLDERS, PROGRAM_FOLDERS};
+use skilljail_core::path::FoldedPath;
+use skilljail_core::policy::system::{DATA_DIRS, PROGRAM_DIRS};
 
-use crate::sources::Sources;
-use crate::syntax::Language;
+use crate::language::Language;
 use crate::value::UNKNOWN;
 
 pub const SKILL: &str = "$SKILL";
@@ -17,15 +18,17 @@ pub const PLUGIN: &str = "$PLUGIN";
 pub const WORKSPACE: &str = "$WORKSPACE";
 pub const TMP: &str = "$TMP";
 pub const DATA: &str = "$DATA";
-const LOCAL: [&str; 5] = [SKILL, PLUGIN, WORKSPACE, TMP, DATA];
+/// The anchors that the `workspace` preset covers.
+const LOCAL_ANCHORS: [&str; 5] = [SKILL, PLUGIN, WORKSPACE, TMP, DATA];
 
-/// Any other absolute path is a URL's path, a slash command or `/path/to/file`.
+/// Real top-level directories. Any other absolute path is taken for a URL's path, a slash command
+/// or an example such as `/path/to/file`.
 #[rustfmt::skip]
-const ROOTS: [&str; 12] = [
+const TOP_LEVEL_DIRS: [&str; 12] = [
     "etc", "var", "opt", "usr", "run", "srv", "mnt", "media", "Library", "Applications", "Volumes", "System",
 ];
 
-/// Other spellings of an anchor. `*` is any one name.
+/// Other ways to write an anchor. `*` is any one path component.
 const ALIASES: [(&str, &str); 10] = [
     ("$HOME", "~"),
     ("${HOME}", "~"),
@@ -40,8 +43,21 @@ const ALIASES: [(&str, &str); 10] = [
     ("{SKILL_DIR}", SKILL),
 ];
 
+/// What a skill ships, which tells its own files from the project's.
+#[derive(Default)]
+pub struct SkillLayout {
+    /// Every file and directory, read or not, relative to the skill's root.
+    pub names: BTreeSet<String>,
+    pub in_plugin: bool,
+}
+
 /// The narrowest rule that covers `text`, if it needs one.
-pub fn locate(kind: GrantKind, text: &str, cwd: Option<&str>, skill: &Sources) -> Option<String> {
+pub fn locate(
+    kind: GrantKind,
+    text: &str,
+    cwd: Option<&str>,
+    skill: &SkillLayout,
+) -> Option<String> {
     if text.is_empty() || text.len() > 1024 || text.contains("://") || text.contains('\n') {
         return None;
     }
@@ -56,35 +72,36 @@ pub fn locate(kind: GrantKind, text: &str, cwd: Option<&str>, skill: &Sources) -
             return (is_own(anchor) && skill.in_plugin).then(|| PLUGIN.into());
         }
     }
-    let known = parts.iter().take_while(|part| !is_blank(part)).count();
-    let place = [&[anchor], &parts[..known]].concat().join("/");
+    let known = parts.iter().take_while(|part| !is_placeholder(part)).count();
+    let located = [&[anchor], &parts[..known]].concat().join("/");
     let sensitive = |path: &str| !classes(&Grant { kind, value: path.into() }).is_empty();
     match anchor {
         // A skill cannot hide `~/.ssh/run.sh` by shipping a file of that name.
-        _ if is_own_file && !sensitive(&place) => Some(SKILL.into()),
+        _ if is_own_file && !sensitive(&located) => Some(SKILL.into()),
         SKILL | PLUGIN | TMP | DATA => Some(anchor.into()),
         // `$dir/.env` is a secret wherever `$dir` is.
-        WORKSPACE if known < parts.len() && !sensitive(&place) => {
-            let tail = parts.iter().rposition(|part| is_blank(part)).map_or(0, |last| last + 1);
+        WORKSPACE if known < parts.len() && !sensitive(&located) => {
+            let tail =
+                parts.iter().rposition(|part| is_placeholder(part)).map_or(0, |last| last + 1);
             let named = format!("{WORKSPACE}/{}", parts[tail..].join("/"));
-            Some(if sensitive(&named) { named } else { place })
+            Some(if sensitive(&named) { named } else { located })
         }
-        WORKSPACE => Some(place),
-        "" if !parts.first().is_some_and(|root| ROOTS.contains(root)) => None,
-        _ if sensitive(&place) => Some(place),
+        WORKSPACE => Some(located),
+        "" if !parts.first().is_some_and(|root| TOP_LEVEL_DIRS.contains(root)) => None,
+        _ if sensitive(&located) => Some(located),
         // Widening `~/$name` to the whole home directory would be a guess, and a costly one.
-        "~" => (known > 0 || parts.is_empty()).then_some(place),
+        "~" => (known > 0 || parts.is_empty()).then_some(located),
         "" if known > 1 => {
-            let mut system = PROGRAM_FOLDERS.iter().chain(&DATA_FOLDERS);
-            let readable = system.any(|folder| Path::new(&place).starts_with(folder));
-            (kind == GrantKind::Write || !readable).then_some(place)
+            let mut system = PROGRAM_DIRS.iter().chain(&DATA_DIRS);
+            let readable = system.any(|directory| Path::new(&located).starts_with(directory));
+            (kind == GrantKind::Write || !readable).then_some(located)
         }
         _ => None,
     }
 }
 
-/// `text` from one of a manifest's anchors. A path that starts with an unknown part is most often
-/// an argument, and so in the project.
+/// Rewrites `text` to start with an anchor. A path that starts with an unknown part is most often
+/// an argument, and so is taken to be in the project.
 pub fn anchored(text: &str, cwd: Option<&str>) -> String {
     for (alias, anchor) in ALIASES {
         let rest = match alias.strip_suffix('*') {
@@ -98,7 +115,7 @@ pub fn anchored(text: &str, cwd: Option<&str>) -> String {
         }
     }
     match text.split('/').next().unwrap_or_default() {
-        first if matches!(first, "" | "~") || LOCAL.contains(&first) => text.into(),
+        first if matches!(first, "" | "~") || LOCAL_ANCHORS.contains(&first) => text.into(),
         first if first.starts_with(UNKNOWN) => format!("{WORKSPACE}/{text}"),
         _ => format!("{}/{text}", cwd.unwrap_or(WORKSPACE)),
     }
@@ -111,9 +128,9 @@ pub fn is_outside(text: &str) -> bool {
     rooted && text.matches(' ').count() <= usize::from(text.contains("/Library/"))
 }
 
-/// Authors spell the way to their own files as `scripts/a.py`, or with the place where they
-/// expect to be installed before it.
-pub fn names_own_file(text: &str, skill: &Sources) -> bool {
+/// Whether `text` names a file that the skill ships. Authors write such a path as `scripts/a.py`,
+/// or prefix it with the directory where they expect the skill to be installed.
+pub fn names_own_file(text: &str, skill: &SkillLayout) -> bool {
     let text = text.trim_start_matches("./");
     let holds = |name: &str| skill.names.contains(name.trim_end_matches('/'));
     let mut tails = text.match_indices('/').map(|(slash, _)| &text[slash + 1..]);
@@ -126,16 +143,17 @@ pub fn names_own_file(text: &str, skill: &Sources) -> bool {
         || (text.starts_with("scripts/") && holds("scripts"))
 }
 
-pub fn is_own(place: &str) -> bool {
-    place == SKILL || place == PLUGIN
+pub fn is_own(path: &str) -> bool {
+    path == SKILL || path == PLUGIN
 }
 
-pub fn is_local(place: &str) -> bool {
-    LOCAL.contains(&place.split('/').next().unwrap_or_default())
+pub fn is_local(path: &str) -> bool {
+    LOCAL_ANCHORS.contains(&path.split('/').next().unwrap_or_default())
 }
 
-/// A name that is filled in later: a variable, a wildcard, or a blank such as `FILE` or `{name}`.
-fn is_blank(name: &str) -> bool {
+/// Whether a path component is filled in later: a variable, a wildcard, or a placeholder such as
+/// `FILE` or `{name}`.
+fn is_placeholder(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_alphanumeric() || "._-+@ ".contains(c);
     !name.chars().all(plain)
         || name.chars().all(|c| c.is_ascii_uppercase() || "_-".contains(c))
@@ -144,33 +162,33 @@ fn is_blank(name: &str) -> bool {
         || name == "path"
 }
 
-/// The classes that a manifest must declare to hold this rule, the most specific first.
+/// The sensitive classes that a manifest must declare to hold this rule, the most specific first.
 pub fn classes(Grant { kind, value }: &Grant) -> Vec<Class> {
     let writes = *kind == GrantKind::Write;
     let anchor = value.split('/').next().unwrap_or_default();
     if !(writes || *kind == GrantKind::Read) || !matches!(anchor, "" | "~" | WORKSPACE) {
         return Vec::new();
     }
-    // Core asks the volume about near misses in case. No volume answers for this root, so the
-    // draft does not depend on the machine.
+    // For a name that differs only in case, core asks the filesystem whether it folds case. Nothing
+    // exists under `/dev/null`, so with that root the draft does not depend on the machine.
     let rooted = Path::new("/dev/null").join(value.trim_start_matches('/'));
-    let spelling = Spelling::new(&rooted);
-    let steers_git = || {
-        matches!(layout::role(&rooted), Role::Forbidden | Role::Checked(_))
+    let folded = FoldedPath::new(&rooted);
+    let controls_git = || {
+        matches!(layout::role(&rooted), layout::Role::Forbidden | layout::Role::Checked(_))
             || rooted.ends_with(".git/hooks")
     };
-    let within = |place: &&str| {
-        value.strip_prefix(place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    let within = |parent: &&str| {
+        value.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let mut found: Vec<_> = REGISTRY
         .iter()
-        .filter(|members| writes || members.read_is_sensitive)
-        .filter(|members| {
-            members.places.iter().any(within)
-                || members.is_named_in(&spelling, 0)
-                || (members.class == Class::GitHooks && steers_git())
+        .filter(|spec| writes || spec.read_is_sensitive)
+        .filter(|spec| {
+            spec.places.iter().any(within)
+                || spec.is_named_in(&folded, 0)
+                || (spec.class == Class::GitHooks && controls_git())
         })
         .collect();
-    found.sort_by_key(|members| !members.read_is_sensitive);
-    found.iter().map(|members| members.class).collect()
+    found.sort_by_key(|spec| !spec.read_is_sensitive);
+    found.iter().map(|spec| spec.class).collect()
 }

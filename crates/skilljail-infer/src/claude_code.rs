@@ -1,0 +1,36 @@
+//! What inference knows about Claude Code: the variables, tools and syntax that skills use for it.
+
+use crate::paths::{DATA, PLUGIN, SKILL, WORKSPACE};
+
+/// The client's variables that name a directory, with that directory as a manifest writes it.
+pub const DIRECTORY_VARIABLES: [(&str, &str); 4] = [
+    ("CLAUDE_PROJECT_DIR", WORKSPACE),
+    ("CLAUDE_PLUGIN_DATA", DATA),
+    ("CLAUDE_PLUGIN_ROOT", PLUGIN),
+    ("CLAUDE_SKILL_*", SKILL),
+];
+
+/// The client substitutes these in a skill's text, so they are not environment variables.
+pub const SUBSTITUTED_VARIABLES: [&str; 2] = ["ARGUMENTS", "CLAUDE_SESSION_ID"];
+
+/// The client's tools that reach the web.
+pub const WEB_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
+
+/// The client runs a code fence with this tag when it loads the skill.
+pub const RUN_ON_LOAD_TAG: &str = "!";
+
+/// Whether inline code that follows the text `before` is !`command`, which the client runs when it
+/// loads the skill.
+pub fn runs_on_load(before: &str) -> bool {
+    before.strip_suffix('!').is_some_and(|rest| !rest.ends_with(|c: char| !c.is_whitespace()))
+}
+
+/// Whether `word` holds one of the client's variables, as in `${CLAUDE_SKILL_DIR}/run`.
+pub fn has_variable(word: &str) -> bool {
+    word.contains("${CLAUDE_")
+}
+
+/// Whether `word` has the form `mcp__server__tool`.
+pub fn is_mcp_tool(word: &str) -> bool {
+    word.strip_prefix("mcp__").is_some_and(|rest| !rest.ends_with('_') && rest.contains("__"))
+}
