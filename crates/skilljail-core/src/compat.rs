@@ -53,6 +53,19 @@ impl crate::skill::Skill {
     }
 }
 
+impl crate::git::checked::Checked {
+    #[deprecated(note = "use `validate`")]
+    pub fn accept(
+        self,
+        files: &crate::policy::Files,
+        net: &crate::net::NetPolicy,
+        old: &[u8],
+        new: &[u8],
+    ) -> Result<(), String> {
+        self.validate(files, net, old, new).map_err(|rejection| rejection.to_string())
+    }
+}
+
 impl crate::skill::Digest {
     #[deprecated(note = "use `diff`")]
     pub fn changes_since(&self, before: &Self) -> Vec<String> {

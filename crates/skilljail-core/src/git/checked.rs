@@ -1,118 +1,105 @@
-//! The content checks for the files that steer git.
+//! Validates new content for the files in `.git` that control what git runs, or where it writes.
 
 use std::path::Path;
 
-use serde::Serialize;
-
 use super::config::{self, Setting};
+pub use super::harmless::is_harmless;
+pub use super::layout::Checked;
 use crate::net::{Host, NetPolicy};
 use crate::path::{CanonicalPath, name_matches};
 use crate::policy::Files;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Checked {
-    Config,
-    /// A worktree's `.git` file.
-    Pointer,
-    /// `worktrees/NAME/gitdir`, which names that `.git` file.
-    Backlink,
-    CommonDir,
-    /// The steps of a rebase, which can include `exec`.
-    Todo,
-    /// Git runs `git-merge-STRATEGY`.
-    Strategy,
-    SequencerOptions,
-    /// Options for `git apply`, some of which write to any path.
-    Empty,
+/// Why a jail may not write that content.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Rejection {
+    #[error("it is not UTF-8 text")]
+    NotUtf8,
+    #[error("it is not plain git config")]
+    NotConfig,
+    /// Holds the setting's [shape](Setting::shape), as the next one does.
+    #[error("a jail may not set or change `{0}`")]
+    SettingChanged(String),
+    #[error("a jail may not remove `{0}`")]
+    SettingRemoved(String),
+    #[error("it must point to a worktree of the workspace's own repository")]
+    ForeignWorktree,
+    #[error("a worktree must be inside the workspace")]
+    WorktreeOutsideWorkspace,
+    #[error("it must point to its own repository")]
+    ForeignCommonDir,
+    #[error("a rebase may have no `exec` step")]
+    ExecStep,
+    #[error("it must name one of git's own strategies")]
+    ExternalStrategy,
+    #[error("`git am` may keep no options")]
+    ApplyOptions,
 }
 
-/// Keys whose value never names a program, a file to include, or a place to write.
-#[rustfmt::skip]
-const HARMLESS: [&str; 51] = [
-    "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.symlinks",
-    "core.ignorecase", "core.precomposeunicode", "core.autocrlf", "core.eol", "core.safecrlf", "core.quotepath",
-    "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "extensions.objectformat",
-    "extensions.refstorage", "user.name", "user.email", "author.name", "author.email", "committer.name",
-    "committer.email", "init.defaultbranch", "pull.rebase", "pull.ff", "push.default", "push.autosetupremote",
-    "fetch.prune", "merge.ff", "merge.conflictstyle", "rebase.autostash", "rebase.autosquash", "rerere.enabled",
-    "diff.renames", "diff.algorithm", "color.ui", "gc.auto", "commit.gpgsign", "tag.gpgsign",
-    "branch.autosetupmerge", "branch.autosetuprebase", "branch.*.merge", "branch.*.rebase",
-    "branch.*.description", "branch.*.vscode-merge-base", "remote.*.fetch", "remote.*.tagopt", "remote.*.prune",
-    "remote.*.gh-resolved", "submodule.*.active", "maintenance.auto",
-];
-
-/// Keys that choose a remote. Git takes an unknown name for a path, and runs the hooks there.
+/// Keys that choose a remote. git treats an unknown remote as a local path, and runs the hooks there.
 const CHOOSES_REMOTE: [&str; 2] = ["branch.*.remote", "branch.*.pushremote"];
 
+/// git's built-in merge strategies. For any other name it runs `git-merge-NAME` from `PATH`.
 const STRATEGIES: [&str; 6] = ["ort", "recursive", "resolve", "octopus", "ours", "subtree"];
 
+/// Every rebase command but `exec`.
 #[rustfmt::skip]
 const TODO_STEPS: [&str; 24] = [
     "pick", "p", "revert", "reword", "r", "edit", "e", "squash", "s", "fixup", "f", "break", "b", "drop", "d",
     "label", "l", "reset", "t", "merge", "m", "update-ref", "u", "noop",
 ];
 
-pub fn is_harmless(setting: &Setting) -> bool {
-    HARMLESS.contains(&setting.shape().as_str()) || setting.section == "advice"
-}
-
 impl Checked {
-    /// Whether a file, which now holds `old`, may hold `new`. If not, says why.
-    pub fn accept(
+    /// Whether a jail may replace the content `old` of this kind of file by `new`.
+    pub fn validate(
         self,
-        files: &Files,
+        fs: &Files,
         net: &NetPolicy,
         old: &[u8],
         new: &[u8],
-    ) -> Result<(), String> {
-        let text = std::str::from_utf8(new).map_err(|_| "it is not UTF-8 text")?;
+    ) -> Result<(), Rejection> {
+        let as_text = |bytes| str::from_utf8(bytes).map_err(|_| Rejection::NotUtf8);
+        let text = as_text(new)?;
         let line = text.strip_suffix('\n').unwrap_or(text);
-        let require =
-            |fine: bool, problem: &str| if fine { Ok(()) } else { Err(problem.to_owned()) };
+        let require = |is_valid: bool, rejection| if is_valid { Ok(()) } else { Err(rejection) };
         match self {
-            Self::Config => accept_config(
-                net,
-                std::str::from_utf8(old).map_err(|_| "it is not UTF-8 text")?,
-                text,
-            ),
+            Self::Config => validate_config(net, as_text(old)?, text),
             Self::Pointer => {
-                let target = line.strip_prefix("gitdir: ").and_then(plain_target);
+                let target = line.strip_prefix("gitdir: ").and_then(canonical_target);
                 let parent = target.as_deref().and_then(Path::parent);
-                let known = parent == Some(&files.git_directory().join("worktrees"));
-                require(known, "it must point to a worktree of the workspace's own repository")
+                let known = parent == Some(&fs.git_directory().join("worktrees"));
+                require(known, Rejection::ForeignWorktree)
             }
             Self::Backlink => {
-                let target = plain_target(line).filter(|target| target.ends_with(".git"));
-                // A worktree counts as workspace from then on, so one elsewhere would widen every jail.
-                let inside = target
-                    .is_some_and(|target| files.in_workspace(&target) || files.is_private(&target));
-                require(inside, "a worktree must be inside the workspace")
+                let target = canonical_target(line).filter(|target| target.ends_with(".git"));
+                // Worktrees are part of the workspace, so one elsewhere would widen every later jail.
+                let inside =
+                    target.is_some_and(|target| fs.in_workspace(&target) || fs.is_private(&target));
+                require(inside, Rejection::WorktreeOutsideWorkspace)
             }
-            Self::CommonDir => require(line == "../..", "it must point to its own repository"),
+            Self::CommonDir => require(line == "../..", Rejection::ForeignCommonDir),
             Self::Todo => {
                 let mut steps = text.lines().filter_map(|line| line.split_whitespace().next());
                 let plain = steps.all(|step| step.starts_with('#') || TODO_STEPS.contains(&step));
-                require(plain, "a rebase may have no `exec` step")
+                require(plain, Rejection::ExecStep)
             }
-            Self::Strategy => {
-                require(STRATEGIES.contains(&line), "it must name one of git's own strategies")
-            }
+            Self::Strategy => require(STRATEGIES.contains(&line), Rejection::ExternalStrategy),
             Self::SequencerOptions => {
-                let settings = config::parse(text).ok_or("it is not plain git config")?;
+                let settings = config::parse(text).ok_or(Rejection::NotConfig)?;
                 let plain = |setting: &Setting| {
                     setting.section == "options"
                         && (setting.key != "strategy" || STRATEGIES.contains(&&*setting.value))
                 };
-                require(settings.iter().all(plain), "it must name one of git's own strategies")
+                require(settings.iter().all(plain), Rejection::ExternalStrategy)
             }
-            Self::Empty => require(text.trim().is_empty(), "`git am` may keep no options"),
+            Self::Empty => require(text.trim().is_empty(), Rejection::ApplyOptions),
         }
     }
 }
 
-/// Where a pointer leads, if it is written in canonical form. A relative one would lead elsewhere
-/// once its folder was moved.
-fn plain_target(target: &str) -> Option<CanonicalPath> {
+/// The path in a `.git` or `gitdir` file, if it is absolute and has no symlink or `..` in it. A
+/// relative path would lead elsewhere once its directory was moved.
+fn canonical_target(target: &str) -> Option<CanonicalPath> {
     if target.contains(char::is_control) || target != target.trim() {
         return None;
     }
@@ -120,8 +107,8 @@ fn plain_target(target: &str) -> Option<CanonicalPath> {
     (resolved.as_os_str() == target).then_some(resolved)
 }
 
-fn accept_config(net: &NetPolicy, old: &str, new: &str) -> Result<(), String> {
-    let parse = |text| config::parse(text).ok_or("it is not plain git config");
+fn validate_config(net: &NetPolicy, old: &str, new: &str) -> Result<(), Rejection> {
+    let parse = |text| config::parse(text).ok_or(Rejection::NotConfig);
     let (old, new) = (parse(old)?, parse(new)?);
     let has_remote = |settings: &[Setting], name: Option<&str>| {
         settings.iter().any(|setting| {
@@ -138,28 +125,27 @@ fn accept_config(net: &NetPolicy, old: &str, new: &str) -> Result<(), String> {
     };
     let chooses_remote = |setting: &Setting| CHOOSES_REMOTE.contains(&setting.shape().as_str());
 
-    // Whatever else was there must stay, in order: removing a setting can uncover a worse one.
+    // All other settings must stay, in order: removing one can uncover a value that it overrode.
     let mut kept = old.iter().filter(|setting| !is_harmless(setting) && !chooses_remote(setting));
     for setting in new.iter().filter(|setting| !is_harmless(setting) && !is_new_remote(setting)) {
-        let fine = if chooses_remote(setting) {
+        let is_allowed = if chooses_remote(setting) {
             setting.value == "." || has_remote(&new, Some(&setting.value)) || old.contains(setting)
         } else {
             kept.next() == Some(setting)
         };
-        if !fine {
-            return Err(format!("a jail may not set or change `{}`", setting.shape()));
+        if !is_allowed {
+            return Err(Rejection::SettingChanged(setting.shape()));
         }
     }
-    kept.next()
-        .map_or(Ok(()), |setting| Err(format!("a jail may not remove `{}`", setting.shape())))
+    kept.next().map_or(Ok(()), |setting| Err(Rejection::SettingRemoved(setting.shape())))
 }
 
-/// `None` where git could find another host in it than we do.
+/// The host of a remote's URL. `None` where git might parse a different host out of it.
 fn host_of(url: &str) -> Option<Host> {
     let authority = match url.split_once("://") {
         None => url.split(':').next(),
         Some(("http" | "https", rest)) => rest.split('/').next(),
-        // Git decodes these whole before it looks for the host, so `%2F` would end it early.
+        // git percent-decodes these URLs before it splits them, so `%2F` would end the host early.
         Some(("ssh", rest)) => rest.split('/').next().filter(|part| !part.contains('%')),
         Some(("git", rest)) => rest.split('/').next().filter(|part| !part.contains(['%', '@'])),
         Some(_) => None,
@@ -167,7 +153,8 @@ fn host_of(url: &str) -> Option<Host> {
     authority.rsplit('@').next()?.split(':').next()?.parse().ok()
 }
 
-/// Not a local path, whose hooks a push would run, nor `ext::`, nor an option for ssh.
+/// Rules out a local path, whose hooks a push would run, an `ext::` command, and a host that ssh
+/// would take for an option.
 fn is_network_url(url: &str) -> bool {
     let plain = url.chars().all(|c| c.is_ascii_alphanumeric() || "/:@._-~+%".contains(c));
     let forms = ["https://*", "http://*", "ssh://*", "git://*"];
@@ -186,7 +173,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_second_remote_is_judged_by_the_host_that_git_would_dial() {
+    fn a_second_remote_is_checked_against_the_host_that_git_would_connect_to() {
         let net = NetPolicy::new(vec!["git.test".parse().unwrap()]);
         let old = "[remote \"origin\"]\nurl = https://git.test/a\n";
         for (url, is_accepted) in [
@@ -199,7 +186,8 @@ mod tests {
             ("git://other.test:9418@git.test/b", false),
             ("git@other.test:b://git.test/b", false),
         ] {
-            let verdict = accept_config(&net, old, &format!("{old}[remote \"b\"]\nurl = {url}\n"));
+            let verdict =
+                validate_config(&net, old, &format!("{old}[remote \"b\"]\nurl = {url}\n"));
             assert_eq!(verdict.is_ok(), is_accepted, "{url}");
         }
     }

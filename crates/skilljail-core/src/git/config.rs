@@ -1,7 +1,7 @@
 //! A reader for git's config format.
 //!
-//! It guards a boundary, so it refuses any text that it could read differently from git, where a
-//! general library would make its best guess. A test holds it to the real git.
+//! Its verdict is a security decision, so it refuses any text that it could read differently from git, where a
+//! general library would make its best guess. A test compares it with the real git.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -23,7 +23,7 @@ impl Setting {
     }
 }
 
-type Text<'a> = Peekable<Chars<'a>>;
+type Cursor<'a> = Peekable<Chars<'a>>;
 
 /// Every setting in order, or `None` when the text is not plainly valid.
 pub fn parse(text: &str) -> Option<Vec<Setting>> {
@@ -32,15 +32,15 @@ pub fn parse(text: &str) -> Option<Vec<Setting>> {
         return None;
     }
     let mut text = text.chars().peekable();
-    let mut heading = None;
+    let mut header = None;
     let mut settings = Vec::new();
     while let Some(&next) = text.peek() {
         match next {
             ' ' | '\t' | '\n' => drop(text.next()),
             '#' | ';' => skip_line(&mut text),
-            '[' => heading = Some(read_heading(&mut text)?),
+            '[' => header = Some(read_section_header(&mut text)?),
             c if c.is_ascii_alphabetic() => {
-                let (section, subsection) = heading.clone()?;
+                let (section, subsection) = header.clone()?;
                 let key = read_name(&mut text, "-");
                 skip_blanks(&mut text);
                 let value = match text.next() {
@@ -56,20 +56,20 @@ pub fn parse(text: &str) -> Option<Vec<Setting>> {
     Some(settings)
 }
 
-fn skip_line(text: &mut Text) {
+fn skip_line(text: &mut Cursor) {
     text.find(|&c| c == '\n');
 }
 
-fn skip_blanks(text: &mut Text) {
+fn skip_blanks(text: &mut Cursor) {
     while text.next_if(|c| matches!(c, ' ' | '\t')).is_some() {}
 }
 
-fn read_name(text: &mut Text, extra: &str) -> String {
+fn read_name(text: &mut Cursor, extra: &str) -> String {
     let next = || text.next_if(|&c| c.is_ascii_alphanumeric() || extra.contains(c));
     std::iter::from_fn(next).map(|c| c.to_ascii_lowercase()).collect()
 }
 
-fn read_heading(text: &mut Text) -> Option<(String, Option<String>)> {
+fn read_section_header(text: &mut Cursor) -> Option<(String, Option<String>)> {
     text.next();
     let name = read_name(text, "-.");
     if name.is_empty() {
@@ -95,7 +95,7 @@ fn read_heading(text: &mut Text) -> Option<(String, Option<String>)> {
     text.next_if_eq(&']').map(|_| (name, Some(subsection)))
 }
 
-fn read_value(text: &mut Text) -> Option<String> {
+fn read_value(text: &mut Cursor) -> Option<String> {
     let (mut value, mut blanks, mut quoted) = (String::new(), String::new(), false);
     loop {
         match text.next() {

@@ -1,18 +1,19 @@
-//! The user's git settings as a jail gets them: name, address and taste, but no token or program.
+//! Builds a jail's global git config from the user's: name, email address and preferences, but no
+//! credential and no setting that names a program.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use globset::GlobBuilder;
 
-use super::checked::is_harmless;
 use super::config::{self, Setting};
+use super::harmless::is_harmless;
 use crate::classes::Class;
 use crate::host_env::HostEnv;
 use crate::input::consult;
 use crate::path::Matcher;
 
-/// Git's own bound on nested includes.
+/// git's own bound on nested includes.
 const MAX_INCLUDE_DEPTH: usize = 10;
 
 /// A file that includes itself twice would otherwise be read a thousand times.
@@ -35,10 +36,10 @@ impl Identity {
         // No signing key is in the jail, and a detached `git gc` would outlive the command.
         let mut config =
             format!("[core]\nexcludesfile = {ignore_file}\n[gc]\nautodetach = false\n");
-        let carried = |setting: &&Setting| {
+        let is_inherited = |setting: &&Setting| {
             is_harmless(setting) && setting.subsection.is_none() && setting.key != "gpgsign"
         };
-        for Setting { section, key, value, .. } in settings.iter().filter(carried) {
+        for Setting { section, key, value, .. } in settings.iter().filter(is_inherited) {
             let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
             let _ = writeln!(config, "[{section}]\n{key} = \"{value}\"");
         }
@@ -49,7 +50,8 @@ impl Identity {
             |setting| host.expand(&setting.value),
         );
         let mut ignore = consult(own).unwrap_or_default();
-        // `git add -A` gives up on a file that it cannot read, so it must not try the secrets.
+        // `git add -A` fails on a file that it cannot read, so the secrets that the jail is denied
+        // are ignored.
         for name in [Class::Secrets, Class::Ssh].iter().flat_map(|class| class.members().names) {
             let _ = write!(ignore, "\n{name}");
         }
@@ -71,7 +73,7 @@ pub(crate) fn global_files(host: &HostEnv) -> Vec<PathBuf> {
     }
 }
 
-/// The settings of `files` and of what they include, each with the folder of the file that it is in.
+/// The settings of `files` and of what they include, each with the directory of the file that has it.
 pub(crate) fn settings_in(
     host: &HostEnv,
     git_directory: &Path,
@@ -89,24 +91,25 @@ fn collect(
     depth: usize,
     all: &mut Vec<(PathBuf, Setting)>,
 ) {
-    let (folder, settings) =
+    let (dir, settings) =
         (file.with_file_name(""), consult(file).and_then(|text| config::parse(&text)));
     for setting in settings.into_iter().flatten() {
         let condition = setting.subsection.as_deref().unwrap_or_default();
         let included = match setting.shape().as_str() {
             "include.path" => true,
-            "includeif.*.path" => holds(host, condition, git_directory),
+            "includeif.*.path" => condition_matches(host, condition, git_directory),
             _ => false,
         };
         if included && depth < MAX_INCLUDE_DEPTH && all.len() < MAX_SETTINGS {
-            collect(host, git_directory, &folder.join(host.expand(&setting.value)), depth + 1, all);
+            collect(host, git_directory, &dir.join(host.expand(&setting.value)), depth + 1, all);
         }
-        all.push((folder.clone(), setting));
+        all.push((dir.clone(), setting));
     }
 }
 
-/// `includeIf "gitdir:…"`, by which people keep a work address apart from a private one.
-fn holds(host: &HostEnv, condition: &str, git_directory: &Path) -> bool {
+/// Evaluates `includeIf "gitdir:…"`, which people use for a separate work identity. Other conditions
+/// never match.
+fn condition_matches(host: &HostEnv, condition: &str, git_directory: &Path) -> bool {
     let Some((kind @ ("gitdir" | "gitdir/i"), pattern)) = condition.split_once(':') else {
         return false;
     };

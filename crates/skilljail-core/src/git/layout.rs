@@ -1,33 +1,55 @@
 //! The names that a jail may write in a git directory. Anything unlisted is refused.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::checked::Checked;
-use crate::path::{Spelling, name_matches};
+use serde::{Deserialize, Serialize};
+
+use crate::input::consult;
+use crate::path::{CanonicalPath, Spelling, name_matches};
 
 /// What a path is to git.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Not part of any repository's machinery.
+    /// Not in a git directory.
     Ordinary,
-    /// Objects, refs and the like. Never a link, which could lead git elsewhere.
+    /// Objects, refs and the like. Never a symlink, which could lead git elsewhere.
     Data,
-    /// A folder that may be made, though not everything may be written in it.
+    /// A directory that may be created, though not every name in it may be.
     Folder,
-    /// `.git` itself: a folder, or a file that points to one.
+    /// `.git` itself: a directory, or a file that points to one.
     Entry,
-    /// The temporary link by which `git init` learns that links work.
+    /// The temporary symlink with which `git init` tests whether symlinks work.
     LinkProbe,
     /// A file whose content must pass a check.
     Checked(Checked),
     Forbidden,
 }
 
-/// Folders of pure data.
+/// A kind of file whose content [`super::checked`] must validate before a jail may write it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checked {
+    Config,
+    /// A worktree's `.git` file.
+    Pointer,
+    /// `worktrees/NAME/gitdir`, which holds the path of that `.git` file.
+    Backlink,
+    /// `worktrees/NAME/commondir`, which holds the path of the main git directory.
+    CommonDir,
+    /// The steps of a rebase, which can include `exec`.
+    Todo,
+    /// The name of a merge strategy, for which git runs `git-merge-NAME`.
+    Strategy,
+    /// The saved options of a cherry-pick or a revert, which include a merge strategy.
+    SequencerOptions,
+    /// The saved options for `git apply`, some of which write to any path. It must be empty.
+    Empty,
+}
+
+/// Directories that hold only data, which git never runs or obeys.
 pub const DATA_FOLDERS: [&str; 7] =
     ["objects", "refs", "logs", "reftable", "rr-cache", "lfs", "NOTES_MERGE_WORKTREE"];
 
-/// Files of pure data, each also with `.lock`.
+/// Files that hold only data. Each may also be written with a `.lock` suffix.
 #[rustfmt::skip]
 pub const DATA_FILES: [&str; 22] = [
     "*HEAD", "*_MSG", "*_EDITMSG", "MERGE_*", "AUTO_MERGE", "BISECT_*", "NOTES_MERGE_*", "EDIT_DESCRIPTION",
@@ -35,7 +57,7 @@ pub const DATA_FILES: [&str; 22] = [
     "gc.pid", "gc.log", "description", "locked", "patch-merge-index", "addp-hunk-edit.diff",
 ];
 
-/// The entries by which git knows a repository.
+/// The entries by which git recognises a directory as a repository.
 pub const SHAPE: [&str; 4] = ["HEAD", "objects", "refs", "commondir"];
 
 /// The entries of a repository that tell git what to run.
@@ -44,7 +66,8 @@ pub const STEERING: [&str; 9] = [
     "config", "config.worktree", "commondir", "hooks", "worktrees", "modules", "rebase-merge", "rebase-apply", "sequencer",
 ];
 
-/// A lock is only a draft: git reads none of it until it is renamed, and that rename is checked.
+/// Splits off a `.lock` suffix. git does not read `NAME.lock` until it has renamed it to `NAME`, so
+/// the content is validated at that rename.
 fn without_lock(name: &str) -> (&str, bool) {
     name.strip_suffix(".lock").map_or((name, false), |name| (name, true))
 }
@@ -65,27 +88,29 @@ pub fn role(path: &Path) -> Role {
     if dot_git + 1 == count {
         return Role::Entry;
     }
-    inside(&spelling, dot_git + 1, false)
+    role_in_git_dir(&spelling, dot_git + 1, false)
 }
 
-/// Judges the components from `start` on, which lie directly in a git directory.
-fn inside(path: &Spelling, start: usize, is_worktree: bool) -> Role {
+/// The role of `path`, whose component `start` is an entry of a git directory.
+fn role_in_git_dir(path: &Spelling, start: usize, is_worktree: bool) -> Role {
     let names: Vec<&str> = (start..path.count()).map(|index| path.name(index)).collect();
-    // Git's own names are exact. Another spelling could be one of them on a volume that ignores case.
+    // Allowed names must match exactly, and forbidden ones in any spelling, since the file system
+    // may ignore case.
     match names[..] {
         [] | ["hooks" | "info" | "branches" | "worktrees"] => Role::Folder,
-        ["worktrees", _, ..] if !is_worktree => inside(path, start + 2, true),
-        // A submodule's name may hold slashes, so its folder is found by its shape. None is made.
+        ["worktrees", _, ..] if !is_worktree => role_in_git_dir(path, start + 2, true),
+        // A submodule's name may contain slashes, so its git directory is recognised by its entries.
+        // A jail cannot create a new one.
         ["modules", ..] => (start + 2..path.count())
             .find(|&index| is_repository(&path.before(index), None))
-            .map_or(Role::Forbidden, |index| inside(path, index, false)),
+            .map_or(Role::Forbidden, |index| role_in_git_dir(path, index, false)),
         ["hooks", name] if name.ends_with(".sample") => Role::Data,
         ["info", name] => match without_lock(name).0 {
             "exclude" | "sparse-checkout" | "refs" => Role::Data,
             name if name.starts_with("refs_") => Role::Data,
             _ => Role::Forbidden,
         },
-        // A replacement would change what the host's git checks out, with no commit to show for it.
+        // A replace ref would change what the host's git checks out, with no commit to show for it.
         ["refs", ..] if path.is(start + 1, "replace") => Role::Forbidden,
         // Alternates would let the host's git read, and push, another repository's objects.
         ["objects", ..] if path.has_at(start + 1, "info/*alternates") => Role::Forbidden,
@@ -112,12 +137,12 @@ fn inside(path: &Spelling, start: usize, is_worktree: bool) -> Role {
                 None => Role::Data,
             }
         }
-        [name] => file_in_git_directory(name, is_worktree),
+        [name] => role_of_top_level_file(name, is_worktree),
         _ => Role::Forbidden,
     }
 }
 
-fn file_in_git_directory(name: &str, is_worktree: bool) -> Role {
+fn role_of_top_level_file(name: &str, is_worktree: bool) -> Role {
     let (plain, is_lock) = without_lock(name);
     let check = match plain {
         "config" if !is_worktree => Checked::Config,
@@ -136,10 +161,9 @@ fn file_in_git_directory(name: &str, is_worktree: bool) -> Role {
     if is_lock { Role::Data } else { Role::Checked(check) }
 }
 
-/// Git takes any folder of the right shape for a repository, and obeys the `config` in it.
+/// Whether writing `path` would complete a bare repository, or reconfigure an existing one.
 ///
-/// So the last piece of that shape is never made, and a folder that already has it keeps the
-/// files that steer git.
+/// git treats any directory with the [`SHAPE`] entries as a repository, and obeys its `config`.
 fn touches_bare_repository(path: &Spelling, from: usize) -> bool {
     (from..path.count()).any(|index| {
         let steers = STEERING.iter().any(|name| path.is(index, name));
@@ -149,8 +173,29 @@ fn touches_bare_repository(path: &Spelling, from: usize) -> bool {
     })
 }
 
-/// Whether `dir` has git's shape, or would have it with the entry `adding`.
+/// Whether git would treat `dir` as a repository, once the entry `adding` is created in it.
 pub fn is_repository(dir: &Path, adding: Option<&str>) -> bool {
     let has = |name: &str| adding == Some(name) || dir.join(name).symlink_metadata().is_ok();
     has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
+}
+
+/// The git directory of the checkout whose top level is `checkout`, if it is one.
+pub fn git_directory_of(checkout: &Path) -> Option<PathBuf> {
+    let dot_git = Some(checkout.join(".git")).filter(|entry| entry.exists())?;
+    let pointed_to = consult(&dot_git)
+        .and_then(|text| Some(checkout.join(text.strip_prefix("gitdir: ")?.trim_end())));
+    pointed_to.or(Some(dot_git))
+}
+
+/// The git directory that contains `path`: a `.git`, or a submodule's below it.
+pub fn repository_holding(path: &CanonicalPath) -> Option<&Path> {
+    let is_dot_git =
+        |dir: &&Path| dir.file_name().is_some_and(|it| it.eq_ignore_ascii_case(".git"));
+    let outermost = path.ancestors().skip(1).filter(is_dot_git).last()?;
+    let is_submodule = |dir: &&Path| {
+        dir.starts_with(outermost.join("modules"))
+            && dir.join("config").exists()
+            && is_repository(dir, None)
+    };
+    Some(path.ancestors().find(is_submodule).unwrap_or(outermost))
 }

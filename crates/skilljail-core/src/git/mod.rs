@@ -1,11 +1,20 @@
-//! What keeps a repository that the jail writes to from making the host's git run a program.
+//! Keeps a repository that a jail can write from making the host's git run a program, or restore a
+//! protected file that the jail made.
 //!
-//! [`layout`] allowlists the names under `.git`. A few of those files steer git, so they are
-//! accepted only after [`checked`] has read what they say. [`history`] knows which versions of a
-//! protected file git may put back.
+//! - [`layout`] allowlists the names under `.git`.
+//! - [`checked`] validates the content of the few files there that control what git runs.
+//! - [`config`] parses git's config format, and [`identity`] builds the config that a jail gets.
+//! - [`history`] decides which versions of a protected file git may restore. It reads objects and
+//!   refs through `repository`, and never runs git.
 
 pub mod checked;
 pub mod config;
+mod entry;
+mod harmless;
 pub mod history;
 pub mod identity;
 pub mod layout;
+mod repository;
+
+pub use entry::Entry;
+pub use repository::ReadError;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::commands::Site;
 use super::{Invocation, Reference, References, Relation, Target};
 use crate::classes::Class;
-use crate::git::history::Entry;
+use crate::git::Entry;
 use crate::host_env::HostEnv;
 use crate::input::{consult, decode};
 use crate::path::{CanonicalPath, Spelling};

@@ -1,147 +1,237 @@
-//! What is remembered of one repository, across jails and sessions.
+//! The trusted history of one repository, as it is stored between jails and sessions.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
-use super::objects::{Git, Objects};
+use super::version::matches;
+use crate::git::repository::{Mode, Repository, Tips, loose_path};
+use crate::git::{Entry, ReadError};
 use crate::input::{entries, read_bytes};
 
-/// Of the user's moves between two jails, only the latest are looked at.
-const MAX_MOVES: usize = 50;
+/// How many of the latest reflog entries are examined for what the user did between two jails.
+const MAX_HEAD_MOVES: usize = 50;
+const MAX_CHECKED_OUT: usize = 200;
 const MAX_REFLOG_BYTES: u64 = 64 << 20;
+/// How many commits one search reads.
+const MAX_COMMITS: usize = 20_000;
 
+/// Object IDs are in hexadecimal.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
-    /// The tips from before any jail wrote to the repository. All their ancestors count too.
-    pub baseline: Vec<String>,
-    /// Later versions that no jail can have made: a path in the checkout, and a blob's id.
-    pub versions: BTreeSet<(String, String)>,
-    /// Commits that the user has had checked out since. A file in one is tracked, and so git may
-    /// remove it, but its content may have come from a jail's commit.
-    pub checked_out: Vec<String>,
-    /// Each tip that a jail has left. A clone or a copy of the repository is known by these.
-    pub left_by_jails: BTreeSet<String>,
-    /// `None` while a jail may be writing, and after one that crashed.
-    pub idle: Option<Idle>,
+pub struct TrustRecord {
+    /// The tips from before any jail wrote to the repository. Their ancestors are trusted too.
+    baseline: Vec<String>,
+    /// Later versions that no jail can have made: a [`version_key`], and a blob's ID.
+    versions: BTreeSet<(String, String)>,
+    /// Commits that the user has checked out since. A file in one counts as tracked, so git may
+    /// remove it. Its content is not trusted, since it may come from a jail's commit.
+    checked_out: Vec<String>,
+    /// The tips that jails have left behind, by which a clone or a copy is recognised.
+    left_by_jails: BTreeSet<String>,
+    /// `None` while a jail may be writing, and after one has crashed.
+    pub idle: Option<IdleSnapshot>,
 }
 
-/// The repository as the last jail left it.
+/// The state of the repository when the last jail stopped writing to it.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Idle {
+pub struct IdleSnapshot {
     since: SystemTime,
-    /// The length of each checkout's `logs/HEAD`.
+    /// The length of each worktree's `logs/HEAD`.
     reflogs: BTreeMap<String, u64>,
 }
 
-fn reflogs(repository: &Path) -> impl Iterator<Item = (String, PathBuf)> {
-    let folders = entries(repository.join("worktrees")).into_iter().chain([repository.into()]);
-    folders.map(move |folder| {
-        let name =
-            folder.strip_prefix(repository).unwrap_or(&folder).to_string_lossy().into_owned();
-        (name, folder.join("logs/HEAD"))
+/// One entry of a reflog.
+struct HeadMove {
+    commit: ObjectId,
+    /// `git commit` created it, as opposed to a checkout, a merge or a reset moving to it.
+    is_new_commit: bool,
+}
+
+fn reflogs(git_dir: &Path) -> impl Iterator<Item = (String, PathBuf)> {
+    let dirs = entries(git_dir.join("worktrees")).into_iter().chain([git_dir.into()]);
+    dirs.map(move |dir| {
+        let name = dir.strip_prefix(git_dir).unwrap_or(&dir).to_string_lossy().into_owned();
+        (name, dir.join("logs/HEAD"))
     })
 }
 
-impl Idle {
-    pub fn now(repository: &Path) -> Self {
+impl IdleSnapshot {
+    pub fn take(git_dir: &Path) -> Self {
         let length = |file: PathBuf| file.metadata().map_or(0, |file| file.len());
-        let reflogs = reflogs(repository).map(|(name, file)| (name, length(file))).collect();
+        let reflogs = reflogs(git_dir).map(|(name, file)| (name, length(file))).collect();
         Self { since: SystemTime::now(), reflogs }
     }
 
-    /// The commits that `HEAD` has moved to since, each with whether `git commit` made it.
-    fn moves(&self, repository: &Path) -> Vec<(String, bool)> {
+    /// The entries that have been appended to the reflogs since the snapshot.
+    fn head_moves(&self, git_dir: &Path) -> Vec<HeadMove> {
+        // A line is `OLD NEW AUTHOR TIME`, a tab, and a message.
+        let parse = |line: &str| {
+            let (fields, message) = line.split_once('\t')?;
+            let commit = fields.split(' ').nth(1)?.parse().ok()?;
+            Some(HeadMove { commit, is_new_commit: message.starts_with("commit") })
+        };
         let mut moves = Vec::new();
-        for (name, file) in reflogs(repository) {
+        for (name, file) in reflogs(git_dir) {
             let start = self.reflogs.get(&name).copied().unwrap_or(0);
             if file.metadata().is_ok_and(|file| file.len() > start) {
                 let log = read_bytes(&file, MAX_REFLOG_BYTES).unwrap_or_default();
                 let added = String::from_utf8_lossy(log.get(start as usize..).unwrap_or_default());
-                let parse = |line: &str| {
-                    let (head, message) = line.split_once('\t')?;
-                    let id = head
-                        .split(' ')
-                        .nth(1)
-                        .filter(|id| id.bytes().all(|it| it.is_ascii_hexdigit()))?;
-                    Some((id.to_owned(), message.starts_with("commit")))
-                };
-                moves.extend(added.lines().rev().take(MAX_MOVES).filter_map(parse));
+                moves.extend(added.lines().rev().take(MAX_HEAD_MOVES).filter_map(parse));
             }
         }
         moves
     }
 
-    /// Whether an object was first written after the last jail had ended. git makes no new file
-    /// for an object that it already has.
-    fn is_newer(&self, repository: &Path, id: &str) -> bool {
-        let Some((folder, name)) = id.split_at_checked(2) else { return false };
-        let file = repository.join("objects").join(folder).join(name).symlink_metadata();
-        file.and_then(|file| file.created()).is_ok_and(|born| born > self.since)
+    /// Whether an object was first written after the snapshot, going by its loose file's birth
+    /// time. git creates no file for an object that it already has.
+    fn predates(&self, git_dir: &Path, id: ObjectId) -> bool {
+        let file = loose_path(&git_dir.join("objects"), id).symlink_metadata();
+        file.and_then(|file| file.created()).is_ok_and(|created| created > self.since)
     }
 }
 
-impl Record {
-    /// For a repository that is met for the first time. `others` are the records of the rest.
-    pub fn first(git: Git, others: impl Iterator<Item = Self>) -> Self {
-        let mut related = Vec::new();
-        let mut objects = Objects::open(git.command());
-        for other in others {
-            let has =
-                |tip: &String| objects.as_mut().is_some_and(|it| it.read_unchecked(tip).is_some());
-            if other.left_by_jails.iter().any(has) {
-                related.push(other);
-            }
-        }
-        if related.is_empty() {
-            return Self { baseline: git.tips(), ..Self::default() };
-        }
-        related.into_iter().fold(Self::default(), |mut all, other| {
+/// A symlink's key ends in `/`, so that a file's content cannot pass for a symlink's target.
+fn version_key(path: &Path, mode: Mode) -> String {
+    format!("{}{}", path.to_string_lossy(), if mode == Mode::Symlink { "/" } else { "" })
+}
+
+fn parse_ids<'a>(ids: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = ObjectId> {
+    ids.into_iter().filter_map(|id| id.parse().ok())
+}
+
+impl TrustRecord {
+    /// For a repository that has no record yet. `others` are the records of all other repositories.
+    ///
+    /// If it holds a commit that a jail left in another repository, it is a clone or a copy, and
+    /// inherits that one's record. Otherwise all of its history is trusted.
+    pub fn initial(
+        repository: &mut Repository,
+        others: impl Iterator<Item = Self>,
+    ) -> Result<Self, ReadError> {
+        let is_related =
+            |other: &Self| parse_ids(&other.left_by_jails).any(|id| repository.contains(id));
+        let inherited = others.filter(is_related).reduce(|mut all, other| {
             all.baseline.extend(other.baseline);
             all.versions.extend(other.versions);
             all.checked_out.extend(other.checked_out);
             all.left_by_jails.extend(other.left_by_jails);
             all
-        })
+        });
+        if let Some(inherited) = inherited {
+            return Ok(Self { idle: None, ..inherited });
+        }
+        let baseline = repository.tips()?.commits.iter().map(ObjectId::to_string).collect();
+        Ok(Self { baseline, ..Self::default() })
     }
 
-    /// Takes in what the user has committed since the last jail. This must come before the next
-    /// jail's first write, which could forge the evidence.
+    /// Notes the tips that a jail has left. If it may have hidden some, a clone is recognised by
+    /// the baseline too.
+    pub fn add_jails_tips(&mut self, tips: &Tips) {
+        let baseline: HashSet<_> = self.baseline.iter().collect();
+        let commits = tips.commits.iter().map(ObjectId::to_string);
+        self.left_by_jails.extend(commits.filter(|tip| !baseline.contains(tip)));
+        if !tips.is_complete {
+            self.left_by_jails.extend(self.baseline.iter().cloned());
+        }
+    }
+
+    /// Trusts one version of `path`, which is relative to the checkout. `false` if it already was.
+    pub fn add_version(&mut self, path: &Path, mode: Mode, blob: ObjectId) -> bool {
+        self.versions.insert((version_key(path, mode), blob.to_string()))
+    }
+
+    /// Whether `wanted` is among the single versions of `path` that are trusted.
+    pub fn has_version(&self, path: &Path, wanted: Entry) -> bool {
+        let mode = if matches!(wanted, Entry::Link(_)) { Mode::Symlink } else { Mode::File };
+        let key = version_key(path, mode);
+        let blobs = self.versions.iter().filter(|(other, _)| *other == key).map(|(_, blob)| blob);
+        parse_ids(blobs).any(|blob| matches(wanted, mode, blob))
+    }
+
+    /// Whether a trusted commit has `wanted` at `path`.
     ///
-    /// A commit of the user's can hold a jail's content, from its parent or from an index that the
-    /// jail prepared. So a version counts only if its blob is new, and no other file has it.
-    pub fn catch_up(&mut self, git: Git, is_protected: impl Fn(&str) -> bool) {
-        let Some(idle) = self.idle.take() else { return };
-        for (commit, is_made_here) in idle.moves(git.repository) {
-            let changes = is_made_here.then(|| {
-                git.output(&["diff-tree", "-r", "-z", "--root", "--no-commit-id", &commit])
+    /// A commit that cannot be read is skipped. If no other one has `wanted`, its error is returned.
+    pub fn search_commits(
+        &self,
+        repository: &mut Repository,
+        path: &Path,
+        wanted: Entry,
+    ) -> Result<bool, ReadError> {
+        // Each commit comes with whether its parents are trusted too.
+        let mut pending = VecDeque::new();
+        if matches!(wanted, Entry::Anything) {
+            pending.extend(parse_ids(&self.checked_out).map(|id| (id, false)));
+        }
+        pending.extend(parse_ids(&self.baseline).map(|id| (id, true)));
+        let mut seen: HashSet<_> = parse_ids(&self.baseline).collect();
+        let mut outcome = Ok(false);
+        while let Some((id, with_parents)) = pending.pop_front() {
+            let found = repository.commit(id).and_then(|commit| {
+                let parents = commit.parents.into_iter().filter(|_| with_parents);
+                let unseen = parents.filter(|it| seen.len() < MAX_COMMITS && seen.insert(*it));
+                pending.extend(unseen.map(|parent| (parent, true)));
+                repository.find(commit.tree, path)
             });
-            let changes = changes.unwrap_or_default();
-            let fields: Vec<_> = changes.split('\0').collect();
-            let added = fields.as_chunks().0.iter().filter_map(|[about, path]| {
-                let about: Vec<_> = about.split(' ').collect();
-                matches!(about[..], [_, "100644" | "100755", _, _, _]).then(|| (*path, about[3]))
-            });
-            let new = added
-                .filter(|(path, blob)| idle.is_newer(git.repository, blob) && is_protected(path));
-            let new: Vec<_> = new.collect();
-            let tree = if new.is_empty() {
-                String::new()
-            } else {
-                git.output(&["ls-tree", "-r", "-z", &commit])
-            };
-            let files = || tree.split('\0').filter_map(|entry| entry.split_once('\t'));
-            for (path, blob) in new {
-                if files().all(|(about, other)| !about.ends_with(blob) || is_protected(other)) {
-                    self.versions.insert((path.into(), blob.into()));
-                }
+            match found {
+                Ok(Some((mode, id))) if matches(wanted, mode, id) => return Ok(true),
+                Ok(_) | Err(ReadError::MissingObject(_)) => {}
+                Err(error) => outcome = Err(error),
             }
+        }
+        outcome
+    }
+
+    /// Trusts what the user has committed since the last jail. This must run before the next jail's
+    /// first write, which could forge the reflog.
+    pub fn add_users_commits(&mut self, git_dir: &Path, is_protected: impl Fn(&Path) -> bool) {
+        let Some(idle) = self.idle.take() else { return };
+        let moves = idle.head_moves(git_dir);
+        let has_commits = moves.iter().any(|it| it.is_new_commit);
+        let mut repository = has_commits.then(|| Repository::open(git_dir).ok()).flatten();
+        for HeadMove { commit, is_new_commit } in moves {
+            if let Some(repository) = repository.as_mut().filter(|_| is_new_commit) {
+                // A commit that cannot be read adds no trust.
+                let is_new = |blob| idle.predates(git_dir, blob);
+                let _ = self.add_new_versions(repository, commit, is_new, &is_protected);
+            }
+            let commit = commit.to_string();
             self.checked_out.retain(|other| *other != commit);
             self.checked_out.push(commit);
         }
-        self.checked_out.drain(..self.checked_out.len().saturating_sub(4 * MAX_MOVES));
+        self.checked_out.drain(..self.checked_out.len().saturating_sub(MAX_CHECKED_OUT));
+    }
+
+    /// The user's commit can hold a jail's content, from its parent or from an index that the jail
+    /// prepared. So a protected file's version is trusted only if its blob is new, and no
+    /// unprotected file in the commit has the same blob.
+    fn add_new_versions(
+        &mut self,
+        repository: &mut Repository,
+        commit: ObjectId,
+        is_new: impl Fn(ObjectId) -> bool,
+        is_protected: impl Fn(&Path) -> bool,
+    ) -> Result<(), ReadError> {
+        let commit = repository.commit(commit)?;
+        let base = match commit.parents[..] {
+            [] => None,
+            [parent] => Some(repository.commit(parent)?.tree),
+            // A merge can make a new blob out of a jail's lines.
+            _ => return Ok(()),
+        };
+        let mut changed = repository.files(commit.tree, base)?;
+        changed
+            .retain(|file| file.mode == Mode::File && is_new(file.id) && is_protected(&file.path));
+        let all =
+            if changed.is_empty() { Vec::new() } else { repository.files(commit.tree, None)? };
+        for file in changed {
+            if all.iter().all(|other| other.id != file.id || is_protected(&other.path)) {
+                self.add_version(&file.path, file.mode, file.id);
+            }
+        }
+        Ok(())
     }
 }
