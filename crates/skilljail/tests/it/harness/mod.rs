@@ -22,6 +22,6 @@ pub use offline::offline;
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
 pub use session::Session;
-pub use stage::{binary, repo};
+pub use stage::{binary, link_programs, repo};
 pub use step::{Step, bash, computed, say, skill, together, tool};
 pub use world::{CANARY, World};

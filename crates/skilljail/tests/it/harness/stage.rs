@@ -24,16 +24,20 @@ pub fn binary(name: &str) -> PathBuf {
 }
 
 pub fn plugin(stage: &Path) {
-    let release = stage.join("target/release");
-    fs::create_dir_all(&release).unwrap();
     for name in PLUGIN_DIRS {
         let source = repo().join(name);
         if source.exists() {
             copy(&source, &stage.join(name));
         }
     }
+    link_programs(binary("skilljail").parent().unwrap(), &stage.join("target/release"));
+}
+
+/// Hard-links SkillJail's programs into a new directory, or copies them across file systems.
+pub fn link_programs(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
     for name in BINARIES {
-        let (built, staged) = (binary(name), release.join(name));
+        let (built, staged) = (from.join(name), to.join(name));
         if fs::hard_link(&built, &staged).is_err() {
             copy(&built, &staged);
         }

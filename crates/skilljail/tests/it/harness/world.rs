@@ -166,7 +166,8 @@ impl World {
         self.skilljail(&["run", "--skill", skill, "--yes", "--", "bash", "-c", script])
     }
 
-    fn skill_dir(&self, name: &str) -> PathBuf {
+    /// The directory of the personal skill `name`, which need not exist.
+    pub fn skill_dir(&self, name: &str) -> PathBuf {
         self.home.join(".claude/skills").join(name)
     }
 }

@@ -21,7 +21,7 @@ use crate::harness::{Ran, World};
 use crate::jail::works;
 
 /// A little of everything that a workspace holds.
-const VARIED: &str = "
+pub const VARIED: &str = "
     mkdir -p src/deep docs empty sealed
     for name in a b c d src/main src/deep/leaf docs/guide sealed/kept; do echo \"$name\" > $name; done
     echo '#!/bin/sh' > tool; chmod 750 tool; chmod 600 b; chmod 711 empty; chmod 555 sealed
@@ -29,14 +29,14 @@ const VARIED: &str = "
     echo odd > $'\\xff\\n'; touch -d 2001-02-03 a";
 
 /// One change of each kind to [`VARIED`].
-const HAVOC: &str = "
+pub const HAVOC: &str = "
     echo scrambled > a; rm b link pipe one two $'\\xff\\n'; ln -sfn a dangling; chmod 644 tool; touch tool
     mv c swap; mv d c; mv swap d; mv src lib; echo more >> lib/main
     rm -r docs; echo file > docs; rmdir empty; chmod 755 sealed; rm sealed/kept
     mkdir -p new/inner; echo new > new/inner/file; ln -s .. new/up; chmod 500 new/inner";
 
 /// A world whose read-only folders are opened at the end, so that an ordinary user can remove it.
-struct Scene(World);
+pub struct Scene(World);
 
 impl std::ops::Deref for Scene {
     type Target = World;
@@ -53,14 +53,14 @@ impl Drop for Scene {
 }
 
 #[track_caller]
-fn prepared(manifest: Option<&str>, setup: &str) -> Scene {
+pub fn prepared(manifest: Option<&str>, setup: &str) -> Scene {
     Scene(crate::jail::prepared(manifest, setup))
 }
 
 type Picture = BTreeMap<PathBuf, (u32, Option<(u64, i64, i64)>, Vec<u8>)>;
 
 /// Each path's type and mode, a file's count of names and its date, and its content or target.
-fn picture(root: &Path) -> Picture {
+pub fn picture(root: &Path) -> Picture {
     let (mut pending, mut picture) = (vec![root.to_owned()], Picture::new());
     while let Some(path) = pending.pop() {
         let found = path.symlink_metadata().unwrap();
@@ -81,7 +81,7 @@ fn picture(root: &Path) -> Picture {
 }
 
 #[track_caller]
-fn assert_is_as(world: &World, before: &Picture) {
+pub fn assert_is_as(world: &World, before: &Picture) {
     let now = picture(&world.project);
     let paths = before.keys().chain(now.keys()).filter(|path| before.get(*path) != now.get(*path));
     let wrong: Vec<_> = paths.take(5).map(|path| (path, before.get(path), now.get(path))).collect();
