@@ -1,4 +1,4 @@
-//! Results that are slow to find and safe to lose.
+//! A cache, in `cache/`, for results that are slow to compute. Every failure counts as a miss.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ impl Store<'_> {
         stored::load(&self.path(format!("cache/{name}.json")), "remove it").ok().flatten()
     }
 
-    /// With `None`, it is forgotten.
+    /// `None` removes the entry.
     pub fn cache(&self, name: &str, value: Option<&impl Serialize>) {
         let path = self.path(format!("cache/{name}.json"));
         let _ = match value {

@@ -1,5 +1,7 @@
-//! What a session knows of its client's own doings. A supervisor changes it too, so it has a lock
-//! of its own: the ledger's holder may be waiting for that supervisor.
+//! The part of a session's state that supervisors write too, in `client.json`.
+//!
+//! It has a lock of its own to avoid a deadlock: whoever holds the lock on the
+//! [`SessionState`](crate::session_state::SessionState) may be waiting for a supervisor.
 
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,14 +18,15 @@ use crate::{Result, StoreError, create_private_dir, stored};
 #[serde(default)]
 #[non_exhaustive]
 pub struct ClientState {
+    /// What the client's command line and environment make it load.
     pub invocation: Invocation,
-    /// What the next hook is to tell the user, and not the model.
+    /// Messages that the next hook is to show the user, and not the model.
     pub alerts: Vec<String>,
     /// Protected files that were written with the user's consent, each with its hash.
     pub accepted: Vec<(PathBuf, String)>,
-    /// The ids of the output styles that have come into play.
+    /// The ids of the output styles that have been loaded in this session.
     pub styles: Vec<String>,
-    /// When the model's current batch of tool calls can have begun, at the earliest.
+    /// The earliest time at which the model's current batch of tool calls can have started.
     pub batch_began: Option<SystemTime>,
     pub guess: Guess,
 }
@@ -39,15 +42,16 @@ impl ClientState {
     }
 }
 
-/// What has come of an Edit that tested a guess at a closed file's content.
+/// The client answers some edits before any hook runs, so the model can use one to test a guess at the
+/// content of a file that it may not read. This tracks the result until the user has been told.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Guess {
     #[default]
     None,
-    /// A subagent made it and has been ended. The main conversation's turn is to end too.
+    /// A subagent made the guess and has been stopped. The main conversation's turn is to end too.
     BySubagent,
-    /// The turn has ended. The next shows the model the result, so only a person may begin it.
+    /// The turn has ended. The next would show the model the result, so only the user may start it.
     AwaitingUser,
 }
 
@@ -61,7 +65,7 @@ impl Session<'_> {
     }
 
     pub fn update_client_state<T>(&self, change: impl FnOnce(&mut ClientState) -> T) -> Result<T> {
-        let _turn = self.flock("client")?;
+        let _lock = self.flock("client")?;
         let before = self.client_state()?;
         let mut state = before.clone();
         let outcome = change(&mut state);
@@ -71,21 +75,24 @@ impl Session<'_> {
         Ok(outcome)
     }
 
+    /// Leaves a message for the next hook to show the user.
     pub fn alert(&self, text: String) -> Result<()> {
         self.update_client_state(|state| push_unique(&mut state.alerts, text))
     }
 
-    /// Notes that `file`, as it is now, was written with the user's consent.
+    /// Records that the present content of `file` was written with the user's consent.
     pub fn accept_write(&self, file: PathBuf) -> Result<()> {
         let Some(hash) = crate::proposal::hash_of(&file) else { return Ok(()) };
         self.update_client_state(|state| push_unique(&mut state.accepted, (file, hash)))
     }
 
+    /// Lists the paths that the client is about to open, which no jail may turn into symlinks.
     pub fn pins_file(&self) -> PathBuf {
         self.folder.join("pins")
     }
 
-    /// Runs `change` while no jail of this session can make or move a symlink.
+    /// Runs `change` under the `flock` that a broker takes to create or move a symlink, so that no
+    /// symlink can appear between a hook's check of a path and its pin (TOCTOU).
     pub fn update_pins<T>(&self, change: impl FnOnce(&mut Vec<Pin>) -> T) -> Result<T> {
         let path = self.pins_file();
         create_private_dir(&self.folder)?;

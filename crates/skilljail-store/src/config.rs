@@ -12,6 +12,7 @@ pub use crate::compat::config::*;
 use crate::stored::FORMAT;
 use crate::{Result, Store, StoreError};
 
+/// What becomes of the loaded skills when a turn ends.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AfterTurn {
@@ -25,11 +26,11 @@ pub enum AfterTurn {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct JailConfig {
-    /// With none, the strongest that works here.
+    /// By default, the strongest backend that works on this host.
     pub backend: Option<Backend>,
-    /// Names of the skills that get an outer wall. `*` in one stands for any text.
+    /// The skills whose jail is put inside a container backend. `*` in a name is a wildcard.
     pub outer_wall: Vec<String>,
-    /// Use no more of Landlock than this version has.
+    /// The highest Landlock ABI version to use.
     pub landlock_abi: Option<NonZeroU32>,
 }
 
@@ -38,22 +39,22 @@ pub struct JailConfig {
 pub struct Config {
     format: u32,
     pub after_turn: AfterTurn,
-    /// Whatever would be asked is refused, and the agent can request no grant.
+    /// Whatever the user would be asked about is refused, and the agent can request no grant.
     pub strict: bool,
     pub audit_retention: crate::audit::Retention,
     pub jail: JailConfig,
     pub undo: crate::undo::Settings,
-    /// The ceiling for every skill, in place of the defaults.
+    /// The highest limits that any skill gets, in place of the defaults.
     pub limits: skilljail_core::manifest::Limits,
     pub grace: crate::lifecycle::GracePeriod,
-    /// By name, for secrets that are not in the environment.
+    /// Where to get the secrets that are not in environment variables, by name.
     pub secrets: BTreeMap<String, SecretSetting>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct SecretSetting {
-    /// It prints the value. Its words are split as a shell would, but no shell runs it.
+    /// A command that prints the value. It is split into words as by a shell, but no shell runs it.
     pub command: String,
 }
 

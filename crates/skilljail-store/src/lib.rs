@@ -1,6 +1,7 @@
-//! What SkillJail remembers: approvals, each session's ledger, and the audit log.
+//! What SkillJail remembers: approvals, the state of each session, proposals, the audit log and undo.
 //!
-//! All of it lives in the state directory, which no jail can read or write.
+//! All of it lives in the state directory, which no jail can read or write. To follow how an approval
+//! becomes a jail, read [`lock`], [`effective`] and then [`ticket`].
 
 #![forbid(unsafe_code)]
 
@@ -45,10 +46,12 @@ const STATE_FILE: &str = "ledger.json";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
+    /// `mend` is the hint that says how to fix it.
     #[error("cannot use {path}: {cause}; {mend}")]
     File { path: String, cause: String, mend: &'static str },
     #[error("`{0}` is not a session id")]
     SessionId(String),
+    /// Only the deprecated `Session::redeem` returns this. See [`ticket::TicketRefusal`].
     #[error("not run, because {0}")]
     NotRun(&'static str),
     #[error("this session is {from}, and cannot become {to}")]
@@ -64,8 +67,12 @@ pub enum StoreError {
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 impl StoreError {
-    fn file(path: &Path, cause: impl ToString, mend: &'static str) -> Self {
-        Self::File { path: printable(path.display()), cause: printable(cause.to_string()), mend }
+    fn file(path: &Path, cause: impl ToString, hint: &'static str) -> Self {
+        Self::File {
+            path: printable(path.display()),
+            cause: printable(cause.to_string()),
+            mend: hint,
+        }
     }
 
     fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
@@ -73,6 +80,7 @@ impl StoreError {
     }
 }
 
+/// A handle on the state directory.
 #[derive(Clone, Copy)]
 pub struct Store<'a> {
     pub machine: &'a HostEnv,
@@ -98,13 +106,13 @@ impl<'a> Store<'a> {
         self.machine.state.join(relative)
     }
 
-    /// The host folder behind a skill's `$DATA`.
+    /// The host directory behind a skill's `$DATA`.
     pub fn data_dir(&self, skill: &Skill) -> PathBuf {
         self.path(PRIVATE_STORE).join("data").join(skill.key())
     }
 }
 
-/// Makes a private folder, with an error that names it.
+/// Creates a directory and its parents with mode 0700. The error names the path.
 pub fn create_private_dir(path: &Path) -> Result<()> {
     skilljail_core::directory::create_private_dir(path).map_err(StoreError::io(path))
 }

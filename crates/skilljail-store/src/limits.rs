@@ -1,4 +1,4 @@
-//! The limits in force for a skill, what it has used of them, and the words for reaching one.
+//! The resource limits that apply to a skill, and the denial for reaching one.
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Denial;
@@ -9,12 +9,12 @@ use crate::{Result, Store};
 
 const GIB: u64 = 1 << 30;
 
-/// A manifest's limits under the user's. Only a person widens a jail, so a manifest can only lower one.
+/// The lower of a manifest's limits and the user's. Only the user can raise a limit above its default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct EffectiveLimits {
     manifest: Limits,
     user: Limits,
-    /// The user's file, as they would write its path.
+    /// The path of `config.toml`, as it is shown to the user.
     config: String,
 }
 
@@ -30,8 +30,8 @@ impl Store<'_> {
     }
 }
 
-/// Meant to stop a runaway, and to be out of any ordinary build's reach.
-fn default_of(limit: Limit) -> u64 {
+/// The defaults stop a runaway process, and are too high for an ordinary build to reach.
+fn default_limit(limit: Limit) -> u64 {
     match limit {
         Limit::Duration => 4 * 60 * 60 * 1000,
         Limit::Memory => (installed_memory() / 4 * 3 / GIB).max(2) * GIB,
@@ -44,8 +44,8 @@ fn default_of(limit: Limit) -> u64 {
 
 #[cfg(target_os = "linux")]
 fn installed_memory() -> u64 {
-    let host = rustix::system::sysinfo();
-    u64::from(host.mem_unit) * host.totalram as u64
+    let info = rustix::system::sysinfo();
+    u64::from(info.mem_unit) * info.totalram as u64
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -55,7 +55,7 @@ fn installed_memory() -> u64 {
 
 impl EffectiveLimits {
     fn ceiling(&self, limit: Limit) -> u64 {
-        self.user.get(limit).unwrap_or_else(|| default_of(limit))
+        self.user.get(limit).unwrap_or_else(|| default_limit(limit))
     }
 
     /// [`UNLIMITED`] where there is no limit.
@@ -63,7 +63,7 @@ impl EffectiveLimits {
         self.ceiling(limit).min(self.manifest.get(limit).unwrap_or(UNLIMITED))
     }
 
-    /// Whether somebody chose this limit.
+    /// Whether the manifest or the user has set this limit to a finite amount.
     pub fn is_set(&self, limit: Limit) -> bool {
         self.manifest.get(limit).or(self.user.get(limit)).is_some() && self.of(limit) != UNLIMITED
     }
@@ -86,8 +86,8 @@ impl EffectiveLimits {
             .then(|| format!("change `limits.{key}` in the skill's manifest and approve it again"));
         let in_config = (self.ceiling(limit) == amount)
             .then(|| format!("set `{key}` under [limits] in {}", self.config));
-        let mend = Vec::from_iter(in_manifest.into_iter().chain(in_config)).join(", and ");
-        Denial::new(action, format!("the `{key}` limit; to raise it, the user can {mend}"), None)
+        let hint = Vec::from_iter(in_manifest.into_iter().chain(in_config)).join(", and ");
+        Denial::new(action, format!("the `{key}` limit; to raise it, the user can {hint}"), None)
     }
 }
 
@@ -95,14 +95,14 @@ impl EffectiveLimits {
 mod tests {
     use super::*;
 
-    fn allowance(manifest: &str, user: &str) -> EffectiveLimits {
+    fn limits(manifest: &str, user: &str) -> EffectiveLimits {
         let [manifest, user] = [manifest, user].map(|text| toml::from_str(text).unwrap());
         EffectiveLimits { manifest, user, config: "config.toml".into() }
     }
 
     #[test]
     fn the_lower_amount_holds_and_the_message_sends_the_user_to_its_source() {
-        for (manifest, user, amount, mends) in [
+        for (manifest, user, amount, named) in [
             ("", "", 8192, [false, true]),
             ("processes = 9", "", 9, [true, false]),
             ("processes = 'none'", "", 8192, [false, true]),
@@ -111,10 +111,10 @@ mod tests {
             ("", "processes = 9000", 9000, [false, true]),
             ("processes = 9000", "processes = 'none'", 9000, [true, false]),
         ] {
-            let allowance = allowance(manifest, user);
-            let reason = allowance.denial(Limit::Processes).reason;
-            assert_eq!(allowance.of(Limit::Processes), amount, "{manifest}, {user}");
-            assert_eq!(["manifest", "config.toml"].map(|place| reason.contains(place)), mends);
+            let limits = limits(manifest, user);
+            let reason = limits.denial(Limit::Processes).reason;
+            assert_eq!(limits.of(Limit::Processes), amount, "{manifest}, {user}");
+            assert_eq!(["manifest", "config.toml"].map(|place| reason.contains(place)), named);
         }
     }
 }

@@ -1,4 +1,7 @@
-//! Prompts that the model scheduled under a skill. They can fire after a release, or in a later session.
+//! Prompts that the model scheduled while a skill governed it.
+//!
+//! Such a prompt can fire after a release, or in a later session, and must still run under that skill.
+//! It then looks like any other prompt, so it is recognised by the hash of its text and its project.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +12,7 @@ use skilljail_core::skill::{Skill, sha256};
 use crate::{Result, Store, stored};
 
 /// A cron expression names no year, so no job waits longer than this.
-const KEPT_DAYS: u64 = 400;
+const RETENTION_DAYS: u64 = 400;
 
 #[derive(Serialize, Deserialize)]
 struct Scheduled {
@@ -22,10 +25,11 @@ impl Store<'_> {
         self.path("scheduled").join(name + ".json")
     }
 
+    /// Records that `prompt` was scheduled under `skill`.
     pub fn schedule(&self, project: &Path, prompt: &str, skill: &Skill) -> Result<()> {
         for old in list_dir(self.path("scheduled"))
             .iter()
-            .filter(|file| stored::is_older_than_days(file, KEPT_DAYS))
+            .filter(|file| stored::is_older_than_days(file, RETENTION_DAYS))
         {
             stored::remove(old)?;
         }

@@ -1,4 +1,5 @@
-//! Versioned JSON files, replaced whole so that a crash leaves the old one or the new one.
+//! Versioned JSON files. Each is replaced by an atomic rename, so a reader or a crash sees the old
+//! content or the new.
 
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -10,6 +11,7 @@ use skilljail_core::input::{decode, read_bytes};
 
 use crate::{Result, StoreError, create_private_dir};
 
+/// The `format` field of every stored file. A higher one is refused.
 pub const FORMAT: u32 = 1;
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -38,8 +40,8 @@ pub fn load<T: DeserializeOwned>(path: &Path, hint: &'static str) -> Result<Opti
     parse(path, &bytes, hint).map(Some)
 }
 
-/// For a file that a person saved, with an editor or a shell that may have re-encoded it.
-pub fn load_saved<T: DeserializeOwned>(path: &Path, hint: &'static str) -> Result<T> {
+/// Loads a file that the user saved. Their editor or shell may have added a BOM, or used UTF-16.
+pub fn load_user_file<T: DeserializeOwned>(path: &Path, hint: &'static str) -> Result<T> {
     let bytes = read_bytes(path, MAX_BYTES).map_err(|error| match error.kind() {
         ErrorKind::NotFound => StoreError::file(path, "there is no such file", hint),
         _ => StoreError::io(path)(error),
@@ -62,18 +64,21 @@ impl Version {
     }
 }
 
-/// For a file whose reader judges damage by itself.
+/// Checks only the format number, for a caller that deals with a damaged file itself.
 pub fn refuse_newer(path: &Path, json: &[u8]) -> Result<()> {
     serde_json::from_slice::<Version>(json).map_or(Ok(()), |version| version.check(path))
 }
 
 pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {
-    draft(path, content)?.persist(path).map(drop).map_err(|error| StoreError::io(path)(error.error))
+    write_temp_file(path, content)?
+        .persist(path)
+        .map(drop)
+        .map_err(|error| StoreError::io(path)(error.error))
 }
 
-/// Leaves a file that is already there. It is synced, since it can never be made again.
+/// Creates the file unless it exists. It is synced to disk, since its content cannot be made again.
 pub fn save_once(path: &Path, content: &impl Serialize) -> Result<()> {
-    let file = draft(path, content)?;
+    let file = write_temp_file(path, content)?;
     file.as_file().sync_all().map_err(StoreError::io(path))?;
     match file.persist_noclobber(path).map_err(|error| error.error) {
         Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(StoreError::io(path)(error)),
@@ -81,13 +86,13 @@ pub fn save_once(path: &Path, content: &impl Serialize) -> Result<()> {
     }
 }
 
-fn draft(path: &Path, content: &impl Serialize) -> Result<tempfile::NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    create_private_dir(folder)?;
+fn write_temp_file(path: &Path, content: &impl Serialize) -> Result<tempfile::NamedTempFile> {
+    let dir = path.parent().unwrap_or(path);
+    create_private_dir(dir)?;
     let json = serde_json::to_vec(&Versioned { format: FORMAT, content });
     let json =
         json.map_err(|error| StoreError::file(path, error, "use paths that are valid UTF-8"))?;
-    let mut file = tempfile::NamedTempFile::new_in(folder).map_err(StoreError::io(folder))?;
+    let mut file = tempfile::NamedTempFile::new_in(dir).map_err(StoreError::io(dir))?;
     file.write_all(&json).map_err(StoreError::io(path))?;
     Ok(file)
 }

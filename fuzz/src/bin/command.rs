@@ -1,10 +1,10 @@
 //! What the hooks and the runner read of a shell command. Nothing here runs it.
 #![no_main]
 
+use skilljail_core::client::shell_shim::{guarded, token_of};
 use skilljail_core::shell::{path_like_words, simple_command};
 use skilljail_core::text::{quoted, word};
 use skilljail_fuzz::{MACHINE, assert_printable};
-use skilljail_store::guard::{guarded, token_of};
 
 libfuzzer_sys::fuzz_target!(|command: &str| {
     assert!(path_like_words(command, &MACHINE).len() <= 200);

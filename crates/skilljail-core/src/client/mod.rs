@@ -4,6 +4,7 @@
 //! variables it sets, and how it finds skills. Supporting another agent starts here.
 
 mod agents;
+mod allowed_tools;
 pub(crate) mod attachments;
 mod candidate;
 mod catalog;
@@ -19,6 +20,7 @@ mod synced;
 pub mod transcript;
 pub mod vars;
 
+pub use allowed_tools::unprompted_tools;
 pub use attachments::mentions;
 pub use catalog::Catalog;
 pub use invocation::Invocation;

@@ -1,7 +1,7 @@
-//! Adds an entry: the line first and then the head, so a log is never behind its head.
+//! Appends an entry: first the line and then the head, so a crash never looks like truncation.
 //!
-//! The head says where the chain ends, so the log is not read unless a writer has died. A writer
-//! carries on after tampering, but never in a way that would hide it.
+//! The head says where the chain ends, so the log itself is read only to recover from a writer that
+//! died between the two. Logging goes on after tampering, but never in a way that would hide it.
 
 use std::fs::File;
 use std::io::Write;
@@ -11,45 +11,49 @@ use std::sync::Mutex;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::sha256;
 
-use super::head::{Head, Locked, open_or_create};
+use super::entry::LogEntry;
+use super::event::Event;
+use super::files::LogFiles;
+use super::head::{Head, LockedHead, open_or_create};
 use super::keys::SecretKey;
-use super::{Event, LogEntry, Place, line};
+use super::line;
 use crate::{Result, StoreError, stored};
 
-/// The head that this process wrote last, and its key. While that stands, neither needs checking.
-pub type Memo = Mutex<Option<(Vec<u8>, SecretKey)>>;
+/// The head that this process wrote last, and its key. While the file still holds that head, the key
+/// need not be loaded nor the signature checked.
+pub type HeadCache = Mutex<Option<(Vec<u8>, SecretKey)>>;
 
 pub struct Writer<'a> {
-    memo: &'a Memo,
-    place: &'a Place,
+    cache: &'a HeadCache,
+    files: &'a LogFiles,
     session: &'a str,
-    lock: Locked,
+    lock: LockedHead,
     key: SecretKey,
     head: Head,
     log: File,
-    /// The log's real length.
+    /// The file's length, which a crash or tampering can make differ from the head's.
     length: u64,
 }
 
 impl<'a> Writer<'a> {
-    pub fn open(place: &'a Place, session: &'a str, memo: &'a Memo) -> Result<Self> {
-        let lock = Locked::for_writing(place)?;
+    pub fn open(files: &'a LogFiles, session: &'a str, cache: &'a HeadCache) -> Result<Self> {
+        let lock = LockedHead::for_writing(files)?;
         let text = lock.read()?;
-        let known = lock_ignoring_poison(memo).clone().filter(|(written, _)| *written == text);
+        let known = lock_ignoring_poison(cache).clone().filter(|(written, _)| *written == text);
         let is_known = known.is_some();
-        let key = known.map_or_else(|| load_key(place), |(_, key)| Ok(Some(key)))?;
-        // Signing a head that was changed would make the change good.
-        let head = key.as_ref().filter(|key| is_known || line::is_own(&text, key));
+        let key = known.map_or_else(|| load_key(files), |(_, key)| Ok(Some(key)))?;
+        // A head with a bad signature is dropped. Signing it again would make the tampering verify.
+        let head = key.as_ref().filter(|key| is_known || line::is_signed_with(&text, key));
         let (key, head) = match (head.and_then(|_| serde_json::from_slice(&text).ok()), key) {
             (Some(head), Some(key)) => (key, head),
-            (_, key) => begin(place, &lock, &text, key)?,
+            (_, key) => create_head(files, &lock, &text, key)?,
         };
-        let path = place.log();
+        let path = files.log();
         let log = open_or_create(&path, true)?;
         let length = log.metadata().map_err(StoreError::io(&path))?.len();
-        let mut writer = Self { memo, place, session, lock, key, head, log, length };
+        let mut writer = Self { cache, files, session, lock, key, head, log, length };
         if length > writer.head.bytes && writer.starts_line(writer.head.bytes) {
-            writer.catch_up()?;
+            writer.recover()?;
         }
         Ok(writer)
     }
@@ -63,7 +67,7 @@ impl<'a> Writer<'a> {
         match retry_on_intr(|| fallocate(&self.log, FallocateFlags::KEEP_SIZE, self.length, BYTES))
         {
             Ok(()) | Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
-            Err(errno) => Err(StoreError::io(&self.place.log())(errno.into())),
+            Err(errno) => Err(StoreError::io(&self.files.log())(errno.into())),
         }
     }
 
@@ -77,9 +81,10 @@ impl<'a> Writer<'a> {
         offset == 0 || (self.log.read_exact_at(&mut before, offset - 1).is_ok() && before == *b"\n")
     }
 
-    /// Takes in the entries of a writer that died before it moved the head, and drops a torn line.
-    fn catch_up(&mut self) -> Result<()> {
-        let path = self.place.log();
+    /// Adopts the signed entries of a writer that died before it updated the head, and truncates a
+    /// line that it left unfinished.
+    fn recover(&mut self) -> Result<()> {
+        let path = self.files.log();
         for line in line::read(&path, self.head.bytes..self.length)? {
             let line = line.map_err(StoreError::io(&path))?;
             let bytes = line.bytes.len() as u64;
@@ -89,7 +94,7 @@ impl<'a> Writer<'a> {
                 return self.append("", None, Event::Torn { bytes });
             }
             let follows = line.link().is_some_and(|link| link.prev == self.head.hash);
-            if !follows || !line::is_own(&line.bytes, &self.key) {
+            if !follows || !line::is_signed_with(&line.bytes, &self.key) {
                 break;
             }
             self.advance(&line.bytes, self.head.bytes + bytes + 1);
@@ -113,7 +118,7 @@ impl<'a> Writer<'a> {
             event,
             prev: self.head.hash.clone(),
         };
-        let (line, path) = (line::signed(&entry, &self.key), self.place.log());
+        let (line, path) = (line::signed(&entry, &self.key), self.files.log());
         if line.len() >= line::MAX_BYTES {
             return Err(StoreError::file(
                 &path,
@@ -123,39 +128,41 @@ impl<'a> Writer<'a> {
         }
         let text = format!("{}{line}\n", if self.starts_line(self.length) { "" } else { "\n" });
         if let Err(error) = self.log.write_all(text.as_bytes()) {
-            // A full disk takes part of a line.
+            // On a full disk, part of the line may have been written.
             let _ = self.log.set_len(self.length);
             return Err(StoreError::io(&path)(error));
         }
         self.length += text.len() as u64;
         self.advance(line.as_bytes(), self.length);
         self.head.ts = entry.ts;
-        *lock_ignoring_poison(self.memo) =
+        *lock_ignoring_poison(self.cache) =
             Some((self.lock.write(&self.head, &self.key)?, self.key.clone()));
         Ok(())
     }
 }
 
-/// A key that cannot be read just now is not lost. One that a power cut left empty is.
-fn load_key(place: &Place) -> Result<Option<SecretKey>> {
-    let is_empty = place.key().metadata().is_ok_and(|file| file.len() == 0);
-    if is_empty { Ok(None) } else { SecretKey::load(&place.key()) }
+/// A read error is passed on, since it may be transient. An empty file, as a power cut leaves, means
+/// that the key is lost.
+fn load_key(files: &LogFiles) -> Result<Option<SecretKey>> {
+    let is_empty = files.key().metadata().is_ok_and(|file| file.len() == 0);
+    if is_empty { Ok(None) } else { SecretKey::load(&files.key()) }
 }
 
-/// Starts a log, or goes on with one whose head or key is gone, and marks that for good.
-fn begin(
-    place: &Place,
-    lock: &Locked,
+/// Writes the head of a new log, or of one whose head or key is gone. The loss is recorded in
+/// [`Head::lost_at`].
+fn create_head(
+    files: &LogFiles,
+    lock: &LockedHead,
     old_head: &[u8],
     old_key: Option<SecretKey>,
 ) -> Result<(SecretKey, Head)> {
-    let path = place.log();
+    let path = files.log();
     let was_unused = old_head.is_empty()
         || Head::self_signed(old_head)
             .is_some_and(|(head, _)| head.entries == 0 && head.lost_at.is_none());
-    let is_new = was_unused && !place.key().exists() && !path.exists();
+    let is_new = was_unused && !files.key().exists() && !path.exists();
     let key = old_key.unwrap_or_else(SecretKey::generate);
-    let mut head = Head::new(place, &key)?;
+    let mut head = Head::new(files, &key)?;
     for line in line::read(&path, 0..u64::MAX)? {
         let line = line.map_err(StoreError::io(&path))?;
         head.bytes += line.bytes.len() as u64 + u64::from(line.is_whole);
@@ -164,8 +171,8 @@ fn begin(
         }
     }
     head.lost_at = (!is_new).then_some(head.entries);
-    // In this order, a key with no head is never the work of a crash.
+    // The head is written first, so a key with no head always means tampering, and never a crash.
     lock.write(&head, &key)?;
-    key.save(&place.key())?;
+    key.save(&files.key())?;
     Ok((key, head))
 }

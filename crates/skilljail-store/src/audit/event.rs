@@ -1,7 +1,7 @@
-//! What can happen, and how each thing is put into words.
+//! The events that are logged, and the words in which `skilljail audit` shows each.
 //!
-//! Redactor are masked in every string of an event, so a new variant needs only its words below.
-//! No field may be named like one of [`LogEntry`]'s, or `format` or `sig`.
+//! Every string of an event is redacted, so a new field needs no code for that. An event is flattened
+//! into its entry, so no field may be called `format`, `sig`, or like a field of `LogEntry`.
 
 use std::fmt;
 
@@ -10,7 +10,6 @@ use skilljail_core::classes::Class;
 use skilljail_core::manifest::Grant;
 use skilljail_core::text::listed;
 
-use super::LogEntry;
 use super::reason::Reason;
 use crate::lifecycle::LifecycleState;
 
@@ -24,29 +23,34 @@ pub enum Event {
     Revocation,
     Grant {
         grant: Grant,
+        /// The rule was saved in the lock. Otherwise it ends with the session.
         lasting: bool,
     },
+    /// A skill was loaded, as active or as held.
     Activation {
         tree_sha256: String,
         active: bool,
     },
     Release,
-    /// Logged before a command starts, so one that is cut short is on record too.
+    /// Logged before a command starts, so that a command that is killed is on record too.
     Start {
         command: String,
-        /// It has no jail, and its end is not logged.
+        /// The command runs with no jail, and its end is not logged.
         trusted: bool,
     },
+    /// A jailed command has ended.
     Command {
         command: String,
         status: i32,
     },
+    /// Something was refused. `grant` is the rule that would have allowed it.
     Denial {
         action: String,
         reason: String,
         grant: Option<Grant>,
         class: Option<Class>,
     },
+    /// A network request that the proxy judged.
     Request {
         method: String,
         host: String,
@@ -54,7 +58,7 @@ pub enum Event {
         decision: Decision,
         reason: Option<String>,
     },
-    /// Files that were made, changed or removed.
+    /// Files that were created, changed or removed.
     Write {
         paths: Vec<String>,
     },
@@ -66,7 +70,7 @@ pub enum Event {
     Read {
         paths: Vec<String>,
     },
-    /// A command left no receipt, so nothing shows that it ran in the jail.
+    /// A command's ticket was never redeemed, so nothing shows that it ran in the jail.
     Unjailed {
         command: String,
     },
@@ -76,7 +80,7 @@ pub enum Event {
         to: LifecycleState,
     },
     Summary(Summary),
-    /// A writer died in the middle of a line, and the next one took that line away.
+    /// A writer died in the middle of a line, and the next writer truncated that line.
     Torn {
         bytes: u64,
     },
@@ -108,7 +112,7 @@ impl Event {
         Self::Denial { action: action.into(), reason: reason.to_string(), grant: None, class: None }
     }
 
-    /// Its `event` field in the log.
+    /// The value of the entry's `event` field.
     pub fn kind(&self) -> String {
         serde_json::json!(self)["event"].as_str().unwrap_or_default().into()
     }
@@ -122,7 +126,7 @@ impl Event {
         }
     }
 
-    /// Something was refused, or got past the jail.
+    /// Whether something was refused, or may have got past the jail.
     pub fn is_denial(&self) -> bool {
         matches!(
             self,
@@ -144,29 +148,7 @@ impl From<&skilljail_core::denial::Denial> for Event {
     }
 }
 
-impl Summary {
-    pub fn of(entries: &[LogEntry]) -> Self {
-        let count =
-            |test: fn(&Event) -> bool| entries.iter().filter(|entry| test(&entry.event)).count();
-        let mut skills: Vec<_> = entries
-            .iter()
-            .map(|entry| entry.skill.clone())
-            .filter(|skill| !skill.is_empty())
-            .collect();
-        skills.sort();
-        skills.dedup();
-        Self {
-            skills,
-            commands: count(|event| {
-                matches!(event, Event::Command { .. } | Event::Start { trusted: true, .. })
-            }),
-            requests: count(|event| matches!(event, Event::Request { .. })),
-            denials: count(Event::is_denial),
-        }
-    }
-}
-
-/// A skill chooses much of this text, so whoever shows it must make it printable.
+/// A skill chooses much of this text, so the caller must escape its control characters.
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&match self {

@@ -1,4 +1,5 @@
-//! A log's head: its certified key and where it ends, signed. Its file is also the log's lock.
+//! A log's head: a signed record of its public key and of where its chain ends. Writers `flock` this
+//! file to take turns.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -7,16 +8,18 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::files::LogFiles;
 use super::keys::{PublicKey, SecretKey};
-use super::{Place, line};
+use super::line;
 use crate::{Result, StoreError, create_private_dir, stored};
 
-/// Always this long and written in place: one `write` within a page is never cut short by a kill,
-/// and needs no new space on a full disk.
+/// A head is padded to this size and overwritten in place. SIGKILL cannot interrupt one `pwrite`
+/// within a page, and that needs no new block on a full disk.
 const BYTES: usize = 1024;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Head {
+    /// The log's public key, in hex.
     pub key: String,
     /// The install key's signature of the log's name and `key`.
     pub certificate: String,
@@ -25,21 +28,22 @@ pub struct Head {
     pub hash: String,
     /// The log's length after that entry.
     pub bytes: u64,
+    /// The time of that entry.
     pub ts: String,
-    /// How many entries there were when a writer found the head or the key gone. It never clears.
+    /// How many entries there were when a writer found the head or the key gone. It is never reset.
     pub lost_at: Option<u64>,
 }
 
-fn certified(log: &str, key: &str) -> Vec<u8> {
+fn certificate_message(log: &str, key: &str) -> Vec<u8> {
     format!("skilljail audit key {log} {key}").into_bytes()
 }
 
 impl Head {
-    pub fn new(place: &Place, key: &SecretKey) -> Result<Self> {
+    pub fn new(files: &LogFiles, key: &SecretKey) -> Result<Self> {
         let key = key.public().to_string();
-        let install = SecretKey::of_install(&place.state)?;
+        let install = SecretKey::of_install(&files.state)?;
         Ok(Self {
-            certificate: install.sign(&certified(&place.name, &key)),
+            certificate: install.sign(&certificate_message(&files.name, &key)),
             key,
             entries: 0,
             hash: line::GENESIS.into(),
@@ -49,7 +53,8 @@ impl Head {
         })
     }
 
-    /// The head in `text` with its key, if that key signed it.
+    /// Parses a head, and returns it with its key if that key signed it. Only [`Self::is_certified`]
+    /// says whether to trust the key.
     pub fn self_signed(text: &[u8]) -> Option<(Self, PublicKey)> {
         let head: Self = serde_json::from_slice(text).ok()?;
         let key = head.key.parse().ok()?;
@@ -57,12 +62,12 @@ impl Head {
     }
 
     pub fn is_certified(&self, log: &str, install: &PublicKey) -> bool {
-        install.has_signed(&certified(log, &self.key), self.certificate.as_bytes())
+        install.has_signed(&certificate_message(log, &self.key), self.certificate.as_bytes())
     }
 }
 
-/// An open head, with every writer kept out until it is dropped or its holder dies.
-pub struct Locked {
+/// A head file under `flock`, which keeps other writers out until this is dropped.
+pub struct LockedHead {
     file: File,
     path: PathBuf,
 }
@@ -76,22 +81,24 @@ pub fn open_or_create(path: &Path, append: bool) -> Result<File> {
     })
 }
 
-impl Locked {
-    pub fn for_writing(place: &Place) -> Result<Self> {
-        let path = place.head();
+impl LockedHead {
+    pub fn for_writing(files: &LogFiles) -> Result<Self> {
+        let path = files.head();
         loop {
             let file = open_or_create(&path, false)?;
-            let held = retrying(|| file.lock()).and_then(|()| file.metadata());
-            // The log may have expired while this waited.
-            if held.map_err(StoreError::io(&path))?.nlink() > 0 {
+            let locked = retry_on_eintr(|| file.lock()).and_then(|()| file.metadata());
+            // Retention may have unlinked the file while this process waited for the lock.
+            if locked.map_err(StoreError::io(&path))?.nlink() > 0 {
                 return Ok(Self { file, path });
             }
         }
     }
 
-    pub fn for_reading(place: &Place) -> Result<Option<Self>> {
-        let path = place.head();
-        match File::open(&path).and_then(|file| retrying(|| file.lock_shared()).map(|()| file)) {
+    pub fn for_reading(files: &LogFiles) -> Result<Option<Self>> {
+        let path = files.head();
+        match File::open(&path)
+            .and_then(|file| retry_on_eintr(|| file.lock_shared()).map(|()| file))
+        {
             Ok(file) => Ok(Some(Self { file, path })),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(StoreError::io(&path)(error)),
@@ -107,7 +114,7 @@ impl Locked {
         Ok(text.into())
     }
 
-    /// Returns what [`Self::read`] now would.
+    /// Returns the signed line that was written.
     pub fn write(&self, head: &Head, key: &SecretKey) -> Result<Vec<u8>> {
         let signed = line::signed(head, key);
         let text = format!("{signed:0$}\n", BYTES - 1);
@@ -116,7 +123,7 @@ impl Locked {
     }
 }
 
-fn retrying(wait: impl Fn() -> io::Result<()>) -> io::Result<()> {
+fn retry_on_eintr(wait: impl Fn() -> io::Result<()>) -> io::Result<()> {
     loop {
         match wait() {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}

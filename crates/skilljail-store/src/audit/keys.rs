@@ -1,4 +1,4 @@
-//! The install's Ed25519 key, and the key of each log, which it certifies.
+//! Ed25519 keys. Each log has its own, which the installation's one key certifies.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -47,7 +47,7 @@ impl SecretKey {
         Ok(Some(Self(SigningKey::from_bytes(&seed))))
     }
 
-    /// Made on first use. Of several processes that race to make it, all end with the same one.
+    /// The installation's key, generated on first use. Processes that race to do so all get the same.
     pub fn of_install(state: &Path) -> Result<Self> {
         let path = install_file(state);
         if !path.exists() {
@@ -74,7 +74,7 @@ impl SecretKey {
 }
 
 impl PublicKey {
-    /// Upper-case hex is refused, so that a signed line has one spelling and so one hash.
+    /// Upper-case hex is refused, so that a signature is not malleable and a line has one hash.
     pub(super) fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
         from_hex(signature).filter(|_| !signature.iter().any(u8::is_ascii_uppercase)).is_some_and(
             |bytes| self.0.verify_strict(message, &Signature::from_bytes(&bytes)).is_ok(),

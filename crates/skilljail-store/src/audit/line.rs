@@ -1,6 +1,6 @@
 //! A signed line: a JSON object whose last field, `sig`, signs every byte before that field.
 //!
-//! The bytes are signed as they stand, so no reader has to write JSON the way that we do.
+//! The raw bytes are signed, so a verifier needs no canonical form of JSON.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -23,11 +23,12 @@ const END: &str = "\"}";
 pub struct Line {
     /// Without the newline.
     pub bytes: Vec<u8>,
-    /// It is not the end of a file that has no final newline.
+    /// False for a last line that has no newline.
     pub is_whole: bool,
 }
 
-/// An entry's place in the chain. No head has these fields, so neither can pass for the other.
+/// An entry's position in the chain. A head is signed by the same key but lacks these fields, so
+/// neither can pass for the other.
 #[derive(Deserialize)]
 pub struct Link {
     pub seq: u64,
@@ -50,8 +51,9 @@ pub fn is_signed_by(line: &[u8], key: &PublicKey) -> bool {
     split(line).is_some_and(|(body, signature)| key.has_signed(body, signature))
 }
 
-/// Ed25519 signs the same bytes the same way, and signing takes a third of the time of verifying.
-pub fn is_own(line: &[u8], key: &SecretKey) -> bool {
+/// Checks a signature by making it again. Ed25519 is deterministic, and signing is about three times
+/// as fast as verifying, which every append would otherwise do.
+pub fn is_signed_with(line: &[u8], key: &SecretKey) -> bool {
     split(line).is_some_and(|(body, signature)| key.sign(body).as_bytes() == signature)
 }
 
@@ -61,7 +63,8 @@ impl Line {
     }
 }
 
-/// The lines in a range of a file's bytes; none if it is missing. One past the limit comes in pieces.
+/// The lines in a byte range of a file, or none if it is missing. A line longer than [`MAX_BYTES`]
+/// comes in pieces.
 pub fn read(path: &Path, range: Range<u64>) -> Result<impl Iterator<Item = io::Result<Line>>> {
     let open = || {
         let mut file = File::open(path)?;

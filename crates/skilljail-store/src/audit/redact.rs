@@ -1,4 +1,4 @@
-//! Keeps the values of secret variables out of every string of an event.
+//! Redacts secrets from what is logged: the values of environment variables, and typed credentials.
 
 use std::path::Path;
 
@@ -6,20 +6,22 @@ use serde_json::Value;
 use skilljail_core::host_env::Env;
 use skilljail_core::text::printable;
 
-use super::{Event, credentials};
+use super::credentials::{self, redact_credentials};
+use super::event::Event;
 
-/// A shorter value is a switch such as `CI=true`, and masking it would garble ordinary words.
+/// A shorter value is a switch such as `CI=true`, and redacting it would garble ordinary words.
 const MIN_SECRET_BYTES: usize = 6;
-/// What a cut has left of a secret is masked from this length on.
+/// The start of a secret at the end of truncated text is redacted from this length on.
 const MIN_REMNANT_BYTES: usize = 3;
 const MAX_STRING_BYTES: usize = 4096;
-const CUT: &str = "…";
+const ELLIPSIS: &str = "…";
 
-/// Variables by name and value, the longest value first, since one may hold another.
+/// The names and values of the secret variables. The longest value is first, since it may contain
+/// a shorter one.
 #[derive(Clone)]
 pub struct Redactor(Vec<(String, String)>);
 
-/// Long, with no space, and with letters and digits: a token, whatever its variable is called.
+/// Whether a value looks like a token, whatever its variable is called: long, with letters and digits.
 fn looks_random(name: &str, value: &str) -> bool {
     value.len() >= 20
         && !name.ends_with("SESSION_ID")
@@ -30,21 +32,22 @@ fn looks_random(name: &str, value: &str) -> bool {
 }
 
 impl Redactor {
+    /// Knows the variables of `env` that are named like a secret, or whose value looks like one.
     pub fn of(env: &Env) -> Self {
-        let mut secrets = Self(Vec::new());
-        secrets.keep(env, |name, value| {
+        let mut redactor = Self(Vec::new());
+        redactor.collect(env, |name, value| {
             credentials::is_secret_name(name) || looks_random(name, value)
         });
-        secrets
+        redactor
     }
 
-    pub fn add(&mut self, names: &[String], env: &Env) {
-        self.keep(env, |name, _| names.iter().any(|passed| passed == name));
+    pub(super) fn add(&mut self, names: &[String], env: &Env) {
+        self.collect(env, |name, _| names.iter().any(|passed| passed == name));
     }
 
-    fn keep(&mut self, env: &Env, is_secret: impl Fn(&str, &str) -> bool) {
+    fn collect(&mut self, env: &Env, is_secret: impl Fn(&str, &str) -> bool) {
         for (name, value) in env.iter().map(|(name, value)| (name, value.trim())) {
-            // The name of a file is no secret, and the log must be able to say what was touched.
+            // The path of an existing file is no secret, and the log must be able to name that file.
             if value.len() >= MIN_SECRET_BYTES
                 && is_secret(name, value)
                 && !(value.starts_with('/') && Path::new(value).exists())
@@ -57,18 +60,19 @@ impl Redactor {
 
     /// Replaces the values of secret variables, and anything that looks like a credential.
     pub fn redact(&self, text: &str) -> String {
-        credentials::without_credentials(&self.without_values(text))
+        redact_credentials(&self.redact_values(text))
     }
 
+    /// Redacts and truncates every string of `event`, by way of its JSON, so that no field is missed.
     pub(super) fn redact_event(&self, mut event: Event) -> Event {
         let mut json = serde_json::json!(event);
         let mut changes = Vec::new();
         self.find_changes(&json, String::new(), &mut changes);
-        for (pointer, masked) in changes {
-            let original = json.pointer_mut(&pointer).map(|text| std::mem::replace(text, masked));
+        for (pointer, redacted) in changes {
+            let original = json.pointer_mut(&pointer).map(|text| std::mem::replace(text, redacted));
             match serde::Deserialize::deserialize(&json) {
-                Ok(masked) => event = masked,
-                // It was one of our own words, such as a class, and only happens to be a value too.
+                Ok(redacted) => event = redacted,
+                // The string is an enum's tag, such as a class, that only happens to equal a secret.
                 Err(_) => json
                     .pointer_mut(&pointer)
                     .into_iter()
@@ -79,6 +83,7 @@ impl Redactor {
         event
     }
 
+    /// Collects the JSON pointer and the new value of each string that must change.
     fn find_changes(&self, json: &Value, pointer: String, changes: &mut Vec<(String, Value)>) {
         match json {
             Value::Object(fields) => fields.iter().for_each(|(name, field)| {
@@ -88,33 +93,34 @@ impl Redactor {
                 self.find_changes(item, format!("{pointer}/{index}"), changes);
             }),
             Value::String(text) if pointer != "/tree_sha256" => {
-                let mut masked = self.without_values(text);
+                let mut redacted = self.redact_values(text);
                 if matches!(&*pointer, "/command" | "/action") {
-                    masked = credentials::without_credentials(&masked);
+                    redacted = redact_credentials(&redacted);
                 }
-                if masked.len() > MAX_STRING_BYTES {
-                    masked.replace_range(masked.floor_char_boundary(MAX_STRING_BYTES).., CUT);
+                if redacted.len() > MAX_STRING_BYTES {
+                    redacted
+                        .replace_range(redacted.floor_char_boundary(MAX_STRING_BYTES).., ELLIPSIS);
                 }
-                changes.extend((masked != *text).then(|| (pointer, masked.into())));
+                changes.extend((redacted != *text).then(|| (pointer, redacted.into())));
             }
             _ => {}
         }
     }
 
-    fn without_values(&self, text: &str) -> String {
+    fn redact_values(&self, text: &str) -> String {
         let mut text = text.to_owned();
         for (name, value) in &self.0 {
             let mark = format!("[${name}]");
-            for spelling in spellings(value) {
-                text = replace(&text, &spelling, &mark);
+            for encoding in encodings(value) {
+                text = replace(&text, &encoding, &mark);
             }
         }
         text
     }
 }
 
-/// A value as it stands, and as escaping and quoting for a label leave it.
-fn spellings(value: &str) -> Vec<String> {
+/// A value as it is, and as it appears once a command has been escaped and shell-quoted for display.
+fn encodings(value: &str) -> Vec<String> {
     let mut all = vec![value.to_owned()];
     if !value.bytes().all(|c| c.is_ascii_graphic() && c != b'\'') {
         let escaped: String = value.chars().map(printable).collect();
@@ -123,20 +129,22 @@ fn spellings(value: &str) -> Vec<String> {
     all
 }
 
-/// Case is ignored, because host names are logged in lower case. A label may be cut in mid-secret.
+/// Ignores case, because host names are logged in lower case. Also replaces the start of a secret
+/// where the text was truncated in the middle of it.
 fn replace(text: &str, secret: &str, mark: &str) -> String {
-    let (mut masked, mut rest) = (String::with_capacity(text.len()), text);
+    let (mut redacted, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(first) = rest.chars().next() {
         let pairs = rest.bytes().zip(secret.bytes());
         let same =
             rest.floor_char_boundary(pairs.take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count());
-        if same == secret.len() || (same >= MIN_REMNANT_BYTES && rest[same..].starts_with(CUT)) {
-            masked.push_str(mark);
+        if same == secret.len() || (same >= MIN_REMNANT_BYTES && rest[same..].starts_with(ELLIPSIS))
+        {
+            redacted.push_str(mark);
             rest = &rest[same..];
         } else {
-            masked.push(first);
+            redacted.push(first);
             rest = &rest[first.len_utf8()..];
         }
     }
-    masked
+    redacted
 }

@@ -3,20 +3,20 @@
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
-use skilljail_core::input::list_dir;
 use skilljail_core::manifest::parse_duration;
 
-use super::head::{Head, Locked};
-use super::{Event, PARTS, Place};
+use super::event::Event;
+use super::files::{LogFiles, Part};
+use super::head::{Head, LockedHead};
 use crate::{Result, Store, stored};
 
-/// `None` is for ever.
+/// `audit_retention` in `config.toml`. `None` keeps logs for ever.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Retention(Option<Duration>);
 
 impl Default for Retention {
-    /// Longer than a session can be resumed.
+    /// Longer than a session is kept, so that a resumed session still has its log.
     fn default() -> Self {
         Self(Some(Duration::from_secs(90 * 24 * 60 * 60)))
     }
@@ -41,31 +41,29 @@ impl Store<'_> {
         let Some(limit) = kept.and_then(|kept| SystemTime::now().checked_sub(kept)) else {
             return Ok(Vec::new());
         };
-        let (folder, extension) = PARTS[1];
+        let is_old = |files: &LogFiles| {
+            files.head().metadata().and_then(|head| head.modified()).is_ok_and(|at| at < limit)
+        };
         let mut expired = Vec::new();
-        for file in list_dir(self.path(folder)) {
-            let is_old =
-                file.metadata().and_then(|file| file.modified()).is_ok_and(|at| at < limit);
-            let name = file.file_name().and_then(|name| name.to_str()?.strip_suffix(extension));
-            let Some(name) = name.filter(|_| is_old) else { continue };
-            let place = Place { state: self.machine.state.to_path_buf(), name: name.into() };
-            if let Some(entries) = self.expire(&place, limit)? {
-                self.audit(None).record("", Event::Expiry { log: name.into(), entries })?;
-                expired.push(place.name);
+        for files in Part::HEAD.list(&self.machine.state).into_iter().filter(is_old) {
+            if let Some(entries) = self.expire(&files, limit)? {
+                self.audit(None).record("", Event::Expiry { log: files.name.clone(), entries })?;
+                expired.push(files.name);
             }
         }
         Ok(expired)
     }
 
-    /// Only the signed time counts, or `touch` could have SkillJail destroy the evidence.
-    fn expire(&self, place: &Place, limit: SystemTime) -> Result<Option<u64>> {
-        let (lock, install) = (Locked::for_writing(place)?, self.install_key()?);
+    /// Removes one log if it is due, and returns its number of entries. Only the time in the signed
+    /// head counts, or `touch` could make SkillJail destroy the evidence.
+    fn expire(&self, files: &LogFiles, limit: SystemTime) -> Result<Option<u64>> {
+        let (lock, install) = (LockedHead::for_writing(files)?, self.install_key()?);
         let due = Head::self_signed(&lock.read()?).map(|(head, _)| head).filter(|head| {
-            install.is_some_and(|install| head.is_certified(&place.name, &install))
+            install.is_some_and(|install| head.is_certified(&files.name, &install))
                 && humantime::parse_rfc3339(&head.ts).is_ok_and(|at| at < limit)
         });
-        // The head goes last, so that the next run finishes what a crash has left.
-        for file in [place.key(), place.log(), place.head()].iter().filter(|_| due.is_some()) {
+        // The head is removed last, so that after a crash the next run finds it and finishes.
+        for file in [files.key(), files.log(), files.head()].iter().filter(|_| due.is_some()) {
             stored::remove(file)?;
         }
         Ok(due.map(|head| head.entries))

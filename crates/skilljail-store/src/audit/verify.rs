@@ -1,4 +1,4 @@
-//! Holds a log against its head, and says what was done to it and where.
+//! Verifies a log against its signed head, and says how and where it was tampered with.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -6,14 +6,15 @@ use std::fmt;
 use serde::Serialize;
 use skilljail_core::skill::sha256;
 
-use super::head::{Head, Locked};
+use super::head::{Head, LockedHead};
 use super::keys::{self, PublicKey};
 use super::{Audit, line};
 use crate::{Result, Store, StoreError};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// A whole chain under a signed head is proof enough, and a hundred times as fast to check.
+    /// Checks only the hashes and the head's signature. That proves an intact log, about a hundred
+    /// times as fast. On any finding, every signature is checked to locate it.
     Chain,
     EverySignature,
 }
@@ -33,7 +34,7 @@ pub enum Fault {
         seq: u64,
         after: u64,
     },
-    /// Well signed, but from another history of this log.
+    /// The entry has a valid signature, but comes from a copy of this log that went another way.
     Replaced {
         seq: u64,
     },
@@ -44,8 +45,11 @@ pub enum Fault {
     Deleted {
         entries: u64,
     },
+    /// The head is missing, or its signature is bad.
     NoHead,
+    /// The installation's key did not certify the log's key.
     Uncertified,
+    /// A writer found the head or the key gone, and went on with a new head.
     HeadLost {
         after: u64,
     },
@@ -53,7 +57,7 @@ pub enum Fault {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TamperFinding {
-    /// In the log as it is now.
+    /// The line number in the file as it was found.
     pub line: Option<u64>,
     #[serde(flatten)]
     pub fault: Fault,
@@ -65,47 +69,48 @@ pub struct Verdict {
     pub entries: u64,
     /// The last hash that the head vouches for.
     pub head: Option<String>,
-    /// An unfinished last line past the head: a crash, and no tampering.
+    /// An unfinished last line beyond what the head covers. That comes from a crash, and is not a finding.
     pub torn_line: Option<u64>,
     pub findings: Vec<TamperFinding>,
 }
 
 /// A line that the log's key signed.
-struct Genuine {
+struct SignedLine {
     line: u64,
     prev: String,
     hash: String,
 }
 
 impl Store<'_> {
-    /// The public half of the install's key. There is none before the first entry.
+    /// The public half of the installation's key. There is none before the first entry.
     pub fn install_key(&self) -> Result<Option<PublicKey>> {
         keys::install_public(&self.machine.state)
     }
 }
 
 impl Audit {
-    /// `None` if this log was never begun. Writers wait only while the head is read.
+    /// `None` if the log never existed. Writers are kept out only while the head is read.
     ///
     /// With no `install` key given, the one in the state directory is trusted.
     pub fn verify(&self, install: Option<&PublicKey>, depth: Depth) -> Result<Option<Verdict>> {
-        let place = &self.place;
-        // These are made after the head, so one that is seen first has a head to be seen second.
-        let has_begun = place.log().exists() || place.key().exists();
-        let lock = Locked::for_reading(place)?;
-        let text = lock.as_ref().map(Locked::read).transpose()?.unwrap_or_default();
-        let length = place.log().metadata().ok().map(|file| file.len());
+        let files = &self.files;
+        // A writer creates these after the head. Testing them first means that a log which is being
+        // created at this moment is not reported as having lost its head.
+        let has_begun = files.log().exists() || files.key().exists();
+        let lock = LockedHead::for_reading(files)?;
+        let text = lock.as_ref().map(LockedHead::read).transpose()?.unwrap_or_default();
+        let length = files.log().metadata().ok().map(|file| file.len());
         drop(lock);
 
-        let mut verdict = Verdict { log: place.name.clone(), ..Verdict::default() };
+        let mut verdict = Verdict { log: files.name.clone(), ..Verdict::default() };
         let Some((head, key)) = Head::self_signed(&text) else {
             verdict.note(None, Fault::NoHead);
             return Ok((has_begun || !text.is_empty()).then_some(verdict));
         };
         verdict.head = Some(head.hash.clone());
         let trusted =
-            install.map_or_else(|| keys::install_public(&place.state), |key| Ok(Some(*key)))?;
-        if !trusted.is_some_and(|install| head.is_certified(&place.name, &install)) {
+            install.map_or_else(|| keys::install_public(&files.state), |key| Ok(Some(*key)))?;
+        if !trusted.is_some_and(|install| head.is_certified(&files.name, &install)) {
             verdict.note(None, Fault::Uncertified);
         }
         if let Some(after) = head.lost_at {
@@ -116,7 +121,7 @@ impl Audit {
             return Ok(Some(verdict));
         }
 
-        let (path, mut genuine, mut strangers) = (place.log(), BTreeMap::new(), Vec::new());
+        let (path, mut signed, mut unsigned) = (files.log(), BTreeMap::new(), Vec::new());
         let mut latest = 0;
         for (number, line) in (1..).zip(line::read(&path, 0..length.unwrap_or(0))?) {
             let line = line.map_err(StoreError::io(&path))?;
@@ -129,22 +134,23 @@ impl Audit {
                     || line::is_signed_by(&line.bytes, &key)
             });
             match link {
-                None => strangers.push((number, latest)),
-                Some(link) if genuine.contains_key(&link.seq) => {
+                None => unsigned.push((number, latest)),
+                Some(link) if signed.contains_key(&link.seq) => {
                     verdict.note(Some(number), Fault::Inserted);
                 }
                 Some(line::Link { seq, prev }) => {
                     if seq < latest {
                         verdict.note(Some(number), Fault::Reordered { seq, after: latest });
                     }
-                    genuine.insert(seq, Genuine { line: number, prev, hash: sha256(&line.bytes) });
+                    signed
+                        .insert(seq, SignedLine { line: number, prev, hash: sha256(&line.bytes) });
                     latest = seq;
                 }
             }
         }
-        verdict.entries = genuine.len() as u64;
-        verdict.check_chain(&head, &genuine);
-        verdict.account(&head, &genuine, &strangers);
+        verdict.entries = signed.len() as u64;
+        verdict.check_chain(&head, &signed);
+        verdict.classify_gaps(&head, &signed, &unsigned);
         verdict.findings.sort_by_key(|finding| finding.line);
         if depth == Depth::Chain && !verdict.findings.is_empty() {
             return self.verify(install, Depth::EverySignature);
@@ -158,24 +164,31 @@ impl Verdict {
         self.findings.push(TamperFinding { line, fault });
     }
 
-    fn check_chain(&mut self, head: &Head, genuine: &BTreeMap<u64, Genuine>) {
-        for (&seq, entry) in genuine {
-            let next = genuine.get(&(seq + 1)).map(|next| &next.prev);
-            let mut witnesses = next.into_iter().chain((seq == head.entries).then_some(&head.hash));
-            if witnesses.any(|hash| *hash != entry.hash) {
+    fn check_chain(&mut self, head: &Head, signed: &BTreeMap<u64, SignedLine>) {
+        for (&seq, entry) in signed {
+            let next = signed.get(&(seq + 1)).map(|next| &next.prev);
+            let mut expected_hashes =
+                next.into_iter().chain((seq == head.entries).then_some(&head.hash));
+            if expected_hashes.any(|hash| *hash != entry.hash) {
                 self.note(Some(entry.line), Fault::Replaced { seq });
             }
         }
     }
 
-    /// An unsigned line that stands where an entry is missing is that entry, edited.
+    /// Explains each missing entry and each unsigned line. An unsigned line where an entry is missing
+    /// is that entry, edited.
     ///
-    /// Each stranger comes with the entry that was last seen before it.
-    fn account(&mut self, head: &Head, genuine: &BTreeMap<u64, Genuine>, strangers: &[(u64, u64)]) {
-        let mut lines: BTreeMap<_, _> = genuine.iter().map(|(seq, it)| (*seq, it.line)).collect();
+    /// `unsigned` holds line numbers, each with the `seq` of the last signed entry before it.
+    fn classify_gaps(
+        &mut self,
+        head: &Head,
+        signed: &BTreeMap<u64, SignedLine>,
+        unsigned: &[(u64, u64)],
+    ) {
+        let mut lines: BTreeMap<_, _> = signed.iter().map(|(seq, it)| (*seq, it.line)).collect();
         let last = head.entries.max(lines.last_key_value().map_or(0, |(seq, _)| *seq));
-        for run in strangers.chunk_by(|a, b| a.1 == b.1) {
-            let missing = (run[0].1 + 1..=last).take_while(|seq| !genuine.contains_key(seq));
+        for run in unsigned.chunk_by(|a, b| a.1 == b.1) {
+            let missing = (run[0].1 + 1..=last).take_while(|seq| !signed.contains_key(seq));
             let mut missing = missing.fuse();
             for &(line, _) in run {
                 let seq = missing.next();
@@ -191,7 +204,7 @@ impl Verdict {
             (expected, end) = (seq + 1, end.max(line));
         }
         if expected <= last {
-            // The head had vouched for that line, so no crash tore it.
+            // The head covers the unfinished line, so it was cut off and not torn by a crash.
             self.torn_line = None;
             self.note(Some(end + 1), Fault::CutOff { from: expected, to: last });
         }

@@ -14,6 +14,8 @@ mod lockout;
 mod question;
 pub(crate) mod skills;
 mod state;
+#[cfg(test)]
+mod tests;
 mod tickets;
 mod transitions;
 mod turn;

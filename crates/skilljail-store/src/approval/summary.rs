@@ -1,0 +1,119 @@
+//! The words in which the user is asked to approve a skill.
+
+use std::collections::BTreeMap;
+
+use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
+use skilljail_core::policy::Risk;
+use skilljail_core::text::{listed, printable};
+
+use super::offer::Offer;
+use crate::lock::{ApprovalStatus, Lock};
+
+/// A rule below one of these reaches only the skill's own files, and is not worth a line.
+const OWN_DIRS: [&str; 4] = ["$SKILL", "$PLUGIN", "$TMP", "$DATA"];
+
+impl Offer {
+    /// The whole text of the question: what has changed, if anything, and what the skill could do.
+    pub fn summary(&self) -> String {
+        let name = &self.skill.name;
+        let mut text = String::new();
+        if let ApprovalStatus::Changed(old, changes) = &self.standing {
+            text += &format!("\"{name}\" has changed since you approved it.\n");
+            text += &format!("  Files: {}\n", listed(changes, 8));
+            text += &indented("  ", &permission_changes(old, &self.lock));
+        }
+        let verb = if self.lock.trusted {
+            "will be able to"
+        } else {
+            "will run in a jail, where it can only"
+        };
+        text + &format!(
+            "\"{name}\" {verb}:\n{}{}",
+            indented("  - ", &self.abilities()),
+            indented("Note: ", &self.lock.risk_summary.notes)
+        )
+    }
+
+    /// What the skill could do once approved, a line each.
+    pub fn abilities(&self) -> Vec<String> {
+        let Lock { manifest, risk_summary, grants, trusted, .. } = &self.lock;
+        let mut lines = if *trusted {
+            vec!["do anything that you can, with no jail".into()]
+        } else {
+            abilities(manifest, risk_summary)
+        };
+        lines.extend(grants.iter().map(|granted| granted.grant.describe() + " (granted by you)"));
+        lines.extend(load_effects(&self.lock));
+        lines
+    }
+}
+
+fn load_effects(lock: &Lock) -> Vec<String> {
+    lock.load_effects().iter().map(ToString::to_string).collect()
+}
+
+/// A heading, and then the permissions gained (`+`) and lost (`-`).
+fn permission_changes(old: &Lock, new: &Lock) -> Vec<String> {
+    let [before, after] =
+        [old, new].map(|lock| [lock.manifest.lines(), load_effects(lock)].concat());
+    let gained = after.iter().filter(|line| !before.contains(line)).map(|line| format!("+ {line}"));
+    let lost = before.iter().filter(|line| !after.contains(line)).map(|line| format!("- {line}"));
+    let changes: Vec<String> = gained.chain(lost).collect();
+    let heading = if changes.is_empty() { "Permissions: unchanged" } else { "Permissions:" };
+    [vec![heading.into()], changes].concat()
+}
+
+/// Joins `lines`, with `prefix` before each and a newline after it.
+pub fn indented(prefix: &str, lines: &[String]) -> String {
+    lines.iter().map(|line| format!("{prefix}{line}\n")).collect()
+}
+
+/// A line for each secret, with all of the hosts that it is sent to.
+pub fn secrets_in_words(risk: &Risk) -> Vec<String> {
+    let mut hosts = BTreeMap::<_, Vec<_>>::new();
+    let secrets = risk.reach.iter().filter(|grant| grant.kind == GrantKind::Secret);
+    for (name, host) in secrets.filter_map(|grant| grant.value.split_once('@')) {
+        hosts.entry(name).or_default().push(host);
+    }
+    hosts.iter().map(|(name, hosts)| describe_secret(name, hosts)).collect()
+}
+
+/// What a jail built from `manifest` allows, a line each. The list of programs may be shortened.
+/// The reach never is, since that is what the user must see before they agree.
+pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
+    let mut lines = abilities_in_workspace(manifest, risk);
+    let reach = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
+    lines.extend(reach.map(Grant::describe).chain(secrets_in_words(risk)));
+    let opened = manifest
+        .declarations()
+        .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class));
+    lines.extend(opened.map(|declared| {
+        format!("reach {} (it says: \"{}\")", declared.class.spec().about, printable(&declared.why))
+    }));
+    if lines.is_empty() { vec!["read its own files".into()] } else { lines }
+}
+
+/// The rules that are not reach.
+fn abilities_in_workspace(manifest: &Manifest, risk: &Risk) -> Vec<String> {
+    // A preset or a secret can allow hosts too.
+    let may_allow_hosts =
+        |grant: &Grant| matches!(grant.kind, GrantKind::Net | GrantKind::Use | GrantKind::Secret);
+    let is_offline = !risk.reach.iter().any(may_allow_hosts);
+    let is_own = |grant: &Grant| OWN_DIRS.iter().any(|dir| grant.value.starts_with(dir));
+
+    let (mut lines, mut programs) = (Vec::new(), Vec::new());
+    for grant in manifest.grants().iter().filter(|it| !risk.reach.contains(it) && !is_own(it)) {
+        match grant.kind {
+            GrantKind::Exec => programs.push(grant.value.clone()),
+            GrantKind::Use if grant.value == "workspace" && is_offline => {
+                lines.push(grant.describe() + ", with no network")
+            }
+            GrantKind::Use | GrantKind::Read | GrantKind::Write => lines.push(grant.describe()),
+            _ => {}
+        }
+    }
+    programs.extend(manifest.exec.shell.then(|| "a shell".into()));
+    programs.extend(manifest.exec.project.then(|| "programs that it writes".into()));
+    lines.extend((!programs.is_empty()).then(|| format!("run {}", listed(programs, 12))));
+    lines
+}
