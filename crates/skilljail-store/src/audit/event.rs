@@ -107,6 +107,13 @@ pub struct Summary {
 }
 
 impl Event {
+    /// Every value of [`Self::kind`].
+    #[rustfmt::skip]
+    pub const KINDS: &[&str] = &[
+        "approval", "revocation", "grant", "activation", "release", "start", "command", "denial", "request",
+        "write", "undo", "read", "unjailed", "state", "summary", "torn", "expiry",
+    ];
+
     /// A denial that no grant could have prevented. `action` is such as `run a command`.
     pub fn refusal(action: impl Into<String>, reason: Reason) -> Self {
         Self::Denial { action: action.into(), reason: reason.to_string(), grant: None, class: None }
@@ -148,10 +155,20 @@ impl From<&skilljail_core::denial::Denial> for Event {
     }
 }
 
-/// A skill chooses much of this text, so the caller must escape its control characters.
+/// [`Event::describe`], after `REFUSED` for a refusal.
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&match self {
+        let is_refusal =
+            matches!(self, Self::Denial { .. } | Self::Request { decision: Decision::Deny, .. });
+        write!(f, "{}{}", if is_refusal { "REFUSED " } else { "" }, self.describe())
+    }
+}
+
+impl Event {
+    /// The event in words. A skill chooses much of this text, so the caller must escape its control
+    /// characters.
+    pub fn describe(&self) -> String {
+        match self {
             Self::Approval { trusted, .. } => if *trusted { "trusted" } else { "approved" }.into(),
             Self::Revocation => "revoked".into(),
             Self::Grant { grant, lasting } => {
@@ -162,13 +179,10 @@ impl fmt::Display for Event {
             Self::Start { command, trusted: true } => format!("ran (trusted, no jail) {command}"),
             Self::Start { command, .. } => format!("started {command}"),
             Self::Command { command, status } => format!("ran (exit {status}) {command}"),
-            Self::Denial { action, reason, .. } => format!("REFUSED {action} ({reason})"),
-            Self::Request { method, host, port, decision, reason } => {
-                let refused = if *decision == Decision::Deny { "REFUSED " } else { "" };
-                format!(
-                    "{refused}{method} {host}:{port}{}",
-                    reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default()
-                )
+            Self::Denial { action, reason, .. } => format!("{action} ({reason})"),
+            Self::Request { method, host, port, reason, .. } => {
+                let reason = reason.as_ref().map(|reason| format!(" ({reason})"));
+                format!("{method} {host}:{port}{}", reason.unwrap_or_default())
             }
             Self::Write { paths } => format!("wrote {}", listed(paths, 5)),
             Self::Undo { restored, left } => format!("undone: {restored} put back, {left} left"),
@@ -180,7 +194,7 @@ impl fmt::Display for Event {
             Self::Expiry { log, entries } => {
                 format!("removed the old log {log} (entries: {entries})")
             }
-        })
+        }
     }
 }
 
@@ -189,5 +203,18 @@ impl fmt::Display for Summary {
         let Self { skills, commands, requests, denials } = self;
         let skills = if skills.is_empty() { "no skill".into() } else { listed(skills, 5) };
         write!(f, "{skills}; commands {commands}, requests {requests}, refused {denials}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// serde names every variant when it refuses an unknown one.
+    #[test]
+    fn kinds_lists_every_variant() {
+        let error = serde_json::from_str::<Event>(r#"{"event": "?"}"#).unwrap_err().to_string();
+        let variants: Vec<_> = error.split('`').skip(3).step_by(2).collect();
+        assert_eq!(variants, Event::KINDS);
     }
 }
