@@ -1,4 +1,4 @@
-//! The names of the ways in which a jail can be built.
+//! The names of the backends, each of which builds a jail with another mechanism.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,17 +10,17 @@ use crate::text::suggest;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
-    /// Linux namespaces, made with no helper program.
+    /// Linux namespaces, created by SkillJail itself.
     Native,
-    /// The same namespaces, made by bubblewrap where only that program may.
+    /// The same namespaces, created by bubblewrap, on systems that let no other program create them.
     Bwrap,
-    /// No namespaces at all.
+    /// Landlock and seccomp, with no namespaces.
     Landlock,
-    /// An outer wall: gVisor's own kernel.
+    /// A container under gVisor's user-space kernel.
     Gvisor,
-    /// An outer wall: a container of runc or crun.
+    /// A container under runc or crun.
     Oci,
-    /// macOS.
+    /// macOS's sandbox.
     Seatbelt,
 }
 
@@ -29,6 +29,7 @@ impl Backend {
         [Self::Native, Self::Bwrap, Self::Landlock, Self::Gvisor, Self::Oci, Self::Seatbelt];
     pub const NAMES: [&str; 6] = ["native", "bwrap", "landlock", "gvisor", "oci", "seatbelt"];
 
+    /// Whether an OCI runtime starts the jail.
     pub fn is_container(self) -> bool {
         matches!(self, Self::Gvisor | Self::Oci)
     }

@@ -1,10 +1,14 @@
-//! Composition: the agent's context crosses every jail, so moving between skills is judged too.
+//! Checks a move from one skill to another. The agent's context is shared by all jails, so two
+//! skills that are each harmless can together read a credential and send it out.
 //!
-//! R2 and R3 are about one manifest, and stop it from resolving. R5 is the lock's. The rest are here.
+//! This has the rules R1 (exfiltration), R4 (over-broad access) and R6 (privilege escalation) of
+//! docs/approval.md. R2 and R3 are checked when a manifest is resolved, and R5 by
+//! [`authorize`](crate::authorize::authorize).
 
 use serde::{Deserialize, Serialize};
 
 use crate::classes::Class;
+use crate::client::names::AGENT;
 use crate::manifest::GrantKind;
 use crate::policy::Risk;
 use crate::text::listed;
@@ -12,7 +16,7 @@ use crate::text::listed;
 #[allow(deprecated)]
 pub use crate::compat::policy::{Extent, Party, judge};
 
-/// How far a skill reaches.
+/// How much a skill may do.
 #[derive(Clone, Debug)]
 pub enum Privilege {
     Sealed,
@@ -20,6 +24,7 @@ pub enum Privilege {
     Trusted,
 }
 
+/// A skill, as far as these checks are concerned.
 #[derive(Clone, Debug)]
 pub struct Principal {
     pub id: String,
@@ -27,23 +32,24 @@ pub struct Principal {
     pub extent: Privilege,
 }
 
-/// An entry of the flow ledger: credentials that may be in the agent's context.
+/// A record that credentials of one class may be in the agent's context.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Flow {
     pub class: Class,
-    /// The skill that could read them; `None` for a read with no skill in play.
+    /// The skill that could read them; `None` if the agent read them with no skill loaded.
     pub reader: Option<String>,
-    /// Where that skill could already have sent them.
+    /// The hosts to which that skill could already have sent them.
     pub hosts: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Finding {
+    /// The rule's ID, such as `R1`.
     pub rule: &'static str,
-    /// `ask`, or `deny` where no answer could help.
+    /// Whether to ask the user, or to refuse, as strict mode does.
     pub action: Action,
     pub message: String,
-    /// The same question has the same key, so that it is asked once.
+    /// Identifies the finding in session state, so that the user is asked about it only once.
     #[serde(skip)]
     pub key: String,
 }
@@ -73,13 +79,15 @@ impl Principal {
         Flow { class, reader: Some(self.name.clone()), hosts: self.hosts() }
     }
 
-    /// What it declares counts as read, since no hook sees inside its commands.
+    /// The credentials that the skill may read. All count as read, since no hook sees what its
+    /// commands really open.
     pub fn flows(&self) -> Vec<Flow> {
         let classes: Vec<Class> = match &self.extent {
             Privilege::Sealed => Vec::new(),
             Privilege::Jailed(risk) => {
-                let mut seen = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
-                let secret = seen.any(|grant| grant.is_secret()).then_some(Class::Secrets);
+                // An `env.secret` is left out, since the skill only sees its placeholder.
+                let mut visible = risk.reach.iter().filter(|grant| grant.kind != GrantKind::Secret);
+                let secret = visible.any(|grant| grant.is_secret()).then_some(Class::Secrets);
                 risk.classes.iter().map(|(class, _)| *class).chain(secret).collect()
             }
             Privilege::Trusted => vec![Class::Secrets],
@@ -91,7 +99,7 @@ impl Principal {
             .collect()
     }
 
-    /// What `self` can do and `other` cannot, in words.
+    /// What `self` can do and `other` cannot, as verb phrases.
     fn beyond(&self, other: &Self) -> Vec<String> {
         match (&self.extent, &other.extent) {
             (Privilege::Sealed, _) | (_, Privilege::Trusted) => Vec::new(),
@@ -110,7 +118,7 @@ impl Principal {
     }
 }
 
-/// Judges a change of the governing skill to `next`. `from` is `None` when a person chose it.
+/// Checks a change of the governing skill to `next`. `from` is `None` when the user chose `next`.
 pub fn check_transition(
     from: Option<&Principal>,
     next: &Principal,
@@ -119,7 +127,7 @@ pub fn check_transition(
 ) -> Vec<Finding> {
     let action = if strict { Action::Deny } else { Action::Ask };
     let mut findings: Vec<Finding> = Vec::new();
-    let mut find = |rule, subject: &str, message| {
+    let mut report = |rule, subject: &str, message| {
         let key = format!("{rule} {} {subject}", next.id);
         if !findings.iter().any(|finding| finding.key == key) {
             findings.push(Finding { rule, action, message, key });
@@ -139,7 +147,7 @@ pub fn check_transition(
                     format!("{reader} can read {about}")
                 });
             let hosts = if new_hosts == ["*"] { "any host".into() } else { listed(&new_hosts, 4) };
-            find(
+            report(
                 "R1",
                 &format!("{} {new_hosts:?}", flow.class),
                 format!("{seen}, and {} could send them to {hosts}.", next.name),
@@ -150,16 +158,16 @@ pub fn check_transition(
         && !over_broad.is_empty()
     {
         let broad = listed(over_broad, 4);
-        find("R4", &broad, format!("{} has very wide access: {broad}.", next.name));
+        report("R4", &broad, format!("{} has very wide access: {broad}.", next.name));
     }
     if let Some(from) = from.filter(|from| from.id != next.id) {
         let more = next.beyond(from);
         if !more.is_empty() {
-            find(
+            report(
                 "R6",
                 &from.id,
                 format!(
-                    "Claude is moving from {} to {}, which can also {}.",
+                    "{AGENT} is moving from {} to {}, which can also {}.",
                     from.name,
                     next.name,
                     listed(more, 4)

@@ -1,21 +1,23 @@
-//! A refusal in words: the skill, the thing refused, and the narrowest way to ask for it.
+//! The message for a refusal: which skill, what it tried, and the narrowest rule that would allow it.
 
 use std::path::Path;
 
+use crate::access::Access;
 use crate::classes::Class;
 use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind};
-use crate::net::Host;
-use crate::policy::{Access, Refusal};
+use crate::net::{Host, HostRule, NetRefusal, Reason};
 use crate::presets;
 use crate::text::{printable, shell_word};
+
+pub use crate::policy::Explanation;
 
 #[allow(deprecated)]
 pub use crate::compat::policy::{Reader, Why};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Denial {
-    /// Such as `read ~/.aws/credentials`.
+    /// What was refused, such as `read ~/.aws/credentials`.
     pub action: String,
     pub reason: String,
     /// The one rule that would allow it, if any could.
@@ -23,28 +25,18 @@ pub struct Denial {
     pub class: Option<Class>,
 }
 
-/// Who will read the line, and so what they can do about it.
+/// Who reads the message, which decides the command that it suggests.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience<'a> {
-    /// A person at a shell, who called the skill by this word.
+    /// A user at a shell. `typed` is how they named the skill.
     Shell { typed: &'a str },
     /// The agent, which may ask the user unless strict mode has turned that off.
     Agent { may_request: bool },
 }
 
-impl Refusal {
-    pub fn class(&self) -> Option<Class> {
-        if let Self::Sensitive { class, .. } = self { Some(*class) } else { None }
-    }
-
-    fn is_grantable(&self) -> bool {
-        matches!(self, Self::NotGranted | Self::Sensitive { .. })
-    }
-}
-
-/// `path` as a rule that matches it alone, and that holds on any machine.
-pub fn rule_for(machine: &HostEnv, project: &Path, path: &Path) -> String {
-    let anchors = [("$WORKSPACE", project), ("~", &machine.home)];
+/// `path` as a rule that matches it alone, written with `$WORKSPACE` or `~` where it can be.
+pub fn rule_for(host_env: &HostEnv, project: &Path, path: &Path) -> String {
+    let anchors = [("$WORKSPACE", project), ("~", &host_env.home)];
     let anchored =
         anchors.iter().find_map(|(name, root)| Some((*name, path.strip_prefix(root).ok()?)));
     let (mut rule, rest) =
@@ -68,21 +60,23 @@ impl Denial {
     }
 
     pub fn of_path(
-        machine: &HostEnv,
+        host_env: &HostEnv,
         project: &Path,
         access: Access,
         path: &Path,
-        why: &Explanation,
+        explanation: &Explanation,
     ) -> Self {
-        let kind = if access == Access::Read { GrantKind::Read } else { GrantKind::Write };
-        let grant = why.grantable.then(|| Grant { kind, value: rule_for(machine, project, path) });
-        let denial = Self::new(format!("{kind} {}", machine.show(path)), &why.reason, grant);
-        Self { class: why.class, ..denial }.preferring_preset()
+        let kind = GrantKind::from(access);
+        let grant =
+            explanation.grantable.then(|| Grant { kind, value: rule_for(host_env, project, path) });
+        let denial =
+            Self::new(format!("{kind} {}", host_env.show(path)), &explanation.reason, grant);
+        Self { class: explanation.class, ..denial }.preferring_preset()
     }
 
     pub fn of_host(host: &Host, port: u16, reason: impl ToString) -> Self {
-        let usual = matches!(port, 80 | 443) && !host.is_loopback();
-        let value = if usual { host.to_string() } else { format!("{host}:{port}") };
+        let is_default_port = matches!(port, 80 | 443) && !host.is_loopback();
+        let value = if is_default_port { host.to_string() } else { format!("{host}:{port}") };
         Self::new(
             format!("connect to {value}"),
             reason,
@@ -96,24 +90,25 @@ impl Denial {
         Some(Grant { kind: GrantKind::Use, value: name.into() })
     }
 
-    /// A preset saves the refusals that would follow. But one that brings a login never replaces
-    /// a plain host, which may be all that the skill needs.
+    /// Suggests a tool's preset in place of one rule, which saves the refusals that would follow.
+    /// A preset with a credential never replaces a plain host, which may be all that the skill needs.
     fn preferring_preset(self) -> Self {
         let preset = self.fitting_preset().filter(|it| self.class.is_some() || !it.is_secret());
         Self { grant: preset.or(self.grant), ..self }
     }
 
-    /// Whether a yes in a dialog may grant it.
+    /// The grant, if the agent may ask for it in a dialog. It may not for a class or a credential.
     pub fn requestable(&self) -> Option<&Grant> {
         self.grant.as_ref().filter(|grant| self.class.is_none() && !grant.is_secret())
     }
 
-    pub fn line(&self, skill: &str, reader: Audience) -> String {
+    /// The message, as one line.
+    pub fn line(&self, skill: &str, audience: Audience) -> String {
         let name = shell_word(skill);
-        // A preset gives its own reason.
+        // Granting a sensitive class needs `--why`, except through a preset, which declares its own.
         let is_preset = self.grant.as_ref().is_some_and(|grant| grant.kind == GrantKind::Use);
         let why = if self.class.is_some() && !is_preset { " --why REASON" } else { "" };
-        let advice = match (&self.grant, reader) {
+        let hint = match (&self.grant, audience) {
             (None, _) => String::new(),
             (Some(grant), Audience::Shell { typed }) => {
                 format!(" To allow it: skilljail grant {typed} {grant}{why}")
@@ -129,7 +124,7 @@ impl Denial {
                 )
             }
         };
-        let login = match (self.fitting_preset(), reader) {
+        let login = match (self.fitting_preset(), audience) {
             (None, _) => String::new(),
             (Some(preset), Audience::Shell { typed }) => {
                 format!(" If it needs a login too, use `skilljail grant {typed} {preset}`.")
@@ -140,24 +135,22 @@ impl Denial {
                 )
             }
         };
-        format!("skilljail: {name} may not {} ({}).{login}{advice}", self.action, self.reason)
+        format!("skilljail: {name} may not {} ({}).{login}{hint}", self.action, self.reason)
     }
 }
 
-/// A [`Refusal`] as it crosses from the broker to the supervisor.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
-pub struct Explanation {
-    pub reason: String,
-    pub class: Option<Class>,
-    pub grantable: bool,
-}
-
-impl From<&Refusal> for Explanation {
-    fn from(refusal: &Refusal) -> Self {
-        Self {
-            reason: refusal.to_string(),
-            class: refusal.class(),
-            grantable: refusal.is_grantable(),
+impl NetRefusal {
+    /// The message for this refusal of `host`.
+    pub fn denial(&self, host: &Host, port: u16) -> Denial {
+        let rule = self.missing_rules().first();
+        let grant = rule.map(|rule| Grant { kind: GrantKind::Net, value: rule.to_string() });
+        match (&self.reason, rule) {
+            (Reason::Request, Some(rule)) => Denial::new(rule.describe(), self, grant),
+            (Reason::Mismatch(_), _) => {
+                let destination = HostRule::for_destination(host, port);
+                Denial::new(format!("ask {destination} for another site"), self, grant)
+            }
+            _ => Denial::of_host(host, port, self),
         }
     }
 }

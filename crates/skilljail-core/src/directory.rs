@@ -1,4 +1,4 @@
-//! Makes and removes the folders that SkillJail keeps for itself and for its jails.
+//! Creates and removes the directories that SkillJail keeps for itself and for its jails.
 
 use std::fs::{self, DirBuilder, Permissions};
 use std::io;
@@ -7,22 +7,23 @@ use std::path::Path;
 
 use crate::input::list_dir;
 
-/// Makes a folder, and those above it, for this user alone.
+/// Creates a directory and any missing parents, with mode 0700.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Removes a folder that a jail has used, with any in it that even their owner cannot enter.
+/// Removes a directory that a jail has used, including subdirectories that it made inaccessible.
 ///
-/// Only once nothing in that jail is alive, since a link could otherwise be slipped in.
+/// Call this only after all of the jail's processes have exited. `chmod` follows symlinks, so a live
+/// one could swap a directory for a symlink (a TOCTOU race).
 pub fn remove_tree(path: &Path) {
     if fs::remove_dir_all(path).is_ok() {
         return;
     }
     let mut pending = vec![path.to_owned()];
-    while let Some(folder) = pending.pop() {
-        let _ = fs::set_permissions(&folder, Permissions::from_mode(0o700));
-        let inside = list_dir(folder).into_iter();
+    while let Some(dir) = pending.pop() {
+        let _ = fs::set_permissions(&dir, Permissions::from_mode(0o700));
+        let inside = list_dir(dir).into_iter();
         pending.extend(inside.filter(|entry| entry.is_dir() && !entry.is_symlink()));
     }
     let _ = fs::remove_dir_all(path);

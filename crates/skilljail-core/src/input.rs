@@ -1,4 +1,4 @@
-//! Reads files that somebody else may have written: bounded, and never waiting on a FIFO.
+//! Reads untrusted files, with a size limit. Only regular files are read, since a FIFO would block.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -7,8 +7,8 @@ use std::path::Path;
 #[allow(deprecated)]
 pub use crate::compat::policy::{consult, consult_json, entries, read_start};
 
-/// The bound for settings, plugin indexes and other small files that we only consult.
-const MAX_CONSULTED_BYTES: u64 = 4 << 20;
+/// The size limit for settings, plugin indexes and other small, optional files.
+const MAX_OPTIONAL_FILE_BYTES: u64 = 4 << 20;
 
 /// The whole of a regular file of at most `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -33,7 +33,7 @@ pub fn read_prefix(path: &Path, count: u64) -> io::Result<Vec<u8>> {
 
 /// The text of an optional file. Missing, unreadable and oversized all count as absent.
 pub fn read_optional(path: impl AsRef<Path>) -> Option<String> {
-    let bytes = read_bytes(path.as_ref(), MAX_CONSULTED_BYTES).ok()?;
+    let bytes = read_bytes(path.as_ref(), MAX_OPTIONAL_FILE_BYTES).ok()?;
     Some(decode(&bytes))
 }
 
@@ -42,7 +42,7 @@ pub fn read_optional_json(path: impl AsRef<Path>) -> serde_json::Value {
     read_optional(path).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
-/// Text as editors save it: UTF-8 or UTF-16, with or without a BOM, with any line ending.
+/// Decodes text as editors save it: UTF-8 or UTF-16, with or without a BOM, with any line ending.
 pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
@@ -56,7 +56,7 @@ pub fn decode(bytes: &[u8]) -> String {
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
-/// The entries of a folder, sorted; none when it cannot be listed.
+/// The entries of a directory, sorted; none when it cannot be listed.
 pub fn list_dir(dir: impl AsRef<Path>) -> Vec<std::path::PathBuf> {
     let listing = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut paths: Vec<_> = listing.map(|entry| entry.path()).collect();

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 pub mod authorize;
 pub mod backend;
 pub mod classes;
@@ -15,6 +16,7 @@ pub mod compose;
 pub mod denial;
 pub mod diagnostics;
 pub mod directory;
+mod env_vars;
 pub mod git;
 pub mod host_env;
 pub mod input;
@@ -27,14 +29,17 @@ pub mod packages;
 pub mod path;
 pub mod pins;
 pub mod policy;
-pub mod presets;
 pub mod programs;
 mod record;
 pub mod references;
+mod scope;
 pub mod shell;
 pub mod skill;
+pub mod system;
 pub mod text;
 pub mod workspace;
+
+pub use manifest::presets;
 
 pub use compat::policy::folder;
 pub use compat::{machine, settings};

@@ -1,4 +1,5 @@
-//! Locks that outlast a panic, so that one failed thread cannot keep a jail from being stopped.
+//! Locks a mutex even if it is poisoned, so that a panic in one thread cannot keep another from
+//! stopping a jail. This matters in debug builds and for library users; a release aborts on a panic.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -1,4 +1,4 @@
-//! Small JSON files that this crate keeps in SkillJail's state, replaced whole.
+//! Loads and saves the small JSON files that this crate keeps in SkillJail's state directory.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -19,10 +19,11 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
     }
 }
 
+/// Replaces the file atomically, by renaming a temporary file over it.
 pub fn save(path: &Path, content: &impl Serialize) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    create_private_dir(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    let dir = path.parent().unwrap_or(path);
+    create_private_dir(dir)?;
+    let mut file = tempfile::NamedTempFile::new_in(dir)?;
     file.write_all(&serde_json::to_vec(content)?)?;
     file.persist(path).map(drop).map_err(|error| error.error)
 }

@@ -7,7 +7,8 @@ pub use crate::compat::policy::{quoted, word};
 
 const MAX_SHOWN_CHARS: usize = 300;
 
-/// One line with no control, direction-changing or invisible character, cut to a readable length.
+/// `text` as one line of readable length, with control, bidirectional and invisible characters
+/// escaped, so that it can neither drive a terminal nor forge a line of output.
 pub fn printable(text: impl Display) -> String {
     let text = text.to_string();
     match text.char_indices().nth(MAX_SHOWN_CHARS) {
@@ -16,7 +17,8 @@ pub fn printable(text: impl Display) -> String {
     }
 }
 
-/// [`printable`] with nothing cut off, for a rule: its end decides what it grants.
+/// [`printable`] with nothing cut off. Use this for a rule, since a skill could pad one to hide the
+/// part that matters.
 pub fn printable_whole(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
@@ -40,14 +42,14 @@ pub fn shell_quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// `text` as one word of a command that a person is invited to copy.
+/// `text` as one word of a command that a user may copy. It is quoted only if it needs to be.
 pub fn shell_word(text: impl Display) -> String {
     let text = printable(text);
     let plain = |c: char| c.is_ascii_alphanumeric() || "/._-:@+=,~".contains(c);
     if !text.is_empty() && text.chars().all(plain) { text } else { shell_quote(&text) }
 }
 
-/// The first few of `items`, and a count of the rest.
+/// The first `max` of `items`, and a count of the rest.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let items: Vec<String> = items.into_iter().map(printable).collect();
     match items.len().checked_sub(max) {
@@ -56,14 +58,22 @@ pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> Str
     }
 }
 
-/// What to write in place of a `wrong` name: the nearest valid one, or else all of them.
+/// A hint for a `wrong` name: the nearest valid one, or else a list of them all.
 pub fn suggest(wrong: &str, valid: &[&str]) -> String {
+    suggest_spelled(wrong, valid, str::to_owned)
+}
+
+/// As [`suggest`], showing each valid name as `spell` writes it.
+pub(crate) fn suggest_spelled(wrong: &str, valid: &[&str], spell: fn(&str) -> String) -> String {
     let distance = |name: &str| strsim::damerau_levenshtein(&wrong.to_lowercase(), name);
     match valid.iter().min_by_key(|name| distance(name)) {
         Some(name) if distance(name) <= 2 || wrong.starts_with(name) => {
-            format!("did you mean `{name}`?")
+            format!("did you mean `{}`?", spell(name))
         }
-        _ => format!("use one of: {}", valid.join(", ")),
+        _ => {
+            let names: Vec<_> = valid.iter().map(|name| spell(name)).collect();
+            format!("use one of: {}", names.join(", "))
+        }
     }
 }
 

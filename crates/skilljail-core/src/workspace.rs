@@ -1,6 +1,7 @@
-//! `$WORKSPACE`: the project folder, with its git worktrees and the folders that the user added.
+//! `$WORKSPACE`: the project directory, its git worktrees, and the directories that the user added.
 //!
-//! Pointer files are in the project's hands, so one counts only when its target points back.
+//! git links a worktree and its repository with two files that point at each other. A project could
+//! forge either one to widen the workspace, so a pointer counts only if its target points back.
 
 use std::path::{Path, PathBuf};
 
@@ -24,40 +25,40 @@ pub enum WorkspaceError {
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
-    /// The project folder comes first.
+    /// The project directory comes first.
     roots: Vec<CanonicalPath>,
     /// The repository's shared git directory. For a linked worktree or a submodule it lies outside.
     git_directory: CanonicalPath,
 }
 
 impl Workspace {
-    pub fn open(
-        machine: &HostEnv,
-        project: &Path,
-        added: &[PathBuf],
-    ) -> Result<Self, WorkspaceError> {
-        let folder = |path: &Path| CanonicalPath::resolve(path).ok().filter(|path| path.is_dir());
-        let root = folder(project).ok_or_else(|| WorkspaceError::Missing(machine.show(project)))?;
-        let own = CanonicalPath::assume(root.join(".git"));
-        let git_directory = linked_git_directory(&root, &own).unwrap_or_else(|| own.clone());
+    pub fn open(host: &HostEnv, project: &Path, added: &[PathBuf]) -> Result<Self, WorkspaceError> {
+        let resolve_dir =
+            |path: &Path| CanonicalPath::resolve(path).ok().filter(|path| path.is_dir());
+        let root =
+            resolve_dir(project).ok_or_else(|| WorkspaceError::Missing(host.show(project)))?;
+        let dot_git = root.child(".git");
+        let git_directory =
+            linked_git_directory(&root, &dot_git).unwrap_or_else(|| dot_git.clone());
 
         let mut roots = vec![root];
-        roots.extend(added.iter().filter_map(|path| folder(path)));
-        if git_directory == own {
-            let worktrees = list_dir(own.join("worktrees")).into_iter();
-            roots.extend(worktrees.filter_map(|admin| checkout_of(&CanonicalPath::assume(admin))));
+        roots.extend(added.iter().filter_map(|path| resolve_dir(path)));
+        if git_directory == dot_git {
+            let worktrees = list_dir(dot_git.join("worktrees")).into_iter();
+            roots.extend(worktrees.filter_map(|admin| checkout_of(&CanonicalPath::lexical(admin))));
         }
-        // A workspace of `~` is the user's to choose, and the default state is carved out of it.
-        let default_state = !machine.state_is_moved();
+        // The user may work in `~`, which holds the default state directory: a guard protects that.
+        // State anywhere else in the workspace may have been shipped by the project.
+        let has_default_state = !host.state_is_moved();
         for root in &roots {
             if ["/tmp", "/private/tmp", "/dev/shm", "/run"]
                 .iter()
                 .any(|replaced| **root == *Path::new(replaced))
             {
-                return Err(WorkspaceError::Replaced(machine.show(root)));
+                return Err(WorkspaceError::Replaced(host.show(root)));
             }
-            if machine.state.is_within(root) && !(default_state && machine.home.is_within(root)) {
-                return Err(WorkspaceError::HoldsState(machine.show(&machine.state)));
+            if host.state.is_within(root) && !(has_default_state && host.home.is_within(root)) {
+                return Err(WorkspaceError::HoldsState(host.show(&host.state)));
             }
         }
         Ok(Self { roots, git_directory })
@@ -75,27 +76,28 @@ impl Workspace {
         &self.git_directory
     }
 
-    /// FsPolicy and folders that git's settings make git run or obey.
-    pub fn git_hook_paths(&self, machine: &HostEnv) -> Vec<PathBuf> {
-        let mut hook_folders = vec![self.git_directory.join("hooks")];
-        let mut places = Vec::new();
-        let mut files = identity::global_files(machine);
+    /// The paths that git's configuration makes it execute or include: `core.hooksPath`, included
+    /// config files, and hooks that are symlinks.
+    pub fn git_hook_paths(&self, host: &HostEnv) -> Vec<PathBuf> {
+        let mut hook_dirs = vec![self.git_directory.join("hooks")];
+        let mut paths = Vec::new();
+        let mut files = identity::global_files(host);
         files.extend(["config", "config.worktree"].map(|name| self.git_directory.join(name)));
-        for (folder, setting) in identity::settings_in(machine, &self.git_directory, &files) {
-            let path = machine.expand(&setting.value);
+        for (dir, setting) in identity::settings_in(host, &self.git_directory, &files) {
+            let path = host.expand(&setting.value);
             match setting.shape().as_str() {
                 "core.hookspath" => {
-                    hook_folders.extend(self.roots.iter().map(|root| root.join(&path)))
+                    hook_dirs.extend(self.roots.iter().map(|root| root.join(&path)))
                 }
-                "include.path" | "includeif.*.path" => places.push(folder.join(path)),
+                "include.path" | "includeif.*.path" => paths.push(dir.join(path)),
                 _ => {}
             }
         }
-        // A hook is often a link to a script that is kept in the project.
-        places.extend(hook_folders.iter().flat_map(list_dir).filter(|hook| hook.is_symlink()));
-        let standard = hook_folders.remove(0);
-        places.extend(hook_folders.into_iter().chain(standard.is_symlink().then_some(standard)));
-        places
+        // A hook is often a symlink to a script that is kept in the project.
+        paths.extend(hook_dirs.iter().flat_map(list_dir).filter(|hook| hook.is_symlink()));
+        let standard = hook_dirs.remove(0);
+        paths.extend(hook_dirs.into_iter().chain(standard.is_symlink().then_some(standard)));
+        paths
     }
 }
 
@@ -105,26 +107,28 @@ fn settings(git_directory: &Path) -> Vec<Setting> {
         .unwrap_or_default()
 }
 
-/// Where the one-line pointer in `file` leads.
-fn follow(file: &Path, prefix: &str) -> Option<CanonicalPath> {
+/// Resolves the path in a one-line pointer file, such as the `gitdir: PATH` in a worktree's `.git`.
+fn read_pointer(file: &Path, prefix: &str) -> Option<CanonicalPath> {
     let text = read_optional(file)?;
     CanonicalPath::resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim_end())).ok()
 }
 
-/// The worktree that `.git/worktrees/NAME` describes.
+/// The worktree that `admin`, a `.git/worktrees/NAME`, belongs to.
 fn checkout_of(admin: &CanonicalPath) -> Option<CanonicalPath> {
-    let pointer = follow(&admin.join("gitdir"), "").filter(|pointer| pointer.ends_with(".git"))?;
-    (follow(&pointer, "gitdir: ")? == *admin)
-        .then(|| pointer.parent().map(CanonicalPath::assume))?
+    let pointer =
+        read_pointer(&admin.join("gitdir"), "").filter(|pointer| pointer.ends_with(".git"))?;
+    (read_pointer(&pointer, "gitdir: ")? == *admin).then(|| pointer.parent_dir())?
 }
 
+/// The shared git directory, if `root` is a linked worktree or a submodule, whose `.git` is `pointer`.
 fn linked_git_directory(root: &CanonicalPath, pointer: &Path) -> Option<CanonicalPath> {
-    let target = follow(pointer, "gitdir: ")?;
-    // The rules for git directories go by the name `.git`, so no other is made writable.
+    let target = read_pointer(pointer, "gitdir: ")?;
+    // The allowlist for git directories applies below the name `.git`. A target without that name
+    // would be writable with no such check.
     target.iter().find(|name| *name == ".git")?;
     if checkout_of(&target).as_ref() == Some(root) {
-        let worktrees = target.parent().filter(|parent| parent.ends_with("worktrees"))?;
-        return worktrees.parent().map(CanonicalPath::assume);
+        let worktrees = target.parent_dir().filter(|parent| parent.ends_with("worktrees"))?;
+        return worktrees.parent_dir();
     }
     let checkout =
         settings(&target).into_iter().rfind(|setting| setting.shape() == "core.worktree")?;

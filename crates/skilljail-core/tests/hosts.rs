@@ -64,7 +64,7 @@ fn text_with_a_second_reading_is_not_a_host() {
 }
 
 #[test]
-fn a_bad_rule_says_how_to_mend_it() {
+fn a_bad_rule_says_how_to_fix_it() {
     for (text, mend) in [
         ("https://x.com/", "not a URL; write x.com"),
         ("http://localhost:3000", "write localhost:3000"),

@@ -15,7 +15,7 @@ fn names(pattern: &'static str) -> impl Strategy<Value = Vec<String>> {
 }
 
 fn path(names: &[String]) -> CanonicalPath {
-    CanonicalPath::assume(names.join("/"))
+    CanonicalPath::lexical(names.join("/"))
 }
 
 /// Few letters, so that one name is often the start of another.
@@ -40,7 +40,7 @@ proptest! {
     }
 
     #[test]
-    fn a_star_stays_in_one_folder_and_a_double_star_does_not(base in names(ODD), rest in names("[ab](\\.md)?")) {
+    fn a_star_stays_in_one_directory_and_a_double_star_does_not(base in names(ODD), rest in names("[ab](\\.md)?")) {
         let whole = path(&[base.clone(), rest.clone()].concat());
         let covers = |glob| PathPattern::new(path(&base), Some(glob)).unwrap().covers(&whole);
         prop_assert_eq!(covers("*.md"), rest.first().is_some_and(|name| name.ends_with(".md")));
@@ -48,7 +48,7 @@ proptest! {
     }
 
     #[test]
-    fn a_closing_slash_or_double_star_changes_nothing(rest in names(PLAIN)) {
+    fn a_trailing_slash_or_double_star_changes_nothing(rest in names(PLAIN)) {
         let written = format!("~/{}", rest.join("/"));
         for ending in ["/", "/**", "/**/"] {
             let longer = format!("{written}{ending}");
@@ -59,10 +59,10 @@ proptest! {
 
     #[test]
     fn the_rule_that_a_denial_suggests_covers_that_path_and_no_other(refused in names(ODD), other in names(ODD)) {
-        let machine = HostEnv::new([("HOME".into(), "/nonexistent".into())].into(), "/".into()).unwrap();
-        let rule = rule_for(&machine, Path::new("/project"), &path(&refused));
+        let host = HostEnv::new([("HOME".into(), "/nonexistent".into())].into(), "/".into()).unwrap();
+        let rule = rule_for(&host, Path::new("/project"), &path(&refused));
         let written = RulePath::parse(&rule).unwrap();
-        let pattern = PathPattern::new(CanonicalPath::assume(written.literal), written.glob).unwrap();
+        let pattern = PathPattern::new(CanonicalPath::lexical(written.literal), written.glob).unwrap();
         prop_assert!(pattern.covers(&path(&refused)), "{}", rule);
         prop_assert_eq!(pattern.covers(&path(&other)), other.starts_with(&refused));
     }
@@ -72,8 +72,8 @@ proptest! {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().join("1/2/3/4/5/6/7");
         std::fs::create_dir_all(root.join("a/b")).unwrap();
-        for (link, target) in [("a/up", Path::new("..")), ("b", Path::new("a/b")), ("a/b/abs", &root.join("a")), ("loop", Path::new("loop"))] {
-            symlink(target, root.join(link)).unwrap();
+        for (name, target) in [("a/up", Path::new("..")), ("b", Path::new("a/b")), ("a/b/abs", &root.join("a")), ("loop", Path::new("loop"))] {
+            symlink(target, root.join(name)).unwrap();
         }
         let written = root.join(steps.join("/"));
         match (written.canonicalize(), CanonicalPath::resolve(&written)) {

@@ -1,4 +1,4 @@
-//! Rules on methods and paths, and the names that a client may give for its host.
+//! Rules on methods and paths, and the `Host` header or TLS server name that a program sends.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -142,7 +142,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
-    fn the_path_that_is_sent_is_the_path_that_was_judged(written in PATH) {
+    fn the_path_that_is_sent_is_the_path_that_was_checked(written in PATH) {
         let path = RequestPath::new(&written);
         prop_assert_eq!(RequestPath::new(path.as_str()), path);
     }

@@ -10,14 +10,13 @@ mod tests;
 use std::ops::Deref;
 use std::path::Path;
 
+use crate::client::{Invocation, Settings, names};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::manifest::{Grant, Manifest, ManifestError};
 use crate::path::CanonicalPath;
 use crate::policy::{Access, Policy, Scope};
-use crate::references::Invocation;
-use crate::settings::Settings;
-use crate::skill::{Digest, Skill, SkillError, sha256};
+use crate::skill::{Digest, FileChange, Skill, SkillError, sha256};
 use crate::text::listed;
 
 /// Why a jail may be started.
@@ -73,7 +72,8 @@ pub enum HelperJail<'a> {
 pub enum AuthorizeError {
     /// The approvals that were read may be the project's own, and not the user's.
     #[error(
-        "{settings_file} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start Claude Code again"
+        "{settings_file} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start {} again",
+        names::PRODUCT
     )]
     ApprovalsMoved {
         /// The project's settings file, as it is shown to the user.
@@ -81,7 +81,7 @@ pub enum AuthorizeError {
     },
     /// The skill's files are not the approved ones (R5).
     #[error("the skill has changed since it was approved (R5): {}; approve it again", listed(.changes, 8))]
-    FilesChanged { changes: Vec<String> },
+    FilesChanged { changes: Vec<FileChange> },
     #[error("your own manifest for the skill has changed since it was approved; approve it again")]
     UsersManifestChanged,
     /// The skill's files could not be hashed.
@@ -178,18 +178,18 @@ impl Evidence<'_> {
     /// about to run a trusted skill, which has no policy.
     pub fn verify(
         &self,
-        machine: &HostEnv,
+        host: &HostEnv,
         project: &Path,
         skill: &Skill,
     ) -> Result<(), AuthorizeError> {
         match self {
             Self::Approved { approval, observed } => {
-                check_approvals_are_the_users(machine, project)?;
-                approval.check_unchanged(*observed, machine, skill)
+                check_approvals_are_the_users(host, project)?;
+                approval.check_unchanged(*observed, host, skill)
             }
             // Both take the user's own manifest for the skill from the state directory.
             Self::RunOnce { .. } | Self::Development { .. } => {
-                check_approvals_are_the_users(machine, project)
+                check_approvals_are_the_users(host, project)
             }
             Self::Sealed | Self::Helper(_) => Ok(()),
         }
@@ -197,16 +197,13 @@ impl Evidence<'_> {
 }
 
 /// Refuses if `project` sets `SKILLJAIL_HOME`, by which it could ship approvals for its own skills.
-pub fn check_approvals_are_the_users(
-    machine: &HostEnv,
-    project: &Path,
-) -> Result<(), AuthorizeError> {
-    if !machine.state_is_moved() {
+pub fn check_approvals_are_the_users(host: &HostEnv, project: &Path) -> Result<(), AuthorizeError> {
+    if !host.state_is_moved() {
         return Ok(());
     }
-    let [users, of_project @ ..] = Settings::all(machine, project);
+    let [users, of_project @ ..] = Settings::all(host, project);
     match of_project.iter().find(|it| it.moves_state() && it.file != users.file) {
-        Some(it) => Err(AuthorizeError::ApprovalsMoved { settings_file: machine.show(&it.file) }),
+        Some(it) => Err(AuthorizeError::ApprovalsMoved { settings_file: host.show(&it.file) }),
         None => Ok(()),
     }
 }
@@ -215,13 +212,13 @@ impl Approval<'_> {
     fn check_unchanged(
         &self,
         observed: Observed,
-        machine: &HostEnv,
+        host: &HostEnv,
         skill: &Skill,
     ) -> Result<(), AuthorizeError> {
         match observed {
             Observed::Now(files) => {
                 self.check_files(files)?;
-                let text = read_optional(skill.users_manifest(machine));
+                let text = read_optional(skill.users_manifest(host));
                 if text.map(|text| sha256(text.as_bytes())).as_deref() != self.users_manifest {
                     return Err(AuthorizeError::UsersManifestChanged);
                 }
@@ -237,7 +234,7 @@ impl Approval<'_> {
         if files == self.files {
             Ok(())
         } else {
-            Err(AuthorizeError::FilesChanged { changes: files.changes_since(self.files) })
+            Err(AuthorizeError::FilesChanged { changes: files.diff(self.files) })
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::workspace::Workspace;
 /// A home, a project and a skill in a scratch directory, with the state moved out of the home.
 struct Fixture {
     root: CanonicalPath,
-    machine: HostEnv,
+    host: HostEnv,
     workspace: Workspace,
     skill: Skill,
     manifest: Manifest,
@@ -26,8 +26,8 @@ impl Fixture {
         fs::write(root.join("skill/SKILL.md"), "Say hello.\n").unwrap();
         let env = [("HOME", "home"), ("SKILLJAIL_HOME", "state")]
             .map(|(name, directory)| (name.into(), root.join(directory).display().to_string()));
-        let machine = HostEnv::new(env.into(), root.join("bin")).unwrap();
-        let workspace = Workspace::open(&machine, &root.join("project"), &[]).unwrap();
+        let host = HostEnv::new(env.into(), root.join("bin")).unwrap();
+        let workspace = Workspace::open(&host, &root.join("project"), &[]).unwrap();
         let skill = Skill {
             name: "hello".into(),
             id: root.join("skill").display().to_string(),
@@ -36,11 +36,11 @@ impl Fixture {
             plugin: None,
         };
         let (manifest, approved_files) = (Manifest::workspace_only(), Digest::of(&skill).unwrap());
-        Self { root, machine, workspace, skill, manifest, approved_files, _scratch: scratch }
+        Self { root, host, workspace, skill, manifest, approved_files, _scratch: scratch }
     }
 
     fn scope(&self) -> Scope<'_> {
-        Scope::new(&self.machine, &self.workspace, &self.skill)
+        Scope::new(&self.host, &self.workspace, &self.skill)
     }
 
     fn approved<'a>(&'a self, observed: Observed<'a>) -> Evidence<'a> {
@@ -82,7 +82,9 @@ fn changed_files_are_refused_and_named() {
     let now = Digest::of(&it.skill).unwrap();
     for observed in [Observed::Now(&now), Observed::AtLoad { tree_sha256: &now.tree() }] {
         match it.authorize(it.approved(observed)).unwrap_err() {
-            AuthorizeError::FilesChanged { changes } => assert_eq!(changes, ["run.sh (new)"]),
+            AuthorizeError::FilesChanged { changes } => {
+                assert_eq!(listed(changes, 8), "run.sh (new)")
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -100,7 +102,7 @@ fn a_loaded_skill_is_accepted_if_it_was_approved_as_loaded_or_as_it_is() {
 #[test]
 fn a_changed_users_manifest_is_refused() {
     let it = Fixture::new();
-    fs::write(it.skill.users_manifest(&it.machine), "uses: [git]\n").unwrap();
+    fs::write(it.skill.users_manifest(&it.host), "uses: [git]\n").unwrap();
     let refusal = it.authorize(it.approved(Observed::Now(&it.approved_files))).unwrap_err();
     assert!(matches!(refusal, AuthorizeError::UsersManifestChanged), "{refusal:?}");
 }

@@ -27,7 +27,7 @@ pub use crate::packages::PACKAGE_DIRS as PACKAGE_FOLDERS;
 #[deprecated(note = "use `policy::FileKind`")]
 pub use crate::policy::FileKind as Kind;
 #[deprecated(note = "use `DATA_DIRS` and `PROGRAM_DIRS`")]
-pub use crate::policy::system::{DATA_DIRS as DATA_FOLDERS, PROGRAM_DIRS as PROGRAM_FOLDERS};
+pub use crate::system::{DATA_DIRS as DATA_FOLDERS, PROGRAM_DIRS as PROGRAM_FOLDERS};
 
 #[deprecated(note = "use `policy::FsPolicy`")]
 pub type Files = FsPolicy;

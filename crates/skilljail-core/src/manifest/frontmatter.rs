@@ -1,14 +1,21 @@
-//! The frontmatter of a skill, command or agent file, read as leniently as the client reads it.
+//! The YAML frontmatter of a skill, command or agent file.
+//!
+//! The client parses it too, with another parser, and a skill could exploit a difference between
+//! the two. So this one is as lenient as the client's, and the `may_*` methods assume the worst of
+//! text that it cannot parse.
 
+use super::error::ManifestError;
+use super::model::Manifest;
+use super::schema::{self, MAX_MANIFEST_BYTES};
 use super::yaml::{self, Node, Value};
-use super::{MAX_MANIFEST_BYTES, Manifest, ManifestError, schema};
 
 #[derive(Debug, Default)]
 pub struct Frontmatter<'a> {
-    /// From the opening fence to the first `---` that has a line to itself.
+    /// The text between the opening `---` and the next line that starts with `---`.
     block: &'a str,
     /// What the client parses: it stops at any `---`, even inside a line.
     client_block: &'a str,
+    /// `client_block`, if it could be parsed.
     tree: Option<Node>,
 }
 
@@ -16,18 +23,18 @@ impl<'a> Frontmatter<'a> {
     /// Never fails, since the client loads a skill whose frontmatter is broken.
     pub fn of(text: &'a str) -> Self {
         let opened = text.strip_prefix("---").map(|rest| rest.trim_start_matches([' ', '\t']));
-        // The newline stays, so that line numbers are those of the file.
+        // The first newline is kept, so that line numbers in errors are the file's.
         let Some(rest) = opened.filter(|rest| rest.starts_with('\n')) else {
             return Self::default();
         };
         let Some(first) = rest.find("---") else { return Self::default() };
         let client_block = &rest[..first];
         let block = rest.find("\n---").map_or(client_block, |end| &rest[..=end]);
-        let small = client_block.len() as u64 <= MAX_MANIFEST_BYTES;
+        let is_small = client_block.len() as u64 <= MAX_MANIFEST_BYTES;
         Self {
             block,
             client_block,
-            tree: small.then(|| yaml::lenient(client_block).ok()).flatten(),
+            tree: is_small.then(|| yaml::lenient(client_block).ok()).flatten(),
         }
     }
 
@@ -36,6 +43,7 @@ impl<'a> Frontmatter<'a> {
         self.tree.is_none() && !self.client_block.is_empty()
     }
 
+    /// The value of `key`, if it is a string.
     pub fn text(&self, key: &str) -> Option<&str> {
         match &self.tree.as_ref()?.get(key)?.value {
             Value::Text(text) => Some(text.trim()),
@@ -57,7 +65,7 @@ impl<'a> Frontmatter<'a> {
         names.map(String::from).collect()
     }
 
-    /// As [`Self::text`]. Where the frontmatter does not parse, the key's own line is taken alone.
+    /// As [`Self::text`]. If the frontmatter does not parse, this reads the key's own line instead.
     pub fn first_text(&self, key: &str) -> Option<String> {
         let by_line = || {
             let mut lines = self.client_block.lines().filter(|_| self.tree.is_none());
@@ -68,7 +76,8 @@ impl<'a> Frontmatter<'a> {
         self.text(key).or_else(by_line).filter(|text| !text.is_empty()).map(String::from)
     }
 
-    /// Whether the client could find `value` at `key`, where our parser does not.
+    /// For frontmatter that does not parse: whether the client might read `value` at `key`. An
+    /// escape could spell either, and a very short value could be a marker such as `>-`.
     pub(crate) fn may_say(&self, key: &str, value: &str) -> bool {
         let mut lines = self.client_block.lines().filter(|_| self.tree.is_none());
         let is_value = |rest: &str| {
@@ -82,7 +91,7 @@ impl<'a> Frontmatter<'a> {
         })
     }
 
-    /// The value of `key`, as the same thing would be written in a settings file.
+    /// The value of `key` as JSON, so that it can be read like the same key of a settings file.
     pub(crate) fn json(&self, key: &str) -> serde_json::Value {
         self.tree.as_ref().and_then(|tree| tree.get(key)).map(as_json).unwrap_or_default()
     }
@@ -93,12 +102,13 @@ impl<'a> Frontmatter<'a> {
     /// spells the key or holds an escape that could.
     pub fn may_have(&self, key: &str) -> bool {
         match &self.tree {
-            Some(tree) => mentions(tree, key),
+            Some(tree) => has_key(tree, key),
             None => self.client_block.contains(key) || self.client_block.contains('\\'),
         }
     }
 
-    /// The manifest under `permissions:`, held to the strict rules whatever surrounds it.
+    /// The manifest under `permissions:`. Its lines are parsed alone and strictly, so that neither
+    /// a mistake nor a YAML anchor elsewhere in the frontmatter affects it.
     pub fn manifest(&self) -> Result<Option<Manifest>, ManifestError> {
         let mut inside = false;
         let mut own_lines = String::new();
@@ -136,13 +146,13 @@ fn as_json(node: &Node) -> serde_json::Value {
     }
 }
 
-/// Looks at the top level, and under any merge key that the parser left in place.
-fn mentions(node: &Node, key: &str) -> bool {
+/// Whether `key` is at the top level, or under a merge key (`<<`) that the parser left in place.
+fn has_key(node: &Node, key: &str) -> bool {
     match &node.value {
         Value::Map(pairs) => pairs
             .iter()
-            .any(|(name, _, value)| name == key || (name == "<<" && mentions(value, key))),
-        Value::List(items) => items.iter().any(|item| mentions(item, key)),
+            .any(|(name, _, value)| name == key || (name == "<<" && has_key(value, key))),
+        Value::List(items) => items.iter().any(|item| has_key(item, key)),
         _ => false,
     }
 }

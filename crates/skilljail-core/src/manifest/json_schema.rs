@@ -1,4 +1,4 @@
-//! Generates the JSON Schema from the manifest's types, and holds the committed copy to it.
+//! Generates the JSON Schema from the manifest's types, and checks the committed copy against it.
 
 use std::borrow::Cow;
 use std::fs;
@@ -9,7 +9,8 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Entry, Manifest, SIDECAR, from_trusted};
+use super::yaml::from_trusted;
+use super::{Entry, Limit, Limits, Manifest, SIDECAR};
 use crate::classes::{Class, REGISTRY};
 use crate::{input, presets};
 
@@ -37,12 +38,28 @@ impl JsonSchema for Class {
     }
 }
 
+impl JsonSchema for Limits {
+    fn schema_name() -> Cow<'static, str> {
+        "Limits".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let amounts = Limit::all().map(|limit| {
+            let about = format!("Write {}.", limit.syntax());
+            (limit.key().into(), json!({"type": ["string", "number"], "description": about}))
+        });
+        let amounts = serde_json::Map::from_iter(amounts);
+        json_schema!({"type": "object", "properties": amounts, "additionalProperties": false})
+    }
+}
+
 fn one_of<'a>(choices: impl Iterator<Item = (&'a str, &'a str)>) -> Schema {
     let choices = choices.map(|(name, about)| json!({"const": name, "description": about}));
     json_schema!({"oneOf": choices.collect::<Vec<_>>()})
 }
 
-/// The reader takes a key with nothing after it as absent, and a lone value as a list of one.
+/// Makes `schema` as lenient as the parser, which takes a key with nothing after it as absent, and a
+/// lone value as a list of one.
 fn relax(schema: &mut Schema) {
     schema.remove("default");
     if let Some(item) = schema.remove("items") {
@@ -90,14 +107,14 @@ fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
 }
 
-/// The schema's verdict, which must also be the reader's.
+/// Whether the schema accepts `yaml`. Panics if the manifest parser disagrees.
 #[track_caller]
 fn accepts(yaml: &str) -> bool {
     let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
     compiler.add_resource("urn:manifest", generate()).unwrap();
     let schema = compiler.compile("urn:manifest", &mut schemas).unwrap();
     let accepted = schemas.validate(&from_trusted(yaml).unwrap(), schema).is_ok();
-    assert_eq!(accepted, Manifest::parse(yaml).is_ok(), "the reader disagrees on:\n{yaml}");
+    assert_eq!(accepted, Manifest::parse(yaml).is_ok(), "the parser disagrees on:\n{yaml}");
     accepted
 }
 
@@ -113,8 +130,8 @@ fn the_committed_schema_is_current() {
 
 #[test]
 fn the_manifests_of_the_examples_and_of_our_own_skill_are_accepted() {
-    for folder in ["examples/skills", "skills"] {
-        let skills = input::list_dir(in_repository(folder));
+    for dir in ["examples/skills", "skills"] {
+        let skills = input::list_dir(in_repository(dir));
         assert!(!skills.is_empty());
         for skill in skills {
             assert!(accepts(&fs::read_to_string(skill.join(SIDECAR)).unwrap()), "{skill:?}");

@@ -1,13 +1,10 @@
-//! How much a skill may use: amounts as a manifest or the user's settings write them.
+//! Resource limits, as a manifest or the user's settings write them: their keys, units and syntax.
 
-use std::fmt;
 use std::time::Duration;
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::ManifestError;
-use super::yaml::{Node, Value};
 use crate::text::{printable, suggest};
 
 /// The amount that `none` stands for.
@@ -20,11 +17,13 @@ const SIZES: [(&str, u64); 4] = [("T", 1 << 40), ("G", 1 << 30), ("M", 1 << 20),
 pub enum Limit {
     /// In milliseconds.
     Duration,
+    /// In bytes, as are the other sizes.
     Memory,
     /// In thousandths of a core.
     Cpu,
     Processes,
     FileSize,
+    /// The total size of what is written.
     Written,
     Reads,
     Writes,
@@ -55,10 +54,12 @@ impl Limit {
         Self::ALL[self as usize].1
     }
 
-    fn form(self) -> &'static str {
+    /// What a valid value looks like, for error messages.
+    pub(super) fn syntax(self) -> &'static str {
         Self::ALL[self as usize].2
     }
 
+    /// The amount in `text`, in this limit's unit.
     pub fn parse(self, text: &str) -> Option<u64> {
         let scaled = |number: &str, unit: u64| {
             let is_plain = number.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
@@ -66,7 +67,7 @@ impl Limit {
             (is_plain && amount <= MAX_AMOUNT).then_some(amount as u64)
         };
         let count = |text: &str| scaled(text, 1).filter(|_| !text.contains('.'));
-        let (amount, least) = match self {
+        let (amount, min) = match self {
             _ if text == "none" => return Some(UNLIMITED),
             Self::Duration => {
                 let millis = || count(&parse_duration(text)?.as_millis().to_string());
@@ -83,10 +84,10 @@ impl Limit {
                 (SIZES.iter().find_map(sized).or_else(|| count(bare)), 1)
             }
         };
-        amount.filter(|amount| *amount >= least)
+        amount.filter(|amount| *amount >= min)
     }
 
-    /// As [`Self::parse`] reads it back.
+    /// `amount` as text that [`Self::parse`] reads back.
     pub fn show(self, amount: u64) -> String {
         match self {
             _ if amount == UNLIMITED => "none".into(),
@@ -101,17 +102,17 @@ impl Limit {
     }
 }
 
-/// A time such as `1h 30m`. humantime panics on a sum of 2^64 seconds, which a few short numbers
-/// cannot reach.
+/// Parses a time such as `1h 30m`. `humantime` panics if the sum overflows a `u64` of seconds, so
+/// long numbers and long texts are refused first.
 pub fn parse_duration(text: &str) -> Option<Duration> {
     let is_short = |number: &str| number.matches(|c: char| c.is_ascii_digit()).count() <= 10;
-    let is_modest = text.len() <= 64 && text.split(char::is_alphabetic).all(is_short);
-    is_modest.then(|| humantime::parse_duration(text).ok())?
+    let is_bounded = text.len() <= 64 && text.split(char::is_alphabetic).all(is_short);
+    is_bounded.then(|| humantime::parse_duration(text).ok())?
 }
 
-/// The limits that one file sets.
+/// The limits that one file sets, indexed by [`Limit`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Limits([Option<u64>; 8]);
+pub struct Limits(pub(super) [Option<u64>; 8]);
 
 impl Limits {
     pub fn get(&self, limit: Limit) -> Option<u64> {
@@ -122,31 +123,10 @@ impl Limits {
         *self == Self::default()
     }
 
-    /// Each key that is set, with its amount in words.
+    /// Each key that is set, with its amount as text.
     pub fn shown(self) -> impl Iterator<Item = (&'static str, String)> {
         let show = move |limit: Limit| Some((limit.key(), limit.show(self.get(limit)?)));
         Limit::all().into_iter().filter_map(show)
-    }
-
-    /// Reads a section whose keys have been checked.
-    pub(super) fn read(section: Option<&Node>) -> Result<Self, ManifestError> {
-        let mut limits = Self::default();
-        for limit in Limit::all() {
-            let Some(node) = section.and_then(|section| section.get(limit.key())) else { continue };
-            let text = if let Value::Text(text) = &node.value { text.trim() } else { "" };
-            let problem = format!("`limits.{}` is not an amount", limit.key());
-            let refusal = || ManifestError::at(node.line, problem, Hint(limit));
-            limits.0[limit as usize] = Some(limit.parse(text).ok_or_else(refusal)?);
-        }
-        Ok(limits)
-    }
-}
-
-struct Hint(Limit);
-
-impl fmt::Display for Hint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "write {}", self.0.form())
     }
 }
 
@@ -161,33 +141,14 @@ impl<'de> Deserialize<'de> for Limits {
         let mut limits = Self::default();
         for (key, value) in serde_json::Map::deserialize(deserializer)? {
             let Some(limit) = Limit::all().into_iter().find(|limit| limit.key() == key) else {
-                let advice = suggest(&key, &Limit::keys());
-                return Err(Error::custom(format!(
-                    "unknown limit `{}` ({advice})",
-                    printable(key)
-                )));
+                let hint = suggest(&key, &Limit::keys());
+                return Err(Error::custom(format!("unknown limit `{}` ({hint})", printable(key))));
             };
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            let refusal = || Error::custom(format!("`limits.{key}` is not {}", limit.form()));
+            let refusal = || Error::custom(format!("`limits.{key}` is not {}", limit.syntax()));
             limits.0[limit as usize] = Some(limit.parse(text.trim()).ok_or_else(refusal)?);
         }
         Ok(limits)
-    }
-}
-
-#[cfg(test)]
-impl schemars::JsonSchema for Limits {
-    fn schema_name() -> std::borrow::Cow<'static, str> {
-        "Limits".into()
-    }
-
-    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
-        let amounts = Limit::ALL.map(|(_, key, form)| {
-            let about = format!("Write {form}.");
-            (key.into(), serde_json::json!({"type": ["string", "number"], "description": about}))
-        });
-        let amounts = serde_json::Map::from_iter(amounts);
-        schemars::json_schema!({"type": "object", "properties": amounts, "additionalProperties": false})
     }
 }
 
@@ -220,7 +181,7 @@ mod tests {
             for text in ["-1", "lots", "1e3K", "inf", "[1]", "true", "''", "99999999999999999"] {
                 let error = Manifest::parse(&format!("limits:\n  {}: {text}", limit.key()));
                 let error = error.expect_err(text);
-                assert!(error.line == 2 && error.mend.contains("such as"), "{error}");
+                assert!(error.line == 2 && error.hint().contains("such as"), "{error}");
             }
         }
         for (limit, text) in [(Limit::Duration, "0s"), (Limit::Cpu, "0"), (Limit::Reads, "1.5")] {

@@ -1,9 +1,10 @@
-//! The written form of a path in a rule: a variable, a literal part and perhaps a glob.
+//! Parses a path as a manifest writes it: a variable, a literal part and an optional glob.
 
-use super::ManifestError;
+use super::error::ManifestError;
 use crate::path::{check_glob, split_glob};
-use crate::text::suggest;
+use crate::text::suggest_spelled;
 
+/// What a path starts with: `/`, `~` or a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Anchor {
     Root,
@@ -34,8 +35,7 @@ pub struct RulePath<'a> {
 
 impl<'a> RulePath<'a> {
     pub fn parse(text: &'a str) -> Result<Self, ManifestError> {
-        let refuse =
-            |problem: &str, mend: &str| ManifestError::at(0, format!("`{text}` {problem}"), mend);
+        let refuse = |problem: &str, hint: &str| ManifestError::about(text, problem, hint);
         let (first, rest) = text.split_once('/').unwrap_or((text, ""));
         let anchor = match (first, first.strip_prefix('$')) {
             ("", _) => Anchor::Root,
@@ -45,20 +45,18 @@ impl<'a> RulePath<'a> {
                     name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
                 let known = VARIABLES.iter().find(|(known, _)| known.to_uppercase() == name);
                 let Some((_, anchor)) = known else {
-                    let advice = suggest(name, &VARIABLES.map(|(name, _)| name));
-                    let advice = VARIABLES.iter().fold(advice, |advice, (name, _)| {
-                        advice.replace(name, &format!("${}", name.to_uppercase()))
-                    });
-                    return Err(refuse("starts with an unknown variable", &advice));
+                    let spell = |name: &str| format!("${}", name.to_uppercase());
+                    let hint = suggest_spelled(name, &VARIABLES.map(|(name, _)| name), spell);
+                    return Err(refuse("starts with an unknown variable", &hint));
                 };
                 *anchor
             }
             _ => {
-                let mend = format!(
+                let hint = format!(
                     "write \"$WORKSPACE/{0}\" or \"$SKILL/{0}\"",
                     text.trim_start_matches("./")
                 );
-                return Err(refuse("is a relative path", &mend));
+                return Err(refuse("is a relative path", &hint));
             }
         };
         if rest.split('/').any(|part| part == "..") {

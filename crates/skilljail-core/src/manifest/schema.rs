@@ -1,36 +1,58 @@
-//! Turns a YAML tree into a [`Manifest`], refusing whatever the schema does not know.
+//! Turns a YAML tree into a [`Manifest`], refusing unknown keys and invalid rules.
 
+use std::path::Path;
+
+use super::error::ManifestError;
+use super::grant::GrantKind;
 use super::limits::{Limit, Limits};
-use super::yaml::{Node, Value};
-use super::{
-    Allow, Declaration, Entry, EnvRules, Exec, Fs, GrantKind, Manifest, ManifestError, Net,
-    SecretRule,
-};
+use super::model::{Allow, Declaration, Entry, EnvRules, Exec, Fs, Manifest, Net, SecretRule};
+use super::yaml::{self, Node, Value};
 use crate::classes::{Class, REGISTRY};
+use crate::input;
 use crate::text::suggest;
+
+/// The name of a manifest that is kept beside a skill's `SKILL.md`.
+pub const SIDECAR: &str = "skilljail.yaml";
+pub const MAX_MANIFEST_BYTES: u64 = 64 << 10;
 
 type Result<T> = std::result::Result<T, ManifestError>;
 
-const TOP: [&str; 9] =
+const TOP_LEVEL_KEYS: [&str; 9] =
     ["version", "uses", "fs", "net", "exec", "env", "tools", "limits", "declare"];
 
-/// Reads a whole document, with or without the `permissions:` wrapper.
-pub fn document(root: &Node) -> Result<Manifest> {
+impl Manifest {
+    /// Reads a manifest that is a file of its own.
+    pub fn read(file: &Path) -> Result<Self> {
+        let bytes = input::read_bytes(file, MAX_MANIFEST_BYTES).map_err(|error| {
+            let hint = "a manifest is a readable text file of at most 64 KiB";
+            ManifestError::at(0, error, hint).in_file(file)
+        })?;
+        Self::parse(&input::decode(&bytes)).map_err(|error| error.in_file(file))
+    }
+
+    /// Parses a manifest, with or without a `permissions:` key around it.
+    pub fn parse(text: &str) -> Result<Self> {
+        document(&yaml::strict(text)?)
+    }
+}
+
+fn document(root: &Node) -> Result<Manifest> {
     if root.get("permissions").is_some() {
         return permissions(Section::new(Some(root), "", &["permissions"])?.get("permissions"));
     }
-    Section::new(Some(root), "", &[&TOP[..], &["permissions"]].concat())?;
+    Section::new(Some(root), "", &[&TOP_LEVEL_KEYS[..], &["permissions"]].concat())?;
     permissions(Some(root))
 }
 
+/// Reads the mapping that holds the manifest's keys.
 pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
-    let top = Section::new(node, "", &TOP)?;
+    let top = Section::new(node, "", &TOP_LEVEL_KEYS)?;
     match top.get("version") {
         None => {}
         Some(Node { value: Value::Text(version), .. }) if version == "1" => {}
         Some(node) => {
-            let mend = "write `version: 1`, or update SkillJail";
-            return Err(ManifestError::at(node.line, "unknown manifest version", mend));
+            let hint = "write `version: 1`, or update SkillJail";
+            return Err(ManifestError::at(node.line, "unknown manifest version", hint));
         }
     }
     let fs = top.section("fs", &["read", "write", "deny"])?;
@@ -50,17 +72,31 @@ pub fn permissions(node: Option<&Node>) -> Result<Manifest> {
         },
         exec: Exec {
             allow: exec.list("allow", GrantKind::Exec)?,
-            shell: exec.switch("shell")?,
-            project: exec.switch("project")?,
+            shell: exec.boolean("shell")?,
+            project: exec.boolean("project")?,
         },
         env: EnvRules {
             pass: env.list("pass", GrantKind::Env)?,
             secret: items(env.get("secret")).iter().map(secret).collect::<Result<_>>()?,
         },
         tools: Allow { allow: top.section("tools", &["allow"])?.list("allow", GrantKind::Tool)? },
-        limits: Limits::read(top.section("limits", &Limit::keys())?.node)?,
+        limits: limits(&top.section("limits", &Limit::keys())?)?,
         declare: items(top.get("declare")).iter().map(declaration).collect::<Result<_>>()?,
     })
+}
+
+fn limits(section: &Section) -> Result<Limits> {
+    let mut limits = Limits::default();
+    for limit in Limit::all() {
+        let Some(node) = section.get(limit.key()) else { continue };
+        let text = if let Value::Text(text) = &node.value { text.trim() } else { "" };
+        let amount = limit.parse(text).ok_or_else(|| {
+            let problem = format!("`limits.{}` is not an amount", limit.key());
+            ManifestError::at(node.line, problem, format!("write {}", limit.syntax()))
+        })?;
+        limits.0[limit as usize] = Some(amount);
+    }
+    Ok(limits)
 }
 
 fn secret(node: &Node) -> Result<SecretRule> {
@@ -68,16 +104,16 @@ fn secret(node: &Node) -> Result<SecretRule> {
     let (names, hosts) =
         (fields.list("name", GrantKind::Env)?, fields.list("hosts", GrantKind::Net)?);
     let ([name], [_, ..]) = (&*names, &*hosts) else {
-        let mend = "write {name: API_TOKEN, hosts: [api.example.com]}";
+        let hint = "write {name: API_TOKEN, hosts: [api.example.com]}";
         return Err(ManifestError::at(
             node.line,
             "a secret needs one `name` and its `hosts`",
-            mend,
+            hint,
         ));
     };
     for Entry { text, line } in &hosts {
         let checked = GrantKind::Secret.check(&format!("{}@{text}", name.text));
-        checked.map_err(|error| ManifestError { line: *line, ..error })?;
+        checked.map_err(|error| error.on_line(*line))?;
     }
     Ok(SecretRule { name: name.text.clone(), hosts })
 }
@@ -132,11 +168,11 @@ impl<'a> Section<'a> {
             }
             Some(other) => {
                 let what = if name.is_empty() { "a manifest".into() } else { format!("`{name}`") };
-                let mend = format!("give it keys, from: {}", keys.join(", "));
+                let hint = format!("give it keys, from: {}", keys.join(", "));
                 return Err(ManifestError::at(
                     other.line,
                     format!("{what} is not a mapping"),
-                    mend,
+                    hint,
                 ));
             }
         }
@@ -159,20 +195,20 @@ impl<'a> Section<'a> {
         let entry = |node: &Node| {
             let text = match &node.value {
                 Value::Text(text) => text.trim().to_owned(),
-                // `true` and `false` are programs too.
+                // YAML reads the names of the programs `true` and `false` as booleans.
                 Value::Bool(name) if kind == GrantKind::Exec => name.to_string(),
                 _ => {
                     let problem = format!("an item of `{}` is not a string", self.full_name(key));
                     return Err(ManifestError::at(node.line, problem, "put quotes round it"));
                 }
             };
-            kind.check(&text).map_err(|error| ManifestError { line: node.line, ..error })?;
+            kind.check(&text).map_err(|error| error.on_line(node.line))?;
             Ok(Entry { text, line: node.line })
         };
         items(self.get(key)).iter().map(entry).collect()
     }
 
-    fn switch(&self, key: &str) -> Result<bool> {
+    fn boolean(&self, key: &str) -> Result<bool> {
         match self.get(key) {
             None => Ok(false),
             Some(Node { value: Value::Bool(on), .. }) => Ok(*on),

@@ -1,17 +1,18 @@
-//! YAML text to a tree with line numbers, within fixed limits. Only this file knows the parser.
+//! Parses untrusted YAML into a tree with line numbers, within limits on its size and depth.
 
 use std::fmt;
 
 use serde::de::{self, Deserialize, DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::ErrorKind;
 use serde_saphyr::options::{DuplicateKeyPolicy, MergeKeyPolicy};
-use serde_saphyr::{Error, Options, Spanned, budget, options};
+use serde_saphyr::{Error, ExternalMessageSource, Options, Spanned, budget, options};
 
-use super::ManifestError;
+use super::error::ManifestError;
 
 const MAX_DEPTH: usize = 16;
 const MAX_NODES: usize = 5000;
-/// Frontmatter may use aliases, as the client allows; this bounds what they expand to.
+/// The client allows aliases in frontmatter. Bounding them stops a "billion laughs" expansion.
 const MAX_ALIASES: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -69,19 +70,16 @@ pub fn lenient(text: &str) -> Result<Node, ManifestError> {
     })
 }
 
-/// Reads one of our own data files.
+/// Parses a data file that is compiled into SkillJail, such as a preset.
 pub fn from_trusted<T: DeserializeOwned>(text: &str) -> Result<T, ManifestError> {
-    // The one that nearly every launch reads keeps to JSON, whose parser is in memory already.
-    serde_json::from_str(text)
-        .or_else(|_| serde_saphyr::from_str(text))
-        .map_err(|error| explain(&error))
+    serde_saphyr::from_str(text).map_err(|error| explain(&error))
 }
 
 fn parse(text: &str, options: fn() -> Options) -> Result<Node, ManifestError> {
     let attempt = |text: &str| {
         let tree: Spanned<Raw> = serde_saphyr::from_str_with_options(text, options())
             .map_err(|error| explain(&error))?;
-        Ok(locate(tree, &text.lines().collect::<Vec<_>>()))
+        Ok(to_node(tree, &text.lines().collect::<Vec<_>>()))
     };
     attempt(text).or_else(|error| match repair(text) {
         repaired if repaired.trim_end() == text.trim_end() => Err(error),
@@ -89,7 +87,7 @@ fn parse(text: &str, options: fn() -> Options) -> Result<Node, ManifestError> {
     })
 }
 
-/// Mends what people type and YAML forbids: tab indents, and prose that needed quotes.
+/// Fixes two common mistakes that YAML rejects: tab indentation, and prose that needed quotes.
 fn repair(text: &str) -> String {
     let mut repaired = String::new();
     for line in text.lines() {
@@ -97,7 +95,7 @@ fn repair(text: &str) -> String {
         repaired.push_str(&line[..line.len() - content.len()].replace('\t', "  "));
         let top_level = content.len() == line.len();
         match content.split_once(": ") {
-            Some((key, value)) if is_loose_prose(key, value.trim(), top_level) => {
+            Some((key, value)) if is_unquoted_prose(key, value.trim(), top_level) => {
                 repaired.push_str(&format!("{key}: '{}'", value.trim().replace('\'', "''")));
             }
             _ => repaired.push_str(content),
@@ -107,7 +105,7 @@ fn repair(text: &str) -> String {
     repaired
 }
 
-fn is_loose_prose(key: &str, value: &str, top_level: bool) -> bool {
+fn is_unquoted_prose(key: &str, value: &str, top_level: bool) -> bool {
     let key = key.trim_start_matches("- ");
     let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
     let is_prose = key == "why" || (top_level && is_word && key != "permissions");
@@ -116,11 +114,12 @@ fn is_loose_prose(key: &str, value: &str, top_level: bool) -> bool {
         && (value.contains(": ") || value.ends_with(':') || value.starts_with(['*', '@', '`', '%']))
 }
 
+/// Restates a parser error with its line and a hint.
 fn explain(error: &Error) -> ManifestError {
     let line = error.location().map_or(0, |location| location.line());
     let quote = "put quotes round a value that starts with `*` or `&`";
-    let (problem, mend) = match error.without_snippet() {
-        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+    let (problem, hint) = match error.without_snippet() {
+        error if is_too_deep(error) => {
             (format!("nested deeper than the limit of {MAX_DEPTH} levels"), "flatten it")
         }
         Error::Budget { breach: BudgetBreach::Nodes { .. }, .. } => {
@@ -143,17 +142,25 @@ fn explain(error: &Error) -> ManifestError {
         other => {
             let message = other.to_string();
             let cause = message.split(" at line ").next().unwrap_or_default();
-            if cause.contains("recursion limit") {
-                (format!("nested deeper than the limit of {MAX_DEPTH} levels"), "flatten it")
-            } else {
-                (format!("not valid YAML ({cause})"), "check the indentation, brackets and quotes")
-            }
+            (format!("not valid YAML ({cause})"), "check the indentation, brackets and quotes")
         }
     };
-    ManifestError::at(line, problem, mend)
+    ManifestError::at(line, problem, hint)
 }
 
-fn locate(raw: Spanned<Raw>, lines: &[&str]) -> Node {
+/// On very deep input, the parser's own recursion limit is hit before [`MAX_DEPTH`] is checked.
+fn is_too_deep(error: &Error) -> bool {
+    match error {
+        Error::Budget { breach, .. } => matches!(breach, BudgetBreach::Depth { .. }),
+        Error::ExternalMessage { source, .. } => matches!(
+            &**source,
+            ExternalMessageSource::Parser(it) if matches!(it.kind(), ErrorKind::RecursionLimitExceeded)
+        ),
+        _ => false,
+    }
+}
+
+fn to_node(raw: Spanned<Raw>, lines: &[&str]) -> Node {
     let (line, column) = (raw.referenced.line(), raw.referenced.column());
     let written =
         || lines.get(line.checked_sub(1)? as usize)?.chars().nth(column.checked_sub(1)? as usize);
@@ -162,18 +169,19 @@ fn locate(raw: Spanned<Raw>, lines: &[&str]) -> Node {
         Raw::Scalar(Value::Empty) if written() == Some('~') => Value::Text("~".into()),
         Raw::Scalar(value) => value,
         Raw::List(items) => {
-            Value::List(items.into_iter().map(|item| locate(item, lines)).collect())
+            Value::List(items.into_iter().map(|item| to_node(item, lines)).collect())
         }
         Raw::Map(pairs) => Value::Map(
             pairs
                 .into_iter()
-                .map(|(key, value)| (key.value, key.referenced.line(), locate(value, lines)))
+                .map(|(key, value)| (key.value, key.referenced.line(), to_node(value, lines)))
                 .collect(),
         ),
     };
     Node { line, value }
 }
 
+/// A value as the parser gives it, with the position of each child.
 enum Raw {
     Scalar(Value),
     List(Vec<Spanned<Raw>>),
@@ -227,5 +235,18 @@ impl<'de> Visitor<'de> for RawVisitor {
         std::iter::from_fn(|| pairs.next_entry().transpose())
             .collect::<Result<_, _>>()
             .map(Raw::Map)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deep_nesting_is_named_as_the_cause_at_any_depth() {
+        for depth in [MAX_DEPTH + 1, 5000] {
+            let error = strict(&format!("{}{}", "[".repeat(depth), "]".repeat(depth))).unwrap_err();
+            assert_eq!(error.problem, "nested deeper than the limit of 16 levels", "{depth}");
+        }
     }
 }

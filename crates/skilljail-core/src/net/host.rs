@@ -1,7 +1,7 @@
-//! A host, parsed once and strictly.
+//! Parses a host name or an IP address, once and strictly.
 //!
 //! Allowlists are bypassed where the checker and the resolver read the same text differently, so
-//! any spelling with a second reading is refused here, and only the parsed value is ever dialled.
+//! any spelling with a second reading is refused here, and only the parsed value is ever connected to.
 
 use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
@@ -57,7 +57,7 @@ impl Host {
 }
 
 impl From<IpAddr> for Host {
-    /// An IPv4-mapped address becomes the IPv4 address that the kernel would dial.
+    /// An IPv4-mapped address becomes the IPv4 address that the kernel would connect to.
     fn from(ip: IpAddr) -> Host {
         Host::Ip(ip.to_canonical())
     }

@@ -1,26 +1,33 @@
 //! Which network destinations a skill may reach.
 //!
-//! A destination is judged twice: by name before any DNS query, and by address before the dial.
-//! Where its rules name methods or paths, so is each request to it.
-//! This module only judges. Resolving and dialling are the proxy's job.
+//! A destination is checked twice. Its name is checked before any DNS query, since the query could
+//! itself carry data out. Each address that it resolves to is checked before connecting, against
+//! SSRF and DNS rebinding. Where its rules name methods or paths, each HTTP request is checked too.
+//!
+//! This module only decides. The proxy resolves names and connects.
 
+mod describe;
 mod host;
-mod path;
+mod local;
 mod policy;
-mod ranges;
 mod refusal;
-mod requests;
+mod request_filter;
+mod request_path;
 mod rule;
+mod rule_error;
 mod secret;
-mod shared;
+mod shared_hosts;
 
 pub use host::{Host, HostError, HostName};
-pub use path::RequestPath;
 pub use policy::NetPolicy;
 pub use refusal::{AssertedHost, NetRefusal, NetRefusalKind};
-pub use requests::WEBSOCKET;
-pub use rule::{HostRule, RuleError};
+pub use request_filter::WEBSOCKET;
+pub use request_path::RequestPath;
+pub use rule::HostRule;
+pub use rule_error::RuleError;
 pub use secret::Secret;
+
+pub(crate) use refusal::Reason;
 
 #[allow(deprecated)]
 pub use crate::compat::policy::Claim;

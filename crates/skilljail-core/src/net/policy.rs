@@ -1,15 +1,15 @@
-//! The one answer to "may this skill reach that destination?", for the proxy and the hooks alike.
+//! Decides whether a skill may reach a destination. The proxy and the hooks both ask this.
 
 use std::net::{IpAddr, SocketAddr};
 
 use serde::Serialize;
 
 use super::host::Host;
-use super::path::RequestPath;
-use super::ranges::local_kind;
+use super::local::{LocalKind, local_kind};
 use super::refusal::{AssertedHost, NetRefusal, Reason};
-use super::requests::Requests;
-use super::rule::{HostRule, is_same};
+use super::request_filter::RequestFilter;
+use super::request_path::RequestPath;
+use super::rule::{HostRule, is_same_host};
 
 /// A skill's `net.allow` list. Rules only add, so an empty list allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -27,7 +27,7 @@ impl NetPolicy {
         &self.rules
     }
 
-    /// Judges a destination as it is spelled. Call this before resolving it: a DNS query for a
+    /// Checks a destination before DNS. Call this before resolving it: a query for a
     /// refused name would itself carry data out. A host that passes may still be
     /// [narrowed](Self::narrows).
     pub fn check_host(&self, host: &Host, port: u16) -> Result<(), NetRefusal> {
@@ -43,18 +43,18 @@ impl NetPolicy {
             Some(kind) => Reason::Local(kind),
             None => Reason::Host,
         };
-        let missing = vec![HostRule::naming(host, port)];
+        let missing = vec![HostRule::for_destination(host, port)];
         Err(NetRefusal { reason, missing })
     }
 
-    /// Whether `host` is allowed for only some methods or paths, so that no connection to it may
-    /// pass unread.
+    /// Whether `host` is allowed for only some methods or paths, so that the proxy must inspect
+    /// every request to it, and may not just tunnel the connection.
     pub fn narrows(&self, host: &Host, port: u16) -> bool {
         let mut rules = self.rules_for(host, port).peekable();
         rules.peek().is_some() && rules.all(HostRule::is_narrowed)
     }
 
-    /// Judges one request, and returns the rule that allows it: one with no path if there is one.
+    /// Checks one HTTP request, and returns the rule that allows it, preferring one with no path.
     pub fn check_request(
         &self,
         host: &Host,
@@ -66,31 +66,35 @@ impl NetPolicy {
         let allowing =
             self.rules_for(host, port).filter(|rule| rule.requests.matches(method, path));
         allowing.min_by_key(|rule| rule.has_path()).ok_or_else(|| {
-            let rule = HostRule::naming(host, port).narrowed_to(Requests::only(method, path));
+            let rule = HostRule::for_destination(host, port)
+                .narrowed_to(RequestFilter::only(method, path));
             NetRefusal { reason: Reason::Request, missing: vec![rule] }
         })
     }
 
-    /// Judges the site that a client asks for on a connection to `host`, since one server can hold
-    /// many. `claimed` is `None` if it is no host at all.
+    /// Checks the `Host` header or TLS server name that a program sends on a connection to `host`.
+    ///
+    /// One server can serve many sites, so another name there would be domain fronting. `asserted`
+    /// is `None` if what was sent is not a valid host.
     pub fn check_asserted_host(
         &self,
         host: &Host,
         port: u16,
-        claim: AssertedHost,
-        claimed: Option<&Host>,
+        source: AssertedHost,
+        asserted: Option<&Host>,
     ) -> Result<(), NetRefusal> {
         let host = &canonical(host);
-        // An address has no name of its own, so it may be called by one that is allowed in full.
+        // An IP address or localhost has no site name of its own, so a program may send any name
+        // that is itself allowed without narrowing.
         let is_nameless =
             (matches!(host, Host::Ip(_)) || host.is_loopback()) && !self.narrows(host, port);
-        let alias = claimed.filter(|name| is_nameless && matches!(name, Host::Name(_)));
+        let alias = asserted.filter(|name| is_nameless && matches!(name, Host::Name(_)));
         let is_declared = |name| self.declares(name, port) && !self.narrows(name, port);
-        if claimed.is_some_and(|name| is_same(name, host)) || alias.is_some_and(is_declared) {
+        if asserted.is_some_and(|name| is_same_host(name, host)) || alias.is_some_and(is_declared) {
             return Ok(());
         }
-        let missing = alias.map(|name| HostRule::naming(name, port)).into_iter().collect();
-        Err(NetRefusal { reason: Reason::Mismatch(claim), missing })
+        let missing = alias.map(|name| HostRule::for_destination(name, port)).into_iter().collect();
+        Err(NetRefusal { reason: Reason::Mismatch(source), missing })
     }
 
     /// Whether `host` may be looked up, at which point its port is not yet known.
@@ -98,8 +102,10 @@ impl NetPolicy {
         self.rules.iter().flat_map(HostRule::ports).any(|port| self.check_host(host, *port).is_ok())
     }
 
-    /// Judges one address that `host` resolved to. `own_addresses` are those of the machine's
-    /// interfaces, which can be public and still lead to its local services.
+    /// Checks one address that `host` resolved to, against SSRF and DNS rebinding.
+    ///
+    /// `own_addresses` are those of this machine's interfaces, which can be public and still lead
+    /// to its local services.
     pub fn check_address(
         &self,
         host: &Host,
@@ -111,19 +117,20 @@ impl NetPolicy {
 
         let (host, literal) = (canonical(host), Host::from(address.ip()));
         let is_own = own_addresses.iter().any(|&ip| Host::from(ip) == literal);
-        let own = is_own.then_some("an address of this machine");
+        let own = is_own.then_some(LocalKind::OwnAddress);
         let Some(kind) = local_kind(&literal).or(own) else {
             return Ok(());
         };
 
-        // Both must be declared, or under `*` a stranger's name could lead to a local service.
+        // A local address needs a rule for the name and one for the address. With only the second,
+        // `*` would let an attacker's name reach the local service.
         let mut missing: Vec<_> = [&host, &literal]
             .into_iter()
             .filter(|needed| !self.declares(needed, port))
-            .map(|needed| HostRule::naming(needed, port))
+            .map(|needed| HostRule::for_destination(needed, port))
             .collect();
-        if missing.is_empty() && !self.is_as_open(&literal, &host, port) {
-            missing.push(HostRule::naming(&literal, port));
+        if missing.is_empty() && !self.allows_as_much(&literal, &host, port) {
+            missing.push(HostRule::for_destination(&literal, port));
         }
         missing.dedup();
         let reason = match host {
@@ -151,7 +158,7 @@ impl NetPolicy {
         found
     }
 
-    /// `*` leaves out whatever is local.
+    /// The rules for a destination. `*` does not count for a local one.
     fn rules_for(&self, host: &Host, port: u16) -> impl Iterator<Item = &HostRule> {
         let host = canonical(host);
         let is_local = local_kind(&host).is_some();
@@ -160,9 +167,9 @@ impl NetPolicy {
         self.rules.iter().filter(applies)
     }
 
-    /// Whether `address` takes every request that `name` does. If not, pointing the name at the
-    /// address would be a way round the address's own rules.
-    fn is_as_open(&self, address: &Host, name: &Host, port: u16) -> bool {
+    /// Whether the rules for `address` allow every request that those for `name` do. If not,
+    /// pointing the name at the address would bypass the address's own rules.
+    fn allows_as_much(&self, address: &Host, name: &Host, port: u16) -> bool {
         self.rules_for(name, port).all(|wanted| {
             let mut own = self.rules_for(address, port);
             own.any(|rule| !rule.is_narrowed() || rule.requests == wanted.requests)
@@ -176,7 +183,8 @@ impl NetPolicy {
     }
 }
 
-/// A caller can build `Host::Ip` around an IPv4-mapped address without going through the parser.
+/// Maps `::ffff:a.b.c.d` to IPv4. A caller can build `Host::Ip` around an IPv4-mapped address
+/// without going through the parser.
 fn canonical(host: &Host) -> Host {
     match host {
         Host::Ip(ip) => Host::from(*ip),

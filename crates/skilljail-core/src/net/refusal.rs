@@ -1,33 +1,33 @@
-//! Why the network policy says no, and which rules would change that.
+//! Why the network policy refused, and which rules would allow the destination.
 
 use std::fmt;
 
-use super::host::Host;
+use super::local::LocalKind;
 use super::rule::HostRule;
-use crate::denial::Denial;
-use crate::manifest::{Grant, GrantKind};
 
-/// It displays as one short line of ASCII, fit for an HTTP header and for the log: never a path.
+/// A refusal displays as one short line of ASCII, for an HTTP header and the audit log. It never
+/// includes the request's path, which may hold a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{reason}")]
 pub struct NetRefusal {
-    pub(super) reason: Reason,
+    pub(crate) reason: Reason,
     pub(super) missing: Vec<HostRule>,
 }
 
-/// Where a client says, once connected, which site it wants.
+/// Where a program names the site that it wants, after it has connected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AssertedHost {
     HostHeader,
+    /// The TLS server name indication (SNI).
     ServerName,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Reason {
+pub(crate) enum Reason {
     Host,
     Port(u16),
-    Local(&'static str),
-    ResolvesToLocal(&'static str),
+    Local(LocalKind),
+    ResolvesToLocal(LocalKind),
     Request,
     Mismatch(AssertedHost),
 }
@@ -87,20 +87,6 @@ impl NetRefusal {
             Reason::ResolvesToLocal(_) => NetRefusalKind::ResolvesToLocal,
             Reason::Request => NetRefusalKind::RequestNotAllowed,
             Reason::Mismatch(_) => NetRefusalKind::HostMismatch,
-        }
-    }
-
-    /// What a person is told about this refusal of `host`.
-    pub fn denial(&self, host: &Host, port: u16) -> Denial {
-        let rule = self.missing.first();
-        let grant = rule.map(|rule| Grant { kind: GrantKind::Net, value: rule.to_string() });
-        match (&self.reason, rule) {
-            (Reason::Request, Some(rule)) => Denial::new(rule.describe(), self, grant),
-            (Reason::Mismatch(_), _) => {
-                let action = format!("ask {} for another site", HostRule::naming(host, port));
-                Denial::new(action, self, grant)
-            }
-            _ => Denial::of_host(host, port, self),
         }
     }
 }

@@ -7,59 +7,36 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer};
 
 use super::host::{Host, HostError, HostName, split_port};
-use super::path::PathGlob;
-use super::requests::Requests;
-use super::shared::{NPM_AUDIT, PACKAGES, SHARED_HOSTS};
+use super::request_filter::RequestFilter;
+use super::request_path::PathGlob;
+use super::rule_error::RuleError;
 
-const DEFAULT_PORTS: [u16; 2] = [80, 443];
+pub(super) const DEFAULT_PORTS: [u16; 2] = [80, 443];
 
-/// Of a rule with methods or a path. A person must be shown the whole of it.
+/// The longest rule with methods or a path, so that an approval dialog can show all of it.
 const MAX_NARROWED_BYTES: usize = 256;
 
-/// `host`, `*.domain` or `*`, with one port, or else with 80 and 443. Methods before it
-/// and a path after it narrow it: `GET pypi.org/simple/**`.
+/// `host`, `*.domain` or `*`, with an optional port. With none, it allows ports 80 and 443.
+///
+/// Methods before the host and a path after it narrow the rule: `GET pypi.org/simple/**`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct HostRule {
-    pattern: Pattern,
-    port: Option<u16>,
-    pub(super) requests: Requests,
+    pub(super) pattern: HostPattern,
+    pub(super) port: Option<u16>,
+    pub(super) requests: RequestFilter,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Pattern {
+pub(super) enum HostPattern {
     Exact(Host),
     Subdomains(HostName),
     Any,
 }
 
-/// What is wrong with a rule, and how to mend it.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum RuleError {
-    #[error("a rule names a host, not a URL; write {mend}")]
-    Url { mend: String },
-    #[error(
-        "a method is in capitals, and several are joined by commas; write GET,POST example.com"
-    )]
-    Method,
-    #[error(
-        "a path has no query, space or dot segment, one * at most in a segment, and ** once, \
-         as a whole segment; write example.com/api/**"
-    )]
-    Path,
-    #[error("a rule with a method or a path has at most 256 bytes; shorten it with * or **")]
-    TooLong,
-    #[error("address ranges are not supported; write each address with its port")]
-    Range,
-    #[error("a wildcard stands alone or as the whole first label; write *.example.com or *")]
-    Wildcard,
-    #[error(transparent)]
-    Host(#[from] HostError),
-}
-
 impl HostRule {
     /// Whether this is `*`, on any port.
     pub fn is_any_host(&self) -> bool {
-        self.pattern == Pattern::Any
+        self.pattern == HostPattern::Any
     }
 
     /// Whether it allows only some methods or paths.
@@ -78,67 +55,10 @@ impl HostRule {
             && (self.pattern.includes(&other.pattern) || other.pattern.includes(&self.pattern))
     }
 
-    /// What it lets a skill do, in words for a dialog.
-    pub fn describe(&self) -> String {
-        let requests = Requests { methods: Vec::new(), ..self.requests.clone() };
-        let place = HostRule { requests, ..self.clone() }.to_string();
-        let place = if place == "*" { "any host" } else { &place };
-        match &*self.requests.methods {
-            _ if !self.is_narrowed() => format!("connect to {place}"),
-            _ if self.requests.only_download() => format!("download from {place}"),
-            [] => format!("send requests to {place}"),
-            methods => format!("send {} requests to {place}", methods.join(", ")),
-        }
-    }
-
-    /// Whether the rule reaches a well-known host at which anybody can receive data.
-    pub fn is_shared_host(&self) -> bool {
-        self.shared_host_reason().is_some()
-    }
-
-    /// How a stranger could receive data through this rule, for the person who approves it.
-    pub fn shared_host_reason(&self) -> Option<&'static str> {
-        if self.is_any_host() {
-            return Some("anybody can run a public host");
-        }
-        let is_audit = |glob: &PathGlob| glob.as_str().starts_with(NPM_AUDIT);
-        let may_publish =
-            !self.requests.only_download() && !self.requests.path.as_ref().is_some_and(is_audit);
-        // Elsewhere even a download shows in a log that the stranger can read.
-        let open = SHARED_HOSTS.iter().filter(|(_, reason)| may_publish || *reason != PACKAGES);
-        open.copied().find_map(|(shared, reason)| {
-            let shared = shared.parse().ok()?;
-            (self.pattern.includes(&shared) || shared.includes(&self.pattern)).then_some(reason)
-        })
-    }
-
-    /// The rule that a person would write to allow this destination.
-    pub(super) fn naming(host: &Host, port: u16) -> HostRule {
-        let implied = DEFAULT_PORTS.contains(&port) && matches!(host, Host::Name(_));
-        HostRule {
-            pattern: Pattern::Exact(host.clone()),
-            port: (!implied || host.is_loopback()).then_some(port),
-            requests: Requests::default(),
-        }
-    }
-
-    /// This rule for only `requests`, or for more of them if that rule could not be written.
-    pub(super) fn narrowed_to(self, requests: Requests) -> HostRule {
-        let mut rule = HostRule { requests, ..self };
-        let is_writable = |rule: &HostRule| rule.to_string().parse::<HostRule>().is_ok();
-        if !is_writable(&rule) {
-            rule.requests.path = None;
-        }
-        if !is_writable(&rule) {
-            rule.requests.methods.clear();
-        }
-        rule
-    }
-
     pub(super) fn exact_host(&self) -> Option<&Host> {
         match &self.pattern {
-            Pattern::Exact(host) => Some(host),
-            Pattern::Subdomains(_) | Pattern::Any => None,
+            HostPattern::Exact(host) => Some(host),
+            HostPattern::Subdomains(_) | HostPattern::Any => None,
         }
     }
 
@@ -154,33 +74,34 @@ impl HostRule {
     }
 }
 
-impl Pattern {
+impl HostPattern {
     fn matches(&self, host: &Host) -> bool {
         match (self, host) {
-            (Pattern::Any, _) => true,
-            (Pattern::Exact(own), _) => is_same(own, host),
-            (Pattern::Subdomains(domain), Host::Name(name)) => name.is_under(domain),
-            (Pattern::Subdomains(_), Host::Ip(_)) => false,
+            (HostPattern::Any, _) => true,
+            (HostPattern::Exact(own), _) => is_same_host(own, host),
+            (HostPattern::Subdomains(domain), Host::Name(name)) => name.is_under(domain),
+            (HostPattern::Subdomains(_), Host::Ip(_)) => false,
         }
     }
 
     /// Whether every host that `other` matches is matched by this pattern too.
-    fn includes(&self, other: &Pattern) -> bool {
+    pub fn includes(&self, other: &HostPattern) -> bool {
         match (self, other) {
-            (_, Pattern::Exact(host)) => self.matches(host),
-            (Pattern::Subdomains(outer), Pattern::Subdomains(inner)) => {
+            (_, HostPattern::Exact(host)) => self.matches(host),
+            (HostPattern::Subdomains(outer), HostPattern::Subdomains(inner)) => {
                 inner == outer || inner.is_under(outer)
             }
-            _ => *self == Pattern::Any,
+            _ => *self == HostPattern::Any,
         }
     }
 }
 
-pub(super) fn is_same(one: &Host, other: &Host) -> bool {
+/// Whether the two are equal, or both are spellings of localhost.
+pub(super) fn is_same_host(one: &Host, other: &Host) -> bool {
     one == other || (is_localhost(one) && is_localhost(other))
 }
 
-/// Clients choose among these three spellings on their own, so declaring one declares them all.
+/// Programs choose among `localhost`, `127.0.0.1` and `::1` on their own, so a rule for one allows all.
 /// The rest of 127.0.0.0/8 is not included: other services may listen there.
 fn is_localhost(host: &Host) -> bool {
     match host {
@@ -190,17 +111,17 @@ fn is_localhost(host: &Host) -> bool {
     }
 }
 
-impl FromStr for Pattern {
+impl FromStr for HostPattern {
     type Err = RuleError;
 
-    fn from_str(text: &str) -> Result<Pattern, RuleError> {
+    fn from_str(text: &str) -> Result<HostPattern, RuleError> {
         let domain = text.strip_prefix("*.");
         match domain {
-            _ if text == "*" => Ok(Pattern::Any),
+            _ if text == "*" => Ok(HostPattern::Any),
             _ if domain.unwrap_or(text).contains('*') => Err(RuleError::Wildcard),
-            Some(domain) => Ok(Pattern::Subdomains(domain.parse()?)),
+            Some(domain) => Ok(HostPattern::Subdomains(domain.parse()?)),
             None if text.starts_with('.') => Err(RuleError::Wildcard),
-            None => Ok(Pattern::Exact(text.parse()?)),
+            None => Ok(HostPattern::Exact(text.parse()?)),
         }
     }
 }
@@ -226,14 +147,16 @@ impl FromStr for HostRule {
 
         let (pattern, port) = split_port(authority)?;
         let pattern = pattern.parse()?;
-        let requests =
-            Requests::parse(methods, if methods.is_none() && path == "/" { "" } else { path })?;
+        let requests = RequestFilter::parse(
+            methods,
+            if methods.is_none() && path == "/" { "" } else { path },
+        )?;
         let rule = HostRule { pattern, port, requests };
-        // A lone `/` could mean the whole site or its front page.
+        // A path of only `/` is refused like a URL: it could mean the whole site or just its front page.
         if scheme.is_some() || (!path.is_empty() && !rule.has_path()) {
             Err(RuleError::Url { mend: rule.to_string() })
         } else if rule.to_string().parse::<ipnet::IpNet>().is_ok() {
-            // It is stored and shown in that spelling.
+            // A rule is stored as it displays, and that form must parse back to the same rule.
             Err(RuleError::Range)
         } else if rule.is_narrowed() && text.len().max(rule.to_string().len()) > MAX_NARROWED_BYTES
         {
@@ -246,14 +169,14 @@ impl FromStr for HostRule {
 
 impl fmt::Display for HostRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Requests { methods, path } = &self.requests;
+        let RequestFilter { methods, path } = &self.requests;
         if !methods.is_empty() {
             write!(f, "{} ", methods.join(","))?;
         }
         match &self.pattern {
-            Pattern::Exact(host) => write!(f, "{host}")?,
-            Pattern::Subdomains(domain) => write!(f, "*.{domain}")?,
-            Pattern::Any => f.write_str("*")?,
+            HostPattern::Exact(host) => write!(f, "{host}")?,
+            HostPattern::Subdomains(domain) => write!(f, "*.{domain}")?,
+            HostPattern::Any => f.write_str("*")?,
         }
         self.port.map_or(Ok(()), |port| write!(f, ":{port}"))?;
         f.write_str(path.as_ref().map_or("", PathGlob::as_str))

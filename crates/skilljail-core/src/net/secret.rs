@@ -4,14 +4,15 @@ use std::ops::RangeInclusive;
 
 use serde::Serialize;
 
-use super::{Host, HostRule};
+use super::host::Host;
+use super::rule::HostRule;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Secret {
-    /// The variable that holds the value outside the jail, and the placeholder inside it.
+    /// The environment variable that holds the value outside the jail, and the placeholder inside it.
     pub name: String,
     pub hosts: Vec<HostRule>,
-    /// More variables that hold the placeholder.
+    /// Other environment variables that also hold the placeholder.
     pub aliases: Vec<String>,
 }
 

@@ -1,6 +1,7 @@
-//! The other names that a file system accepts for a file.
+//! The other names under which a filesystem opens a file. Each would bypass a rule that compared
+//! names byte for byte.
 //!
-//! | Volume | Also opens `.mcp.json` as |
+//! | Filesystem | Also opens `.mcp.json` as |
 //! |---|---|
 //! | APFS, NTFS, vfat, ext4 with casefold | `.MCP.json` |
 //! | ext4 with casefold, HFS+ | the name with an ignorable character, such as U+200C, in it |
@@ -15,8 +16,6 @@ use std::path::{Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::CanonicalPath;
-
 /// Unicode's `Default_Ignorable_Code_Point`.
 fn is_ignorable(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
@@ -29,101 +28,90 @@ fn is_ignorable(c: char) -> bool {
 /// Windows drops these from the end of a name.
 const TRAILING: [char; 2] = ['.', ' '];
 
-/// `name` without what some volume ignores in it. ASCII letters keep their case.
+/// `name` without anything that some filesystem ignores. An ASCII name keeps its case, to save an
+/// allocation, so compare the result with `eq_ignore_ascii_case`.
 pub(super) fn folded(name: &OsStr) -> Cow<'_, str> {
     match name.to_str().filter(|name| name.is_ascii()) {
         Some(name) => name.trim_end_matches(TRAILING).into(),
         None => {
             let kept = name.to_string_lossy().replace(is_ignorable, "");
-            // Lower case first, since only that takes U+1E9E to the letter whose capital is `SS`.
+            // Lowercasing first maps `ẞ` to `ß`, which uppercasing then expands to `SS`.
             let caseless = kept.trim_end_matches(TRAILING).to_lowercase().to_uppercase();
             caseless.to_lowercase().nfd().collect::<String>().into()
         }
     }
 }
 
-/// No honest file differs from a protected one by such a part alone, so the volume is not asked.
+/// Whether `name` has a trailing dot or space, or an ignorable character. No legitimate file differs
+/// from a protected name only in that, so it counts as that name on every filesystem.
 pub(super) fn has_ignored_part(name: &str) -> bool {
     name.ends_with(TRAILING) || name.contains(is_ignorable)
 }
 
-/// `path` with the part that the volume takes for `place` spelled as `place` is, if there is one.
-pub(crate) fn respelled_as(
+/// If the filesystem takes the start of `path` for `known`, though it is spelled differently: `path`
+/// with that start replaced by `known`.
+pub(super) fn respelled_as(
     path: &Path,
-    place: &Path,
-    ignores_case: fn(&Path) -> bool,
+    known: &Path,
+    is_case_insensitive: fn(&Path) -> bool,
 ) -> Option<PathBuf> {
     let mut names = path.iter();
     let mut differing = Vec::new();
-    for (depth, wanted) in place.iter().enumerate() {
+    for (depth, wanted) in known.iter().enumerate() {
         let name = names.next()?;
         if name != wanted {
             folded(name).eq_ignore_ascii_case(&folded(wanted)).then(|| differing.push(depth))?;
         }
     }
-    let is_alias = |depth: &usize| ignores_case(&place.iter().take(*depth).collect::<PathBuf>());
+    let is_alias =
+        |depth: &usize| is_case_insensitive(&known.iter().take(*depth).collect::<PathBuf>());
     (!differing.is_empty() && differing.iter().all(is_alias))
-        .then(|| place.iter().chain(names).collect())
+        .then(|| known.iter().chain(names).collect())
 }
 
-impl CanonicalPath {
-    /// As [`Self::is_within`], under any spelling that the volume accepts for `place`.
-    pub(crate) fn is_within_alias(&self, place: &Self) -> bool {
-        self.is_within(place) || respelled_as(self, place, ignores_case).is_some()
+/// `path` with each 8.3 short name replaced by its long name; `None` if it cannot have one.
+pub(super) fn with_long_names(path: &Path) -> Option<PathBuf> {
+    let has_numeric_tail = |name: &OsStr| {
+        name.as_bytes().windows(2).any(|pair| pair[0] == b'~' && pair[1].is_ascii_digit())
+    };
+    if !has_numeric_tail(path.as_os_str()) {
+        return None;
     }
-
-    /// Whether the volume takes this path and `other` for one.
-    pub(crate) fn is_alias_of(&self, other: &Self) -> bool {
-        self.is_within_alias(other) && self.iter().count() == other.iter().count()
+    let mut long = PathBuf::new();
+    for name in path {
+        let listed = has_numeric_tail(name).then(|| listed_name(&long, name)).flatten();
+        long.push(listed.as_deref().unwrap_or(name));
     }
-
-    /// This path with each 8.3 short name, such as `ENV~1`, replaced by the name that it stands for.
-    pub fn with_long_names(self) -> Self {
-        let has_tail = |name: &OsStr| {
-            name.as_bytes().windows(2).any(|pair| pair[0] == b'~' && pair[1].is_ascii_digit())
-        };
-        if !has_tail(self.as_os_str()) {
-            return self;
-        }
-        let mut long = PathBuf::new();
-        for name in self.iter() {
-            let stored = has_tail(name).then(|| listed_name(&long, name)).flatten();
-            long.push(stored.as_deref().unwrap_or(name));
-        }
-        Self::assume(long)
-    }
+    Some(long)
 }
 
-/// The name under which `folder` lists the entry that it opens as `name`, if that is another.
-fn listed_name(folder: &Path, name: &OsStr) -> Option<OsString> {
-    let inode = folder.join(name).symlink_metadata().ok()?.ino();
-    let listing: Vec<_> = fs::read_dir(folder).ok()?.flatten().collect();
+/// The name under which `dir` lists the entry that it opens as `name`, if the two differ.
+fn listed_name(dir: &Path, name: &OsStr) -> Option<OsString> {
+    let inode = dir.join(name).symlink_metadata().ok()?.ino();
+    let listing: Vec<_> = fs::read_dir(dir).ok()?.flatten().collect();
     if listing.iter().any(|entry| entry.file_name() == name) {
         return None;
     }
-    let is_it = |entry: &&fs::DirEntry| entry.metadata().is_ok_and(|file| file.ino() == inode);
-    listing.iter().find(is_it).map(fs::DirEntry::file_name)
+    let is_same_file =
+        |entry: &&fs::DirEntry| entry.metadata().is_ok_and(|file| file.ino() == inode);
+    listing.iter().find(is_same_file).map(fs::DirEntry::file_name)
 }
 
-/// `path`, which holds no link, with each name that exists spelled as the volume stores it.
-///
-/// macOS opens `~/.SSH` as `~/.ssh`, and a decomposed `é` as a composed one. Its `realpath`, like
-/// its sandbox, speaks of the stored names.
-pub(crate) fn as_stored(path: CanonicalPath) -> CanonicalPath {
-    if !cfg!(target_os = "macos") {
-        return path.with_long_names();
-    }
-    stored_by(&path, |part| part.canonicalize().ok()).map_or(path, CanonicalPath::assume)
-}
-
-fn stored_by(path: &Path, real_path: impl Fn(&Path) -> Option<PathBuf>) -> Option<PathBuf> {
+/// `path` with its longest existing prefix replaced by what `real_path` gives for it.
+pub(super) fn with_real_prefix(
+    path: &Path,
+    real_path: impl Fn(&Path) -> Option<PathBuf>,
+) -> Option<PathBuf> {
     path.ancestors().find_map(|part| Some(real_path(part)?.join(path.strip_prefix(part).ok()?)))
 }
 
-/// Looks up an existing entry under the other case, since a probe file would show on the host.
-pub(crate) fn ignores_case(dir: &Path) -> bool {
+/// Whether names in `dir` are case-insensitive; `true` if that cannot be told.
+///
+/// This looks up an existing entry in the other case, since creating a file to probe with would
+/// leave traces in the user's directories.
+pub(crate) fn is_case_insensitive(dir: &Path) -> bool {
     let probe = |dir: &Path| {
-        // Casefolding is set folder by folder, and an empty one has no entry to try.
+        // ext4's casefold flag is per directory, and an empty one has no entry to try.
         if has_casefold_flag(dir) {
             return Some(true);
         }
@@ -142,8 +130,8 @@ pub(crate) fn ignores_case(dir: &Path) -> bool {
 fn has_casefold_flag(dir: &Path) -> bool {
     use rustix::fs::{Mode, OFlags, ioctl_getflags, open};
     const FS_CASEFOLD_FL: u32 = 0x4000_0000;
-    let folder = open(dir, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
-    folder.and_then(ioctl_getflags).is_ok_and(|flags| flags.bits() & FS_CASEFOLD_FL != 0)
+    let opened = open(dir, OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty());
+    opened.and_then(ioctl_getflags).is_ok_and(|flags| flags.bits() & FS_CASEFOLD_FL != 0)
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -156,8 +144,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_case_of_a_place_is_that_place_only_where_the_volume_says_so() {
-        let respell = |path: &str, volume| respelled_as(path.as_ref(), "/u/.aws".as_ref(), volume);
+    fn another_spelling_is_an_alias_only_on_a_case_insensitive_filesystem() {
+        let respell =
+            |path: &str, filesystem| respelled_as(path.as_ref(), "/u/.aws".as_ref(), filesystem);
         for path in [
             "/u/.AWS/Key",
             "/U/.aws/Key",
@@ -175,11 +164,11 @@ mod tests {
 
     #[test]
     fn names_that_exist_take_their_stored_spelling_and_new_ones_keep_theirs() {
-        let volume = |part: &Path| {
+        let filesystem = |part: &Path| {
             let mut stored = ["/", "/Users", "/Users/Docs"].into_iter();
             stored.find(|path| part.as_os_str().eq_ignore_ascii_case(path)).map(PathBuf::from)
         };
-        let stored = stored_by("/users/DOCS/New/file".as_ref(), volume);
+        let stored = with_real_prefix("/users/DOCS/New/file".as_ref(), filesystem);
         assert_eq!(stored, Some("/Users/Docs/New/file".into()));
     }
 }

@@ -1,4 +1,5 @@
-//! The one path walk, shared by policy, hooks and broker so that they cannot disagree.
+//! Resolves symlinks in a path as the kernel would. The policy, the hooks and the broker share this
+//! one implementation, so that they cannot disagree on which file a path names.
 
 use std::cmp::Ordering;
 use std::ffi::{OsStr, OsString};
@@ -10,58 +11,63 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// The kernel's own bound on links followed in one lookup.
-const MAX_LINKS: usize = 40;
+use super::aliases::{self, is_case_insensitive, respelled_as};
+
+/// Linux's `MAXSYMLINKS`: the most symlinks that one lookup follows.
+const MAX_SYMLINKS: usize = 40;
 const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
 
-/// An absolute path with no `.`, `..` or symbolic link in it. It need not exist.
+/// An absolute path with no `.`, `..` or symlink in it. It need not exist.
 ///
-/// It has one spelling, so it is compared by its bytes. `Path` would parse both sides each time.
+/// It has only one spelling, so it is compared byte for byte. `Path` would parse both sides into
+/// components each time, and the broker makes hundreds of comparisons for each `open`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct CanonicalPath(PathBuf);
 
-/// A symbolic link that a walk went through.
+/// A symlink that was followed while resolving a path.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Symlink {
     pub at: PathBuf,
     pub target: PathBuf,
 }
 
-/// One component of a walk, for the caller to look at.
+/// One component in [`CanonicalPath::walk`].
 pub struct WalkStep<'a> {
+    /// The path so far, ending in this component.
     pub path: &'a Path,
-    /// Nothing follows this component.
+    /// Whether this is the final component.
     pub last: bool,
-    /// A `..` follows, which the kernel allows only from a folder that exists.
+    /// Whether a `..` follows, which the kernel allows only from a directory that exists.
     pub before_parent: bool,
 }
 
 impl CanonicalPath {
-    /// Resolves an absolute path on this machine. Missing components are kept as written.
+    /// Resolves an absolute path on this host. Missing components are kept as written.
     pub fn resolve(path: &Path) -> io::Result<Self> {
         Self::resolve_with_symlinks(path).map(|(path, _)| path)
     }
 
-    /// Like [`Self::resolve`], and also returns the links on the way.
+    /// Like [`Self::resolve`], and also returns the symlinks that it followed.
     pub fn resolve_with_symlinks(path: &Path) -> io::Result<(Self, Vec<Symlink>)> {
         #[cfg(target_os = "linux")]
-        if has_no_link(path) {
-            return Ok((Self::assume(path).with_long_names(), Vec::new()));
+        if has_no_symlink(path) {
+            return Ok((Self(path.into()).with_long_names(), Vec::new()));
         }
-        let mut links = Vec::new();
+        let mut symlinks = Vec::new();
         let resolved = Self::walk(path, |step| {
             let target = step.path.read_link().ok();
-            links.extend(target.clone().map(|target| Symlink { at: step.path.into(), target }));
+            symlinks.extend(target.clone().map(|target| Symlink { at: step.path.into(), target }));
             Ok(target)
         })?;
-        Ok((super::as_stored(resolved), links))
+        Ok((resolved.with_stored_names(), symlinks))
     }
 
-    /// Walks `path` from the root. `link` says where a component leads, if it is a link to follow.
+    /// Resolves `path` one component at a time. `read_link` returns the target of a component that
+    /// is a symlink to be followed.
     pub fn walk(
         path: &Path,
-        mut link: impl FnMut(WalkStep) -> io::Result<Option<PathBuf>>,
+        mut read_link: impl FnMut(WalkStep) -> io::Result<Option<PathBuf>>,
     ) -> io::Result<Self> {
         if !path.is_absolute() {
             return Err(io::Error::other("the path is not absolute"));
@@ -78,9 +84,9 @@ impl CanonicalPath {
             resolved.push(name);
             let before_parent = pending.last().is_some_and(|next| next == "..");
             let step = WalkStep { path: &resolved, last: pending.is_empty(), before_parent };
-            let Some(target) = link(step)? else { continue };
+            let Some(target) = read_link(step)? else { continue };
             followed += 1;
-            if followed > MAX_LINKS {
+            if followed > MAX_SYMLINKS {
                 return Err(io::Error::from_raw_os_error(ELOOP));
             }
             resolved.pop();
@@ -92,9 +98,28 @@ impl CanonicalPath {
         Ok(Self(resolved))
     }
 
-    /// Takes `path` to hold no link, as a name inside the jail or one the caller has checked.
+    /// Trusts the caller that `path` has no symlink, as when the kernel or another of SkillJail's
+    /// processes resolved it. Prefer a constructor that says why: [`Self::child`], [`Self::in_jail`].
     pub fn assume(path: impl AsRef<Path>) -> Self {
-        if is_tidy(path.as_ref()) {
+        Self::lexical(path)
+    }
+
+    pub fn root() -> Self {
+        Self("/".into())
+    }
+
+    /// One of the jail's fixed paths, such as [`crate::system::TMP`]. The jail creates
+    /// these itself, so the host's symlinks have no bearing on them.
+    pub fn in_jail(path: &'static str) -> Self {
+        Self::lexical(path)
+    }
+
+    /// `path` as it is written, with `.` and `..` removed and no symlink followed.
+    ///
+    /// This is for judging a name in addition to the file that it resolves to. It never shows that
+    /// opening `path` is allowed.
+    pub fn lexical(path: impl AsRef<Path>) -> Self {
+        if is_normalized(path.as_ref()) {
             return Self(path.as_ref().into());
         }
         let mut clean = PathBuf::with_capacity(path.as_ref().as_os_str().len() + 1);
@@ -109,28 +134,10 @@ impl CanonicalPath {
         Self(clean)
     }
 
-    pub fn root() -> Self {
-        Self("/".into())
-    }
-
-    /// One of the jail's fixed paths, such as [`crate::policy::system::TMP`]. The jail creates
-    /// these itself, so the host's symlinks have no bearing on them.
-    pub fn in_jail(path: &'static str) -> Self {
-        Self::assume(path)
-    }
-
-    /// `path` as it is written, with `.` and `..` removed and no symlink followed.
-    ///
-    /// This is for judging a name in addition to the file that it resolves to. It never shows that
-    /// opening `path` is allowed.
-    pub fn lexical(path: impl AsRef<Path>) -> Self {
-        Self::assume(path)
-    }
-
     /// The entry `name` of this directory. If that is a symlink, the result names the symlink
     /// itself, as with `lstat` or `O_NOFOLLOW`.
     pub fn child(&self, name: impl AsRef<Path>) -> Self {
-        Self::assume(self.0.join(name))
+        Self::lexical(self.0.join(name))
     }
 
     /// The directory that holds this path; `None` for the root.
@@ -145,14 +152,14 @@ impl CanonicalPath {
 
     /// What is left of `self` below `base`, if it is `base` or lies inside it.
     pub fn below(&self, base: &Self) -> Option<&Path> {
-        below(self.bytes(), base.bytes()).map(|rest| Path::new(OsStr::from_bytes(rest)))
+        strip_base(self.bytes(), base.bytes()).map(|rest| Path::new(OsStr::from_bytes(rest)))
     }
 
-    /// As [`Path::starts_with`], and quicker.
+    /// As [`Path::starts_with`], comparing bytes where it can.
     pub fn starts_with(&self, base: impl AsRef<Path>) -> bool {
         let base = base.as_ref();
-        if is_tidy(base) {
-            below(self.bytes(), base.as_os_str().as_bytes()).is_some()
+        if is_normalized(base) {
+            strip_base(self.bytes(), base.as_os_str().as_bytes()).is_some()
         } else {
             self.0.starts_with(base)
         }
@@ -166,13 +173,47 @@ impl CanonicalPath {
         bases.iter().any(|base| self.is_within(base))
     }
 
+    /// As [`Self::is_within`], under any spelling that the filesystem accepts for `base`.
+    pub(crate) fn is_within_alias(&self, base: &Self) -> bool {
+        self.is_within(base) || respelled_as(self, base, is_case_insensitive).is_some()
+    }
+
+    /// Whether the filesystem takes this path and `other` for the same one.
+    pub(crate) fn is_alias_of(&self, other: &Self) -> bool {
+        self.is_within_alias(other) && self.iter().count() == other.iter().count()
+    }
+
+    /// If this path starts with another spelling of some of `known`: the path in their spelling.
+    pub(crate) fn spelled_like<'a>(&self, known: impl Iterator<Item = &'a Self>) -> Option<Self> {
+        known.fold(None, |respelled, known| {
+            let current = respelled.as_ref().unwrap_or(self);
+            respelled_as(current, known, is_case_insensitive).map(Self).or(respelled)
+        })
+    }
+
+    /// This path with each 8.3 short name, such as `ENV~1`, replaced by the name that it stands for.
+    pub fn with_long_names(self) -> Self {
+        aliases::with_long_names(&self).map_or(self, Self)
+    }
+
+    /// This path with each existing name spelled as the filesystem stores it.
+    ///
+    /// macOS opens `~/.SSH` as `~/.ssh`, and a decomposed `é` as a composed one. Its `realpath`
+    /// returns the stored names, which are also what its sandbox matches.
+    pub(crate) fn with_stored_names(self) -> Self {
+        if !cfg!(target_os = "macos") {
+            return self.with_long_names();
+        }
+        aliases::with_real_prefix(&self, |it| it.canonicalize().ok()).map_or(self, Self::lexical)
+    }
+
     fn bytes(&self) -> &[u8] {
         self.0.as_os_str().as_bytes()
     }
 }
 
-/// [`CanonicalPath::below`] for two paths that have no needless slash or dot.
-pub(crate) fn below<'a>(path: &'a [u8], base: &[u8]) -> Option<&'a [u8]> {
+/// [`CanonicalPath::below`] on the bytes of two paths that have no `.`, `..` or extra slash.
+pub(crate) fn strip_base<'a>(path: &'a [u8], base: &[u8]) -> Option<&'a [u8]> {
     match path.split_at_checked(base.len())? {
         (start, rest) if base == b"/" => (start == base).then_some(rest),
         (start, rest @ [] | [b'/', rest @ ..]) => (start == base).then_some(rest),
@@ -180,21 +221,23 @@ pub(crate) fn below<'a>(path: &'a [u8], base: &[u8]) -> Option<&'a [u8]> {
     }
 }
 
-/// Whether it is absolute, and each of its components is a name.
-fn is_tidy(path: &Path) -> bool {
+/// Whether `path` is absolute, with no `.`, `..` or extra slash.
+fn is_normalized(path: &Path) -> bool {
     let names = path.as_os_str().as_bytes().strip_prefix(b"/");
     names.is_some_and(|it| {
         it.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
     })
 }
 
-/// Most paths hold no link, and one call can tell. `false` also where the kernel does not say.
+/// One `openat2` with `RESOLVE_NO_SYMLINKS` saves a `readlink` for each component of most paths.
+/// Any other error, such as `ENOSYS`, gives `false`.
 #[cfg(target_os = "linux")]
-fn has_no_link(path: &Path) -> bool {
+fn has_no_symlink(path: &Path) -> bool {
     use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
     let flags = OFlags::PATH | OFlags::CLOEXEC;
-    // The kernel stops at a missing name, and a `..` could lead from there back to a link.
-    is_tidy(path)
+    // `ENOENT` proves nothing about a path with `..`, which could lead from the missing name back to
+    // a symlink.
+    is_normalized(path)
         && matches!(
             openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS),
             Ok(_) | Err(rustix::io::Errno::NOENT)
@@ -220,7 +263,7 @@ impl Hash for CanonicalPath {
     }
 }
 
-/// Name by name, so that all that is in a folder comes straight after it.
+/// Orders by component, so that a directory's contents come directly after it.
 impl Ord for CanonicalPath {
     fn cmp(&self, other: &Self) -> Ordering {
         let rank = |byte: &u8| (*byte != b'/').then_some(*byte);

@@ -1,16 +1,17 @@
-//! Paths as the kernel will see them, and the patterns that match them.
+//! Paths as the kernel resolves them, and the patterns and names that they are matched against.
 
 mod aliases;
 mod canonical;
+mod folded;
 mod matcher;
-mod name;
 mod pattern;
 
-pub(crate) use aliases::{as_stored, ignores_case, respelled_as};
-pub(crate) use canonical::below;
+pub(crate) use aliases::is_case_insensitive;
+pub(crate) use canonical::strip_base;
 pub use canonical::{CanonicalPath, Symlink, WalkStep};
+pub use folded::{FoldedPath, name_matches};
 pub(crate) use matcher::Matcher;
-pub use name::{FoldedPath, name_matches};
+pub(crate) use pattern::ANY_NAME;
 pub use pattern::{PathPattern, check_glob, split_glob};
 
 #[allow(deprecated)]

@@ -1,114 +1,136 @@
-//! Judges one written rule: the classes that it opens (R2), what it may never name (R3), its reach.
+//! Decides whether a manifest's path rule is accepted: it may not follow a planted symlink, name a
+//! guarded path (R3), or lie inside a sensitive class that the manifest does not declare (R2).
 
-use super::builder::Builder;
-use super::locate::Located;
-use super::system::PROVIDED;
-use super::{Access, FileKind, FsRule, Refusal};
+use super::builder::{PolicyBuilder, UndeclaredClass};
+use super::guards::GuardReason;
+use super::locate::LocatedRule;
+use super::rule::FsRule;
+use crate::access::{Access, FileKind};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
-use crate::manifest::{Anchor, Grant, GrantKind, ManifestError};
-use crate::path::CanonicalPath;
+use crate::manifest::{Anchor, Grant, GrantKind, Manifest, ManifestError};
+use crate::path::{ANY_NAME, CanonicalPath};
 use crate::programs;
+use crate::system::JAIL_MOUNTS;
 
-impl Builder<'_> {
-    /// Adds a written rule, unless it is a link's attempt to widen the jail.
+impl PolicyBuilder<'_> {
+    /// Adds the rule, and returns `true`; or skips it with a note for the user, and returns `false`.
     pub fn admit(
         &mut self,
-        located: &Located,
+        located: &LocatedRule,
         kind: GrantKind,
         untrusted: &[CanonicalPath],
     ) -> Result<bool, ManifestError> {
-        let Located { entry, part, .. } = located;
+        let LocatedRule { entry, layer, .. } = located;
         let mut rule = located.rule.clone();
-        let base = located.rule.path.base();
-        let refuse = |problem: String, mend: String| {
-            Err(ManifestError::at(entry.line, format!("`{}` {problem}", entry.text), mend))
-        };
-        if programs::escapes(&located.links, base, untrusted) {
+        if programs::escapes(&located.symlinks, rule.path.base(), untrusted) {
             self.risk.note(format!(
                 "`{}` is a link that leads out of its folder, so it grants nothing",
                 entry.text
             ));
             return Ok(false);
         }
-        if !rule.private && part.preset.is_none() {
-            if ["/proc", "/dev", PROVIDED].iter().any(|own| base.starts_with(own)) {
-                return refuse("is replaced by the jail's own".into(), "remove it".into());
-            }
-            let guards = self.files.guards.iter();
-            let mut guards =
-                guards.filter(|guard| rule.access >= guard.from && base.is_within(&guard.place));
-            // A project may sit inside the skill's folder. It is then read-only, which is no mistake of the manifest's.
-            if let Some(guard) = guards.next().filter(|_| !self.files.workspace.contains(base)) {
-                let rule = if guard.refusal() == Refusal::SkillJail { "" } else { " (R3)" };
-                return refuse(
-                    format!("can never be granted: {}{rule}", guard.refusal()),
-                    "use $WORKSPACE, $TMP or $DATA".into(),
-                );
-            }
+        if !rule.private && layer.preset.is_none() {
+            self.check_grantable(located)?;
         }
+        // A rule for a workspace root opens no class, wherever the user has put the project.
         if !rule.private && !self.files.workspace.contains(&rule.path.example()) {
-            rule.opens = self.classes_of(&rule);
-            if let Some(class) = rule.opens.iter().find(|class| !part.manifest.declares(**class)) {
-                if self.is_approved {
-                    self.risk.note(format!(
-                        "`{}` is now in the sensitive class {class}, so it grants nothing",
-                        entry.text
-                    ));
-                    return Ok(false);
+            rule.opens = self.classes_around(&rule);
+            if let Some(&class) = rule.opens.iter().find(|it| !layer.manifest.declares(**it)) {
+                if self.on_undeclared == UndeclaredClass::Refuse {
+                    return Err(undeclared_class_error(located, class));
                 }
-                let problem = format!(
-                    "is inside the sensitive class {class}: {}{}",
-                    class.spec().about,
-                    if rule.access == Access::Write && class.is_persistence() {
-                        " (R2)"
-                    } else {
-                        ""
-                    }
-                );
-                return refuse(
-                    problem,
-                    format!("remove it, or add `declare: [{{class: {class}, why: \"...\"}}]`"),
-                );
+                self.risk.note(format!(
+                    "`{}` is now in the sensitive class {class}, so it grants nothing",
+                    entry.text
+                ));
+                return Ok(false);
             }
-            // What is referred to differs from project to project, so not to declare it is no error.
-            let is_declared =
-                |class: &Class| part.manifest.declares(*class) && !rule.opens.contains(class);
-            if rule.access == Access::Write
-                && REGISTRY.iter().any(|it| it.class.is_persistence() && is_declared(&it.class))
-            {
-                let reference = self.files.reference_to(&rule.path.example(), FileKind::File);
-                let class = reference.map(|reference| reference.class).filter(is_declared);
-                rule.opens.extend(class);
-            }
+            rule.opens.extend(self.declared_reference_class(&rule, layer.manifest));
         }
-        let local = rule.private || !matches!(located.anchor, Anchor::Root | Anchor::Home);
-        if !local || !rule.opens.is_empty() {
-            self.risk.add_reach(Grant { kind, value: entry.text.clone() });
-        }
-        if !rule.private && self.scope.machine.home.is_within(base) && !self.is_narrow_glob(&rule) {
-            self.risk.add_over_broad(format!("{kind} {}", self.scope.machine.show(base)));
-        }
-        self.risk.add_classes(&rule);
-        self.links.extend_from_slice(&located.links);
+        self.record_risk(located, &rule, kind);
+        self.symlinks.extend_from_slice(&located.symlinks);
         self.files.rules.push(rule);
         Ok(true)
     }
 
-    /// `~/report-*.txt` names a few files, where `~/*` or `~/**/x` reaches everywhere.
-    fn is_narrow_glob(&self, rule: &FsRule) -> bool {
-        let example = rule.path.example();
-        let first = example.below(rule.path.base()).and_then(|rest| rest.iter().next());
-        first.is_some_and(|name| name != "any") && *rule.path.base() == self.scope.machine.home
+    /// A rule for a path that can never be granted is an error, so that its author finds out.
+    fn check_grantable(&self, located: &LocatedRule) -> Result<(), ManifestError> {
+        let base = located.rule.path.base();
+        if JAIL_MOUNTS.iter().any(|mount| base.starts_with(mount)) {
+            return Err(rule_error(located, "is replaced by the jail's own", "remove it"));
+        }
+        // A project inside the skill's directory is read-only, which is not the manifest's mistake.
+        if self.files.workspace.contains(base) {
+            return Ok(());
+        }
+        let Some(guard) = self.files.guards.iter().find(|it| it.refuses(located.rule.access, base))
+        else {
+            return Ok(());
+        };
+        let rule_id = if guard.reason == GuardReason::SkillJail { "" } else { " (R3)" };
+        let problem = format!("can never be granted: {}{rule_id}", guard.refusal());
+        Err(rule_error(located, &problem, "use $WORKSPACE, $TMP or $DATA"))
     }
 
-    fn classes_of(&self, rule: &FsRule) -> Vec<Class> {
+    /// The sensitive classes that `rule` lies inside, in the registry's order.
+    fn classes_around(&self, rule: &FsRule) -> Vec<Class> {
         let example = rule.path.example();
         let mut classes: Vec<Class> =
             self.files.classes(rule.access, &example).into_iter().map(|(class, _)| class).collect();
-        let steers_git = matches!(layout::role(&example), Role::Forbidden | Role::Checked(_))
+        let configures_git = matches!(layout::role(&example), Role::Forbidden | Role::Checked(_))
             || example.ends_with(".git/hooks");
-        classes.extend((rule.access == Access::Write && steers_git).then_some(Class::GitHooks));
-        REGISTRY.iter().map(|spec| spec.class).filter(|class| classes.contains(class)).collect()
+        classes.extend((rule.access == Access::Write && configures_git).then_some(Class::GitHooks));
+        classes.sort();
+        classes.dedup();
+        classes
     }
+
+    /// The class of the referenced file that `rule` names, if `manifest` declares that class.
+    ///
+    /// Which files are referenced differs between projects, so a missing declaration is not an
+    /// error here: the file just stays protected.
+    fn declared_reference_class(&self, rule: &FsRule, manifest: &Manifest) -> Option<Class> {
+        let would_open = |class: Class| manifest.declares(class) && !rule.opens.contains(&class);
+        // Most manifests declare nothing, and need not pay for the search.
+        let may_open = REGISTRY.iter().any(|it| it.class.is_persistence() && would_open(it.class));
+        if rule.access != Access::Write || !may_open {
+            return None;
+        }
+        let reference = self.files.reference_to(&rule.path.example(), FileKind::File)?;
+        would_open(reference.class).then_some(reference.class)
+    }
+
+    fn record_risk(&mut self, located: &LocatedRule, rule: &FsRule, kind: GrantKind) {
+        let (host, base) = (self.scope.machine, rule.path.base());
+        let is_local = rule.private || !matches!(located.anchor, Anchor::Root | Anchor::Home);
+        if !is_local || !rule.opens.is_empty() {
+            self.risk.add_reach(Grant { kind, value: located.entry.text.clone() });
+        }
+        if !rule.private && host.home.is_within(base) && !self.is_narrow_glob_in_home(rule) {
+            self.risk.add_over_broad(format!("{kind} {}", host.show(base)));
+        }
+        self.risk.add_classes(rule);
+    }
+
+    /// `~/report-*.txt` names a few files, whereas `~/*` and `~/**/x` reach the whole home directory.
+    fn is_narrow_glob_in_home(&self, rule: &FsRule) -> bool {
+        let example = rule.path.example();
+        let first = example.below(rule.path.base()).and_then(|rest| rest.iter().next());
+        first.is_some_and(|name| name != ANY_NAME) && *rule.path.base() == self.scope.machine.home
+    }
+}
+
+fn rule_error(located: &LocatedRule, problem: &str, hint: &str) -> ManifestError {
+    ManifestError::about(&located.entry.text, problem, hint).on_line(located.entry.line)
+}
+
+fn undeclared_class_error(located: &LocatedRule, class: Class) -> ManifestError {
+    let persists = located.rule.access == Access::Write && class.is_persistence();
+    let rule_id = if persists { " (R2)" } else { "" };
+    rule_error(
+        located,
+        &format!("is inside the sensitive class {class}: {}{rule_id}", class.spec().about),
+        &format!("remove it, or add `declare: [{{class: {class}, why: \"...\"}}]`"),
+    )
 }

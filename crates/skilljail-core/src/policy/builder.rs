@@ -1,130 +1,137 @@
-//! A policy as it is put together, starting from the rules that no manifest has to write.
+//! A policy under construction. It starts with the implicit rules, which no manifest has to write.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use super::class_places::ClassPlaces;
-use super::env::Variables;
-use super::files::{Access, FsPolicy, FsRule, Guard, Guarded};
-use super::locate::Part;
-use super::system::{DATA_DIRS, PROGRAM_DIRS, PROVIDED, SHM, TMP};
-use super::{CLIENT_FILES, Policy, Risk, Scope, guards, secrets};
+use super::class_paths::ClassPaths;
+use super::fs::FsPolicy;
+use super::guards::{self, Guard, GuardReason};
+use super::locate::Layer;
+use super::origin::RuleOrigin;
+use super::reference_cache::ReferenceCache;
+use super::risk::Risk;
+use super::rule::FsRule;
+use super::{Policy, secrets};
+use crate::access::Access;
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
-use crate::net::NetPolicy;
+use crate::net::{NetPolicy, RuleError};
 use crate::path::{CanonicalPath, PathPattern, Symlink};
-use crate::presets::{self, Preset};
+use crate::presets::{self, Preset, PresetEnv};
 use crate::programs::{self, Programs};
 use crate::references::Context;
+use crate::scope::Scope;
+use crate::system::{self, DATA_DIRS, JAIL_MOUNTS, PROGRAM_DIRS, SHM};
 
-pub struct Builder<'a> {
-    pub scope: Scope<'a>,
-    pub files: FsPolicy,
-    pub links: Vec<Symlink>,
-    pub risk: Risk,
-    /// See [`Policy::resolve_approved`].
-    pub is_approved: bool,
+/// What to do with a rule inside a sensitive class that its manifest does not declare.
+#[derive(Clone, Copy, PartialEq)]
+pub enum UndeclaredClass {
+    Refuse,
+    Skip,
 }
 
-impl<'a> Builder<'a> {
-    pub fn new(scope: Scope<'a>) -> Self {
-        let Scope { machine, workspace, skill, .. } = scope;
+pub struct PolicyBuilder<'a> {
+    pub scope: Scope<'a>,
+    pub files: FsPolicy,
+    pub symlinks: Vec<Symlink>,
+    pub risk: Risk,
+    pub on_undeclared: UndeclaredClass,
+}
+
+impl<'a> PolicyBuilder<'a> {
+    /// `writable` are the host paths that the manifest grants for writing. Only references into
+    /// those matter.
+    pub fn new(
+        scope: Scope<'a>,
+        writable: Vec<CanonicalPath>,
+        on_undeclared: UndeclaredClass,
+    ) -> Self {
+        let Scope { machine: host, workspace, skill, .. } = scope;
         let files = FsPolicy {
             rules: Vec::new(),
             deny: Vec::new(),
-            guards: guards::own_places(machine),
-            places: ClassPlaces::find(scope),
-            home: machine.home.clone(),
+            guards: guards::for_skilljail(host),
+            class_paths: ClassPaths::find(scope),
+            home: host.home.clone(),
             skill: skill.root.clone(),
             workspace: workspace.roots().to_vec(),
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
             relocated: Vec::new(),
-            references: Default::default(),
-            has_aliases: Default::default(),
+            references: ReferenceCache::new(Context {
+                machine: host.clone(),
+                workspace: workspace.roots().to_vec(),
+                git_directory: workspace.git_directory().clone(),
+                writable,
+                invocation: Default::default(),
+            }),
+            is_case_insensitive: Default::default(),
         };
         let mut builder =
-            Self { scope, files, links: Vec::new(), risk: Risk::default(), is_approved: false };
-        for folder in
-            PROGRAM_DIRS.iter().chain(&DATA_DIRS).filter(|folder| Path::new(folder).exists())
-        {
-            if let Some(place) = builder.follow(Path::new(folder)) {
-                builder.imply(place, Access::Read, "the system").system = true;
-            }
-        }
-        for own in ["/proc", "/dev", PROVIDED] {
-            builder.imply(CanonicalPath::assume(own), Access::Read, "the jail").system = true;
-        }
-        builder.imply(CanonicalPath::assume(SHM), Access::Write, "the jail").private = true;
-        builder.imply(skill.root.clone(), Access::Read, "the skill itself");
-        for spelling in [Path::new(machine.var("HOME").unwrap_or("/")), &skill.found_at] {
-            builder.follow(spelling);
-        }
-        if let Some(cwd) = machine.var("PWD") {
-            builder.follow(Path::new(cwd));
-        }
-        for (access, path) in scope.client_files {
-            if let Some(place) = builder.follow(path) {
-                builder.imply(place, *access, CLIENT_FILES).opens =
-                    vec![Class::History, Class::AgentConfig];
-            }
-        }
-        if scope.editable {
-            builder.imply(skill.root.clone(), Access::Write, "skilljail dev").opens =
-                vec![Class::AgentConfig];
-        } else {
-            builder.freeze(skill.root.clone(), Guarded::Skill);
-            skill.plugin.iter().for_each(|root| builder.freeze(root.clone(), Guarded::Plugin));
-        }
+            Self { scope, files, symlinks: Vec::new(), risk: Risk::default(), on_undeclared };
+        builder.add_system_rules();
+        builder.add_skill_rules();
         builder
     }
 
-    /// Says where the search is to look, once a write has to be judged.
-    pub fn search_for_references_in(&mut self, writable: Vec<CanonicalPath>) {
-        let Scope { machine, workspace, .. } = self.scope;
-        self.files.references.context = Some(Arc::new(Context {
-            machine: machine.clone(),
-            workspace: workspace.roots().to_vec(),
-            git_directory: workspace.git_directory().clone(),
-            writable,
-            invocation: Default::default(),
-        }));
+    fn add_system_rules(&mut self) {
+        for dir in PROGRAM_DIRS.iter().chain(&DATA_DIRS).map(Path::new).filter(|it| it.exists()) {
+            if let Some(dir) = self.follow_symlinks(dir) {
+                self.files.rules.push(FsRule::for_system(dir, RuleOrigin::System));
+            }
+        }
+        for mount in JAIL_MOUNTS.map(CanonicalPath::in_jail) {
+            self.files.rules.push(FsRule::for_system(mount, RuleOrigin::Jail));
+        }
+        self.add_rule(CanonicalPath::in_jail(SHM), Access::Write, RuleOrigin::Jail).private = true;
     }
 
-    fn follow(&mut self, path: &Path) -> Option<CanonicalPath> {
-        let (place, links) = CanonicalPath::resolve_with_symlinks(path).ok()?;
-        self.links.extend(links);
-        Some(place)
+    fn add_skill_rules(&mut self) {
+        let Scope { machine: host, skill, client_files, editable, .. } = self.scope;
+        self.add_rule(skill.root.clone(), Access::Read, RuleOrigin::Skill);
+        // Programs use these paths as the user spells them, so the jail needs their symlinks too.
+        self.follow_symlinks(&skill.found_at);
+        for path in ["HOME", "PWD"].into_iter().filter_map(|name| host.var(name)) {
+            self.follow_symlinks(Path::new(path));
+        }
+        for (access, path) in client_files {
+            if let Some(path) = self.follow_symlinks(path) {
+                self.add_rule(path, *access, RuleOrigin::ClientFiles).opens =
+                    vec![Class::History, Class::AgentConfig];
+            }
+        }
+        if editable {
+            self.add_rule(skill.root.clone(), Access::Write, RuleOrigin::Development).opens =
+                vec![Class::AgentConfig];
+        } else {
+            let plugin = skill.plugin.clone().map(|it| Guard::read_only(it, GuardReason::Plugin));
+            self.files.guards.push(Guard::read_only(skill.root.clone(), GuardReason::Skill));
+            self.files.guards.extend(plugin);
+        }
     }
 
-    /// Adds a rule that no manifest wrote.
-    fn imply(&mut self, place: CanonicalPath, access: Access, source: &str) -> &mut FsRule {
-        let path = PathPattern::literal(place);
-        self.files.rules.push(FsRule {
-            path,
-            access,
-            source: source.into(),
-            opens: Vec::new(),
-            private: false,
-            system: false,
-        });
+    /// Resolves `path`, and records the symlinks on the way for [`Policy::links`].
+    fn follow_symlinks(&mut self, path: &Path) -> Option<CanonicalPath> {
+        let (resolved, symlinks) = CanonicalPath::resolve_with_symlinks(path).ok()?;
+        self.symlinks.extend(symlinks);
+        Some(resolved)
+    }
+
+    fn add_rule(&mut self, path: CanonicalPath, access: Access, origin: RuleOrigin) -> &mut FsRule {
+        self.files.rules.push(FsRule::new(PathPattern::literal(path), access, origin));
         self.files.rules.last_mut().expect("a rule was just pushed")
     }
 
-    fn freeze(&mut self, place: CanonicalPath, reason: Guarded) {
-        self.files.guards.push(Guard { place, from: Access::Write, reason });
-    }
-
+    /// Makes readable what the allowed programs need, and read-only what also runs outside the jail.
     pub fn add_programs(&mut self, found: &programs::Found) {
-        for place in &found.readable {
-            if self.files.decide(Access::Read, place).is_err() {
-                self.imply(place.clone(), Access::Read, "an allowed program").system = true;
+        for path in &found.readable {
+            if self.files.decide(Access::Read, path).is_err() {
+                self.files.rules.push(FsRule::for_system(path.clone(), RuleOrigin::Program));
             }
         }
-        for place in &found.frozen {
-            self.freeze(place.clone(), Guarded::Program);
+        for path in &found.frozen {
+            self.files.guards.push(Guard::read_only(path.clone(), GuardReason::Program));
         }
-        self.links.extend_from_slice(&found.links);
+        self.symlinks.extend_from_slice(&found.links);
         self.risk.notes.extend_from_slice(&found.notes);
     }
 
@@ -132,74 +139,69 @@ impl<'a> Builder<'a> {
     pub fn add_git_directory(&mut self) {
         let git_directory = self.scope.workspace.git_directory();
         if !self.files.in_workspace(git_directory) {
-            self.imply(git_directory.clone(), Access::Write, "the workspace's repository");
+            self.add_rule(git_directory.clone(), Access::Write, RuleOrigin::GitDirectory);
         }
     }
 
+    /// See [`FsPolicy::host_in_tmp`].
+    fn host_entries_in_tmp(&self) -> Vec<CanonicalPath> {
+        let Scope { machine: host, workspace, .. } = self.scope;
+        let rules = self.files.rules.iter().filter(|rule| !rule.private);
+        let paths =
+            rules.map(|it| it.path.base()).chain([&host.home, &host.state, workspace.project()]);
+        let symlinks = self.symlinks.iter().map(|symlink| symlink.at.as_path());
+        sorted(paths.map(|path| &**path).chain(symlinks).filter_map(system::tmp_entry_of).collect())
+    }
+
+    /// Adds the rules that are not about files. The first of `layers` is the skill's own manifest.
     pub fn finish(
         mut self,
-        parts: &[Part],
+        layers: &[Layer],
         programs: Programs,
         presets: &[&Preset],
     ) -> Result<Policy, ManifestError> {
-        let Scope { machine, workspace, .. } = self.scope;
-        let bases =
-            self.files.rules.iter().filter(|rule| !rule.private).map(|rule| &**rule.path.base());
-        let known = [&*machine.home, &*machine.state, &**workspace.project()];
-        let on_host = bases.chain(known).chain(self.links.iter().map(|link| &*link.at));
-        let entry_of = |path: &Path| {
-            let root = [TMP, SHM].into_iter().find(|root| path.starts_with(root))?;
-            Some(CanonicalPath::assume(
-                Path::new(root).join(path.strip_prefix(root).ok()?.iter().next()?),
-            ))
-        };
-        self.files.host_in_tmp = sorted(on_host.filter_map(entry_of).collect());
+        self.files.host_in_tmp = self.host_entries_in_tmp();
 
-        let (mut hosts, mut env, mut tools) = (Vec::new(), Vec::new(), Vec::new());
-        let mut listen = Vec::new();
-        for Part { manifest, .. } in parts {
+        let (mut hosts, mut listen) = (Vec::new(), Vec::new());
+        let (mut env, mut tools) = (Vec::new(), Vec::new());
+        for Layer { manifest, .. } in layers {
             for entry in &manifest.net.allow {
-                let refuse = |error| {
-                    ManifestError::at(
-                        entry.line,
-                        format!("`{}` is not a host rule", entry.text),
-                        error,
-                    )
-                };
-                let rule = entry.text.parse().map_err(refuse)?;
+                let rule = entry.text.parse().map_err(|error: RuleError| {
+                    ManifestError::about(&entry.text, "is not a host rule", error)
+                        .on_line(entry.line)
+                })?;
                 self.risk.add_host(&rule);
                 hosts.push(rule);
             }
-            for (kind, entries, names) in [
+            for (kind, entries, values) in [
                 (GrantKind::Listen, &manifest.net.listen, &mut listen),
                 (GrantKind::Env, &manifest.env.pass, &mut env),
                 (GrantKind::Tool, &manifest.tools.allow, &mut tools),
             ] {
                 for entry in entries {
                     self.risk.add_reach(Grant { kind, value: entry.text.clone() });
-                    names.push(entry.text.clone());
+                    values.push(entry.text.clone());
                 }
             }
         }
-        let secrets = secrets::resolve(parts, presets, &hosts, &mut env, &mut self.risk)?;
-        let listen = listen.iter().filter_map(|ports| port_range(ports)).collect();
+        let secrets = secrets::resolve(layers, presets, &hosts, &mut env, &mut self.risk)?;
+        let host = self.scope.machine;
         let unneeded = presets.iter().flat_map(|preset| &preset.unneeded);
-        let Self { files, links, risk, .. } = self;
         Ok(Policy {
-            files,
+            files: self.files,
             programs,
             net: NetPolicy::new(hosts),
-            unneeded: unneeded.map(|value| presets::expand(value, machine)).collect(),
-            listen,
-            limits: parts[0].manifest.limits,
+            unneeded: unneeded.map(|value| presets::expand(value, host)).collect(),
+            listen: listen.iter().filter_map(|ports| port_range(ports)).collect(),
+            limits: layers[0].manifest.limits,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
             env,
             secrets,
-            variables: Variables::of(presets, machine),
+            variables: PresetEnv::of(presets, host),
             tools,
-            links: sorted(links),
-            risk,
+            links: sorted(self.symlinks),
+            risk: self.risk,
         })
     }
 }

@@ -1,102 +1,90 @@
-//! A manifest resolved on one machine, for one workspace: the only judge of what a skill may do.
+//! A manifest resolved for one host, workspace and skill. The hooks, the broker, the proxy and
+//! `skilljail why` all ask this one policy, so they cannot disagree.
+//!
+//! | Step | Files |
+//! |---|---|
+//! | build a policy | `resolve.rs`, which calls `locate.rs`, `admit.rs` and `builder.rs` |
+//! | decide on a path | `decide.rs`, over the data in `fs.rs` |
+//! | build a jail's environment | `environment.rs` |
+//! | tell a person | `explain.rs`, `risk.rs` |
 
 mod admit;
 mod builder;
-mod class_places;
-mod env;
-mod file_tools;
-mod files;
+mod class_paths;
+mod decide;
+mod environment;
+mod explain;
+mod fs;
 mod guards;
 mod hard_links;
 mod locate;
+mod narrow;
 mod origin;
-mod outline;
-mod places;
-mod referenced;
+mod private_dirs;
+mod reference_cache;
+mod references;
+mod refusal;
 mod resolve;
 mod risk;
+mod rule;
 mod secrets;
-pub mod system;
 
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use env::{HARMLESS_VARIABLES, is_harmless, is_reserved};
-pub use files::{Access, FileKind, FsPolicy, FsRule, Refusal};
+pub use crate::access::{Access, FileKind};
+pub use crate::env_vars::{HARMLESS_VARIABLES, is_harmless, is_reserved};
+pub use crate::scope::Scope;
+pub use crate::system;
+pub use explain::Explanation;
+pub use fs::FsPolicy;
 pub use origin::{CLIENT_FILES, RuleOrigin};
-pub use places::PrivateDirs;
-pub use referenced::ReferenceSlot;
+pub use private_dirs::PrivateDirs;
+pub use reference_cache::ReferenceSlot;
+pub use refusal::Refusal;
 pub use risk::Risk;
-
-use crate::host_env::HostEnv;
-use crate::manifest::{Limits, Manifest, ManifestError};
-use crate::net::{NetPolicy, Secret};
-use crate::path::{Symlink, name_matches};
-use crate::programs::Programs;
-use crate::skill::Skill;
-use crate::workspace::Workspace;
+pub use rule::FsRule;
 
 #[allow(deprecated)]
 pub use crate::compat::policy::{Files, Kind, Places, Rule};
 
-/// Where a manifest is applied.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub machine: &'a HostEnv,
-    pub workspace: &'a Workspace,
-    pub skill: &'a Skill,
-    /// The client's own files for this session, such as saved tool outputs.
-    pub client_files: &'a [(Access, PathBuf)],
-    /// Its author has asked to edit the skill's folder.
-    pub editable: bool,
-}
+use crate::manifest::Limits;
+use crate::net::{NetPolicy, Secret};
+use crate::path::{Symlink, name_matches};
+use crate::presets::PresetEnv;
+use crate::programs::Programs;
 
-impl<'a> Scope<'a> {
-    pub fn new(machine: &'a HostEnv, workspace: &'a Workspace, skill: &'a Skill) -> Self {
-        Self { machine, workspace, skill, client_files: &[], editable: false }
-    }
-}
-
+/// What a manifest allows. To start a jail from one, see [`crate::authorize`].
 #[derive(Clone, Debug, Serialize)]
 pub struct Policy {
     pub files: FsPolicy,
     pub programs: Programs,
     pub net: NetPolicy,
-    /// Hosts and paths whose refusal is not worth a word, since no result depends on them.
+    /// Hosts and paths whose refusal is not reported, since the tools that try them work without.
     pub unneeded: Vec<String>,
     /// Ports at which the user's browser may reach a server in the jail.
     pub listen: Vec<RangeInclusive<u16>>,
-    /// Names that may be written in a private copy of the skill's folder, such as `node_modules`.
+    /// Names that may be written in a private copy of the skill's directory, such as `node_modules`.
     pub installs: Vec<String>,
+    /// The macOS services that the jail may use.
     pub services: Vec<system::Service>,
-    /// Variables that are passed in, beyond the harmless ones.
+    /// Environment variables that are passed in, beyond [`HARMLESS_VARIABLES`].
     pub env: Vec<String>,
-    /// Credentials that the proxy puts into requests, and the jail never sees.
+    /// Credentials that the proxy puts into requests, and that the jail never sees.
     pub secrets: Vec<Secret>,
-    /// Variables that presets set.
-    variables: env::Variables,
+    /// Environment variables that presets set.
+    variables: PresetEnv,
+    /// The client's tools that may be used although they act outside the jail.
     pub tools: Vec<String>,
-    /// As the manifest has them. The user's settings stand above.
+    /// The manifest's own limits. The user's settings cap them when a jail starts.
     pub limits: Limits,
-    /// The links on the way to granted places, which a jail must also show.
+    /// The symlinks on the way to granted paths, which the jail's root filesystem must also have.
     pub links: Vec<Symlink>,
     pub risk: Risk,
 }
 
 impl Policy {
-    /// Errors carry the manifest's line, and leave the file for the caller to fill in.
-    pub fn resolve(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve::policy(manifest, scope, false)
-    }
-
-    /// For a manifest that was valid when it was approved. A rule that has since come to lie inside
-    /// a sensitive class, as when a release protects a new name, grants nothing and stops nothing.
-    pub fn resolve_approved(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve::policy(manifest, scope, true)
-    }
-
     pub fn allows_tool(&self, name: &str) -> bool {
         self.tools.iter().any(|pattern| name_matches(pattern, name))
     }

@@ -1,12 +1,12 @@
-//! The risk summary: what a person should weigh before approving a policy.
+//! The risk summary: what a user should weigh before approving a policy. It enforces nothing.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Access, FsRule};
+use super::rule::FsRule;
+use crate::access::Access;
 use crate::classes::Class;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::HostRule;
-use crate::presets::{self, Preset};
 use crate::text::printable;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,11 +14,11 @@ use crate::text::printable;
 pub struct Risk {
     /// Every grant that goes beyond the workspace.
     pub reach: Vec<Grant>,
-    /// The sensitive classes that are opened, and for what.
+    /// The sensitive classes that are opened, each with the access.
     pub classes: Vec<(Class, Access)>,
     /// Grants of the whole home directory, the whole disk or any host (R4).
     pub over_broad: Vec<String>,
-    /// Disclosures, and rules that have no effect here.
+    /// Warnings for the user, such as of a rule that has no effect on this host.
     pub notes: Vec<String>,
 }
 
@@ -58,34 +58,9 @@ impl Risk {
         }
     }
 
-    /// Whether a yes in a dialog is too little: classes and secrets need a typed approval.
+    /// Whether the user must type the approval, and cannot just accept a dialog. That is so for a
+    /// sensitive class or a secret.
     pub fn needs_typed_approval(&self) -> bool {
         !self.classes.is_empty() || self.reach.iter().any(Grant::is_secret)
-    }
-}
-
-impl Grant {
-    /// A secret, a variable whose name says that it holds one, or a preset that brings either.
-    pub fn is_secret(&self) -> bool {
-        const WORDS: [&str; 9] = [
-            "TOKEN",
-            "SECRET",
-            "KEY",
-            "PASS",
-            "AUTH",
-            "CREDENTIAL",
-            "COOKIE",
-            "DSN",
-            "DATABASE_URL",
-        ];
-        let name = self.value.to_uppercase();
-        match self.kind {
-            GrantKind::Env => {
-                WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_PAT")
-            }
-            GrantKind::Secret => true,
-            GrantKind::Use => presets::find(&self.value).is_some_and(Preset::is_sensitive),
-            _ => false,
-        }
     }
 }

@@ -1,21 +1,22 @@
-//! A policy's secrets: those of the manifest and its presets, merged by name.
+//! Collects the `env.secret` rules of a manifest and its presets, merged by variable name.
 
-use super::Risk;
-use super::locate::Part;
+use super::locate::Layer;
+use super::risk::Risk;
 use crate::manifest::{Grant, GrantKind, ManifestError, split_secret};
 use crate::net::{HostRule, Secret};
 use crate::presets::Preset;
 
-/// Takes each secret's name out of `passed`, since the real value must never enter the jail.
+/// Also removes each secret from `passed`, the variables of `env.pass`, since its real value must
+/// never enter the jail.
 pub fn resolve(
-    parts: &[Part],
+    layers: &[Layer],
     presets: &[&Preset],
     allowed: &[HostRule],
     passed: &mut Vec<String>,
     risk: &mut Risk,
 ) -> Result<Vec<Secret>, ManifestError> {
     let mut secrets: Vec<Secret> = Vec::new();
-    for grant in parts.iter().flat_map(|part| part.manifest.env.secret_grants()) {
+    for grant in layers.iter().flat_map(|layer| layer.manifest.env.secret_grants()) {
         let (name, host) = split_secret(&grant.value)?;
         if !allowed.iter().any(|rule| rule.overlaps(&host)) {
             risk.note(format!("{name} is of no use at {host} until that is in net.allow"));

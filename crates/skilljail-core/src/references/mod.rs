@@ -68,7 +68,8 @@ impl Reference {
             Target::File(file) => path.is_alias_of(file),
             Target::Glob(pattern) => pattern.covers(path),
             Target::Relative(name) => {
-                spelling.ends_with(name) && crate::packages::folder_at(spelling, 0).is_none()
+                spelling.ends_with(name)
+                    && crate::packages::package_dir_index(spelling, 0).is_none()
             }
             Target::Programs(folder) => folder.holds(path),
         }
@@ -115,7 +116,8 @@ impl References {
         let spelling = Spelling::new(path);
         self.0.iter().any(|reference| match (&reference.target, reference.place()) {
             (Target::Relative(name), _) => {
-                spelling.ends_inside(name) && crate::packages::folder_at(&spelling, 0).is_none()
+                spelling.ends_inside(name)
+                    && crate::packages::package_dir_index(&spelling, 0).is_none()
             }
             (_, place) => {
                 place.is_some_and(|place| place.is_within_alias(path))

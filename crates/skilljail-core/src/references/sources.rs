@@ -248,7 +248,7 @@ impl Found {
                 };
                 let is_package = || {
                     crate::classes::PACKAGE_FOLDERS.iter().any(|it| name == *it)
-                        && packages::folder_at(&Spelling::new(&path), from).is_some()
+                        && packages::package_dir_index(&Spelling::new(&path), from).is_some()
                 };
                 if path.to_str().is_some() && (is_mark || (kind.is_symlink() && is_protected())) {
                     found.marks.insert(path.clone());

@@ -1,16 +1,16 @@
-//! The path of a request, in its one normal spelling, and the patterns that rules match it with.
+//! The normalized path of an HTTP request, and the patterns that rules match it with.
 //!
 //! Servers disagree about what `%2F`, `\` and `;` mean. A pattern therefore matches a path only if
-//! none of those readings could lead outside the pattern.
+//! none of those readings allows a path traversal out of the pattern.
 
 use std::fmt::{self, Write};
 
 use crate::path::name_matches;
 
-/// Each proxy in front of a server may decode once more.
+/// How many layers of percent-encoding are undone. Each proxy in front of a server may undo one.
 const MAX_DECODINGS: usize = 4;
 
-/// A path with no query, no dot segment and no needless escape (RFC 3986, section 6.2.2).
+/// A path with no query, no dot segment and no needless percent-encoding (RFC 3986, section 6.2.2).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct RequestPath(String);
 
@@ -21,9 +21,9 @@ pub(super) struct PathGlob(RequestPath);
 impl RequestPath {
     pub fn new(written: &str) -> RequestPath {
         let path = written.split(['?', '#']).next().unwrap_or_default();
-        let spelled = respell(path.strip_prefix('/').unwrap_or(path));
+        let normalized = normalize_encoding(path.strip_prefix('/').unwrap_or(path));
         let mut kept = Vec::new();
-        let mut segments = spelled.split('/').peekable();
+        let mut segments = normalized.split('/').peekable();
         while let Some(segment) = segments.next() {
             if segment == ".." {
                 kept.pop();
@@ -44,7 +44,8 @@ impl RequestPath {
         self.0[1..].split('/').collect()
     }
 
-    /// Whether some server could still find a dot segment in it, or its end.
+    /// Whether some server could still find a dot segment in the path, or cut it short at a control
+    /// character.
     fn is_ambiguous(&self) -> bool {
         let is_dots = |piece: &str| {
             matches!(piece.split([';', '?', '#']).next().map(str::trim), Some("." | ".."))
@@ -61,7 +62,7 @@ impl PathGlob {
         let segments = path.segments();
         let is_valid = |segment: &&str| *segment == "**" || segment.matches('*').count() <= 1;
         let is_plain = !written.contains(['?', '#', ' '])
-            && path.0 == respell(written)
+            && path.0 == normalize_encoding(written)
             && !path.is_ambiguous()
             && segments.iter().all(is_valid)
             && segments.iter().filter(|segment| **segment == "**").count() <= 1;
@@ -79,17 +80,20 @@ impl PathGlob {
 
     pub fn matches(&self, path: &RequestPath) -> bool {
         let (patterns, segments) = (self.0.segments(), path.segments());
-        let fit = |patterns: &[&str], segments: &[&str]| {
+        let all_match = |patterns: &[&str], segments: &[&str]| {
             patterns.len() == segments.len()
-                && patterns.iter().zip(segments).all(|(pattern, name)| fits(pattern, name))
+                && patterns
+                    .iter()
+                    .zip(segments)
+                    .all(|(pattern, name)| segment_matches(pattern, name))
         };
         let is_match = match patterns.iter().position(|pattern| *pattern == "**") {
-            None => fit(&patterns, &segments),
+            None => all_match(&patterns, &segments),
             Some(at) => {
                 let (before, after) = (&patterns[..at], &patterns[at + 1..]);
                 segments.len() >= before.len() + after.len()
-                    && fit(before, &segments[..at])
-                    && fit(after, &segments[segments.len() - after.len()..])
+                    && all_match(before, &segments[..at])
+                    && all_match(after, &segments[segments.len() - after.len()..])
             }
         };
         is_match && !path.is_ambiguous()
@@ -102,16 +106,18 @@ impl fmt::Display for RequestPath {
     }
 }
 
-/// A `*` stands for part of one segment, so not for what a server may take as none, or as several.
-fn fits(pattern: &str, segment: &str) -> bool {
+/// A `*` matches within one segment, so it never matches text that a server may read as an empty
+/// segment, or as several.
+fn segment_matches(pattern: &str, segment: &str) -> bool {
     if !pattern.contains('*') {
         return pattern == segment;
     }
-    let is_one = |name: String| !name.is_empty() && !name.contains(['/', '\\', ';', '?', '#']);
-    name_matches(pattern, segment) && fully_decoded(segment).is_some_and(is_one)
+    let is_one_segment =
+        |name: String| !name.is_empty() && !name.contains(['/', '\\', ';', '?', '#']);
+    name_matches(pattern, segment) && fully_decoded(segment).is_some_and(is_one_segment)
 }
 
-/// Each byte of `text`, and whether it was written as an escape.
+/// Each byte of `text`, and whether it was percent-encoded.
 fn unescaped(mut text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
     std::iter::from_fn(move || {
         let (&first, rest) = text.split_first()?;
@@ -123,21 +129,23 @@ fn unescaped(mut text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
     })
 }
 
-/// A stray `%` is escaped too, or `%%32e` would turn into a new escape.
-fn respell(text: &str) -> String {
-    let mut spelled = String::with_capacity(text.len());
+/// Decodes unreserved characters, and encodes those that need it. A stray `%` is encoded too, or
+/// `%%32e` would turn into a new escape, `%2e`.
+fn normalize_encoding(text: &str) -> String {
+    let mut normalized = String::with_capacity(text.len());
     for (byte, was_escaped) in unescaped(text.as_bytes()) {
         let is_unreserved = byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
         if is_unreserved || (!was_escaped && b"/!$&'()*+,;=:@".contains(&byte)) {
-            spelled.push(byte.into());
+            normalized.push(byte.into());
         } else {
-            let _ = write!(spelled, "%{byte:02X}");
+            let _ = write!(normalized, "%{byte:02X}");
         }
     }
-    spelled
+    normalized
 }
 
-/// `None` for bytes that are not UTF-8, among which are overlong spellings of `.` and `/`.
+/// Decodes until nothing changes. `None` if that takes too many rounds, or gives invalid UTF-8,
+/// which includes the overlong encodings of `.` and `/`.
 fn fully_decoded(text: &str) -> Option<String> {
     let mut bytes = text.as_bytes().to_vec();
     for _ in 0..MAX_DECODINGS {

@@ -1,12 +1,13 @@
-//! Where a jail's own folders really are, for a backend that cannot mount them at their usual paths.
+//! The host paths of a jail's private directories, for a backend with no mount namespace, which
+//! cannot put them at `/tmp` and the other usual paths.
 
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::FsPolicy;
-use super::system::{DATA, PROVIDED, SHM, TMP};
+use super::fs::FsPolicy;
 use crate::path::CanonicalPath;
+use crate::system::{DATA, PROVIDED, SHM, TMP};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PrivateDirs {
@@ -17,19 +18,18 @@ pub struct PrivateDirs {
 }
 
 impl PrivateDirs {
-    /// Each usual path with the real one. `$DATA` lies inside the provided folder, so it comes first.
+    /// Each usual path with its host path. [`DATA`] is inside [`PROVIDED`], so it comes first.
     pub fn pairs(&self) -> [(&'static str, &CanonicalPath); 4] {
         [(TMP, &self.tmp), (SHM, &self.shm), (DATA, &self.data), (PROVIDED, &self.provided)]
     }
 
-    /// The real path behind `path`, if that is in one of the jail's own folders.
+    /// The host path for `path`, if that is below one of the usual paths.
     pub fn real_path(&self, path: &Path) -> Option<CanonicalPath> {
-        self.pairs().into_iter().find_map(|(usual, real)| {
-            Some(CanonicalPath::assume(real.join(path.strip_prefix(usual).ok()?)))
-        })
+        let mut pairs = self.pairs().into_iter();
+        pairs.find_map(|(usual, real)| Some(real.child(path.strip_prefix(usual).ok()?)))
     }
 
-    /// `text`, such as a variable's value, with `$DATA` and the provided files at their real paths.
+    /// `text`, such as an environment variable's value, with host paths for [`DATA`] and [`PROVIDED`].
     pub fn rewrite_paths(&self, text: &str) -> String {
         let [data, provided] = [&self.data, &self.provided].map(|real| real.to_string_lossy());
         let parts: Vec<_> =
@@ -39,15 +39,15 @@ impl PrivateDirs {
 }
 
 impl FsPolicy {
-    /// Makes the rules for the jail's own folders speak of the real ones, and no longer of `/tmp`.
-    pub fn relocate(&mut self, places: &PrivateDirs) {
+    /// Moves the rules for the jail's private directories from their usual paths to `dirs`.
+    pub fn relocate(&mut self, dirs: &PrivateDirs) {
         for rule in self.rules.iter_mut().chain(&mut self.deny) {
             rule.private |= rule.path.base().starts_with(PROVIDED);
-            if let Some(real) = places.real_path(rule.path.base()).filter(|_| rule.private) {
+            if let Some(real) = dirs.real_path(rule.path.base()).filter(|_| rule.private) {
                 rule.path.rebase(real);
                 rule.system = false;
             }
         }
-        self.relocated = places.pairs().map(|(_, real)| real.clone()).into();
+        self.relocated = dirs.pairs().map(|(_, real)| real.clone()).into();
     }
 }

@@ -1,73 +1,45 @@
-//! The sensitive classes: places that no wide rule grants by accident.
-//!
-//! A rule inside a class needs `declare`. A rule that merely covers one has it carved out, by
-//! name, whether or not the path exists.
+//! The table of sensitive classes.
 
-use std::fmt;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
-use crate::host_env::HostEnv;
-use crate::packages;
-use crate::path::{FoldedPath, name_matches};
-
-#[allow(deprecated)]
-pub use crate::compat::policy::{Members, PACKAGE_FOLDERS};
+use super::spec::{Class, ClassSpec};
+use crate::client::protected_paths as client;
 
 /// The rows of `data/protected-names.tsv`, by class.
 mod table {
     include!(concat!(env!("OUT_DIR"), "/protected_names.rs"));
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Class {
-    Secrets,
-    Ssh,
-    CloudCreds,
-    ShellRc,
-    AgentConfig,
-    GitHooks,
-    Browser,
-    Keychain,
-    LaunchAgents,
-    PackageManagers,
-    History,
-    EditorConfig,
+/// Joins the client's rows and a list of paths at compile time.
+macro_rules! with_client {
+    ($client:expr, [$($path:literal),* $(,)?]) => {{
+        const OWN: &[&str] = &[$($path),*];
+        &concat::<{ OWN.len() + $client.len() }>(OWN, $client)
+    }};
 }
 
-/// One class. Writing is always sensitive.
-pub struct ClassSpec {
-    pub class: Class,
-    pub name: &'static str,
-    /// Why it is protected, in words for a dialog.
-    pub about: &'static str,
-    pub read_is_sensitive: bool,
-    /// Fixed places. `~/.claude` follows the client's folder when that is moved.
-    pub places: &'static [&'static str],
-    /// Names that count in any folder, of one component or several. With a closing `/`, all that
-    /// is below them counts too.
-    pub names: &'static [&'static str],
+const fn concat<const N: usize>(a: &[&'static str], b: &[&'static str]) -> [&'static str; N] {
+    let mut joined = [""; N];
+    let (start, end) = joined.split_at_mut(a.len());
+    start.copy_from_slice(a);
+    end.copy_from_slice(b);
+    joined
 }
 
+/// One row for each [`Class`], in the same order.
 #[rustfmt::skip]
 pub const REGISTRY: [ClassSpec; 12] = [
     ClassSpec {
         class: Class::Secrets, name: "secrets", about: "passwords and API tokens", read_is_sensitive: true,
-        places: &[
+        places: with_client!(client::SECRETS, [
             "~/.gnupg", "~/.password-store", "~/.pgpass", "~/.my.cnf", "~/.vault-token", "~/.config/op",
             "~/.config/sops", "~/.config/git/credentials", "~/.cache/huggingface/token", "~/.codex/auth.json",
-            "~/.claude.json", "~/.claude/.claude.json", "~/.claude/.credentials.json", "~/.claude/backups",
-            "~/.claude/settings.json", "~/.claude/sessions", "~/.claude/session-env", "~/.claude/ide",
-            "~/.claude/shell-snapshots", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-",
+            "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-",
             "/etc/ssl/private", "/etc/pki/tls/private", "/run/secrets", "/private/etc/ssl/private",
-            "/private/etc/master.passwd", "~/Library/Application Support/Claude", "~/Library/Application Support/sops",
+            "/private/etc/master.passwd", "~/Library/Application Support/sops",
             // Applications keep their logins and their data in these.
             "~/Library/Containers", "~/Library/Group Containers", "~/Library/Preferences", "~/Library/Accounts",
-            // On macOS every file has another path below each of these, at which no rule would know it.
+            // On macOS, every file can also be opened by a path below these, which no other rule would match.
             "/System/Volumes/Data", "/.vol", "/.file", "/.nofollow", "/.resolve",
-        ],
+        ]),
         names: &[".env", ".env.*", ".envrc", ".dev.vars", ".netrc", ".git-credentials"],
     },
     ClassSpec {
@@ -100,7 +72,7 @@ pub const REGISTRY: [ClassSpec; 12] = [
     },
     ClassSpec {
         class: Class::AgentConfig, name: "agent-config", about: "settings and instructions that agents obey", read_is_sensitive: false,
-        places: &["~/.claude", "~/.claude.json"],
+        places: client::AGENT_CONFIG,
         names: table::AGENT_CONFIG,
     },
     ClassSpec {
@@ -151,13 +123,11 @@ pub const REGISTRY: [ClassSpec; 12] = [
     },
     ClassSpec {
         class: Class::History, name: "history", about: "past commands and conversations", read_is_sensitive: true,
-        places: &[
+        places: with_client!(client::HISTORY, [
             "~/.bash_history", "~/.zsh_history", "~/.python_history", "~/.node_repl_history", "~/.psql_history",
-            "~/.mysql_history", "~/.viminfo", "~/.local/share/fish", "~/.local/share/atuin", "~/.claude/projects",
-            "~/.claude/history.jsonl", "~/.claude/file-history", "~/.claude/paste-cache", "~/.claude/debug",
+            "~/.mysql_history", "~/.viminfo", "~/.local/share/fish", "~/.local/share/atuin",
             "~/.codex/sessions", "~/.zsh_sessions", "~/.bash_sessions", "~/Library/Messages", "~/Library/Mail",
-            "~/Library/Caches/claude-cli-nodejs",
-        ],
+        ]),
         names: &[],
     },
     ClassSpec {
@@ -169,91 +139,3 @@ pub const REGISTRY: [ClassSpec; 12] = [
         names: table::EDITOR_CONFIG,
     },
 ];
-
-/// Committed templates, which hold names and no values.
-pub const TEMPLATES: [&str; 4] = [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
-
-impl Class {
-    pub fn spec(self) -> &'static ClassSpec {
-        &REGISTRY[self as usize]
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        REGISTRY.iter().find(|spec| spec.name == name).map(|spec| spec.class)
-    }
-
-    /// Reading this class and then reaching a new host is an exfiltration chain (R1).
-    pub fn is_credential(self) -> bool {
-        self.spec().read_is_sensitive && !matches!(self, Self::ShellRc | Self::History)
-    }
-
-    /// Writing this class makes something run later, outside the jail (R2).
-    pub fn is_persistence(self) -> bool {
-        !self.spec().read_is_sensitive || self == Self::ShellRc
-    }
-}
-
-/// The class of credentials that `path` is in, going by the tables alone.
-pub fn credentials_at(machine: &HostEnv, path: &Path) -> Option<Class> {
-    let spelling = FoldedPath::new(path);
-    let holds = |spec: &&ClassSpec| {
-        spec.is_named_in(&spelling, 0)
-            || spec.places.iter().any(|place| path.starts_with(machine.expand(place)))
-    };
-    REGISTRY.iter().filter(|spec| spec.class.is_credential()).find(holds).map(|spec| spec.class)
-}
-
-impl ClassSpec {
-    /// Whether one of this class's names is in `path`, at component `from` or later.
-    pub fn is_named_in(&self, path: &FoldedPath, from: usize) -> bool {
-        self.named_at(path, from).is_some_and(|index| {
-            packages::folder_at(path, from).is_none_or(|package| index < package)
-                || (self.class == Class::AgentConfig && packages::is_loaded_by_agents(path))
-        })
-    }
-
-    /// As [`Self::is_named_in`], with no exception for packages.
-    pub fn has_name_in(&self, path: &FoldedPath) -> bool {
-        self.named_at(path, 0).is_some()
-    }
-
-    /// The first component, from `from` on, at which one of this class's names begins.
-    pub(crate) fn named_at(&self, path: &FoldedPath, from: usize) -> Option<usize> {
-        let begins_at = |index: usize, name: &str| match name.strip_suffix('/') {
-            _ if !path.may_begin(index, name) => false,
-            Some(folder) => path.has_at(index, folder),
-            None => index + name.split('/').count() == path.count() && path.has_at(index, name),
-        };
-        (from..path.count()).find(|&index| {
-            self.names.iter().any(|name| begins_at(index, name))
-                && !TEMPLATES.iter().any(|template| name_matches(template, path.name(index)))
-                // The client keeps its worktrees here, and each is an ordinary checkout.
-                && !(path.has_at(index, ".claude/worktrees") && index + 2 < path.count())
-        })
-    }
-
-    /// Whether `path` ends in a folder that a longer name goes through, as `.github` is for
-    /// `.github/hooks/`. A symlink there would lead that name to files that are not protected.
-    pub(crate) fn passes_through(&self, path: &FoldedPath) -> bool {
-        self.names.iter().any(|name| path.ends_inside(name.trim_end_matches('/')))
-    }
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.spec().name)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_row_stands_at_its_class_and_is_stored_under_its_name() {
-        for spec in &REGISTRY {
-            assert_eq!(spec.class.spec().name, spec.name);
-            assert_eq!(serde_json::to_value(spec.class).unwrap(), spec.name);
-        }
-    }
-}

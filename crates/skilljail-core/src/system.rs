@@ -1,4 +1,7 @@
-//! What every jail may read, because no program starts without it; and the jail's own paths.
+//! The paths that every jail has: its own private directories, and the parts of the operating
+//! system that programs need in order to start.
+
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -7,20 +10,27 @@ use crate::path::{CanonicalPath, name_matches};
 #[allow(deprecated)]
 pub use crate::compat::policy::{DATA_FOLDERS, PROGRAM_FOLDERS};
 
-/// The private temp folder, `$TMP`.
+/// The jail's private temporary directory, `$TMP`.
 pub const TMP: &str = "/tmp";
-/// Private memory for semaphores and the like. Always writable, and gone with the supervisor.
+/// The jail's private shared memory, for POSIX semaphores and the like. It is always writable, and
+/// is discarded when the supervisor exits.
 pub const SHM: &str = "/dev/shm";
-/// The private, lasting folder, `$DATA`. Links into it dangle on the host, as they should.
+/// The skill's private, persistent directory, `$DATA`. The path does not exist on the host, so a
+/// symlink into it leads nowhere outside the jail.
 pub const DATA: &str = "/run/skilljail/data";
-/// The folder of SkillJail's state that is behind `$TMP` and `$DATA`. No link may name it.
+/// The directory in SkillJail's state that backs `$TMP` and `$DATA`. A jail may not create a symlink
+/// that names it, since that one would resolve on the host.
 pub const PRIVATE_STORE: &str = "skilljail-private";
-/// FsPolicy that the jail is given. That this exists tells a shell that it is jailed.
+/// Holds the files that SkillJail provides to a jail. A shell can tell that it is jailed by
+/// whether this exists.
 pub const PROVIDED: &str = "/run/skilljail";
 pub const GIT_CONFIG: &str = "/run/skilljail/gitconfig";
 pub const GIT_IGNORE: &str = "/run/skilljail/gitignore";
-/// The proxy's port on the jail's own loopback, above the range that the kernel hands out.
+/// The proxy's port on the jail's loopback interface, above Linux's range of ephemeral ports.
 pub const PROXY_PORT: u16 = 61080;
+
+/// The directories that a jail replaces with its own, so that no rule can grant the host's.
+pub(crate) const JAIL_MOUNTS: [&str; 3] = ["/proc", "/dev", PROVIDED];
 
 /// Where the system keeps programs, libraries and their data.
 #[cfg(not(target_os = "macos"))]
@@ -37,16 +47,18 @@ pub const PROGRAM_DIRS: [&str; 10] = [
     "/gnu/store",
 ];
 
-/// All of `/System` would take in `/System/Volumes/Data`, which is the user's whole disk.
+/// Where the system keeps programs, libraries and their data. `/System` is not listed whole, since
+/// `/System/Volumes/Data` is the user's entire disk.
 #[cfg(target_os = "macos")]
 #[rustfmt::skip]
 pub const PROGRAM_DIRS: [&str; 13] = [
     "/usr", "/bin", "/sbin", "/opt", "/nix/store", "/System/Library", "/System/Cryptexes",
     "/System/Volumes/Preboot/Cryptexes", "/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/TeX",
-    // Rosetta's translations.
+    // The binaries that Rosetta has translated.
     "/private/var/db/oah",
 ];
 
+/// System configuration and data that programs read as they start.
 #[cfg(target_os = "macos")]
 #[rustfmt::skip]
 pub const DATA_DIRS: [&str; 11] = [
@@ -56,6 +68,7 @@ pub const DATA_DIRS: [&str; 11] = [
     "/private/var/select", "/Library/Developer/CommandLineTools", "/Library/Preferences/com.apple.dt.Xcode.plist",
 ];
 
+/// System configuration and data that programs read as they start.
 #[cfg(not(target_os = "macos"))]
 pub const DATA_DIRS: [&str; 5] = [
     "/etc",
@@ -69,10 +82,10 @@ pub const DATA_DIRS: [&str; 5] = [
 /// `/etc` also holds tokens and host keys, so only these entries are readable.
 #[rustfmt::skip]
 const ETC: [&str; 51] = [
-    // The loader and the C library.
+    // The dynamic loader and libc.
     "ld.so.*", "ld-musl-*", "alternatives", "passwd", "group", "hosts", "host.conf", "nsswitch.conf", "resolv.conf",
     "gai.conf", "protocols", "services", "localtime", "timezone", "locale.*",
-    // Which system this is.
+    // The distribution and the host name.
     "*-release", "debian_version", "hostname", "static",
     // Trusted certificates. Private keys below these are a sensitive class.
     "ssl", "pki", "ca-certificates*", "crypto-policies", "gnutls", "openssl@*",
@@ -87,7 +100,7 @@ const ETC: [&str; 51] = [
     "chromium.d",
 ];
 
-/// System folders that also hold private things, each with the only entries that are readable.
+/// System directories that also hold private files, each with the only entries that are readable.
 pub const PARTLY_READABLE: &[(&str, &[&str])] = if cfg!(target_os = "macos") {
     // Homebrew keeps its services' settings and databases beside its programs.
     &[
@@ -101,29 +114,38 @@ pub const PARTLY_READABLE: &[(&str, &[&str])] = if cfg!(target_os = "macos") {
     &[("/etc", &ETC)]
 };
 
-pub(super) fn is_hidden_in_etc(path: &CanonicalPath) -> bool {
-    PARTLY_READABLE.iter().filter(|(folder, _)| path.starts_with(folder)).any(|(folder, shown)| {
-        let entry = path.strip_prefix(folder).ok().and_then(|rest| rest.iter().next());
+/// Whether `path` is in one of the [`PARTLY_READABLE`] directories, and not among its readable entries.
+pub(crate) fn is_hidden(path: &CanonicalPath) -> bool {
+    PARTLY_READABLE.iter().filter(|(dir, _)| path.starts_with(dir)).any(|(dir, readable)| {
+        let entry = path.strip_prefix(dir).ok().and_then(|rest| rest.iter().next());
         entry.is_some_and(|name| {
-            !shown.iter().any(|known| name_matches(known, &name.to_string_lossy()))
+            !readable.iter().any(|pattern| name_matches(pattern, &name.to_string_lossy()))
         })
     })
 }
 
-/// A service of macOS that acts outside the jail, and that only a preset opens.
+/// The entry of `/tmp` or `/dev/shm` that `path` is in: `/tmp/a` for `/tmp/a/b`.
+pub(crate) fn tmp_entry_of(path: &Path) -> Option<CanonicalPath> {
+    [TMP, SHM].into_iter().find_map(|root| {
+        Some(CanonicalPath::in_jail(root).child(path.strip_prefix(root).ok()?.iter().next()?))
+    })
+}
+
+/// A macOS service that acts outside the jail. Only a preset can allow one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Service {
-    /// `trustd` fetches the addresses that a certificate names, so it can carry data past the proxy.
+    /// `trustd`. It fetches the URLs in a certificate, so it can carry data past the proxy.
     Certificates,
     NetworkSettings,
     FileEvents,
     Fonts,
-    /// The name at which Chromium's processes meet.
+    /// The Mach service through which Chromium's processes find each other.
     Browser,
 }
 
 impl Service {
+    /// Whether the service reaches beyond the workspace, so that an approval must mention it.
     pub fn is_reach(self) -> bool {
         matches!(self, Self::Certificates | Self::FileEvents)
     }

@@ -1,17 +1,20 @@
-//! Presets: named bundles of rules, kept as data files in `presets/`.
+//! Presets: named manifests for one tool each, which a skill's manifest includes with `uses`. They
+//! are the YAML files in this crate's `presets/`, compiled in.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::host_env::HostEnv;
-use crate::manifest::{Grant, GrantKind, Manifest, from_trusted};
-use crate::policy::system::{DATA, Service};
+use super::grant::{Grant, GrantKind};
+use super::model::{Declaration, Manifest};
+use super::yaml::from_trusted;
+use crate::host_env::{Env, HostEnv};
+use crate::system::{DATA, Service};
 
 macro_rules! files {
-    ($($name:literal)*) => { [$(($name, include_str!(concat!("../presets/", $name, ".yaml")))),*] };
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
 const FILES: [(&str, &str); 21] = files![
@@ -20,58 +23,86 @@ const FILES: [(&str, &str); 21] = files![
     "macos-tls" "macos-watch"
 ];
 
-/// Every hook is a new process, so a file is parsed only when it is asked for, and only once.
+/// Each hook call is a new process that needs few presets, so each is parsed on first use.
 static PARSED: [OnceLock<Option<Preset>>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Preset {
-    /// What it lets a skill do. A request's dialog shows only this, so it names the reach.
+    /// What the preset lets a skill do. A dialog shows only this, so it must name each host.
     pub about: String,
     /// Every installed program and toolchain may run, except the privileged ones.
     #[serde(default)]
     pub installed_programs: bool,
-    /// What its tool writes when it is run in the skill's own folder, which it does in a private copy.
+    /// The names that the tool writes when it is run in the skill's own directory, such as
+    /// `node_modules`. The jail then gets a private copy of that directory.
     #[serde(default)]
     pub installs: Vec<String>,
-    /// Variables with fixed values, in which `$DATA` and a leading `~` are expanded.
+    /// Environment variables with fixed values, in which `$DATA` and a leading `~` are expanded.
     #[serde(default)]
     pub set: BTreeMap<String, String>,
-    /// Variables that take the value of another, which must be passed in or be a secret.
+    /// Environment variables that take the value of another, which must be passed in or be a secret.
     #[serde(default)]
     pub aliases: BTreeMap<String, String>,
-    /// Folders for the end of `PATH`, expanded likewise, where its tool installs programs.
+    /// Directories in which the tool installs programs. They are expanded, and appended to `PATH`.
     #[serde(default)]
     pub path: Vec<String>,
-    /// Hosts and paths that its tool tries unasked and does well without. They stay refused, in silence.
+    /// Hosts and paths that the tool tries on its own, and works without. They are refused, and the
+    /// refusal is not reported.
     #[serde(default)]
     pub unneeded: Vec<String>,
-    /// The services of macOS that its tool needs.
+    /// The macOS services that the tool needs.
     #[serde(default)]
     pub services: Vec<Service>,
-    /// Hosts and paths whose refusal shows that its tool is at work.
+    /// Hosts and paths that are typical of the tool. A refusal of one suggests this preset.
     #[serde(default)]
     signs: Vec<String>,
-    /// Where its tool writes unless `set` moves it, so that a refused write there is a sign too.
+    /// Where the tool writes unless `set` redirects it. A refused write there suggests this preset.
     #[serde(default)]
     moves: Vec<String>,
     pub permissions: Manifest,
 }
 
-impl Preset {
-    /// Whether it opens a sensitive class or brings a secret, which no dialog may grant.
-    pub fn is_sensitive(&self) -> bool {
-        let Manifest { declare, env, .. } = &self.permissions;
-        let passed = env.pass.iter().map(|name| name.text.clone());
-        !declare.is_empty()
-            || !env.secret.is_empty()
-            || passed.map(|value| Grant { kind: GrantKind::Env, value }).any(|it| it.is_secret())
+/// What a manifest's presets add to a jail's environment.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct PresetEnv {
+    pub set: Env,
+    pub aliases: Env,
+    pub path: Vec<String>,
+}
+
+impl PresetEnv {
+    pub fn of(presets: &[&Preset], host: &HostEnv) -> Self {
+        let set = presets.iter().flat_map(|preset| &preset.set);
+        let path = presets.iter().flat_map(|preset| &preset.path);
+        Self {
+            set: set.map(|(name, value)| (name.clone(), expand(value, host))).collect(),
+            aliases: presets.iter().flat_map(|preset| preset.aliases.clone()).collect(),
+            path: path.map(|dir| expand(dir, host)).collect(),
+        }
     }
 }
 
-/// A value of a preset's `set`, `path` or `unneeded`, as it is in a jail on this machine.
-pub(crate) fn expand(value: &str, machine: &HostEnv) -> String {
-    machine.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
+impl Manifest {
+    fn with_presets(&self) -> impl Iterator<Item = &Self> {
+        let presets = self.uses.iter().filter_map(|entry| find(&entry.text));
+        presets.map(|preset| &preset.permissions).chain([self])
+    }
+
+    /// Whether the manifest or one of its presets allows a shell.
+    pub fn allows_shell(&self) -> bool {
+        self.with_presets().any(|manifest| manifest.exec.shell)
+    }
+
+    /// The declarations of the manifest and of its presets, all of which an approval must show.
+    pub fn declarations(&self) -> impl Iterator<Item = &Declaration> {
+        self.with_presets().flat_map(|manifest| &manifest.declare)
+    }
+}
+
+/// Expands `$DATA` and a leading `~` in a value of a preset's `set`, `path` or `unneeded`.
+pub(crate) fn expand(value: &str, host: &HostEnv) -> String {
+    host.expand(&value.replace("$DATA", DATA)).to_string_lossy().into()
 }
 
 pub fn names() -> Vec<&'static str> {
@@ -83,14 +114,16 @@ pub fn find(name: &str) -> Option<&'static Preset> {
     PARSED[index].get_or_init(|| from_trusted(FILES[index].1).ok()).as_ref()
 }
 
-/// The preset that fits a refused host or path. To allow it is not enough, or a wildcard would
-/// be the answer to everything: the preset must name it as a sign of its tool.
+/// The preset to suggest in place of `grant`, which a refusal called for.
+///
+/// The preset must list the host or path as typical of its tool. If merely allowing it were enough,
+/// a preset with a wildcard would be suggested for everything.
 pub fn covering(grant: &Grant) -> Option<&'static str> {
-    let holds = |place: &String| Path::new(&grant.value).starts_with(place);
+    let contains = |path: &String| Path::new(&grant.value).starts_with(path);
     let fits = |Preset { signs, moves, .. }: &Preset| match grant.kind {
         GrantKind::Net => signs.contains(&grant.value),
-        GrantKind::Read => signs.iter().chain(moves).any(holds),
-        GrantKind::Write => moves.iter().any(holds),
+        GrantKind::Read => signs.iter().chain(moves).any(contains),
+        GrantKind::Write => moves.iter().any(contains),
         _ => false,
     };
     names().into_iter().find(|name| find(name).is_some_and(fits))
@@ -117,12 +150,12 @@ mod tests {
 
     #[test]
     fn every_file_is_shipped() {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
-        assert_eq!(crate::input::list_dir(folder).len(), FILES.len());
+        let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("presets");
+        assert_eq!(crate::input::list_dir(dir).len(), FILES.len());
     }
 
     #[test]
-    fn a_sign_leads_to_its_own_preset_which_allows_it() {
+    fn a_sign_suggests_its_own_preset_which_allows_it() {
         for (name, Preset { signs, permissions, .. }) in all() {
             let hosts = permissions.net.allow.iter().map(|rule| rule.text.parse().unwrap());
             let net = NetPolicy::new(hosts.collect());
@@ -159,8 +192,8 @@ mod tests {
     fn a_preset_that_a_dialog_can_grant_names_each_of_its_hosts() {
         for (name, preset) in all().filter(|(_, preset)| !preset.is_sensitive()) {
             for rule in &preset.permissions.net.allow {
-                let place = rule.text.rsplit(' ').next().unwrap();
-                let host = place.trim_start_matches("*.").split(":443").next().unwrap();
+                let target = rule.text.rsplit(' ').next().unwrap();
+                let host = target.trim_start_matches("*.").split(":443").next().unwrap();
                 assert!(
                     preset.about.contains(&host.replace('*', "any public host")),
                     "{name}: {host}"

@@ -1,16 +1,17 @@
-//! Matches file names against the built-in tables, under every spelling that a volume accepts.
+//! Matches the components of a path against protected names, under every spelling that the
+//! filesystem accepts for them.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use super::aliases::{folded, has_ignored_part, ignores_case};
+use super::aliases::{folded, has_ignored_part, is_case_insensitive};
 
-/// Whether `name` fits `pattern`, in which one `*` stands for any run of characters.
+/// Whether `name` matches `pattern`, in which one `*` stands for any run of characters.
 pub fn name_matches(pattern: &str, name: &str) -> bool {
-    fits(pattern, name, |a, b| a == b)
+    matches_by(pattern, name, |a, b| a == b)
 }
 
-fn fits(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
+fn matches_by(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
     let name = name.as_bytes();
     match pattern.bytes().position(|byte| byte == b'*') {
         None => same(pattern.as_bytes(), name),
@@ -23,7 +24,8 @@ fn fits(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
     }
 }
 
-/// The components of a path, ready to be compared with protected names.
+/// The components of an absolute path, counted from 0 below the root, each also in a folded form
+/// for comparing with protected names.
 pub struct FoldedPath<'a> {
     path: &'a Path,
     names: Vec<Cow<'a, str>>,
@@ -50,19 +52,20 @@ impl<'a> FoldedPath<'a> {
         self.path.iter().take(index + 1).collect()
     }
 
-    /// Whether the file system takes component `index` for a name that fits `pattern`.
+    /// Whether the filesystem takes component `index` for a name that matches `pattern`.
     ///
     /// `docs/agents.md` is an ordinary page on ext4, and is `AGENTS.md` on a Windows share. The
-    /// volume is asked only after such a near miss.
+    /// filesystem is probed only when a name differs like that.
     pub fn is(&self, index: usize, pattern: &str) -> bool {
         let Some(name) = self.names.get(index) else { return false };
-        fits(pattern, &self.folded[index], <[u8]>::eq_ignore_ascii_case)
+        matches_by(pattern, &self.folded[index], <[u8]>::eq_ignore_ascii_case)
             && (name_matches(pattern, name)
                 || has_ignored_part(name)
-                || ignores_case(&self.before(index)))
+                || is_case_insensitive(&self.before(index)))
     }
 
-    /// A test of two bytes, which rules out nearly every row of a table.
+    /// A cheap filter for [`Self::has_at`], on the first two bytes. It rules out nearly all of the
+    /// hundreds of protected names that each component of each opened path is compared with.
     pub(crate) fn may_begin(&self, index: usize, patterns: &str) -> bool {
         let literal = patterns.bytes().take(2).take_while(|byte| !matches!(byte, b'*' | b'/'));
         literal.zip(self.folded[index].bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
@@ -74,7 +77,7 @@ impl<'a> FoldedPath<'a> {
         start.is_some_and(|start| self.has_at(start, patterns))
     }
 
-    /// Whether the last components are some, and not all, of the first of `patterns`.
+    /// Whether the path ends in a proper prefix of `patterns`, as `x/a` does for `a/b`.
     pub(crate) fn ends_inside(&self, patterns: &str) -> bool {
         patterns.match_indices('/').any(|(end, _)| self.ends_with(&patterns[..end]))
     }

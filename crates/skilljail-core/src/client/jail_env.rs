@@ -1,0 +1,8 @@
+//! The client's environment variables, as they concern a jail.
+
+/// Tells a program that the client started it. Every jail gets it.
+pub(crate) const MARKER: &str = "CLAUDECODE";
+
+/// The client's own credentials and sockets, which no jail gets.
+pub(crate) const RESERVED: [&str; 4] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_*"];

@@ -1,0 +1,61 @@
+//! Narrows a skill's policy for a jail that runs one of SkillJail's own programs.
+
+use super::Policy;
+use super::origin::RuleOrigin;
+use super::rule::FsRule;
+use crate::access::Access;
+use crate::net::NetPolicy;
+use crate::path::{CanonicalPath, PathPattern};
+use crate::programs::{self, Wanted};
+use crate::scope::Scope;
+use crate::system;
+
+impl Policy {
+    /// A policy in which only `server` can be executed and no host can be reached. Of the skill's
+    /// filesystem rules, it keeps the part inside `paths`, with at most `max_access`.
+    pub fn for_file_tools(
+        mut self,
+        scope: Scope,
+        server: &CanonicalPath,
+        paths: &[CanonicalPath],
+        max_access: Access,
+    ) -> Self {
+        let (mut rules, granted): (Vec<_>, Vec<_>) =
+            self.files.rules.into_iter().partition(|rule| rule.system);
+        for rule in granted.iter().filter(|rule| !rule.private) {
+            let access = rule.access.min(max_access);
+            let kept = paths.iter().filter_map(|path| intersect(&rule.path, path));
+            rules.extend(kept.map(|path| FsRule { path, access, ..rule.clone() }));
+        }
+
+        let wanted = Wanted { paths: vec![server.clone()], ..Wanted::default() };
+        let found = programs::resolve(scope, &wanted, &[]);
+        let needed = found.readable.into_iter();
+        rules.extend(needed.map(|path| FsRule::for_system(path, RuleOrigin::Helper)));
+        self.files.rules = rules;
+        // If SkillJail is installed under `/tmp`, the jail's private `/tmp` would hide the server.
+        if self.files.is_private(server) {
+            self.files.host_in_tmp.extend(system::tmp_entry_of(server));
+        }
+        self.links.extend(found.links);
+        self.links.sort();
+        self.links.dedup();
+        Self {
+            programs: found.programs,
+            net: NetPolicy::new(Vec::new()),
+            listen: Vec::new(),
+            installs: Vec::new(),
+            ..self
+        }
+    }
+}
+
+/// The part of `rule` inside `path`, which is never more than `rule`. A glob that starts above
+/// `path` cannot be cut down to it, and is kept whole.
+fn intersect(rule: &PathPattern, path: &CanonicalPath) -> Option<PathPattern> {
+    if rule.covers(path) {
+        Some(PathPattern::literal(path.clone()))
+    } else {
+        (rule.base().is_within(path) || path.is_within(rule.base())).then(|| rule.clone())
+    }
+}
