@@ -230,7 +230,9 @@ pub(crate) fn seal_reason(refusal: AuthorizeError) -> Result<SealReason> {
         AuthorizeError::ApprovalsMoved { settings_file } => {
             SealReason::ApprovalsMoved { settings_file }
         }
-        AuthorizeError::FilesChanged { changes } => SealReason::Changed { changes },
+        AuthorizeError::FilesChanged { changes } => {
+            SealReason::Changed { changes: changes.iter().map(ToString::to_string).collect() }
+        }
         AuthorizeError::UsersManifestChanged => changed(USERS_MANIFEST_CHANGED.into()),
         AuthorizeError::Unreadable(error) => changed(error.to_string()),
         _ => SealReason::NotApproved,

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use super::*;
 use crate::manifest::GrantKind;
+use crate::policy::Violation;
 use crate::workspace::Workspace;
 
 /// A home, a project and a skill in a scratch directory, with the state moved out of the home.
@@ -169,4 +170,28 @@ fn a_sealed_skill_and_the_drafter_read_the_skill_and_take_no_grant() {
         assert!(!it.allows(&policy, Access::Read, "project/notes.txt"));
         assert!(!it.allows(&policy, Access::Read, "home/output"));
     }
+}
+
+#[test]
+fn a_manifest_that_breaks_a_composition_rule_says_which() {
+    let it = Fixture::new();
+    for (path, violation) in [
+        ("~/.bashrc", Some(Violation::UndeclaredPersistence)),
+        ("$SKILL/run.sh", Some(Violation::RunsOutside)),
+        ("/proc/sys", None),
+        ("$WORKSPACE/notes.txt", None),
+    ] {
+        let manifest = Manifest::parse(&format!("fs: {{write: '{path}'}}")).unwrap();
+        assert_eq!(Policy::violation(&manifest, it.scope()), violation, "{path}");
+    }
+}
+
+#[test]
+fn a_copy_of_an_approved_policy_cannot_change_its_references() {
+    let it = Fixture::new();
+    it.write("project/CLAUDE.md", "@imported.md\n");
+    let policy = it.authorize(Evidence::RunOnce { manifest: &it.manifest }).unwrap();
+    assert!(!it.allows(&policy, Access::Write, "project/imported.md"));
+    policy.files.clone().detach_references().set(Default::default());
+    assert!(!it.allows(&policy, Access::Write, "project/imported.md"));
 }

@@ -5,6 +5,7 @@ use super::builder::{PolicyBuilder, UndeclaredClass};
 use super::guards::GuardReason;
 use super::locate::LocatedRule;
 use super::rule::FsRule;
+use super::violation::{ResolveError, Violation};
 use crate::access::{Access, FileKind};
 use crate::classes::{Class, REGISTRY};
 use crate::git::layout::{self, Role};
@@ -20,7 +21,7 @@ impl PolicyBuilder<'_> {
         located: &LocatedRule,
         kind: GrantKind,
         untrusted: &[CanonicalPath],
-    ) -> Result<bool, ManifestError> {
+    ) -> Result<bool, ResolveError> {
         let LocatedRule { entry, layer, .. } = located;
         let mut rule = located.rule.clone();
         if programs::escapes(&located.symlinks, rule.path.base(), untrusted) {
@@ -55,10 +56,10 @@ impl PolicyBuilder<'_> {
     }
 
     /// A rule for a path that can never be granted is an error, so that its author finds out.
-    fn check_grantable(&self, located: &LocatedRule) -> Result<(), ManifestError> {
+    fn check_grantable(&self, located: &LocatedRule) -> Result<(), ResolveError> {
         let base = located.rule.path.base();
         if JAIL_MOUNTS.iter().any(|mount| base.starts_with(mount)) {
-            return Err(rule_error(located, "is replaced by the jail's own", "remove it"));
+            return Err(rule_error(located, "is replaced by the jail's own", None, "remove it"));
         }
         // A project inside the skill's directory is read-only, which is not the manifest's mistake.
         if self.files.workspace.contains(base) {
@@ -68,9 +69,9 @@ impl PolicyBuilder<'_> {
         else {
             return Ok(());
         };
-        let rule_id = if guard.reason == GuardReason::SkillJail { "" } else { " (R3)" };
-        let problem = format!("can never be granted: {}{rule_id}", guard.refusal());
-        Err(rule_error(located, &problem, "use $WORKSPACE, $TMP or $DATA"))
+        let violation = (guard.reason != GuardReason::SkillJail).then_some(Violation::RunsOutside);
+        let problem = format!("can never be granted: {}", guard.refusal());
+        Err(rule_error(located, &problem, violation, "use $WORKSPACE, $TMP or $DATA"))
     }
 
     /// The sensitive classes that `rule` lies inside, in the registry's order.
@@ -121,16 +122,23 @@ impl PolicyBuilder<'_> {
     }
 }
 
-fn rule_error(located: &LocatedRule, problem: &str, hint: &str) -> ManifestError {
-    ManifestError::about(&located.entry.text, problem, hint).on_line(located.entry.line)
+fn rule_error(
+    located: &LocatedRule,
+    problem: &str,
+    violation: Option<Violation>,
+    hint: &str,
+) -> ResolveError {
+    let rule_id = violation.map(|it| format!(" ({})", it.id())).unwrap_or_default();
+    let error = ManifestError::about(&located.entry.text, &format!("{problem}{rule_id}"), hint);
+    ResolveError { error: error.on_line(located.entry.line), violation }
 }
 
-fn undeclared_class_error(located: &LocatedRule, class: Class) -> ManifestError {
+fn undeclared_class_error(located: &LocatedRule, class: Class) -> ResolveError {
     let persists = located.rule.access == Access::Write && class.is_persistence();
-    let rule_id = if persists { " (R2)" } else { "" };
     rule_error(
         located,
-        &format!("is inside the sensitive class {class}: {}{rule_id}", class.spec().about),
+        &format!("is inside the sensitive class {class}: {}", class.spec().about),
+        persists.then_some(Violation::UndeclaredPersistence),
         &format!("remove it, or add `declare: [{{class: {class}, why: \"...\"}}]`"),
     )
 }

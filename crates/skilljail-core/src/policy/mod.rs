@@ -28,6 +28,7 @@ mod resolve;
 mod risk;
 mod rule;
 mod secrets;
+mod violation;
 
 use std::ops::RangeInclusive;
 
@@ -45,6 +46,7 @@ pub use reference_cache::ReferenceSlot;
 pub use refusal::Refusal;
 pub use risk::Risk;
 pub use rule::FsRule;
+pub use violation::Violation;
 
 #[allow(deprecated)]
 pub use crate::compat::policy::{Files, Kind, Places, Rule};

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Policy;
 use super::builder::{PolicyBuilder, UndeclaredClass};
 use super::locate::{Layer, LocatedRule, locate};
+use super::violation::{ResolveError, Violation};
 use crate::access::Access;
 use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError};
 use crate::path::CanonicalPath;
@@ -16,7 +17,7 @@ use crate::system::TMP;
 impl Policy {
     /// What `manifest` would allow. An error has the manifest's line; the caller adds the file.
     pub fn resolve(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve(manifest, scope, UndeclaredClass::Refuse)
+        resolve(manifest, scope, UndeclaredClass::Refuse).map_err(|it| it.error)
     }
 
     /// As [`Self::resolve`], for a manifest that was valid when it was approved. A rule that has
@@ -25,7 +26,12 @@ impl Policy {
     ///
     /// This checks no approval: [`authorize`](crate::authorize::authorize) does.
     pub fn resolve_approved(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve(manifest, scope, UndeclaredClass::Skip)
+        resolve(manifest, scope, UndeclaredClass::Skip).map_err(|it| it.error)
+    }
+
+    /// The composition rule for which [`Self::resolve`] refuses `manifest`, if that is the cause.
+    pub fn violation(manifest: &Manifest, scope: Scope) -> Option<Violation> {
+        resolve(manifest, scope, UndeclaredClass::Refuse).err()?.violation
     }
 }
 
@@ -33,7 +39,7 @@ fn resolve(
     manifest: &Manifest,
     scope: Scope,
     on_undeclared: UndeclaredClass,
-) -> Result<Policy, ManifestError> {
+) -> Result<Policy, ResolveError> {
     let presets = manifest.uses.iter().map(find_preset).collect::<Result<Vec<_>, _>>()?;
     let mut layers = vec![Layer { preset: None, manifest }];
     for (entry, preset) in manifest.uses.iter().zip(&presets) {
@@ -85,7 +91,7 @@ fn resolve(
     if scope.workspace.roots().iter().any(|root| wanted.writable.contains(root)) {
         builder.add_git_directory();
     }
-    builder.finish(&layers, found.programs, &presets)
+    Ok(builder.finish(&layers, found.programs, &presets)?)
 }
 
 fn find_preset(entry: &Entry) -> Result<&'static Preset, ManifestError> {
