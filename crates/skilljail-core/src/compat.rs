@@ -72,3 +72,8 @@ impl crate::skill::Digest {
         self.diff(before).iter().map(ToString::to_string).collect()
     }
 }
+
+// Undo.
+
+#[deprecated(note = "use the `skilljail-undo` crate")]
+pub mod journal;

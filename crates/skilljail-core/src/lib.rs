@@ -20,7 +20,6 @@ mod env_vars;
 pub mod git;
 pub mod host_env;
 pub mod input;
-pub mod journal;
 pub mod load_effects;
 pub mod manifest;
 pub mod mutex;
@@ -41,5 +40,7 @@ pub mod workspace;
 
 pub use manifest::presets;
 
+#[allow(deprecated)]
+pub use compat::journal;
 pub use compat::policy::folder;
 pub use compat::{machine, settings};

@@ -39,7 +39,7 @@ pub fn start(call: &Call) -> Result<Reply> {
     })?;
     if source == "startup" {
         call.session.store.forget_old_sessions();
-        call.session.store.forget_old_changes();
+        call.session.store.prune_journals();
         let _ = call.session.store.expire_logs();
     }
     // `claude --agent NAME` preloads that agent's skills.

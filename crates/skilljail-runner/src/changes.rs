@@ -1,118 +1,229 @@
-//! The supervisor's side of undo and of the write log.
+//! Feeds a jail's changes to host files into undo and the audit log.
+//!
+//! With a broker, each change is announced before it is made, and [`BrokerChanges`] records it.
+//! Without one, the writable directories are compared before and after each command.
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
-use skilljail_core::machine::Machine;
-use skilljail_core::mutex::held;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
 use skilljail_jail::{Changed, Events, Plan, Source};
 use skilljail_store::Store;
 use skilljail_store::audit::{Audit, Event};
-use skilljail_store::undo::Keeper;
-pub use skilljail_store::undo::Snapshot;
+use skilljail_store::undo::{journal_owner, not_saved_note};
+pub use skilljail_undo::TreeSnapshot as Snapshot;
+use skilljail_undo::journal::FileOp;
+use skilljail_undo::{CurrentJournal, HasWriter, JournalOwner, NotSaved, Recorder, RootDirs};
 
-pub struct Changes {
-    machine: Machine,
-    keeper: Keeper,
+/// Tells undo whether a file is open for writing.
+#[cfg(target_os = "linux")]
+pub const HAS_WRITER: HasWriter = skilljail_jail::has_writer;
+/// Only Linux has file leases, which tell whether a file is open for writing.
+#[cfg(not(target_os = "linux"))]
+pub const HAS_WRITER: HasWriter = |_| None;
+
+/// The changes of one jail. Its clones share their state.
+#[derive(Clone)]
+pub struct Changes(Arc<Shared>);
+
+struct Shared {
+    host: HostEnv,
+    owner: JournalOwner,
     audit: Audit,
-    skill: String,
-    /// With no broker, the host's places that the jail can write.
-    unwatched: Vec<PathBuf>,
-    /// A snapshot has failed. The user has been told, and no later command waits for another try.
-    has_no_undo: AtomicBool,
+    /// The host paths that are mounted writable. Undo reaches nothing outside them.
+    writable: Vec<PathBuf>,
+    /// The jail cannot remove or rename a writable path itself, since that is a mount point.
+    has_mount_namespace: bool,
+    /// False with a broker, and after a snapshot has failed, so that no later command waits for one.
+    takes_snapshots: AtomicBool,
+    snapshot_journal: Mutex<CurrentJournal>,
+    /// Warnings that the user has not been shown yet.
     notes: Mutex<Vec<String>>,
-    left_out: Mutex<HashSet<String>>,
+    /// Paths whose writes the caller puts in the audit log itself.
+    logged_elsewhere: Mutex<HashSet<PathBuf>>,
 }
 
 impl Changes {
     /// With no session, all that the jail does is one activation.
     pub fn new(
-        machine: &Machine,
+        host: &HostEnv,
         skill: &Skill,
         plan: &Plan,
         audit: Audit,
         session: Option<&str>,
     ) -> Self {
-        let mounts = plan.mounts.iter().filter(|_| !plan.walls.broker);
-        let writable = mounts.filter(|mount| mount.writable && mount.source == Source::Host);
-        Self {
-            machine: machine.clone(),
-            keeper: Keeper::new(skill, plan.files.project(), session),
+        let writable = plan.mounts.iter().filter(|it| it.writable && it.source == Source::Host);
+        let writable: Vec<_> = writable.map(|mount| mount.at.to_path_buf()).collect();
+        let owner = journal_owner(skill, plan.files.project(), session);
+        Self(Arc::new(Shared {
+            host: host.clone(),
             audit,
-            skill: skill.name.clone(),
-            unwatched: writable.map(|mount| mount.at.to_path_buf()).collect(),
-            has_no_undo: AtomicBool::new(false),
+            has_mount_namespace: plan.places.is_none(),
+            takes_snapshots: AtomicBool::new(!plan.walls.broker && !writable.is_empty()),
+            snapshot_journal: Mutex::new(CurrentJournal::new(owner.clone())),
+            owner,
+            writable,
             notes: Mutex::default(),
-            left_out: Mutex::default(),
-        }
+            logged_elsewhere: Mutex::default(),
+        }))
     }
 
     fn store(&self) -> Store<'_> {
-        Store { machine: &self.machine }
+        Store { machine: &self.0.host }
     }
 
+    fn open_roots(&self) -> io::Result<RootDirs> {
+        let Shared { host, writable, has_mount_namespace, .. } = &*self.0;
+        let roots = match has_mount_namespace {
+            true => RootDirs::open(writable),
+            false => RootDirs::open_replaceable(writable),
+        };
+        // A writable directory such as `~` can contain the state directory, which the jail cannot see.
+        Ok(roots?.excluding(&host.state))
+    }
+
+    /// The observer for the jail's broker.
+    pub fn observer(&self) -> BrokerChanges {
+        BrokerChanges { changes: self.clone(), recorder: None }
+    }
+
+    #[allow(deprecated)]
     pub fn hear(&self, events: &Events, changed: Changed) {
+        let journal = &mut lock_ignoring_poison(&self.0.snapshot_journal);
         match changed {
             Changed::WantsJournal => {
-                events.hand_journal(
-                    self.keeper.open(self.store()).map_err(|error| error.to_string()),
-                );
+                let opened = journal.open(&self.store()).map_err(|error| error.to_string());
+                events.hand_journal(opened.and_then(|opened| {
+                    let root = std::fs::File::open("/").map_err(|error| error.to_string())?.into();
+                    Ok(opened.map(|(files, cap)| {
+                        let (log, copies) = (files.log, files.backups);
+                        (skilljail_core::journal::Handles { root, log, copies }, cap)
+                    }))
+                }));
             }
-            Changed::Paths(paths) => self.log(paths),
+            Changed::Paths(paths) => self.log_writes(paths.into_iter().map(Into::into).collect()),
             Changed::Settled { bytes, missed } => {
-                self.keeper.after_command(self.store(), bytes);
-                self.note(missed.note());
+                journal.after_command(&self.store(), bytes);
+                missed.note().into_iter().for_each(|note| self.add_note(note));
             }
         }
     }
 
+    /// Takes a snapshot, if the jail has no broker. Give it to [`Self::after_command`].
     pub fn before_command(&self) -> Option<Snapshot> {
-        if self.unwatched.is_empty() || self.has_no_undo.load(Ordering::Relaxed) {
+        if !self.0.takes_snapshots.load(Ordering::Relaxed) {
             return None;
         }
-        Snapshot::take(self.store(), &self.unwatched).unwrap_or_else(|no_undo| {
-            self.has_no_undo.store(true, Ordering::Relaxed);
-            self.note(Some(format!("skilljail: {no_undo}")));
+        let roots = self.open_roots().map_err(Into::into);
+        roots.and_then(|roots| Snapshot::take(&self.store(), roots)).unwrap_or_else(|error| {
+            self.0.takes_snapshots.store(false, Ordering::Relaxed);
+            self.note_no_snapshot(error);
             None
         })
     }
 
     pub fn after_command(&self, snapshot: Option<Snapshot>) {
-        match snapshot.map(|snapshot| snapshot.finish(self.store(), &self.keeper)) {
-            None => {}
-            Some(Err(no_undo)) => self.note(Some(format!("skilljail: {no_undo}"))),
-            Some(Ok((paths, missed))) => {
-                self.log(paths.iter().map(|path| path.to_string_lossy().into()).collect());
-                self.note(missed.note());
+        let Some(snapshot) = snapshot else { return };
+        match snapshot.finish(&self.store(), &mut lock_ignoring_poison(&self.0.snapshot_journal)) {
+            Ok((written, not_saved)) => {
+                self.log_writes(written);
+                self.note_not_saved(&not_saved);
             }
+            Err(error) => self.note_no_snapshot(error),
         }
     }
 
-    /// For a path whose every write the caller logs itself.
+    /// Keeps `path` out of the audit log's write entries, for a caller that logs its writes itself.
     pub fn leave_out(&self, path: &Path) {
-        held(&self.left_out).insert(path.to_string_lossy().into());
+        lock_ignoring_poison(&self.0.logged_elsewhere).insert(path.into());
     }
 
-    fn log(&self, mut paths: Vec<String>) {
-        paths.retain(|path| !held(&self.left_out).contains(path));
+    fn log_writes(&self, mut paths: Vec<PathBuf>) {
+        paths.retain(|path| !lock_ignoring_poison(&self.0.logged_elsewhere).contains(path));
         if paths.is_empty() {
             return;
         }
-        let failure = self.audit.record(&self.skill, Event::Write { paths }).err();
-        self.note(failure.map(|error| format!("skilljail: writes were not logged: {error}")));
+        let paths = paths.iter().map(|path| path.to_string_lossy().into()).collect();
+        if let Err(error) = self.0.audit.record(&self.0.owner.skill, Event::Write { paths }) {
+            self.add_note(format!("skilljail: writes were not logged: {error}"));
+        }
     }
 
-    fn note(&self, note: Option<String>) {
-        let mut notes = held(&self.notes);
-        let note = note.filter(|note| !notes.contains(note));
-        notes.extend(note);
+    fn note_no_snapshot(&self, error: skilljail_undo::SnapshotError) {
+        let cause = printable(error);
+        self.add_note(format!(
+            "skilljail: there is no undo in this jail, and its writes are not logged: {cause}"
+        ));
     }
 
-    /// What the user has yet to be told.
+    fn note_not_saved(&self, not_saved: &NotSaved) {
+        if let Some(note) = not_saved_note(not_saved) {
+            self.add_note(note);
+        }
+    }
+
+    fn add_note(&self, note: String) {
+        let mut notes = lock_ignoring_poison(&self.0.notes);
+        if !notes.contains(&note) {
+            notes.push(note);
+        }
+    }
+
+    /// The warnings that the user has not been shown yet.
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut held(&self.notes))
+        std::mem::take(&mut lock_ignoring_poison(&self.0.notes))
+    }
+}
+
+/// Records the changes that a broker announces.
+pub struct BrokerChanges {
+    changes: Changes,
+    /// Made at the first change. The jail has been forked by then, so it cannot inherit the
+    /// recorder's descriptors, and a jail that changes nothing costs nothing.
+    recorder: Option<Recorder>,
+}
+
+impl BrokerChanges {
+    /// Calls `step` on the recorder, if there is one, and logs the writes that are then due.
+    fn drive<T>(&mut self, step: impl FnOnce(&mut Recorder, &Store) -> T) -> Option<T> {
+        let recorder = self.recorder.as_mut()?;
+        let result = step(recorder, &self.changes.store());
+        self.changes.log_writes(recorder.take_written());
+        Some(result)
+    }
+
+    fn start_recorder(&self) -> Recorder {
+        let roots = self.changes.open_roots().unwrap_or_else(|error| {
+            self.changes.add_note(format!("skilljail: there is no undo in this jail: {error}"));
+            RootDirs::default()
+        });
+        Recorder::new(CurrentJournal::new(self.changes.0.owner.clone()), roots, HAS_WRITER)
+    }
+
+    pub fn around(&mut self, op: FileOp, make: &mut dyn FnMut() -> bool) {
+        if self.recorder.is_none() {
+            self.recorder = Some(self.start_recorder());
+        }
+        self.drive(|recorder, store| recorder.around(store, op, make));
+    }
+
+    pub fn tick(&mut self) -> bool {
+        self.drive(|recorder, _| recorder.tick()).unwrap_or(false)
+    }
+
+    pub fn end_command(&mut self) {
+        let not_saved = self.drive(|recorder, store| recorder.end_command(store));
+        self.changes.note_not_saved(&not_saved.unwrap_or_default());
+    }
+
+    pub fn end_jail(&mut self) {
+        let not_saved = self.drive(|recorder, store| recorder.end_jail(store));
+        self.changes.note_not_saved(&not_saved.unwrap_or_default());
     }
 }

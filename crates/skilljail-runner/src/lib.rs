@@ -20,5 +20,5 @@ mod skill_copy;
 mod supervisor;
 mod sweep;
 
-pub use changes::Changes;
+pub use changes::{Changes, HAS_WRITER};
 pub use supervisor::{Job, Launch, Supervisor, User};

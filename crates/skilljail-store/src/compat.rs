@@ -217,6 +217,8 @@ pub mod state {
     pub type Absence = crate::lifecycle::Disconnection;
 }
 
+pub mod undo;
+
 impl LifecycleState {
     #[deprecated(note = "use `is_halted` and `messages::halted`")]
     pub fn standstill(self) -> Option<&'static str> {

@@ -43,7 +43,7 @@ pub struct Config {
     pub strict: bool,
     pub audit_retention: crate::audit::Retention,
     pub jail: JailConfig,
-    pub undo: crate::undo::Settings,
+    pub undo: skilljail_undo::UndoConfig,
     /// The highest limits that any skill gets, in place of the defaults.
     pub limits: skilljail_core::manifest::Limits,
     pub grace: crate::lifecycle::GracePeriod,

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 use skilljail_core::input::read_bytes;
-use skilljail_core::journal::Tree;
 use skilljail_core::skill::{Skill, sha256};
+use skilljail_undo::RootDirs;
 
 pub use diff::note_on_references;
 
@@ -89,7 +89,7 @@ impl Proposal {
     /// Writes in place, and follows no symlink. A temp file and a rename would let a running jail
     /// open the temp file, whose name is not protected.
     fn write(&self) -> io::Result<()> {
-        let tree = Tree::host()?;
+        let tree = RootDirs::whole_host()?;
         let missing: Vec<_> = self.path.ancestors().skip(1).take_while(|it| !it.exists()).collect();
         for dir in missing.into_iter().rev() {
             let (parent, name) = tree.parent(dir)?;

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
-use skilljail_core::journal::Header;
 use skilljail_core::text::printable;
-use skilljail_store::undo::{Action, Activation, Item, Verdict};
+use skilljail_undo::journal::Header;
+use skilljail_undo::{Action, Outcome, PlanItem, Reason, StoredJournal};
 
 use crate::context::CliContext;
 
@@ -17,66 +17,89 @@ const MAX_OTHERS: usize = 3;
 pub struct Report<'a> {
     pub cli: &'a CliContext<'a>,
     pub project: &'a Path,
-    pub activation: &'a Activation,
-    pub others: &'a [Activation],
+    pub journal: &'a StoredJournal,
+    /// The project's other journals, which `--activation` can pick.
+    pub others: &'a [StoredJournal],
 }
 
-fn outcome(verdict: &Verdict) -> (&'static str, Option<&str>) {
-    match verdict {
-        Verdict::PutBack => ("put-back", None),
-        Verdict::LeftAlone(why) => ("left-alone", Some(why)),
-        Verdict::Failed(why) => ("failed", Some(why)),
+/// The outcome's name in `--json`.
+fn outcome_name(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::PutBack => "put-back",
+        Outcome::LeftAlone(_) => "left-alone",
+        Outcome::Failed(_) => "failed",
     }
 }
 
-fn told(items: &[Item]) -> impl Iterator<Item = &Item> {
-    items.iter().filter(|item| {
-        !item.is_destination || item.verdict != Verdict::PutBack || item.replaced.is_some()
-    })
+fn action_name(action: Action) -> &'static str {
+    match action {
+        Action::Created => "created",
+        Action::Changed => "changed",
+        Action::Renamed => "renamed",
+        Action::Deleted => "deleted",
+    }
+}
+
+fn began(journal: &StoredJournal) -> String {
+    humantime::format_rfc3339_seconds(journal.began()).to_string()
+}
+
+/// The items to report. A rename is one line, so its target is left out unless it has more to say.
+fn reported(items: &[PlanItem]) -> impl Iterator<Item = &PlanItem> {
+    items.iter().filter(|it| !it.is_rename_target || !it.is_put_back() || it.replaced.is_some())
 }
 
 impl Report<'_> {
-    pub fn json(&self, items: &[Item], undone: bool) -> Value {
-        let change = |item: &Item| {
-            let (outcome, reason) = outcome(&item.verdict);
+    pub fn json(&self, items: &[PlanItem], undone: bool) -> Value {
+        let change = |item: &PlanItem| {
+            let (outcome, reason) =
+                (outcome_name(&item.outcome), item.outcome.reason().map(Reason::to_string));
             let [to, earlier, first, replaced] =
-                [&item.to, &item.earlier, &item.first, &item.replaced]
+                [&item.renamed_to, &item.earlier, &item.first, &item.replaced]
                     .map(|path| path.as_deref().map(Path::to_string_lossy));
             json!({"path": item.path.to_string_lossy(), "action": item.action, "to": to, "outcome": outcome, "reason": reason, "earlier": earlier, "first": first, "replaced": replaced})
         };
-        let about = |one: &Activation| {
-            let Header { skill, session, .. } = &one.header;
-            json!({"activation": one.id(), "skill": skill, "session": session, "began": one.began()})
+        let about = |journal: &StoredJournal| {
+            let Header { skill, session, .. } = &journal.header;
+            json!({"activation": journal.short_id(), "skill": skill, "session": session, "began": began(journal)})
         };
-        let mut report = about(self.activation);
+        let mut report = about(self.journal);
         report["undone"] = undone.into();
-        report["changes"] = told(items).map(change).collect();
+        report["changes"] = reported(items).map(change).collect();
         report["others"] = self.others.iter().map(about).collect();
         report
     }
 
-    pub fn text(&self, items: &[Item], heading: &str) -> String {
+    pub fn text(&self, items: &[PlanItem], heading: &str) -> String {
         let mut text = self.changes(items, heading);
         for (index, other) in self.others.iter().take(MAX_OTHERS).enumerate() {
             text += if index == 0 { "Also kept:\n" } else { "" };
-            let (id, skill) = (other.id(), printable(&other.header.skill));
-            text += &format!("  --activation {id}  {}  {skill}\n", other.began());
+            let (id, skill) = (other.short_id(), printable(&other.header.skill));
+            text += &format!("  --activation {id}  {}  {skill}\n", began(other));
         }
         text
     }
 
-    fn changes(&self, items: &[Item], heading: &str) -> String {
-        let (skill, began) = (printable(&self.activation.header.skill), self.activation.began());
+    fn changes(&self, items: &[PlanItem], heading: &str) -> String {
+        let (skill, began) = (printable(&self.journal.header.skill), began(self.journal));
         if items.is_empty() {
             return format!(
                 "There is nothing to undo: all that {skill} changed from {began} on is as it was.\n"
             );
         }
         let mut text = format!("{skill} changed files from {began} on.\n");
-        for (heading, wanted) in
-            [(heading, "put-back"), ("Left alone", "left-alone"), ("Cannot be put back", "failed")]
+        let (mut put_back, mut left_alone, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        for item in reported(items) {
+            match item.outcome {
+                Outcome::PutBack => put_back.push(item),
+                Outcome::LeftAlone(_) => left_alone.push(item),
+                Outcome::Failed(_) => failed.push(item),
+            }
+        }
+        for (heading, items) in
+            [(heading, put_back), ("Left alone", left_alone), ("Cannot be put back", failed)]
         {
-            let lines = self.lines(told(items).filter(|item| outcome(&item.verdict).0 == wanted));
+            let lines = self.lines(items);
             if !lines.is_empty() {
                 text += &format!("{heading}:\n");
                 text.extend(lines.iter().take(MAX_SHOWN).map(|line| format!("  {line}\n")));
@@ -88,20 +111,23 @@ impl Report<'_> {
         text
     }
 
-    /// What went the same way as its folder is only counted.
-    fn lines<'a>(&self, items: impl Iterator<Item = &'a Item>) -> Vec<String> {
+    /// One line for each item, except that an item which was created, deleted or renamed along with
+    /// its directory is only counted on that directory's line.
+    fn lines(&self, items: Vec<&PlanItem>) -> Vec<String> {
         let (mut groups, mut group_of) =
-            (Vec::<(&Item, usize)>::new(), HashMap::<&Path, usize>::new());
+            (Vec::<(&PlanItem, usize)>::new(), HashMap::<&Path, usize>::new());
         for item in items {
-            let follows = |group: &usize| {
+            let belongs_in = |group: &usize| {
                 let top = groups[*group].0;
-                let moved = || Some(top.to.as_ref()?.join(item.path.strip_prefix(&top.path).ok()?));
-                (top.action, &top.verdict, moved()) == (item.action, &item.verdict, item.to.clone())
+                let inside = item.path.strip_prefix(&top.path).ok();
+                let moved_to = top.renamed_to.as_ref().zip(inside).map(|(to, rest)| to.join(rest));
+                (top.action, &top.outcome, &moved_to)
+                    == (item.action, &item.outcome, &item.renamed_to)
                     && item.action != Action::Changed
-                    && item.versions().next().is_none()
+                    && item.kept_backups().next().is_none()
             };
             let group =
-                item.path.parent().and_then(|folder| group_of.get(folder)).copied().filter(follows);
+                item.path.parent().and_then(|dir| group_of.get(dir)).copied().filter(belongs_in);
             group_of.insert(&item.path, group.unwrap_or(groups.len()));
             match group {
                 Some(group) => groups[group].1 += 1,
@@ -111,22 +137,32 @@ impl Report<'_> {
         groups.into_iter().map(|(item, inside)| self.line(item, inside)).collect()
     }
 
-    fn line(&self, item: &Item, inside: usize) -> String {
-        let action = format!("{:?}", item.action).to_lowercase();
-        let mut line = format!("{action}  {}", self.show(&item.path));
-        line.extend(item.to.iter().map(|to| format!(" -> {}", self.show(to))));
+    fn line(&self, item: &PlanItem, inside: usize) -> String {
+        let mut line = format!("{}  {}", action_name(item.action), self.show(&item.path));
+        line.extend(item.renamed_to.iter().map(|to| format!(" -> {}", self.show(to))));
         line.extend((inside > 0).then(|| format!(", with {inside} inside")));
-        let shared = item
-            .was_shared
-            .then_some("back to your version from between two of the skill's changes");
-        let in_project = format!("{}/", self.project.display());
-        let why =
-            outcome(&item.verdict).1.or(shared).map(|why| printable(why.replace(&in_project, "")));
-        line.extend(why.map(|why| format!(" ({why})")));
-        line.extend(
-            item.versions()
-                .map(|(which, copy)| format!("\n           {which} version: {}", self.show(copy))),
-        );
+        match item.outcome.reason() {
+            Some(Reason::DependsOn(path)) => {
+                let path = path
+                    .strip_prefix(self.project)
+                    .ok()
+                    .filter(|it| it.parent().is_some())
+                    .unwrap_or(path);
+                line += &format!(" ({})", printable(Reason::DependsOn(path.into())));
+            }
+            Some(reason) => line += &format!(" ({})", printable(reason)),
+            None if item.has_user_version => {
+                line += " (back to your version from between two of the skill's changes)";
+            }
+            None => {}
+        }
+        for (which, backup) in
+            [("earlier", &item.earlier), ("first", &item.first), ("replaced", &item.replaced)]
+        {
+            line.extend(
+                backup.iter().map(|it| format!("\n           {which} version: {}", self.show(it))),
+            );
+        }
         line
     }
 

@@ -1,0 +1,42 @@
+//! Undo: records what a skill changes on disk, and puts it back.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `roots` | [`RootDirs`], the directory descriptors beneath which every user file is reached |
+//! | [`journal`] | the journal's format, its replay, and the writer that backs files up |
+//! | `storage` | where journals are kept, which one is current, and when they are deleted |
+//! | `recording` | the three sources of changes: a broker, a client's file tool, a snapshot |
+//! | `restore` | [`plan`] decides what can be put back, and [`undo`] does it |
+//!
+//! This crate knows no policy and starts no program. It gets its directories and limits from an
+//! [`UndoEnv`], and returns typed results, which the caller must escape before showing them.
+
+#![forbid(unsafe_code)]
+
+mod compat;
+mod copy;
+mod error;
+mod failure;
+pub mod journal;
+mod recording;
+mod restore;
+mod roots;
+mod stat;
+mod storage;
+
+pub use copy::{clone_file, copy_file};
+pub use error::{Result, UndoError};
+pub use failure::{Failure, NotSaved};
+pub use recording::file_tool::{FileToolWrite, after_file_tool, before_file_tool};
+pub use recording::recorder::Recorder;
+pub use recording::snapshot::{SnapshotError, TreeSnapshot};
+pub use restore::apply::{preview, undo};
+pub use restore::context::PlanContext;
+pub use restore::item::{Action, Outcome, PlanItem, Reason};
+pub use restore::plan::plan;
+pub use roots::RootDirs;
+pub use stat::{FileStat, HasWriter, Inode, InodeKind, PathState, RawPath, now_nanos};
+pub use storage::current::{CurrentJournal, JournalOwner, end_activation};
+pub use storage::env::{UndoConfig, UndoEnv};
+pub use storage::journal_store::{StoredJournal, list_journals};
+pub use storage::retention::prune_journals;

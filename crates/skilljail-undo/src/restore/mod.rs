@@ -1,0 +1,11 @@
+//! Putting an activation's changes back: `plan` decides what to do, and `apply` does it.
+
+pub mod apply;
+mod chain;
+pub mod context;
+mod external_writers;
+mod git;
+pub mod item;
+pub mod plan;
+mod restore_entry;
+mod restorer;
