@@ -32,6 +32,45 @@ pub type Catalog<'a> = crate::client::Catalog<'a>;
 #[deprecated(note = "use `client::Plugin`")]
 pub type Plugin = crate::client::Plugin;
 
+#[deprecated(note = "use `skill::ManifestFile`")]
+pub type Written = crate::skill::ManifestFile;
+
+impl crate::client::Catalog<'_> {
+    #[deprecated(note = "use `with_plugin_dirs`")]
+    pub fn with_plugin_folders(self, folders: &[std::path::PathBuf]) -> Self {
+        self.with_plugin_dirs(folders)
+    }
+
+    #[deprecated(note = "use `with_added_dirs`")]
+    pub fn with_folders(self, folders: &[std::path::PathBuf]) -> Self {
+        self.with_added_dirs(folders)
+    }
+}
+
+impl crate::client::Plugin {
+    #[deprecated(note = "use `in_dir`")]
+    pub fn in_folder(folder: &std::path::Path) -> Option<Self> {
+        Self::in_dir(folder)
+    }
+
+    #[deprecated(note = "use `component_paths`")]
+    pub fn places(&self, kind: &str) -> Vec<std::path::PathBuf> {
+        self.component_paths(kind)
+    }
+}
+
+impl crate::client::Settings {
+    #[deprecated(note = "use `authorize::check_approvals_are_the_users`")]
+    pub fn project_moving_state(
+        host: &crate::host_env::HostEnv,
+        project: &std::path::Path,
+    ) -> Option<String> {
+        crate::authorize::check_approvals_are_the_users(host, project)
+            .err()
+            .map(|it| it.to_string())
+    }
+}
+
 #[deprecated(note = "use `client::mentions`")]
 pub fn mentions(text: &str) -> impl Iterator<Item = &str> {
     crate::client::mentions(text)

@@ -1,4 +1,4 @@
-//! The facts about this computer that a policy depends on, as one value.
+//! The facts about the host that a policy depends on: its directories and environment variables.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::text::printable;
 /// Environment variables by name.
 pub type Env = BTreeMap<String, String>;
 
-/// SkillJail's executables, which stand side by side.
+/// SkillJail's executables, which are installed in one directory.
 pub const BINARIES: [&str; 9] = [
     "skilljail",
     "session-start",
@@ -23,8 +23,8 @@ pub const BINARIES: [&str; 9] = [
     "drafter",
 ];
 
-/// The state folder in the home, where `SKILLJAIL_HOME` names no other.
-const STATE: &str = ".skilljail";
+/// The default state directory, below the home directory.
+const STATE_DIR: &str = ".skilljail";
 
 #[derive(Debug, thiserror::Error)]
 pub enum HostEnvError {
@@ -39,9 +39,9 @@ pub struct HostEnv {
     pub home: CanonicalPath,
     /// SkillJail's own state, `~/.skilljail` unless `SKILLJAIL_HOME` moves it.
     pub state: CanonicalPath,
-    /// The client's own folder, `~/.claude` unless `CLAUDE_CONFIG_DIR` moves it.
+    /// The same as [`Self::client_dir`].
     pub claude: CanonicalPath,
-    /// The folder that holds the running SkillJail binary.
+    /// The directory that holds the running SkillJail binary.
     pub install: PathBuf,
     pub env: Env,
 }
@@ -55,12 +55,12 @@ impl HostEnv {
                 .map_err(|error| HostEnvError::Unresolved(name, error))
         };
         let home = locate("HOME", None)?;
-        let state = locate("SKILLJAIL_HOME", Some(home.join(STATE)))?;
+        let state = locate("SKILLJAIL_HOME", Some(home.join(STATE_DIR)))?;
         let claude = locate(vars::CONFIG_DIR, Some(home.join(names::CONFIG_DIR)))?;
         Ok(Self { home, state, claude, install, env })
     }
 
-    /// The machine as this process sees it. Only binaries call this.
+    /// Reads this process's environment. Libraries take a `HostEnv` and never call this.
     pub fn current() -> Result<Self, HostEnvError> {
         let env = std::env::vars_os().filter_map(|(name, value)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -76,12 +76,12 @@ impl HostEnv {
         &self.claude
     }
 
-    /// Whether `SKILLJAIL_HOME`, or a link, puts the state elsewhere than in its usual folder.
+    /// Whether `SKILLJAIL_HOME`, or a symlink, moves the state from its default directory.
     pub fn state_is_moved(&self) -> bool {
-        *self.state != *self.home.join(STATE)
+        *self.state != *self.home.join(STATE_DIR)
     }
 
-    /// The plugin folder that the running binary is part of, if it is.
+    /// The root of SkillJail's plugin, if the running binary is part of one.
     pub fn plugin(&self) -> Option<&Path> {
         self.install.ancestors().nth(2).filter(|root| root.join("hooks/launch").exists())
     }
@@ -91,7 +91,7 @@ impl HostEnv {
         self.client_dir().join("skilljail")
     }
 
-    /// A variable's value; an empty one counts as unset.
+    /// An environment variable's value; an empty one counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
@@ -111,7 +111,7 @@ impl HostEnv {
         }
     }
 
-    /// A path for people: printable, and with `~` for the home directory.
+    /// A path for a message: printable, and with `~` for the home directory.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(rest) if rest.as_os_str().is_empty() => "~".into(),

@@ -10,7 +10,7 @@ use crate::client::attachments::{has_inline_shell, has_unknown_variable, mention
 use crate::host_env::HostEnv;
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
-use crate::policy::{Access, Files, Kind, Policy};
+use crate::policy::{Access, FileKind, FsPolicy, Policy};
 use crate::skill::{INSTRUCTIONS, Skill, SkillError};
 use crate::text::printable;
 
@@ -119,7 +119,7 @@ impl Skill {
                     effects.push(LoadEffect::Attach(printable(mention)));
                 }
                 // The client normalises lexically: it drops `x/..` whether or not `x` exists.
-                attachments.push(CanonicalPath::assume(cwd.join(host.expand(mention))));
+                attachments.push(CanonicalPath::lexical(cwd.join(host.expand(mention))));
             }
         }
         // Inline shell runs after this check and before the client attaches, so it can create a
@@ -153,14 +153,14 @@ impl Skill {
 }
 
 /// A private path such as `/tmp` does not count: the client reads the host's, not the jail's.
-fn can_read(fs: &Files, file: &CanonicalPath) -> bool {
+fn can_read(fs: &FsPolicy, file: &CanonicalPath) -> bool {
     !fs.is_private(file) && fs.decide(Access::Read, file).is_ok()
 }
 
 /// Whether the jail can create a symlink at `file` or at any of its ancestors.
-fn can_redirect(fs: &Files, file: &CanonicalPath) -> bool {
-    let mut ancestors = file.ancestors().map(CanonicalPath::assume);
-    ancestors.any(|path| !fs.is_private(&path) && fs.decide_write(&path, Kind::Special).is_ok())
+fn can_redirect(fs: &FsPolicy, file: &CanonicalPath) -> bool {
+    let mut ancestors = file.self_and_ancestors();
+    ancestors.any(|path| !fs.is_private(&path) && fs.decide_write(&path, FileKind::Special).is_ok())
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
-//! Paths that the client opens by itself, and that no jail may therefore redirect.
+//! Paths that the client opens outside the jail, and that no jail may therefore redirect.
 //!
-//! The client opens a file after a hook has judged its path. It also reads a file that it wrote
-//! again, with no hook, whenever that changes. A symlink that a jail put on the way would have it
-//! read, or write, any file of the user's. So the hook pins the path as it resolves it, and the
-//! broker makes no symlink on a pinned path. Each holds a `flock` on the file of pins meanwhile.
+//! The client opens a file only after a hook has checked its path, which is a TOCTOU race. It also
+//! rereads a file that it wrote whenever that changes, with no hook at all. If a jail put a symlink
+//! on such a path, the client would read or write any file of the user's.
+//!
+//! So the hook pins the path as it resolves it, and the broker refuses to create or move a symlink
+//! onto a pinned path. Each holds a `flock` on the session's pin file while it works.
 
 use std::fs::File;
 use std::io;
@@ -13,41 +15,34 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// The oldest are dropped past this many. The client watches far fewer files.
+use crate::client::atomic_write;
+
+/// Past this many pins, the oldest are dropped. The client watches far fewer files.
 const MAX_PINS: usize = 2000;
-/// The file begins with a counter of its changes, and JSON follows.
+/// The file is a little-endian version counter, followed by the pins as JSON.
 const HEADER_BYTES: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Pin {
-    /// The tool call that it lasts for. With none, it lasts for the session.
+    /// The ID of the tool call that the pin lasts for. `None` means the rest of the session.
     pub call: Option<String>,
-    /// Each path that the walk visited, as the jail spells it and as the host does.
+    /// Every path that was visited in resolving the pinned one, in the jail's view and the host's.
     pub steps: Vec<PathBuf>,
-    /// Those of the steps that were symlinks.
+    /// The steps that were symlinks.
     pub links: Vec<PathBuf>,
 }
 
 impl Pin {
     /// Whether a symlink at `path` could change where the pinned path leads.
     pub fn is_redirected_by(&self, path: &Path) -> bool {
-        let path = saved_as(path).unwrap_or(path);
+        let path = atomic_write::final_name(path).unwrap_or(path);
         self.steps.iter().any(|step| step == path)
             || self.links.iter().any(|link| path.starts_with(link))
     }
 }
 
-/// The client saves a file by renaming `NAME.tmp.PID.HEX` over it. For such a path, this is `NAME`.
-pub(crate) fn saved_as(path: &Path) -> Option<&Path> {
-    let (name, ending) = path.to_str()?.rsplit_once(".tmp.")?;
-    let (pid, random) = ending.split_once('.')?;
-    let is_number =
-        |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    (is_number(pid) && is_number(random) && !name.ends_with('/')).then_some(name.as_ref())
-}
-
-/// A session's file of pins.
+/// A session's pin file, with a cache of its content.
 pub struct Pins {
     file: File,
     version: u64,
@@ -71,7 +66,7 @@ impl Pins {
             .map(Into::into)
     }
 
-    /// The pins, which stay as they are until [`Self::release`].
+    /// Takes a shared `flock` and returns the pins, which cannot change until [`Self::release`].
     pub fn hold(&mut self) -> io::Result<&[Pin]> {
         self.file.lock_shared()?;
         self.refresh().map(|()| &*self.pins)
@@ -81,15 +76,15 @@ impl Pins {
         let _ = self.file.unlock();
     }
 
-    /// Runs `change` while no broker is making or moving a symlink.
+    /// Runs `change` under an exclusive `flock`, so that no broker is creating or moving a symlink.
     pub fn update<T>(mut self, change: impl FnOnce(&mut Vec<Pin>) -> T) -> io::Result<T> {
         self.file.lock()?;
-        // A file that a crash tore is begun again.
-        let is_whole = self.refresh().is_ok();
+        // A file that a crash left half-written is replaced.
+        let is_intact = self.refresh().is_ok();
         let mut pins = self.pins.clone();
         let outcome = change(&mut pins);
         pins.drain(..pins.len().saturating_sub(MAX_PINS));
-        if pins != self.pins || !is_whole {
+        if pins != self.pins || !is_intact {
             let bytes =
                 [&(self.version + 1).to_le_bytes()[..], &serde_json::to_vec(&pins)?].concat();
             self.file.write_all_at(&bytes, 0)?;

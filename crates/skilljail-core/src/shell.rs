@@ -1,4 +1,4 @@
-//! The little that SkillJail reads of a shell command. No protection rests on it: the jail does that.
+//! A minimal reading of shell commands, for hints and shortcuts. The jail does the enforcing.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use crate::host_env::HostEnv;
 pub fn simple_command(text: &str) -> Option<Vec<String>> {
     const BLANKS: [char; 3] = [' ', '\t', '\n'];
     let (mut quote, mut chars) = (None, text.trim_start_matches(BLANKS).chars());
-    // Continued lines are joined here, since shlex would make an empty word of the break.
+    // Continued lines are joined here, since shlex would turn the line break into an empty word.
     let mut line = String::new();
     while let Some(c) = chars.next() {
         let rest = chars.as_str();
@@ -26,7 +26,8 @@ pub fn simple_command(text: &str) -> Option<Vec<String>> {
             (None, '\'' | '"') => quote = Some(c),
             (None, '\n') if rest.trim_start_matches(BLANKS).is_empty() => break,
             (None, c) if "|&;<>(){}*?[\n".contains(c) => return None,
-            // No quote or backslash carries a comment past the end of its line.
+            // A comment ends at the newline even after a quote or a backslash, so a second command
+            // could follow it.
             (None, '#')
                 if (line.is_empty() || line.ends_with(BLANKS))
                     && rest.trim_end_matches(BLANKS).contains('\n') =>
@@ -42,7 +43,7 @@ pub fn simple_command(text: &str) -> Option<Vec<String>> {
 
 /// Everything in a command that could be a path, with `~` and `$HOME` expanded.
 pub fn path_like_words(text: &str, host: &HostEnv) -> Vec<PathBuf> {
-    const MOST: usize = 200;
+    const MAX_WORDS: usize = 200;
     let text = text.replace("${HOME}", "~").replace("$HOME", "~");
     let pieces =
         text.split(|c: char| c.is_whitespace() || "|&;<>()=`'\"".contains(c)).map(String::from);
@@ -51,7 +52,7 @@ pub fn path_like_words(text: &str, host: &HostEnv) -> Vec<PathBuf> {
     words.retain(|word| word.contains(['/', '.']) && word.len() < 1024 && !word.contains("://"));
     words.sort_by_key(|word| (!word.contains('/'), word.clone()));
     words.dedup();
-    words.iter().take(MOST).map(|word| host.expand(word)).collect()
+    words.iter().take(MAX_WORDS).map(|word| host.expand(word)).collect()
 }
 
 #[cfg(test)]

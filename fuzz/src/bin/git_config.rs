@@ -15,7 +15,7 @@ static POLICY: LazyLock<Policy> =
 
 libfuzzer_sys::fuzz_target!(|added: &str| {
     let text = format!("{OLD}{added}");
-    let verdict = Checked::Config.accept(&POLICY.files, &POLICY.net, OLD.as_ref(), text.as_ref());
+    let verdict = Checked::Config.validate(&POLICY.files, &POLICY.net, OLD.as_ref(), text.as_ref());
     let Some(settings) = parse(&text) else { return assert!(verdict.is_err()) };
     assert_eq!(parse(&settings.iter().map(written).collect::<String>()).as_ref(), Some(&settings));
     if verdict.is_err() {

@@ -1,30 +1,14 @@
-//! Subagents' definitions. One that a plugin ships is a third party's text, and so is a skill.
+//! Finds a subagent's definition. A plugin's agent is third-party text, so it is treated as a skill.
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::candidate::{Candidate, markdown_in};
-use super::{Catalog, Plugin};
+use super::Catalog;
+use super::candidate::{Candidate, agents_of, markdown_in};
 use crate::manifest::Frontmatter;
 use crate::skill::Skill;
 
-/// `agents/sub/file.md` is called `PLUGIN:sub:NAME`, where `NAME` is from its frontmatter or its file.
-pub(super) fn shipped_by(plugin: &Plugin) -> Vec<Candidate<'_>> {
-    let files =
-        plugin.places("agents").into_iter().flat_map(|place| markdown_in(&place, Some(plugin)));
-    let rename = |mut agent: Candidate<'_>| {
-        let (text, end) = (agent.text(), agent.name.rfind(':').map_or(0, |colon| colon + 1));
-        if let Some(name) = Frontmatter::of(&text).first_text("name") {
-            agent.name.replace_range(end.., &name);
-        }
-        agent.name
-    };
-    let named = |file: Candidate<'_>| (file.path.clone(), rename(file));
-    let agent = |(path, name)| Candidate { name, path, plugin: Some(plugin), id_prefix: "agents/" };
-    files.map(named).map(agent).collect()
-}
-
-/// The client takes a `subagent_type` in any case, and with any spaces, dashes or underscores.
-fn loose(name: &str) -> String {
+/// The client compares a `subagent_type` ignoring case, spaces, dashes and underscores.
+fn normalize(name: &str) -> String {
     let is_dash = |c: &char| {
         matches!(
             c,
@@ -50,11 +34,11 @@ fn loose(name: &str) -> String {
 impl Catalog<'_> {
     /// The plugins' agents that `name` could mean. There is more than one only if names clash.
     pub fn plugin_agents(&self, name: &str) -> Vec<Skill> {
-        // A plugin's agent has no bare name, so this spares a search for the client's own agents.
-        let wanted = loose(name);
+        // A plugin's agent always has a `PLUGIN:` prefix, so a bare name needs no search of plugins.
+        let wanted = normalize(name);
         let plugins = if wanted.contains(':') { self.plugins() } else { &[] };
-        let mut agents: Vec<_> = plugins.iter().flat_map(shipped_by).collect();
-        agents.retain(|agent| loose(&agent.name) == wanted);
+        let mut agents: Vec<_> = plugins.iter().flat_map(agents_of).collect();
+        agents.retain(|agent| normalize(&agent.name) == wanted);
         if agents.iter().any(|agent| agent.name == name) {
             agents.retain(|agent| agent.name == name);
         }
@@ -67,16 +51,16 @@ impl Catalog<'_> {
             return shipped.instructions().ok();
         }
         let files =
-            self.configs.iter().flat_map(|config| markdown_in(&config.join("agents"), None));
+            self.config_dirs.iter().flat_map(|config| markdown_in(&config.join("agents"), None));
         let named = files
             .map(|file| file.text())
             .filter_map(|text| Some((Frontmatter::of(&text).first_text("name")?, text)));
-        let alike: Vec<_> = named.filter(|(own, _)| loose(own) == loose(name)).collect();
+        let alike: Vec<_> = named.filter(|(own, _)| normalize(own) == normalize(name)).collect();
         alike.iter().find(|(own, _)| own == name).or(alike.first()).map(|(_, text)| text.clone())
     }
 
-    /// Whether `name` is spelled as a plugin's agent is.
+    /// Whether `name` has the form `PLUGIN:NAME`.
     pub fn is_name_of_plugin_agent(name: &str) -> bool {
-        loose(name).contains(':')
+        normalize(name).contains(':')
     }
 }

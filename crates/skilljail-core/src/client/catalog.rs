@@ -1,93 +1,91 @@
-//! Finds the folder that the client means by a skill's name. No hook payload carries it.
+//! Resolves a skill's name to its directory as the client does, since no hook payload has the path.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
-use super::candidate::{Candidate, is_markdown, markdown_in, shipped_by, skills_in};
-use super::{Plugin, nested_skills, synced};
-use crate::client::names::MANAGED_DIR;
+use super::candidate::{Candidate, all_of, is_markdown, markdown_in, skills_in, skills_of};
+use super::names::{CONFIG_DIR, MANAGED_DIR, PLUGIN_DIR, PLUGIN_MANIFEST, PRODUCT, SKILLS_DIR};
+use super::nested_skills::{self, NestedSkills};
+use super::{Plugin, synced, vars};
 use crate::host_env::HostEnv;
-use crate::input::{consult, entries};
+use crate::input::{list_dir, read_optional};
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
 use crate::skill::{Digest, INSTRUCTIONS, Skill, SkillError};
 use crate::text::printable;
 
-/// Every place that the client loads skills from, for one project.
+/// All the skills that the client can load in one project.
 pub struct Catalog<'a> {
     pub(super) host: &'a HostEnv,
     pub(super) project: PathBuf,
-    /// `.claude` folders, strongest first.
-    pub(super) configs: Vec<PathBuf>,
-    plugin_folders: Vec<PathBuf>,
+    /// The `.claude` directories, highest precedence first.
+    pub(super) config_dirs: Vec<PathBuf>,
+    plugin_dirs: Vec<PathBuf>,
     plugins: OnceCell<Vec<Plugin>>,
-    nested: OnceCell<nested_skills::Nested>,
+    nested: OnceCell<NestedSkills>,
 }
 
 impl<'a> Catalog<'a> {
     pub fn new(host: &'a HostEnv, project: &Path) -> Self {
-        let mut configs =
-            vec![Path::new(MANAGED_DIR).join(".claude"), host.client_dir().to_path_buf()];
-        for folder in project.ancestors().take_while(|folder| **folder != *host.home) {
-            configs.push(folder.join(".claude"));
-            if folder.join(".git").exists() {
-                configs.extend(main_checkout(folder).map(|main| main.join(".claude")));
+        let mut config_dirs =
+            vec![Path::new(MANAGED_DIR).join(CONFIG_DIR), host.client_dir().to_path_buf()];
+        for dir in project.ancestors().take_while(|dir| **dir != *host.home) {
+            config_dirs.push(dir.join(CONFIG_DIR));
+            if dir.join(".git").exists() {
+                config_dirs.extend(main_checkout(dir).map(|main| main.join(CONFIG_DIR)));
                 break;
             }
         }
         Self {
             host,
             project: project.into(),
-            configs,
-            plugin_folders: host.path_list("CLAUDE_CODE_PLUGIN_DIRS"),
+            config_dirs,
+            plugin_dirs: host.path_list(vars::PLUGIN_DIRS),
             plugins: OnceCell::new(),
             nested: OnceCell::new(),
         }
     }
 
-    /// Adds folders that were given by `--plugin-dir`.
-    pub fn with_plugin_folders(mut self, folders: &[PathBuf]) -> Self {
-        self.plugin_folders.extend_from_slice(folders);
+    /// Adds the directories that were given by `--plugin-dir`.
+    pub fn with_plugin_dirs(mut self, dirs: &[PathBuf]) -> Self {
+        self.plugin_dirs.extend_from_slice(dirs);
         self
     }
 
-    /// Adds folders that were given by `--add-dir`.
-    pub fn with_folders(mut self, folders: &[PathBuf]) -> Self {
-        self.configs.extend(folders.iter().map(|folder| folder.join(".claude")));
+    /// Adds the directories that were given by `--add-dir`.
+    pub fn with_added_dirs(mut self, dirs: &[PathBuf]) -> Self {
+        self.config_dirs.extend(dirs.iter().map(|dir| dir.join(CONFIG_DIR)));
         self
     }
 
     pub fn plugins(&self) -> &[Plugin] {
         self.plugins.get_or_init(|| {
-            let folders = self.plugin_folders.iter().cloned().chain(self.skills_that_are_plugins());
-            let mut plugins: Vec<_> =
-                folders.filter_map(|folder| Plugin::in_folder(&folder)).collect();
+            let dirs = self.plugin_dirs.iter().cloned().chain(self.skills_that_are_plugins());
+            let mut plugins: Vec<_> = dirs.filter_map(|dir| Plugin::in_dir(&dir)).collect();
             plugins.extend(Plugin::installed(self.host, &self.project));
-            let synced = synced::folders(self.host, "plugins").into_iter();
-            plugins.extend(
-                synced.filter_map(|(name, folder)| Plugin::named_by_default(&folder, &name)),
-            );
+            let synced = synced::dirs(self.host, "plugins").into_iter();
+            plugins.extend(synced.filter_map(|(name, dir)| Plugin::with_default_name(&dir, &name)));
             plugins
         })
     }
 
-    /// What the user should know is beyond SkillJail's reach.
+    /// Warnings about skills that run code which no jail can contain.
     pub fn warnings(&self) -> Vec<String> {
-        let warn = |folder: PathBuf| {
+        let warn = |dir: PathBuf| {
             format!(
-                "{} is a skill and also a plugin. Its own hooks and servers start with Claude Code, outside any jail; remove its .claude-plugin folder unless you trust it.",
-                self.host.show(&folder)
+                "{} is a skill and also a plugin. Its own hooks and servers start with {PRODUCT}, outside any jail; remove its {PLUGIN_DIR} folder unless you trust it.",
+                self.host.show(&dir)
             )
         };
         self.skills_that_are_plugins().into_iter().map(warn).collect()
     }
 
     fn skills_that_are_plugins(&self) -> Vec<PathBuf> {
-        let folders = self.configs.iter().flat_map(|config| entries(config.join("skills")));
-        folders.filter(|folder| folder.join(".claude-plugin/plugin.json").exists()).collect()
+        let dirs = self.config_dirs.iter().flat_map(|config| list_dir(config.join("skills")));
+        dirs.filter(|dir| dir.join(PLUGIN_MANIFEST).exists()).collect()
     }
 
-    /// What a person means on the command line: a name if there is such a skill, else a path.
+    /// Resolves a command-line argument: a skill's name if there is such a skill, or else a path.
     pub fn name_or_path(&self, text: &str, cwd: &Path) -> Result<Skill, SkillError> {
         let path = cwd.join(self.host.expand(text));
         let looks_like_path = text.contains('/') || text.starts_with('.');
@@ -101,7 +99,7 @@ impl<'a> Catalog<'a> {
         })
     }
 
-    /// The skill in a folder, under the identity that it has when the client finds it by name.
+    /// The skill at `path`, with the same name and ID as when it is found by name.
     pub fn at(&self, path: &Path) -> Result<Skill, SkillError> {
         let path = if path.ends_with(INSTRUCTIONS) { path.parent().unwrap_or(path) } else { path };
         let root = CanonicalPath::resolve(path).map_err(SkillError::unreadable(path))?;
@@ -129,10 +127,10 @@ impl<'a> Catalog<'a> {
             candidates.iter().find(|candidate| candidate.name == name)?.resolve()
         };
         let found = exact(&local).or_else(|| {
-            let mut others: Vec<_> = self.plugins().iter().flat_map(shipped_by).collect();
+            let mut others: Vec<_> = self.plugins().iter().flat_map(skills_of).collect();
             others.extend(self.synced());
             let is_synced_as = |it: &&Candidate| it.name.strip_prefix(synced::PREFIX) == Some(name);
-            // A real name beats another skill's alias, so aliases are read only now.
+            // A real name takes precedence over another skill's alias, so aliases are tried last.
             exact(&others).or_else(|| others.iter().find(is_synced_as)?.resolve()).or_else(|| {
                 local.iter().chain(&others).find(|candidate| candidate.has_alias(name))?.resolve()
             })
@@ -140,12 +138,13 @@ impl<'a> Catalog<'a> {
         found.map_or_else(|| self.nested(name), Ok)
     }
 
-    /// For a name that [`Self::named`] does not know: whether nothing on disk could be meant by it.
+    /// Whether `name`, which [`Self::named`] did not find, certainly means nothing on disk. Only
+    /// then can it be one of the skills that are bundled with the client.
     pub fn rules_out(&self, name: &str) -> bool {
-        let shipped = self.plugins().iter().flat_map(shipped_by);
-        let nested = self.nested_folders().folders.iter();
-        let nested = nested.flat_map(|folder| skills_in(&folder.join(".claude/skills"), None));
-        let may_answer = |candidate: Candidate| {
+        let shipped = self.plugins().iter().flat_map(skills_of);
+        let nested = self.nested_dirs().dirs.iter();
+        let nested = nested.flat_map(|dir| skills_in(&dir.join(SKILLS_DIR), None));
+        let may_match = |candidate: Candidate| {
             let last = candidate.name.rsplit(':').next().unwrap_or_default();
             // The client's parser may find an alias in frontmatter that ours cannot read.
             (candidate.plugin.is_none()
@@ -153,24 +152,24 @@ impl<'a> Catalog<'a> {
                 && !candidate.name.contains(':'))
                 || Frontmatter::of(&candidate.text()).may_say("name", name)
         };
-        let workflows = self.configs.iter().map(|config| config.join("workflows"));
+        let workflows = self.config_dirs.iter().map(|config| config.join("workflows"));
         let workflows =
-            workflows.chain(self.plugins().iter().flat_map(|it| it.places("workflows")));
+            workflows.chain(self.plugins().iter().flat_map(|it| it.component_paths("workflows")));
         let quoted = ['"', '\'', '`'].map(|quote| format!("{quote}{name}{quote}"));
-        let mut scripts = workflows.flat_map(entries).filter_map(consult);
-        self.nested_folders().is_complete
-            && self.host.var("CLAUDE_CODE_HOST_SKILL_CATALOG").is_none()
+        let mut scripts = workflows.flat_map(list_dir).filter_map(read_optional);
+        self.nested_dirs().is_complete
+            && self.host.var(vars::HOST_SKILL_CATALOG).is_none()
             && !self
                 .local()
                 .into_iter()
                 .chain(shipped)
                 .chain(self.synced())
                 .chain(nested)
-                .any(may_answer)
+                .any(may_match)
             && !scripts.any(|script| quoted.iter().any(|name| script.contains(name)))
     }
 
-    /// Every installed skill and command, and each plugin's agents and styles, strongest first.
+    /// Every installed skill and command, and each plugin's agents and styles, in order of precedence.
     pub fn all(&self) -> Vec<Skill> {
         let shipped = self.plugins().iter().flat_map(all_of);
         let candidates = self.local().into_iter().chain(shipped).chain(self.synced());
@@ -184,37 +183,38 @@ impl<'a> Catalog<'a> {
     }
 
     fn synced(&self) -> Vec<Candidate<'_>> {
-        let folders = synced::folders(self.host, "skills").into_iter();
-        let skills = folders.filter(|(_, folder)| folder.join(INSTRUCTIONS).exists());
+        let dirs = synced::dirs(self.host, "skills").into_iter();
+        let skills = dirs.filter(|(_, dir)| dir.join(INSTRUCTIONS).exists());
         skills
-            .map(|(name, folder)| {
-                Candidate::new(&format!("{}{name}", synced::PREFIX), &folder, None)
-            })
+            .map(|(name, dir)| Candidate::new(&format!("{}{name}", synced::PREFIX), &dir, None))
             .collect()
     }
 
-    fn nested_folders(&self) -> &nested_skills::Nested {
+    fn nested_dirs(&self) -> &NestedSkills {
         self.nested.get_or_init(|| nested_skills::search(&self.project))
     }
 
-    /// Any skill beats any command file, and a personal one beats the project's.
+    /// The skills and commands outside plugins. A skill takes precedence over a command, and the
+    /// user's over the project's.
     fn local(&self) -> Vec<Candidate<'_>> {
-        let skills = self.configs.iter().flat_map(|config| skills_in(&config.join("skills"), None));
+        let skills =
+            self.config_dirs.iter().flat_map(|config| skills_in(&config.join("skills"), None));
         skills
             .chain(
-                self.configs.iter().flat_map(|config| markdown_in(&config.join("commands"), None)),
+                self.config_dirs
+                    .iter()
+                    .flat_map(|config| markdown_in(&config.join("commands"), None)),
             )
             .collect()
     }
 
-    /// `pkg/.claude/skills/x` is called `x`, or `pkg:x` on a clash.
+    /// Finds a skill in a subdirectory. `pkg/.claude/skills/x` is called `x`, or `pkg:x` on a clash.
     fn nested(&self, name: &str) -> Result<Skill, SkillError> {
         let mut found = Vec::new();
-        for folder in &self.nested_folders().folders {
-            let prefix =
-                format!("{}:", folder.strip_prefix(&self.project).unwrap_or(folder).display());
+        for dir in &self.nested_dirs().dirs {
+            let prefix = format!("{}:", dir.strip_prefix(&self.project).unwrap_or(dir).display());
             let name = name.strip_prefix(&prefix).unwrap_or(name);
-            let skills = skills_in(&folder.join(".claude/skills"), None);
+            let skills = skills_in(&dir.join(SKILLS_DIR), None);
             found.extend(
                 skills
                     .iter()
@@ -222,7 +222,7 @@ impl<'a> Catalog<'a> {
                     .and_then(Candidate::resolve),
             );
         }
-        // A worktree has a copy of each, and which of two copies is loaded makes no difference.
+        // A worktree holds a copy of each skill. Identical copies are not ambiguous.
         found.dedup_by(|a, b| Digest::of(a).is_ok_and(|a| Digest::of(b).is_ok_and(|b| a == b)));
         match found.pop() {
             None => Err(SkillError::Unknown(printable(name))),
@@ -232,17 +232,11 @@ impl<'a> Catalog<'a> {
     }
 }
 
-fn all_of(plugin: &Plugin) -> impl Iterator<Item = Candidate<'_>> {
-    shipped_by(plugin)
-        .into_iter()
-        .chain(super::agents::shipped_by(plugin))
-        .chain(super::output_styles::shipped_by(plugin))
-}
-
 /// In a linked worktree the client also loads what is in the main checkout's `.claude`.
 fn main_checkout(worktree: &Path) -> Option<PathBuf> {
-    let pointer = consult(worktree.join(".git"))?;
-    let admin = CanonicalPath::assume(worktree.join(pointer.strip_prefix("gitdir: ")?.trim_end()));
-    let worktrees = admin.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+    let pointer = read_optional(worktree.join(".git"))?;
+    let git_dir =
+        CanonicalPath::lexical(worktree.join(pointer.strip_prefix("gitdir: ")?.trim_end()));
+    let worktrees = git_dir.parent().filter(|dir| dir.ends_with(".git/worktrees"))?;
     worktrees.ancestors().nth(2).map(Into::into)
 }

@@ -5,9 +5,13 @@
 
 mod agents;
 mod allowed_tools;
+pub(crate) mod atomic_write;
 pub(crate) mod attachments;
 mod candidate;
 mod catalog;
+pub(crate) mod config_entries;
+pub(crate) mod config_files;
+pub(crate) mod imports;
 mod invocation;
 pub(crate) mod jail_env;
 pub mod names;
@@ -15,6 +19,7 @@ mod nested_skills;
 mod output_styles;
 pub mod paths;
 mod plugins;
+pub(crate) mod programs;
 pub(crate) mod protected_paths;
 pub mod settings;
 pub mod shell_shim;

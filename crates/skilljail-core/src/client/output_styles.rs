@@ -1,27 +1,16 @@
-//! Output styles. A plugin's is a third party's text in the system prompt, and so is a skill.
+//! Finds the active output styles. A plugin's style is third-party text in the system prompt, so it
+//! is treated as a skill.
 
 use serde_json::Value;
 
-use super::candidate::{Candidate, markdown_in};
-use super::{Catalog, Invocation, Plugin};
-use crate::client::names::MANAGED_DIR;
-use crate::input::consult_json;
+use super::candidate::{Candidate, styles_of};
+use super::{Catalog, Invocation, Plugin, paths};
+use crate::input::read_optional_json;
 use crate::manifest::Frontmatter;
 use crate::skill::Skill;
 
+/// The frontmatter key that activates a style whenever its plugin is enabled.
 const FORCED: &str = "force-for-plugin";
-
-/// Each is called `PLUGIN:NAME`, whichever folder it is in.
-pub(super) fn shipped_by(plugin: &Plugin) -> Vec<Candidate<'_>> {
-    let listed = plugin.places("outputStyles").into_iter().skip(1);
-    let places = listed.chain([plugin.root.join("output-styles")]);
-    let style = |file: Candidate<'_>| {
-        let stem = file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let name = Frontmatter::of(&file.text()).first_text("name").unwrap_or(stem);
-        Candidate { id_prefix: "output-styles/", ..Candidate::new(&name, &file.path, Some(plugin)) }
-    };
-    places.flat_map(|place| markdown_in(&place, Some(plugin))).map(style).collect()
-}
 
 fn is_forced(style: &Candidate) -> bool {
     let text = style.text();
@@ -37,18 +26,18 @@ fn is_forced(style: &Candidate) -> bool {
 impl Catalog<'_> {
     /// The plugins' styles that the client may be using: forced ones, and the one that a setting names.
     pub fn styles_in_force(&self, invocation: &Invocation) -> Vec<Skill> {
-        let styles: Vec<_> = self.plugins().iter().flat_map(shipped_by).collect();
+        let styles: Vec<_> = self.plugins().iter().flat_map(styles_of).collect();
         if styles.is_empty() {
             return Vec::new();
         }
-        let of_project = ["settings.json", "settings.local.json"]
-            .map(|it| self.project.join(".claude").join(it));
-        let mut settings = vec![consult_json(self.host.client_dir().join("settings.json"))];
-        settings.extend(of_project.map(consult_json));
+        // In order of precedence, lowest first.
+        let mut settings = vec![read_optional_json(paths::user_settings(self.host))];
+        settings.extend(paths::project_settings(&self.project).map(read_optional_json));
         settings.extend(invocation.configs.iter().map(|config| {
-            serde_json::from_str(config).unwrap_or_else(|_| consult_json(self.project.join(config)))
+            serde_json::from_str(config)
+                .unwrap_or_else(|_| read_optional_json(self.project.join(config)))
         }));
-        settings.push(consult_json(format!("{MANAGED_DIR}/managed-settings.json")));
+        settings.push(read_optional_json(paths::managed_settings()));
 
         let chosen = settings.iter().rev().find_map(|json| json["outputStyle"].as_str());
         let is_enabled = |plugin: &Plugin| {

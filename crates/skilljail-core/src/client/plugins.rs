@@ -1,116 +1,122 @@
-//! The plugins that the client has installed, and the places in them that hold skills.
+//! The client's plugin registry, and the layout of a plugin.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Settings;
+use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
+use super::{Settings, vars};
 use crate::host_env::HostEnv;
-use crate::input::consult_json;
+use crate::input::{list_dir, read_optional_json};
 use crate::path::CanonicalPath;
+
+/// What the client loads from a plugin: its default path, and the manifest key that lists more.
+#[rustfmt::skip]
+const COMPONENTS: [(&str, &str); 11] = [
+    ("skills", "skills"), ("commands", "commands"), ("agents", "agents"), ("output-styles", "outputStyles"),
+    ("workflows", "workflows"), ("hooks", "hooks"), ("monitors", "monitors"), (".mcp.json", "mcpServers"),
+    (".lsp.json", "lspServers"), ("settings.json", "settings"), ("bin", ""),
+];
+
+/// A file or a directory that the client loads from a plugin.
+pub(crate) struct Component {
+    pub path: PathBuf,
+    /// The JSON files of it that can hold commands.
+    pub json_files: Vec<PathBuf>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Plugin {
     pub name: String,
-    /// `MARKETPLACE/PLUGIN`; `None` for one that is loaded straight from a folder.
+    /// `MARKETPLACE/PLUGIN`, or `None` for a plugin that is loaded straight from a directory.
     pub origin: Option<String>,
     pub root: CanonicalPath,
-    /// Its `plugin.json`, and its entry in the marketplace. Either may list more places.
-    descriptions: [Value; 2],
+    /// Its `plugin.json`.
+    manifest: Value,
+    /// Its entry in `marketplace.json`, which can have the same keys.
+    marketplace_entry: Value,
+}
+
+/// A JSON value that is either one item or an array of them.
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 
 impl Plugin {
-    /// A plugin given by `--plugin-dir`, or a skill folder that is one too.
-    pub fn in_folder(folder: &Path) -> Option<Self> {
-        let root = CanonicalPath::resolve(folder).ok()?;
-        Self::named_by_default(folder, &root.file_name()?.to_string_lossy())
+    /// A plugin given by `--plugin-dir`, or a skill directory that is also a plugin.
+    pub fn in_dir(dir: &Path) -> Option<Self> {
+        let root = CanonicalPath::resolve(dir).ok()?;
+        Self::with_default_name(dir, &root.file_name()?.to_string_lossy())
     }
 
-    /// `name` is for one whose `plugin.json` gives none.
-    pub(super) fn named_by_default(folder: &Path, name: &str) -> Option<Self> {
-        let root = CanonicalPath::resolve(folder).ok().filter(|root| root.is_dir())?;
-        let own = consult_json(root.join(".claude-plugin/plugin.json"));
-        let name = own["name"].as_str().unwrap_or(name).to_owned();
-        Some(Self { name, origin: None, root, descriptions: [own, Value::Null] })
+    /// `name` is used if `plugin.json` gives none.
+    pub(super) fn with_default_name(dir: &Path, name: &str) -> Option<Self> {
+        let root = CanonicalPath::resolve(dir).ok().filter(|root| root.is_dir())?;
+        let manifest = read_optional_json(root.join(PLUGIN_MANIFEST));
+        let name = manifest["name"].as_str().unwrap_or(name).to_owned();
+        Some(Self { name, origin: None, root, manifest, marketplace_entry: Value::Null })
     }
 
-    /// Those installed for the user or for `project`.
+    /// The plugins that are installed for the user or for `project`.
     pub fn installed(host: &HostEnv, project: &Path) -> Vec<Self> {
-        let folder = host
-            .var("CLAUDE_CODE_PLUGIN_CACHE_DIR")
-            .map_or_else(|| host.client_dir().join("plugins"), PathBuf::from);
-        let folders = [folder].into_iter().chain(host.path_list("CLAUDE_CODE_PLUGIN_SEED_DIR"));
-        folders.flat_map(|folder| Self::installed_in(&folder, host, project)).collect()
+        let moved = host.var(vars::PLUGIN_CACHE_DIR).map(PathBuf::from);
+        let main = moved.unwrap_or_else(|| host.client_dir().join("plugins"));
+        let registries = [main].into_iter().chain(host.path_list(vars::PLUGIN_SEED_DIRS));
+        registries.flat_map(|registry| Self::installed_in(&registry, host, project)).collect()
     }
 
-    fn installed_in(folder: &Path, host: &HostEnv, project: &Path) -> Vec<Self> {
-        let marketplaces = consult_json(folder.join("known_marketplaces.json"));
-        let mut installs =
-            match consult_json(folder.join("installed_plugins.json"))["plugins"].take() {
-                Value::Object(installs) => installs,
-                _ => Default::default(),
-            };
-        // From a marketplace that is a local folder, a setting alone loads a plugin.
-        let mut sources = marketplaces.as_object().into_iter().flatten();
-        if sources.any(|(_, known)| known["source"]["source"] == "directory") {
-            for full_name in Settings::all(host, project).iter().flat_map(Settings::enabled_plugins)
-            {
-                installs.entry(full_name).or_insert(Value::Null);
+    fn installed_in(registry: &Path, host: &HostEnv, project: &Path) -> Vec<Self> {
+        let marketplaces = read_optional_json(registry.join("known_marketplaces.json"));
+        let is_local = |marketplace: &Value| marketplace["source"]["source"] == "directory";
+        let mut installed = read_optional_json(registry.join("installed_plugins.json"));
+        let mut installed = match installed["plugins"].take() {
+            Value::Object(installed) => installed,
+            _ => Default::default(),
+        };
+        // A plugin in a local marketplace needs no install: a setting that enables it is enough.
+        if marketplaces.as_object().is_some_and(|all| all.values().any(is_local)) {
+            for id in Settings::all(host, project).iter().flat_map(Settings::enabled_plugins) {
+                installed.entry(id).or_insert(Value::Null);
             }
         }
-        let mut catalogues: Vec<(&str, Value)> = Vec::new();
-        let mut plugins = Vec::new();
-        for (full_name, copies) in &installs {
-            let Some((name, marketplace)) = full_name.rsplit_once('@') else { continue };
-            let copies = copies.as_array().map_or(std::slice::from_ref(copies), Vec::as_slice);
-            let for_project = |copy: &&Value| {
-                copy["projectPath"].as_str().is_some_and(|path| project.starts_with(path))
+        let (mut plugins, mut listings) = (Vec::new(), HashMap::new());
+        for (id, installs) in &installed {
+            let Some((name, marketplace_name)) = id.rsplit_once('@') else { continue };
+            let Some(install) = install_for(project, one_or_many(installs)) else { continue };
+            let marketplace = &marketplaces[marketplace_name];
+            let location =
+                Path::new(marketplace["installLocation"].as_str().unwrap_or("/nonexistent"));
+            let listing = listings
+                .entry(marketplace_name)
+                .or_insert_with(|| read_optional_json(location.join(MARKETPLACE_MANIFEST)));
+            let mut entries = listing["plugins"].as_array().into_iter().flatten();
+            let entry = entries.find(|entry| entry["name"] == name).cloned().unwrap_or_default();
+            // From a local marketplace, the client loads the source and not the installed copy.
+            let root = match entry["source"].as_str() {
+                Some(source) if is_local(marketplace) => Some(location.join(source)),
+                _ => install["installPath"].as_str().map(PathBuf::from),
             };
-            let copy = copies
-                .iter()
-                .find(for_project)
-                .or_else(|| copies.iter().find(|copy| copy["projectPath"].is_null()));
-            let Some(copy) = copy else { continue };
-
-            let known = &marketplaces[marketplace];
-            let location = Path::new(known["installLocation"].as_str().unwrap_or("/nonexistent"));
-            if !catalogues.iter().any(|(seen, _)| *seen == marketplace) {
-                catalogues.push((
-                    marketplace,
-                    consult_json(location.join(".claude-plugin/marketplace.json")),
-                ));
-            }
-            let listed = catalogues
-                .iter()
-                .filter(|(seen, _)| *seen == marketplace)
-                .filter_map(|(_, all)| all["plugins"].as_array());
-            let entry =
-                listed.flatten().find(|entry| entry["name"] == name).cloned().unwrap_or_default();
-            // From a marketplace that is a local folder, the client loads the source and not its copy.
-            let root = match (known["source"]["source"].as_str(), entry["source"].as_str()) {
-                (Some("directory"), Some(source)) => Some(location.join(source)),
-                _ => copy["installPath"].as_str().map(PathBuf::from),
-            };
-            if let Some(mut plugin) = root.and_then(|root| Self::named_by_default(&root, name)) {
-                plugin.origin = Some(format!("{marketplace}/{name}"));
-                plugin.descriptions[1] = entry;
-                plugins.push(plugin);
+            if let Some(plugin) = root.and_then(|root| Self::with_default_name(&root, name)) {
+                let origin = Some(format!("{marketplace_name}/{name}"));
+                plugins.push(Self { origin, marketplace_entry: entry, ..plugin });
             }
         }
         plugins
     }
 
-    /// Plugins that share their marketplace's root each have only the skills that their entry lists.
-    pub(super) fn lists_all_its_skills(&self) -> bool {
-        let entry = &self.descriptions[1];
+    /// Whether it has only the skills that its marketplace entry lists, and not all of `skills/`.
+    /// That is so for plugins that share their marketplace's root directory.
+    pub(super) fn has_only_listed_skills(&self) -> bool {
+        let entry = &self.marketplace_entry;
         matches!(entry["source"].as_str(), Some("." | "./"))
-            && self.places("skills").len() > 1
+            && !self.listed_paths("skills").is_empty()
             && !entry["skills"].is_null()
     }
 
     /// Its key in the `enabledPlugins` setting.
     pub(super) fn setting_key(&self, host: &HostEnv) -> String {
-        let is_in = |folder: &str| self.root.starts_with(host.client_dir().join(folder));
+        let is_in = |dir: &str| self.root.starts_with(host.client_dir().join(dir));
         match self.origin.as_ref().and_then(|origin| origin.split_once('/')) {
             Some((marketplace, name)) => format!("{name}@{marketplace}"),
             None if is_in("plugins/synced") => format!("{}@synced", self.name),
@@ -119,24 +125,44 @@ impl Plugin {
         }
     }
 
-    pub(crate) fn descriptions(&self) -> &[Value] {
-        &self.descriptions
+    /// Its `plugin.json` and its marketplace entry.
+    pub(crate) fn manifests(&self) -> [&Value; 2] {
+        [&self.manifest, &self.marketplace_entry]
     }
 
-    /// The default folder for `kind` (`skills`, `commands` or `agents`), and any that are listed.
-    pub fn places(&self, kind: &str) -> Vec<PathBuf> {
-        let mut places = vec![self.root.join(kind)];
-        for description in &self.descriptions {
-            let listed = description[kind]
-                .as_array()
-                .map_or(std::slice::from_ref(&description[kind]), Vec::as_slice);
-            places.extend(
-                listed
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .map(|place| CanonicalPath::assume(self.root.join(place)).to_path_buf()),
-            );
-        }
-        places
+    /// The default directory for `kind` (`skills`, `commands` or `agents`), then any listed paths.
+    pub fn component_paths(&self, kind: &str) -> Vec<PathBuf> {
+        [self.root.join(kind)].into_iter().chain(self.listed_paths(kind)).collect()
     }
+
+    /// The paths that its manifests list under `key`.
+    pub(super) fn listed_paths(&self, key: &str) -> Vec<PathBuf> {
+        let listed = self.manifests().into_iter().flat_map(|manifest| one_or_many(&manifest[key]));
+        let paths = listed.filter_map(Value::as_str).map(|path| self.root.join(path));
+        paths.map(|path| CanonicalPath::lexical(path).to_path_buf()).collect()
+    }
+
+    /// Everything that the client would load from it, whether or not it exists.
+    pub(crate) fn loaded_components(&self) -> Vec<Component> {
+        let mut components = Vec::new();
+        for (default, key) in COMPONENTS {
+            for path in self.listed_paths(key).into_iter().chain([self.root.join(default)]) {
+                let has_json_dir = matches!(default, "hooks" | "monitors");
+                let mut json_files = if has_json_dir { list_dir(&path) } else { Vec::new() };
+                json_files.push(path.clone());
+                json_files.retain(|file| file.extension().is_some_and(|it| it == "json"));
+                components.push(Component { path, json_files });
+            }
+        }
+        components
+    }
+}
+
+/// Of one plugin's installs, the one for `project`, or else the user's.
+fn install_for<'a>(project: &Path, installs: &'a [Value]) -> Option<&'a Value> {
+    let is_projects = |install: &&Value| {
+        install["projectPath"].as_str().is_some_and(|it| project.starts_with(it))
+    };
+    let is_users = |install: &&Value| install["projectPath"].is_null();
+    installs.iter().find(is_projects).or_else(|| installs.iter().find(is_users))
 }

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::paths;
 use crate::host_env::HostEnv;
-use crate::input::consult_json;
+use crate::input::read_optional_json;
 
+/// One settings file. A missing or invalid file reads as empty.
 pub struct Settings {
     pub file: PathBuf,
     json: Value,
@@ -15,20 +16,20 @@ pub struct Settings {
 
 impl Settings {
     pub fn read(file: PathBuf) -> Self {
-        Self { json: consult_json(&file), file }
+        Self { json: read_optional_json(&file), file }
     }
 
     pub fn of_user(host: &HostEnv) -> Self {
         Self::read(paths::user_settings(host))
     }
 
-    /// The user's, then the project's. A later one wins.
+    /// The user's settings, then the project's shared and local ones. A later one overrides.
     pub fn all(host: &HostEnv, project: &Path) -> [Self; 3] {
         let [shared, local] = paths::project_settings(project);
         [paths::user_settings(host), shared, local].map(Self::read)
     }
 
-    /// The key by which this file stops SkillJail's hooks, if it does.
+    /// The key with which this file disables SkillJail's hooks, if it does.
     pub fn turns_off_skilljail(&self) -> Option<String> {
         if self.json["disableAllHooks"] == true {
             return Some("disableAllHooks".into());
@@ -36,21 +37,13 @@ impl Settings {
         (self.sets_plugin(false) && !self.has_installed_hooks()).then(|| "enabledPlugins".into())
     }
 
-    /// The client passes this on to hooks even from a project's file, as it does not `HOME`.
+    /// Whether this file sets `SKILLJAIL_HOME`. The client passes that variable to hooks even from
+    /// a project's settings, which would let a project bring its own approvals.
     pub fn moves_state(&self) -> bool {
         !self.json["env"]["SKILLJAIL_HOME"].is_null()
     }
 
-    /// What is wrong if a project's file says where the approvals are.
-    pub fn project_moving_state(host: &HostEnv, project: &Path) -> Option<String> {
-        let [users, of_project @ ..] = Self::all(host, project);
-        let moving = of_project.into_iter().find(|it| it.moves_state() && it.file != users.file)?;
-        Some(format!(
-            "{} sets SKILLJAIL_HOME, so the project would choose what is approved; remove it, and start Claude Code again",
-            host.show(&moving.file)
-        ))
-    }
-
+    /// Whether this file enables the SkillJail plugin.
     pub fn enables_plugin(&self) -> bool {
         self.sets_plugin(true)
     }
@@ -60,7 +53,7 @@ impl Settings {
         plugins.filter(|(_, on)| **on == true).map(|(name, _)| name)
     }
 
-    /// Whether `skilljail install` added its hooks before SkillJail had one that it now needs.
+    /// Whether the hooks that `skilljail install` added lack `PostToolBatch`, which this version needs.
     pub fn has_outdated_hooks(&self) -> bool {
         let mut groups = self.json["hooks"]["PostToolBatch"].as_array().into_iter().flatten();
         self.has_installed_hooks() && !groups.any(holds_launcher)
@@ -76,10 +69,12 @@ impl Settings {
         self.json["hooks"]["PreToolUse"].as_array().into_iter().flatten().any(holds_launcher)
     }
 
+    /// Whether this file moves the agent's memory from its default directory.
     pub fn moves_memory(&self) -> bool {
         self.json["autoMemoryDirectory"].is_string()
     }
 
+    /// Whether this file turns the client's own sandbox on or off.
     pub fn sandbox_enabled(&self) -> Option<bool> {
         self.json["sandbox"]["enabled"].as_bool()
     }
@@ -89,8 +84,8 @@ impl Settings {
             self.json["permissions"]["additionalDirectories"].as_array().into_iter().flatten();
         listed
             .filter_map(Value::as_str)
-            .map(|folder| host.expand(folder))
-            .filter(|folder| folder.is_absolute())
+            .map(|dir| host.expand(dir))
+            .filter(|dir| dir.is_absolute())
             .collect()
     }
 
@@ -112,12 +107,12 @@ impl Settings {
     }
 }
 
-/// Whether a hook's command is the launcher that `skilljail install` leaves, in any home.
+/// Whether a hook's command is the launcher that `skilljail install` copies, in any home directory.
 pub fn is_launcher(command: &str) -> bool {
     command.ends_with("/skilljail/hooks/launch")
 }
 
-/// Whether one of an event's groups of hooks starts that launcher.
+/// Whether a matcher group in the `hooks` setting runs that launcher.
 pub fn holds_launcher(group: &Value) -> bool {
     let mut handlers = group["hooks"].as_array().into_iter().flatten();
     handlers.any(|handler| handler["command"].as_str().is_some_and(is_launcher))

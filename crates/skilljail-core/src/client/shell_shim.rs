@@ -7,7 +7,7 @@
 
 use super::vars::SESSION_ID;
 use crate::host_env::HostEnv;
-use crate::policy::system::PROVIDED;
+use crate::system::PROVIDED;
 use crate::text::shell_quote;
 
 /// Starts the shell comment that holds a token.

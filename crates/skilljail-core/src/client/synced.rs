@@ -8,18 +8,20 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::paths;
 use crate::host_env::HostEnv;
-use crate::input::entries;
+use crate::input::list_dir;
 
-/// The client calls a synced skill `anthropic-skills:NAME`, and answers to the bare name too.
+/// The client calls a synced skill `anthropic-skills:NAME`, and accepts the bare name too.
 pub const PREFIX: &str = "anthropic-skills:";
 
-/// Each name with its folder: the signed-in account's first, and a later generation before an earlier.
-pub fn folders(host: &HostEnv, kind: &str) -> Vec<(String, PathBuf)> {
-    let mut accounts = entries(host.client_dir().join(kind).join("synced"));
+/// The name and directory of each synced item, where `kind` is `skills` or `plugins`. The signed-in
+/// account's come first, and a later generation comes before an earlier one.
+pub fn dirs(host: &HostEnv, kind: &str) -> Vec<(String, PathBuf)> {
+    let mut accounts = list_dir(host.client_dir().join(kind).join("synced"));
     accounts.retain(|account| account.is_dir());
     if accounts.len() > 1 {
-        let files = [host.client_dir().join(".claude.json"), host.home.join(".claude.json")];
+        let files = paths::state_files(host);
         let json: Value =
             files.iter().find_map(|it| crate::record::load(it).ok()?).unwrap_or_default();
         let has = |account: &PathBuf, key: &str| {
@@ -31,17 +33,17 @@ pub fn folders(host: &HostEnv, kind: &str) -> Vec<(String, PathBuf)> {
     }
     let in_account = |account: PathBuf| {
         let mut found: Vec<_> =
-            entries(account).into_iter().filter(|it| it.is_dir()).map(with_generation).collect();
+            list_dir(account).into_iter().filter(|it| it.is_dir()).map(with_generation).collect();
         found.sort_by_key(|(generation, ..)| Reverse(*generation));
-        found.into_iter().map(|(_, name, folder)| (name, folder))
+        found.into_iter().map(|(_, name, dir)| (name, dir))
     };
     accounts.into_iter().flat_map(in_account).collect()
 }
 
-fn with_generation(folder: PathBuf) -> (u32, String, PathBuf) {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+fn with_generation(dir: PathBuf) -> (u32, String, PathBuf) {
+    let name = dir.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let split =
         name.rsplit_once("~g").and_then(|(name, number)| Some((number.parse().ok()?, name.into())));
     let (generation, name) = split.unwrap_or((1, name));
-    (generation, name, folder)
+    (generation, name, dir)
 }

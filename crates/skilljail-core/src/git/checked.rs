@@ -7,7 +7,7 @@ pub use super::harmless::is_harmless;
 pub use super::layout::Checked;
 use crate::net::{Host, NetPolicy};
 use crate::path::{CanonicalPath, name_matches};
-use crate::policy::Files;
+use crate::policy::FsPolicy;
 
 /// Why a jail may not write that content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -53,7 +53,7 @@ impl Checked {
     /// Whether a jail may replace the content `old` of this kind of file by `new`.
     pub fn validate(
         self,
-        fs: &Files,
+        fs: &FsPolicy,
         net: &NetPolicy,
         old: &[u8],
         new: &[u8],

@@ -10,7 +10,7 @@ use super::config::{self, Setting};
 use super::harmless::is_harmless;
 use crate::classes::Class;
 use crate::host_env::HostEnv;
-use crate::input::consult;
+use crate::input::read_optional;
 use crate::path::Matcher;
 
 /// git's own bound on nested includes.
@@ -49,10 +49,10 @@ impl Identity {
             || config_home(host).join("git/ignore"),
             |setting| host.expand(&setting.value),
         );
-        let mut ignore = consult(own).unwrap_or_default();
+        let mut ignore = read_optional(own).unwrap_or_default();
         // `git add -A` fails on a file that it cannot read, so the secrets that the jail is denied
         // are ignored.
-        for name in [Class::Secrets, Class::Ssh].iter().flat_map(|class| class.members().names) {
+        for name in [Class::Secrets, Class::Ssh].iter().flat_map(|class| class.spec().names) {
             let _ = write!(ignore, "\n{name}");
         }
         for template in crate::classes::TEMPLATES {
@@ -92,7 +92,7 @@ fn collect(
     all: &mut Vec<(PathBuf, Setting)>,
 ) {
     let (dir, settings) =
-        (file.with_file_name(""), consult(file).and_then(|text| config::parse(&text)));
+        (file.with_file_name(""), read_optional(file).and_then(|text| config::parse(&text)));
     for setting in settings.into_iter().flatten() {
         let condition = setting.subsection.as_deref().unwrap_or_default();
         let included = match setting.shape().as_str() {

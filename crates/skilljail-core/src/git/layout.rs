@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::consult;
-use crate::path::{CanonicalPath, Spelling, name_matches};
+use crate::input::read_optional;
+use crate::path::{CanonicalPath, FoldedPath, name_matches};
 
 /// What a path is to git.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,26 +73,22 @@ fn without_lock(name: &str) -> (&str, bool) {
 }
 
 pub fn role(path: &Path) -> Role {
-    let spelling = Spelling::new(path);
-    let count = spelling.count();
-    let Some(dot_git) = (0..count).find(|&index| spelling.is(index, ".git")) else {
-        return if touches_bare_repository(&spelling, 0) {
-            Role::Forbidden
-        } else {
-            Role::Ordinary
-        };
+    let folded = FoldedPath::new(path);
+    let count = folded.count();
+    let Some(dot_git) = (0..count).find(|&index| folded.is(index, ".git")) else {
+        return if touches_bare_repository(&folded, 0) { Role::Forbidden } else { Role::Ordinary };
     };
-    if touches_bare_repository(&Spelling::new(&spelling.before(dot_git)), 0) {
+    if touches_bare_repository(&FoldedPath::new(&folded.before(dot_git)), 0) {
         return Role::Forbidden;
     }
     if dot_git + 1 == count {
         return Role::Entry;
     }
-    role_in_git_dir(&spelling, dot_git + 1, false)
+    role_in_git_dir(&folded, dot_git + 1, false)
 }
 
 /// The role of `path`, whose component `start` is an entry of a git directory.
-fn role_in_git_dir(path: &Spelling, start: usize, is_worktree: bool) -> Role {
+fn role_in_git_dir(path: &FoldedPath, start: usize, is_worktree: bool) -> Role {
     let names: Vec<&str> = (start..path.count()).map(|index| path.name(index)).collect();
     // Allowed names must match exactly, and forbidden ones in any spelling, since the file system
     // may ignore case.
@@ -164,7 +160,7 @@ fn role_of_top_level_file(name: &str, is_worktree: bool) -> Role {
 /// Whether writing `path` would complete a bare repository, or reconfigure an existing one.
 ///
 /// git treats any directory with the [`SHAPE`] entries as a repository, and obeys its `config`.
-fn touches_bare_repository(path: &Spelling, from: usize) -> bool {
+fn touches_bare_repository(path: &FoldedPath, from: usize) -> bool {
     (from..path.count()).any(|index| {
         let steers = STEERING.iter().any(|name| path.is(index, name));
         let piece =
@@ -182,7 +178,7 @@ pub fn is_repository(dir: &Path, adding: Option<&str>) -> bool {
 /// The git directory of the checkout whose top level is `checkout`, if it is one.
 pub fn git_directory_of(checkout: &Path) -> Option<PathBuf> {
     let dot_git = Some(checkout.join(".git")).filter(|entry| entry.exists())?;
-    let pointed_to = consult(&dot_git)
+    let pointed_to = read_optional(&dot_git)
         .and_then(|text| Some(checkout.join(text.strip_prefix("gitdir: ")?.trim_end())));
     pointed_to.or(Some(dot_git))
 }

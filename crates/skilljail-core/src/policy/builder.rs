@@ -18,7 +18,7 @@ use crate::net::{NetPolicy, RuleError};
 use crate::path::{CanonicalPath, PathPattern, Symlink};
 use crate::presets::{self, Preset, PresetEnv};
 use crate::programs::{self, Programs};
-use crate::references::Context;
+use crate::references::SearchContext;
 use crate::scope::Scope;
 use crate::system::{self, DATA_DIRS, JAIL_MOUNTS, PROGRAM_DIRS, SHM};
 
@@ -57,8 +57,8 @@ impl<'a> PolicyBuilder<'a> {
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
             relocated: Vec::new(),
-            references: ReferenceCache::new(Context {
-                machine: host.clone(),
+            references: ReferenceCache::new(SearchContext {
+                host: host.clone(),
                 workspace: workspace.roots().to_vec(),
                 git_directory: workspace.git_directory().clone(),
                 writable,
@@ -122,7 +122,7 @@ impl<'a> PolicyBuilder<'a> {
     }
 
     /// Makes readable what the allowed programs need, and read-only what also runs outside the jail.
-    pub fn add_programs(&mut self, found: &programs::Found) {
+    pub fn add_programs(&mut self, found: &programs::ResolvedExec) {
         for path in &found.readable {
             if self.files.decide(Access::Read, path).is_err() {
                 self.files.rules.push(FsRule::for_system(path.clone(), RuleOrigin::Program));
@@ -131,7 +131,7 @@ impl<'a> PolicyBuilder<'a> {
         for path in &found.frozen {
             self.files.guards.push(Guard::read_only(path.clone(), GuardReason::Program));
         }
-        self.symlinks.extend_from_slice(&found.links);
+        self.symlinks.extend_from_slice(&found.symlinks);
         self.risk.notes.extend_from_slice(&found.notes);
     }
 

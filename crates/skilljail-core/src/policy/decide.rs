@@ -9,11 +9,12 @@ use super::refusal::Refusal;
 use super::rule::FsRule;
 use crate::access::{Access, FileKind};
 use crate::classes::{Class, REGISTRY};
+use crate::client::atomic_write;
 use crate::client::protected_paths::ANY_WORKTREE;
 use crate::git::layout::{self, Role};
 use crate::path::{CanonicalPath, FoldedPath, is_case_insensitive};
 use crate::skill::UNHASHED;
-use crate::{packages, pins, system};
+use crate::{packages, system};
 
 #[derive(Clone, Copy)]
 struct AccessRequest<'a> {
@@ -106,7 +107,8 @@ impl FsPolicy {
     /// The client saves a file by renaming a temporary file over it. A jail that held the temporary
     /// file open could go on writing to it afterwards, so it is as sensitive as its target.
     fn check_rename_target(&self, request: AccessRequest) -> Result<(), Refusal> {
-        let target = pins::saved_as(request.path).filter(|_| request.kind == FileKind::File);
+        let target =
+            atomic_write::final_name(request.path).filter(|_| request.kind == FileKind::File);
         match target.map(|target| self.decide(Access::Write, &CanonicalPath::lexical(target))) {
             Some(Err(refusal @ Refusal::Sensitive { .. })) => Err(refusal),
             _ => Ok(()),

@@ -6,7 +6,7 @@ use super::rule::FsRule;
 use crate::access::Access;
 use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, PathPattern};
-use crate::programs::{self, Wanted};
+use crate::programs::{self, ExecRequest};
 use crate::scope::Scope;
 use crate::system;
 
@@ -28,7 +28,7 @@ impl Policy {
             rules.extend(kept.map(|path| FsRule { path, access, ..rule.clone() }));
         }
 
-        let wanted = Wanted { paths: vec![server.clone()], ..Wanted::default() };
+        let wanted = ExecRequest { paths: vec![server.clone()], ..ExecRequest::default() };
         let found = programs::resolve(scope, &wanted, &[]);
         let needed = found.readable.into_iter();
         rules.extend(needed.map(|path| FsRule::for_system(path, RuleOrigin::Helper)));
@@ -37,7 +37,7 @@ impl Policy {
         if self.files.is_private(server) {
             self.files.host_in_tmp.extend(system::tmp_entry_of(server));
         }
-        self.links.extend(found.links);
+        self.links.extend(found.symlinks);
         self.links.sort();
         self.links.dedup();
         Self {

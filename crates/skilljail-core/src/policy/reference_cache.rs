@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use crate::client::Invocation;
 use crate::mutex::lock_ignoring_poison;
 use crate::path::CanonicalPath;
-use crate::references::{Collector, Context, References};
+use crate::references::{self, References, SearchContext};
 
 /// Bounds the memory that a large package install can make the cache use.
 const MAX_CACHED_DIRS: usize = 50_000;
@@ -20,23 +20,23 @@ pub(super) type Imports = Vec<(PathBuf, CanonicalPath)>;
 #[derive(Clone, Debug, Default)]
 pub(super) struct ReferenceCache {
     /// Where to search. `None` in a policy that is sent its references by another process.
-    context: Option<Arc<Context>>,
+    context: Option<Arc<SearchContext>>,
     found: Arc<Mutex<Option<Arc<References>>>>,
     /// The search skips installed packages, so their imports are read one directory at a time.
     package_imports: Arc<Mutex<HashMap<PathBuf, Imports>>>,
 }
 
 impl ReferenceCache {
-    pub fn new(context: Context) -> Self {
+    pub fn new(context: SearchContext) -> Self {
         Self { context: Some(context.into()), ..Self::default() }
     }
 
-    pub fn context(&self) -> Option<&Context> {
+    pub fn context(&self) -> Option<&SearchContext> {
         self.context.as_deref()
     }
 
     pub fn get(&self) -> Arc<References> {
-        let search = || self.context().map(Collector::everything).unwrap_or_default().into();
+        let search = || self.context().map(references::find_all).unwrap_or_default().into();
         Arc::clone(lock_ignoring_poison(&self.found).get_or_insert_with(search))
     }
 

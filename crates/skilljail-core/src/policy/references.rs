@@ -9,10 +9,11 @@ use super::reference_cache::{ReferenceCache, ReferenceSlot};
 use crate::access::{Access, FileKind};
 use crate::classes::Class;
 use crate::client::Invocation;
-use crate::git::history::Entry;
+use crate::client::imports::{INSTRUCTION_FILES, imported_by};
+use crate::git::Entry;
 use crate::packages;
 use crate::path::{CanonicalPath, FoldedPath};
-use crate::references::{Collector, INSTRUCTION_FILES, Reference, References, imported_by};
+use crate::references::{self, Reference, References};
 
 impl FsPolicy {
     /// Searches the project on first use.
@@ -51,7 +52,7 @@ impl FsPolicy {
     /// The files and directories that `path` would refer to if its content were `entry`.
     pub fn referenced_by(&self, path: &CanonicalPath, entry: Entry) -> Vec<CanonicalPath> {
         let Some(context) = self.references.context() else { return Vec::new() };
-        let new = Collector::of_entry(context, path, entry, &self.references());
+        let new = references::find_in_entry(context, path, entry, &self.references());
         let mut files: Vec<_> = new.files().into_iter().chain(new.trees().cloned()).collect();
         files.sort();
         files.dedup();

@@ -10,7 +10,7 @@ use crate::access::Access;
 use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError};
 use crate::path::CanonicalPath;
 use crate::presets::{self, Preset};
-use crate::programs::{self, Wanted};
+use crate::programs::{self, ExecRequest};
 use crate::scope::Scope;
 use crate::system::TMP;
 
@@ -48,14 +48,14 @@ fn resolve(
 
     let (mut granted, mut denied, mut executables) = (Vec::new(), Vec::new(), Vec::new());
     let installed = presets.iter().any(|preset| preset.installed_programs);
-    let mut wanted = Wanted { installed, ..Wanted::default() };
+    let mut wanted = ExecRequest { installed, ..ExecRequest::default() };
     for layer in &layers {
         let Manifest { fs, exec, .. } = layer.manifest;
         granted.extend(locate(scope, layer, &fs.read, "fs.read", Access::Read)?);
         granted.extend(locate(scope, layer, &fs.write, "fs.write", Access::Write)?);
         denied.extend(locate(scope, layer, &fs.deny, "fs.deny", Access::Read)?);
         for entry in &exec.allow {
-            programs::refuse_privileged(entry)?;
+            programs::reject_privileged(entry)?;
             if entry.text.contains(['/', '$', '~']) {
                 executables.extend(locate(scope, layer, [entry], "exec.allow", Access::Read)?);
             } else {

@@ -1,20 +1,20 @@
-//! What some programs start or load without being asked, so that naming one is enough.
+//! The helpers and modules that well-known programs use, so that a manifest need only name the program.
 
 use std::path::{Path, PathBuf};
 
-use crate::input::entries;
+use crate::input::list_dir;
 use crate::path::name_matches;
 
 pub struct Bundle {
-    /// The file's real name, after links.
+    /// The file's name, after symlinks are resolved. It may contain a `*`.
     pub program: &'static str,
     /// Other programs that it starts.
     pub helpers: &'static [&'static str],
-    /// Folders of its own programs, below its prefix. The last component may hold a `*`.
+    /// Directories of its own programs, below its install prefix. The last component may hold a `*`.
     pub run: &'static [&'static str],
-    /// Folders of its native modules, likewise.
+    /// Directories of its native modules, in the same form.
     pub load: &'static [&'static str],
-    /// Variables that name more such folders.
+    /// Environment variables that name more directories of modules.
     pub variables: &'static [&'static str],
 }
 
@@ -26,10 +26,10 @@ const DEBIAN_GCC: &str =
     if cfg!(target_arch = "aarch64") { "aarch64-linux-gnu-gcc*" } else { "x86_64-linux-gnu-gcc*" };
 
 pub const ALL: [Bundle; 15] = [
-    // On macOS it only starts the shell that this link names.
+    // On macOS, `sh` only executes the shell that this symlink names.
     Bundle { program: "sh", helpers: &["/private/var/select/sh"], ..NONE },
     Bundle { program: "clang*", helpers: &["ld"], ..NONE },
-    // Some of git's verbs are shell scripts, which use these.
+    // Some of git's subcommands are shell scripts, which use these.
     Bundle {
         program: "git",
         helpers: &["/bin/sh", "sed", "basename", "dirname", "uname", "true"],
@@ -55,9 +55,9 @@ pub const ALL: [Bundle; 15] = [
         ..NONE
     },
     Bundle { program: "make", helpers: &["/bin/sh"], ..NONE },
-    // It starts every child through `lib/jspawnhelper`.
+    // The JVM starts every child process through `lib/jspawnhelper`.
     Bundle { program: "java", run: &["lib"], ..NONE },
-    // The compiler and the linker.
+    // `pkg/tool` holds Go's compiler and linker.
     Bundle { program: "go", run: &["pkg/tool"], ..NONE },
     // Each of the rest is a shell script that finds the real program and starts it.
     Bundle {
@@ -80,10 +80,10 @@ pub const ALL: [Bundle; 15] = [
     },
 ];
 
-/// The folders that `patterns` name, for a program installed as `PREFIX/bin/NAME`.
-pub fn folders(program: &Path, home: &Path, patterns: &[&str]) -> Vec<PathBuf> {
+/// The directories that `patterns` name, for a program installed as `PREFIX/bin/NAME`.
+pub fn dirs(program: &Path, home: &Path, patterns: &[&str]) -> Vec<PathBuf> {
     let prefix = program.ancestors().nth(2).unwrap_or(program);
-    let mut folders = Vec::new();
+    let mut dirs = Vec::new();
     for pattern in patterns {
         let path =
             pattern.strip_prefix("~/").map_or_else(|| prefix.join(pattern), |rest| home.join(rest));
@@ -94,10 +94,10 @@ pub fn folders(program: &Path, home: &Path, patterns: &[&str]) -> Vec<PathBuf> {
                         .file_name()
                         .is_some_and(|name| name_matches(last, &name.to_string_lossy()))
                 };
-                folders.extend(entries(parent).into_iter().filter(fits));
+                dirs.extend(list_dir(parent).into_iter().filter(fits));
             }
-            _ => folders.push(path),
+            _ => dirs.push(path),
         }
     }
-    folders
+    dirs
 }

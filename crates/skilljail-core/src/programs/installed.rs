@@ -1,46 +1,48 @@
-//! Installed software as a whole: where it is, and what allowing all of it means.
+//! Finds where software is installed, and allows all of it for a preset that asks for that.
 
 use std::path::{Path, PathBuf};
 
-use super::finder::{Finder, MULTI_CALL, Use};
-use super::{PRIVILEGED, is_program, toolchains, xcode};
+use super::allowlist::{PRIVILEGED, is_program};
+use super::resolver::{MULTI_CALL, Resolver, Usage};
+use super::{toolchains, xcode};
+use crate::client::vars;
 use crate::path::CanonicalPath;
-use crate::policy::system::PROGRAM_FOLDERS;
+use crate::system::PROGRAM_DIRS;
 
-const PRIVILEGED_FOLDERS: [&str; 2] =
+const PRIVILEGED_DIRS: [&str; 2] =
     ["/usr/bin", if cfg!(target_os = "macos") { "/bin" } else { "/usr/local/bin" }];
 
-impl Finder<'_> {
-    /// Learns where software is installed. Whatever is on the host's `PATH` is frozen (R3).
-    pub fn survey(&mut self) {
+impl Resolver<'_> {
+    /// Finds the directories of installed software, which include those on the host's `PATH`. They
+    /// run outside the jail too, so they are made read-only (R3).
+    pub fn find_install_dirs(&mut self) {
         let host = self.scope.machine;
         let developer = self.found.programs.developer.as_deref();
-        let developer = developer.map(|folder| xcode::installation(folder).to_owned());
-        let homes = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(toolchains::homes(host));
+        let developer = developer.map(|dir| xcode::installation(dir).to_owned());
+        let homes = PROGRAM_DIRS.iter().map(PathBuf::from).chain(toolchains::homes(host));
         let homes = homes.chain(developer);
         self.installed =
             homes.filter(|home| home.exists()).filter_map(|home| self.follow(&home)).collect();
-        let mut folders = host.path_list("PATH");
-        folders.extend(
+        let mut dirs = host.path_list("PATH");
+        dirs.extend(
             self.found
                 .programs
                 .path
                 .iter()
-                .filter(|folder| !host.path_list("PATH").contains(folder))
+                .filter(|dir| !host.path_list("PATH").contains(dir))
                 .cloned(),
         );
-        for folder in folders {
-            let Some(folder) = self.follow(&folder) else { continue };
-            if folder.is_within_any(self.scope.workspace.roots()) {
-                if folder.is_within_any(&self.wanted.writable) {
-                    let shown = host.show(&folder);
+        for dir in dirs {
+            let Some(dir) = self.follow(&dir) else { continue };
+            if dir.is_within_any(self.scope.workspace.roots()) {
+                if dir.is_within_any(&self.request.writable) {
+                    let shown = host.show(&dir);
                     self.found
                         .notes
                         .push(format!("{shown} is on your PATH and the skill can write to it"));
                 }
-            } else if !folder.is_within_any(&self.installed) && !self.holds_private_places(&folder)
-            {
-                self.installed.extend(toolchains::parts_beside(&folder, host));
+            } else if !dir.is_within_any(&self.installed) && !self.contains_private_dirs(&dir) {
+                self.installed.extend(toolchains::parts_beside(&dir, host));
             }
         }
         let roots = self.scope.workspace.roots();
@@ -48,35 +50,32 @@ impl Finder<'_> {
         let frozen = self
             .installed
             .iter()
-            .filter(|place| !roots.iter().chain([&host.home]).any(|root| root.is_within(place)));
+            .filter(|path| !roots.iter().chain([&host.home]).any(|root| root.is_within(path)));
         self.found.frozen.extend(frozen.cloned());
     }
 
     pub fn add_everything_installed(&mut self) {
-        for place in self.installed.clone() {
-            self.grant(place, Use::Run);
+        for path in self.installed.clone() {
+            self.grant(path, Usage::Run);
         }
-        // A virtual environment's interpreter is a link to the real one, wherever that is.
+        // A virtual environment's interpreter is a symlink to the real one, wherever that is.
         for name in ["python3", "node"] {
             self.add_name(name);
         }
-        // The client's executable is also the `rg` of a machine that has none.
-        if let Some(client) = self
-            .scope
-            .machine
-            .var("CLAUDE_CODE_EXECPATH")
-            .and_then(|path| self.follow(Path::new(path)))
+        // On a host with no ripgrep, the client's shell runs the client's executable as `rg`.
+        if let Some(client) =
+            self.scope.machine.var(vars::EXECUTABLE).and_then(|path| self.follow(Path::new(path)))
         {
-            is_program(&client).then(|| self.grant(client, Use::Run));
+            is_program(&client).then(|| self.grant(client, Usage::Run));
         }
-        for (name, _) in &self.wanted.names {
+        for (name, _) in &self.request.names {
             self.add_name(name);
         }
         toolchains::named_by_variables(self.scope.machine)
-            .for_each(|folder| self.add_folder(&folder, Use::Run));
-        let privileged = PRIVILEGED.iter().flat_map(|name| {
-            PRIVILEGED_FOLDERS.iter().map(move |folder| Path::new(folder).join(name))
-        });
+            .for_each(|dir| self.add_dir(&dir, Usage::Run));
+        let privileged = PRIVILEGED
+            .iter()
+            .flat_map(|name| PRIVILEGED_DIRS.iter().map(move |dir| Path::new(dir).join(name)));
         let privileged = privileged
             .filter(|path| path.exists())
             .filter_map(|path| CanonicalPath::resolve(&path).ok());

@@ -1,11 +1,12 @@
-//! Where installed software lives outside the system's folders, told apart from private files.
+//! Recognises installed software outside the system's directories, as distinct from private files.
 
 use std::path::{Path, PathBuf};
 
 use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
 
-/// Version managers' stores: a variable that moves the manager, its default, and the store in it.
+/// Where version managers install: the environment variable that moves the manager's directory,
+/// its default, and the subdirectory that holds the software.
 const HOMES: [(&str, &str, &str); 18] = [
     ("PYENV_ROOT", "~/.pyenv", "versions"),
     ("NVM_DIR", "~/.nvm", "versions"),
@@ -38,12 +39,12 @@ const MACOS_LIBRARIES: [&str; 13] = [
     "/usr/local/lib", "/opt/local/lib", "/nix/store",
 ];
 
-/// A folder with one of these is a runtime as a whole: a venv, conda, Rust, a JDK, Go, Node.
-const RUNTIME_MARKS: [&str; 6] =
+/// A directory with one of these entries is a self-contained runtime: a venv, conda, Rust, a JDK, Go, Node.
+const RUNTIME_MARKERS: [&str; 6] =
     ["pyvenv.cfg", "conda-meta", "lib/rustlib", "lib/modules", "pkg/tool", "include/node"];
 
-/// Beside any other `bin`, these hold software. `share` and `etc` may hold anything.
-const SOFTWARE_FOLDERS: [&str; 3] = ["lib", "lib64", "libexec"];
+/// The siblings of a `bin` directory that hold only software. `share` and `etc` may hold anything.
+const SOFTWARE_DIRS: [&str; 3] = ["lib", "lib64", "libexec"];
 
 pub fn homes(host: &HostEnv) -> impl Iterator<Item = PathBuf> {
     HOMES.iter().map(|(variable, default, store)| {
@@ -51,45 +52,43 @@ pub fn homes(host: &HostEnv) -> impl Iterator<Item = PathBuf> {
     })
 }
 
-fn is_runtime(folder: &Path) -> bool {
-    !folder.ends_with(".local") && RUNTIME_MARKS.iter().any(|mark| folder.join(mark).exists())
+fn is_runtime(dir: &Path) -> bool {
+    !dir.ends_with(".local") && RUNTIME_MARKERS.iter().any(|marker| dir.join(marker).exists())
 }
 
-pub fn is_software(folder: &Path) -> bool {
-    folder.ends_with("node_modules") || is_runtime(folder)
+pub fn is_software(dir: &Path) -> bool {
+    dir.ends_with("node_modules") || is_runtime(dir)
 }
 
-/// A folder of programs, with the libraries that go with it.
-pub fn parts_beside(folder: &CanonicalPath, host: &HostEnv) -> Vec<CanonicalPath> {
+/// A directory of programs, with the libraries that go with it.
+pub fn parts_beside(dir: &CanonicalPath, host: &HostEnv) -> Vec<CanonicalPath> {
     let prefix =
-        folder.parent().filter(|prefix| folder.ends_with("bin") && !host.home.starts_with(prefix));
-    let Some(prefix) = prefix else { return vec![folder.clone()] };
-    if is_runtime(prefix) {
-        return vec![CanonicalPath::assume(prefix)];
+        dir.parent_dir().filter(|prefix| dir.ends_with("bin") && !host.home.starts_with(prefix));
+    let Some(prefix) = prefix else { return vec![dir.clone()] };
+    if is_runtime(&prefix) {
+        return vec![prefix];
     }
-    let beside = SOFTWARE_FOLDERS.iter().map(|name| prefix.join(name));
+    let beside = SOFTWARE_DIRS.iter().map(|name| prefix.child(name));
     let beside = beside.filter(|path| path.symlink_metadata().is_ok_and(|found| found.is_dir()));
-    beside.map(CanonicalPath::assume).chain([folder.clone()]).collect()
+    beside.chain([dir.clone()]).collect()
 }
 
-/// The folders that `program` loads its own code from.
+/// The directories that `program` loads its own code from.
 pub fn runtime_of(program: &CanonicalPath, host: &HostEnv) -> Vec<PathBuf> {
-    if let Some(packages) =
-        program.ancestors().filter(|folder| folder.ends_with("node_modules")).last()
-    {
+    if let Some(packages) = program.ancestors().filter(|dir| dir.ends_with("node_modules")).last() {
         return vec![packages.into()];
     }
     if let Some(framework) = framework_of(program) {
         return vec![framework.into()];
     }
-    let folder = CanonicalPath::assume(program.parent().unwrap_or(program));
-    let parts = parts_beside(&folder, host).into_iter().filter(|part| *part != folder);
+    let dir = program.parent_dir().unwrap_or_else(|| program.clone());
+    let parts = parts_beside(&dir, host).into_iter().filter(|part| *part != dir);
     parts.map(|part| part.to_path_buf()).collect()
 }
 
 /// The `NAME.framework` that `path` is part of.
 pub fn framework_of(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.extension().is_some_and(|kind| kind == "framework"))
+    path.ancestors().find(|dir| dir.extension().is_some_and(|kind| kind == "framework"))
 }
 
 /// The `NAME.app/Contents` whose own program this is.
@@ -99,27 +98,29 @@ pub fn application_of(program: &Path) -> Option<&Path> {
     program.ancestors().nth(2).filter(|_| is_application)
 }
 
-/// The venv that a program on `PATH` belongs to. Its links lead out, so this is asked before them.
+/// The venv that a program on `PATH` belongs to. Pass the path before its symlinks are
+/// resolved, since those lead out of the venv.
 pub fn virtual_environment(program: &Path) -> Option<&Path> {
     program.ancestors().nth(2).filter(|prefix| prefix.join("pyvenv.cfg").exists())
 }
 
-/// Runtimes that a variable names. A variable can come from project settings, so each must look like one.
+/// The runtimes that environment variables name. A project's settings can set those, so each
+/// directory must really look like a runtime.
 pub fn named_by_variables(host: &HostEnv) -> impl Iterator<Item = PathBuf> {
     let variables = ["NODE_PATH", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT"];
-    variables.into_iter().flat_map(|name| host.path_list(name)).filter(|folder| is_software(folder))
+    variables.into_iter().flat_map(|name| host.path_list(name)).filter(|dir| is_software(dir))
 }
 
-/// Where shared libraries are. All of `/usr/lib` would also let the loader start hundreds of programs.
+/// Where shared libraries are. Granting all of `/usr/lib` would also let the dynamic loader run
+/// the hundreds of programs in it.
 pub fn system_libraries() -> Vec<PathBuf> {
     if cfg!(target_os = "macos") {
         return MACOS_LIBRARIES.map(PathBuf::from).into();
     }
     let multiarch = format!("{}-linux-gnu", std::env::consts::ARCH);
-    let flat = ["/usr/lib", "/lib"]
-        .into_iter()
-        .filter(|folder| Path::new(folder).join("libc.so.6").exists());
+    let flat =
+        ["/usr/lib", "/lib"].into_iter().filter(|dir| Path::new(dir).join("libc.so.6").exists());
     let others = ["/usr/lib64", "/lib64", "/usr/local/lib", "/nix/store", "/gnu/store"];
-    let by_architecture = ["/usr/lib", "/lib"].map(|folder| Path::new(folder).join(&multiarch));
+    let by_architecture = ["/usr/lib", "/lib"].map(|dir| Path::new(dir).join(&multiarch));
     by_architecture.into_iter().chain(flat.chain(others).map(PathBuf::from)).collect()
 }

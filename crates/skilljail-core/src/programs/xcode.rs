@@ -1,7 +1,8 @@
 //! Where Apple's `git`, `python3`, `make` and `clang` really are.
 //!
-//! Those in `/usr/bin` are shims, which search the chosen developer folder and keep the answer in
-//! a cache that the host also trusts. So the search is made here, and its result put on `PATH`.
+//! Those in `/usr/bin` are shims, which search the selected developer directory and cache the answer
+//! in a file that the host trusts too. A jail must not write that cache, so the search is done here,
+//! and its result is put on the jail's `PATH`.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,7 @@ use crate::path::CanonicalPath;
 
 pub const SHIMS: &str = "/usr/bin";
 
-/// In the order in which the shims try them, after `DEVELOPER_DIR`.
+/// The developer directories, in the order in which the shims try them, after `DEVELOPER_DIR`.
 const CHOICES: [&str; 4] = [
     "/var/select/developer_dir",
     "/var/db/xcode_select_link",
@@ -18,28 +19,29 @@ const CHOICES: [&str; 4] = [
     "/Library/Developer/CommandLineTools",
 ];
 
-pub fn developer_folder(host: &HostEnv, untrusted: &[CanonicalPath]) -> Option<CanonicalPath> {
+pub fn developer_dir(host: &HostEnv, untrusted: &[CanonicalPath]) -> Option<CanonicalPath> {
     let choices = CHOICES.into_iter().filter(|_| cfg!(target_os = "macos"));
     host.var("DEVELOPER_DIR").into_iter().chain(choices).find_map(|choice| {
         let named = Path::new(choice);
-        // The variable can come from project settings, so the folder must look the part.
-        let folder = [named.join("Contents/Developer"), named.into()]
+        // A project's settings can set the variable, so the directory must really hold the tools.
+        let dir = [named.join("Contents/Developer"), named.into()]
             .into_iter()
-            .find(|folder| folder.join("usr/lib/libxcrun.dylib").exists())?;
-        CanonicalPath::resolve(&folder).ok().filter(|folder| !folder.is_within_any(untrusted))
+            .find(|dir| dir.join("usr/lib/libxcrun.dylib").exists())?;
+        CanonicalPath::resolve(&dir).ok().filter(|dir| !dir.is_within_any(untrusted))
     })
 }
 
-/// All that the tools load. Xcode keeps frameworks and its version beside the developer folder.
+/// The directory with everything that the tools load. Xcode keeps its frameworks beside `Developer`.
 pub fn installation(developer: &Path) -> &Path {
     developer.parent().filter(|_| developer.ends_with("Contents/Developer")).unwrap_or(developer)
 }
 
-pub fn tool_folders(developer: &Path) -> Vec<PathBuf> {
-    let folders = ["usr/bin", "Toolchains/XcodeDefault.xctoolchain/usr/bin"];
-    folders.iter().map(|folder| developer.join(folder)).filter(|folder| folder.is_dir()).collect()
+pub fn tool_dirs(developer: &Path) -> Vec<PathBuf> {
+    let dirs = ["usr/bin", "Toolchains/XcodeDefault.xctoolchain/usr/bin"];
+    dirs.iter().map(|dir| developer.join(dir)).filter(|dir| dir.is_dir()).collect()
 }
 
-pub fn marks_a_shim(library: &Path) -> bool {
+/// Whether a program that links to `library` is one of Apple's shims.
+pub fn is_shim_library(library: &Path) -> bool {
     library == Path::new("/usr/lib/libxcselect.dylib")
 }

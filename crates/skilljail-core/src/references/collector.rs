@@ -1,144 +1,122 @@
-//! Gathers references, from every source that bears on a workspace or from one new file.
+//! The state of one search for references. The other files here add each kind of source to it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::commands::Site;
-use super::{Invocation, Reference, References, Relation, Target};
+use super::reference::{Reference, References, Relation, Source, Target};
 use crate::classes::Class;
-use crate::git::Entry;
+use crate::client::Invocation;
+use crate::client::imports::imports_of;
 use crate::host_env::HostEnv;
-use crate::input::{consult, decode};
-use crate::path::{CanonicalPath, Spelling};
-use crate::policy::Kind;
+use crate::path::CanonicalPath;
 
-/// What the search needs to know.
+/// The inputs of a search.
 #[derive(Clone, Debug)]
-pub struct Context {
-    pub machine: HostEnv,
-    /// The project comes first.
+pub struct SearchContext {
+    pub host: HostEnv,
+    /// The workspace's roots, with the project first.
     pub workspace: Vec<CanonicalPath>,
     pub git_directory: CanonicalPath,
-    /// The host's places that the jail may write. A reference to any other needs no protection.
+    /// The host paths that the jail may write. A target anywhere else needs no protection.
     pub writable: Vec<CanonicalPath>,
     pub invocation: Invocation,
 }
 
-impl Context {
-    /// Whether the jail may write `place`, or something below it.
-    pub(super) fn overlaps_writable(&self, place: &CanonicalPath) -> bool {
-        self.writable.iter().any(|it| place.is_within(it) || it.is_within(place))
+impl SearchContext {
+    pub(super) fn project(&self) -> &CanonicalPath {
+        &self.workspace[0]
+    }
+
+    /// Whether the jail may write `path`, or something below it.
+    pub(super) fn overlaps_writable(&self, path: &CanonicalPath) -> bool {
+        self.writable.iter().any(|it| path.is_within(it) || it.is_within(path))
+    }
+}
+
+/// All of a [`Reference`] but its target.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    pub class: Class,
+    pub source: Source<&'a Path>,
+    pub relation: Relation,
+}
+
+impl<'a> Origin<'a> {
+    /// For a source that a coding agent acts on.
+    pub fn agent(source: &'a Path, relation: Relation) -> Self {
+        Self { class: Class::AgentConfig, source: Source::Path(source), relation }
     }
 }
 
 pub struct Collector<'a> {
-    pub(super) context: &'a Context,
+    pub(super) context: &'a SearchContext,
     found: Vec<Reference>,
-    /// Programs that are started by name outside the jail.
+    /// The programs that are looked up on `PATH` outside the jail.
     pub(super) programs: BTreeSet<String>,
-    /// Each value of `PATH` with which they may be.
+    /// Each value that `PATH` may have then.
     pub(super) search_paths: Vec<String>,
-    /// The files that have been read, which also ends a cycle of scripts.
-    pub(super) read: HashSet<PathBuf>,
+    /// The scripts that have been read, so that two that run each other are read once.
+    pub(super) read_scripts: HashSet<PathBuf>,
 }
 
 impl<'a> Collector<'a> {
-    fn new(context: &'a Context) -> Self {
-        let own = context.machine.var("PATH").unwrap_or_default();
+    pub(super) fn new(context: &'a SearchContext) -> Self {
+        let own_path = context.host.var("PATH").unwrap_or_default();
         Self {
             context,
             found: Vec::new(),
             programs: BTreeSet::new(),
-            search_paths: vec![own.into(), context.invocation.search_path.clone()],
-            read: HashSet::new(),
+            search_paths: vec![own_path.into(), context.invocation.search_path.clone()],
+            read_scripts: HashSet::new(),
         }
     }
 
-    pub fn everything(context: &'a Context) -> References {
-        let mut collector = Self::new(context);
-        collector.add_users_sources();
-        collector.add_projects_sources();
-        collector.add_path_folders();
-        References(collector.found)
+    pub(super) fn finish(self) -> References {
+        References(self.found)
     }
 
-    /// What `path` would refer to if it were `entry`. `known` says what already refers to it.
-    pub fn of_entry(
-        context: &'a Context,
-        path: &CanonicalPath,
-        entry: Entry,
-        known: &References,
-    ) -> References {
-        let mut collector = Self::new(context);
-        let (real, text) = match entry {
-            Entry::Anything => return References::default(),
-            Entry::File(content) => (path.to_path_buf(), decode(content)),
-            Entry::Link(target) => {
-                let target = path.with_file_name("").join(OsStr::from_bytes(target));
-                collector.add(&target, Target::Tree, By::agent(path, Relation::LinksTo));
-                let text = consult(&target).unwrap_or_default();
-                (target, text)
-            }
-        };
-        let spelling = Spelling::new(path);
-        let referring = known.0.iter().filter(|it| it.covers(path, &spelling, Kind::File));
-        let relations: Vec<_> = referring.map(|reference| reference.relation).collect();
-        let is_page =
-            relations.iter().any(|it| matches!(it, Relation::Imports | Relation::LinksTo));
-        if is_page || (real != **path && super::is_source(path)) {
-            collector.add_imports_of(&real, &text);
+    /// Protects what the instruction file `file` imports, if its content is `text`.
+    pub(super) fn add_imports_of(&mut self, file: &Path, text: &str) {
+        for (source, import) in imports_of(file, text, &self.context.host.home) {
+            self.add(&import, Target::File, Origin::agent(&source, Relation::Imports));
         }
-        let is_script = text.starts_with("#!") || path.extension().is_some_and(|it| it == "sh");
-        if is_script && relations.contains(&Relation::Names) {
-            collector.add_script_text(&real, &text, &Site::of(path, &context.workspace));
-        }
-        collector.add_source_text(path, &text);
-        References(collector.found)
     }
 
-    /// Protects a path as it is written, as it resolves, and each symlink between the two.
-    pub(super) fn add(&mut self, path: &Path, as_target: fn(CanonicalPath) -> Target, by: By) {
-        let written = CanonicalPath::assume(path);
-        let (resolved, links) =
-            CanonicalPath::trace(path).unwrap_or_else(|_| (written.clone(), Vec::new()));
-        for link in links {
-            self.push(Target::File(CanonicalPath::assume(link.at)), by);
+    /// Protects `path` as it is written, as it resolves, and each symlink between the two.
+    pub(super) fn add(
+        &mut self,
+        path: &Path,
+        to_target: fn(CanonicalPath) -> Target,
+        origin: Origin,
+    ) {
+        let written = CanonicalPath::lexical(path);
+        let (resolved, symlinks) = CanonicalPath::resolve_with_symlinks(path)
+            .unwrap_or_else(|_| (written.clone(), Vec::new()));
+        for symlink in symlinks {
+            self.push(Target::File(CanonicalPath::lexical(symlink.at)), origin);
         }
         if written != resolved {
-            self.push(as_target(written), by);
+            self.push(to_target(written), origin);
         }
-        self.push(as_target(resolved), by);
+        self.push(to_target(resolved), origin);
     }
 
-    pub(super) fn push(&mut self, target: Target, by: By) {
-        let workspace = &self.context.workspace;
-        let By { class, source, relation } = by;
-        // References travel as JSON, and the client cannot spell a name that is not UTF-8 either.
-        let source = source.to_string_lossy().into_owned().into();
+    /// Protects `target` exactly as it is given, unless the jail could not write it anyway.
+    pub(super) fn push(&mut self, target: Target, Origin { class, source, relation }: Origin) {
+        // References are sent to the broker as JSON, which holds only UTF-8. The client cannot name
+        // any other path either.
+        let source = match source {
+            Source::Path(path) => Source::Path(path.to_string_lossy().into_owned().into()),
+            Source::CommandLine => Source::CommandLine,
+            Source::Environment => Source::Environment,
+        };
         let reference = Reference { target, class, source, relation };
-        let matters = reference.place().is_none_or(|place| {
-            place.to_str().is_some()
-                && self.context.overlaps_writable(place)
-                // A tree that holds a whole project would leave nothing to work on.
-                && !(matches!(reference.target, Target::Tree(_))
-                    && workspace.iter().any(|root| root.is_within(place)))
+        let is_needed = reference.base().is_none_or(|base| {
+            // Protecting a tree that contains a whole project would leave nothing to work on.
+            let contains_project = matches!(reference.target, Target::Tree(_))
+                && self.context.workspace.iter().any(|root| root.is_within(base));
+            base.to_str().is_some() && self.context.overlaps_writable(base) && !contains_project
         });
-        self.found.extend(matters.then_some(reference));
-    }
-}
-
-/// What makes a reference.
-#[derive(Clone, Copy)]
-pub(super) struct By<'a> {
-    pub class: Class,
-    pub source: &'a Path,
-    pub relation: Relation,
-}
-
-impl<'a> By<'a> {
-    pub fn agent(source: &'a Path, relation: Relation) -> Self {
-        Self { class: Class::AgentConfig, source, relation }
+        self.found.extend(is_needed.then_some(reference));
     }
 }

@@ -1,93 +1,99 @@
-//! The files and programs that a command names: a hook, a server, a status line.
+//! Finds the files and programs that a command names, such as a hook's or an MCP server's.
 //!
-//! This reads the text and runs nothing. A shell script that it names is read in turn, for what it
-//! starts. What a program loads by itself, such as a module or a build file, is not found.
+//! The command is read as text and never run. A shell script that it names is read in turn. What a
+//! program loads by itself, such as a module or a build file, is not found.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex_lite::{NoExpand, Regex};
 
-use super::collector::{By, Collector};
-use super::words::simple_commands;
-use super::{Invocation, Relation, Target};
-use crate::input::{decode, entries, read_start};
+use super::collector::{Collector, Origin};
+use super::reference::{Relation, Source, Target};
+use super::shell_words::simple_commands;
+use crate::classes::Class;
+use crate::client::config_entries::{OWN_DIR_REGEX, PROJECT_DIR_REGEX};
+use crate::client::{Invocation, vars};
+use crate::input::{decode, list_dir, read_prefix};
 use crate::path::{CanonicalPath, PathPattern, split_glob};
 
-/// Stand for a folder while the text is split, since a real path may hold a space or a quote.
+// Placeholders for two directories while the text is split into words, since a real path may
+// contain a space or a quote.
 const PROJECT: &str = "\u{1}";
-const OWN_FOLDER: &str = "\u{2}";
+const OWN_DIR: &str = "\u{2}";
 
-static VARIABLES: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+/// The shell expressions whose value is known, each with what replaces it.
+static EXPRESSIONS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
     [
-        (r"\$\{CLAUDE_PROJECT_DIR[^}]*\}|\$CLAUDE_PROJECT_DIR\b|\$\{workspaceFolder\}", PROJECT),
+        (PROJECT_DIR_REGEX, PROJECT),
         (r"(\$\(|`)git rev-parse --show-toplevel[^)`]*[)`]", PROJECT),
-        (
-            r#"\$\{?CLAUDE_(PLUGIN_ROOT|SKILL_DIR)\b\}?|\$\{0%/\*\}|\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)"#,
-            OWN_FOLDER,
-        ),
+        (OWN_DIR_REGEX, OWN_DIR),
+        (r#"\$\{0%/\*\}|\$\(dirname (-- )?"?\$\{?(0|BASH_SOURCE(\[0\])?)\}?"?\)"#, OWN_DIR),
         (r"\$\{PWD\}|\$PWD\b|\$\(pwd\)", "."),
         (r"\$\{HOME\}|\$HOME\b", "~"),
     ]
     .map(|(pattern, value)| (Regex::new(pattern).expect("the patterns are fixed"), value))
 });
 
-/// `$(cd DIR && pwd)`, by which scripts spell a folder.
+/// `$(cd DIR && pwd)`, the usual way for a script to make `DIR` absolute.
 static CD_AND_PWD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\$\(cd (-- )?"?([^"&;)]*)"?[^&;)]*(&&|;) *pwd[^)]*\)"#).expect("it is fixed")
 });
 
-/// The next word is a command again.
+/// Keywords and wrappers, which are followed by another command.
 #[rustfmt::skip]
 const PREFIXES: [&str; 21] = [
     "if", "then", "elif", "else", "while", "until", "do", "!", "{", "exec", "command", "env", "nohup", "nice", "time",
     "timeout", "xargs", "sudo", "npx", "bunx", "uvx",
 ];
 const SHELLS: [&str; 7] = ["sh", "bash", "dash", "zsh", "ksh", "source", "."];
-/// One of their operands is the code that they run.
+/// Programs that run the code in one of their operands.
 #[rustfmt::skip]
 const INTERPRETERS: [&str; 14] = [
     "python", "node", "deno", "bun", "tsx", "ts-node", "ruby", "perl", "php", "pwsh", "lua", "uv", "poetry", "fish",
 ];
-/// They neither run nor show what is in their operands.
-const BLIND: [&str; 9] = ["test", "[", "[[", "echo", "printf", "ls", "stat", "wc", "case"];
+/// Commands that neither run nor print the content of the files that they are given.
+const IGNORE_CONTENT: [&str; 9] = ["test", "[", "[[", "echo", "printf", "ls", "stat", "wc", "case"];
 /// How deep `sh -c '...'` and `"$(...)"` are followed.
 const MAX_NESTING: usize = 3;
 const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 
-/// Where a command stands, and what its relative names mean.
+/// Where a command is written, and what its relative paths mean.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'a> {
-    pub by: By<'a>,
-    /// What `$CLAUDE_PROJECT_DIR` may be. The command starts in one of these.
+pub(super) struct CommandContext<'a> {
+    pub origin: Origin<'a>,
+    /// The directories that could be its project. It starts in one of them.
     pub projects: &'a [CanonicalPath],
-    /// That of its plugin, skill or script.
-    pub own_folder: &'a Path,
-    /// It starts wherever the agent's last `cd` led, as a hook does.
+    /// The directory of its plugin, skill or script.
+    pub own_dir: &'a Path,
+    /// It may instead start wherever the agent's last `cd` led, as a hook does.
     pub follows_cd: bool,
-    /// It is a line of a script, whose data files are too many to be worth protecting.
+    /// It is a line of a script. A script's data files are not protected, since there are too many.
     pub in_script: bool,
 }
 
-impl<'a> Site<'a> {
-    /// For a command that stands in `source`, and starts in one of `projects`.
-    pub fn of(source: &'a Path, projects: &'a [CanonicalPath]) -> Self {
-        let (by, own_folder) =
-            (By::agent(source, Relation::Names), source.parent().unwrap_or(source));
-        Self { by, projects, own_folder, follows_cd: false, in_script: false }
+impl<'a> CommandContext<'a> {
+    pub fn new(source: Source<&'a Path>, projects: &'a [CanonicalPath]) -> Self {
+        let origin = Origin { class: Class::AgentConfig, source, relation: Relation::Names };
+        Self { origin, projects, own_dir: Path::new(""), follows_cd: false, in_script: false }
+    }
+
+    pub fn in_file(file: &'a Path, projects: &'a [CanonicalPath]) -> Self {
+        Self { own_dir: file.parent().unwrap_or(file), ..Self::new(Source::Path(file), projects) }
     }
 }
 
-/// What the commands so far have set.
+/// What the earlier commands of the same text have set.
 #[derive(Default)]
-struct State {
+struct ShellState {
     variables: Vec<(String, String)>,
-    /// Further folders that relative names may start from.
-    folders: Vec<PathBuf>,
+    /// Directories that a `cd` or an option has named, which relative paths may also start from.
+    dirs: Vec<PathBuf>,
+    /// A `cd` has gone to a fixed directory, so the initial one no longer matters.
     has_left_cwd: bool,
 }
 
-impl State {
+impl ShellState {
     fn expand(&self, word: &str) -> String {
         self.variables.iter().rev().fold(word.into(), |word, (name, value)| {
             word.replace(&format!("${{{name}}}"), value)
@@ -102,38 +108,56 @@ impl State {
 }
 
 /// `python3.12` and `/usr/bin/python` are both `python`.
-fn family(program: &str) -> &str {
+fn base_name(program: &str) -> &str {
     let name = program.rsplit('/').next().unwrap_or(program);
     if name == "." { name } else { name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.') }
 }
 
+/// Whether `word` starts at a fixed directory, whatever the working directory is.
+fn is_anchored(word: &str) -> bool {
+    ["/", "~", PROJECT, OWN_DIR].iter().any(|start| word.starts_with(start))
+}
+
 fn substitute(text: &str) -> String {
-    let text = VARIABLES.iter().fold(text.to_owned(), |text, (pattern, value)| {
+    let text = EXPRESSIONS.iter().fold(text.to_owned(), |text, (pattern, value)| {
         pattern.replace_all(&text, NoExpand(value)).into_owned()
     });
     CD_AND_PWD.replace_all(&text, "$2").into_owned()
 }
 
 impl Collector<'_> {
-    /// For a command in shell form.
-    pub(super) fn add_shell_text(&mut self, text: &str, site: &Site) {
-        self.add_commands(&substitute(text), site, &mut State::default(), 0);
+    /// Adds a command line that a shell will interpret.
+    pub(super) fn add_shell_text(&mut self, text: &str, command: &CommandContext) {
+        self.add_commands(&substitute(text), command, &mut ShellState::default(), 0);
     }
 
-    /// For a program and its arguments.
-    pub(super) fn add_arguments(&mut self, words: &[&str], site: &Site) {
+    /// Adds a program and its arguments, which no shell will split.
+    pub(super) fn add_argv(&mut self, words: &[&str], command: &CommandContext) {
         let words: Vec<_> = words.iter().map(|word| substitute(word)).collect();
-        self.add_command(&words, site, &mut State::default(), 0);
+        self.add_command(&words, command, &mut ShellState::default(), 0);
     }
 
-    fn add_commands(&mut self, text: &str, site: &Site, state: &mut State, nesting: usize) {
+    fn add_commands(
+        &mut self,
+        text: &str,
+        command: &CommandContext,
+        state: &mut ShellState,
+        nesting: usize,
+    ) {
         for words in simple_commands(text) {
-            self.add_command(&words, site, state, nesting);
+            self.add_command(&words, command, state, nesting);
         }
     }
 
-    fn add_command(&mut self, words: &[String], site: &Site, state: &mut State, nesting: usize) {
-        // The program, once the words before it are past; and whether its code is yet to come.
+    fn add_command(
+        &mut self,
+        words: &[String],
+        command: &CommandContext,
+        state: &mut ShellState,
+        nesting: usize,
+    ) {
+        // `program` is set once assignments and prefixes are past. `awaits_code` is set while the
+        // operand that an interpreter will run is still to come.
         let (mut program, mut awaits_code) = (None::<String>, false);
         for (index, word) in words.iter().enumerate() {
             let word = &state.value_of(word);
@@ -144,42 +168,44 @@ impl Collector<'_> {
             if nesting < MAX_NESTING && (is_shell_text || word.contains("$(") || word.contains('`'))
             {
                 let inner = if is_shell_text { 0 } else { word.find(['(', '`']).unwrap_or(0) };
-                self.add_commands(&word[inner..], site, state, nesting + 1);
+                self.add_commands(&word[inner..], command, state, nesting + 1);
                 awaits_code = false;
                 continue;
             }
             match (program.as_deref(), word.split_once('=')) {
                 _ if matches!(&**word, "<" | ">") => {}
-                _ if matches!(before, "<" | ">") => self.add_data(word, site, state),
+                _ if matches!(before, "<" | ">") => self.add_data(word, command, state),
                 (None | Some("export" | "local" | "readonly"), Some((name, value))) => {
-                    self.add_variable(name, value, site);
+                    self.add_variable(name, value, command);
                     state.variables.push((name.into(), value.into()));
                 }
                 (None, _)
                     if word.starts_with('-') || word.starts_with(|c: char| c.is_ascii_digit()) => {}
                 (None, _) => {
-                    self.add_program(word, site, state);
-                    let name = family(word);
+                    self.add_program(word, command, state);
+                    let name = base_name(word);
                     program = (!PREFIXES.contains(&name)).then(|| name.into());
                     awaits_code = SHELLS.contains(&name) || INTERPRETERS.contains(&name);
                 }
-                (Some(name), _) if BLIND.contains(&name) => {}
+                (Some(name), _) if IGNORE_CONTENT.contains(&name) => {}
                 (Some("cd"), _) => {
-                    state.has_left_cwd |= word.starts_with(['/', '~', '\u{1}', '\u{2}']);
-                    state.folders.extend(self.places(word, site, state));
+                    state.has_left_cwd |= is_anchored(word);
+                    state.dirs.extend(self.paths_of(word, command, state));
                 }
-                (Some("for"), _) if word.contains('/') => self.add_code(word, site, state, false),
+                (Some("for"), _) if word.contains('/') => {
+                    self.add_code(word, command, state, false)
+                }
                 (Some(_), Some((_, value))) if word.starts_with('-') => {
-                    self.add_data(value, site, state)
+                    self.add_data(value, command, state)
                 }
                 (Some(_), _) if word.starts_with('-') => {}
                 (Some(_), _) if matches!(before, "--directory" | "--project" | "--cwd" | "-C") => {
-                    state.folders.extend(self.places(word, site, state));
+                    state.dirs.extend(self.paths_of(word, command, state));
                 }
                 (Some(_), _) if awaits_code && before == "-m" => {
                     let module = word.replace('.', "/");
                     for file in [".py", "/__init__.py", "/__main__.py"] {
-                        self.add_code(&format!("{module}{file}"), site, state, false);
+                        self.add_code(&format!("{module}{file}"), command, state, false);
                     }
                     awaits_code = false;
                 }
@@ -189,22 +215,22 @@ impl Collector<'_> {
                 (Some(name), _)
                     if awaits_code && (SHELLS.contains(&name) || word.contains(['/', '.'])) =>
                 {
-                    self.add_code(word, site, state, SHELLS.contains(&name));
-                    // An option's file, as in `node -r ./a.js b.js`, is not the last.
+                    self.add_code(word, command, state, SHELLS.contains(&name));
+                    // In `node -r ./a.js b.js`, the main script comes after the preloaded one.
                     awaits_code = matches!(before, "-r" | "--require" | "--import");
                 }
                 // As in `uv run pytest`, or `node server`.
                 (Some(_), _) if awaits_code => {
                     self.programs.insert(word.clone());
-                    self.add_data(word, site, state);
+                    self.add_data(word, command, state);
                 }
-                (Some(_), _) => self.add_data(word, site, state),
+                (Some(_), _) => self.add_data(word, command, state),
             }
         }
     }
 
-    /// A variable that changes which code other programs load.
-    pub(super) fn add_variable(&mut self, name: &str, value: &str, site: &Site) {
+    /// Adds an environment variable, if it is one that chooses code for other programs to run.
+    pub(super) fn add_variable(&mut self, name: &str, value: &str, command: &CommandContext) {
         if !Invocation::CODE_VARIABLES.contains(&name) {
             return;
         }
@@ -213,104 +239,113 @@ impl Collector<'_> {
             "PATH" => self.search_paths.push(value.replace(PROJECT, ".")),
             // Many projects set this to a word such as `production`.
             "ENV" if !value.contains('/') => {}
-            "BASH_ENV" | "ENV" => self.add_code(value, site, &State::default(), true),
-            "CLAUDE_CODE_SHELL" | "CLAUDE_CODE_SHELL_PREFIX" => self.add_shell_text(value, site),
+            "BASH_ENV" | "ENV" => self.add_code(value, command, &ShellState::default(), true),
+            vars::SHELL | vars::SHELL_PREFIX => self.add_shell_text(value, command),
             _ => {
                 for word in value.split([' ', ':', '=']).filter(|word| word.contains('/')) {
-                    self.add_code(word, site, &State::default(), false);
+                    self.add_code(word, command, &ShellState::default(), false);
                 }
             }
         }
     }
 
-    fn add_program(&mut self, word: &str, site: &Site, state: &State) {
+    fn add_program(&mut self, word: &str, command: &CommandContext, state: &ShellState) {
         if word.contains('/') {
-            self.add_code(word, site, state, false);
+            self.add_code(word, command, state, false);
         } else {
             self.programs.insert(word.into());
         }
     }
 
-    /// The paths that `word` may mean. None, if it has a part that only a running shell knows.
-    fn places(&self, word: &str, site: &Site, state: &State) -> Vec<PathBuf> {
-        let below = |folder: &Path, rest: &str| folder.join(rest.trim_start_matches('/'));
+    /// The paths that `word` may mean. There are none if only a running shell could expand it.
+    fn paths_of(&self, word: &str, command: &CommandContext, state: &ShellState) -> Vec<PathBuf> {
+        let below = |dir: &Path, rest: &str| dir.join(rest.trim_start_matches('/'));
         if word.contains(['$', '\n']) || word.contains("://") {
             Vec::new()
         } else if let Some(rest) = word.strip_prefix(PROJECT) {
-            site.projects.iter().map(|project| below(project, rest)).collect()
-        } else if let Some(rest) = word.strip_prefix(OWN_FOLDER) {
-            vec![below(site.own_folder, rest)]
+            command.projects.iter().map(|project| below(project, rest)).collect()
+        } else if let Some(rest) = word.strip_prefix(OWN_DIR) {
+            vec![below(command.own_dir, rest)]
         } else {
             let starts =
-                site.projects.iter().map(|it| &**it).chain(state.folders.iter().map(|it| &**it));
-            let mut places: Vec<_> =
-                starts.map(|it| it.join(self.context.machine.expand(word))).collect();
-            places.dedup();
-            places
+                command.projects.iter().map(|it| &**it).chain(state.dirs.iter().map(|it| &**it));
+            let mut paths: Vec<_> =
+                starts.map(|it| it.join(self.context.host.expand(word))).collect();
+            paths.dedup();
+            paths
         }
     }
 
-    /// A file that is run. `is_shell` when a shell reads it, whatever its first line says.
-    fn add_code(&mut self, word: &str, site: &Site, state: &State, is_shell: bool) {
+    /// Adds a file that is run. `is_shell` means that a shell reads it, whatever its first line says.
+    fn add_code(
+        &mut self,
+        word: &str,
+        command: &CommandContext,
+        state: &ShellState,
+        is_shell: bool,
+    ) {
         let (literal, glob) = if word.contains('*') { split_glob(word) } else { (word, None) };
-        for path in self.places(literal, site, state) {
+        for path in self.paths_of(literal, command, state) {
             if glob.is_none() {
-                self.add(&path, Target::Tree, site.by);
-                self.add_script(&path, is_shell, site);
+                self.add(&path, Target::Tree, command.origin);
+                self.add_script(&path, is_shell, command);
             } else if let Ok(base) = CanonicalPath::resolve(&path)
                 && let Ok(pattern) = PathPattern::new(base, glob)
             {
-                let scripts = entries(pattern.base()).into_iter().map(CanonicalPath::assume);
+                let scripts = list_dir(pattern.base()).into_iter().map(CanonicalPath::lexical);
                 scripts
                     .filter(|it| pattern.covers(it))
-                    .for_each(|it| self.add_script(&it, is_shell, site));
-                self.push(Target::Glob(pattern), site.by);
+                    .for_each(|it| self.add_script(&it, is_shell, command));
+                self.push(Target::Glob(pattern), command.origin);
             }
         }
-        let is_relative = !word.starts_with(['/', '~', '\u{1}', '\u{2}']) && !word.contains('$');
-        if is_relative && site.follows_cd && !state.has_left_cwd {
-            let name = CanonicalPath::assume(word).to_string_lossy()[1..].to_owned();
+        let is_relative = !is_anchored(word) && !word.contains('$');
+        if is_relative && command.follows_cd && !state.has_left_cwd {
+            let name = CanonicalPath::lexical(word).to_string_lossy()[1..].to_owned();
             if !name.is_empty() {
-                self.push(Target::Relative(name), site.by);
+                self.push(Target::Relative(name), command.origin);
             }
         }
     }
 
-    /// Any other operand that is a file, or is spelled like one.
-    fn add_data(&mut self, word: &str, site: &Site, state: &State) {
-        if site.in_script {
+    /// Adds any other operand, if it is an existing file or looks like a path.
+    fn add_data(&mut self, word: &str, command: &CommandContext, state: &ShellState) {
+        if command.in_script {
             return;
         }
         let is_spelled_as_file = word.contains(['/', '.']) && !word.contains([' ', '*', '{', '|']);
-        for path in self.places(word, site, state) {
+        for path in self.paths_of(word, command, state) {
             if path.is_file() || (is_spelled_as_file && !path.is_dir()) {
-                self.add(&path, Target::File, site.by);
+                self.add(&path, Target::File, command.origin);
             }
         }
     }
 
-    pub(super) fn add_script(&mut self, path: &Path, is_shell: bool, site: &Site) {
+    /// Reads the file at `path` for further commands, if it is a script.
+    pub(super) fn add_script(&mut self, path: &Path, is_shell: bool, command: &CommandContext) {
         let Ok(path) = CanonicalPath::resolve(path) else { return };
         if path.is_file()
-            && self.read.insert(path.to_path_buf())
-            && let Ok(start) = read_start(&path, 2)
+            && self.read_scripts.insert(path.to_path_buf())
+            && let Ok(start) = read_prefix(&path, 2)
             && (is_shell || start == b"#!" || path.extension().is_some_and(|it| it == "sh"))
-            && let Ok(bytes) = read_start(&path, MAX_SCRIPT_BYTES)
+            && let Ok(bytes) = read_prefix(&path, MAX_SCRIPT_BYTES)
         {
-            self.add_script_text(&path, &decode(&bytes), site);
+            self.add_script_text(&path, &decode(&bytes), command);
         }
     }
 
-    /// Text with no `#!` line is taken for shell.
-    pub(super) fn add_script_text(&mut self, path: &Path, text: &str, caller: &Site) {
-        let by = By { source: path, relation: Relation::Names, ..caller.by };
-        let site =
-            Site { by, own_folder: path.parent().unwrap_or(path), in_script: true, ..*caller };
+    /// Adds the interpreter on the `#!` line, and for a shell script its commands too. A script with
+    /// no `#!` line is a shell script.
+    pub(super) fn add_script_text(&mut self, path: &Path, text: &str, caller: &CommandContext) {
+        let origin = Origin { class: caller.origin.class, ..Origin::agent(path, Relation::Names) };
+        let own_dir = path.parent().unwrap_or(path);
+        let command = CommandContext { origin, own_dir, in_script: true, ..*caller };
         let first_line = text.lines().next().and_then(|line| line.strip_prefix("#!"));
-        self.add_shell_text(first_line.unwrap_or_default(), &site);
-        if first_line.is_none_or(|line| line.split(' ').any(|word| SHELLS.contains(&family(word))))
+        self.add_shell_text(first_line.unwrap_or_default(), &command);
+        if first_line
+            .is_none_or(|line| line.split(' ').any(|word| SHELLS.contains(&base_name(word))))
         {
-            self.add_shell_text(text, &site);
+            self.add_shell_text(text, &command);
         }
     }
 }

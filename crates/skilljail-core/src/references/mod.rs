@@ -1,161 +1,81 @@
-//! Files that are protected because something outside the jail refers to them.
+//! Finds the files that are protected because something outside the jail refers to them.
 //!
-//! An instruction file imports others, a hook names a script, and `PATH` finds a program in the
-//! project. No table lists these, so they are found by reading what refers to them. That takes a
-//! walk of the project, which is put off until a write has to be judged.
+//! An instruction file imports other files, a hook names a script, and `PATH` may have a directory
+//! in the project. No table can list such targets, so they are found by reading their sources. That
+//! takes a walk of the project, which the policy defers until it has a write to decide.
 
 mod collector;
 mod commands;
 mod configs;
-mod imports;
+mod path_dir;
+mod reference;
+mod scan;
 mod search_path;
+mod shell_words;
 mod sources;
-mod words;
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+pub(crate) use collector::SearchContext;
+use collector::{Collector, Origin};
+use commands::CommandContext;
+pub use reference::{Reference, References};
+use reference::{Relation, Target};
 
+use crate::access::FileKind;
 pub use crate::client::Invocation;
-pub(crate) use collector::{Collector, Context};
-pub(crate) use imports::{INSTRUCTION_FILES, imported_by};
-pub use sources::is_source;
+use crate::client::config_files;
+use crate::git::Entry;
+use crate::input::{decode, read_optional};
+use crate::path::{CanonicalPath, FoldedPath};
 
-use crate::classes::Class;
-use crate::path::{CanonicalPath, PathPattern, Spelling};
-use crate::policy::Kind;
-use search_path::PathFolder;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Target {
-    /// That one path. A folder of that name would not be read, and so may be made.
-    File(CanonicalPath),
-    /// That path and all below it.
-    Tree(CanonicalPath),
-    Glob(PathPattern),
-    /// A script that a hook names from its working directory, which follows the agent's `cd`.
-    Relative(String),
-    Programs(PathFolder),
+/// Whether a file at `path` could refer to others, going by its name.
+pub fn is_source(path: &Path) -> bool {
+    config_files::classify(path).is_some()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Relation {
-    Imports,
-    Names,
-    LinksTo,
-    /// The source is a folder on `PATH`.
-    Shadows,
-    /// The source is a plugin that the client loads from where it is.
-    Holds,
+/// The references from every source that applies to the workspace.
+pub(crate) fn find_all(context: &SearchContext) -> References {
+    let mut collector = Collector::new(context);
+    collector.add_user_sources();
+    collector.add_project_sources();
+    collector.add_path_dirs();
+    collector.finish()
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reference {
-    target: Target,
-    pub(crate) class: Class,
-    source: PathBuf,
-    relation: Relation,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct References(Vec<Reference>);
-
-impl Reference {
-    fn covers(&self, path: &CanonicalPath, spelling: &Spelling, kind: Kind) -> bool {
-        match &self.target {
-            Target::Tree(tree) => path.is_within_alias(tree),
-            _ if kind == Kind::Folder => false,
-            Target::File(file) => path.is_alias_of(file),
-            Target::Glob(pattern) => pattern.covers(path),
-            Target::Relative(name) => {
-                spelling.ends_with(name)
-                    && crate::packages::package_dir_index(spelling, 0).is_none()
-            }
-            Target::Programs(folder) => folder.holds(path),
+/// The references that `path` would make if it were `entry`. How it would be read depends on
+/// which of the `known` references point to it.
+pub(crate) fn find_in_entry(
+    context: &SearchContext,
+    path: &CanonicalPath,
+    entry: Entry,
+    known: &References,
+) -> References {
+    let mut collector = Collector::new(context);
+    let (real, text) = match entry {
+        Entry::Anything => return References::default(),
+        Entry::File(content) => (path.to_path_buf(), decode(content)),
+        Entry::Link(target) => {
+            let target = path.with_file_name("").join(OsStr::from_bytes(target));
+            collector.add(&target, Target::Tree, Origin::agent(path, Relation::LinksTo));
+            let text = read_optional(&target).unwrap_or_default();
+            (target, text)
         }
+    };
+    let folded = FoldedPath::new(path);
+    let incoming = known.0.iter().filter(|it| it.covers(path, &folded, FileKind::File));
+    let relations: Vec<_> = incoming.map(|reference| reference.relation).collect();
+    let is_instructions =
+        relations.iter().any(|it| matches!(it, Relation::Imports | Relation::LinksTo));
+    if is_instructions || (real != **path && is_source(path)) {
+        collector.add_imports_of(&real, &text);
     }
-
-    /// The fixed path at or below which its files are.
-    fn place(&self) -> Option<&CanonicalPath> {
-        match &self.target {
-            Target::File(place) | Target::Tree(place) => Some(place),
-            Target::Glob(pattern) => Some(pattern.base()),
-            Target::Programs(programs) => Some(&programs.folder),
-            Target::Relative(_) => None,
-        }
+    let is_script = text.starts_with("#!") || path.extension().is_some_and(|it| it == "sh");
+    if is_script && relations.contains(&Relation::Names) {
+        collector.add_script_text(&real, &text, &CommandContext::in_file(path, &context.workspace));
     }
-
-    /// Why its target is protected. `show` puts a path into words.
-    pub(crate) fn cause(&self, show: impl Fn(&Path) -> String) -> String {
-        let source = show(&self.source);
-        match self.relation {
-            Relation::Imports => format!("{source} imports it"),
-            Relation::Names => format!("{source} names it, for use outside the jail"),
-            Relation::LinksTo => format!("{source} is a link to it"),
-            Relation::Shadows => {
-                format!("{source} is on PATH, where it would run outside the jail")
-            }
-            Relation::Holds => format!("Claude Code loads the plugin in {source}"),
-        }
-    }
-
-    pub(crate) fn import(source: PathBuf, file: CanonicalPath) -> Self {
-        let (class, relation) = (Class::AgentConfig, Relation::Imports);
-        Self { target: Target::File(file), class, source, relation }
-    }
-}
-
-impl References {
-    pub(crate) fn covering(&self, path: &CanonicalPath, kind: Kind) -> Option<&Reference> {
-        let spelling = Spelling::new(path);
-        self.0.iter().find(|reference| reference.covers(path, &spelling, kind))
-    }
-
-    /// Whether a symlink at `path` would redirect a reference, or hide the file that makes one.
-    pub(crate) fn pass_through(&self, path: &CanonicalPath) -> bool {
-        let spelling = Spelling::new(path);
-        self.0.iter().any(|reference| match (&reference.target, reference.place()) {
-            (Target::Relative(name), _) => {
-                spelling.ends_inside(name)
-                    && crate::packages::package_dir_index(&spelling, 0).is_none()
-            }
-            (_, place) => {
-                place.is_some_and(|place| place.is_within_alias(path))
-                    || reference.source.starts_with(path)
-            }
-        })
-    }
-
-    /// A file in `folder` that refers to others, and would refer to new ones if it were moved.
-    pub fn source_in(&self, folder: &CanonicalPath) -> Option<&Path> {
-        let moves = |reference: &&Reference| reference.relation != Relation::Shadows;
-        let mut sources = self.0.iter().filter(moves).map(|reference| &*reference.source);
-        sources.find(|source| source.starts_with(folder))
-    }
-
-    /// The scripts that hooks name from whichever folder the agent is in.
-    pub fn relative_names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|reference| match &reference.target {
-            Target::Relative(name) => Some(&**name),
-            _ => None,
-        })
-    }
-
-    /// The single files that are referred to, whether or not they exist.
-    pub fn files(&self) -> Vec<CanonicalPath> {
-        let each = self.0.iter().flat_map(|reference| match &reference.target {
-            Target::File(file) => vec![file.clone()],
-            Target::Programs(programs) => programs.named().collect(),
-            Target::Tree(_) | Target::Glob(_) | Target::Relative(_) => Vec::new(),
-        });
-        each.collect()
-    }
-
-    /// The paths that are referred to with all that is below them.
-    pub fn trees(&self) -> impl Iterator<Item = &CanonicalPath> {
-        self.0.iter().filter_map(|reference| match &reference.target {
-            Target::Tree(tree) => Some(tree),
-            _ => None,
-        })
-    }
+    collector.add_project_file(path, &text);
+    collector.finish()
 }

@@ -10,35 +10,33 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{INSTRUCTIONS, Skill, SkillError};
+use super::{INSTRUCTIONS, Skill, SkillError, sha256};
 use crate::manifest::SIDECAR;
 use crate::text::printable;
 
-/// These change by themselves, so they are left out. A jail cannot read them either.
+/// Names that are left out of the digest, because other programs change them. A jail cannot read
+/// them either, so they cannot smuggle in unapproved code.
 pub const UNHASHED: [&str; 3] = [".git", "__pycache__", ".DS_Store"];
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_DEPTH: usize = 40;
 
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
-}
-
-/// Each file's path in the skill, with its hash and whether it is executable or a link.
+/// Each file's path in the skill, with its hash. The hash has the prefix `exec:` for an executable,
+/// and `link:` for a symlink, whose target path is what is hashed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Digest(BTreeMap<String, String>);
 
 impl Digest {
     pub fn of(skill: &Skill) -> Result<Self, SkillError> {
-        let mut walk = Walk { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
+        let mut hasher = TreeHasher { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
         if skill.is_command() {
-            walk.add(&skill.root, INSTRUCTIONS.into(), 0)?;
+            hasher.add(&skill.root, INSTRUCTIONS.into(), 0)?;
         } else {
-            walk.folder(&skill.root, "", 0)?;
+            hasher.add_dir(&skill.root, "", 0)?;
         }
-        Ok(Self(walk.files))
+        Ok(Self(hasher.files))
     }
 
     /// One hash for the whole skill.
@@ -84,25 +82,25 @@ impl fmt::Display for FileChange {
     }
 }
 
-struct Walk<'a> {
+struct TreeHasher<'a> {
     skill: &'a Skill,
     files: BTreeMap<String, String>,
     entries: usize,
     bytes: u64,
 }
 
-impl Walk<'_> {
+impl TreeHasher<'_> {
     fn too_large(&self, limit: &'static str) -> SkillError {
         SkillError::TooLarge(printable(self.skill.root.display()), limit)
     }
 
-    fn folder(&mut self, folder: &Path, prefix: &str, depth: usize) -> Result<(), SkillError> {
+    fn add_dir(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<(), SkillError> {
         if depth > MAX_DEPTH {
             return Err(self.too_large("40 folders deep"));
         }
-        for entry in fs::read_dir(folder).map_err(SkillError::unreadable(folder))? {
-            let entry = entry.map_err(SkillError::unreadable(folder))?;
-            // Escaped, so that two names that are not UTF-8 stay two.
+        for entry in fs::read_dir(dir).map_err(SkillError::unreadable(dir))? {
+            let entry = entry.map_err(SkillError::unreadable(dir))?;
+            // Names that are not UTF-8 are escaped, since a lossy conversion could merge two.
             let name = match entry.file_name().into_string() {
                 Ok(name) if !name.contains('\\') => name,
                 _ => entry.file_name().as_encoded_bytes().escape_ascii().to_string(),
@@ -119,22 +117,25 @@ impl Walk<'_> {
         if self.entries > MAX_FILES {
             return Err(self.too_large("20,000 files"));
         }
-        // These two are read through a link, so it is their text that must not change.
+        // These two files are read through a symlink, so their content is what must not change.
         let followed = name == INSTRUCTIONS || name == SIDECAR;
-        let found = if followed { path.metadata() } else { path.symlink_metadata() };
-        let found = found.map_err(SkillError::unreadable(path))?;
-        let hash = if found.is_dir() {
-            return self.folder(path, &(name + "/"), depth + 1);
-        } else if found.is_symlink() {
+        let metadata = if followed { path.metadata() } else { path.symlink_metadata() };
+        let metadata = metadata.map_err(SkillError::unreadable(path))?;
+        let hash = if metadata.is_dir() {
+            return self.add_dir(path, &(name + "/"), depth + 1);
+        } else if metadata.is_symlink() {
             let target = path.read_link().map_err(SkillError::unreadable(path))?;
             format!("link:{}", sha256(target.as_os_str().as_encoded_bytes()))
-        } else if found.is_file() {
-            self.bytes += found.len();
+        } else if metadata.is_file() {
+            self.bytes += metadata.len();
             if self.bytes > MAX_BYTES {
                 return Err(self.too_large("512 MiB"));
             }
-            let mark = if found.permissions().mode() & 0o100 != 0 { "exec:" } else { "" };
-            format!("{mark}{}", hash_file(path, found.len()).map_err(SkillError::unreadable(path))?)
+            let prefix = if metadata.permissions().mode() & 0o100 != 0 { "exec:" } else { "" };
+            format!(
+                "{prefix}{}",
+                hash_file(path, metadata.len()).map_err(SkillError::unreadable(path))?
+            )
         } else {
             "special".into()
         };

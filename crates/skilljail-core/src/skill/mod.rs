@@ -1,15 +1,18 @@
-//! A skill on disk: who it is, what it holds and which manifest speaks for it.
+//! A skill on disk: its identity, the hash of its files, and the manifest that applies to it.
 
 mod digest;
+mod hash;
 
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use digest::{ChangeKind, Digest, FileChange, UNHASHED, sha256};
+pub use digest::{ChangeKind, Digest, FileChange, UNHASHED};
+pub use hash::sha256;
 
+use crate::client::names::PRODUCT;
 #[allow(deprecated)]
-pub use crate::compat::{Catalog, Plugin, mentions};
+pub use crate::compat::{Catalog, Plugin, Written, mentions};
 use crate::host_env::HostEnv;
 use crate::input;
 use crate::manifest::{Frontmatter, Manifest, ManifestError, SIDECAR};
@@ -21,7 +24,7 @@ const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SkillError {
-    #[error("no skill is called `{0}` here; give its name as Claude Code shows it, or its folder")]
+    #[error("no skill is called `{0}` here; give its name as {PRODUCT} shows it, or its folder")]
     Unknown(String),
     #[error("several folders of this project have a skill called `{0}`; rename all but one")]
     Ambiguous(String),
@@ -43,21 +46,22 @@ impl SkillError {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Skill {
-    /// As the client calls it, such as `pdf` or `superpowers:brainstorming`.
+    /// The client's name for it, such as `pdf` or `superpowers:brainstorming`.
     pub name: String,
-    /// `MARKETPLACE/PLUGIN/NAME`, or else the path. Names collide, and cache paths change on update.
+    /// `MARKETPLACE/PLUGIN/NAME` for an installed plugin's skill, whose path changes with each
+    /// update. Any other skill's ID is its path, since names can collide.
     pub id: String,
-    /// Its folder; for a command, its one file.
+    /// Its directory, or for a command its one file.
     pub root: CanonicalPath,
-    /// The path by which it was found, which may go through links.
+    /// The path by which it was found, which may go through symlinks.
     pub found_at: PathBuf,
-    /// The plugin that ships it.
+    /// The root of the plugin that ships it.
     pub plugin: Option<CanonicalPath>,
 }
 
 /// A manifest, with the file that it was read from.
 #[derive(Clone, Debug)]
-pub struct Written {
+pub struct ManifestFile {
     pub manifest: Manifest,
     pub file: PathBuf,
 }
@@ -74,6 +78,7 @@ impl Skill {
         format!("{readable}-{}", &sha256(self.id.as_bytes())[..24])
     }
 
+    /// Whether SkillJail itself ships it.
     pub fn is_skilljails_own(&self, host: &HostEnv) -> bool {
         self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == host.plugin())
             || self.root.starts_with(host.standalone())
@@ -84,7 +89,8 @@ impl Skill {
         self.is_skilljails_own(host) && self.is_command()
     }
 
-    /// A marketplace can make several plugins of one folder, so the folder alone does not tell.
+    /// Whether one plugin ships both. Comparing roots is not enough, since a marketplace can
+    /// define several plugins in one directory.
     pub fn shares_plugin_with(&self, other: &Self) -> bool {
         fn owner(skill: &Skill) -> Vec<&str> {
             let is_installed = !skill.id.starts_with('/');
@@ -118,16 +124,17 @@ impl Skill {
         host.state.join("manifests").join(self.key() + ".yaml")
     }
 
-    /// The user's copy, else the sidecar, else `permissions:` in the frontmatter.
-    pub fn manifest(&self, host: &HostEnv) -> Result<Option<Written>, SkillError> {
+    /// The manifest that applies: the user's own, or else the skill's `skilljail.yaml`, or else
+    /// `permissions:` in its frontmatter.
+    pub fn manifest(&self, host: &HostEnv) -> Result<Option<ManifestFile>, SkillError> {
         let files = [self.users_manifest(host), self.root.join(SIDECAR)];
         if let Some(file) = files.into_iter().find(|file| file.symlink_metadata().is_ok()) {
-            return Ok(Some(Written { manifest: Manifest::read(&file)?, file }));
+            return Ok(Some(ManifestFile { manifest: Manifest::read(&file)?, file }));
         }
         let file = self.instructions_file();
         let manifest = Frontmatter::of(&self.instructions()?)
             .manifest()
             .map_err(|error| error.in_file(&file))?;
-        Ok(manifest.map(|manifest| Written { manifest, file }))
+        Ok(manifest.map(|manifest| ManifestFile { manifest, file }))
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use similar::TextDiff;
-use skilljail_core::git::history::Entry;
+use skilljail_core::git::Entry;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::input::read_bytes;
 use skilljail_core::path::CanonicalPath;

@@ -55,8 +55,8 @@ impl ClientInfo {
     /// The skills that this client can load.
     pub fn catalog<'a>(&self, host: &'a HostEnv) -> Catalog<'a> {
         Catalog::new(host, &self.project)
-            .with_folders(&self.added)
-            .with_plugin_folders(&self.plugin_folders)
+            .with_added_dirs(&self.added)
+            .with_plugin_dirs(&self.plugin_folders)
     }
 
     /// Tests the client's process with `kill(pid, 0)`.

@@ -28,7 +28,7 @@ pub use super::layout::{git_directory_of, repository_holding};
 use super::repository::Repository;
 use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
-use crate::policy::{Access, Files, Refusal};
+use crate::policy::{Access, FsPolicy, Refusal};
 
 /// Why git may not write a version of a protected file.
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +58,7 @@ pub struct History {
     unlinked_worktrees: HashMap<PathBuf, PathBuf>,
 }
 
-fn is_protected(fs: &Files, path: &CanonicalPath) -> bool {
+fn is_protected(fs: &FsPolicy, path: &CanonicalPath) -> bool {
     let decision = fs.decide(Access::Write, path);
     matches!(decision, Err(Refusal::Sensitive { .. } | Refusal::RunsOutside(_)))
 }
@@ -78,16 +78,16 @@ impl History {
     }
 
     /// Records what is trusted in `git_dir`. Call this before a jail first writes there.
-    pub fn begin_writing(&mut self, fs: &Files, git_dir: &Path) -> io::Result<()> {
+    pub fn begin_writing(&mut self, fs: &FsPolicy, git_dir: &Path) -> io::Result<()> {
         self.open(fs, git_dir, true).map(drop)
     }
 
     /// For a repository that a jail created with no broker watching: none of its history is trusted.
-    pub fn disown(&mut self, fs: &Files, git_dir: &Path) -> io::Result<()> {
+    pub fn disown(&mut self, fs: &FsPolicy, git_dir: &Path) -> io::Result<()> {
         self.open(fs, git_dir, false).map(drop)
     }
 
-    fn open(&mut self, fs: &Files, git_dir: &Path, is_users: bool) -> io::Result<RepositoryKey> {
+    fn open(&mut self, fs: &FsPolicy, git_dir: &Path, is_users: bool) -> io::Result<RepositoryKey> {
         let (records, key) = (&self.records, RepositoryKey::of(git_dir)?);
         if self.open.contains_key(&key) {
             return Ok(key);
@@ -102,7 +102,7 @@ impl History {
             let is_projects = git_dir == &**fs.git_directory();
             let checkout = git_dir.parent().filter(|_| !is_projects).unwrap_or(fs.project());
             record.add_users_commits(git_dir, |path| {
-                is_protected(fs, &CanonicalPath::assume(checkout.join(path)))
+                is_protected(fs, &CanonicalPath::lexical(checkout.join(path)))
             });
         }
         record.idle = None;
@@ -146,7 +146,7 @@ impl History {
     }
 
     /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
-    fn locate<'a>(&mut self, fs: &Files, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
+    fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
         let git_dir_of = |dir: &Path| {
             git_directory_of(dir).or_else(|| self.unlinked_worktrees.get(dir).cloned())
         };
@@ -161,14 +161,14 @@ impl History {
     }
 
     /// Whether trusted history has `entry` at `path`.
-    pub fn was_committed(&mut self, fs: &Files, path: &CanonicalPath, entry: Entry) -> bool {
+    pub fn was_committed(&mut self, fs: &FsPolicy, path: &CanonicalPath, entry: Entry) -> bool {
         self.verify_committed(fs, path, entry).is_ok()
     }
 
     /// [`Self::was_committed`], with the reason if it was not.
     pub fn verify_committed(
         &mut self,
-        fs: &Files,
+        fs: &FsPolicy,
         path: &CanonicalPath,
         entry: Entry,
     ) -> Result<(), HistoryError> {
@@ -183,7 +183,7 @@ impl History {
 
     fn search(
         &mut self,
-        fs: &Files,
+        fs: &FsPolicy,
         path: &CanonicalPath,
         wanted: Entry,
     ) -> Result<bool, ReadError> {
@@ -191,7 +191,7 @@ impl History {
         let OpenRepository { git_dir, record, .. } = &self.open[&key];
         // A new worktree may get the version that is protected in the project's own checkout.
         let is_in_project = || {
-            let original = CanonicalPath::assume(fs.project().join(relative));
+            let original = fs.project().child(relative);
             let is_wanted = |it: Version| it.id().is_some_and(|id| matches(wanted, it.mode, id));
             *git_dir == **fs.git_directory()
                 && original != *path
@@ -205,20 +205,20 @@ impl History {
     }
 
     /// Whether the file at `path`, or every file in the directory there, is a trusted version.
-    pub fn matches_committed(&mut self, fs: &Files, path: &CanonicalPath) -> bool {
+    pub fn matches_committed(&mut self, fs: &FsPolicy, path: &CanonicalPath) -> bool {
         if let Some(version) = Version::at(path) {
             return self.was_committed(fs, path, version.as_entry());
         }
         path.read_dir().is_ok_and(|mut children| {
             children.all(|child| {
-                child.is_ok_and(|it| self.matches_committed(fs, &CanonicalPath::assume(it.path())))
+                child.is_ok_and(|it| self.matches_committed(fs, &path.child(it.file_name())))
             })
         })
     }
 
     /// Trusts the version that is at the protected `path`. Call this before git removes the file,
     /// since git may restore it later.
-    pub fn note_version(&mut self, fs: &Files, path: &CanonicalPath) {
+    pub fn note_version(&mut self, fs: &FsPolicy, path: &CanonicalPath) {
         if let Some((key, relative)) = self.locate(fs, path)
             && let Some(version) = Version::at(path)
             && let (Some(id), Some(open)) = (version.id(), self.open.get_mut(&key))
@@ -256,17 +256,22 @@ impl History {
     }
 
     #[deprecated(note = "use `was_committed` or `verify_committed`")]
-    pub fn had(&mut self, fs: &Files, path: &CanonicalPath, entry: Entry) -> bool {
+    pub fn had(&mut self, fs: &FsPolicy, path: &CanonicalPath, entry: Entry) -> bool {
         self.was_committed(fs, path, entry)
     }
 
     #[deprecated(note = "use `matches_committed`")]
-    pub fn has_as_it_is(&mut self, fs: &Files, path: &CanonicalPath) -> bool {
+    pub fn has_as_it_is(&mut self, fs: &FsPolicy, path: &CanonicalPath) -> bool {
         self.matches_committed(fs, path)
     }
 
     #[deprecated(note = "use `untrusted_in_checkout`")]
-    pub fn unaccounted_in(&mut self, fs: &Files, git_dir: &Path, revision: &str) -> Vec<PathBuf> {
+    pub fn unaccounted_in(
+        &mut self,
+        fs: &FsPolicy,
+        git_dir: &Path,
+        revision: &str,
+    ) -> Vec<PathBuf> {
         self.untrusted_in_checkout(fs, git_dir, revision).unwrap_or_else(|_| vec![".git".into()])
     }
 }

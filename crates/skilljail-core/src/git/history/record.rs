@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::version::matches;
 use crate::git::repository::{Mode, Repository, Tips, loose_path};
 use crate::git::{Entry, ReadError};
-use crate::input::{entries, read_bytes};
+use crate::input::{list_dir, read_bytes};
 
 /// How many of the latest reflog entries are examined for what the user did between two jails.
 const MAX_HEAD_MOVES: usize = 50;
@@ -52,7 +52,7 @@ struct HeadMove {
 }
 
 fn reflogs(git_dir: &Path) -> impl Iterator<Item = (String, PathBuf)> {
-    let dirs = entries(git_dir.join("worktrees")).into_iter().chain([git_dir.into()]);
+    let dirs = list_dir(git_dir.join("worktrees")).into_iter().chain([git_dir.into()]);
     dirs.map(move |dir| {
         let name = dir.strip_prefix(git_dir).unwrap_or(&dir).to_string_lossy().into_owned();
         (name, dir.join("logs/HEAD"))

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use super::record::TrustRecord;
-use crate::folder::make_folder;
-use crate::input::entries;
+use crate::directory::create_private_dir;
+use crate::input::list_dir;
 use crate::record::{load, save};
 
 /// Identifies a repository by its git directory's inode and birth time. A path would not do: a jail
@@ -31,7 +31,7 @@ pub struct RecordDir(pub(super) PathBuf);
 impl RecordDir {
     /// An exclusive `flock` on all records, which lasts until the file is dropped.
     pub(super) fn lock(&self) -> io::Result<File> {
-        make_folder(&self.0)?;
+        create_private_dir(&self.0)?;
         let lock = File::create(self.0.join("lock"))?;
         lock.lock().map(|()| lock)
     }
@@ -48,7 +48,7 @@ impl RecordDir {
     }
 
     pub(super) fn load_all(&self) -> impl Iterator<Item = TrustRecord> {
-        entries(&self.0).into_iter().filter_map(|file| load(&file).ok()?)
+        list_dir(&self.0).into_iter().filter_map(|file| load(&file).ok()?)
     }
 
     pub(super) fn save(&self, key: &RepositoryKey, record: &TrustRecord) -> io::Result<()> {

@@ -9,8 +9,7 @@ use super::version::Version;
 use crate::git::ReadError;
 use crate::git::layout::is_repository;
 use crate::git::repository::{Mode, Repository, TreeEntry};
-use crate::path::CanonicalPath;
-use crate::policy::{Files, Kind, Refusal};
+use crate::policy::{FileKind, FsPolicy, Refusal};
 
 impl History {
     /// The protected files in the ref `revision` whose content a jail could have made, relative to
@@ -19,7 +18,7 @@ impl History {
     /// A ref that does not exist has none. An error means that any protected file could be there.
     pub fn untrusted_in_checkout(
         &mut self,
-        fs: &Files,
+        fs: &FsPolicy,
         git_dir: &Path,
         revision: &str,
     ) -> Result<Vec<PathBuf>, ReadError> {
@@ -37,14 +36,14 @@ impl History {
 
     fn untrusted_among(
         &mut self,
-        fs: &Files,
+        fs: &FsPolicy,
         repository: &mut Repository,
         files: &[TreeEntry],
     ) -> Vec<PathBuf> {
         // Each file is judged as if it were at the same place in the project.
-        let in_project = |file: &TreeEntry| CanonicalPath::assume(fs.project().join(&file.path));
+        let in_project = |file: &TreeEntry| fs.project().child(&file.path);
         let is_protected = |file: &TreeEntry| {
-            let kind = if file.mode == Mode::Symlink { Kind::Special } else { Kind::File };
+            let kind = if file.mode == Mode::Symlink { FileKind::Special } else { FileKind::File };
             match fs.decide_write(&in_project(file), kind) {
                 Err(Refusal::Sensitive { class, .. }) => class.is_persistence(),
                 Err(Refusal::RunsOutside(_)) => true,

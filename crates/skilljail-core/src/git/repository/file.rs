@@ -95,7 +95,7 @@ pub fn big_endian(bytes: &[u8]) -> u64 {
 }
 
 /// The whole of a file of at most `max_bytes`, or `None` if there is no file at `path`.
-pub fn read_optional(path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>> {
+pub fn read_whole(path: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>> {
     let Some(RepoFile { file, len, .. }) = RepoFile::open(path)? else { return Ok(None) };
     if len > max_bytes {
         return Err(ReadError::TooLarge(path.display().to_string()));

@@ -26,13 +26,13 @@ use gix_hash::ObjectId;
 use gix_object::{CommitRefIter, Kind, TagRefIter, TreeRefIter};
 
 pub use file::ReadError;
-use file::{Result, read_optional};
+use file::{Result, read_whole};
 use objects::ObjectStore;
 pub use objects::loose_path;
 use refs::{RefFormat, RefStore};
 
 use super::config;
-use crate::input::entries;
+use crate::input::list_dir;
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
 /// How many tags may point to one another before a commit is reached.
@@ -82,7 +82,7 @@ pub struct Repository {
 impl Repository {
     /// `git_dir` is a `.git` directory, a submodule's, or a linked worktree's.
     pub fn open(git_dir: &Path) -> Result<Self> {
-        let common_dir = match read_optional(&git_dir.join("commondir"), MAX_CONFIG_BYTES)? {
+        let common_dir = match read_whole(&git_dir.join("commondir"), MAX_CONFIG_BYTES)? {
             Some(path) => git_dir.join(OsStr::from_bytes(path.trim_ascii_end())),
             None => git_dir.into(),
         };
@@ -108,7 +108,7 @@ impl Repository {
         let refs = self.refs(&self.common_dir)?;
         // `HEAD` comes first, since a search of history starts with the first tip.
         let mut targets = vec![refs.head()];
-        for worktree in entries(self.common_dir.join("worktrees")) {
+        for worktree in list_dir(self.common_dir.join("worktrees")) {
             targets.push(RefStore::detached_head(&worktree, self.ref_format, self.hash));
         }
         targets.extend(refs.all_targets()?);
@@ -238,7 +238,7 @@ pub fn blob_id(hash: gix_hash::Kind, content: &[u8]) -> Option<ObjectId> {
 
 /// `extensions.objectFormat` and `extensions.refStorage`. Like git, this follows no `include`.
 fn read_formats(file: &Path) -> Result<(gix_hash::Kind, RefFormat)> {
-    let text = read_optional(file, MAX_CONFIG_BYTES)?.unwrap_or_default();
+    let text = read_whole(file, MAX_CONFIG_BYTES)?.unwrap_or_default();
     let settings = config::parse(&String::from_utf8_lossy(&text))
         .ok_or_else(|| ReadError::Malformed(file.into()))?;
     let value = |key| settings.iter().rfind(|it| it.shape() == key).map(|it| it.value.as_str());

@@ -10,10 +10,10 @@ use std::rc::Rc;
 use gix_hash::ObjectId;
 use gix_object::Kind;
 
-use super::file::{ReadError, Result, read_optional};
+use super::file::{ReadError, Result, read_whole};
 use super::index::{CommitGraph, MultiPackIndex};
 use super::pack::{DeltaCache, Object, Pack, read_loose};
-use crate::input::entries;
+use crate::input::list_dir;
 
 const MAX_ALTERNATES_BYTES: u64 = 64 << 10;
 const MAX_OBJECT_DIRS: usize = 64;
@@ -142,7 +142,7 @@ fn index_files(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
             .next()
             .is_some_and(|it| it.eq_ignore_ascii_case(extension.as_bytes()))
     };
-    let files: Vec<_> = entries(dir).into_iter().filter(has_extension).collect();
+    let files: Vec<_> = list_dir(dir).into_iter().filter(has_extension).collect();
     if files.len() > MAX_INDEX_FILES {
         return Err(ReadError::TooLarge(dir.display().to_string()));
     }
@@ -155,7 +155,7 @@ fn with_alternates(objects_dir: &Path) -> Result<Vec<PathBuf>> {
     while let Some(dir) = pending.pop() {
         let Some(dir) = dir.canonicalize().ok().filter(|dir| !dirs.contains(dir)) else { continue };
         let file = dir.join("info/alternates");
-        let list = read_optional(&file, MAX_ALTERNATES_BYTES)?.unwrap_or_default();
+        let list = read_whole(&file, MAX_ALTERNATES_BYTES)?.unwrap_or_default();
         for line in list.split(|byte| *byte == b'\n') {
             match line.first() {
                 None | Some(b'#') => {}

@@ -11,7 +11,7 @@ use gix_pack::data::entry::Header;
 use gix_pack::data::{self, Entry};
 use gix_zlib::Inflate;
 
-use super::file::{ReadError, RepoFile, Result, read_optional};
+use super::file::{ReadError, RepoFile, Result, read_whole};
 use super::index::PackIndex;
 
 const MAX_OBJECT_BYTES: u64 = 16 << 20;
@@ -33,7 +33,7 @@ fn max_compressed(size: u64) -> u64 {
 }
 
 pub fn read_loose(path: &Path) -> Result<Option<Object>> {
-    let Some(stream) = read_optional(path, max_compressed(MAX_OBJECT_BYTES))? else {
+    let Some(stream) = read_whole(path, max_compressed(MAX_OBJECT_BYTES))? else {
         return Ok(None);
     };
     let malformed = || ReadError::Malformed(path.into());

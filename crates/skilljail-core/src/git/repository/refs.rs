@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use gix_hash::ObjectId;
 
-use super::file::{ReadError, Result, read_optional};
+use super::file::{ReadError, Result, read_whole};
 use super::reftable::{self, RefTable, Target};
-use crate::input::entries;
+use crate::input::list_dir;
 
 /// git's own bound on symbolic refs that point to one another.
 const MAX_SYMREF_DEPTH: usize = 5;
@@ -49,7 +49,7 @@ impl RefDir {
             if file.is_symlink() {
                 return Err(bad_ref());
             }
-            if let Some(text) = read_optional(&file, MAX_LOOSE_BYTES)? {
+            if let Some(text) = read_whole(&file, MAX_LOOSE_BYTES)? {
                 return parse_loose(&text, self.hash).map(Some).ok_or_else(bad_ref);
             }
         }
@@ -73,7 +73,7 @@ impl RefDir {
             if count > MAX_LOOSE_REFS {
                 return Err(ReadError::TooLarge(dir.join("refs").display().to_string()));
             } else if path.is_dir() {
-                pending.extend(entries(&path));
+                pending.extend(list_dir(&path));
             } else if let Ok(name) = path.strip_prefix(dir) {
                 names.push(name.as_os_str().as_bytes().into());
             }
@@ -172,7 +172,7 @@ fn parse_loose(text: &[u8], hash: gix_hash::Kind) -> Option<Target> {
 
 /// Each line is `ID NAME`, except for the header and the `^ID` line after an annotated tag.
 fn read_packed(file: &Path) -> Result<RefTable> {
-    let text = read_optional(file, MAX_PACKED_BYTES)?.unwrap_or_default();
+    let text = read_whole(file, MAX_PACKED_BYTES)?.unwrap_or_default();
     let mut table = RefTable::default();
     let lines = text.split(|byte| *byte == b'\n').enumerate();
     for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {

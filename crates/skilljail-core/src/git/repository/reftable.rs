@@ -8,7 +8,7 @@ use std::path::Path;
 
 use gix_hash::ObjectId;
 
-use super::file::{ReadError, Result, big_endian, read_optional};
+use super::file::{ReadError, Result, big_endian, read_whole};
 
 const MAX_LIST_BYTES: u64 = 64 << 10;
 /// For all the tables of a stack together, and again for their names once expanded.
@@ -43,11 +43,11 @@ pub struct RefTable {
 
 /// Applies the tables that `tables.list` names, oldest first.
 pub fn read_stack(dir: &Path, hash: gix_hash::Kind) -> Result<RefTable> {
-    let list = read_optional(&dir.join("tables.list"), MAX_LIST_BYTES)?.unwrap_or_default();
+    let list = read_whole(&dir.join("tables.list"), MAX_LIST_BYTES)?.unwrap_or_default();
     let (mut table, mut budget) = (RefTable::default(), MAX_STACK_BYTES);
     for name in String::from_utf8_lossy(&list).split_terminator('\n') {
         let file = dir.join(name);
-        let bytes = if name.contains('/') { None } else { read_optional(&file, budget)? };
+        let bytes = if name.contains('/') { None } else { read_whole(&file, budget)? };
         let bytes = bytes.unwrap_or_default();
         budget -= bytes.len() as u64;
         apply_table(&mut table, &bytes, hash).ok_or(ReadError::Malformed(file))?;

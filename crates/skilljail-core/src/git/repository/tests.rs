@@ -81,7 +81,7 @@ impl Fixture {
             );
         }
         assert_eq!(repository.trees_named("HEAD").unwrap(), [self.id("HEAD^{tree}")]);
-        assert_eq!(repository.trees_named("origin/none").unwrap(), [self.id("HEAD"); 0]);
+        assert!(repository.trees_named("origin/none").unwrap().is_empty());
     }
 }
 
@@ -229,7 +229,7 @@ fn damage_to_any_file_gives_an_error_or_genuine_content_and_never_a_panic() {
     let genuine = fixture.checkout().unwrap();
     let dirs = ["objects/pack", "objects/info", "reftable"];
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
-    for file in dirs.into_iter().flat_map(|dir| entries(fixture.path(dir))) {
+    for file in dirs.into_iter().flat_map(|dir| list_dir(fixture.path(dir))) {
         let original = fs::read(&file).unwrap();
         for round in 0..100 {
             let mut damaged = original.clone();

@@ -9,6 +9,7 @@ mod loading;
 mod packages;
 mod paths;
 mod proposals;
+mod repository_formats;
 mod running;
 mod sweeping;
 mod texts;

@@ -5,12 +5,10 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use super::collector::{By, Collector};
-use super::{Relation, Target};
-use crate::input::consult;
+use crate::input::read_optional;
 use crate::path::CanonicalPath;
 
-/// The instruction files that can stand in any folder. Rules are in `.claude/rules`.
+/// The instruction files that may be in any directory. Rules are in `.claude/rules`.
 pub const INSTRUCTION_FILES: [&str; 6] = [
     "CLAUDE.md",
     "CLAUDE.local.md",
@@ -20,10 +18,10 @@ pub const INSTRUCTION_FILES: [&str; 6] = [
     ".claude/AGENTS.md",
 ];
 
-/// One more than the client follows, so that a file's depth here can only be too generous.
-const MAX_HOPS: usize = 5;
+/// One more level of imports than the client follows, to err on the side of protecting a file.
+const MAX_DEPTH: usize = 5;
 
-/// The stretches of `text` that are prose, and not code or a comment.
+/// The ranges of `text` that are prose, as opposed to code or an HTML comment.
 fn prose(text: &str) -> Vec<Range<usize>> {
     let (mut ranges, mut in_code) = (Vec::<Range<usize>>::new(), false);
     for (event, range) in Parser::new(text).into_offset_iter() {
@@ -46,12 +44,12 @@ fn prose(text: &str) -> Vec<Range<usize>> {
 
 /// The paths that `text` imports, as they are written.
 fn written_imports(text: &str) -> Vec<String> {
-    // Stands for an escaped space while the text is split.
+    // A placeholder for an escaped space while the text is split.
     const SPACE: &str = "\0";
     let mut paths = Vec::new();
     for range in if text.contains('@') { prose(text) } else { Vec::new() } {
-        let stretch = text[range].replace("\\ ", SPACE);
-        let words = stretch.split(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let prose_text = text[range].replace("\\ ", SPACE);
+        let words = prose_text.split(|c: char| c.is_whitespace() || c == '\u{feff}');
         for word in words.filter_map(|word| word.strip_prefix('@')) {
             let path = word.split(['#', '\\']).next().unwrap_or_default().replace(SPACE, " ");
             // Newer clients drop a sentence's punctuation, and older ones do not.
@@ -68,30 +66,26 @@ fn written_imports(text: &str) -> Vec<String> {
 
 /// The files that `text`, as the content of `file`, imports directly.
 fn direct_imports(file: &Path, text: &str, home: &Path) -> Vec<CanonicalPath> {
-    // They are relative to the file itself, and not to a symlink that leads to it.
+    // Imports are relative to the real file, not to a symlink that leads to it.
     let real = CanonicalPath::resolve(file).map_or_else(|_| file.into(), |real| real.to_path_buf());
     let locate = |path: String| match path.strip_prefix("~/") {
-        Some(rest) => CanonicalPath::assume(home.join(rest)),
-        None => CanonicalPath::assume(real.with_file_name("").join(path)),
+        Some(rest) => CanonicalPath::lexical(home.join(rest)),
+        None => CanonicalPath::lexical(real.with_file_name("").join(path)),
     };
     written_imports(text).into_iter().map(locate).collect()
 }
 
-/// All that `file` imports, at any remove, each with the file that names it.
+/// Everything that `file` imports, directly or not, each after the file that imports it.
 pub fn imported_by(file: &Path, home: &Path) -> Vec<(PathBuf, CanonicalPath)> {
-    consult(file).map(|text| imports_from(file, &text, home, MAX_HOPS)).unwrap_or_default()
+    read_optional(file).map(|text| imports_of(file, &text, home)).unwrap_or_default()
 }
 
-/// Breadth first, so that each file is met at its least depth.
-fn imports_from(
-    file: &Path,
-    text: &str,
-    home: &Path,
-    hops: usize,
-) -> Vec<(PathBuf, CanonicalPath)> {
+/// [`imported_by`], if the content of `file` were `text`.
+pub fn imports_of(file: &Path, text: &str, home: &Path) -> Vec<(PathBuf, CanonicalPath)> {
     let mut found: Vec<(PathBuf, CanonicalPath)> = Vec::new();
     let mut level = vec![(file.to_path_buf(), text.to_owned())];
-    for _ in 0..hops {
+    // Breadth first, so that each file is found at its smallest depth.
+    for _ in 0..MAX_DEPTH {
         let start = found.len();
         for (file, text) in &level {
             for import in direct_imports(file, text, home) {
@@ -100,18 +94,11 @@ fn imports_from(
                 }
             }
         }
-        let read = |(_, file): &(_, CanonicalPath)| Some((file.to_path_buf(), consult(file)?));
+        let read =
+            |(_, file): &(_, CanonicalPath)| Some((file.to_path_buf(), read_optional(file)?));
         level = found[start..].iter().filter_map(read).collect();
     }
     found
-}
-
-impl Collector<'_> {
-    pub(super) fn add_imports_of(&mut self, file: &Path, text: &str) {
-        for (source, import) in imports_from(file, text, &self.context.machine.home, MAX_HOPS) {
-            self.add(&import, Target::File, By::agent(&source, Relation::Imports));
-        }
-    }
 }
 
 #[cfg(test)]
