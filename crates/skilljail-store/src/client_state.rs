@@ -57,7 +57,7 @@ pub enum Guess {
 
 impl Session<'_> {
     fn client_state_file(&self) -> PathBuf {
-        self.folder.join("client.json")
+        self.dir.join("client.json")
     }
 
     pub fn client_state(&self) -> Result<ClientState> {
@@ -88,14 +88,14 @@ impl Session<'_> {
 
     /// Lists the paths that the client is about to open, which no jail may turn into symlinks.
     pub fn pins_file(&self) -> PathBuf {
-        self.folder.join("pins")
+        self.dir.join("pins")
     }
 
     /// Runs `change` under the `flock` that a broker takes to create or move a symlink, so that no
     /// symlink can appear between a hook's check of a path and its pin (TOCTOU).
     pub fn update_pins<T>(&self, change: impl FnOnce(&mut Vec<Pin>) -> T) -> Result<T> {
         let path = self.pins_file();
-        create_private_dir(&self.folder)?;
+        create_private_dir(&self.dir)?;
         let pins = Pins::open(&path).map(Pins::from);
         pins.and_then(|pins| pins.update(change)).map_err(StoreError::io(&path))
     }

@@ -20,7 +20,7 @@ impl UndoEnv for Store<'_> {
     }
 
     fn session_dir(&self, session: &str) -> skilljail_undo::Result<PathBuf> {
-        Ok(self.session(session).map_err(|error| UndoError::Env(error.into()))?.folder)
+        Ok(self.session(session).map_err(|error| UndoError::Env(error.into()))?.dir)
     }
 
     fn undo_config(&self) -> skilljail_undo::Result<UndoConfig> {
@@ -104,14 +104,14 @@ impl Session<'_> {
     ) -> Result<Option<String>> {
         let owner = journal_owner(skill, project, Some(&self.id));
         let not_saved =
-            skilljail_undo::before_file_tool(&self.store, &self.folder, call, owner, file)?;
+            skilljail_undo::before_file_tool(&self.store, &self.dir, call, owner, file)?;
         Ok(not_saved_note(&not_saved))
     }
 
     /// Records the finished write for undo and in the audit log. Does nothing for a call that
     /// [`Self::before_write`] never saw.
     pub fn after_write(&self, call: &str) -> Result<()> {
-        let Some(write) = skilljail_undo::after_file_tool(&self.store, &self.folder, call)? else {
+        let Some(write) = skilljail_undo::after_file_tool(&self.store, &self.dir, call)? else {
             return Ok(());
         };
         let paths = write.paths.iter().map(|path| path.to_string_lossy().into()).collect();

@@ -83,7 +83,7 @@ impl Store<'_> {
 
 impl Session<'_> {
     fn shown_file(&self, token: &str) -> PathBuf {
-        self.folder.join(format!("{}.apply", &sha256(token.as_bytes())[..24]))
+        self.dir.join(format!("{}.apply", &sha256(token.as_bytes())[..24]))
     }
 
     /// Copies the proposals that a dialog is about to show. `token` is that of the request's ticket,

@@ -36,7 +36,7 @@ const HALTED_FLAG: &str = "standstill";
 pub struct Session<'a> {
     pub store: Store<'a>,
     pub id: String,
-    pub(crate) folder: PathBuf,
+    pub(crate) dir: PathBuf,
 }
 
 impl<'a> Store<'a> {
@@ -46,7 +46,7 @@ impl<'a> Store<'a> {
         if id.is_empty() || id.len() > 100 || !is_plain {
             return Err(StoreError::SessionId(printable(id)));
         }
-        Ok(Session { store: *self, id: id.into(), folder: self.path(SESSIONS_DIR).join(id) })
+        Ok(Session { store: *self, id: id.into(), dir: self.path(SESSIONS_DIR).join(id) })
     }
 
     pub fn sessions(&self) -> Vec<Session<'a>> {
@@ -59,10 +59,10 @@ impl<'a> Store<'a> {
     /// Removes the sessions and the proposals that are past their retention.
     pub fn forget_old_sessions(&self) {
         self.forget_old_proposals();
-        let is_old = |it: &&Session| stored::is_older_than_days(&it.folder, RETENTION_DAYS);
+        let is_old = |it: &&Session| stored::is_older_than_days(&it.dir, RETENTION_DAYS);
         for session in self.sessions().iter().filter(is_old) {
             session.clear_temp();
-            let _ = fs::remove_dir_all(&session.folder);
+            let _ = fs::remove_dir_all(&session.dir);
             let _ = fs::remove_file(session.short_symlink());
         }
     }
@@ -75,12 +75,12 @@ impl Session<'_> {
 
     /// Whether a skill is loaded. This tests a flag, so it works even if the state is damaged.
     pub fn is_in_play(&self) -> bool {
-        self.folder.join(IN_PLAY_FLAG).exists()
+        self.dir.join(IN_PLAY_FLAG).exists()
     }
 
     /// Whether every command and tool call must be refused. This too tests a flag.
     pub fn is_halted(&self) -> bool {
-        self.folder.join(HALTED_FLAG).exists()
+        self.dir.join(HALTED_FLAG).exists()
     }
 
     /// The shell code that sends the client's commands to the runner while this session is jailing.
@@ -90,9 +90,9 @@ impl Session<'_> {
 
     /// Waits for an exclusive `flock` on `NAME.lock`, which lasts until the file is closed.
     pub fn flock(&self, name: &str) -> Result<File> {
-        let path = self.folder.join(format!("{name}.lock"));
+        let path = self.dir.join(format!("{name}.lock"));
         let file = File::create(&path).or_else(|_| {
-            create_private_dir(&self.folder)
+            create_private_dir(&self.dir)
                 .and_then(|()| File::create(&path).map_err(StoreError::io(&path)))
         })?;
         file.lock().map_err(StoreError::io(&path))?;

@@ -13,7 +13,7 @@ impl Session<'_> {
     /// A damaged or missing file is an error while a skill is loaded. At any other time the state
     /// confines nothing, and starts afresh.
     pub fn load_state(&self) -> Result<SessionState> {
-        let file = self.folder.join(STATE_FILE);
+        let file = self.dir.join(STATE_FILE);
         let hint = "type /skilljail release, which starts it afresh";
         match stored::load::<StoredState>(&file, hint) {
             Ok(Some(state)) => Ok(state.into()),
@@ -54,11 +54,11 @@ impl Session<'_> {
     /// leaves too much jailed and never too little.
     fn save_state(&self, state: &SessionState) -> Result<()> {
         let flags = [
-            (self.folder.join(IN_PLAY_FLAG), state.is_in_play()),
-            (self.folder.join(JAILING_FLAG), state.is_jailing()),
-            (self.folder.join(HALTED_FLAG), state.is_halted()),
+            (self.dir.join(IN_PLAY_FLAG), state.is_in_play()),
+            (self.dir.join(JAILING_FLAG), state.is_jailing()),
+            (self.dir.join(HALTED_FLAG), state.is_halted()),
         ];
-        let file = self.folder.join(STATE_FILE);
+        let file = self.dir.join(STATE_FILE);
         // A flag with no state file reads as damage, so an empty state is written first.
         if !file.exists() {
             stored::save(&file, &StoredState::from(SessionState::new(state.client().clone())))?;

@@ -50,7 +50,7 @@ impl Session<'_> {
 
     #[cfg(target_os = "linux")]
     fn short_path(&self) -> io::Result<(Option<File>, PathBuf)> {
-        let dir = File::open(&self.folder)?;
+        let dir = File::open(&self.dir)?;
         let path = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&dir));
         Ok((Some(dir), path.into()))
     }
@@ -61,7 +61,7 @@ impl Session<'_> {
         if !link.is_symlink() {
             crate::create_private_dir(link.parent().unwrap_or(&link)).map_err(io::Error::other)?;
             // Another hook may have created it in the meantime.
-            let _ = std::os::unix::fs::symlink(&self.folder, &link);
+            let _ = std::os::unix::fs::symlink(&self.dir, &link);
         }
         Ok((None, link))
     }
@@ -91,7 +91,7 @@ impl Session<'_> {
         let key_of = |socket: &PathBuf| {
             Some(socket.file_name()?.to_str()?.strip_suffix(purpose)?.strip_suffix('.')?.into())
         };
-        list_dir(&self.folder).iter().filter_map(key_of).collect()
+        list_dir(&self.dir).iter().filter_map(key_of).collect()
     }
 
     pub(super) fn notify_supervisors(&self) {
