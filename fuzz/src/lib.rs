@@ -1,34 +1,35 @@
-//! What several fuzz targets assert, and the scratch machine on which they resolve things.
+//! What several fuzz targets assert, and the scratch host on which they resolve things.
 
 use std::fmt::Display;
 use std::fs;
 use std::sync::LazyLock;
 
-use skilljail_core::machine::{Env, Machine};
+use skilljail_core::client::Catalog;
+use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::manifest::{Manifest, ManifestError};
 use skilljail_core::policy::{Policy, Scope};
-use skilljail_core::skill::{Catalog, Skill};
+use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_core::workspace::Workspace;
 
-/// A home with a project and a skill, in the folder that `scripts/fuzz` makes and removes.
-pub static MACHINE: LazyLock<Machine> = LazyLock::new(|| {
+/// A home with a project and a skill, in the directory that `scripts/fuzz` makes and removes.
+pub static MACHINE: LazyLock<HostEnv> = LazyLock::new(|| {
     let home = std::env::var("SKILLJAIL_FUZZ_HOME").expect("run this with scripts/fuzz");
     for file in ["project/.env", ".aws/credentials", ".claude/skills/s/SKILL.md"] {
         let file = std::path::Path::new(&home).join(file);
         fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(file, "")).unwrap();
     }
     let env = Env::from([("PATH".into(), format!("{home}/bin")), ("HOME".into(), home.clone())]);
-    Machine::new(env, format!("{home}/install").into()).unwrap()
+    HostEnv::new(env, format!("{home}/install").into()).unwrap()
 });
 
 pub fn resolve(manifest: &Manifest) -> Result<Policy, ManifestError> {
-    static PLACE: LazyLock<(Workspace, Skill)> = LazyLock::new(|| {
+    static WORKSPACE_AND_SKILL: LazyLock<(Workspace, Skill)> = LazyLock::new(|| {
         let project = MACHINE.home.join("project");
         let skill = Catalog::new(&MACHINE, &project).named("s").unwrap();
         (Workspace::open(&MACHINE, &project, &[]).unwrap(), skill)
     });
-    Policy::resolve(manifest, Scope::new(&MACHINE, &PLACE.0, &PLACE.1))
+    Policy::resolve(manifest, Scope::new(&MACHINE, &WORKSPACE_AND_SKILL.0, &WORKSPACE_AND_SKILL.1))
 }
 
 /// One line, with nothing that a terminal would obey or hide.
@@ -39,11 +40,11 @@ pub fn assert_printable(text: impl Display) {
     assert!(!text.is_empty() && text.chars().all(is_plain), "{text:?}");
 }
 
-/// A refusal of `text` can be shown, gives a mend, and points at a line that is there.
+/// A refusal of `text` can be shown, gives a hint, and points at a line that is there.
 #[track_caller]
 pub fn assert_explains(error: &ManifestError, text: &str) {
     assert_printable(&error.problem);
-    assert_printable(&error.mend);
+    assert_printable(error.hint());
     // An unclosed bracket is noticed just past the end.
     assert!(error.line as usize <= text.lines().count() + 1, "{error}");
 }

@@ -4,7 +4,6 @@
 use skilljail_core::classes::Class;
 use skilljail_core::input::decode;
 use skilljail_core::manifest::Manifest;
-use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Policy};
 use skilljail_fuzz::{
     MACHINE, assert_explains, assert_printable, assert_survives_storage, resolve,
@@ -16,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert_survives_storage(&manifest);
         assert_can_be_shown(&manifest);
         let policy = resolve(&manifest)?;
-        assert_keeps_closed(&manifest, &policy);
+        assert_protects(&manifest, &policy);
         Ok(())
     });
     if let Err(error) = resolved {
@@ -29,18 +28,17 @@ fn assert_can_be_shown(manifest: &Manifest) {
     lines.iter().for_each(assert_printable);
     for grant in manifest.grants() {
         assert_eq!(grant.kind.check(&grant.value), Ok(()));
-        assert_printable(grant.in_words());
+        assert_printable(grant.describe());
         let end = grant.value.rsplit(|c: char| !c.is_ascii()).next().unwrap();
         assert!(lines.iter().any(|line| line.ends_with(end)), "the end of {grant} is not shown");
     }
 }
 
 /// No wording opens SkillJail's state or the skill itself, or a class that is not declared.
-fn assert_keeps_closed(manifest: &Manifest, policy: &Policy) {
+fn assert_protects(manifest: &Manifest, policy: &Policy) {
     policy.risk.notes.iter().for_each(assert_printable);
-    let allows = |access, path: &str| {
-        policy.files.decide(access, &CanonicalPath::assume(MACHINE.home.join(path))).is_ok()
-    };
+    let allows =
+        |access, path: &str| policy.files.decide(access, &MACHINE.home.child(path)).is_ok();
     assert!(!allows(Access::Read, ".skilljail/config.toml"));
     assert!(!allows(Access::Write, ".claude/skills/s/SKILL.md"));
     for (access, path, class) in [

@@ -11,14 +11,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Some((host, port)) = host else { return };
     // No rule can name a method in lower case.
     let method = if text.len().is_multiple_of(2) { "GET" } else { "get" };
-    let judge = |rules: &[HostRule]| {
+    let check = |rules: &[HostRule]| {
         let policy = NetPolicy::new(rules.to_vec());
         policy.check_request(&host, port.unwrap_or(443), method, &path).map(drop)
     };
-    if let Err(refusal) = judge(rule.as_slice()) {
+    if let Err(refusal) = check(rule.as_slice()) {
         assert_printable(&refusal);
         let written = refusal.missing_rules().iter().map(|rule| rule.to_string().parse().unwrap());
-        assert_eq!(judge(&rule.into_iter().chain(written).collect::<Vec<_>>()), Ok(()));
+        assert_eq!(check(&rule.into_iter().chain(written).collect::<Vec<_>>()), Ok(()));
     }
 });
 
@@ -27,7 +27,7 @@ fn read_rule(text: &str) -> Option<HostRule> {
     assert_eq!(rule.to_string().parse().as_ref(), Ok(&rule));
     assert!(!rule.is_narrowed() || rule.to_string().len() <= 256);
     assert!(rule.overlaps(&rule));
-    assert_printable(rule.in_words());
+    assert_printable(rule.describe());
     Some(rule)
 }
 

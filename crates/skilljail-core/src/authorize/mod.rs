@@ -87,7 +87,7 @@ pub enum AuthorizeError {
     /// The skill's files could not be hashed.
     #[error(transparent)]
     Unreadable(#[from] SkillError),
-    /// The manifest does not resolve on this machine.
+    /// The manifest does not resolve on this host.
     #[error(transparent)]
     Manifest(#[from] ManifestError),
 }

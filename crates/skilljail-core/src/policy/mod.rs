@@ -6,7 +6,7 @@
 //! | build a policy | `resolve.rs`, which calls `locate.rs`, `admit.rs` and `builder.rs` |
 //! | decide on a path | `decide.rs`, over the data in `fs.rs` |
 //! | build a jail's environment | `environment.rs` |
-//! | tell a person | `explain.rs`, `risk.rs` |
+//! | tell the user | `explain.rs`, `risk.rs` |
 
 mod admit;
 mod builder;
