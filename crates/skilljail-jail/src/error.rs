@@ -1,73 +1,142 @@
-//! A step of confinement that failed, with its mend.
+//! A step of confinement that failed, with a hint at the fix.
 
-use std::os::fd::OwnedFd;
+use std::fmt;
+use std::os::fd::{BorrowedFd, OwnedFd};
 
-use crate::channel::Channel;
-use crate::message::Readiness;
+use serde::{Deserialize, Serialize};
+use skilljail_core::backend::Backend;
+use skilljail_sys::Channel;
 
-pub const CREATE_NAMESPACES: &str = "create namespaces";
-pub const MAP_IDS: &str = "map the user into the jail";
-pub const MAKE_NETWORK: &str = "set up the jail's network";
-pub const DETACH_MOUNTS: &str = "make the jail's mounts private";
-pub const MOUNT_PROC: &str = "mount /proc";
-pub const APPLY_LANDLOCK: &str = "apply Landlock";
-pub const LISTEN: &str = "listen on seccomp";
-pub const PASS_PLAN: &str = "pass the plan on";
-pub const SURVEY: &str = "cover the protected files";
-
-#[derive(Debug, thiserror::Error)]
-#[error("cannot {step}: {cause}; {}", self.mend())]
+#[derive(Debug, thiserror::Error, Serialize, Deserialize)]
+#[error("cannot {step}: {cause}; {}", step.hint())]
 pub struct JailError {
-    step: String,
+    step: Step,
     cause: String,
 }
 
-impl JailError {
-    /// Whether the system withholds the namespaces, which an AppArmor profile may mend.
-    pub fn is_about_namespaces(&self) -> bool {
-        matches!(&*self.step, CREATE_NAMESPACES | MAP_IDS | MAKE_NETWORK | DETACH_MOUNTS)
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Step {
+    UseBackend(Backend),
+    ScanForMasks,
+    StartMonitor,
+    CreateScratch,
+    /// With the launcher's path, for display.
+    StartLauncher(String),
+    CreateNamespaces,
+    MapIds,
+    SetUpNetwork,
+    MakeMountsPrivate,
+    /// With the mount point, for display.
+    Mount(String),
+    MountProc,
+    BuildRoot,
+    PivotRoot,
+    EnterAppArmor,
+    StartInit,
+    DropPrivileges,
+    ApplyLandlock,
+    InstallFilter,
+    InstallListener,
+    StartBroker,
+    WriteSeatbeltProfile,
+    StartSeatbelt,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::UseBackend(backend) => return write!(f, "use {backend}"),
+            Self::StartLauncher(program) => return write!(f, "start {program}"),
+            Self::Mount(path) => return write!(f, "show {path} in the jail"),
+            Self::ScanForMasks => "cover the protected files",
+            Self::StartMonitor => "start the jail",
+            Self::CreateScratch => "make the jail's folder",
+            Self::CreateNamespaces => "create namespaces",
+            Self::MapIds => "map the user into the jail",
+            Self::SetUpNetwork => "set up the jail's network",
+            Self::MakeMountsPrivate => "make the jail's mounts private",
+            Self::MountProc => "mount /proc",
+            Self::BuildRoot => "fill the jail's root",
+            Self::PivotRoot => "enter the jail's root",
+            Self::EnterAppArmor => "enter the AppArmor profile",
+            Self::StartInit => "start init",
+            Self::DropPrivileges => "drop capabilities",
+            Self::ApplyLandlock => "apply Landlock",
+            Self::InstallFilter => "install the seccomp filter",
+            Self::InstallListener => "listen on seccomp",
+            Self::StartBroker => "start the broker",
+            Self::WriteSeatbeltProfile => "write the sandbox's profile",
+            Self::StartSeatbelt => "start macOS's sandbox",
+        })
+    }
+}
+
+impl Step {
+    fn needs_user_namespace(&self) -> bool {
+        use Step::*;
+        matches!(self, CreateNamespaces | MapIds | SetUpNetwork | MakeMountsPrivate)
     }
 
-    fn mend(&self) -> &'static str {
-        match &*self.step {
-            _ if self.is_about_namespaces() => {
+    fn hint(&self) -> &'static str {
+        match self {
+            _ if self.needs_user_namespace() => {
                 "this system withholds unprivileged user namespaces, as Ubuntu 24.04 and Docker do"
             }
-            MOUNT_PROC => "this container hides parts of /proc, so the jail cannot have its own",
-            APPLY_LANDLOCK => {
+            Self::MountProc => {
+                "this container hides parts of /proc, so the jail cannot have its own"
+            }
+            Self::ApplyLandlock => {
                 "the jail needs Linux 5.14 or later with Landlock among its security modules (`lsm=`)"
             }
-            LISTEN => {
+            Self::InstallListener => {
                 "another sandbox already listens there, as WSL2 with mirrored networking does"
             }
-            SURVEY => "grant a smaller folder, or use a backend that has a broker",
+            Self::ScanForMasks => "grant a smaller folder, or use a backend that has a broker",
             _ => "run `skilljail doctor`",
         }
     }
 
-    /// Tells the process that waits in [`await_readiness`], and returns an exit code.
-    pub(crate) fn report(self, channel: &Channel) -> i32 {
-        let _ = channel.send(&Readiness::Err((self.step, self.cause)), &[]);
-        1
+    pub fn failed(self, cause: impl fmt::Display) -> JailError {
+        JailError { step: self, cause: cause.to_string() }
+    }
+}
+
+impl JailError {
+    /// Whether the system withholds user namespaces, which an AppArmor profile may fix.
+    pub fn is_about_namespaces(&self) -> bool {
+        self.step.needs_user_namespace()
     }
 }
 
 /// Names the step that an error belongs to.
 pub trait During<T> {
-    fn during(self, step: impl Into<String>) -> Result<T, JailError>;
+    fn during(self, step: Step) -> Result<T, JailError>;
 }
 
-impl<T, E: std::fmt::Display> During<T> for Result<T, E> {
-    fn during(self, step: impl Into<String>) -> Result<T, JailError> {
-        self.map_err(|error| JailError { step: step.into(), cause: error.to_string() })
+impl<T, E: fmt::Display> During<T> for Result<T, E> {
+    fn during(self, step: Step) -> Result<T, JailError> {
+        self.map_err(|error| step.failed(error))
     }
 }
 
-/// Waits for another of the jail's processes to say how its set-up went.
-pub fn await_readiness(channel: &Channel) -> Result<Vec<OwnedFd>, JailError> {
-    match channel.receive::<Readiness>().during("start the jail")? {
-        Some((Ok(()), descriptors)) => Ok(descriptors),
-        Some((Err((step, cause)), _)) => Err(JailError { step, cause }),
-        None => Err("its process ended early").during("start the jail"),
+/// The first message from each of the jail's processes: how its set-up went.
+type Readiness = Result<(), JailError>;
+
+pub fn send_ready(channel: &Channel, descriptors: &[BorrowedFd]) -> std::io::Result<()> {
+    channel.send(&Readiness::Ok(()), descriptors)
+}
+
+/// Sends a failure to the process that waits in [`await_ready`], and returns an exit code.
+pub fn exit_code(result: Result<(), JailError>, channel: &Channel) -> i32 {
+    let Err(error) = result else { return 0 };
+    let _ = channel.send(&Readiness::Err(error), &[]);
+    1
+}
+
+/// Waits for another process to finish its set-up, and returns the descriptors that it hands over.
+pub fn await_ready(channel: &Channel) -> Result<Vec<OwnedFd>, JailError> {
+    match channel.receive::<Readiness>().during(Step::StartMonitor)? {
+        Some((readiness, descriptors)) => readiness.map(|()| descriptors),
+        None => Err(Step::StartMonitor.failed("its process ended early")),
     }
 }

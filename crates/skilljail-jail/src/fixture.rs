@@ -5,32 +5,32 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use skilljail_core::backend::Backend;
-use skilljail_core::machine::{Env, Machine};
+use skilljail_core::client::Catalog;
+use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::manifest::Manifest;
 use skilljail_core::policy::{Policy, Scope};
-use skilljail_core::skill::Catalog;
 use skilljail_core::workspace::Workspace;
 
+use crate::BackendConfig;
 use crate::plan::{Plan, Storage};
-use crate::walls::Walls;
 
 pub const SKILL: &str = ".claude/skills/tidy";
 
 pub struct Home {
-    _folder: tempfile::TempDir,
+    _dir: tempfile::TempDir,
     pub path: PathBuf,
     pub project: PathBuf,
     pub env: Env,
 }
 
 impl Home {
-    /// `project` is a folder below the home.
+    /// `project` is a directory below the home.
     pub fn with_project(project: impl AsRef<Path>) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().canonicalize().unwrap().join("home");
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().canonicalize().unwrap().join("home");
         let env = [("HOME", path.to_str().unwrap()), ("PATH", "/usr/bin:/bin")];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
-        let home = Self { _folder: folder, project: path.join(project), path, env };
+        let home = Self { _dir: dir, project: path.join(project), path, env };
         home.write(format!("{SKILL}/SKILL.md"), "Tidy up.");
         fs::create_dir_all(&home.project).unwrap();
         home
@@ -40,7 +40,7 @@ impl Home {
         Self::with_project("project")
     }
 
-    /// Makes an executable file, and the folders above it.
+    /// Creates an executable file, and the directories above it.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -49,16 +49,16 @@ impl Home {
         path
     }
 
-    pub fn machine(&self) -> Machine {
-        Machine::new(self.env.clone(), self.path.join("install")).unwrap()
+    pub fn host(&self) -> HostEnv {
+        HostEnv::new(self.env.clone(), self.path.join("install")).unwrap()
     }
 
     pub fn plan(&self, manifest: &str, backend: Backend) -> Plan {
-        let machine = self.machine();
-        let workspace = Workspace::open(&machine, &self.project, &[]).unwrap();
-        let skill = Catalog::new(&machine, &self.project).at(&self.path.join(SKILL)).unwrap();
+        let host = self.host();
+        let workspace = Workspace::open(&host, &self.project, &[]).unwrap();
+        let skill = Catalog::new(&host, &self.project).at(&self.path.join(SKILL)).unwrap();
         let manifest = Manifest::parse(manifest).unwrap();
-        let policy = Policy::resolve(&manifest, Scope::new(&machine, &workspace, &skill)).unwrap();
-        Plan::new(&policy, &machine, Storage::default(), Walls::ideal(backend)).unwrap()
+        let policy = Policy::resolve(&manifest, Scope::new(&host, &workspace, &skill)).unwrap();
+        BackendConfig::full_featured(backend).plan(&policy, &host, Storage::default()).unwrap()
     }
 }

@@ -1,50 +1,53 @@
-//! The kernel plane: a [`Plan`] made from a policy, and the backends that apply it.
+//! Starts a jail from an [`ApprovedPolicy`](skilljail_core::authorize::ApprovedPolicy).
 //!
 //! ```text
-//! supervisor   on the host: the holder of the `Jail`, with the proxy and the audit log
-//!   keeper     makes the jail's walls, and on Linux then serves as its broker
+//! supervisor   on the host: holds the `Jail` and its `Events`
+//!   monitor    builds the jail, and on Linux then confines itself and runs the broker
 //!     init     confined like the commands that it starts and reaps
 //! ```
 //!
-//! With a broker, a jailed process can open nothing by itself. It asks the broker, which judges the
-//! path and then acts on its own copy of it. Mounts and Landlock stand behind that.
+//! A policy is first turned into a [`plan::Plan`], which is plain data. One backend then applies
+//! that. Each backend's `launch` reads top to bottom as its order of confinement; start with
+//! `backend/native.rs`.
 
+#![forbid(unsafe_code)]
 // The plan and the steps of confinement also describe what only the Linux backends use.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
 pub mod apparmor;
-#[cfg(target_os = "linux")]
-mod broker;
-mod changed;
-mod channel;
-mod enforcement;
+mod backend;
+mod change_observer;
+mod command;
+mod compat;
 mod error;
+mod events;
 #[cfg(test)]
 mod fixture;
-mod handle;
+mod jail;
+mod launch;
 #[cfg(target_os = "linux")]
 mod linux;
 mod message;
-mod plan;
-mod query;
+pub mod plan;
+mod responder;
 mod scratch;
 pub mod seatbelt;
-mod start;
-#[allow(unsafe_code)]
-mod sys;
-mod walls;
+mod streams;
 
-pub use changed::Changed;
-pub use channel::Channel;
-pub use enforcement::{Enforcement, Property};
+pub use backend::config::BackendConfig;
+pub use backend::enforcement::{Enforcement, Property};
+#[cfg(target_os = "linux")]
+pub use backend::{bundle_config, container::MONITOR_PATH, monitor_main};
+pub use change_observer::ChangeObserver;
+pub use command::{Command, Rlimits};
+pub use compat::*;
 pub use error::JailError;
-pub use handle::{Events, Groundwork, Jail, Listeners, Received};
-#[cfg(target_os = "linux")]
-pub use linux::{KEEPER_NAME, keep_inside, oci_config};
-pub use message::{Attempt, Command, Event, Refused, Rlimits};
-pub use plan::{Mount, Plan, Port, Source, Storage};
-pub use query::{Drafting, Notice};
+pub use events::{Events, Listeners, Received};
+pub use jail::{Jail, LaunchOptions};
+pub use message::Event;
+pub use plan::{Mount, Source, Storage};
 pub use scratch::remove_abandoned;
+pub use skilljail_broker::protocol::{Attempt, Change, Notice, Port, Refused, Staging};
+pub use skilljail_sys::Channel;
 #[cfg(target_os = "linux")]
-pub use sys::has_writer;
-pub use walls::Walls;
+pub use skilljail_sys::has_writer;

@@ -43,17 +43,16 @@ impl ProtectedWrites {
             Notice::Proposal { path, content, is_executable }
                 if self.proposed.len() < MAX_PROPOSALS =>
             {
-                let proposal =
-                    Proposal::new(path.0, project, skill, session, content, is_executable);
+                let proposal = Proposal::new(path, project, skill, session, content, is_executable);
                 if store.proposal_for(&proposal.path).is_some_and(|it| proposal.discards(&it)) {
                     self.replaced.insert(proposal.path.clone());
                 }
                 self.proposed.extend(store.propose(&proposal).is_ok().then_some(proposal.path));
             }
             Notice::RefusedLate(path) if self.refused_late.len() < MAX_REMEMBERED => {
-                _ = self.refused_late.insert(path.0)
+                _ = self.refused_late.insert(path)
             }
-            Notice::Inert(path) => self.note_inert(path.0),
+            Notice::Inert(path) => self.note_inert(path),
             _ => {}
         }
     }

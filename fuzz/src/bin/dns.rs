@@ -3,11 +3,11 @@
 
 use std::net::Ipv4Addr;
 
-#[path = "../../../crates/skilljail-jail/src/broker/question.rs"]
+#[path = "../../../crates/skilljail-jail/src/linux/dns/wire.rs"]
 #[allow(dead_code)]
-mod question;
+mod wire;
 
-use question::{A, Question};
+use wire::{A, Question};
 
 libfuzzer_sys::fuzz_target!(|packet: &[u8]| {
     let Some(question) = Question::parse(packet) else { return };

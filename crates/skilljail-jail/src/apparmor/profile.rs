@@ -18,6 +18,8 @@ use crate::plan::Plan;
 
 /// No capability, mount or change of profile is allowed. Sockets are left to the namespace and the
 /// broker, because the jail inherits some and is passed others, all with another label.
+pub(super) const PREFIX: &str = "skilljail-";
+
 const BASELINE: &str = r#"  network inet,
   network inet6,
   network unix,
@@ -55,7 +57,7 @@ pub fn name(files: &Files) -> String {
         .map(|(action, rule)| format!("{action} {} {}", rule.access, rule.path));
     let rules: BTreeSet<_> = rules.chain([files.project().display().to_string()]).collect();
     let digest = Sha256::digest(Vec::from_iter(rules).join("\0"));
-    format!("{}{}", super::PREFIX, hex::encode(&digest[..8]))
+    format!("{}{}", PREFIX, hex::encode(&digest[..8]))
 }
 
 /// For use between double quotes. The parser takes an escaped byte for itself, never for a wildcard.
@@ -74,7 +76,7 @@ fn and_below(place: &Path) -> String {
     }
 }
 
-pub fn compile(plan: &Plan, machine: &Machine) -> String {
+pub fn profile_for(plan: &Plan, machine: &Machine) -> String {
     let files = &plan.files;
     let rules: Vec<_> = files.rules().iter().filter(is_own).collect();
     let rights = |access| if access == Access::Read { "rk" } else { "rwlk" };

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use skilljail_core::backend::Backend;
 
-use super::{Entrance, compile, listed_in, name, userns_profile};
+use super::{listed_in, name, profile_for, request_on_exec, userns_profile};
 use crate::fixture::Home;
 
 const WORKSPACE: &str = "uses: [workspace]";
@@ -27,7 +27,7 @@ fn the_parser_accepts_narrow_and_wide_policies() {
     let wide = "{uses: [workspace, npm], declare: {class: cloud-creds, why: gh}, fs: {read: [/, ~/.config/gh], write: [~/new/out], deny: [~/diary]}}";
     for manifest in ["{}", "exec: {allow: [cat]}", WORKSPACE, wide] {
         let plan = home.plan(manifest, Backend::Native);
-        let profile = compile(&plan, &home.machine());
+        let profile = profile_for(&plan, &home.host());
         parsed(&home, &profile);
         assert!(profile.contains(&format!("\nprofile {} ", name(&plan.files))));
         let denies = |place| profile.contains(&format!("deny \"{}/{place}{{", home.path.display()));
@@ -42,7 +42,7 @@ fn a_path_stays_a_path() {
         let home = Home::with_project(project);
         parsed(
             &home,
-            &compile(&home.plan("fs: {write: [$WORKSPACE]}", Backend::Native), &home.machine()),
+            &profile_for(&home.plan("fs: {write: [$WORKSPACE]}", Backend::Native), &home.host()),
         )
     };
     let (plain, odd) = (rules_for("project"), rules_for(ODD));
@@ -70,15 +70,15 @@ fn a_profile_is_entered_only_when_it_is_loaded() {
     let (kernel, attribute) = (home.path.join("profiles"), home.write("current", ""));
     let request = || {
         let loaded = listed_in(&kernel, &files);
-        Entrance::through(&attribute, loaded.as_deref()).unwrap().enter().unwrap();
+        request_on_exec(&attribute, loaded.as_deref()).unwrap();
         fs::read_to_string(&attribute).unwrap()
     };
     assert_eq!(request(), "");
     fs::create_dir_all(kernel.join("skilljail-0123456789abcdef.4")).unwrap();
     assert_eq!(request(), "");
     fs::create_dir(kernel.join(format!("{}.5", name(&files)))).unwrap();
-    assert_eq!(request(), format!("changeprofile {}", name(&files)));
-    assert!(Entrance::through(&kernel.join("missing"), Some("skilljail-x")).is_err());
+    assert_eq!(request(), format!("exec {}", name(&files)));
+    assert!(request_on_exec(&kernel.join("missing"), Some("skilljail-x")).is_err());
 }
 
 #[test]

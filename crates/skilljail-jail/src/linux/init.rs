@@ -1,175 +1,199 @@
-//! The parent of every command, and under native the jail's PID 1. Commands inherit its confinement.
+//! Init: the parent of every command, and under the native backend the jail's PID 1.
 
 use std::collections::HashMap;
 use std::io::{self, Read};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{
-    self, DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions, WaitOptions,
-};
-use rustix::thread::{self, CapabilitySet, LinkNameSpaceType};
+use rustix::process::{self, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 use serde::{Deserialize, Serialize};
+use skilljail_sys::{self as sys, Channel, Fork};
 
-use super::briefing::Briefing;
-use super::{filter, namespaces, root, ruleset};
-use crate::channel::Channel;
-use crate::error::{During, JailError, LISTEN, MAKE_NETWORK, await_readiness};
-use crate::message::{Event, Order, Readiness};
-use crate::sys::{self, Listener};
+use super::process_tree;
+use crate::error::{During, JailError, Step, exit_code, send_ready};
+use crate::launch::{Channels, LaunchSpec};
+use crate::message::{Event, InitRequest};
 
-/// From init to the keeper.
+/// From init to the monitor.
 #[derive(Serialize, Deserialize)]
 pub struct Report {
     pub event: Event,
-    /// The jail ends with this.
+    /// The jail ends with this event.
     pub is_last: bool,
-    /// With no broker: the jail has no process left, after this many commands were ordered.
+    /// With no broker: the jail has no process left, after this many commands were requested.
     pub idle_after: Option<u64>,
 }
 
-pub fn run(briefing: Briefing, orders: &Channel, broker: &Channel) -> i32 {
-    match confine(briefing, orders, broker) {
-        Err(error) => {
-            let status = error.report(broker);
-            // The keeper holds this end too, and the supervisor may be blocked on sending a plan.
-            orders.close();
-            status
+/// Init, as the monitor sees it.
+pub struct Init {
+    pub pid: Pid,
+    pub channel: Channel,
+    fork: Fork,
+}
+
+impl Init {
+    /// Forks init, which runs `confine` and then starts commands.
+    ///
+    /// `confine` returns the seccomp listener, if there is one. Of the monitor's descriptors it may
+    /// use only `keep`.
+    pub fn spawn(
+        fork: Fork,
+        spec: &LaunchSpec,
+        channels: &Channels,
+        keep: &[BorrowedFd],
+        confine: impl FnOnce() -> Result<Option<OwnedFd>, JailError>,
+    ) -> Result<Self, JailError> {
+        let (channel, monitor) = Channel::pair().during(Step::StartInit)?;
+        let pid = sys::fork(fork, move || {
+            let run = || {
+                let requests = &channels.requests;
+                let sigchld = detach(&[&[requests.as_fd(), monitor.as_fd()], keep].concat())?;
+                // The broker knows the jail's processes by their descent from init, so it needs this.
+                let adopts = process_tree::adopt_orphans();
+                let reports_idle =
+                    if spec.backend.broker { adopts.map(|()| false)? } else { adopts.is_ok() };
+                let listener = confine()?;
+                send_ready(&monitor, listener.as_ref().map(AsFd::as_fd).as_slice())
+                    .during(Step::StartInit)?;
+                // Whoever holds the listener can answer the jail's syscalls.
+                drop(listener);
+                let commands = Commands {
+                    monitor: &monitor,
+                    reports_idle,
+                    running: HashMap::new(),
+                    last: None,
+                    started: 0,
+                    written: 0,
+                };
+                commands.event_loop(requests, sigchld).during(Step::StartInit)
+            };
+            exit_code(run(), &monitor)
+        });
+        let step =
+            if fork == Fork::NewPidNamespace { Step::CreateNamespaces } else { Step::StartInit };
+        Ok(Self { pid: pid.during(step)?, channel, fork })
+    }
+
+    /// Whether every process in the jail dies with init.
+    pub fn is_pid_1(&self) -> bool {
+        self.fork == Fork::NewPidNamespace
+    }
+
+    /// Returns once no process in the jail is alive.
+    pub fn kill_jail(&self) {
+        if !self.is_pid_1() {
+            return process_tree::kill_descendants();
         }
-        Ok(child_ended) => {
-            let reports_idle = !briefing.walls().broker && adopts_orphans();
-            i32::from(serve(orders, broker, child_ended, reports_idle).is_err())
-        }
+        let _ = process::kill_process(self.pid, Signal::KILL);
+        // A PID 1 can be reaped only after every other process in its namespace.
+        let _ =
+            rustix::io::retry_on_intr(|| process::waitpid(Some(self.pid), WaitOptions::empty()));
     }
 }
 
-/// The order of confinement, top to bottom. Returns a socket that is readable when a child has ended.
-fn confine(
-    briefing: Briefing,
-    orders: &Channel,
-    broker: &Channel,
-) -> Result<UnixStream, JailError> {
-    process::set_parent_process_death_signal(Some(Signal::KILL))
-        .during("tie init to the broker")?;
-    sys::close_all_but(&[orders.as_fd(), broker.as_fd()]).during("close descriptors")?;
-    sys::new_session().during("leave the terminal")?;
-    let (child_ended, wake) = UnixStream::pair().during("watch for children")?;
-    signal_hook::low_level::pipe::register(libc::SIGCHLD, wake).during("watch for children")?;
-    let bare_root = briefing.walls().is_native().then(root::begin).transpose()?;
-    let plan = &*briefing.plan(orders)?;
-    let apparmor = crate::apparmor::Entrance::open(plan).during("enter the AppArmor profile")?;
-    if let Some(bare_root) = bare_root {
-        root::enter(bare_root, plan)?;
-        if plan.walls.broker {
-            // The rest is slow, and the keeper does it meanwhile: no program starts until it answers.
-            broker.send(&Readiness::Ok(()), &[]).during("start the broker")?;
-        } else {
-            root::drop_hosts()?;
-        }
-        rustix::system::sethostname(b"skilljail").during("name the jail")?;
-        let network = await_readiness(broker)?.pop().ok_or("none was sent").during(MAKE_NETWORK)?;
-        thread::move_into_link_name_space(network.as_fd(), Some(LinkNameSpaceType::Network))
-            .during(MAKE_NETWORK)?;
-    } else {
-        process::chdir("/").during("leave the keeper's folder")?;
-        // The broker knows the jail's processes by their descent from this one.
-        let adopting = process::set_child_subreaper(Some(Pid::INIT));
-        if plan.walls.broker {
-            adopting.during("adopt the jail's orphans")?;
-        }
-    }
-
-    apparmor.enter().during("enter the AppArmor profile")?;
-
-    // This process is a copy of the supervisor, with the user's whole environment in its memory.
-    process::set_dumpable_behavior(DumpableBehavior::NotDumpable).during("hide init's memory")?;
-    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })
-        .during("turn off core dumps")?;
-    namespaces::drop_privileges(CapabilitySet::empty()).during("drop capabilities")?;
-    ruleset::apply(plan)?;
-    let (filter, mut listener) = (filter::program(&plan.walls, &plan.programs), None);
-    if plan.walls.broker {
-        listener = Some(Listener::install(&filter).during(LISTEN)?);
-    } else {
-        sys::install_filter(&filter, 0).during("install the seccomp filter")?;
-    }
-    let listener = listener.as_ref().map(AsFd::as_fd);
-    broker
-        .send(&Readiness::Ok(()), listener.as_slice())
-        .during("hand over the seccomp listener")?;
-    Ok(child_ended)
+/// Leaves the monitor's descriptors, session and directory. Returns a socket that `SIGCHLD` wakes.
+fn detach(keep: &[BorrowedFd]) -> Result<UnixStream, JailError> {
+    process_tree::die_with_parent()?;
+    sys::close_all_but(keep).during(Step::StartInit)?;
+    sys::new_session().during(Step::StartInit)?;
+    process::chdir("/").during(Step::StartInit)?;
+    let (sigchld, wake) = UnixStream::pair().during(Step::StartInit)?;
+    signal_hook::low_level::pipe::register(libc::SIGCHLD, wake).during(Step::StartInit)?;
+    Ok(sigchld)
 }
 
-/// Whether this process having no child means that the jail has no process.
-fn adopts_orphans() -> bool {
-    process::getpid() == Pid::INIT || process::child_subreaper().is_ok_and(|set| set.is_some())
-}
-
-/// Starts commands and reaps children until the last command ends or the supervisor goes.
-/// It opens no file from here on.
-fn serve(
-    orders: &Channel,
-    broker: &Channel,
-    mut child_ended: UnixStream,
+/// Init's state once it is confined. From then on it opens no file.
+struct Commands<'a> {
+    monitor: &'a Channel,
     reports_idle: bool,
-) -> io::Result<()> {
-    let mut running: HashMap<u64, Pid> = HashMap::new();
-    let (mut last, mut written, mut ordered) = (None, 0, 0);
-    let report = |event, is_last| broker.send(&Report { event, is_last, idle_after: None }, &[]);
-    loop {
-        let mut waits =
-            [PollFd::new(orders, PollFlags::IN), PollFd::new(&child_ended, PollFlags::IN)];
-        rustix::io::retry_on_intr(|| poll(&mut waits, None))?;
-        let [has_order, has_ended] = waits.map(|wait| !wait.revents().is_empty());
-        if has_order {
-            let order = orders.receive()?;
-            ordered += u64::from(matches!(order, Some((Order::Start { .. }, _))));
-            match order {
-                None => return Ok(()),
-                Some((Order::Start { id, command }, streams)) => match command.start(streams) {
+    running: HashMap<u64, Pid>,
+    /// The command with which the jail ends.
+    last: Option<u64>,
+    started: u64,
+    /// Bytes written by the processes that have been reaped.
+    written: u64,
+}
+
+impl Commands<'_> {
+    /// Runs until the last command exits, or the supervisor closes the channel.
+    fn event_loop(mut self, requests: &Channel, mut sigchld: UnixStream) -> io::Result<()> {
+        loop {
+            let mut fds =
+                [PollFd::new(requests, PollFlags::IN), PollFd::new(&sigchld, PollFlags::IN)];
+            rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
+            let [has_request, has_sigchld] = fds.map(|fd| !fd.revents().is_empty());
+            if has_request {
+                let Some((request, streams)) = requests.receive()? else { return Ok(()) };
+                self.handle(request, streams)?;
+            }
+            if has_sigchld && sigchld.read(&mut [0; 256])? > 0 && self.reap()? {
+                return Ok(());
+            }
+        }
+    }
+
+    fn handle(&mut self, request: InitRequest, streams: Vec<OwnedFd>) -> io::Result<()> {
+        match request {
+            InitRequest::Start { id, command } => {
+                self.started += 1;
+                match command.start(streams) {
                     Ok(child) => {
-                        running.insert(id, Pid::from_child(&child));
-                        last = command.is_last.then_some(id).or(last);
+                        self.running.insert(id, Pid::from_child(&child));
+                        self.last = command.is_last.then_some(id).or(self.last);
                     }
                     Err(error) => {
                         let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
-                        report(Event::NotStarted { id, errno }, false)?
+                        self.report(Event::NotStarted { id, errno }, false)?;
                     }
-                },
-                Some((Order::Signal { id, signal }, _)) => {
-                    if let Some((group, signal)) =
-                        running.get(&id).zip(Signal::from_named_raw(signal))
-                    {
-                        let _ = process::kill_process_group(*group, signal);
-                    }
+                }
+            }
+            InitRequest::Signal { id, signal } => {
+                if let Some((group, signal)) =
+                    self.running.get(&id).zip(Signal::from_named_raw(signal))
+                {
+                    let _ = process::kill_process_group(*group, signal);
                 }
             }
         }
-        if has_ended && child_ended.read(&mut [0; 256])? > 0 {
-            let reap = || process::wait(WaitOptions::NOHANG);
-            let reaped: Vec<_> = std::iter::from_fn(|| reap().ok().flatten()).collect();
-            // Before the commands' ends, so that the supervisor knows it when it hears of those.
-            if reports_idle && has_no_child() {
-                let event = Event::Reaped { written };
-                broker.send(&Report { event, is_last: false, idle_after: Some(ordered) }, &[])?;
+        Ok(())
+    }
+
+    /// Reaps and reports every child that has exited. Returns whether the last command was one.
+    fn reap(&mut self) -> io::Result<bool> {
+        let reaped: Vec<_> =
+            std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?).collect();
+        // Before the commands' exits, so that the supervisor knows it when it handles those.
+        if self.reports_idle && has_no_child() {
+            let event = Event::Reaped { written: self.written };
+            self.monitor
+                .send(&Report { event, is_last: false, idle_after: Some(self.started) }, &[])?;
+        }
+        let written = sys::written_by_children();
+        if std::mem::replace(&mut self.written, written) != written {
+            self.report(Event::Reaped { written }, false)?;
+        }
+        for (pid, status) in reaped {
+            let Some((id, _)) = self.running.extract_if(|_, command| *command == pid).next() else {
+                continue;
+            };
+            let status = status
+                .exit_status()
+                .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
+            let is_last = self.last == Some(id);
+            if is_last {
+                kill_pid_namespace();
             }
-            for (pid, status) in reaped {
-                if std::mem::replace(&mut written, sys::written_by_children()) != written {
-                    report(Event::Reaped { written }, false)?;
-                }
-                let status = status
-                    .exit_status()
-                    .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
-                for (id, _) in running.extract_if(|_, command| *command == pid) {
-                    if last == Some(id) {
-                        kill_the_rest();
-                        return report(Event::Exited { id, status }, true);
-                    }
-                    report(Event::Exited { id, status }, false)?;
-                }
+            self.report(Event::Exited { id, status }, is_last)?;
+            if is_last {
+                return Ok(true);
             }
         }
+        Ok(false)
+    }
+
+    fn report(&self, event: Event, is_last: bool) -> io::Result<()> {
+        self.monitor.send(&Report { event, is_last, idle_after: None }, &[])
     }
 }
 
@@ -178,13 +202,11 @@ fn has_no_child() -> bool {
     matches!(process::waitid(WaitId::All, options), Err(rustix::io::Errno::CHILD))
 }
 
-/// The kernel would do this as init left, but it takes the namespaces apart first, which is slow.
-fn kill_the_rest() {
-    // Anywhere else this would reach beyond the jail, and the keeper does the work instead.
-    if process::getpid() != Pid::INIT {
-        return;
+/// If init is PID 1, kills and reaps every other process. Elsewhere the monitor does that.
+fn kill_pid_namespace() {
+    if process::getpid() == Pid::INIT {
+        // This is `kill(-1)`, which outside a PID namespace would reach all of the user's processes.
+        let _ = process::kill_process_group(Pid::INIT, Signal::KILL);
+        while rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty())).is_ok() {}
     }
-    // To `kill`, the group of PID 1 means every other process in the namespace.
-    let _ = process::kill_process_group(Pid::INIT, Signal::KILL);
-    while rustix::io::retry_on_intr(|| process::wait(WaitOptions::empty())).is_ok() {}
 }

@@ -1,4 +1,4 @@
-//! The folders, links and files of a jail's root, made without following any link that is there.
+//! Creates the directories, symlinks and files of a jail's root, without following any symlink.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -8,27 +8,26 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
-use skilljail_core::folder::make_folder;
+use skilljail_core::directory::create_private_dir;
 
-use super::KEEPER_NAME;
 use crate::plan::{Plan, Source};
 
-/// An open folder, taken as the root of the paths that its methods are given.
-pub struct Tree(pub OwnedFd);
+/// An open directory, taken as the root of the paths that its methods are given.
+pub struct RootDir(pub OwnedFd);
 
-/// For a launcher: makes the root on the host, with a point for each mount.
-pub fn build(plan: &Plan, root: &Path) -> io::Result<()> {
-    make_folder(root)?;
-    let open = |folder: &Path| File::open(folder).map(|folder| Tree(folder.into()));
+/// For a launcher: builds the root, with a mount point for each mount and for the `monitor` program.
+pub fn build_on_host(plan: &Plan, root: &Path, monitor: &Path) -> io::Result<()> {
+    create_private_dir(root)?;
+    let open = |dir: &Path| File::open(dir).map(|dir| RootDir(dir.into()));
     let root = open(root)?;
     let mut private = Vec::new();
     for mount in &plan.mounts {
         private.push(match &mount.source {
-            Source::Private(folder) if folder.is_dir() => Some(open(folder)?),
+            Source::Private(dir) if dir.is_dir() => Some(open(dir)?),
             _ => None,
         });
     }
-    // Which tree holds a path, and by which name. In any other mount it is there already.
+    // The directory in which a path is to be created, and its path there. In a host mount it exists.
     let holder = |path: &Path| {
         let parent = path.parent()?;
         match plan.mounts.iter().rposition(|mount| parent.starts_with(&mount.at)) {
@@ -40,41 +39,43 @@ pub fn build(plan: &Plan, root: &Path) -> io::Result<()> {
         }
     };
     for mount in &plan.mounts {
-        let is_folder = match &mount.source {
+        let is_dir = match &mount.source {
             Source::Host => mount.at.is_dir(),
             Source::Private(source) => source.is_dir(),
             Source::Memory => true,
-            Source::Mask { is_folder } => *is_folder,
+            Source::Mask { is_folder: is_dir } => *is_dir,
         };
-        if let Some((tree, at)) = holder(&mount.at) {
-            if is_folder { tree.folder(&at) } else { tree.file(&at) }?;
+        if let Some((holder_dir, at)) = holder(&mount.at) {
+            if is_dir { holder_dir.dir(&at) } else { holder_dir.file(&at) }?;
         }
     }
-    root.folder("/proc".as_ref())?;
-    root.folder("/dev".as_ref())?;
-    root.file(KEEPER_NAME.as_ref())?;
+    root.dir("/proc".as_ref())?;
+    root.dir("/dev".as_ref())?;
+    root.file(monitor)?;
     add_entries(plan, holder)
 }
 
-/// `holder` says in which tree, and at which path of it, an entry is to be made.
+/// Creates the plan's entries. `holder` says in which directory, and at which path in it.
 pub fn add_entries<'a>(
     plan: &Plan,
-    holder: impl Fn(&Path) -> Option<(&'a Tree, std::path::PathBuf)>,
+    holder: impl Fn(&Path) -> Option<(&'a RootDir, std::path::PathBuf)>,
 ) -> io::Result<()> {
-    for (tree, at) in plan.folders.iter().filter_map(|folder| holder(folder)) {
-        tree.folder(&at)?;
+    for (holder_dir, at) in plan.empty_dirs.iter().filter_map(|dir| holder(dir)) {
+        holder_dir.dir(&at)?;
     }
-    for link in &plan.links {
-        holder(&link.at).map(|(tree, at)| tree.link(&at, &link.target)).transpose()?;
+    for link in &plan.symlinks {
+        holder(&link.at)
+            .map(|(holder_dir, at)| holder_dir.symlink(&at, &link.target))
+            .transpose()?;
     }
     for (path, text) in &plan.provided {
-        let (tree, at) = holder(path).ok_or(io::ErrorKind::NotFound)?;
-        File::from(tree.file(&at)?).write_all(text.as_bytes())?;
+        let (holder_dir, at) = holder(path).ok_or(io::ErrorKind::NotFound)?;
+        File::from(holder_dir.file(&at)?).write_all(text.as_bytes())?;
     }
     Ok(())
 }
 
-impl Tree {
+impl RootDir {
     pub fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {
         fs::openat2(
             &self.0,
@@ -85,35 +86,35 @@ impl Tree {
         )
     }
 
-    /// Makes an entry at `path` with `make`, in place of whatever an earlier jail left there.
-    fn make<T>(
+    /// Creates an entry at `path` with `create`, in place of whatever an earlier jail left there.
+    fn create<T>(
         &self,
         path: &Path,
-        make: impl Fn(&OwnedFd, &OsStr) -> Result<T, Errno>,
+        create: impl Fn(&OwnedFd, &OsStr) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
-        let opened = if parent.parent().is_some() { Some(self.folder(parent)?) } else { None };
+        let opened = if parent.parent().is_some() { Some(self.dir(parent)?) } else { None };
         let parent = opened.as_ref().unwrap_or(&self.0);
-        make(parent, name).or_else(|_| {
+        create(parent, name).or_else(|_| {
             fs::unlinkat(parent, name, AtFlags::empty())
                 .or_else(|_| fs::unlinkat(parent, name, AtFlags::REMOVEDIR))?;
-            make(parent, name)
+            create(parent, name)
         })
     }
 
-    pub fn folder(&self, path: &Path) -> Result<OwnedFd, Errno> {
+    pub fn dir(&self, path: &Path) -> Result<OwnedFd, Errno> {
         self.open(path, OFlags::DIRECTORY).or_else(|_| {
-            self.make(path, |parent, name| fs::mkdirat(parent, name, Mode::from(0o755)))?;
+            self.create(path, |parent, name| fs::mkdirat(parent, name, Mode::from(0o755)))?;
             self.open(path, OFlags::DIRECTORY)
         })
     }
 
     pub fn file(&self, path: &Path) -> Result<OwnedFd, Errno> {
         let flags = OFlags::CREATE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-        self.make(path, |parent, name| fs::openat(parent, name, flags, Mode::from(0o644)))
+        self.create(path, |parent, name| fs::openat(parent, name, flags, Mode::from(0o644)))
     }
 
-    pub fn link(&self, at: &Path, target: &Path) -> Result<(), Errno> {
-        self.make(at, |parent, name| fs::symlinkat(target, parent, name))
+    pub fn symlink(&self, at: &Path, target: &Path) -> Result<(), Errno> {
+        self.create(at, |parent, name| fs::symlinkat(target, parent, name))
     }
 }

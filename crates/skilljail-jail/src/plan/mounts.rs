@@ -1,105 +1,148 @@
-//! Which places are in view, and with which rights.
+//! Which paths a jail sees, and with which rights.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use skilljail_core::input::entries;
+use serde::{Deserialize, Serialize};
+use skilljail_core::input::list_dir;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::{DATA, PROVIDED, SHM, TMP};
 use skilljail_core::policy::{Access, Policy};
 
-use super::{Mount, REPLACED, Source, Storage};
-use crate::scratch::Scratch;
-use crate::walls::Walls;
-
-/// The host places that must be in view for a rule on `base`.
-fn places_for(base: &CanonicalPath, access: Access) -> Vec<CanonicalPath> {
-    let is_replaced = |path: &Path| REPLACED.iter().any(|own| path.as_os_str() == *own);
-    if base.parent().is_none() {
-        let real =
-            entries("/").into_iter().filter(|entry| !is_replaced(entry) && !entry.is_symlink());
-        return real.map(CanonicalPath::assume).collect();
-    }
-    // A place that is yet to be made is reached through the folder that will hold it. The broker
-    // keeps the rest of that folder closed, so no placeholder is needed on the host.
-    let reach = if access == Access::Write { usize::MAX } else { 1 };
-    let existing = base.ancestors().take(reach).find(|path| path.exists());
-    let existing = existing.filter(|path| !is_replaced(path) && !path.starts_with(PROVIDED));
-    existing.map(CanonicalPath::assume).into_iter().collect()
+/// The host directories behind the jail's private ones. Without one, a tmpfs is used.
+#[derive(Clone, Debug, Default)]
+pub struct Storage {
+    pub tmp: Option<PathBuf>,
+    pub data: Option<PathBuf>,
+    /// The skill's directory, and a copy that is mounted in its place.
+    pub skill_copy: Option<(CanonicalPath, PathBuf)>,
 }
 
-pub fn of(policy: &Policy, storage: Storage, walls: &Walls, scratch: &Scratch) -> Vec<Mount> {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Source {
+    /// The same path on the host.
+    Host,
+    /// A host directory that only this skill sees.
+    Private(PathBuf),
+    /// A tmpfs.
+    Memory,
+    /// An empty directory, or an unreadable file, that hides what the host has there.
+    Mask { is_folder: bool },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Mount {
+    pub at: CanonicalPath,
+    pub source: Source,
+    pub writable: bool,
+    pub executable: bool,
+}
+
+/// Which of the policy's write rules get a writable mount.
+#[derive(Clone, Copy)]
+pub enum WritableMounts {
+    /// A broker keeps the rest of each mount closed.
+    All,
+    /// Only a rule for a path that exists, since all of a writable mount can be written.
+    ExactPaths,
+    None,
+}
+
+/// The jail has its own of these directories, so no rule shows the host's.
+pub(super) fn is_replaced(path: &Path) -> bool {
+    ["/", "/proc", "/dev", TMP, "/run"].iter().any(|own| path == Path::new(own))
+}
+
+/// The host paths that must be mounted for a rule on `base`.
+fn mount_points(base: &CanonicalPath, access: Access) -> Vec<CanonicalPath> {
+    if base.parent().is_none() {
+        let real =
+            list_dir("/").into_iter().filter(|entry| !is_replaced(entry) && !entry.is_symlink());
+        return real.map(CanonicalPath::assume).collect();
+    }
+    // A path that is yet to be created is reached through its nearest existing ancestor. The broker
+    // keeps the rest of that directory closed, so no placeholder is needed on the host.
+    let depth = if access == Access::Write { usize::MAX } else { 1 };
+    let existing = base.self_and_ancestors().take(depth).find(|path| path.exists());
+    existing.filter(|path| !is_replaced(path) && !path.starts_with(PROVIDED)).into_iter().collect()
+}
+
+pub(super) fn for_policy(
+    policy: &Policy,
+    storage: &Storage,
+    writable: WritableMounts,
+) -> Vec<Mount> {
     let Policy { files, programs, .. } = policy;
-    let (mut places, mut writable) = (BTreeSet::new(), Vec::new());
-    for rule in files.rules().iter().filter(|rule| !rule.private) {
-        // With no broker, a mount is all that stands between a write and the rest of its folder.
-        let is_exact = || rule.path.base().exists() && !rule.path.is_glob();
-        let can_confine = walls.broker || (walls.has_namespaces() && is_exact());
-        let access = if can_confine { rule.access } else { Access::Read };
-        let needed = places_for(rule.path.base(), access);
-        writable.extend(needed.iter().filter(|_| access == Access::Write).cloned());
-        places.extend(needed);
-    }
-    let on_host = |place: &&CanonicalPath| !files.is_private(place);
-    let code: Vec<_> =
-        programs.runnable.iter().chain(&programs.loadable).filter(on_host).cloned().collect();
-    for place in code.iter().chain(&programs.barred) {
-        if !places.contains(place) {
-            places.extend(places_for(place, Access::Read));
-        }
-    }
+    let code = programs.runnable.iter().chain(&programs.loadable);
+    let code: Vec<_> = code.filter(|path| !files.is_private(path)).cloned().collect();
+    let mut mounts = host_mounts(policy, &code, writable);
 
-    let mut mounts: Vec<Mount> = Vec::new();
-    for at in places {
-        let executable = at.is_within_any(&code) && !programs.barred.contains(&at);
-        let mount =
-            Mount { writable: at.is_within_any(&writable), executable, source: Source::Host, at };
-        // A needless mount costs time, and makes a rename across it fail.
-        let parent = mounts.iter().rfind(|parent| mount.at.is_within(&parent.at));
-        if parent.is_none_or(|parent| {
-            (parent.writable, parent.executable) != (mount.writable, mount.executable)
-        }) {
-            mounts.push(mount);
-        }
-    }
-
-    if let Some((at, copy)) = storage.skill_copy {
+    if let Some((at, copy)) = storage.skill_copy.clone() {
         mounts.retain(|mount| !mount.at.is_within(&at));
-        let executable = code.iter().any(|place| at.is_within(place) || place.is_within(&at));
+        let executable = code.iter().any(|path| at.is_within(path) || path.is_within(&at));
         mounts.push(Mount { at, source: Source::Private(copy), writable: true, executable });
     }
+    // The way to a granted path in the host's `/tmp` must not be in the jail's writable `/tmp`.
     for at in files.host_in_tmp() {
-        let taken = mounts.iter().any(|mount| mount.at == *at)
-            || policy.links.iter().any(|link| link.at == **at);
-        mounts.extend((!taken).then(|| Mount {
-            at: at.clone(),
-            source: Source::Memory,
-            writable: false,
-            executable: false,
-        }));
-    }
-    for (at, folder) in [(TMP, storage.tmp), (DATA, storage.data), (SHM, None)] {
-        let at = CanonicalPath::assume(at);
-        let inside = |place: &CanonicalPath| place.is_within(&at) && files.is_private(place);
-        let used = files.rules().iter().any(|rule| rule.private && inside(rule.path.base()));
-        if used || *at == *Path::new(TMP) {
-            let source = folder.map_or(Source::Memory, Source::Private);
+        if mounts.iter().all(|mount| mount.at != *at)
+            && policy.links.iter().all(|link| link.at != **at)
+        {
             mounts.push(Mount {
-                executable: programs.runnable.iter().any(inside),
-                at,
-                source,
-                writable: true,
+                at: at.clone(),
+                source: Source::Memory,
+                writable: false,
+                executable: false,
             });
         }
     }
-    if walls.launcher.is_some() {
-        // A launcher cannot make links in a file system that it has only just mounted.
-        let in_memory =
-            |mount: &&mut Mount| mount.source == Source::Memory && *mount.at != *Path::new(SHM);
-        for (index, mount) in mounts.iter_mut().filter(in_memory).enumerate() {
-            mount.source = Source::Private(scratch.path(&format!("memory-{index}")));
+    for (path, dir) in [(TMP, &storage.tmp), (DATA, &storage.data), (SHM, &None)] {
+        let at = CanonicalPath::in_jail(path);
+        let is_inside = |path: &CanonicalPath| path.is_within(&at) && files.is_private(path);
+        let is_granted =
+            files.rules().iter().any(|rule| rule.private && is_inside(rule.path.base()));
+        if is_granted || path == TMP {
+            let executable = programs.runnable.iter().any(is_inside);
+            let source = dir.clone().map_or(Source::Memory, Source::Private);
+            mounts.push(Mount { at, source, writable: true, executable });
         }
     }
     mounts.sort_by(|a, b| a.at.cmp(&b.at));
+    mounts
+}
+
+/// `code` is what may be executed or mapped. Every other mount is `noexec`.
+fn host_mounts(policy: &Policy, code: &[CanonicalPath], writable: WritableMounts) -> Vec<Mount> {
+    let (mut points, mut writable_points) = (BTreeSet::new(), Vec::new());
+    for rule in policy.files.rules().iter().filter(|rule| !rule.private) {
+        let access = match writable {
+            WritableMounts::All => rule.access,
+            WritableMounts::ExactPaths if rule.path.base().exists() && !rule.path.is_glob() => {
+                rule.access
+            }
+            WritableMounts::ExactPaths | WritableMounts::None => Access::Read,
+        };
+        let needed = mount_points(rule.path.base(), access);
+        writable_points.extend(needed.iter().filter(|_| access == Access::Write).cloned());
+        points.extend(needed);
+    }
+    let barred = &policy.programs.barred;
+    for path in code.iter().chain(barred) {
+        if !points.contains(path) {
+            points.extend(mount_points(path, Access::Read));
+        }
+    }
+    let mut mounts: Vec<Mount> = Vec::new();
+    for at in points {
+        let writable = at.is_within_any(&writable_points);
+        let executable = at.is_within_any(code) && !barred.contains(&at);
+        // A mount with its parent's flags would only cost time, and make a rename across it fail.
+        let parent = mounts.iter().rfind(|parent| at.is_within(&parent.at));
+        if parent
+            .is_none_or(|parent| (parent.writable, parent.executable) != (writable, executable))
+        {
+            mounts.push(Mount { at, source: Source::Host, writable, executable });
+        }
+    }
     mounts
 }

@@ -30,7 +30,7 @@ fn replaces_mktemp(plan: &Plan) -> bool {
 }
 
 pub fn own_programs(plan: &Plan) -> Option<CanonicalPath> {
-    let places = plan.places.as_ref().filter(|_| replaces_mktemp(plan))?;
+    let places = plan.private_dirs.as_ref().filter(|_| replaces_mktemp(plan))?;
     Some(CanonicalPath::assume(places.provided.join("bin")))
 }
 
@@ -41,10 +41,9 @@ pub fn provide_programs(plan: &Plan) -> io::Result<()> {
     fs::set_permissions(folder.join("mktemp"), fs::Permissions::from_mode(0o700))
 }
 
-pub fn adapt(env: &mut Env, plan: &Plan, proxy_port: u16) {
+pub fn adapt(env: &mut Env, plan: &Plan, proxy_password: Option<&str>, proxy_port: u16) {
     let usual = format!("http://127.0.0.1:{PROXY_PORT}");
-    let login =
-        plan.proxy_token.as_ref().map(|token| format!("skilljail:{token}@")).unwrap_or_default();
+    let login = proxy_password.map(|password| format!("skilljail:{password}@")).unwrap_or_default();
     for value in env.values_mut().filter(|value| **value == usual) {
         *value = format!("http://{login}127.0.0.1:{proxy_port}");
     }

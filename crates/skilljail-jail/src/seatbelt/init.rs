@@ -12,23 +12,24 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
+use skilljail_sys::Channel;
 
 use super::log::Mark;
-use crate::channel::Channel;
-use crate::message::{Event, Order, Readiness};
+use crate::error::send_ready;
+use crate::message::{Event, InitRequest};
 
 pub const VERB: &str = "--seatbelt-init";
 
-/// Does the work if `skilljail` was started for one of this backend's needs, which take no settings.
+/// Runs one of this backend's internal verbs, if that is what `skilljail` was started with.
 pub fn perform_own_verb() -> Option<ExitCode> {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).take(3).collect();
     let done = match &arguments[..] {
         [verb, marks] if verb == VERB => serve_standard_input(marks.as_ref()),
-        // Hooks hold no `unsafe`, and `ps` would lose the bounds between arguments.
+        // For the hooks, which cannot call `sysctl` themselves. `ps` would lose the bounds between arguments.
         #[cfg(target_os = "macos")]
         [verb, pid] if verb == "--command-line-of" => {
-            let line = crate::sys::command_line(pid.to_str()?.parse().ok()?);
+            let line = skilljail_sys::command_line(pid.to_str()?.parse().ok()?);
             line.and_then(|line| io::Write::write_all(&mut io::stdout(), &line))
         }
         _ => return None,
@@ -37,29 +38,29 @@ pub fn perform_own_verb() -> Option<ExitCode> {
 }
 
 pub fn serve_standard_input(marks: &Path) -> io::Result<()> {
-    let keeper = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    // Standard error is a pipe that the keeper reads only if the sandbox does not start.
+    let monitor = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    // Standard error is a pipe that the monitor reads only if the sandbox does not start.
     rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?;
     process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-    serve(keeper.into(), marks)
+    serve(monitor.into(), marks)
 }
 
-pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
-    keeper.send(&Readiness::Ok(()), &[])?;
-    let keeper = Arc::new(keeper);
-    // Whoever holds this may also speak to the keeper.
+pub fn serve(monitor: Channel, marks: &Path) -> io::Result<()> {
+    send_ready(&monitor, &[])?;
+    let monitor = Arc::new(monitor);
+    // This lock also keeps two threads from sending to the monitor at once.
     let running = Arc::new(Mutex::new(HashMap::new()));
     let mut groups: Vec<Pid> = Vec::new();
-    while let Ok(Some((order, streams))) = keeper.receive() {
-        let mut commands = held(&running);
-        match order {
-            Order::Signal { id, signal } => {
+    while let Ok(Some((request, streams))) = monitor.receive() {
+        let mut commands = lock(&running);
+        match request {
+            InitRequest::Signal { id, signal } => {
                 if let Some((group, signal)) = commands.get(&id).zip(Signal::from_named_raw(signal))
                 {
                     let _ = process::kill_process_group(*group, signal);
                 }
             }
-            Order::Start { id, mut command } => {
+            InitRequest::Start { id, mut command } => {
                 // With no user namespace, a limit on processes would count all of the user's.
                 command.rlimits.processes = None;
                 Mark::Start(id).make(marks);
@@ -67,26 +68,27 @@ pub fn serve(keeper: Channel, marks: &Path) -> io::Result<()> {
                     Ok(child) => child,
                     Err(error) => {
                         let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
-                        let _ = keeper.send(&Event::NotStarted { id, errno }, &[]);
+                        let _ = monitor.send(&Event::NotStarted { id, errno }, &[]);
                         continue;
                     }
                 };
                 commands.insert(id, Pid::from_child(&child));
                 groups.retain(|group| process::test_kill_process_group(*group).is_ok());
                 groups.push(Pid::from_child(&child));
-                let (keeper, running, marks) = (keeper.clone(), running.clone(), marks.to_owned());
+                let (monitor, running, marks) =
+                    (monitor.clone(), running.clone(), marks.to_owned());
                 std::thread::Builder::new().spawn(move || {
                     let end = child.wait().unwrap_or(ExitStatusExt::from_raw(libc::SIGKILL));
                     let status = end.code().unwrap_or_else(|| 128 + end.signal().unwrap_or(0));
-                    let mut commands = held(&running);
+                    let mut commands = lock(&running);
                     commands.remove(&id);
                     Mark::End(id).make(&marks);
-                    let _ = keeper.send(&Event::Exited { id, status }, &[]);
+                    let _ = monitor.send(&Event::Exited { id, status }, &[]);
                 })?;
             }
         }
     }
-    // The keeper also finds those that left their group, unless it is the one that was killed.
+    // The monitor also finds processes that left their group, unless it has itself been killed.
     for group in groups {
         let _ = process::kill_process_group(group, Signal::KILL);
     }

@@ -1,7 +1,7 @@
 //! The macOS backend. It has not yet run on a Mac; see `docs/macos.md`.
 //!
 //! ```text
-//! keeper         binds the proxy's port, writes the profile, and reads refusals from the log
+//! monitor        binds the proxy's port, writes the profile, and reads refusals from the log
 //!   sandbox-exec applies the profile, and becomes:
 //!   init         SkillJail itself, which starts the commands
 //! ```
@@ -11,44 +11,15 @@
 
 mod environment;
 mod init;
-mod keeper;
-mod log;
+pub(crate) mod log;
+pub(crate) mod monitor;
 mod profile;
 mod reports;
 #[cfg(test)]
 mod tests;
 
-use std::io;
-
-use skilljail_core::backend::Backend;
-use skilljail_core::policy::system::PROXY_PORT;
-
+#[allow(deprecated)]
+pub use crate::compat::by_backend::seatbelt_compile as compile;
 pub use init::perform_own_verb;
-pub(crate) use keeper::keep;
-pub(crate) use log::may_read_log;
+pub use monitor::profile_for;
 pub use profile::{FILE_EVENTS, TRUSTD};
-
-use crate::error::{During, JailError};
-use crate::plan::Plan;
-use crate::walls::Walls;
-
-const COMPILE: &str = "write the sandbox's profile";
-
-/// The plan's profile, for reading. A running jail's differs only in the proxy's port.
-pub fn compile(plan: &Plan) -> Result<String, JailError> {
-    profile::compile(plan, &own_program().during(COMPILE)?, PROXY_PORT).during(COMPILE)
-}
-
-fn own_program() -> io::Result<std::path::PathBuf> {
-    std::env::current_exe()?.canonicalize()
-}
-
-/// A password of 128 bits for the proxy, where every program on the machine can reach its port.
-pub(crate) fn proxy_token(walls: &Walls) -> Result<Option<String>, JailError> {
-    if walls.backend != Backend::Seatbelt {
-        return Ok(None);
-    }
-    let mut token = [0; 16];
-    getrandom::fill(&mut token).during("make the proxy's password")?;
-    Ok(Some(hex::encode(token)))
-}

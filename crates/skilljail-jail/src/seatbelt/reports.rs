@@ -8,7 +8,9 @@ use skilljail_core::denial::Why;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Files, Refusal};
 
-use crate::message::{Attempt, Command, Refused};
+use skilljail_broker::protocol::{Attempt, Refused};
+
+use crate::command::Command;
 
 const STRICTER: &str = "macOS's sandbox cannot tell this from something unsafe; see docs/macos.md";
 

@@ -50,7 +50,7 @@ fn names_of(service: Service) -> (&'static str, &'static str, &'static [&'static
 
 /// A name for this one jail. Its refusals carry it, and only its processes may look it up.
 pub fn tag(plan: &Plan) -> String {
-    let own_folder = plan.places.as_ref().map(|places| places.provided.as_os_str());
+    let own_folder = plan.private_dirs.as_ref().map(|places| places.provided.as_os_str());
     let digest = Sha256::digest(own_folder.unwrap_or_default().as_encoded_bytes());
     format!("skilljail.{}", hex::encode(&digest[..12]))
 }

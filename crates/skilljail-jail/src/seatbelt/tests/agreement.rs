@@ -89,7 +89,7 @@ fn subject(case: &Case) -> Subject {
         .iter()
         .for_each(|file| _ = home.write(home.project.join(file), ""));
     let plan = home.plan(&case.manifest, Backend::Seatbelt);
-    let sandbox = Sandbox::parse(&crate::seatbelt::compile(&plan).unwrap());
+    let sandbox = Sandbox::parse(&crate::seatbelt::profile_for(&plan).unwrap());
     #[rustfmt::skip]
     let in_project = [
         "", "", "", "sub", "a/sub", ".vscode", "node_modules/a", ".claude", ".claude/worktrees/a", ".git", ".git", ".git/objects",
@@ -98,7 +98,7 @@ fn subject(case: &Case) -> Subject {
     let mut starts = Vec::from(in_project.map(|folder| home.project.join(folder)));
     starts
         .extend(["", "", ".config", ".claude", "sub", SKILL].map(|folder| home.path.join(folder)));
-    starts.extend(plan.places.as_ref().unwrap().pairs().map(|(_, real)| real.to_path_buf()));
+    starts.extend(plan.private_dirs.as_ref().unwrap().pairs().map(|(_, real)| real.to_path_buf()));
     starts.extend(["/usr", "/private/etc", "/etc"].map(PathBuf::from));
     let paths = case
         .paths
@@ -139,8 +139,12 @@ impl Subject {
         let in_package = has(&["node_modules", "site-packages"]);
         let is_secret = has(&[".env", ".env.local", "id_rsa", ".ssh"]);
         let is_move = ["file-write-create", "file-write-unlink"].contains(&operation);
-        let is_own_root =
-            self.plan.places.iter().flat_map(|places| places.pairs()).any(|(_, root)| root == path);
+        let is_own_root = self
+            .plan
+            .private_dirs
+            .iter()
+            .flat_map(|places| places.pairs())
+            .any(|(_, root)| root == path);
         let holds_bare = self.home.project.join("vendor/bare/HEAD").starts_with(path);
         let mut globs = files.denied().iter().filter(|rule| rule.path.is_glob());
         let leads_into_class = files
@@ -208,7 +212,7 @@ proptest! {
     #[test]
     fn no_folder_can_be_moved_to_where_a_secret_in_it_is_readable(case in cases()) {
         let Subject { home, plan, sandbox, paths } = &subject(&case);
-        let tmp = &plan.places.as_ref().unwrap().tmp;
+        let tmp = &plan.private_dirs.as_ref().unwrap().tmp;
         let havens = [home.project.join("moved"), home.project.join("node_modules/moved"), home.path.join("moved"), tmp.join("moved")];
         let havens = havens.iter().filter(|haven| sandbox.allows_for("file-write-create", haven, Kind::Folder));
         let havens: Vec<_> = havens.collect();

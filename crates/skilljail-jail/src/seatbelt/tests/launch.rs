@@ -1,4 +1,4 @@
-//! The keeper and init, run for real against stand-ins for `sandbox-exec` and `log` that confine nothing.
+//! The monitor and init, run for real against stand-ins for `sandbox-exec` and `log` that confine nothing.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -12,38 +12,41 @@ use skilljail_core::policy::system::PROXY_PORT;
 
 use super::evaluator::Sandbox;
 use super::reports::line;
-use crate::channel::Channel;
-use crate::error::{JailError, await_readiness};
+use crate::error::{JailError, await_ready, exit_code};
 use crate::fixture::Home;
-use crate::message::{Attempt, Command, Event, Order};
+use crate::launch::{Channels, LaunchSpec};
+use crate::message::{Event, InitRequest};
 use crate::plan::Plan;
-use crate::seatbelt::keeper::{System, keep_with};
+use crate::seatbelt::monitor::{System, launch_with};
 use crate::seatbelt::{init, profile};
+use crate::{Attempt, BackendConfig, Command};
+use skilljail_sys::Channel;
 
 /// Starts this test program where `skilljail` would be, and has the first test below serve as init.
 const SANDBOX_EXEC: &str = r#"[ "$1 $4" = "-f --seatbelt-init" ] || exit 64
-MARKS=$5 exec "$3" --exact seatbelt::tests::launch::init_is_ready_at_once_and_ends_with_its_keeper"#;
+MARKS=$5 exec "$3" --exact seatbelt::tests::launch::init_is_ready_at_once_and_ends_with_its_monitor"#;
 
 #[test]
-fn init_is_ready_at_once_and_ends_with_its_keeper() {
+fn init_is_ready_at_once_and_ends_with_its_monitor() {
     if let Some(marks) = std::env::var_os("MARKS") {
         return init::serve_standard_input(marks.as_ref()).unwrap();
     }
-    let (keeper, theirs) = Channel::pair().unwrap();
+    let (monitor, theirs) = Channel::pair().unwrap();
     let init = std::thread::spawn(|| init::serve(theirs, "/dev/null".as_ref()));
-    await_readiness(&keeper).unwrap();
-    drop(keeper);
+    await_ready(&monitor).unwrap();
+    drop(monitor);
     init.join().unwrap().unwrap();
 }
 
 struct Rig {
     home: Home,
     plan: Plan,
-    orders: Channel,
+    password: String,
+    requests: Channel,
     events: Channel,
 }
 
-/// The stand-ins are shell scripts. Returns once the keeper has ended.
+/// The stand-ins are shell scripts. Returns once the monitor has ended.
 fn with_jail(
     sandbox_exec: &str,
     log: impl Fn(&Rig) -> String,
@@ -51,10 +54,18 @@ fn with_jail(
 ) {
     let home = Home::new();
     let plan = home.plan("uses: [workspace]", Backend::Seatbelt);
-    let _in_use = plan.scratch.as_ref().unwrap().make(&plan).unwrap();
-    let ((orders, their_orders), (events, their_events)) =
+    let backend = BackendConfig::full_featured(Backend::Seatbelt);
+    let spec = LaunchSpec {
+        proxy_password: backend.new_proxy_password().unwrap(),
+        backend,
+        plan: plan.clone(),
+        staging: Default::default(),
+        apparmor_profile: None,
+        wants_debug_log: false,
+    };
+    let ((requests, their_requests), (events, their_events)) =
         (Channel::pair().unwrap(), Channel::pair().unwrap());
-    let rig = Rig { home, plan, orders, events };
+    let rig = Rig { home, plan, password: spec.proxy_password.clone().unwrap(), requests, events };
     // A file that this process had open for writing could be busy, held by another test's child.
     let program = |name: &str, script: &str| {
         let (source, path) =
@@ -79,10 +90,14 @@ fn with_jail(
         members,
     };
     std::thread::scope(|threads| {
-        threads.spawn(|| keep_with(&system, &rig.plan, &their_orders, their_events));
-        let ready = await_readiness(&rig.events).map(|mut sockets| sockets.remove(0).into());
+        threads.spawn(|| {
+            let channels =
+                Channels { requests: their_requests, events: their_events, changes: None };
+            exit_code(launch_with(&system, &spec, &channels), &channels.events)
+        });
+        let ready = await_ready(&rig.events).map(|mut sockets| sockets.remove(0).into());
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&rig, ready)));
-        rig.orders.close();
+        rig.requests.close();
         outcome.unwrap();
     });
 }
@@ -93,7 +108,7 @@ fn no_log(_: &Rig) -> String {
 
 impl Rig {
     fn start(&self, id: u64, program: &str, script: &str, is_last: bool) {
-        let tmp = self.plan.places.as_ref().unwrap().tmp.to_str().unwrap();
+        let tmp = self.plan.private_dirs.as_ref().unwrap().tmp.to_str().unwrap();
         let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
         let env = [("PATH", "/usr/bin:/bin"), ("TMPDIR", tmp), ("HTTPS_PROXY", &proxy)];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
@@ -110,8 +125,11 @@ impl Rig {
             File::open("/dev/null").unwrap(),
             File::create(self.home.path.join(format!("output-{id}"))).unwrap(),
         );
-        self.orders
-            .send(&Order::Start { id, command }, &[input.as_fd(), output.as_fd(), output.as_fd()])
+        self.requests
+            .send(
+                &InitRequest::Start { id, command },
+                &[input.as_fd(), output.as_fd(), output.as_fd()],
+            )
             .unwrap();
     }
 
@@ -131,7 +149,7 @@ impl Rig {
     }
 
     fn mark(&self, name: &str) -> PathBuf {
-        self.plan.places.as_ref().unwrap().provided.join(format!("skilljail-{name}"))
+        self.plan.private_dirs.as_ref().unwrap().provided.join(format!("skilljail-{name}"))
     }
 
     /// A shell command that prints the log's line for each refusal.
@@ -151,15 +169,13 @@ fn eventually(is_so: impl Fn() -> bool) {
 #[test]
 fn a_command_gets_the_proxys_real_port_its_password_and_nothing_of_the_keepers() {
     with_jail(SANDBOX_EXEC, no_log, |rig, proxy| {
-        let (port, token) =
-            (proxy.unwrap().local_addr().unwrap().port(), rig.plan.proxy_token.as_ref().unwrap());
+        let (port, token) = (proxy.unwrap().local_addr().unwrap().port(), &rig.password);
         assert_eq!(token.len(), 32);
         assert_eq!(
             rig.output(0, "echo $HTTPS_PROXY $MARKS $HOME"),
             format!("http://skilljail:{token}@127.0.0.1:{port}\n")
         );
-        let text =
-            fs::read_to_string(rig.plan.scratch.as_ref().unwrap().path("profile.sb")).unwrap();
+        let text = fs::read_to_string(rig.plan.scratch.path("profile.sb")).unwrap();
         let sandbox = Sandbox::parse(&text);
         assert!(
             sandbox.allows("network-outbound", format!("remote tcp localhost:{port}"))
@@ -184,7 +200,7 @@ fn a_bare_mktemp_is_given_a_template_in_the_jails_own_folder() {
         );
         let [program, file, folder, named, own] =
             made.lines().map(PathBuf::from).collect::<Vec<_>>().try_into().unwrap();
-        let places = rig.plan.places.as_ref().unwrap();
+        let places = rig.plan.private_dirs.as_ref().unwrap();
         assert!(
             program.starts_with(&places.provided)
                 && file.is_file()
@@ -205,7 +221,9 @@ fn a_signal_reaches_its_command_while_another_runs_or_fails_to_start() {
         assert_eq!(rig.output(1, "echo meanwhile"), "meanwhile\n");
         rig.start(2, "./missing", "", false);
         assert!(matches!(rig.until_end()[..], [Event::NotStarted { id: 2, errno: libc::ENOENT }]));
-        rig.orders.send(&Order::Signal { id: 0, signal: Signal::TERM.as_raw() }, &[]).unwrap();
+        rig.requests
+            .send(&InitRequest::Signal { id: 0, signal: Signal::TERM.as_raw() }, &[])
+            .unwrap();
         assert!(matches!(rig.until_end()[..], [Event::Exited { id: 0, status: 143 }]));
     });
 }
@@ -228,7 +246,9 @@ until [ -s strayed ]; do sleep 0.01; done";
                 is_last,
                 rlimits: Default::default(),
             };
-            rig.orders.send(&Order::Start { id: 0, command }, &[writer.as_fd(); 3]).unwrap();
+            rig.requests
+                .send(&InitRequest::Start { id: 0, command }, &[writer.as_fd(); 3])
+                .unwrap();
             assert!(matches!(rig.until_end()[..], [Event::Exited { status: 0, .. }]));
             assert_eq!(rig.home.project.join("strayed").exists(), !is_last);
             assert!(!is_last || rig.events.receive::<Event>().unwrap().is_none());

@@ -10,24 +10,24 @@ use skilljail_core::policy::Kind;
 
 use super::evaluator::Sandbox;
 use crate::fixture::Home;
-use crate::seatbelt::{TRUSTD, compile, profile};
+use crate::seatbelt::{TRUSTD, profile, profile_for};
 
 const UPDATE: &str = "SKILLJAIL_UPDATE_SNAPSHOTS";
 const WORKSPACE: &str = "uses: [workspace]";
 
 pub fn sandbox(home: &Home, manifest: &str) -> Sandbox {
-    Sandbox::parse(&compile(&home.plan(manifest, Backend::Seatbelt)).unwrap())
+    Sandbox::parse(&profile_for(&home.plan(manifest, Backend::Seatbelt)).unwrap())
 }
 
 fn refusal(home: &Home, manifest: &str) -> String {
-    compile(&home.plan(manifest, Backend::Seatbelt)).unwrap_err().to_string()
+    profile_for(&home.plan(manifest, Backend::Seatbelt)).unwrap_err().to_string()
 }
 
 /// The profile with this machine's own folders left out, and the home at a fixed path.
 fn portable_profile(manifest: &str) -> String {
     let home = Home::new();
     let plan = home.plan(manifest, Backend::Seatbelt);
-    let scratch = plan.scratch.as_ref().unwrap().path("");
+    let scratch = plan.scratch.path("");
     let text = serde_json::to_string(&plan).unwrap();
     let text = text.replace(scratch.to_str().unwrap(), "/home-of-test/.skilljail/jail/");
     let mut plan: Value =
@@ -120,7 +120,7 @@ fn only_the_proxy_the_declared_ports_and_the_jails_own_sockets_are_reachable() {
     assert_eq!(ports("network-outbound", "remote tcp"), [5173, 5174, 5432, 50000]);
     assert_eq!(ports("network-bind", "local tcp"), [5173, 5174]);
     assert_eq!(ports("network-outbound", "remote udp"), [0; 0]);
-    assert!(sandbox.allows("network-outbound", plan.places.unwrap().tmp.join("tsx.pipe")));
+    assert!(sandbox.allows("network-outbound", plan.private_dirs.unwrap().tmp.join("tsx.pipe")));
     for socket in [home.project.join("db.sock"), "/private/var/run/mDNSResponder".into()] {
         assert!(!sandbox.allows("network-outbound", socket));
     }
@@ -206,7 +206,7 @@ fn hundreds_of_worktrees_add_no_regex() {
         }
         let plan = home.plan(WORKSPACE, Backend::Seatbelt);
         assert_eq!(plan.files.workspace().len(), worktrees + 1);
-        compile(&plan).unwrap().matches("(regex ").count()
+        profile_for(&plan).unwrap().matches("(regex ").count()
     };
     assert_eq!(count(300), count(1));
 }

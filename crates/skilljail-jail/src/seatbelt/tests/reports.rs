@@ -1,6 +1,6 @@
 //! Lines in the form that the unified log is reported to have.
 
-use crate::message::Attempt;
+use crate::Attempt;
 use crate::seatbelt::reports::Report;
 
 pub fn line(message: &str, tag: &str) -> String {

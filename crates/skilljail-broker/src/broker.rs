@@ -1,0 +1,178 @@
+//! The broker's event loop, and the dispatch of each request to the part that handles it.
+
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
+
+use rustix::fs::OFlags;
+use rustix::io::Errno;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
+use skilljail_sys::Listener;
+
+use crate::blocking::Replier;
+use crate::caller::Caller;
+use crate::config::Config;
+use crate::denial_hints::DenialHints;
+use crate::fs::{AccessControl, FileCalls, answer_lookup};
+use crate::host::emulation::MountEmulation;
+use crate::host::process_guard::check_target_pid;
+use crate::net::{NetworkServices, SocketCalls};
+use crate::protocol::ChangeMessage;
+use crate::reply::{Reply, SyscallResult};
+use crate::supervisor::SupervisorLink;
+use crate::syscall::{Lookup, Memory, PathArg, Request, decode};
+
+/// These shells install their `SIGCHLD` handler without `SA_RESTART`.
+const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
+
+pub struct Broker {
+    replier: Arc<Replier>,
+    supervisor: Arc<SupervisorLink>,
+    /// Locked for the whole of each syscall. `None` once the jail has ended.
+    handlers: Mutex<Option<Handlers>>,
+}
+
+struct Handlers {
+    files: FileCalls,
+    sockets: SocketCalls,
+    mounts: MountEmulation,
+    hints: DenialHints,
+}
+
+impl Broker {
+    /// The process's working directory must be its own `/proc/PID/fd`; see [`crate::procfs`].
+    pub fn new(
+        config: Config,
+        listener: OwnedFd,
+        supervisor: Arc<SupervisorLink>,
+        services: Arc<dyn NetworkServices>,
+    ) -> Self {
+        let replier = Replier::new(Listener::new(listener));
+        let access = AccessControl::new(config, Arc::clone(&supervisor));
+        let handlers = Handlers {
+            files: FileCalls::new(access, Arc::clone(&replier)),
+            sockets: SocketCalls::new(services, Arc::clone(&replier)),
+            mounts: MountEmulation::default(),
+            hints: DenialHints::default(),
+        };
+        Self { replier, supervisor, handlers: Mutex::new(Some(handlers)) }
+    }
+
+    /// Answers syscalls until the jail has no process left, or the listener fails.
+    pub fn serve(&self) -> Result<(), Errno> {
+        let listener = &self.replier.listener;
+        loop {
+            let call = match listener.receive() {
+                Ok(call) => call,
+                Err(Errno::NOENT) if listener.has_hung_up() => return Ok(()),
+                // The caller was killed before its syscall was received.
+                Err(Errno::NOENT | Errno::INTR) => continue,
+                Err(errno) => return Err(errno),
+            };
+            let mut handlers = lock(&self.handlers);
+            let Some(handlers) = &mut *handlers else { return Ok(()) };
+            let (caller, number) = (Caller::new(listener, &call), call.data.nr);
+            handlers.files.commit_closed_writes();
+            handlers.mounts.symlinks.remove(&handlers.files.access, Some(caller.tid));
+            let result = decode(&caller, number.into(), call.data.args)
+                .and_then(|request| handlers.handle(&caller, request));
+            handlers.files.pins.unlock();
+            if let Err(errno) = &result
+                && !matches!(*errno, Errno::NOENT | Errno::EXIST)
+            {
+                self.supervisor.debug(|| format!("syscall {number} of {}: {errno}", caller.tid));
+            }
+            // Still under the lock: a checkpoint would take the broker's copy of a file for the jail's.
+            self.replier.reply(call, result);
+        }
+    }
+
+    /// To be called when a command has ended, before the supervisor is told of that.
+    pub fn end_command(&self) {
+        if let Some(handlers) = &mut *lock(&self.handlers) {
+            handlers.files.end_command();
+            handlers.mounts.symlinks.remove(&handlers.files.access, None);
+            self.supervisor.end_command();
+        }
+    }
+
+    /// To be called when no process in the jail is alive. It waits for a syscall that is being made.
+    pub fn end_jail(&self) {
+        if let Some(mut handlers) = lock(&self.handlers).take() {
+            handlers.files.refuse_pending_changes();
+            self.supervisor.checkpoint(&ChangeMessage::EndJail);
+        }
+    }
+}
+
+impl Handlers {
+    fn handle(&mut self, caller: &Caller, request: Request) -> SyscallResult {
+        let Self { files, sockets, mounts, hints } = self;
+        let done = |result: SyscallResult<()>| result.map(Reply::success);
+        match request {
+            Request::Open { at, flags, .. } if flags.contains(OFlags::PATH) => {
+                let lookup = Lookup::ByKernel { follow: !flags.contains(OFlags::NOFOLLOW) };
+                mounts.stat(&files.access, caller, &at, lookup)
+            }
+            Request::Open { at, flags, mode } => files.open(caller, &at, flags, mode),
+            Request::Create { at, entry } => {
+                done(files.create_entry(caller, &at, &entry, &hints.mkdir_operands))
+            }
+            Request::Remove { at, is_dir } => done(files.remove(caller, &at, is_dir)),
+            Request::Rename { from, to, flags } => done(files.rename(caller, &from, &to, flags)),
+            Request::Link { from, to, follow } => done(files.link(caller, &from, &to, follow)),
+            Request::SetAttribute { at, follow, attribute } => {
+                done(files.set_attribute(caller, &at, follow, attribute))
+            }
+            Request::StatCheckoutFd { buffer } => files.stat_checkout_fd(caller, buffer),
+            Request::Stat { at: Some(at), lookup } => self.stat(caller, &at, lookup),
+            Request::Exec { at: Some(at), argv } => self.exec(caller, &at, argv),
+            Request::Stat { at: None, .. } | Request::Exec { at: None, .. } => Ok(Reply::Continue),
+            Request::Bind { socket, address } => done(sockets.bind(files, caller, socket, address)),
+            Request::Connect { socket, address } => sockets.connect(files, caller, socket, address),
+            Request::Listen { socket, backlog } => done(sockets.listen(caller, socket, backlog)),
+            Request::TargetPid(target) => check_target_pid(files.access.config.init, target),
+            Request::SetSigchldAction { action } => {
+                add_sa_restart(caller, action);
+                Ok(Reply::Continue)
+            }
+        }
+    }
+
+    /// `stat` reveals no content, so the kernel answers it unless the jail's view of the path differs.
+    fn stat(&mut self, caller: &Caller, at: &PathArg, lookup: Lookup) -> SyscallResult {
+        let access = &self.files.access;
+        if let Some(file) = self.files.stand_in(caller, at, lookup) {
+            return answer_lookup(caller, &file, lookup);
+        }
+        if access.config.isolation.host_view.is_some() {
+            return self.mounts.stat(access, caller, at, lookup);
+        }
+        DenialHints::note_stat(access, caller, at, Some(caller));
+        Ok(Reply::Continue)
+    }
+
+    fn exec(&mut self, caller: &Caller, at: &PathArg, argv: u64) -> SyscallResult {
+        let access = &self.files.access;
+        if let Ok(program) = access.resolver(caller).file(at, true) {
+            if let Some(path) = program.redirected.filter(|_| program.file.is_ok()) {
+                self.mounts.symlinks.create(access, caller, &path)?;
+            }
+            self.hints.note_exec(access, caller, &program.path, argv)?;
+        }
+        Ok(Reply::Continue)
+    }
+}
+
+/// A signal can interrupt a syscall that waits for the broker, which no local `stat` or `open` expects.
+///
+/// In a shell with background jobs, that would make `test -f` false now and then. Such a shell waits
+/// for its children with syscalls that never restart, so adding `SA_RESTART` changes nothing else.
+fn add_sa_restart(caller: &Caller, action: u64) {
+    // In the kernel's `struct sigaction`, the flags follow the handler's address.
+    let Some(flags_at) = action.checked_add(8).filter(|_| action != 0) else { return };
+    let Ok(Ok(flags)) = caller.read(flags_at, 4).map(<[u8; 4]>::try_from) else { return };
+    let flags = i32::from_ne_bytes(flags);
+    if flags & libc::SA_RESTART == 0 && INTERRUPTIBLE_SHELLS.contains(&&*caller.program_name()) {
+        let _ = caller.write(flags_at, &(flags | libc::SA_RESTART).to_ne_bytes());
+    }
+}

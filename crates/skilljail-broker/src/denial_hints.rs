@@ -1,0 +1,98 @@
+//! Observes `execve` and `stat`, which the kernel decides by itself, so that a refusal can be explained.
+
+use std::path::{Component, Path, PathBuf};
+
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, FileKind, Refusal};
+
+use crate::caller::Caller;
+use crate::fs::AccessControl;
+use crate::protocol::Attempt;
+use crate::reply::SyscallResult;
+use crate::resolve::Resolved;
+use crate::syscall::PathArg;
+
+/// These programs `lstat` their operands first. That syscall is not brokered, because `git status`
+/// makes one for every file, so their operands are checked as they start.
+const LSTAT_FIRST: [&str; 7] = ["ls", "find", "du", "tree", "tar", "stat", "rsync"];
+/// These also list an operand that is a directory.
+const LISTING: [&str; 4] = ["ls", "find", "du", "tree"];
+
+#[derive(Default)]
+pub struct DenialHints {
+    /// The absolute operands of the latest `mkdir`, which cuts them up in its memory as it works.
+    pub mkdir_operands: Vec<PathBuf>,
+}
+
+impl DenialHints {
+    pub fn note_exec(
+        &mut self,
+        access: &AccessControl,
+        caller: &Caller,
+        program: &CanonicalPath,
+        argv: u64,
+    ) -> SyscallResult<()> {
+        let is_one_of = |names: &[&str]| names.iter().any(|name| program.ends_with(name));
+        let operands = || caller.arguments(argv).into_iter().skip(1);
+        if !access.config.programs.may_run(program) {
+            let attempt = Attempt::Run(program.to_path_buf());
+            let errno = access.deny(Some(caller), attempt, &Refusal::NotGranted);
+            // Landlock cannot except one program from a runnable directory; only a mount can. This
+            // check is racy, but a program that slips past it gains no right.
+            if access.config.programs.barred.contains(program) {
+                return Err(errno);
+            }
+        } else if is_one_of(&["mkdir"]) {
+            let absolute = operands().filter(|operand| operand.is_absolute());
+            self.mkdir_operands =
+                absolute.map(|path| CanonicalPath::assume(path).to_path_buf()).collect();
+        } else if is_one_of(&LSTAT_FIRST) {
+            // After `find`'s first option, an argument is as often a pattern as a path.
+            let is_option = |word: &PathBuf| word.as_os_str().as_encoded_bytes().starts_with(b"-");
+            for path in operands().take_while(|word| !(is_one_of(&["find"]) && is_option(word))) {
+                let at = PathArg::from_cwd(path);
+                Self::note_stat(access, caller, &at, None);
+                if is_one_of(&LISTING) {
+                    Self::note_listing(access, caller, &at);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// An ancestor of a granted path lists only the way to that path, and so seems all but empty.
+    fn note_listing(access: &AccessControl, caller: &Caller, at: &PathArg) {
+        if let Ok(Resolved { path, file: Ok(file), .. }) = access.resolver(caller).file(at, true)
+            && file.kind() == FileKind::Folder
+            && !access.config.shows_host(&path)
+            && let Err(refusal) = access.config.files.decide(Access::Read, &path)
+        {
+            access.deny(None, Attempt::List(path.to_path_buf()), &refusal);
+        }
+    }
+
+    /// A path that is not mounted gives `ENOENT`, and a program may take that for the truth.
+    ///
+    /// `prober` is as for [`AccessControl::deny`].
+    pub fn note_stat(
+        access: &AccessControl,
+        caller: &Caller,
+        at: &PathArg,
+        prober: Option<&Caller>,
+    ) {
+        let (config, Some(given)) = (&access.config, &at.path) else { return };
+        let start: &Path = if given.is_absolute() { given } else { config.files.project() };
+        let has_dot_dot = given.components().any(|part| part == Component::ParentDir);
+        if !has_dot_dot && config.shows_host(&CanonicalPath::assume(start)) {
+            return;
+        }
+        if let Ok(Resolved { path, file, .. }) = access.resolver(caller).file(at, true)
+            && matches!(file, Err(Errno::NOENT))
+            && !config.shows_host(&path)
+            && let Err(refusal) = config.files.decide(Access::Read, &path)
+        {
+            access.deny(prober, Attempt::Look(path.to_path_buf()), &refusal);
+        }
+    }
+}

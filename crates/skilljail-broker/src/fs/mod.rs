@@ -1,0 +1,18 @@
+//! The syscalls on files. Each resolves its paths, asks [`AccessControl`], and then acts.
+
+mod access;
+mod attributes;
+mod calls;
+mod entries;
+mod inert;
+mod ipc_files;
+mod link;
+mod open;
+mod pins;
+mod protected;
+mod rename;
+mod stat;
+
+pub use access::AccessControl;
+pub use calls::FileCalls;
+pub use stat::answer_lookup;

@@ -1,0 +1,218 @@
+//! `open`: to read, to write, and to create a file.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{self, FileType, Mode, OFlags};
+use rustix::io::Errno;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{Access, FileKind, Refusal};
+
+use super::calls::FileCalls;
+use super::inert;
+use crate::caller::Caller;
+use crate::path_fd::{PathFd, inode_of, open_no_symlinks};
+use crate::protocol::{Change, Message, Query};
+use crate::reply::{Reply, SyscallResult};
+use crate::syscall::PathArg;
+
+/// The flags that say how a file is used. The others say how it is found, which has been done.
+const USAGE_FLAGS: OFlags = OFlags::ACCMODE
+    .union(OFlags::APPEND)
+    .union(OFlags::TRUNC)
+    .union(OFlags::NONBLOCK)
+    .union(OFlags::SYNC)
+    .union(OFlags::DIRECT)
+    .union(OFlags::NOATIME)
+    .union(OFlags::DIRECTORY);
+
+/// Opens the very file that was checked, by its descriptor and not by its path.
+fn reopen(file: &PathFd, flags: OFlags) -> SyscallResult<OwnedFd> {
+    let flags = (flags & USAGE_FLAGS) | OFlags::NOCTTY | OFlags::CLOEXEC;
+    fs::open(file.magic_link(), flags, Mode::empty())
+}
+
+fn reply_with(flags: OFlags) -> impl Fn(OwnedFd) -> Reply + Copy {
+    move |file| Reply::File { file, close_on_exec: flags.contains(OFlags::CLOEXEC) }
+}
+
+fn access_of(flags: OFlags) -> Access {
+    let writes = flags.intersects(OFlags::WRONLY | OFlags::RDWR | OFlags::TRUNC);
+    if writes { Access::Write } else { Access::Read }
+}
+
+impl FileCalls {
+    pub fn open(
+        &mut self,
+        caller: &Caller,
+        at: &PathArg,
+        flags: OFlags,
+        mode: Mode,
+    ) -> SyscallResult {
+        if flags.contains(OFlags::TMPFILE) {
+            // A nameless file could be filled first and given a name later. Callers fall back.
+            return Err(Errno::OPNOTSUPP);
+        }
+        let creates = flags.contains(OFlags::CREATE);
+        let is_exclusive = creates && flags.contains(OFlags::EXCL);
+        let follow = !is_exclusive && !flags.contains(OFlags::NOFOLLOW);
+        let resolved = self.access.resolver(caller).file(at, follow)?;
+        let mut resolved = if creates && (flags.contains(OFlags::TRUNC) || resolved.file.is_err()) {
+            inert::for_new_file(&mut self.access, resolved)?
+        } else {
+            inert::existing(&self.access, resolved)
+        };
+        let path = &resolved.path;
+        if creates && self.protected.pending.seems_removed(path) {
+            resolved.file = Err(Errno::NOENT);
+        }
+        let file = match resolved.file {
+            Ok(_) if is_exclusive => return Err(Errno::EXIST),
+            Ok(file) => file,
+            Err(Errno::NOENT) if creates && resolved.must_be_dir => return Err(Errno::ISDIR),
+            Err(Errno::NOENT) if creates => return self.create_file(caller, path, flags, mode),
+            Err(errno) => {
+                // It may be missing only from the jail's view. The supervisor can tell.
+                if errno == Errno::NOENT
+                    && !self.access.config.shows_host(path)
+                    && let Err(refusal) = self.access.policy().decide(access_of(flags), path)
+                {
+                    self.access.deny_access(caller, access_of(flags), path, &refusal);
+                }
+                return Err(errno);
+            }
+        };
+        // The file of any other descriptor is opened afresh, by the rules for its path.
+        if let Some(fd) = resolved.descriptor.filter(|fd| resolved.is_pathless || *fd <= 2)
+            && let Some(stream) = self.open_own_stream(caller, fd, &file, flags)
+        {
+            return stream.map(reply_with(flags));
+        }
+        self.process_guard.check(&self.access.config, path, &file)?;
+        if resolved.is_pathless {
+            return Err(Errno::ACCESS);
+        }
+        self.open_existing(caller, path, file, flags)
+    }
+
+    fn open_existing(
+        &mut self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        file: PathFd,
+        flags: OFlags,
+    ) -> SyscallResult {
+        let (access, reply) = (access_of(flags), reply_with(flags));
+        let config = &self.access.config;
+        match file.file_type() {
+            FileType::Symlink if flags.contains(OFlags::DIRECTORY) => Err(Errno::NOTDIR),
+            FileType::Symlink => Err(Errno::LOOP),
+            FileType::Directory if access == Access::Write || flags.contains(OFlags::CREATE) => {
+                Err(Errno::ISDIR)
+            }
+            FileType::Directory if config.is_scaffolding(path) => reopen(&file, flags).map(reply),
+            // With mounts this would be empty scaffolding. Here it is the host's, so it stays closed.
+            FileType::Directory if self.is_host_ancestor(caller, path) => Err(Errno::ACCESS),
+            FileType::CharacterDevice if **path == *Path::new("/dev/tty") => {
+                let path = caller.terminal().ok_or(Errno::NXIO)?;
+                let terminal = PathFd::open(&path)?;
+                self.process_guard.check(config, &path, &terminal).map_err(|_| Errno::NXIO)?;
+                reopen(&terminal, flags).map(reply)
+            }
+            // Only the few harmless devices in `/dev` are in view.
+            FileType::CharacterDevice => {
+                let device = reopen(&file, flags)?;
+                self.process_guard.note_device(config, &device);
+                Ok(reply(device))
+            }
+            FileType::Fifo if !self.ipc_files.is_jails(&config.files, path, &file) => {
+                let refusal = Refusal::RunsOutside("a pipe to a program outside the jail");
+                Err(self.access.deny_access(caller, access, path, &refusal))
+            }
+            FileType::Fifo => {
+                self.replier.cancel_abandoned();
+                let blocks = !flags.intersects(OFlags::NONBLOCK | OFlags::RDWR);
+                let open = move || reopen(&file, flags).map(reply);
+                if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
+            }
+            _ if access == Access::Read => {
+                self.access.require_read(caller, path, &file)?;
+                self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
+                reopen(&file, flags).map(reply)
+            }
+            _ => match self.access.check_modify(path, &file) {
+                Ok(()) => {
+                    let change = Change::Write(path.to_path_buf());
+                    self.access.change(change, || reopen(&file, flags)).map(reply)
+                }
+                Err(refusal) => {
+                    let mode = file.permissions();
+                    self.protected.stage(&self.access, caller, path, refusal, flags, mode)
+                }
+            },
+        }
+    }
+
+    /// Whether a program came upon a directory that is visible only as the way to a granted path.
+    fn is_host_ancestor(&self, caller: &Caller, path: &CanonicalPath) -> bool {
+        let config = &self.access.config;
+        config.isolation.host_view.is_some()
+            && !config.shows_host(path)
+            && config.files.decide(Access::Read, path).is_err()
+            && !caller.mentions(path)
+    }
+
+    fn create_file(
+        &mut self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        flags: OFlags,
+        mode: Mode,
+    ) -> SyscallResult {
+        caller.adopt_umask();
+        if let Err(refusal) = self.access.check_write(path, FileKind::File) {
+            return self.protected.stage(&self.access, caller, path, refusal, flags, mode);
+        }
+        let exclusive = ((flags & USAGE_FLAGS) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL;
+        let create = || open_no_symlinks(path, exclusive, mode);
+        self.access.change(Change::Touch(path.to_path_buf()), create).map(reply_with(flags))
+    }
+
+    /// Opens `/dev/stdout` or its like, if that takes no more access than the caller's `fd` has.
+    fn open_own_stream(
+        &self,
+        caller: &Caller,
+        fd: i32,
+        file: &PathFd,
+        flags: OFlags,
+    ) -> Option<SyscallResult<OwnedFd>> {
+        let (duplicate, wanted) = (caller.duplicate_fd(fd).ok(), flags & OFlags::ACCMODE);
+        // Another thread can have put another file on `fd` since it was resolved.
+        let (held, is_same_file) = match &duplicate {
+            Some(stream) => (fs::fcntl_getfl(stream).ok()?, inode_of(stream) == Ok(file.inode())),
+            // Docker's seccomp profile refuses `pidfd_getfd`.
+            None => caller.fd_info(fd).map(|(held, inode)| (held, inode == file.stat.st_ino))?,
+        };
+        let has_access = [wanted, OFlags::RDWR].contains(&(held & OFlags::ACCMODE));
+        if !is_same_file || !has_access || held.contains(OFlags::PATH) {
+            return None;
+        }
+        // A reader starts from offset 0. A writer shares the offset, so that a log is not clobbered.
+        let rewinds = wanted == OFlags::RDONLY && file.kind() != FileKind::Special;
+        if let Some(duplicate) = duplicate.filter(|_| !rewinds) {
+            return Some(Ok(duplicate));
+        }
+        let flags = (flags - OFlags::TRUNC) | OFlags::APPEND;
+        // `O_NONBLOCK` keeps a FIFO whose other end has gone from blocking the broker.
+        let stream = match reopen(file, flags | OFlags::NONBLOCK) {
+            // The stream is a file outside the grants, which the broker's own Landlock rules refuse.
+            Err(Errno::ACCESS) => {
+                let query = Message::Query(Query::ReopenStream { flags: wanted.bits() });
+                let answer = self.access.supervisor.exchange(&query, &[file.fd.as_fd()]);
+                answer.and_then(|((), stream)| stream).ok_or(Errno::ACCESS)
+            }
+            stream => stream,
+        };
+        Some(stream.and_then(|stream| fs::fcntl_setfl(&stream, flags).map(|()| stream)))
+    }
+}

@@ -1,0 +1,199 @@
+//! The messages between the broker and the supervisor.
+//!
+//! The supervisor treats each as untrusted, since the skill's input could have subverted the broker.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use skilljail_core::denial::Explanation;
+use skilljail_core::git::checked::Checked;
+
+/// From the broker, on the channel that also carries the jail's other events.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Message {
+    Refused(Refused),
+    /// The attached socket is a connection to this declared host and port, or else to the proxy.
+    Connection {
+        to: Option<(String, u16)>,
+    },
+    /// The jail has bound a `net.listen` port. The answer carries the host's socket for that port.
+    Publish {
+        port: u16,
+    },
+    Notice(Notice),
+    Query(Query),
+    /// A line for the debug log, which the broker cannot open.
+    Debug(String),
+}
+
+/// Something that a jailed process tried. It may explain a denial, and never grants anything.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Refused {
+    pub attempt: Attempt,
+    pub why: Explanation,
+    /// The process's own command line names it, so it is more than a probe for optional settings.
+    pub named: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Attempt {
+    Read(PathBuf),
+    Write(PathBuf),
+    /// `execve`.
+    Run(PathBuf),
+    /// `stat`, `access` or another test of whether a path exists.
+    Look(PathBuf),
+    /// Listing a directory that is visible only as an ancestor of a granted path.
+    List(PathBuf),
+    /// A DNS query for this name.
+    LookUp(String),
+    /// A TCP `connect` to this host and port.
+    Dial(String, u16),
+    /// A `connect` to this Unix socket.
+    Socket(PathBuf),
+    Listen(u16),
+    /// A lookup of this Mach service, on macOS.
+    Service(String),
+}
+
+/// A port on the jail's loopback whose connections go to the supervisor's proxy.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Port {
+    pub address: SocketAddr,
+    /// The declared host on the real loopback that it stands for. `None` for the proxy's own port.
+    pub forwards_to: Option<String>,
+}
+
+/// A question that the broker waits to have answered. Each names the type of its answer.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Query {
+    /// `References`: the files that the project's settings and instructions refer to right now.
+    References,
+    /// [`Verdict`]: the jail is about to write in this git directory, so record its history first.
+    BeginGitWrite(#[serde(with = "path_bytes")] PathBuf),
+    /// `bool`: whether trusted history has this path at all.
+    IsTracked(#[serde(with = "path_bytes")] PathBuf),
+    /// [`Verdict`]: whether git may put this content, or a symlink with this target, at `path`.
+    MayRestore {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        #[serde(with = "hex")]
+        content: Vec<u8>,
+        is_symlink: bool,
+    },
+    /// `bool`: whether git may remove this protected file.
+    MayRemove(#[serde(with = "path_bytes")] PathBuf),
+    /// [`Verdict`]: whether one of git's control files, such as its config, may change like this.
+    CheckGitFile {
+        check: Checked,
+        #[serde(with = "hex")]
+        old: Vec<u8>,
+        #[serde(with = "hex")]
+        new: Vec<u8>,
+    },
+    /// `()`: a worktree's `.git` file is about to be removed, so note where it leads.
+    RemovingPointer(#[serde(with = "path_bytes")] PathBuf),
+    /// `()`, with the session's file of pins attached if there is one.
+    Pins,
+    /// `()`, with the attached file opened again under these flags, if it is a standard stream
+    /// that a command was given with at least that access.
+    ReopenStream { flags: u32 },
+}
+
+/// Permission, or the reason to show for a refusal.
+pub type Verdict = Result<(), String>;
+
+/// Something that the supervisor should know, and need not answer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Notice {
+    /// A change that was refused, and that a person may yet accept.
+    Proposal {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        /// In hex. `None` for a removal.
+        content: Option<String>,
+        is_executable: bool,
+    },
+    /// A write was refused only after its syscalls had succeeded, so the writer does not know.
+    RefusedLate(#[serde(with = "path_bytes")] PathBuf),
+    /// A package's file was stored under its inert name.
+    Inert(#[serde(with = "path_bytes")] PathBuf),
+    /// A jail with no broker has no process left, after this many commands.
+    Idle { commands: u64 },
+}
+
+/// Which refused writes are staged in memory, to be compared with the file or become a proposal.
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub enum Staging {
+    /// Only git's.
+    #[default]
+    Git,
+    /// Also those that may leave the file as it was. Any other write fails at once.
+    Rewrites,
+    /// All, since an agent can then ask the user to accept one.
+    Everything,
+}
+
+/// From the broker, on a channel of its own. The supervisor acknowledges all but `After` with `()`.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ChangeMessage {
+    Before(Change),
+    After {
+        succeeded: bool,
+    },
+    EndCommand,
+    /// No process in the jail is alive.
+    EndJail,
+}
+
+/// A change to one of the host's files, announced before it is made so that it can be undone.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Change {
+    /// Creates the path, or changes only its mode, owner or times.
+    Touch(#[serde(with = "path_bytes")] PathBuf),
+    Write(#[serde(with = "path_bytes")] PathBuf),
+    Remove(#[serde(with = "path_bytes")] PathBuf),
+    Link {
+        #[serde(with = "path_bytes")]
+        from: PathBuf,
+        #[serde(with = "path_bytes")]
+        to: PathBuf,
+    },
+    Move {
+        #[serde(with = "path_bytes")]
+        from: PathBuf,
+        #[serde(with = "path_bytes")]
+        to: PathBuf,
+        exchange: bool,
+    },
+}
+
+/// The descriptor of its private `/tmp` that a process in a jail with no mount namespace is given.
+/// Programs seldom use one this close to 1024.
+pub const TMP_FD: i32 = 1021;
+
+/// From the broker of such a jail to its parent, about the symlink from `/tmp/NAME` to
+/// `/proc/self/fd/`[`TMP_FD`]`/NAME`. The answer is a `bool`: whether that was done.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum TmpSymlink {
+    Create(OsString),
+    Remove(OsString),
+}
+
+/// Paths travel in hex, since a JSON string cannot hold one that is not UTF-8.
+mod path_bytes {
+    use std::ffi::OsString;
+    use std::os::unix::ffi::OsStringExt;
+    use std::path::{Path, PathBuf};
+
+    pub fn serialize<S: serde::Serializer>(path: &Path, to: S) -> Result<S::Ok, S::Error> {
+        hex::serialize(path.as_os_str().as_encoded_bytes(), to)
+    }
+
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+        hex::deserialize(from).map(|bytes| OsString::from_vec(bytes).into())
+    }
+}

@@ -1,0 +1,27 @@
+//! How a brokered syscall ends.
+
+use std::os::fd::OwnedFd;
+
+use rustix::io::Errno;
+
+pub type SyscallResult<T = Reply> = Result<T, Errno>;
+
+/// A syscall that waits for another process. It is retried if only the broker was interrupted.
+pub type BlockingCall = Box<dyn Fn() -> SyscallResult + Send>;
+
+pub enum Reply {
+    /// The syscall's return value.
+    Value(usize),
+    /// The syscall returns a new descriptor for this file.
+    File { file: OwnedFd, close_on_exec: bool },
+    /// The kernel runs the syscall itself. Only for one that the broker observes and does not check.
+    Continue,
+    /// The syscall is made on a thread of its own, so that it does not hold up the rest of the jail.
+    Blocking(BlockingCall),
+}
+
+impl Reply {
+    pub fn success((): ()) -> Self {
+        Self::Value(0)
+    }
+}

@@ -1,0 +1,9 @@
+//! Which syscalls are brokered, and their decoding into a few requests with every argument copied.
+
+mod decode;
+mod request;
+mod tables;
+
+pub use decode::{Memory, decode};
+pub use request::{Attribute, Lookup, NewEntry, PathArg, Request};
+pub use tables::{ALWAYS_BROKERED, ATTRIBUTE_CHANGES, CHECKOUT_FD, PID_TARGETED, SYS_FCHMODAT2};

@@ -1,0 +1,85 @@
+//! A decoded syscall. Nothing in it points into memory that the caller could still change.
+
+use std::path::PathBuf;
+
+use rustix::fs::{FileType, Mode, OFlags, RenameFlags, Timestamps};
+
+/// The `dirfd` and `path` of an `…at` syscall. With no path, it means the file of `dirfd` itself.
+#[derive(Debug, PartialEq)]
+pub struct PathArg {
+    pub dirfd: i32,
+    pub path: Option<PathBuf>,
+}
+
+impl PathArg {
+    pub fn from_cwd(path: impl Into<PathBuf>) -> Self {
+        Self { dirfd: libc::AT_FDCWD, path: Some(path.into()) }
+    }
+}
+
+#[derive(Debug)]
+pub enum NewEntry {
+    Dir(Mode),
+    Node(FileType, Mode),
+    Symlink(PathBuf),
+}
+
+#[derive(Debug)]
+pub enum Attribute {
+    Mode(Mode),
+    Owner(u32, u32),
+    Times(Timestamps),
+    Size(u64),
+}
+
+/// What a syscall wants to know of a file. `buffer` is the address at which it wants the answer.
+#[derive(Clone, Copy, Debug)]
+#[rustfmt::skip]
+pub enum Lookup {
+    Stat { follow: bool, buffer: u64 },
+    Statx { follow: bool, mask: u32, buffer: u64 },
+    Access { follow: bool, mode: u32 },
+    Readlink { buffer: u64, size: i32 },
+    /// Python calls `listxattr` on each file that it copies or moves.
+    ListXattr,
+    /// `chdir` and `O_PATH`, which no broker can do for another process.
+    ByKernel { follow: bool },
+}
+
+impl Lookup {
+    /// Whether a symlink in the last component is followed.
+    pub fn follows_symlink(self) -> bool {
+        match self {
+            Self::Stat { follow, .. }
+            | Self::Statx { follow, .. }
+            | Self::Access { follow, .. }
+            | Self::ByKernel { follow } => follow,
+            Self::Readlink { .. } => false,
+            Self::ListXattr => true,
+        }
+    }
+}
+
+#[derive(Debug)]
+#[rustfmt::skip]
+pub enum Request {
+    Open { at: PathArg, flags: OFlags, mode: Mode },
+    Create { at: PathArg, entry: NewEntry },
+    Remove { at: PathArg, is_dir: bool },
+    Rename { from: PathArg, to: PathArg, flags: RenameFlags },
+    Link { from: PathArg, to: PathArg, follow: bool },
+    SetAttribute { at: PathArg, follow: bool, attribute: Attribute },
+    Bind { socket: i32, address: Vec<u8> },
+    Connect { socket: i32, address: Vec<u8> },
+    Listen { socket: i32, backlog: i32 },
+    /// `kill` or its like, on a PID, or on a process group given as a negative number.
+    TargetPid(i32),
+    /// Landlock and `noexec` mounts decide this. `at` is `None` if the path cannot be read, as
+    /// when init, which is not dumpable, starts a command.
+    Exec { at: Option<PathArg>, argv: u64 },
+    Stat { at: Option<PathArg>, lookup: Lookup },
+    /// `fstat` of [`CHECKOUT_FD`](super::CHECKOUT_FD).
+    StatCheckoutFd { buffer: u64 },
+    /// `sigaction` for `SIGCHLD`, with the address of the new action.
+    SetSigchldAction { action: u64 },
+}

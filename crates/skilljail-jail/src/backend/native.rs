@@ -1,0 +1,48 @@
+//! The native backend: SkillJail creates the namespaces itself.
+
+use skilljail_broker::config::{Isolation, Network, Processes};
+use skilljail_sys::Fork;
+
+use crate::apparmor;
+use crate::error::JailError;
+use crate::launch::{Channels, LaunchSpec};
+use crate::linux::init::Init;
+use crate::linux::proc_mounter::ProcMounter;
+use crate::linux::{
+    landlock, monitor, namespaces, network, privileges, process_tree, rootfs, seccomp,
+};
+
+pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
+    let LaunchSpec { plan, backend, .. } = spec;
+
+    // The monitor builds the jail's network and root, and moves into both.
+    process_tree::die_with_parent()?;
+    apparmor::enter_on_exec(spec.apparmor_profile.as_deref())?;
+    namespaces::unshare_all_but_pid()?;
+    network::raise_loopback()?;
+    let sockets = network::bind_ports(plan)?.with_dns(backend.broker)?;
+    let own_fd_dir = rootfs::detached_fd_dir()?;
+    rootfs::build_and_pivot(plan)?;
+    let proc_mounter = ProcMounter::spawn()?;
+
+    // A process under Landlock can read the memory only of those in a nested domain, so the
+    // monitor's rules must be in force before it forks init.
+    monitor::enter_fd_dir(own_fd_dir)?;
+    landlock::restrict_monitor(backend, landlock::monitor_rules_with_mounts(plan))?;
+
+    // Init is PID 1 of a new PID namespace. Every command inherits its confinement.
+    let init = Init::spawn(Fork::NewPidNamespace, spec, channels, &[proc_mounter.as_fd()], || {
+        proc_mounter.mount_proc_and_drop_host_root()?;
+        privileges::drop_all()?;
+        landlock::restrict_jail(backend, landlock::jail_rules_with_mounts(plan, backend))?;
+        seccomp::restrict_jail(spec, seccomp::NO_EXTRA_RULES)
+    })?;
+    proc_mounter.wait();
+
+    // The monitor gives up the rest of its own rights before it reads anything from the jail.
+    privileges::drop_for_monitor()?;
+    seccomp::restrict_monitor(backend)?;
+    let isolation =
+        Isolation { host_view: None, network: Network::Listening, processes: Processes::JailOnly };
+    monitor::serve(spec, channels, init, sockets, isolation)
+}

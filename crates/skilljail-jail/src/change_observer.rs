@@ -1,0 +1,63 @@
+//! The supervisor's end of the channel on which the broker announces changes to the host's files.
+
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use skilljail_broker::protocol::{Change, ChangeMessage};
+use skilljail_sys::Channel;
+
+const TICK_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Sees each change before the broker makes it. The paths come from the broker, and are untrusted.
+pub trait ChangeObserver: Send {
+    /// `make` lets the broker make the change, and returns whether that succeeded.
+    fn around(&mut self, change: &Change, make: &mut dyn FnMut() -> bool);
+    /// Called four times a second after a change, for as long as it returns true.
+    fn tick(&mut self) -> bool;
+    /// Returns before the supervisor receives the command's exit.
+    fn end_command(&mut self);
+    /// No process in the jail is alive. This is the last call.
+    fn end_jail(&mut self);
+}
+
+pub fn serve(broker: &Channel, observer: &mut dyn ChangeObserver) {
+    let acknowledge = || broker.send(&(), &[]).is_ok();
+    let receive = || broker.receive().ok().flatten().map(|(message, _)| message);
+    let mut next_tick = None;
+    loop {
+        if next_tick.is_some_and(|deadline| !is_readable_before(broker, deadline)) {
+            next_tick = observer.tick().then(|| Instant::now() + TICK_INTERVAL);
+            continue;
+        }
+        match receive() {
+            Some(ChangeMessage::Before(change)) => {
+                let mut outcome = None;
+                let mut make = || {
+                    *outcome.get_or_insert_with(|| {
+                        acknowledge()
+                            && matches!(receive(), Some(ChangeMessage::After { succeeded: true }))
+                    })
+                };
+                observer.around(&change, &mut make);
+                // The broker must not be left waiting by an observer that never let it go on.
+                make();
+                next_tick.get_or_insert_with(|| Instant::now() + TICK_INTERVAL);
+            }
+            Some(ChangeMessage::EndCommand) => {
+                observer.end_command();
+                acknowledge();
+            }
+            Some(ChangeMessage::EndJail | ChangeMessage::After { .. }) | None => {
+                observer.end_jail();
+                acknowledge();
+                return;
+            }
+        }
+    }
+}
+
+fn is_readable_before(channel: &Channel, deadline: Instant) -> bool {
+    let left = deadline.checked_duration_since(Instant::now());
+    let Some(Ok(timeout)) = left.map(Timespec::try_from) else { return false };
+    poll(&mut [PollFd::new(channel, PollFlags::IN)], Some(&timeout)).is_ok_and(|ready| ready > 0)
+}

@@ -1,0 +1,136 @@
+//! What a jail tells its supervisor, in order.
+
+use std::io;
+use std::net::TcpListener;
+use std::ops::RangeInclusive;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Mutex;
+
+use skilljail_broker::protocol::{self, Notice, Port};
+use skilljail_core::mutex::lock_ignoring_poison as lock;
+use skilljail_sys::Channel;
+
+use crate::change_observer::{self, ChangeObserver};
+use crate::error::{During, JailError, Step, await_ready};
+use crate::message::Event;
+use crate::plan::Plan;
+use crate::responder::Responder;
+
+/// The plan's ports, each with its listening socket on the jail's loopback.
+pub type Listeners = Vec<(Port, TcpListener)>;
+
+pub struct Events {
+    pub(crate) channel: Channel,
+    changes: Option<Channel>,
+    ports: Vec<Port>,
+    listen: Vec<RangeInclusive<u16>>,
+    responder: Mutex<Responder>,
+}
+
+/// One message from the jail.
+pub enum Received {
+    Event(Event, Option<OwnedFd>),
+    Notice(Notice),
+    /// The message has been dealt with here, as a query of the broker's is.
+    Handled,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+enum Message {
+    Broker(protocol::Message),
+    Monitor(Event),
+}
+
+impl AsFd for Events {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.channel.as_fd()
+    }
+}
+
+impl Events {
+    pub(crate) fn new(
+        channel: Channel,
+        changes: Option<Channel>,
+        plan: &Plan,
+        responder: Responder,
+    ) -> Self {
+        let (ports, listen) = (plan.ports.clone(), plan.listen.clone());
+        Self { channel, changes, ports, listen, responder: Mutex::new(responder) }
+    }
+
+    /// Starts the thread on which `observer` is called. A jail with no broker never calls it.
+    pub fn observe_changes(&mut self, mut observer: Box<dyn ChangeObserver>) -> io::Result<()> {
+        let Some(changes) = self.changes.take() else { return Ok(()) };
+        let serve = move || change_observer::serve(&changes, &mut *observer);
+        std::thread::Builder::new().spawn(serve).map(drop)
+    }
+
+    /// Waits until the jail is built. This must come before any event is received.
+    pub fn ready(&self) -> Result<Listeners, JailError> {
+        let mut listeners = Vec::new();
+        for listener in await_ready(&self.channel)?.into_iter().map(TcpListener::from) {
+            let address = listener.local_addr().during(Step::StartMonitor)?;
+            let is_it = |port: &&Port| port.address == address || port.address.port() == 0;
+            listeners.extend(self.ports.iter().find(is_it).map(|port| (port.clone(), listener)));
+        }
+        Ok(listeners)
+    }
+
+    /// Waits for the next event, and the socket that may come with it. `None` once the jail has ended.
+    pub fn receive(&self) -> Option<(Event, Option<OwnedFd>)> {
+        loop {
+            if let Received::Event(event, socket) = self.receive_one()? {
+                return Some((event, socket));
+            }
+        }
+    }
+
+    /// As [`Self::receive`], for a caller that polls: it waits for one message only.
+    pub fn receive_one(&self) -> Option<Received> {
+        use protocol::Message::*;
+        let (message, mut descriptors) = self.channel.receive().ok().flatten()?;
+        let attached = descriptors.pop();
+        Some(match message {
+            Message::Monitor(event @ Event::Changed(_)) => Received::Event(event, None),
+            Message::Monitor(event) => {
+                lock(&self.responder).end_command();
+                Received::Event(event, None)
+            }
+            Message::Broker(Refused(refused)) => Received::Event(Event::Refused(refused), None),
+            // The broker asks only for a granted port, unless a skill has subverted it.
+            Message::Broker(Publish { port })
+                if !self.listen.iter().any(|it| it.contains(&port)) =>
+            {
+                self.publish(None);
+                Received::Handled
+            }
+            Message::Broker(Publish { port }) => Received::Event(Event::Publish { port }, None),
+            Message::Broker(Connection { to }) => {
+                Received::Event(Event::Connection { to }, attached.or_else(|| self.hand_socket()))
+            }
+            Message::Broker(Notice(notice)) => Received::Notice(notice),
+            Message::Broker(Query(query)) => {
+                let _ = lock(&self.responder).answer(query, attached, &self.channel);
+                Received::Handled
+            }
+            Message::Broker(Debug(line)) => {
+                log::debug!(target: "skilljail_broker", "{line}");
+                Received::Handled
+            }
+        })
+    }
+
+    /// Answers [`Event::Publish`] with the host's socket for that port, if it could be bound.
+    pub fn publish(&self, socket: Option<&TcpListener>) {
+        let _ = self.channel.send(&(), socket.map(AsFd::as_fd).as_slice());
+    }
+
+    /// No socket can leave gVisor, so its monitor waits to be sent one end of a pair.
+    fn hand_socket(&self) -> Option<OwnedFd> {
+        let (ours, theirs) = UnixStream::pair().ok().unzip();
+        let _ = self.channel.send(&(), theirs.as_ref().map(AsFd::as_fd).as_slice());
+        ours.map(OwnedFd::from)
+    }
+}

@@ -1,0 +1,160 @@
+//! A running jail, as its supervisor sees it on any backend.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use rustix::process::{Pid, WaitOptions};
+use skilljail_broker::protocol::Staging;
+use skilljail_core::authorize::ApprovedPolicy;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
+use skilljail_sys::{self as sys, Channel, Fork};
+
+use crate::backend::config::BackendConfig;
+use crate::command::Command;
+use crate::error::{During, JailError, Step, exit_code};
+use crate::events::Events;
+use crate::launch::{Channels, LaunchSpec};
+use crate::message::InitRequest;
+use crate::plan::{Plan, Storage};
+use crate::responder::Responder;
+use crate::streams::GivenStreams;
+use crate::{apparmor, backend};
+
+/// All that a jail is started with besides its policy. None of it grants anything.
+pub struct LaunchOptions {
+    pub backend: BackendConfig,
+    pub storage: Storage,
+    /// More read-only files for the jail, each as its path in there and its text.
+    pub provided: Vec<(PathBuf, String)>,
+    pub staging: Staging,
+    /// The session's file of [pins](skilljail_core::pins).
+    pub pins: Option<PathBuf>,
+    /// The broker announces each change and waits, so [`Events::observe_changes`] must be called.
+    pub observe_changes: bool,
+}
+
+impl LaunchOptions {
+    pub fn new(backend: BackendConfig) -> Self {
+        let (storage, provided, staging) = Default::default();
+        Self { backend, storage, provided, staging, pins: None, observe_changes: false }
+    }
+}
+
+/// A running jail. No process in it outlives this value, or this process.
+pub struct Jail {
+    spec: LaunchSpec,
+    requests: Mutex<Channel>,
+    monitor: Pid,
+    streams: Arc<GivenStreams>,
+}
+
+impl Jail {
+    /// Returns at once, so that a command can be queued while the jail is built. See [`Events::ready`].
+    ///
+    /// It forks, so it must be called on the main thread before the process has a second one.
+    pub fn launch(
+        policy: &ApprovedPolicy,
+        host: &HostEnv,
+        options: LaunchOptions,
+    ) -> Result<(Self, Events), JailError> {
+        let LaunchOptions { backend, storage, provided, staging, pins, observe_changes } = options;
+        let mut plan = backend.plan(policy, host, storage)?;
+        plan.provided.extend(provided);
+        let responder = Responder::new(&plan, host, pins);
+        let spec = LaunchSpec {
+            apparmor_profile: apparmor::loaded_profile(&policy.files),
+            proxy_password: backend.new_proxy_password()?,
+            wants_debug_log: log::log_enabled!(target: "skilljail_broker", log::Level::Debug),
+            backend,
+            plan,
+            staging,
+        };
+        let events = Channel::pair().during(Step::StartMonitor)?;
+        Self::fork_monitor(spec, responder, events, observe_changes)
+    }
+
+    pub(crate) fn fork_monitor(
+        spec: LaunchSpec,
+        responder: Responder,
+        (events, monitors_events): (Channel, Channel),
+        observe_changes: bool,
+    ) -> Result<(Self, Events), JailError> {
+        let (requests, inits_requests) = Channel::pair().during(Step::StartMonitor)?;
+        let changes = (observe_changes && spec.backend.broker).then(Channel::pair);
+        let (changes, brokers_changes) = changes.transpose().during(Step::StartMonitor)?.unzip();
+        let channels = Channels {
+            requests: inits_requests,
+            events: monitors_events,
+            changes: brokers_changes,
+        };
+        let monitor = sys::fork(Fork::Plain, || {
+            let detached = channels.detach_from_caller().during(Step::StartMonitor);
+            exit_code(detached.and_then(|()| backend::launch(&spec, &channels)), &channels.events)
+        });
+        let (monitor, streams) = (monitor.during(Step::StartMonitor)?, responder.streams());
+        let jail = Self { spec, requests: Mutex::new(requests), monitor, streams };
+        // A monitor that fails must be able to close these, or the next `send` could block for ever.
+        let Channels { changes: brokers_changes, .. } = { channels };
+        if jail.spec.backend.launcher.is_some() {
+            jail.send_spec(brokers_changes)?;
+        }
+        let events = Events::new(events, changes, jail.plan(), responder);
+        Ok((jail, events))
+    }
+
+    /// Behind a launcher the monitor is a new program, which inherits no memory from this one.
+    fn send_spec(&self, changes: Option<Channel>) -> Result<(), JailError> {
+        let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
+        match lock(&self.requests).send(&self.spec, changes.as_ref().map(AsFd::as_fd).as_slice()) {
+            // The launcher has failed, and `Events::ready` will say why.
+            Err(error) if closed.contains(&error.kind()) => Ok(()),
+            sent => sent.during(Step::StartMonitor),
+        }
+    }
+
+    /// Starts a command. Its exit arrives as an [`Event`](crate::Event) with the same `id`.
+    pub fn spawn(&self, id: u64, mut command: Command, streams: [BorrowedFd; 3]) -> io::Result<()> {
+        backend::prepare_command(&self.spec, &mut command, &streams);
+        self.streams.remember(&streams);
+        lock(&self.requests).send(&InitRequest::Start { id, command }, &streams)
+    }
+
+    pub fn signal(&self, id: u64, signal: i32) -> io::Result<()> {
+        lock(&self.requests).send(&InitRequest::Signal { id, signal }, &[])
+    }
+
+    /// The PID of the one process on the host whose descendants are the whole jail.
+    pub fn monitor_pid(&self) -> i32 {
+        self.monitor.as_raw_pid()
+    }
+
+    pub fn backend(&self) -> &BackendConfig {
+        &self.spec.backend
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.spec.plan
+    }
+
+    /// The password that the proxy must ask for, where other programs can reach its port.
+    pub fn proxy_password(&self) -> Option<&str> {
+        self.spec.proxy_password.as_deref()
+    }
+
+    /// Kills every process in the jail, and returns once all are gone.
+    pub fn stop(&self) {
+        lock(&self.requests).close();
+        let _ = rustix::io::retry_on_intr(|| {
+            rustix::process::waitpid(Some(self.monitor), WaitOptions::empty())
+        });
+    }
+}
+
+impl Drop for Jail {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

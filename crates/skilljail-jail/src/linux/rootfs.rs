@@ -1,0 +1,155 @@
+//! Builds the native jail's root file system from the plan, and pivots into it.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
+
+use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
+use rustix::io::Errno;
+use rustix::mount::{
+    self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountPropagationFlags, MoveMountFlags,
+    OpenTreeFlags, UnmountFlags,
+};
+use rustix::process;
+use skilljail_core::text::printable;
+use skilljail_sys as sys;
+
+use super::skeleton::{self, RootDir};
+use crate::error::{During, JailError, Step};
+use crate::plan::{DEVICES, Mount, Plan, Source};
+
+/// Each path is below `/dev`.
+const DEVICE_SYMLINKS: [(&str, &str); 5] = [
+    ("/fd", "/proc/self/fd"),
+    ("/stdin", "/proc/self/fd/0"),
+    ("/stdout", "/proc/self/fd/1"),
+    ("/stderr", "/proc/self/fd/2"),
+    ("/ptmx", "pts/ptmx"),
+];
+
+const READ_ONLY: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_RDONLY;
+const NO_EXEC: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOEXEC;
+const NO_SUID: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NOSUID;
+const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
+/// Read-only, because root could write to `/proc/sys` even with no capability.
+const PROC_FLAGS: MountAttrFlags = READ_ONLY.union(NO_EXEC).union(NO_SUID).union(NO_DEVICES);
+
+/// Builds the jail's root and makes it this process's `/`.
+///
+/// `/proc` is left empty, and the host's root is left stacked on top, for the `ProcMounter`.
+pub fn build_and_pivot(plan: &Plan) -> Result<(), JailError> {
+    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+    mount::mount_change("/", private).during(Step::MakeMountsPrivate)?;
+    // Stacked on `/`, the new root hides nothing yet: absolute paths still start below it.
+    let root = fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES)
+        .during(Step::MakeMountsPrivate)?;
+    mount::move_mount(&root, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+        .during(Step::MakeMountsPrivate)?;
+    let root = RootDir(root);
+
+    add_devices(&root).during(Step::BuildRoot)?;
+    root.dir("/proc".as_ref()).during(Step::BuildRoot)?;
+    let mut scaffolding = Vec::new();
+    for (index, mount) in plan.mounts.iter().enumerate() {
+        let parent = plan.mounts[..index].iter().rfind(|parent| mount.at.is_within(&parent.at));
+        let is_in_host_dir = parent.is_some_and(|parent| parent.source == Source::Host);
+        let mounted = open_source(mount)
+            .and_then(|source| attach(&root, &source, &mount.at, !is_in_host_dir).map(|()| source))
+            .map_err(|errno| Step::Mount(printable(mount.at.display())).failed(errno))?;
+        scaffolding.extend((mount.source == Source::Memory && !mount.writable).then_some(mounted));
+    }
+    skeleton::add_entries(plan, |path| Some((&root, path.into()))).during(Step::BuildRoot)?;
+    for filled in scaffolding.iter().chain([&root.0]) {
+        sys::restrict_mount(filled.as_fd(), READ_ONLY, false).during(Step::BuildRoot)?;
+    }
+
+    process::fchdir(&root.0).during(Step::PivotRoot)?;
+    process::pivot_root(".", ".").during(Step::PivotRoot)?;
+    process::chdir("/").during(Step::PivotRoot)
+}
+
+/// This process's `/proc/PID/fd`, in a detached copy of the host's `/proc`.
+///
+/// It outlasts the host's root, and `..` leads from it to the top of that procfs and no further.
+pub fn detached_fd_dir() -> Result<OwnedFd, JailError> {
+    let procfs = copy_of("/proc".as_ref(), PROC_FLAGS).during(Step::MakeMountsPrivate)?;
+    fs::openat(procfs, "self/fd", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
+        .during(Step::MountProc)
+}
+
+/// A detached procfs for the caller's PID namespace.
+pub fn new_procfs() -> Result<OwnedFd, JailError> {
+    fresh("proc", &[], PROC_FLAGS).during(Step::MountProc)
+}
+
+pub fn attach_procfs(procfs: &OwnedFd) -> Result<(), JailError> {
+    mount::move_mount(procfs, "", CWD, "/proc", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
+        .during(Step::MountProc)
+}
+
+/// Unmounts the host's root, which `pivot_root` has left on top of the jail's.
+pub fn drop_host_root() -> Result<(), JailError> {
+    mount::unmount("/", UnmountFlags::DETACH).during(Step::PivotRoot)
+}
+
+/// A new, detached file system.
+fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
+    let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+    options
+        .iter()
+        .try_for_each(|(key, value)| mount::fsconfig_set_string(&context, *key, *value))?;
+    mount::fsconfig_create(&context)?;
+    mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags)
+}
+
+/// A detached, recursive bind mount of `path`. That was canonical when it was planned, so a symlink
+/// in it now is a TOCTOU race, and fails.
+fn copy_of(path: &Path, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
+    let point = fs::openat2(
+        CWD,
+        path,
+        OFlags::PATH | OFlags::CLOEXEC,
+        Mode::empty(),
+        ResolveFlags::NO_SYMLINKS,
+    )?;
+    let clone = OpenTreeFlags::OPEN_TREE_CLONE
+        | OpenTreeFlags::OPEN_TREE_CLOEXEC
+        | OpenTreeFlags::AT_RECURSIVE
+        | OpenTreeFlags::AT_EMPTY_PATH;
+    let copy = mount::open_tree(&point, "", clone)?;
+    sys::restrict_mount(copy.as_fd(), flags, true).map(|()| copy)
+}
+
+fn open_source(mount: &Mount) -> Result<OwnedFd, Errno> {
+    let mut flags = NO_SUID | NO_DEVICES;
+    flags.set(NO_EXEC, !mount.executable);
+    flags.set(READ_ONLY, !mount.writable && mount.source != Source::Memory);
+    match &mount.source {
+        Source::Host => copy_of(&mount.at, flags),
+        Source::Private(dir) => copy_of(dir, flags),
+        // On a `nodev` mount this cannot be opened. An empty file would do, but git would stage it.
+        Source::Mask { is_folder: false } => copy_of("/dev/null".as_ref(), flags),
+        Source::Memory | Source::Mask { .. } => fresh("tmpfs", &[("mode", "755")], flags),
+    }
+}
+
+/// Mounts `source` at `at`. The caller never has the mount point created in a host directory.
+fn attach(root: &RootDir, source: &OwnedFd, at: &Path, create_point: bool) -> Result<(), Errno> {
+    let point = match create_point {
+        false => root.open(at, OFlags::empty()),
+        true if FileType::from_raw_mode(fs::fstat(source)?.st_mode).is_dir() => root.dir(at),
+        true => root.file(at),
+    }?;
+    let by_fd = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
+    mount::move_mount(source, "", point, "", by_fd)
+}
+
+fn add_devices(root: &RootDir) -> Result<(), Errno> {
+    let dev = RootDir(root.dir("/dev".as_ref())?);
+    for device in DEVICES {
+        let source = copy_of(device.as_ref(), READ_ONLY | NO_EXEC | NO_SUID)?;
+        attach(&dev, &source, device.trim_start_matches("/dev").as_ref(), true)?;
+    }
+    let terminals = fresh("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC | NO_SUID)?;
+    attach(&dev, &terminals, "/pts".as_ref(), true)?;
+    DEVICE_SYMLINKS.iter().try_for_each(|(at, target)| dev.symlink(at.as_ref(), target.as_ref()))
+}

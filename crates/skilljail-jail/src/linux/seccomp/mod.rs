@@ -1,0 +1,40 @@
+//! The seccomp filters: a denylist that sends file syscalls to the broker for the jail, and the
+//! broker's own allowlist for the monitor.
+
+mod common;
+mod jail;
+pub mod shared_host;
+#[cfg(test)]
+mod tests;
+
+use std::os::fd::OwnedFd;
+
+use skilljail_sys as sys;
+use skilljail_sys::bpf::Rules;
+
+pub use jail::no_tracing;
+
+use crate::backend::config::BackendConfig;
+use crate::error::{During, JailError, Step};
+use crate::launch::LaunchSpec;
+
+pub const NO_EXTRA_RULES: Rules = Rules::new();
+
+/// Installs the jail's filter, in which `extra` comes first. Returns its listener, for a broker.
+pub fn restrict_jail(spec: &LaunchSpec, extra: Rules) -> Result<Option<OwnedFd>, JailError> {
+    let rules = [extra, jail::rules(spec.backend.broker, &spec.plan.programs)].concat();
+    let filter = sys::bpf::filter(rules, sys::bpf::ALLOW);
+    if spec.backend.broker {
+        sys::install_notifying_filter(&filter).map(Some).during(Step::InstallListener)
+    } else {
+        sys::install_filter(&filter).map(|()| None).during(Step::InstallFilter)
+    }
+}
+
+/// Must be called before the monitor starts a thread. With no broker, it reads nothing from a skill.
+pub fn restrict_monitor(backend: &BackendConfig) -> Result<(), JailError> {
+    if !backend.broker {
+        return Ok(());
+    }
+    sys::install_filter(&skilljail_broker::allowlist::filter()).during(Step::InstallFilter)
+}
