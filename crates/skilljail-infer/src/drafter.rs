@@ -1,4 +1,7 @@
-//! `drafter`: inference as a program, for `skilljail infer`. It reads a task and prints a draft, as JSON.
+//! `drafter`: inference as a program of its own. It reads a task on stdin and prints a draft, both as JSON.
+//!
+//! `skilljail infer` starts it in a jail, because tree-sitter's parsers are C code and a skill chooses
+//! their input. It has no environment there, and can read only the skill and its plugin.
 
 use std::error::Error;
 use std::ffi::OsString;
@@ -17,7 +20,7 @@ use crate::{Options, infer};
 #[derive(Deserialize)]
 struct Task {
     name: String,
-    /// A `Skill` could not be sent whole, as these need not be UTF-8.
+    /// These paths need not be UTF-8, which a serialized `Skill` would require.
     root: OsString,
     plugin: Option<OsString>,
     minimal: bool,
@@ -26,12 +29,12 @@ struct Task {
 }
 
 pub fn main() -> ExitCode {
-    answer()
+    run()
         .inspect_err(|error| eprintln!("{error}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn answer() -> Result<(), Box<dyn Error>> {
+fn run() -> Result<(), Box<dyn Error>> {
     let Task { name, root, plugin, minimal, observed } =
         serde_json::from_reader(io::stdin().lock())
             .map_err(|_| "start this with `skilljail infer SKILL`")?;

@@ -1,159 +1,144 @@
-//! Chooses how jails are built here: the strongest way that passes a test, found once and remembered.
+//! Chooses the backend: the strongest one that passes the self-test on this machine. The result is
+//! cached, since the test starts a whole jail.
 
 use std::collections::BTreeMap;
 use std::fs;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 use skilljail_core::backend::Backend;
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
-use skilljail_core::text::listed;
 use skilljail_jail::Walls;
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
-use super::self_test;
+use crate::self_test;
 
-const CACHE: &str = "backends";
+const CACHE_NAME: &str = "backends";
 
 #[derive(Default, Serialize, Deserialize)]
-struct Known {
-    machine: String,
-    /// By the backends that were asked for.
-    walls: BTreeMap<String, Walls>,
+struct Cache {
+    /// The [`host_fingerprint`] under which the entries were found.
+    host: String,
+    /// The backend that passed, by [`cache_key`].
+    passed: BTreeMap<String, Walls>,
 }
 
-/// What the command line asks for, over the user's config.
+/// The command line's flags, which override the user's config.
 #[derive(Clone, Copy, Default)]
 pub struct BackendOptions {
     pub backend: Option<Backend>,
     pub strict: bool,
 }
 
-pub struct Choice {
-    pub walls: Walls,
-    /// Said once, when the choice is made, if it falls short.
-    pub note: Option<String>,
-}
-
 pub struct Probe {
-    /// Stronger ways that did not work, each with the reason.
+    /// The stronger backends that failed, each by name with its error.
     pub failures: Vec<(String, anyhow::Error)>,
-    pub walls: Option<Walls>,
+    pub passed: Option<Walls>,
 }
 
-/// The backends that may serve `skill`, the preferred first.
-pub fn wanted(config: &Config, skill: Option<&Skill>, flag: Option<Backend>) -> Vec<Backend> {
-    let names = |pattern: &String| skill.is_some_and(|skill| name_matches(pattern, &skill.name));
+/// The backends that `skill` may get, the preferred one first.
+pub fn preferences(config: &Config, skill: Option<&Skill>, flag: Option<Backend>) -> Vec<Backend> {
+    let matches = |pattern: &String| skill.is_some_and(|skill| name_matches(pattern, &skill.name));
+    let needs_container = config.jail.outer_wall.iter().any(matches);
     match (flag, config.jail.backend) {
         (Some(backend), _) => vec![backend],
-        (_, set)
-            if config.jail.outer_wall.iter().any(names)
-                && !set.is_some_and(Backend::is_outer_wall) =>
-        {
-            Walls::OUTER.into()
-        }
-        (_, Some(backend)) => vec![backend],
+        (None, Some(backend)) if backend.is_container() || !needs_container => vec![backend],
+        _ if needs_container => Walls::OUTER.into(),
         _ => Walls::DEFAULT.into(),
     }
 }
 
-/// Must be called before this process has started a thread, since it may fork a test jail.
-pub fn choose(
+/// Returns the backend for `skill`, with a warning the first time that a weak one is chosen.
+pub(crate) fn choose(
     store: Store,
     config: &Config,
     skill: &Skill,
     options: BackendOptions,
-) -> Result<Choice> {
-    let backends = wanted(config, Some(skill), options.backend);
-    let known = remembered(store, config, &backends);
-    let is_new = known.is_none();
-    let walls = match known {
-        Some(walls) => walls,
-        None => {
-            let Probe { failures, walls } = probe(store, config, &backends);
-            let reasons = failures.iter().map(|(name, error)| format!("{name}: {error:#}"));
-            let Some(walls) = walls else {
-                bail!(
-                    "no jail can be built here, so nothing runs. {}",
-                    reasons.collect::<Vec<_>>().join(". ")
-                )
-            };
-            walls
-        }
-    };
-    let enforcement = walls.enforcement();
-    let losses: Vec<_> = enforcement.lacks.iter().map(|lack| lack.loss()).collect();
+) -> Result<(Walls, Option<String>)> {
+    let wanted = preferences(config, Some(skill), options.backend);
+    let cached = load_cache(store).passed.remove(&cache_key(config, &wanted));
+    let is_cached = cached.is_some();
+    let chosen = cached.map_or_else(|| probe(store, config, &wanted).into_backend(), Ok)?;
+
+    let losses: Vec<_> = chosen.enforcement().lacks.iter().map(|lack| lack.loss()).collect();
     if (options.strict || config.strict) && !losses.is_empty() {
         bail!(
-            "strict mode refuses the jail that this machine has ({walls}), in which {}. `skilljail doctor` says how to get a stronger one.",
+            "strict mode refuses the jail that this machine has ({chosen}), in which {}. `skilljail doctor` says how to get a stronger one.",
             losses.join("; ")
         );
     }
-    let was_asked_for = backends.len() == 1 && walls.broker == Walls::ideal(walls.backend).broker;
-    let note = (is_new && !was_asked_for && !losses.is_empty()).then(|| {
-        format!("skilljail: the jail on this machine is {walls}. `skilljail doctor` says what that does not enforce.")
+    let is_as_asked = wanted.len() == 1 && chosen.broker == Walls::ideal(chosen.backend).broker;
+    let warning = (!is_cached && !is_as_asked && !losses.is_empty()).then(|| {
+        format!("skilljail: the jail on this machine is {chosen}. `skilljail doctor` says what that does not enforce.")
     });
-    Ok(Choice { walls, note })
+    Ok((chosen, warning))
 }
 
-/// Tries each way in turn, and remembers the first that holds.
-pub fn probe(store: Store, config: &Config, backends: &[Backend]) -> Probe {
+/// Runs the self-test on each variant of `wanted` in turn, and caches the first that passes. It
+/// forks, so it must be called on the main thread, before this process has started another.
+pub fn probe(store: Store, config: &Config, wanted: &[Backend]) -> Probe {
     skilljail_jail::remove_abandoned(store.machine);
-    let cap = config.jail.landlock_abi.map_or(u32::MAX, Into::into);
-    let candidates = Walls::candidates(backends, cap);
-    let mut probe = Probe { failures: Vec::new(), walls: None };
-    for walls in &candidates {
-        match self_test::run(store.machine, walls) {
-            Ok(()) => {
-                probe.walls = Some(walls.clone());
-                break;
-            }
-            Err(error)
-                if probe.failures.iter().any(|(_, seen)| seen.to_string() == error.to_string()) => {
-            }
-            Err(error) => probe.failures.push((walls.to_string(), error)),
+    let max_landlock_abi = config.jail.landlock_abi.map_or(u32::MAX, Into::into);
+    let candidates = Walls::candidates(wanted, max_landlock_abi);
+    let mut probe = Probe { failures: Vec::new(), passed: None };
+    if candidates.is_empty() {
+        let missing = |backend| anyhow!("install {}", Walls::launchers_of(backend).join(" or "));
+        probe.failures.extend(wanted.iter().map(|it| (it.to_string(), missing(*it))));
+    }
+    for candidate in candidates {
+        let Err(error) = self_test::run(store.machine, &candidate) else {
+            log::debug!("{candidate} passed the self-test");
+            probe.passed = Some(candidate);
+            break;
+        };
+        log::debug!("{candidate} failed the self-test: {error:#}");
+        // One cause, such as a lack of user namespaces, fails several variants, and is shown once.
+        if probe.failures.iter().all(|(_, seen)| seen.to_string() != error.to_string()) {
+            probe.failures.push((candidate.to_string(), error));
         }
     }
-    for backend in backends.iter().filter(|_| candidates.is_empty()) {
-        let programs = listed(Walls::launchers_of(*backend), 2).replace(", ", " or ");
-        probe.failures.push((backend.to_string(), anyhow::anyhow!("install {programs}")));
-    }
-    let mut known = recall(store);
-    known.walls.remove(&key(config, backends));
-    known.walls.extend(probe.walls.clone().map(|walls| (key(config, backends), walls)));
-    store.cache(CACHE, Some(&known));
+    let (mut cache, key) = (load_cache(store), cache_key(config, wanted));
+    match &probe.passed {
+        Some(backend) => cache.passed.insert(key, backend.clone()),
+        None => cache.passed.remove(&key),
+    };
+    store.cache(CACHE_NAME, Some(&cache));
     probe
 }
 
-/// For when a jail that once held can no longer be built. The next is then chosen afresh.
-pub fn forget(store: Store) {
-    store.cache(CACHE, None::<&Known>);
+impl Probe {
+    fn into_backend(self) -> Result<Walls> {
+        let reasons = self.failures.iter().map(|(name, error)| format!("{name}: {error:#}"));
+        let reasons = Vec::from_iter(reasons).join(". ");
+        self.passed.ok_or_else(|| anyhow!("no jail can be built here, so nothing runs. {reasons}"))
+    }
 }
 
-fn remembered(store: Store, config: &Config, backends: &[Backend]) -> Option<Walls> {
-    recall(store).walls.remove(&key(config, backends))
+/// For when a cached backend fails to start. The next launch then probes again.
+pub(crate) fn clear_cache(store: Store) {
+    store.cache(CACHE_NAME, None::<&Cache>);
 }
 
-fn key(config: &Config, backends: &[Backend]) -> String {
-    format!("{backends:?} {:?}", config.jail.landlock_abi)
+fn cache_key(config: &Config, wanted: &[Backend]) -> String {
+    format!("{wanted:?} {:?}", config.jail.landlock_abi)
 }
 
-fn recall(store: Store) -> Known {
-    let machine = fingerprint(store.machine);
-    let known = store.cached::<Known>(CACHE).filter(|known| known.machine == machine);
-    known.unwrap_or(Known { machine, ..Known::default() })
+fn load_cache(store: Store) -> Cache {
+    let host = host_fingerprint(store.machine);
+    let cache = store.cached::<Cache>(CACHE_NAME).filter(|cache| cache.host == host);
+    cache.unwrap_or(Cache { host, ..Cache::default() })
 }
 
-/// Changes with SkillJail's own build, with each boot, and inside a container that shares the home.
-fn fingerprint(machine: &Machine) -> String {
-    let built = machine.install.join("skilljail").metadata().and_then(|file| file.modified());
-    let system = rustix::system::uname();
-    let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id");
-    let users = fs::read_link("/proc/self/ns/user");
+/// Changes with each build of SkillJail, each boot, and inside a container that shares the home.
+fn host_fingerprint(host: &HostEnv) -> String {
+    let built = host.install.join("skilljail").metadata().and_then(|file| file.modified());
+    let kernel = rustix::system::uname();
+    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id");
+    let container = fs::read_link("/proc/self/ns/user").ok();
     #[cfg(target_os = "linux")]
-    let users = (users.ok(), rustix::thread::secure_computing_mode());
-    format!("{:?}", (built.ok(), system.version(), boot.ok(), users))
+    let container = (container, rustix::thread::secure_computing_mode());
+    format!("{:?}", (built.ok(), kernel.version(), boot_id.ok(), container))
 }

@@ -1,25 +1,34 @@
-//! What a jail's proxy is given, and what the jail needs in order to use it: placeholders for its
-//! secrets, and the roots by which it trusts the proxy.
+//! A jail's way to the network: its proxy, and what the jail needs in order to use that, namely
+//! placeholders for its secrets and the root certificates by which it trusts the proxy.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skilljail_core::denial::Denial;
-use skilljail_core::machine::{Env, Machine};
+use skilljail_core::host_env::{Env, HostEnv};
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::net::{HostRule, NetPolicy};
 use skilljail_core::policy::Policy;
 use skilljail_core::policy::system::PROVIDED;
-use skilljail_proxy::{Credential, Egress, Inspection, Record, Roots, Token, Upstream};
+use skilljail_jail::Listeners;
+use skilljail_proxy::{
+    Credential, Handover, Inbound, Inspection, ProxyConfig, Roots, Token, Upstream,
+};
 use skilljail_store::config::Config;
 
-use crate::secret_source::Source;
+use crate::recorder::{ProxyAudit, Recorder};
+use crate::secret_source::SecretSource;
 
+/// The system's root certificates, with the added ones.
 const ALL_ROOTS: &str = "roots.pem";
+/// The proxy's own root certificate and the user's, for programs that add to their built-in ones.
 const ADDED_ROOTS: &str = "added-roots.pem";
 
-/// Where programs look for roots. The user's own values are trusted upstream.
+/// The environment variables by which programs find root certificates, and the file that each gets
+/// in the jail. The proxy trusts the files that the user's own values name.
 const TRUST_VARIABLES: [(&str, &str); 11] = [
     ("SSL_CERT_FILE", ALL_ROOTS), // OpenSSL, Python, Go, Ruby, uv
     ("CURL_CA_BUNDLE", ALL_ROOTS),
@@ -29,89 +38,67 @@ const TRUST_VARIABLES: [(&str, &str); 11] = [
     ("CARGO_HTTP_CAINFO", ALL_ROOTS),
     ("AWS_CA_BUNDLE", ALL_ROOTS),
     ("HTTPLIB2_CA_CERTS", ALL_ROOTS),
-    ("NIX_SSL_CERT_FILE", ALL_ROOTS), // It outranks SSL_CERT_FILE in what Nix has built.
+    ("NIX_SSL_CERT_FILE", ALL_ROOTS), // Programs that Nix has built prefer it to SSL_CERT_FILE.
     ("NODE_EXTRA_CA_CERTS", ADDED_ROOTS),
     ("DENO_CERT", ADDED_ROOTS),
 ];
 
-pub struct Network {
+pub struct Egress {
     policy: NetPolicy,
     upstream: Upstream,
+    /// Set if the proxy terminates TLS, to inject a secret or to check a method or a path.
     inspection: Option<Arc<Inspection>>,
-    /// Files for `Plan::provided`, to be moved there.
-    pub provided: Vec<(PathBuf, String)>,
-    has_own_roots: bool,
-    /// For a backend whose proxy port is open to the whole machine.
+    root_files: Vec<(PathBuf, String)>,
+    /// The proxy's password, for a backend whose proxy port is open to the whole machine.
     pub token: Option<Token>,
-    /// Secrets that have no value, and no other secret to stand in at their hosts.
-    lacking: Vec<Denial>,
-    has_named_lacking: AtomicBool,
+    missing_secrets: Mutex<Vec<Denial>>,
 }
 
-impl Network {
-    /// Makes a certificate authority only if a secret or a narrowed rule needs one. It starts no
-    /// thread and no program.
+impl Egress {
+    /// Starts no thread and no program, so the jail can be forked afterwards.
     pub fn prepare(
-        machine: &Machine,
+        host: &HostEnv,
         config: &Config,
         policy: &Policy,
         has_own_loopback: bool,
     ) -> Result<Self> {
         let rules = policy.net.rules();
+        // A jail with no network is not failed by a malformed `HTTPS_PROXY`.
         let upstream = Upstream::from_env(|name| {
-            machine.var(name).filter(|_| !rules.is_empty()).map(String::from)
+            host.var(name).filter(|_| !rules.is_empty()).map(String::from)
         })?;
+        let (credentials, missing_secrets) = credentials(host, config, policy, has_own_loopback)?;
 
-        let (mut credentials, mut unset) = (Vec::new(), Vec::new());
-        for secret in &policy.secrets {
-            let Some(source) = Source::of(machine, config, policy, &secret.name)? else {
-                unset.push(secret);
-                continue;
-            };
-            let mut credential = Credential::new(secret.clone(), move || source.value())?;
-            credential.needs_tls = !has_own_loopback
-                || policy.listen.iter().any(|ports| secret.is_for_loopback_in(ports));
-            credentials.push(credential);
-        }
-        unset.retain(|secret| credentials.iter().all(|other| other.secret.hosts != secret.hosts));
-        unset.dedup_by_key(|secret| &secret.hosts);
-        let lacking = unset.iter().map(|secret| {
-            Denial::new(
-                format!("use the secret {}", secret.name),
-                Source::mend(machine, &secret.name),
-                None,
-            )
-        });
-
-        let is_needed = !credentials.is_empty() || rules.iter().any(HostRule::is_narrowed);
-        let places = users_roots(machine);
-        // The user's roots are out of the jail's view, and a company's proxy may need them.
-        let needs_roots = is_needed || (!rules.is_empty() && !places.is_empty());
-        let (mut inspection, mut provided) = (None, Vec::new());
-        match needs_roots.then(|| Roots::read(&places)) {
-            Some(roots) if is_needed => {
-                let made = Inspection::new(roots, credentials);
-                let made = inspection.insert(made.context("cannot make the jail's certificate")?);
-                provided = files_of(made.added_roots(), made.system_roots());
+        let users_roots = users_root_paths(host);
+        let (mut inspection, mut root_files) = (None, Vec::new());
+        if !credentials.is_empty() || rules.iter().any(HostRule::is_narrowed) {
+            let new = Inspection::new(Roots::read(&users_roots), credentials)
+                .context("cannot make the jail's certificate")?;
+            root_files = pem_files(new.added_roots(), new.system_roots());
+            inspection = Some(Arc::new(new));
+        } else if !rules.is_empty() && !users_roots.is_empty() {
+            // The jail cannot see the user's files, and a company's proxy may need their roots.
+            let roots = Roots::read(&users_roots);
+            if !roots.extra.is_empty() {
+                root_files = pem_files(roots.extra, &roots.system);
             }
-            Some(roots) if !roots.extra.is_empty() => {
-                provided = files_of(roots.extra, &roots.system)
-            }
-            _ => {}
         }
         Ok(Self {
             policy: policy.net.clone(),
             upstream,
-            inspection: inspection.map(Arc::new),
-            has_own_roots: !provided.is_empty(),
-            provided,
+            inspection,
+            root_files,
             token: None,
-            lacking: lacking.collect(),
-            has_named_lacking: AtomicBool::new(false),
+            missing_secrets: Mutex::new(missing_secrets),
         })
     }
 
-    /// Variables for every command in the jail.
+    /// The files of root certificates to create in the jail, by path and content.
+    pub fn root_files(&self) -> &[(PathBuf, String)] {
+        &self.root_files
+    }
+
+    /// The environment variables that every command in the jail gets.
     pub fn variables(&self) -> Env {
         let mut env = Env::new();
         for credential in self.inspection.iter().flat_map(|it| it.credentials()) {
@@ -119,39 +106,90 @@ impl Network {
                 env.insert(name.clone(), credential.placeholder().into());
             }
         }
-        let trust = TRUST_VARIABLES.into_iter().filter(|_| self.has_own_roots);
+        let trust = TRUST_VARIABLES.into_iter().filter(|_| !self.root_files.is_empty());
         env.extend(trust.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
         env
     }
 
-    pub fn egress(&self, record: impl Fn(Record) + Send + Sync + 'static) -> Egress {
-        Egress {
+    /// Starts the proxy's thread on the jail's listeners. Sockets that the broker has connected go
+    /// to the returned [`Handover`]. If the proxy fails, its sockets close and the jail has no network.
+    pub fn start_proxy(&self, listeners: Listeners, recorder: Arc<Recorder>) -> Result<Handover> {
+        // Each connection takes two file descriptors. The jail is forked, and keeps the lower limit.
+        let max = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: max, maximum: max });
+
+        let (handover, handed) = Handover::new();
+        let mut inbounds = vec![handed];
+        for (port, listener) in listeners {
+            inbounds.push(match port.forwards_to.and_then(|host| host.parse().ok()) {
+                Some(host) => Inbound::Forward { listener, host, port: port.address.port() },
+                None => Inbound::Proxy(listener),
+            });
+        }
+        let config = ProxyConfig {
             upstream: self.upstream.clone(),
             token: self.token.clone(),
             inspection: self.inspection.clone(),
-            ..Egress::new(self.policy.clone(), record)
-        }
+            ..ProxyConfig::new(self.policy.clone(), ProxyAudit(recorder))
+        };
+        let run = move || {
+            if let Err(error) = skilljail_proxy::run(inbounds, config) {
+                log::error!("the proxy has stopped: {error}");
+            }
+        };
+        thread::Builder::new().spawn(run).context("cannot start the proxy's thread")?;
+        Ok(handover)
     }
 
-    /// What may explain a command that failed. It is given once, as most failures have other causes.
-    pub fn take_lacking_secrets(&self) -> Vec<Denial> {
-        let was_named = self.has_named_lacking.swap(true, Ordering::Relaxed);
-        if was_named { Vec::new() } else { self.lacking.clone() }
+    /// The secrets that have no value, which may explain a failed command. They are returned only
+    /// once, since most failures have other causes.
+    pub fn take_missing_secrets(&self) -> Vec<Denial> {
+        std::mem::take(&mut lock_ignoring_poison(&self.missing_secrets))
     }
 
-    /// Whether the jail should be built anew, for a fresh certificate.
+    /// Whether the proxy's root certificate is about to expire, so that a new jail is needed.
     pub fn is_expiring(&self) -> bool {
         self.inspection.as_ref().is_some_and(|inspection| inspection.is_expiring())
     }
 }
 
-/// From roots as PEM.
-fn files_of(added: String, system: &str) -> Vec<(PathBuf, String)> {
+/// The policy's secrets that have a source, and a denial for each set of hosts that is left with none.
+fn credentials(
+    host: &HostEnv,
+    config: &Config,
+    policy: &Policy,
+    has_own_loopback: bool,
+) -> Result<(Vec<Credential>, Vec<Denial>)> {
+    let (mut credentials, mut missing) = (Vec::new(), Vec::new());
+    for secret in &policy.secrets {
+        let Some(source) = SecretSource::find(host, config, policy, &secret.name)? else {
+            missing.push(secret);
+            continue;
+        };
+        let read = move || source.read().map_err(|error| error.to_string());
+        let mut credential = Credential::new(secret.clone(), read)?;
+        // If the jail can listen on the loopback port that a secret goes to, plain HTTP would hand
+        // the secret to the jail.
+        credential.needs_tls =
+            !has_own_loopback || policy.listen.iter().any(|ports| secret.is_for_loopback_in(ports));
+        credentials.push(credential);
+    }
+    missing.retain(|secret| credentials.iter().all(|other| other.secret.hosts != secret.hosts));
+    missing.dedup_by_key(|secret| &secret.hosts);
+    let denials = missing.iter().map(|secret| {
+        let hint = SecretSource::hint_for_missing(host, &secret.name);
+        Denial::new(format!("use the secret {}", secret.name), hint, None)
+    });
+    Ok((credentials, denials.collect()))
+}
+
+fn pem_files(added: String, system: &str) -> Vec<(PathBuf, String)> {
     let files = [(ALL_ROOTS, format!("{added}{system}")), (ADDED_ROOTS, added)];
     files.map(|(name, text)| (Path::new(PROVIDED).join(name), text)).into()
 }
 
-fn users_roots(machine: &Machine) -> Vec<PathBuf> {
-    let files = TRUST_VARIABLES.iter().filter_map(|(name, _)| machine.var(name)).map(PathBuf::from);
-    files.chain(machine.path_list("SSL_CERT_DIR")).collect()
+/// The files and directories of root certificates that the user's environment names.
+fn users_root_paths(host: &HostEnv) -> Vec<PathBuf> {
+    let files = TRUST_VARIABLES.iter().filter_map(|(name, _)| host.var(name)).map(PathBuf::from);
+    files.chain(host.path_list("SSL_CERT_DIR")).collect()
 }

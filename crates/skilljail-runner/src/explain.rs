@@ -1,35 +1,40 @@
-//! Tells a real denial from a missing file or a probe, and puts it into words.
+//! Turns the broker's refusals into denials that the user can act on.
 //!
-//! The broker cannot see the host, so it reports every try at something out of view.
+//! The broker cannot see the host's files, so it reports every attempt on a path outside the jail.
+//! Most are for files that do not exist, or are probes for optional settings. Those are dropped here.
 
 use std::net::IpAddr;
 use std::path::Path;
+use std::sync::Arc;
 
+use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::denial::{Denial, rule_for};
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::Host;
 use skilljail_core::path::{CanonicalPath, name_matches};
-use skilljail_core::policy::{Access, Policy, Rule};
+use skilljail_core::policy::{Access, FsRule};
 use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_core::skill::UNHASHED;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
+use crate::recorder::Recorder;
+
 /// Programs look here for optional settings, caches and services, and do well without them.
 #[rustfmt::skip]
-const PROBED_PLACES: [&str; 47] = [
+const PROBED_PATHS: [&str; 47] = [
     "/etc", "/sys", "/proc", "/dev", "/run", "/var/run", "/var/cache", "/var/lib",
     "~/.cache", "~/.npm", "~/.npmrc", "~/.node_modules", "~/.cargo", "~/.rustup", "~/.pyenv", "~/.local/lib",
     "~/.gitconfig", "~/.config/git", "~/.curlrc", "~/.config/curlrc", "~/.wgetrc", "~/.netrc", "~/.jq",
     "~/.inputrc", "~/.terminfo", "~/.fonts", "~/.fonts.conf", "~/.fontconfig", "~/.config/fontconfig",
     "~/.local/share/fonts", "~/.config/matplotlib", "~/.config/pip", "~/.config/uv", "~/.zshenv", "~/.magic", "~/.mime.types",
     "/var/spool/libreoffice",
-    // On macOS. Its bash tries the shared temp folders for a here-document, and then the current one.
+    // On macOS. Its bash tries the shared temp directories for a here-document, and then the current one.
     "/private/etc", "/private/var/db", "/private/var/run", "/private/var/tmp", "/private/var/folders", "/Library",
     "/System", "~/Library/Caches", "~/Library/Preferences", "~/.CFUserTextEncoding",
 ];
 
-/// Tools look for these in every folder up to the root.
+/// Tools look for these in every directory up to the root.
 #[rustfmt::skip]
 const PROBED_NAMES: [&str; 16] = [
     "package.json", "node_modules", "tsconfig.json", "pyproject.toml", "pyvenv.cfg", "setup.cfg", "*.ini",
@@ -40,160 +45,168 @@ const PROBED_NAMES: [&str; 16] = [
 const NOT_DECLARED: &str = "it is not in net.allow";
 const NO_TMP: &str = "on macOS the jail has no /tmp of its own; use $TMPDIR";
 
-/// `None` for what the jail is not to blame for, or what nobody would miss.
-pub fn explain(machine: &Machine, policy: &Policy, refused: &Refused) -> Option<Denial> {
-    let Refused { attempt, why, named } = refused;
-    let project = policy.files.project();
-    let is_credential = why.class.is_some_and(|class| class.is_credential());
-    match attempt {
-        Attempt::Read(path) | Attempt::Write(path) => {
-            let access =
-                if matches!(attempt, Attempt::Read(_)) { Access::Read } else { Access::Write };
-            let is_missing = access == Access::Read
-                && !path.exists()
-                && !policy.files.is_private(&CanonicalPath::assume(path));
-            // `mkdir -p` opens each folder on its way to one that it may write.
-            let leads_on =
-                |rule: &Rule| rule.access == Access::Write && rule.path.base().starts_with(path);
-            if access == Access::Read
-                && policy.files.rules().iter().any(leads_on)
-                && why.class.is_none()
-                && why.grantable
-            {
-                return None;
+#[derive(Clone)]
+pub struct Explainer {
+    host: HostEnv,
+    policy: Arc<ApprovedPolicy>,
+    recorder: Arc<Recorder>,
+}
+
+impl Explainer {
+    pub fn new(host: &HostEnv, policy: Arc<ApprovedPolicy>, recorder: Arc<Recorder>) -> Self {
+        Self { host: host.clone(), policy, recorder }
+    }
+
+    /// Audits the refusal and queues it to be shown, unless it is noise.
+    pub fn report(&self, refused: &Refused) {
+        let Some(denial) = self.explain(refused) else { return };
+        self.recorder.audit_denial(&denial);
+        let written = if let Attempt::Write(path) = &refused.attempt { Some(path) } else { None };
+        self.recorder.show(denial, written.cloned());
+    }
+
+    /// `None` if the attempt would have failed without the jail too, or if no program would miss it.
+    fn explain(&self, refused: &Refused) -> Option<Denial> {
+        match &refused.attempt {
+            Attempt::Read(path) => self.refused_read(path, refused),
+            Attempt::Write(path) => self.refused_write(path, refused),
+            Attempt::Look(path) => self.refused_stat(path, refused),
+            Attempt::Run(path) => path.is_file().then(|| self.refused_exec(path)),
+            Attempt::List(path) => Some(Denial::new(
+                format!("list all of {}", self.host.show(path)),
+                "only the granted places in it are shown",
+                None,
+            )),
+            Attempt::Socket(path) => {
+                // The C library tries these for each lookup of a user or a host, and then falls back.
+                let is_name_service =
+                    path.to_string_lossy().contains("nscd") || path.starts_with("/run/systemd");
+                let action = format!("connect to {}", self.host.show(path));
+                (path.exists() && !is_name_service)
+                    .then(|| Denial::new(action, &refused.why.reason, None))
             }
-            if let Some(rest) = path
-                .strip_prefix("/private/tmp")
-                .ok()
-                .filter(|_| access == Access::Write && why.grantable && !is_credential)
-            {
-                let action = format!("write {}", machine.show(path));
-                return (rest != Path::new("")).then(|| Denial::new(action, NO_TMP, None));
+            Attempt::LookUp(name) => {
+                let host = name.parse().ok().filter(|_| name.contains('.'))?;
+                Some(Denial::of_host(&host, 443, NOT_DECLARED))
             }
-            // It was to be made only because it seemed missing, and a grant would open all of it.
-            let is_unseen =
-                || policy.files.decide(Access::Read, &CanonicalPath::assume(path)).is_err();
-            if access == Access::Write
-                && why.grantable
-                && why.class.is_none()
-                && path.is_dir()
-                && is_unseen()
-            {
-                let reason = "it is out of view; to ask for a folder inside it, run `mkdir -p` with that one's full path";
-                let is_quiet = !named && is_probe(machine, project, path, access, false);
-                return (!is_quiet)
-                    .then(|| Denial::new(format!("write {}", machine.show(path)), reason, None));
-            }
-            let in_system = is_credential
-                && !path.starts_with(&machine.home)
-                && !["/etc/ssh", "/private/etc/ssh", "/System"]
-                    .iter()
-                    .any(|probed| path.starts_with(probed));
-            let is_quiet = !named
-                && !in_system
-                && is_probe(machine, project, path, access, why.class.is_some());
-            // The C library tries `/etc/shadow` on a mere lookup, and the jail is not what closes it.
-            let is_closed = || rustix::fs::access(path, rustix::fs::Access::READ_OK).is_err();
-            let is_quiet = is_quiet || (!named && access == Access::Read && is_closed());
-            let is_quiet = is_quiet || policy.unneeded.iter().any(|place| path == Path::new(place));
-            (!is_missing && !is_quiet).then(|| Denial::of_path(machine, project, access, path, why))
+            Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
+            Attempt::Dial(host, port) => refused_connect(host.parse().ok()?, *port),
+            Attempt::Listen(port) => Some(Denial::new(
+                format!("serve on port {port}"),
+                "on macOS a server needs a fixed port that is in net.listen",
+                Some(Grant { kind: GrantKind::Listen, value: port.to_string() }),
+            )),
+            Attempt::Service(name) => refused_service(name),
         }
-        Attempt::Run(path) => path.is_file().then(|| refused_program(machine, policy, path)),
-        Attempt::Socket(path) => (path.exists()
-            && !path.to_string_lossy().contains("nscd")
-            && !path.starts_with("/run/systemd"))
-        .then(|| Denial::new(format!("connect to {}", machine.show(path)), &why.reason, None)),
-        Attempt::Look(path)
-            if is_program(path)
-                && policy.programs.path.iter().any(|folder| path.parent() == Some(folder)) =>
+    }
+
+    fn refused_read(&self, path: &Path, refused: &Refused) -> Option<Denial> {
+        let (files, why) = (&self.policy.files, &refused.why);
+        let is_missing = !path.exists() && !files.is_private(&CanonicalPath::assume(path));
+        // `mkdir -p` opens each directory on its way down to one that it may write.
+        let is_below =
+            |rule: &FsRule| rule.access == Access::Write && rule.path.base().starts_with(path);
+        let is_on_the_way =
+            why.class.is_none() && why.grantable && files.rules().iter().any(is_below);
+        // The C library tries `/etc/shadow` on a mere lookup, and its mode refuses that anyway.
+        let is_unreadable_anyway =
+            || !refused.named && rustix::fs::access(path, rustix::fs::Access::READ_OK).is_err();
+        if is_missing || is_on_the_way || is_unreadable_anyway() {
+            return None;
+        }
+        self.refused_access(Access::Read, path, refused)
+    }
+
+    fn refused_write(&self, path: &Path, refused: &Refused) -> Option<Denial> {
+        let why = &refused.why;
+        let denial = |reason| Denial::new(format!("write {}", self.host.show(path)), reason, None);
+        let is_credential = why.class.is_some_and(|class| class.is_credential());
+        if let Ok(rest) = path.strip_prefix("/private/tmp")
+            && why.grantable
+            && !is_credential
         {
-            // A search of `PATH` goes on, and may find the same name where it is allowed.
-            let mut namesakes =
-                policy.programs.path.iter().filter_map(|folder| {
-                    CanonicalPath::resolve(&folder.join(path.file_name()?)).ok()
-                });
-            (!namesakes.any(|other| other.exists() && policy.programs.may_run(&other)))
-                .then(|| refused_program(machine, policy, path))
+            return (rest != Path::new("")).then(|| denial(NO_TMP));
         }
-        Attempt::Look(path) => {
-            // Programs test for all manner of dotfiles and system folders that they never need.
-            let is_users = path
-                .strip_prefix(&machine.home)
-                .is_ok_and(|rest| !rest.to_string_lossy().starts_with('.'));
-            let matters = *named || why.class.is_some() || is_users || path.starts_with(project);
-            let read = Refused { attempt: Attempt::Read(path.clone()), ..refused.clone() };
-            explain(machine, policy, &read).filter(|_| {
-                matters && !policy.programs.path.iter().any(|folder| folder.starts_with(path))
-            })
+        // A `mkdir` of a directory that exists, but is hidden from the jail. The usual advice, a
+        // grant of that path, would open all that it contains.
+        let is_hidden =
+            || self.policy.files.decide(Access::Read, &CanonicalPath::assume(path)).is_err();
+        if why.grantable && why.class.is_none() && path.is_dir() && is_hidden() {
+            let reason = "it is out of view; to ask for a folder inside it, run `mkdir -p` with that one's full path";
+            let is_probe = !refused.named && self.is_probe(path, Access::Write, false);
+            return (!is_probe).then(|| denial(reason));
         }
-        Attempt::List(path) => Some(Denial::new(
-            format!("list all of {}", machine.show(path)),
-            "only the granted places in it are shown",
-            None,
-        )),
-        Attempt::LookUp(name) => Some(Denial::of_host(
-            &name.parse().ok().filter(|_| name.contains('.'))?,
-            443,
-            NOT_DECLARED,
-        )),
-        Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
-        Attempt::Listen(port) => Some(Denial::new(
-            format!("serve on port {port}"),
-            "on macOS a server needs a fixed port that is in net.listen",
-            Some(Grant { kind: GrantKind::Listen, value: port.to_string() }),
-        )),
-        Attempt::Service(name) => refused_service(name),
-        Attempt::Dial(host, port) => refused_dial(host.parse().ok()?, *port),
+        self.refused_access(Access::Write, path, refused)
+    }
+
+    fn refused_access(&self, access: Access, path: &Path, refused: &Refused) -> Option<Denial> {
+        let Refused { why, named, .. } = refused;
+        // The system's own credentials are reported even inside a directory that programs probe.
+        let is_system_credential = why.class.is_some_and(|class| class.is_credential())
+            && !path.starts_with(&self.host.home)
+            && !["/etc/ssh", "/private/etc/ssh", "/System"].iter().any(|it| path.starts_with(it));
+        let is_probe =
+            !named && !is_system_credential && self.is_probe(path, access, why.class.is_some());
+        let is_unneeded = self.policy.unneeded.iter().any(|unneeded| path == Path::new(unneeded));
+        let project = self.policy.files.project();
+        (!is_probe && !is_unneeded).then(|| Denial::of_path(&self.host, project, access, path, why))
+    }
+
+    fn refused_stat(&self, path: &Path, refused: &Refused) -> Option<Denial> {
+        let programs = &self.policy.programs;
+        if is_program(path) && programs.path.iter().any(|dir| path.parent() == Some(dir)) {
+            // A search of `PATH` goes on, and may find an allowed program of the same name.
+            let mut same_name = (programs.path.iter())
+                .filter_map(|dir| CanonicalPath::resolve(&dir.join(path.file_name()?)).ok());
+            let finds_other = same_name.any(|other| other.exists() && programs.may_run(&other));
+            return (!finds_other).then(|| self.refused_exec(path));
+        }
+        // Programs stat all manner of dotfiles and system directories that they never need.
+        let in_home = path.strip_prefix(&self.host.home);
+        let matters = refused.named
+            || refused.why.class.is_some()
+            || in_home.is_ok_and(|rest| !rest.to_string_lossy().starts_with('.'))
+            || path.starts_with(self.policy.files.project());
+        let is_above_path = programs.path.iter().any(|dir| dir.starts_with(path));
+        self.refused_read(path, refused).filter(|_| matters && !is_above_path)
+    }
+
+    /// Whether programs commonly try `path`, and carry on without it.
+    fn is_probe(&self, path: &Path, access: Access, is_sensitive: bool) -> bool {
+        let (project, is_read) = (self.policy.files.project(), access == Access::Read);
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let by_name = is_read
+            && !is_sensitive
+            && !path.starts_with(project)
+            && PROBED_NAMES.iter().any(|probed| name_matches(probed, &name));
+        let by_path = (is_read || !is_sensitive)
+            && PROBED_PATHS.iter().any(|probed| path.starts_with(self.host.expand(probed)));
+        let is_above_project = is_read && project.starts_with(path);
+        // Such as the `__pycache__` beside a skill's scripts.
+        let is_by_product = !path.starts_with(project)
+            && path.iter().any(|part| UNHASHED.iter().any(|name| part == *name))
+            && (is_read || name.contains("pyc"));
+        by_name || by_path || is_above_project || is_by_product
+    }
+
+    fn refused_exec(&self, path: &Path) -> Denial {
+        let action = format!("run {}", self.host.show(path));
+        if is_privileged(path) {
+            return Denial::new(action, "it is a privileged program", None);
+        }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let on_path = self.policy.programs.find(&name).and_then(|found| found.canonicalize().ok());
+        let value = if on_path.as_deref() == Some(path) {
+            name.into_owned()
+        } else {
+            rule_for(&self.host, self.policy.files.project(), path)
+        };
+        Denial::new(action, "it is not in exec.allow", Some(Grant { kind: GrantKind::Exec, value }))
     }
 }
 
-fn is_probe(
-    machine: &Machine,
-    project: &Path,
-    path: &Path,
-    access: Access,
-    is_sensitive: bool,
-) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let by_name = access == Access::Read
-        && !path.starts_with(project)
-        && PROBED_NAMES.iter().any(|probed| name_matches(probed, &name));
-    let is_above_project = access == Access::Read && project.starts_with(path);
-    let is_leftover = !path.starts_with(project)
-        && path.iter().any(|part| UNHASHED.iter().any(|name| part == *name))
-        && (access == Access::Read || name.contains("pyc"));
-    let by_place = !(is_sensitive && access == Access::Write)
-        && PROBED_PLACES.iter().any(|place| path.starts_with(machine.expand(place)));
-    (by_name && !is_sensitive) || is_above_project || is_leftover || by_place
-}
-
-fn refused_program(machine: &Machine, policy: &Policy, path: &Path) -> Denial {
-    if is_privileged(path) {
-        return Denial::new(
-            format!("run {}", machine.show(path)),
-            "it is a privileged program",
-            None,
-        );
-    }
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_on_path = policy
-        .programs
-        .find(&name)
-        .and_then(|found| found.canonicalize().ok())
-        .is_some_and(|found| found == path);
-    let value = if is_on_path {
-        name.into_owned()
-    } else {
-        rule_for(machine, policy.files.project(), path)
-    };
-    Denial::new(
-        format!("run {}", machine.show(path)),
-        "it is not in exec.allow",
-        Some(Grant { kind: GrantKind::Exec, value }),
-    )
-}
-
-/// macOS does not say which address it was. A port above the usual ones is most likely local.
+/// Seatbelt's log has the port of a refused connection, but not its address. An unprivileged port is
+/// most likely on localhost.
 fn refused_port(port: u16) -> Denial {
     let reason =
         "on macOS a program must use the proxy in $HTTPS_PROXY, or a declared port of localhost";
@@ -202,7 +215,7 @@ fn refused_port(port: u16) -> Denial {
     Denial::new(format!("connect directly to port {port}"), reason, grant)
 }
 
-/// Programs ask for many services that they do well without. Only these two make them fail.
+/// Programs look up many Mach services that they do well without. Only these two make them fail.
 fn refused_service(name: &str) -> Option<Denial> {
     let (action, reason, preset) = match name {
         seatbelt::TRUSTD => (
@@ -222,11 +235,11 @@ fn refused_service(name: &str) -> Option<Denial> {
     ))
 }
 
-fn refused_dial(host: Host, port: u16) -> Option<Denial> {
+fn refused_connect(host: Host, port: u16) -> Option<Denial> {
     if !host.is_loopback() && !matches!(host, Host::Ip(ip) if ip.is_unspecified()) {
         return Some(Denial::of_host(&host, port, NOT_DECLARED));
     }
-    // With no server on the host either, this was a wait for one of the jail's own.
+    // If nothing listens on the host either, the program was waiting for a server in the jail.
     let reason = "the jail has its own loopback, and this port of the host's is not in net.allow";
     let host = if matches!(host, Host::Ip(IpAddr::V4(ip)) if ip.is_loopback()) {
         host
@@ -236,24 +249,25 @@ fn refused_dial(host: Host, port: u16) -> Option<Denial> {
     host_listens_on(port).then(|| Denial::of_host(&host, port, reason))
 }
 
+#[cfg(target_os = "linux")]
 fn host_listens_on(port: u16) -> bool {
-    const LISTENING: &str = "0A";
-    let listens = |row: &str| {
-        let fields: Vec<_> = row.split_whitespace().take(4).collect();
-        matches!(fields[..], [_, local, _, LISTENING] if local.ends_with(&format!(":{port:04X}")))
-    };
-    ["/proc/net/tcp", "/proc/net/tcp6"]
-        .iter()
-        .any(|table| std::fs::read_to_string(table).is_ok_and(|table| table.lines().any(listens)))
+    use procfs::net::{TcpState, tcp, tcp6};
+    let mut sockets = [tcp(), tcp6()].into_iter().flatten().flatten();
+    sockets.any(|socket| socket.state == TcpState::Listen && socket.local_address.port() == port)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn host_listens_on(_: u16) -> bool {
+    false
 }
 
 #[cfg(test)]
 mod tests {
-    use skilljail_core::denial::Reader;
+    use skilljail_core::denial::Audience;
 
     use super::*;
 
-    const AGENT: Reader = Reader::Agent { may_request: true };
+    const AGENT: Audience = Audience::Agent { may_request: true };
 
     #[test]
     fn a_refused_trustd_names_the_error_that_go_prints_and_the_grant() {

@@ -1,24 +1,32 @@
 //! The supervisor: the process on the host that starts a jail, runs its proxy, enforces its resource
 //! limits and writes its audit log.
 //!
-//! `skilljail run` and `skilljail mcp` each use a [`Supervisor`] for one command. In a session, a
-//! [`server`] keeps one alive, so that temp files and background processes are there for the next command.
+//! [`Supervisor::start`] is the way from an approved policy to a running jail. `skilljail run` and
+//! `skilljail mcp` each use a supervisor for one command. In a [`session`], a daemon keeps one alive,
+//! so that temp files and background processes are still there for the next command.
 
 #![forbid(unsafe_code)]
 
 pub mod backend;
 mod changes;
-mod client_liveness;
+pub mod drafter;
 mod egress;
 mod explain;
+pub mod file_tools;
+mod helper_jail;
+mod job;
 mod limits;
 mod protected;
-pub mod secret_source;
+mod recorder;
+mod secret_source;
 mod self_test;
-pub mod server;
+pub mod session;
 mod skill_copy;
 mod supervisor;
 mod sweep;
 
-pub use changes::{Changes, HAS_WRITER};
-pub use supervisor::{Job, Launch, Supervisor, User};
+pub use changes::HAS_WRITER;
+pub use job::Job;
+pub use limits::TIMED_OUT;
+pub use secret_source::SecretSource;
+pub use supervisor::{Mode, RunningCommand, Supervisor, SupervisorOptions};

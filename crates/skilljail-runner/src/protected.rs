@@ -1,93 +1,175 @@
-//! The supervisor's side of protected files: it keeps proposals, and says what became of a write.
+//! What becomes of a jail's writes to protected files: the broker's refusals are stored as
+//! proposals, or with no broker the files are swept away. Either way the user is told.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard};
 
+use anyhow::{Context, Result};
 use skilljail_core::denial::Denial;
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::packages::INERT_SUFFIX;
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, word};
-use skilljail_jail::Notice;
+use skilljail_core::text::{listed, shell_word};
 use skilljail_store::Store;
 use skilljail_store::proposal::Proposal;
 
-/// For one command. Each may be 2 MiB.
-const MAX_PROPOSALS: usize = 100;
-/// Past this many, the advice names their folder.
-const MAX_NAMED: usize = 8;
-const MAX_REMEMBERED: usize = 10_000;
+use crate::recorder::{MAX_SHOWN, Recorder};
+use crate::sweep::{SweepReport, Sweeper};
 
-/// What has happened since a command last ended.
-#[derive(Default)]
-pub struct ProtectedWrites {
-    proposed: BTreeSet<PathBuf>,
-    /// Those whose proposal has taken the place of another.
-    replaced: BTreeSet<PathBuf>,
-    refused_late: BTreeSet<PathBuf>,
-    inert: BTreeSet<PathBuf>,
-    /// What each sweep has had to say.
-    swept: Vec<String>,
+/// The most proposals that one command can store. Each may be 2 MiB.
+const MAX_PROPOSALS: usize = 100;
+/// The most paths or alerts that the notes spell out.
+const MAX_NAMED: usize = 8;
+const MAX_REMEMBERED_PATHS: usize = 10_000;
+
+pub struct ProtectedFiles {
+    host: HostEnv,
+    skill: Skill,
+    project: PathBuf,
+    session_id: Option<String>,
+    /// Only a jail with no broker has one.
+    sweeper: Option<Mutex<Sweeper>>,
+    recorder: Arc<Recorder>,
+    unreported: Mutex<Unreported>,
 }
 
-impl ProtectedWrites {
-    pub fn record(
-        &mut self,
-        store: Store,
-        project: &Path,
+/// What has happened since the notes were last taken.
+#[derive(Default)]
+struct Unreported {
+    proposed: BTreeSet<PathBuf>,
+    /// The paths whose proposal has replaced an earlier one.
+    replaced: BTreeSet<PathBuf>,
+    /// Staged writes that were refused after the writer's syscalls had succeeded.
+    refused_late: BTreeSet<PathBuf>,
+    /// Packages' files that were stored under a name that no agent loads.
+    inert: BTreeSet<PathBuf>,
+    sweep_alerts: Vec<String>,
+}
+
+impl ProtectedFiles {
+    pub fn new(
+        host: &HostEnv,
         skill: &Skill,
-        session: Option<&str>,
-        notice: Notice,
-    ) {
-        match notice {
-            Notice::Proposal { path, content, is_executable }
-                if self.proposed.len() < MAX_PROPOSALS =>
-            {
-                let proposal = Proposal::new(path, project, skill, session, content, is_executable);
-                if store.proposal_for(&proposal.path).is_some_and(|it| proposal.discards(&it)) {
-                    self.replaced.insert(proposal.path.clone());
-                }
-                self.proposed.extend(store.propose(&proposal).is_ok().then_some(proposal.path));
-            }
-            Notice::RefusedLate(path) if self.refused_late.len() < MAX_REMEMBERED => {
-                _ = self.refused_late.insert(path)
-            }
-            Notice::Inert(path) => self.note_inert(path),
-            _ => {}
+        project: &Path,
+        session_id: Option<&str>,
+        sweeper: Option<Sweeper>,
+        recorder: Arc<Recorder>,
+    ) -> Self {
+        Self {
+            host: host.clone(),
+            skill: skill.clone(),
+            project: project.into(),
+            session_id: session_id.map(String::from),
+            sweeper: sweeper.map(Mutex::new),
+            recorder,
+            unreported: Mutex::default(),
         }
     }
 
-    pub fn note_inert(&mut self, path: PathBuf) {
-        self.inert.extend((self.inert.len() < MAX_REMEMBERED).then_some(path));
+    fn store(&self) -> Store<'_> {
+        Store { machine: &self.host }
     }
 
-    pub fn note_swept(&mut self, note: String) {
-        self.swept.extend((self.swept.len() < MAX_NAMED).then_some(note));
+    fn unreported(&self) -> MutexGuard<'_, Unreported> {
+        lock_ignoring_poison(&self.unreported)
     }
 
-    pub fn has_proposals(&self) -> bool {
-        !self.proposed.is_empty()
+    fn sweeper(&self) -> Option<MutexGuard<'_, Sweeper>> {
+        self.sweeper.as_ref().map(lock_ignoring_poison)
     }
 
-    /// Whether a program was let believe in a write that was then refused.
+    /// Stores a refused change, which the user can then apply. `content` is `None` for a removal.
+    pub fn propose(&self, path: PathBuf, content: Option<String>, is_executable: bool) {
+        let (store, mut unreported) = (self.store(), self.unreported());
+        if unreported.proposed.len() >= MAX_PROPOSALS {
+            return;
+        }
+        let session_id = self.session_id.as_deref();
+        let proposal =
+            Proposal::new(path, &self.project, &self.skill, session_id, content, is_executable);
+        if store.proposal_for(&proposal.path).is_some_and(|old| proposal.discards(&old)) {
+            unreported.replaced.insert(proposal.path.clone());
+        }
+        match store.propose(&proposal) {
+            Ok(()) => _ = unreported.proposed.insert(proposal.path),
+            Err(error) => log::warn!("cannot store a proposal: {error}"),
+        }
+    }
+
+    pub fn is_proposed(&self, path: &Path) -> bool {
+        self.unreported().proposed.contains(path)
+    }
+
+    pub fn add_late_refusal(&self, path: PathBuf) {
+        insert_capped(&mut self.unreported().refused_late, path);
+    }
+
+    pub fn add_inert(&self, path: PathBuf) {
+        insert_capped(&mut self.unreported().inert, path);
+    }
+
+    /// Whether a write seemed to a program to succeed, and was then refused or swept away.
     pub fn has_late_refusal(&self) -> bool {
-        !self.refused_late.is_empty() || !self.swept.is_empty()
+        let unreported = self.unreported();
+        !unreported.refused_late.is_empty() || !unreported.sweep_alerts.is_empty()
     }
 
-    /// One yes to a diff is a narrower way out than a lasting grant, so only that is advised.
-    pub fn prefer_proposal(&self, machine: &Machine, denial: &mut Denial) {
-        if self.proposed.iter().any(|path| denial.action == format!("write {}", machine.show(path)))
-        {
-            denial.grant = None;
+    pub fn has_sweeper(&self) -> bool {
+        self.sweeper.is_some()
+    }
+
+    /// Takes the sweeper's baseline, then calls `spawn`, which sends one command to the jail. The
+    /// sweeper stays locked meanwhile, so that it and init count the same commands.
+    pub fn around_spawn<T>(&self, spawn: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(mut sweeper) = self.sweeper() else { return spawn() };
+        let report = sweeper.before_command();
+        self.report(report.context("cannot put the repository's history on record")?);
+        spawn().inspect(|_| sweeper.count_command())
+    }
+
+    /// Init has reported that the jail has no process left, after this many commands.
+    pub fn set_empty_after(&self, commands: u64) {
+        if let Some(mut sweeper) = self.sweeper() {
+            sweeper.set_empty_after(commands);
         }
     }
 
-    /// `may_request` unless strict mode has turned the agent's requests off.
-    pub fn take_notes(&mut self, machine: &Machine, may_request: bool) -> Vec<String> {
-        let Self { proposed, replaced, refused_late, inert, swept } = std::mem::take(self);
+    /// `is_empty` says whether the caller knows, without init's report, that the jail has no process.
+    /// It is called with the sweeper locked, so that no command can start in between.
+    pub fn sweep(&self, is_empty: impl FnOnce() -> bool) {
+        let Some(mut sweeper) = self.sweeper() else { return };
+        if is_empty() {
+            sweeper.set_empty();
+        }
+        self.report(sweeper.sweep());
+    }
+
+    fn report(&self, report: SweepReport) {
+        report.inert.iter().for_each(|path| self.add_inert(path.clone()));
+        let Some(alert) = report.alert(&self.host, &self.skill.name) else { return };
+        log::debug!("swept: {} moved, {} stuck", report.moved.len(), report.stuck.len());
+        for path in report.moved.iter().take(MAX_SHOWN) {
+            let action = format!("write {}", self.host.show(path));
+            let denial = Denial::new(action, "it is protected, and was moved away", None);
+            self.recorder.audit_denial(&denial);
+        }
+        if self.unreported().sweep_alerts.len() < MAX_NAMED {
+            self.unreported().sweep_alerts.push(format!("skilljail: {alert}"));
+        }
+        if let Some(Ok(session)) = self.session_id.as_ref().map(|id| self.store().session(id)) {
+            let _ = session.alert(format!("SkillJail: {alert}"));
+        }
+    }
+
+    /// `may_request` is false where strict mode has turned the agent's requests off.
+    pub fn take_notes(&self, may_request: bool) -> Vec<String> {
+        let Unreported { proposed, replaced, refused_late, inert, sweep_alerts } =
+            std::mem::take(&mut *self.unreported());
         let shown =
-            |paths: &BTreeSet<PathBuf>| listed(paths.iter().map(|path| machine.show(path)), 3);
-        let mut notes = swept;
+            |paths: &BTreeSet<PathBuf>| listed(paths.iter().map(|path| self.host.show(path)), 3);
+        let mut notes = sweep_alerts;
         if !refused_late.is_empty() {
             notes.push(format!(
                 "skilljail: the command failed, because it went on as if it had changed {}, which it has not.",
@@ -100,15 +182,10 @@ impl ProtectedWrites {
                 shown(&replaced)
             ));
         }
-        if may_request && let Some(first) = proposed.first() {
-            let holds_all = |folder: &&Path| proposed.iter().all(|path| path.starts_with(folder));
-            let folder = first.ancestors().find(holds_all).filter(|_| proposed.len() > MAX_NAMED);
-            let paths =
-                folder.map_or_else(|| proposed.iter().map(|it| &**it).collect(), |it| vec![it]);
-            let words: Vec<_> = paths.iter().map(|path| word(path.display())).collect();
+        if may_request && !proposed.is_empty() {
             notes.push(format!(
                 "skilljail: the refused change is kept. To have it shown as a diff, and written on a yes, run: skilljail request apply {}",
-                words.join(" ")
+                apply_arguments(&proposed)
             ));
         }
         if !inert.is_empty() {
@@ -118,5 +195,20 @@ impl ProtectedWrites {
             ));
         }
         notes
+    }
+}
+
+fn insert_capped(paths: &mut BTreeSet<PathBuf>, path: PathBuf) {
+    if paths.len() < MAX_REMEMBERED_PATHS {
+        paths.insert(path);
+    }
+}
+
+/// Each path as a shell word, or if there are many, the one directory that contains them all.
+fn apply_arguments(paths: &BTreeSet<PathBuf>) -> String {
+    let contains_all = |directory: &&Path| paths.iter().all(|path| path.starts_with(directory));
+    match paths.first().and_then(|first| first.ancestors().find(contains_all)) {
+        Some(directory) if paths.len() > MAX_NAMED => shell_word(directory.display()),
+        _ => Vec::from_iter(paths.iter().map(|path| shell_word(path.display()))).join(" "),
     }
 }

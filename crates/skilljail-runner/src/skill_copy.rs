@@ -1,52 +1,55 @@
-//! A private copy of a skill's folder, for a skill that installs packages into itself.
+//! A private copy of a skill's directory, for a skill that installs packages into itself.
 //!
-//! The jail sees the copy at the skill's own path, so the real folder and its hash stay as they are.
+//! The jail sees the copy at the skill's own path, so the real directory and its hash stay as they are.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use skilljail_core::input::entries;
-use skilljail_core::policy::Policy;
+use skilljail_core::input::list_dir;
+use skilljail_core::policy::{Access, Policy};
 use skilljail_core::skill::{Digest, Skill, UNHASHED};
 
+/// How many levels below the skill's root a `package.json` is looked for.
 const SEARCH_DEPTH: usize = 3;
 
-/// The copy for these very files, made on first use. `None` for a skill that has nothing to install.
-pub fn ensure(skill: &Skill, policy: &Policy, data_folder: &Path) -> Result<Option<PathBuf>> {
-    let is_edited = policy.files.decide(skilljail_core::policy::Access::Write, &skill.root).is_ok();
+/// Returns the copy of the skill's current files, which is made on first use. `None` for a skill
+/// that has nothing to install, or whose own directory the jail can write.
+pub fn ensure(skill: &Skill, policy: &Policy, data_dir: &Path) -> Result<Option<PathBuf>> {
+    let is_editable = policy.files.decide(Access::Write, &skill.root).is_ok();
     if policy.installs.is_empty()
-        || is_edited
+        || is_editable
         || policy.files.project().is_within(&skill.root)
         || !has_packages(&skill.root, SEARCH_DEPTH)
     {
         return Ok(None);
     }
-    let copies = data_folder.with_extension("copies");
+    let copies = data_dir.with_extension("copies");
     let copy = copies.join(Digest::of(skill)?.tree());
     if !copy.exists() {
-        skilljail_store::make_folder(&copies)?;
+        skilljail_store::create_private_dir(&copies)?;
+        // A name with a leading dot is the temp directory of another jail's unfinished copy.
         let is_outdated = |other: &PathBuf| {
             !other.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
         };
-        entries(&copies)
+        list_dir(&copies)
             .into_iter()
             .filter(|other| is_outdated(other) && *other != copy)
             .for_each(|old| drop(fs::remove_dir_all(old)));
-        let draft = tempfile::tempdir_in(&copies)?;
-        copy_tree(&skill.root, draft.path())
+        let temp = tempfile::tempdir_in(&copies)?;
+        copy_tree(&skill.root, temp.path())
             .with_context(|| format!("cannot copy {}", skill.name))?;
-        // Losing the race to another jail's copy is as good as winning it.
-        let _ = fs::rename(draft.path(), &copy);
+        // If another jail's copy got there first, it has the same files.
+        let _ = fs::rename(temp.path(), &copy);
     }
     Ok(Some(copy))
 }
 
-fn has_packages(folder: &Path, depth: usize) -> bool {
+fn has_packages(directory: &Path, depth: usize) -> bool {
     let below =
         |entry: &PathBuf| depth > 0 && !entry.is_symlink() && has_packages(entry, depth - 1);
-    folder.join("package.json").exists() || entries(folder).iter().any(below)
+    directory.join("package.json").exists() || list_dir(directory).iter().any(below)
 }
 
 fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {

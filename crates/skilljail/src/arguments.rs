@@ -2,10 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
 
 use clap::{Args, Parser, Subcommand};
 use skilljail_core::backend::Backend;
-use skilljail_core::manifest::GrantKind;
+use skilljail_core::manifest::{GrantKind, parse_duration};
+use skilljail_core::text::printable;
+use skilljail_store::audit::Event;
 
 /// Runs agent skills in a kernel jail that holds only what you approved.
 ///
@@ -27,7 +30,7 @@ pub struct Arguments {
     pub json: bool,
 }
 
-// Each jailed command starts this program, and needs the flags of one verb only.
+// With `defer`, clap builds only the flags of the verb that was given.
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Verb {
@@ -59,7 +62,7 @@ pub enum Verb {
         detach: bool,
     },
     /// Draft a manifest from a skill's files; it grants nothing
-    Infer(Infer),
+    Infer(InferArgs),
     /// Validate a skill's manifest and show its risks
     Check {
         skill: String,
@@ -83,14 +86,14 @@ pub enum Verb {
         strict: bool,
     },
     /// Approve a skill as it is now
-    Approve(Approve),
+    Approve(ApproveArgs),
     /// Withdraw an approval, with its grants
     Revoke {
         /// Or PLUGIN:* for all of a plugin's skills
         skill: String,
     },
     /// Add one lasting rule to an approved skill
-    Grant(Grant),
+    Grant(GrantArgs),
     /// The agent's way to ask the user; it grants nothing by itself
     Request {
         #[arg(required = true, value_name = "KIND VALUE | apply PATH... | release")]
@@ -122,11 +125,11 @@ pub enum Verb {
         skill: String,
     },
     /// Show the audit log, or verify it
-    Audit(crate::verbs::Audit),
+    Audit(AuditArgs),
     /// Show what a skill's last activation changed, and put it back
     Undo(crate::verbs::undo::Undo),
     /// Serve file tools to an MCP client, from inside a skill's jail
-    Mcp(crate::verbs::Mcp),
+    Mcp(McpArgs),
     /// Show what this machine enforces, and what stands in the way
     Doctor {
         /// Test this backend, and not the one that would be chosen
@@ -140,7 +143,7 @@ pub enum Verb {
 }
 
 #[derive(Args)]
-pub struct Approve {
+pub struct ApproveArgs {
     /// Or PLUGIN:* for all of a plugin's skills
     #[arg(required_unless_present_any = ["all", "export", "from"], conflicts_with = "all")]
     pub skill: Option<String>,
@@ -162,7 +165,7 @@ pub struct Approve {
 }
 
 #[derive(Args)]
-pub struct Grant {
+pub struct GrantArgs {
     /// Or PLUGIN:* for all of a plugin's skills
     pub skill: String,
     /// read, write, net, listen, exec, env, secret, tool or use
@@ -180,7 +183,7 @@ pub struct Grant {
 }
 
 #[derive(Args)]
-pub struct Infer {
+pub struct InferArgs {
     pub skill: String,
     /// Leave out what was seen only in prose
     #[arg(long)]
@@ -191,4 +194,110 @@ pub struct Infer {
     /// Save the draft as the skill's manifest
     #[arg(long)]
     pub write: bool,
+}
+
+#[derive(Args)]
+pub struct McpArgs {
+    #[arg(long)]
+    pub skill: String,
+    /// Any of `run`'s [default: the strongest that works]
+    #[arg(long)]
+    pub backend: Option<Backend>,
+    /// Refuse every write; this is the default
+    #[arg(long, conflicts_with = "write")]
+    readonly: bool,
+    /// Let write_file write where the skill may
+    #[arg(long)]
+    pub write: bool,
+    /// Only the project's files that match, such as 'src/**'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub scope: Vec<String>,
+    /// Calls of the five tools that read
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    pub max_reads: u64,
+    /// Calls of write_file
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub max_writes: u64,
+    /// Seconds, or a time such as 30m
+    #[arg(long, value_name = "TIME", default_value = "4h", value_parser = parse_time)]
+    pub max_duration: Duration,
+}
+
+fn parse_time(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().map(Duration::from_secs).ok().or_else(|| parse_duration(text));
+    time.filter(|time| !time.is_zero()).ok_or("write seconds above 0, or a time such as 30m")
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    #[command(subcommand)]
+    pub task: Option<AuditTask>,
+    #[command(flatten)]
+    pub filter: AuditFilter,
+    /// Only the latest N entries [default: 200 as text, and otherwise all]
+    #[arg(long, value_name = "N")]
+    pub last: Option<usize>,
+    /// Every session's log, even from inside a session
+    #[arg(long, global = true)]
+    pub all: bool,
+    /// Print one self-contained page of what each skill touched and was refused
+    #[arg(long, conflicts_with = "json")]
+    pub html: bool,
+    /// Exit 1 if anything was refused, or a log was tampered with
+    #[arg(long)]
+    pub fail_on_denial: bool,
+}
+
+#[derive(Subcommand)]
+pub enum AuditTask {
+    /// Check every signature and link, and say where a log was tampered with
+    Verify {
+        /// The install's public key, as you noted it down [default: the one in the state directory]
+        #[arg(long, value_name = "HEX")]
+        key: Option<String>,
+    },
+    /// Remove the logs that are older than `audit_retention`
+    Prune,
+}
+
+#[derive(Args)]
+pub struct AuditFilter {
+    /// Only this skill's entries
+    #[arg(long)]
+    pub skill: Option<String>,
+    /// Only these kinds, such as command,request,write
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = parse_event_kind)]
+    pub event: Vec<String>,
+    /// Only what was refused
+    #[arg(long)]
+    pub denied: bool,
+    /// From this long ago (2h, 7d), or from this time in UTC (2026-12-01, "2026-12-01 09:30:00")
+    #[arg(long, value_name = "WHEN", value_parser = parse_timestamp)]
+    pub since: Option<SystemTime>,
+    /// Up to this time, written as for --since
+    #[arg(long, value_name = "WHEN", value_parser = parse_timestamp)]
+    pub until: Option<SystemTime>,
+    /// Only entries that hold this text, in any case
+    #[arg(long, value_name = "TEXT")]
+    pub grep: Option<String>,
+}
+
+/// A mistyped kind would match nothing, and so pass `--fail-on-denial`.
+fn parse_event_kind(text: &str) -> Result<String, String> {
+    if Event::KINDS.contains(&text) {
+        return Ok(text.into());
+    }
+    Err(format!(
+        "unknown kind `{}`, expected one of `{}`",
+        printable(text),
+        Event::KINDS.join("`, `")
+    ))
+}
+
+fn parse_timestamp(text: &str) -> Result<SystemTime, &'static str> {
+    let ago = parse_duration(text).and_then(|ago| SystemTime::now().checked_sub(ago));
+    let at = ["", ":00", " 00:00:00"]
+        .iter()
+        .find_map(|rest| humantime::parse_rfc3339_weak(&format!("{text}{rest}")).ok());
+    at.or(ago).ok_or("write a time ago, such as 2h, or a date, such as 2026-12-01")
 }

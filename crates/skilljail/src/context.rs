@@ -1,18 +1,20 @@
-//! Where a verb runs: the store, the project, and the session if there is one.
+//! What every verb works with: the store, the project, the session if there is one, and the terminal.
 
 use std::io::{BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use skilljail_core::machine::Machine;
+use skilljail_core::client::names::PRODUCT;
+use skilljail_core::client::{Catalog, vars};
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::path::{CanonicalPath, split_glob};
-use skilljail_core::skill::{Catalog, Skill};
+use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_core::workspace::Workspace;
 use skilljail_store::Store;
-use skilljail_store::ledger::Client;
 use skilljail_store::session::Session;
+use skilljail_store::session_state::ClientInfo;
 
 use crate::arguments::Arguments;
 
@@ -20,19 +22,19 @@ pub struct CliContext<'a> {
     pub store: Store<'a>,
     pub session: Option<Session<'a>>,
     pub cwd: PathBuf,
-    client: Client,
+    client: ClientInfo,
     json: bool,
 }
 
 impl<'a> CliContext<'a> {
-    pub fn new(machine: &'a Machine, arguments: &Arguments) -> Result<Self> {
-        let store = Store::open(machine)?;
+    pub fn new(host: &'a HostEnv, arguments: &Arguments) -> Result<Self> {
+        let store = Store::open(host)?;
         let cwd = std::env::current_dir()
             .context("the current folder is gone; change to one that exists")?;
-        let id = arguments.session.as_deref().or(machine.var("CLAUDE_CODE_SESSION_ID"));
+        let id = arguments.session.as_deref().or(host.var(vars::SESSION_ID));
         let session = id.map(|id| store.session(id)).transpose()?;
-        let mut client =
-            session.as_ref().and_then(|session| session.read().ok()).unwrap_or_default().client;
+        let state = session.as_ref().and_then(|session| session.load_state().ok());
+        let mut client = state.map(|state| state.client().clone()).unwrap_or_default();
         if arguments.workspace.is_some() || !client.is_known() {
             client.project =
                 CanonicalPath::resolve(&cwd.join(arguments.workspace.clone().unwrap_or_default()))?
@@ -42,7 +44,7 @@ impl<'a> CliContext<'a> {
         Ok(Self { store, session, cwd, client, json: arguments.json })
     }
 
-    pub fn machine(&self) -> &'a Machine {
+    pub fn host(&self) -> &'a HostEnv {
         self.store.machine
     }
 
@@ -51,15 +53,15 @@ impl<'a> CliContext<'a> {
     }
 
     pub fn require_session(&self) -> Result<&Session<'a>> {
-        self.session.as_ref().context("this needs a session: type it in Claude Code after /skilljail, or give --session ID (`skilljail status` lists them)")
+        self.session.as_ref().with_context(|| format!("this needs a session: type it in {PRODUCT} after /skilljail, or give --session ID (`skilljail status` lists them)"))
     }
 
     pub fn workspace(&self) -> Result<Workspace> {
-        Ok(Workspace::open(self.machine(), &self.client.project, &self.client.added)?)
+        Ok(self.client.workspace(self.host())?)
     }
 
     pub fn catalog(&self) -> Catalog<'a> {
-        self.client.catalog(self.machine())
+        self.client.catalog(self.host())
     }
 
     pub fn skill(&self, text: &str) -> Result<Skill> {
@@ -70,7 +72,7 @@ impl<'a> CliContext<'a> {
         self.catalog()
             .all()
             .into_iter()
-            .filter(|skill| !skill.is_skilljails_command(self.machine()))
+            .filter(|skill| !skill.is_skilljails_command(self.host()))
             .collect()
     }
 
@@ -92,7 +94,7 @@ impl<'a> CliContext<'a> {
         Ok(skills)
     }
 
-    /// A rule as a person types it. A path may be relative, or have had its `~` expanded by the shell.
+    /// Parses a rule as a person types it. A path may be relative, or have had its `~` expanded by the shell.
     pub fn grant(&self, kind: GrantKind, value: &str) -> Result<Grant> {
         let is_path = matches!(kind, GrantKind::Read | GrantKind::Write)
             || (kind == GrantKind::Exec && value.contains('/'));
@@ -101,9 +103,8 @@ impl<'a> CliContext<'a> {
             // A name that exists is meant as it is, even with a `[` in it.
             let (literal, glob) =
                 if self.cwd.join(&value).exists() { (&*value, None) } else { split_glob(&value) };
-            let path = CanonicalPath::assume(self.cwd.join(literal));
-            let rule =
-                skilljail_core::denial::rule_for(self.machine(), &self.client.project, &path);
+            let path = CanonicalPath::lexical(self.cwd.join(literal));
+            let rule = skilljail_core::denial::rule_for(self.host(), &self.client.project, &path);
             value =
                 glob.map_or(rule.clone(), |glob| format!("{}/{glob}", rule.trim_end_matches('/')));
         }
@@ -111,14 +112,14 @@ impl<'a> CliContext<'a> {
         Ok(Grant { kind, value })
     }
 
-    /// Prints a verb's result. A reader that has stopped reading is no error.
+    /// Prints a verb's result, as JSON or as text. `EPIPE` is not an error.
     pub fn report(&self, json: serde_json::Value, text: impl AsRef<str>) {
         let output =
             if self.json { format!("{json:#}") } else { text.as_ref().trim_end().to_owned() };
         let _ = writeln!(std::io::stdout(), "{output}");
     }
 
-    /// Shows `what`, and asks. With no terminal there is nobody to ask.
+    /// Shows `what` and asks `question`, unless `yes`. The answer is no if stdin is not a terminal.
     pub fn confirm(&self, yes: bool, what: &str, question: &str) -> Result<bool> {
         if yes {
             return Ok(true);

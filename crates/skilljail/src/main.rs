@@ -1,24 +1,27 @@
-//! The `skilljail` command.
+//! The `skilljail` command. It parses arguments and prints results; the other crates do the work.
 
 #![forbid(unsafe_code)]
 
 mod arguments;
-mod client_shell;
 mod context;
 mod jailed;
 mod verbs;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches};
+use skilljail_core::diagnostics::{self, Role};
+use skilljail_core::host_env::HostEnv;
+use skilljail_store::audit::Redactor;
 
 use arguments::{Arguments, Verb};
+use context::CliContext;
 
-/// For `run` and `exec`, whose other codes belong to the program.
-const NOT_STARTED: u8 = 125;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
+    // A backend with a launcher, and Seatbelt, execute this program again as one of a jail's processes.
     #[cfg(target_os = "linux")]
     if let [name, first] = &std::env::args_os().take(3).collect::<Vec<_>>()[..]
         && name == skilljail_jail::KEEPER_NAME
@@ -29,10 +32,30 @@ fn main() -> ExitCode {
     if let Some(code) = skilljail_jail::seatbelt::perform_own_verb() {
         return code;
     }
-    let arguments = Arguments::parse();
+
+    let matches = Arguments::command().get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let starts_program = matches!(arguments.verb, Verb::Run { .. } | Verb::Exec { .. });
-    verbs::perform(arguments).unwrap_or_else(|error| {
-        eprintln!("skilljail: {error:#}");
-        if starts_program { NOT_STARTED } else { BAD_INPUT }.into()
-    })
+    let code =
+        run(matches.subcommand_name().unwrap_or_default(), arguments).unwrap_or_else(|error| {
+            // The error is not logged, since it can quote a command line.
+            eprintln!("skilljail: {error:#}");
+            if starts_program { jailed::NOT_STARTED } else { BAD_INPUT }
+        });
+    log::debug!("exiting with {code}");
+    code.into()
+}
+
+fn run(verb_name: &str, arguments: Arguments) -> Result<u8> {
+    let host = HostEnv::current()?;
+    let is_supervisor = matches!(arguments.verb, Verb::Supervise { .. });
+    let role = if is_supervisor { Role::Supervisor } else { Role::Command };
+    // `exec` would repeat the warning after every command, and the session's first hook gives it.
+    if let Err(warning) = diagnostics::init(&host, role, |env, text| Redactor::of(env).redact(text))
+        && !matches!(arguments.verb, Verb::Exec { .. })
+    {
+        eprintln!("skilljail: {warning}");
+    }
+    log::debug!("skilljail {}, verb `{verb_name}`", env!("CARGO_PKG_VERSION"));
+    verbs::run(&CliContext::new(&host, &arguments)?, arguments.verb)
 }

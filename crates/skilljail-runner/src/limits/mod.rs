@@ -1,230 +1,210 @@
-//! The warden: holds a jail to its limits, and freezes it while its session stands still.
+//! The resource monitor: enforces a jail's limits, and freezes the jail while its session is paused.
 //!
-//! It looks at the jail's processes from a thread of its own, and only as often as a limit could
-//! have been reached. So a short command ends before the first look.
+//! A thread samples the jail's processes, no more often than a limit could be reached. rlimits, and
+//! a cgroup where the user has one, cap what can happen between two samples.
 
 mod cgroup;
 mod meter;
-#[cfg(target_os = "linux")]
-mod proc;
-#[cfg(any(test, not(target_os = "linux")))]
-mod ps;
-mod tree;
-mod watch;
+mod process;
+mod process_tree;
+mod state;
 
+use std::io;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use skilljail_core::denial::{Denial, Reader};
+use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Limit, UNLIMITED};
-use skilljail_core::mutex::held;
-use skilljail_jail::{Plan, Rlimits};
-use skilljail_store::allowance::Allowance;
-use skilljail_store::audit::Audit;
+use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::text::shell_word;
+use skilljail_jail::{Plan, Rlimits, Walls};
+use skilljail_store::limits::EffectiveLimits;
 
+use crate::recorder::Recorder;
 use meter::Meter;
-#[cfg(target_os = "linux")]
-use proc::Census;
-#[cfg(not(target_os = "linux"))]
-use ps::Census;
-use tree::Tree;
-use watch::Watch;
+use process_tree::{PROCESS_HEADROOM, ProcessTree};
+use state::MonitorState;
 
-/// As `timeout` gives it.
-const TIMED_OUT: i32 = 124;
+/// The exit code of `timeout(1)`.
+pub const TIMED_OUT: u8 = 124;
 const KILLED: i32 = 128 + signal_hook::consts::SIGKILL;
 const FILE_TOO_LARGE: i32 = 128 + signal_hook::consts::SIGXFSZ;
-/// The kernel's cap is this far above the limit: SkillJail's own threads count against it, and the
-/// warden must see the limit passed to name it.
-const SPARE_PROCESSES: u64 = 32;
-const BRIEF: Duration = Duration::from_millis(20);
-/// How long init has to report the commands that were killed, before it is killed too.
-const LAST_WORDS: Duration = Duration::from_secs(2);
+/// How long init has to report the commands that a limit killed, before init is killed too.
+const EXIT_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct ResourceMonitor {
-    skill: String,
-    audit: Audit,
-    /// Otherwise the kernel would count all of the user's processes against the jail's rlimit.
-    has_own_users: bool,
-    watch: Mutex<Watch>,
-    changed: Condvar,
-}
-
-pub struct Delay {
-    pub until: Instant,
-    /// What [`hurry`] returned.
-    niceness: Option<i32>,
-}
-
-/// No rlimit binds root's forks, so there this thread must not wait its turn behind them. Returns
-/// the niceness that it had. Only on Linux is that a thread's own.
-fn hurry() -> Option<i32> {
-    use rustix::process::{geteuid, getpriority_process, setpriority_process};
-    let before = getpriority_process(None).ok()?;
-    let is_needed = cfg!(target_os = "linux") && geteuid().is_root();
-    (is_needed && setpriority_process(None, -20).is_ok()).then_some(before)
+    recorder: Arc<Recorder>,
+    /// Outside a user namespace, `RLIMIT_NPROC` would count all of the user's processes.
+    has_user_namespace: bool,
+    state: Mutex<MonitorState>,
+    /// Wakes the sampling thread.
+    state_changed: Condvar,
 }
 
 impl ResourceMonitor {
-    /// `keeper` is a child of this process.
-    pub fn new(
-        keeper: i32,
-        allowance: Allowance,
+    /// Starts the sampling thread. `root_pid` is the child of this process that the jail descends from.
+    pub fn start(
+        root_pid: i32,
+        backend: &Walls,
         plan: &Plan,
-        skill: &str,
-        audit: Audit,
-    ) -> Arc<Self> {
-        let watch =
-            Mutex::new(Watch::new(Tree::new(keeper, &plan.walls), Meter::new(allowance, plan)));
-        let has_own_users = plan.walls.has_namespaces();
-        Arc::new(Self { skill: skill.into(), audit, has_own_users, watch, changed: Condvar::new() })
+        limits: EffectiveLimits,
+        recorder: Arc<Recorder>,
+    ) -> io::Result<Arc<Self>> {
+        let (tree, meter) =
+            (ProcessTree::new(root_pid, backend), Meter::new(limits, backend, plan));
+        let monitor = Arc::new(Self {
+            recorder,
+            has_user_namespace: backend.has_namespaces(),
+            state: Mutex::new(MonitorState::new(tree, meter)),
+            state_changed: Condvar::new(),
+        });
+        let sampler = Arc::clone(&monitor);
+        with_raised_priority(|| std::thread::Builder::new().spawn(move || sampler.sample_loop()))?;
+        Ok(monitor)
     }
 
-    /// Says when this thread must call [`Self::start`], so that a brief command pays for no other.
-    pub fn put_off(&self) -> Delay {
-        let now = Instant::now();
-        let can_wait = self.watch().next_look.is_some_and(|due| due > now + 5 * BRIEF);
-        Delay { until: if can_wait { now + BRIEF } else { now }, niceness: hurry() }
+    fn state(&self) -> MutexGuard<'_, MonitorState> {
+        lock_ignoring_poison(&self.state)
     }
 
-    /// The new thread keeps this one's priority, and this one goes back to its own.
-    pub fn start(self: &Arc<Self>, delay: Delay) -> std::io::Result<()> {
-        let watching = Arc::clone(self);
-        let started = std::thread::Builder::new().spawn(move || watching.keep_watch());
-        delay.niceness.map(|before| rustix::process::setpriority_process(None, before));
-        started.map(drop)
-    }
-
-    fn watch(&self) -> MutexGuard<'_, Watch> {
-        held(&self.watch)
-    }
-
-    fn keep_watch(&self) {
-        let mut watch = self.watch();
-        while watch.reached.is_none() && !watch.is_over {
-            let due = watch.next_look.filter(|_| watch.is_built);
-            let wait = due.map(|at| at.saturating_duration_since(Instant::now()));
+    fn sample_loop(&self) {
+        let mut state = self.state();
+        while state.exceeded.is_none() && !state.is_shut_down {
+            let wait = state.next_sample.map(|at| at.saturating_duration_since(Instant::now()));
             if wait != Some(Duration::ZERO) {
-                let woken = self.changed.wait_timeout(watch, wait.unwrap_or(Duration::MAX));
-                watch = woken.unwrap_or_else(PoisonError::into_inner).0;
-            } else if let Some(limit) = watch.look() {
-                self.stop_for(&mut watch, limit);
+                let woken = self.state_changed.wait_timeout(state, wait.unwrap_or(Duration::MAX));
+                state = woken.unwrap_or_else(PoisonError::into_inner).0;
+            } else if let Some(limit) = state.sample() {
+                self.kill_for(&mut state, limit);
             }
         }
-        // A process that keeps changing its id could slip every sweep, but not the jail's end.
-        let reported =
-            self.changed.wait_timeout_while(watch, LAST_WORDS, |it| !it.running.is_empty());
-        let mut watch = reported.unwrap_or_else(PoisonError::into_inner).0;
-        if !watch.is_over {
-            watch.tree.kill_init();
+        // A process that keeps forking and exiting can dodge every scan. Killing init ends the
+        // whole jail, and that process with it.
+        let has_commands = |state: &mut MonitorState| !state.running.is_empty();
+        let woken = self.state_changed.wait_timeout_while(state, EXIT_REPORT_TIMEOUT, has_commands);
+        let mut state = woken.unwrap_or_else(PoisonError::into_inner).0;
+        if !state.is_shut_down {
+            state.tree.kill_init();
         }
     }
 
-    fn stop_for(&self, watch: &mut Watch, limit: Limit) {
-        watch.reached = Some(limit);
-        watch.kill_jailed();
-        self.deny(watch, limit);
+    fn kill_for(&self, state: &mut MonitorState, limit: Limit) {
+        log::debug!("the `{}` limit is exceeded; killing the jail's commands", limit.key());
+        state.exceeded = Some(limit);
+        state.kill_jailed();
+        self.deny(state, limit);
     }
 
-    fn deny(&self, watch: &mut Watch, limit: Limit) {
-        let denial = watch.meter.allowance.denial(limit);
-        let _ = self.audit.record(&self.skill, (&denial).into());
-        watch.denials.push(denial);
+    fn deny(&self, state: &mut MonitorState, limit: Limit) {
+        let denial = state.meter.limits.denial(limit);
+        self.recorder.audit_denial(&denial);
+        state.denials.push(denial);
     }
 
-    /// Starts a command's clock, and returns what the kernel is to hold it to.
-    pub fn admit(&self, id: u64) -> Result<Rlimits> {
-        let mut watch = self.watch();
-        if watch.is_paused() {
+    /// Starts a command's clock and returns its rlimits. An error means that it must not start.
+    pub fn begin_command(&self, id: u64) -> Result<Rlimits> {
+        let mut state = self.state();
+        if state.is_paused() {
             bail!("not run, because this session is paused");
         }
-        if let Some(limit) =
-            watch.reached.or(watch.meter.has_written_too_much().then_some(Limit::Written))
-        {
-            let denial = watch.meter.allowance.denial(limit);
-            let _ = self.audit.record(&self.skill, (&denial).into());
-            let line = denial.line(&self.skill, Reader::Agent { may_request: false });
-            bail!("not run, because {}", line.trim_start_matches("skilljail: "));
+        let over_written = state.meter.has_written_too_much().then_some(Limit::Written);
+        if let Some(limit) = state.exceeded.or(over_written) {
+            let denial = state.meter.limits.denial(limit);
+            self.recorder.audit_denial(&denial);
+            let skill = shell_word(self.recorder.skill());
+            bail!("not run, because {skill} may not {} ({}).", denial.action, denial.reason);
         }
-        if watch.begin(id) && watch.is_built {
-            self.changed.notify_one();
-        }
-        let most = |limit| Some(watch.meter.allowance.of(limit)).filter(|most| *most != UNLIMITED);
-        let processes = most(Limit::Processes)
-            .filter(|_| self.has_own_users)
-            .map(|most| most + SPARE_PROCESSES);
-        Ok(Rlimits { file_size: most(Limit::FileSize), processes })
+        state.begin_command(id);
+        self.state_changed.notify_one();
+        let max = |limit| Some(state.meter.limits.of(limit)).filter(|max| *max != UNLIMITED);
+        let processes = max(Limit::Processes).filter(|_| self.has_user_namespace);
+        Ok(Rlimits {
+            file_size: max(Limit::FileSize),
+            processes: processes.map(|max| max + PROCESS_HEADROOM),
+        })
     }
 
-    /// Takes a command's own status, if it has one, and returns the one that a limit gives it.
-    pub fn conclude(&self, id: u64, status: Option<i32>) -> Option<i32> {
-        let mut watch = self.watch();
-        let command = watch.running.extract_if(.., |command| command.id == id).last()?;
-        if let Some(limit) = watch.reached_unseen() {
-            self.stop_for(&mut watch, limit);
+    /// Stops a command's clock. If a limit ended the command, returns the exit code that replaces
+    /// its own `status`.
+    pub fn end_command(&self, id: u64, status: Option<i32>) -> Option<i32> {
+        let mut state = self.state();
+        let command = state.running.extract_if(.., |command| command.id == id).last()?;
+        if let Some(limit) = state.exceeded_since_sample() {
+            self.kill_for(&mut state, limit);
         }
-        let limit = watch.reached;
-        let most = watch.meter.allowance.of(Limit::FileSize);
-        let could_fill = watch.meter.written() - command.written_before >= most;
+        let max_file_size = state.meter.limits.of(Limit::FileSize);
+        let wrote_enough = state.meter.written() - command.written_before >= max_file_size;
         if status == Some(FILE_TOO_LARGE)
-            || (could_fill && watch.meter.has_filled_file_since(command.date))
+            || (wrote_enough && state.meter.has_full_file_since(command.start_time))
         {
-            self.deny(&mut watch, Limit::FileSize);
+            self.deny(&mut state, Limit::FileSize);
         }
-        if let Some(limit) = limit {
-            // Every command that it ended is told, and not only the first.
-            let denial = watch.meter.allowance.denial(limit);
-            watch.denials.retain(|other| *other != denial);
-            watch.denials.push(denial);
-            self.changed.notify_one();
-        }
-        limit.map(|limit| if limit == Limit::Duration { TIMED_OUT } else { KILLED })
+        let limit = state.exceeded?;
+        // Every command that the limit ended gets the denial, and not only the first to take it.
+        let denial = state.meter.limits.denial(limit);
+        state.denials.retain(|other| *other != denial);
+        state.denials.push(denial);
+        self.state_changed.notify_one();
+        Some(if limit == Limit::Duration { TIMED_OUT.into() } else { KILLED })
     }
 
-    /// Until now the tree held a launcher's helpers, and no command's time was running.
-    pub fn note_built(&self) {
-        self.watch().note_built();
-        self.changed.notify_one();
+    /// `bytes` is the total written by the processes that init has reaped so far.
+    pub fn set_reaped_written(&self, bytes: u64) {
+        self.state().meter.set_reaped_written(bytes);
     }
 
-    pub fn note_reaped(&self, written: u64) {
-        self.watch().meter.note_reaped(written);
+    /// `bytes` is what the skill has written in the whole session, which may have had other jails.
+    pub fn set_session_written(&self, bytes: u64) {
+        self.state().meter.set_session_written(bytes);
     }
 
-    /// `written` is for a whole session, which may have had other jails.
-    pub fn note_session_total(&self, written: u64) {
-        self.watch().meter.note_session_total(written);
-    }
-
-    /// Bytes to add to the session's total.
-    pub fn book_written(&self) -> u64 {
-        self.watch().meter.book()
+    /// Returns the bytes that the caller must add to the session's total.
+    pub fn take_unreported_written(&self) -> u64 {
+        self.state().meter.take_unreported_written()
     }
 
     pub fn take_denials(&self) -> Vec<Denial> {
-        std::mem::take(&mut self.watch().denials)
+        std::mem::take(&mut self.state().denials)
     }
 
-    /// A limit has stopped this jail, and the next command needs a new one.
-    /// Whether any process that a command started is still there.
-    pub fn sees_processes(&self) -> bool {
-        self.watch().tree.members().jailed.iter().any(|process| !process.has_ended)
+    /// Whether any process that a command started is still alive.
+    pub fn has_live_processes(&self) -> bool {
+        self.state().tree.scan().jailed.iter().any(|process| !process.has_exited)
     }
 
-    pub fn has_intervened(&self) -> bool {
-        self.watch().reached.is_some()
+    /// Whether a limit has killed this jail, so that the next command needs a new one.
+    pub fn has_killed_jail(&self) -> bool {
+        self.state().exceeded.is_some()
     }
 
     pub fn set_paused(&self, paused: bool) {
-        self.watch().set_paused(paused);
-        self.changed.notify_one();
+        self.state().set_paused(paused);
+        self.state_changed.notify_one();
     }
 
-    /// A frozen jail cannot stop itself, so its stopping goes through here.
-    pub fn retire(&self, stop_jail: impl FnOnce()) {
-        self.watch().end();
+    /// Wraps `stop_jail`. A frozen jail cannot exit, so it is killed first; and the cgroup can only
+    /// be removed afterwards.
+    pub fn shut_down(&self, stop_jail: impl FnOnce()) {
+        self.state().shut_down();
+        self.state_changed.notify_one();
         stop_jail();
-        self.watch().remove_cgroup();
+        self.state().remove_cgroup();
     }
+}
+
+/// Runs `spawn` at the highest priority if this process is root's, so that the new thread inherits it.
+///
+/// `RLIMIT_NPROC` does not apply to root, so a fork bomb could otherwise starve the thread that is to
+/// stop it. Only Linux has a nice value for each thread.
+fn with_raised_priority<T>(spawn: impl FnOnce() -> T) -> T {
+    use rustix::process::{geteuid, getpriority_process, setpriority_process};
+    let is_needed = cfg!(target_os = "linux") && geteuid().is_root();
+    let before = getpriority_process(None).ok().filter(|_| is_needed);
+    let before = before.filter(|_| setpriority_process(None, -20).is_ok());
+    let spawned = spawn();
+    if let Some(nice) = before {
+        let _ = setpriority_process(None, nice);
+    }
+    spawned
 }

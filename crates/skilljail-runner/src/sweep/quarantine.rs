@@ -1,41 +1,46 @@
-//! Moves files out of a project while a jail may be running in it, so no symlink is ever followed.
+//! Moves swept files from a project to the state directory. The jail may still be running, and could
+//! swap a directory for a symlink (TOCTOU), so no symlink is ever followed.
 
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags, Mode, OFlags};
-use skilljail_core::folder::make_folder;
-use skilljail_core::journal::Tree;
-use skilljail_core::machine::Machine;
-use skilljail_core::policy::Kind;
+use skilljail_core::directory::create_private_dir;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::policy::FileKind;
 use skilljail_core::text::listed;
+use skilljail_undo::RootDirs;
 
-use super::Original;
+/// What a protected name was before the jail changed it.
+pub enum Original {
+    File { content: Vec<u8>, mode: u32 },
+    Symlink(PathBuf),
+}
 
 /// What one sweep did.
 #[derive(Default)]
-pub struct Swept {
+pub struct SweepReport {
     pub moved: Vec<PathBuf>,
     /// Packages' files, which were given their inert names.
     pub inert: Vec<PathBuf>,
     /// What could not be moved, each with the cause.
     pub stuck: Vec<(PathBuf, io::Error)>,
-    folder: PathBuf,
+    directory: PathBuf,
 }
 
-impl Swept {
+impl SweepReport {
     /// What the user is to be told, if anything.
-    pub fn alert(&self, machine: &Machine, skill: &str) -> Option<String> {
+    pub fn alert(&self, host: &HostEnv, skill: &str) -> Option<String> {
         let moved = (!self.moved.is_empty()).then(|| {
             format!(
                 "{} appeared while {skill} was running, and this jail cannot refuse a protected name. What was written there is now in {}; if it was your own, move it back.",
-                listed(self.moved.iter().map(|path| machine.show(path)), 5),
-                machine.show(&self.folder)
+                listed(self.moved.iter().map(|path| host.show(path)), 5),
+                host.show(&self.directory)
             )
         });
         let stuck = self.stuck.iter().take(5).map(|(path, error)| {
-            format!("{} is protected, appeared while {skill} was running, and cannot be moved ({error}). Remove it.", machine.show(path))
+            format!("{} is protected, appeared while {skill} was running, and cannot be moved ({error}). Remove it.", host.show(path))
         });
         Some(moved.into_iter().chain(stuck).collect::<Vec<_>>().join(" "))
             .filter(|text| !text.is_empty())
@@ -43,71 +48,72 @@ impl Swept {
 }
 
 pub struct Quarantine {
-    pub swept: Swept,
+    pub report: SweepReport,
 }
 
-/// Gives a folder's owner back the right to list and change it.
-pub fn open_up(folder: &Path) {
+/// Gives a directory's owner back `rwx`.
+pub fn restore_owner_access(directory: &Path) {
     use std::os::unix::fs::MetadataExt;
-    let mode = folder.symlink_metadata().map(|folder| folder.mode() & 0o7777);
-    let _ = mode.and_then(|mode| Tree::host()?.set_mode(folder, mode | 0o700));
+    let mode = directory.symlink_metadata().map(|directory| directory.mode() & 0o7777);
+    let _ = mode.and_then(|mode| RootDirs::whole_host()?.set_mode(directory, mode | 0o700));
 }
 
 impl Quarantine {
-    pub fn new(machine: &Machine) -> Self {
+    pub fn new(host: &HostEnv) -> Self {
         let time = humantime::format_rfc3339_millis(std::time::SystemTime::now()).to_string();
-        let folder = machine.state.join("quarantine").join(time.replace(':', ""));
-        Self { swept: Swept { folder, ..Swept::default() } }
+        let directory = host.state.join("quarantine").join(time.replace(':', ""));
+        Self { report: SweepReport { directory, ..SweepReport::default() } }
     }
 
-    /// Whether `path` is gone. A folder goes only if it is empty, and is not worth a word.
+    /// Moves `path` away, or renames it to `inert`, and restores any `original`. Returns whether that
+    /// worked. A directory is removed only if it is empty, and is not reported.
     pub fn take(
         &mut self,
         path: &Path,
-        kind: Kind,
+        kind: FileKind,
         inert: Option<&Path>,
         original: Option<&Original>,
     ) -> bool {
         let attempt = || {
             self.move_away(path, kind, inert)
-                .and_then(|()| original.map_or(Ok(()), |it| put_back(path, it)))
+                .and_then(|()| original.map_or(Ok(()), |it| restore(path, it)))
         };
         let outcome = attempt().or_else(|error| {
             if error.kind() != io::ErrorKind::PermissionDenied {
                 return Err(error);
             }
-            path.parent().into_iter().for_each(open_up);
+            path.parent().into_iter().for_each(restore_owner_access);
             attempt()
         });
         let is_gone = outcome
             .as_ref()
             .map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |()| true);
         match outcome {
-            _ if kind == Kind::Folder => {}
-            Ok(()) if inert.is_some() => self.swept.inert.push(path.into()),
-            Ok(()) => self.swept.moved.push(path.into()),
-            Err(error) => self.swept.stuck.extend((!is_gone).then(|| (path.into(), error))),
+            _ if kind == FileKind::Folder => {}
+            Ok(()) if inert.is_some() => self.report.inert.push(path.into()),
+            Ok(()) => self.report.moved.push(path.into()),
+            Err(error) => self.report.stuck.extend((!is_gone).then(|| (path.into(), error))),
         }
         is_gone
     }
 
-    fn move_away(&self, path: &Path, kind: Kind, inert: Option<&Path>) -> io::Result<()> {
-        let tree = Tree::host()?;
+    fn move_away(&self, path: &Path, kind: FileKind, inert: Option<&Path>) -> io::Result<()> {
+        let tree = RootDirs::whole_host()?;
         let (parent, name) = tree.parent(path)?;
-        if kind == Kind::Folder {
+        if kind == FileKind::Folder {
             return Ok(fs::unlinkat(&parent, name, AtFlags::REMOVEDIR)?);
         }
         if let Some(inert) = inert.and_then(Path::file_name) {
             return Ok(fs::renameat(&parent, name, &parent, inert)?);
         }
-        let kept = self.swept.folder.join(path.strip_prefix("/").unwrap_or(path));
-        make_folder(kept.parent().unwrap_or(&kept))?;
-        if fs::renameat(&parent, name, fs::CWD, &kept).is_err() {
-            // The state is on another file system.
+        let destination = self.report.directory.join(path.strip_prefix("/").unwrap_or(path));
+        create_private_dir(destination.parent().unwrap_or(&destination))?;
+        if fs::renameat(&parent, name, fs::CWD, &destination).is_err() {
+            // `EXDEV`: the state directory is on another filesystem.
             match fs::readlinkat(&parent, name, Vec::new()) {
-                Ok(target) => fs::symlink(target, &kept)?,
-                Err(_) if kind == Kind::File => {
-                    _ = io::copy(&mut tree.read(path)?, &mut File::create(&kept)?)?
+                Ok(target) => fs::symlink(target, &destination)?,
+                Err(_) if kind == FileKind::File => {
+                    _ = io::copy(&mut tree.open_file(path)?, &mut File::create(&destination)?)?
                 }
                 Err(_) => {}
             }
@@ -117,10 +123,10 @@ impl Quarantine {
     }
 }
 
-fn put_back(path: &Path, original: &Original) -> io::Result<()> {
-    let (parent, name) = Tree::host()?.parent(path)?;
+fn restore(path: &Path, original: &Original) -> io::Result<()> {
+    let (parent, name) = RootDirs::whole_host()?.parent(path)?;
     match original {
-        Original::Link(target) => Ok(fs::symlinkat(target, parent, name)?),
+        Original::Symlink(target) => Ok(fs::symlinkat(target, parent, name)?),
         Original::File { content, mode } => {
             let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
             let mode = Mode::from_bits_truncate(*mode as _);

@@ -2,56 +2,26 @@
 
 mod filter;
 mod page;
+mod text;
 
 use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 
 use anyhow::{Result, ensure};
-use clap::{Args, Subcommand};
 use serde_json::json;
 use skilljail_core::text::{listed, printable};
-use skilljail_store::audit::{Depth, Entry, Event, PublicKey, Summary, Verdict};
+use skilljail_store::audit::{Depth, Event, LogEntry, PublicKey, Summary, Verdict};
 
+use crate::arguments::{AuditArgs, AuditTask};
 use crate::context::CliContext;
+use text::{latest, time_of};
 
 /// Without `--last`, the text shows this many of the latest entries.
 const MAX_SHOWN: usize = 200;
 const MAX_FINDINGS_SHOWN: usize = 20;
 
-#[derive(Args)]
-pub struct Audit {
-    #[command(subcommand)]
-    task: Option<Task>,
-    #[command(flatten)]
-    filter: filter::Filter,
-    /// Only the latest N entries [default: 200 as text, and otherwise all]
-    #[arg(long, value_name = "N")]
-    last: Option<usize>,
-    /// Every session's log, even from inside a session
-    #[arg(long, global = true)]
-    all: bool,
-    /// Print one self-contained page of what each skill touched and was refused
-    #[arg(long, conflicts_with = "json")]
-    html: bool,
-    /// Exit 1 if anything was refused, or a log was tampered with
-    #[arg(long)]
-    fail_on_denial: bool,
-}
-
-#[derive(Subcommand)]
-enum Task {
-    /// Check every signature and link, and say where a log was tampered with
-    Verify {
-        /// The install's public key, as you noted it down [default: the one in the state directory]
-        #[arg(long, value_name = "HEX")]
-        key: Option<String>,
-    },
-    /// Remove the logs that are older than `audit_retention`
-    Prune,
-}
-
-pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
+pub fn audit(cli: &CliContext, arguments: &AuditArgs) -> Result<bool> {
     let session = cli.session.as_ref().filter(|_| !arguments.all);
     let logs = session.map_or_else(|| cli.store.audits(), |session| vec![session.audit()]);
     let verdicts = |key: Option<PublicKey>, depth| {
@@ -59,7 +29,7 @@ pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
         each.collect::<Result<Vec<_>, _>>()
     };
     match &arguments.task {
-        Some(Task::Verify { key }) => {
+        Some(AuditTask::Verify { key }) => {
             let key = key.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)?;
             let verdicts = verdicts(key, Depth::EverySignature)?;
             let key = if key.is_some() { key } else { cli.store.install_key()? };
@@ -69,7 +39,7 @@ pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
             );
             Ok(verify(cli, key, &verdicts))
         }
-        Some(Task::Prune) => {
+        Some(AuditTask::Prune) => {
             let removed = cli.store.expire_logs()?;
             let names = if removed.is_empty() { "none".into() } else { listed(&removed, 10) };
             cli.report(json!({"removed": removed}), format!("Old logs removed: {names}."));
@@ -78,11 +48,11 @@ pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
         None => {
             let log = session.map_or_else(|| cli.store.whole_log(), |it| it.audit().read())?;
             let verdicts = verdicts(None, Depth::Chain)?;
-            let entries = arguments.filter.apply(cli, log.entries);
+            let entries = filter::apply(cli, &arguments.filter, log.entries);
             let lines = without_repeats(&entries);
             let tampered: Vec<_> = verdicts.iter().filter(|it| !it.findings.is_empty()).collect();
             let summary = Summary::of(&entries);
-            let latest = |entries, most| latest(entries, arguments.last.unwrap_or(most));
+            let latest = |entries, max| latest(entries, arguments.last.unwrap_or(max));
             if arguments.html {
                 let _ = std::io::stdout()
                     .write_all(page::render(latest(&lines, usize::MAX), &tampered).as_bytes());
@@ -99,14 +69,10 @@ pub fn audit(cli: &CliContext, arguments: &Audit) -> Result<bool> {
     }
 }
 
-fn latest(entries: &[Entry], most: usize) -> &[Entry] {
-    &entries[entries.len().saturating_sub(most)..]
-}
-
-/// A command that ended is shown once, at its end.
-fn without_repeats(entries: &[Entry]) -> Vec<Entry> {
+/// Drops the `Start` entry of each command whose end is logged too.
+fn without_repeats(entries: &[LogEntry]) -> Vec<LogEntry> {
     let mut ended: HashMap<_, usize> = HashMap::new();
-    let is_shown = |Entry { session, skill, event, .. }: &&Entry| {
+    let is_shown = |LogEntry { session, skill, event, .. }: &&LogEntry| {
         let (Event::Command { command, .. } | Event::Start { command, trusted: false }) = event
         else {
             return true;
@@ -123,11 +89,7 @@ fn without_repeats(entries: &[Entry]) -> Vec<Entry> {
     shown
 }
 
-fn time_of(entry: &Entry) -> String {
-    printable(entry.ts.get(..19).unwrap_or(&entry.ts).replace('T', " "))
-}
-
-fn timeline(shown: &[Entry], hidden: usize, summary: &Summary, tampered: &[&Verdict]) -> String {
+fn timeline(shown: &[LogEntry], hidden: usize, summary: &Summary, tampered: &[&Verdict]) -> String {
     let mut text = String::new();
     if hidden > 0 {
         let _ = writeln!(text, "({hidden} earlier entries; --last N shows more)");

@@ -2,38 +2,42 @@
 
 use std::fmt::Write;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 use skilljail_core::backend::Backend;
-use skilljail_core::machine::Machine;
-use skilljail_core::policy::Policy;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::{FsRule, Policy};
+use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable};
 use skilljail_jail::{Plan, Source, Storage, Walls};
+use skilljail_runner::backend::preferences;
 use skilljail_store::approval::{indented, secrets_in_words};
+use skilljail_store::effective::{Authorization, Purpose, SealReason};
+use skilljail_store::messages;
 
 use super::inspect::policy_of;
 use crate::context::CliContext;
-use skilljail_runner::backend::wanted;
 
 pub fn compile(cli: &CliContext, text: &str, name: Option<String>) -> Result<bool> {
-    // AppArmor is no backend by itself, but a second wall for the native one.
+    // AppArmor is not a backend. Its profile is an extra layer for the native one.
     let is_apparmor = name.as_deref() == Some("apparmor");
     let backend = name.map(|name| if is_apparmor { Ok(Backend::Native) } else { name.parse() });
     let backend = backend.transpose().map_err(anyhow::Error::msg)?;
-    let (machine, skill) = (cli.machine(), cli.skill(text)?);
-    let (_, policy) = policy_of(cli, &skill)?;
-    let backend = wanted(&cli.store.config()?, Some(&skill), backend)[0];
-    let storage = Storage { data: Some(cli.store.data_folder(&skill)), ..Storage::default() };
-    let plan = Plan::new(&policy, machine, storage, Walls::ideal(backend))?;
+    let (host, skill) = (cli.host(), cli.skill(text)?);
+    let policy = authorized_or_offered(cli, &skill)?;
+    let backend = preferences(&cli.store.config()?, Some(&skill), backend)[0];
+    let storage = Storage { data: Some(cli.store.data_dir(&skill)), ..Storage::default() };
+    let plan = Plan::new(&policy, host, storage, Walls::ideal(backend))?;
     let text = match backend {
-        _ if is_apparmor => skilljail_jail::apparmor::compile(&plan, machine),
+        _ if is_apparmor => skilljail_jail::apparmor::compile(&plan, host),
         Backend::Seatbelt => skilljail_jail::seatbelt::compile(&plan)?,
         #[cfg(target_os = "linux")]
         Backend::Oci | Backend::Gvisor => format!("{:#}", skilljail_jail::oci_config(&plan)?),
-        _ => describe(machine, &policy, &plan)?,
+        _ => describe(host, &policy, &plan)?,
     };
-    let rules = |rules: &[skilljail_core::policy::Rule]| -> Vec<_> {
-        let rule = |rule: &skilljail_core::policy::Rule| json!({"path": rule.path.to_string(), "access": rule.access, "source": rule.source, "opens": rule.opens});
+    let rules = |rules: &[FsRule]| -> Vec<_> {
+        let rule = |rule: &FsRule| json!({"path": rule.path.to_string(), "access": rule.access, "source": rule.source, "opens": rule.opens});
         rules.iter().map(rule).collect()
     };
     let report = json!({
@@ -48,7 +52,18 @@ pub fn compile(cli: &CliContext, text: &str, name: Option<String>) -> Result<boo
     Ok(true)
 }
 
-fn describe(machine: &Machine, policy: &Policy, plan: &Plan) -> Result<String> {
+/// The policy that `run` would get. For a skill that cannot run yet, the one that approving it would give.
+fn authorized_or_offered(cli: &CliContext, skill: &Skill) -> Result<Policy> {
+    match cli.store.authorize(skill, &cli.workspace()?, Purpose::Run)? {
+        Authorization::Jailed { policy, .. } => Ok(Policy::clone(&policy)),
+        Authorization::Sealed(SealReason::ApprovalsMoved { settings_file }) => {
+            bail!(messages::approvals_moved(&settings_file))
+        }
+        Authorization::Sealed(_) | Authorization::Trusted { .. } => Ok(policy_of(cli, skill)?.1),
+    }
+}
+
+fn describe(host: &HostEnv, policy: &Policy, plan: &Plan) -> Result<String> {
     let mut text = String::from(if plan.walls.has_namespaces() {
         "Mounts, on an empty read-only root with its own /proc and /dev:\n"
     } else {
@@ -59,7 +74,7 @@ fn describe(machine: &Machine, policy: &Policy, plan: &Plan) -> Result<String> {
             ["r", if mount.writable { "w" } else { "-" }, if mount.executable { "x" } else { "-" }]
                 .concat();
         let source = if mount.source == Source::Host { "" } else { " (private)" };
-        writeln!(text, "  {rights} {}{source}", machine.show(&mount.at))?;
+        writeln!(text, "  {rights} {}{source}", host.show(&mount.at))?;
     }
     writeln!(text, "Files that the broker opens, less the sensitive classes:")?;
     for rule in plan.files.rules() {
@@ -77,7 +92,7 @@ fn describe(machine: &Machine, policy: &Policy, plan: &Plan) -> Result<String> {
         )?;
     }
     let shown = |paths: &[_]| -> Vec<String> {
-        paths.iter().map(|path: &skilljail_core::path::CanonicalPath| machine.show(path)).collect()
+        paths.iter().map(|path: &CanonicalPath| host.show(path)).collect()
     };
     let sections = [
         ("Denied", plan.files.denied().iter().map(|rule| printable(&rule.path)).collect()),

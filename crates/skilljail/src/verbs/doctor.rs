@@ -1,21 +1,19 @@
-//! `doctor`: starts a real jail to see that it holds, and looks for settings that get in the way.
+//! `doctor`: tests a real jail, and looks for settings that get in SkillJail's way.
 
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use skilljail_core::backend::Backend;
-use skilljail_core::settings::Settings;
-use skilljail_core::text::printable;
+use skilljail_core::client::settings_check;
+use skilljail_core::diagnostics;
 use skilljail_jail::{JailError, Walls, apparmor};
+use skilljail_runner::backend::{self, Probe};
+use skilljail_store::config::Config;
 
-use super::exec::CLIENT_SANDBOX;
 use super::install::check_binaries;
 use crate::context::CliContext;
-use skilljail_runner::backend::{self, Probe};
 
 const PROFILE_FILE: &str = "/etc/apparmor.d/skilljail";
-
-type Finding = (Level, &'static str, String);
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,137 +23,133 @@ enum Level {
     Problem,
 }
 
-pub fn doctor(cli: &CliContext, backend: Option<Backend>) -> Result<bool> {
-    let machine = cli.machine();
-    let mut findings = Vec::new();
-    let walls = try_jail(cli, backend, &mut findings);
-    let mut note = |name: &'static str, outcome: Result<String>| {
-        findings.push(outcome.map_or_else(
-            |error| (Level::Problem, name, format!("{error:#}")),
-            |text| (Level::Ok, name, text),
-        ));
-    };
-    note("hooks", check_binaries(machine).map(|()| machine.show(&machine.install)));
-    note("workspace", cli.workspace().map(|workspace| machine.show(workspace.project())));
-    note("state", cli.store.config().map(|_| machine.show(&machine.state)).map_err(Into::into));
-
-    let project = cli
-        .workspace()
-        .map_or_else(|_| cli.cwd.clone(), |workspace| workspace.project().to_path_buf());
-    let all = Settings::all(machine, &project);
-    for settings in &all {
-        if let Some(key) = settings.turns_off_skilljail() {
-            findings.push((
-                Level::Problem,
-                "settings",
-                format!(
-                    "`{key}` in {} stops SkillJail from loading; remove it",
-                    machine.show(&settings.file)
-                ),
-            ));
-        }
-    }
-    let moved = Settings::project_moving_state(machine, &project);
-    findings.extend(moved.map(|problem| (Level::Problem, "settings", problem)));
-    if all[0].has_outdated_hooks() {
-        let text =
-            "the hooks in settings.json are from an older version; run `skilljail install` again";
-        findings.push((Level::Problem, "settings", text.into()));
-    }
-    if all[0].has_installed_hooks() && all.iter().any(Settings::enables_plugin) {
-        let text =
-            "both the plugin and `skilljail install` add the hooks; run `skilljail uninstall`";
-        findings.push((Level::Problem, "settings", text.into()));
-    }
-    if let Some(settings) = all
-        .iter()
-        .rfind(|settings| settings.sandbox_enabled().is_some())
-        .filter(|settings| settings.sandbox_enabled() == Some(true))
-    {
-        findings.push((
-            Level::Problem,
-            "settings",
-            format!("{CLIENT_SANDBOX} It is set in {}.", machine.show(&settings.file)),
-        ));
-    }
-    let catalog = cli.catalog();
-    let others = catalog.plugins().iter().filter(|plugin| plugin.name != "skilljail");
-    for settings in all
-        .into_iter()
-        .chain(others.map(|plugin| Settings::read(plugin.root.join("hooks/hooks.json"))))
-    {
-        for hook in settings.bash_hooks() {
-            let text = format!(
-                "`{}` in {} also sees Bash calls. What it rewrites is still jailed; the hook itself is not.",
-                printable(hook),
-                machine.show(&settings.file)
-            );
-            findings.push((Level::Warning, "other hook", text));
-        }
-    }
-    findings
-        .extend(catalog.warnings().into_iter().map(|warning| (Level::Warning, "skill", warning)));
-
-    let healthy = findings.iter().all(|(level, ..)| *level != Level::Problem);
-    let marks = |level| ["ok", "warning", "PROBLEM"][level as usize];
-    let text: String = findings
-        .iter()
-        .map(|(level, name, text)| format!("{:<8}{name}: {text}\n", marks(*level)))
-        .collect();
-    let checks: Vec<_> = findings
-        .iter()
-        .map(|(level, name, text)| json!({"level": level, "name": name, "detail": text}))
-        .collect();
-    let jail = walls.map(|walls| {
-        let Walls { backend, broker, landlock, .. } = walls;
-        json!({"backend": backend, "broker": broker, "landlock": landlock, "enforcement": walls.enforcement()})
-    });
-    cli.report(json!({"ok": healthy, "jail": jail, "checks": checks}), text);
-    Ok(healthy)
+#[derive(Serialize)]
+struct Check {
+    level: Level,
+    name: &'static str,
+    detail: String,
 }
 
-/// Chooses afresh, so that a mend takes effect.
-fn try_jail(cli: &CliContext, flag: Option<Backend>, findings: &mut Vec<Finding>) -> Option<Walls> {
-    let config = cli.store.config().unwrap_or_default();
-    let wanted = backend::wanted(&config, None, flag);
-    let Probe { failures, walls } = backend::probe(cli.store, &config, &wanted);
-    let level = if walls.is_some() { Level::Warning } else { Level::Problem };
-    findings
-        .extend(failures.iter().map(|(name, error)| (level, "jail", format!("{name}: {error:#}"))));
-    let mut causes = failures.iter().filter_map(|(_, error)| error.downcast_ref::<JailError>());
-    if causes.any(JailError::is_about_namespaces) {
-        let profile = apparmor::userns_profile(&cli.machine().install.join("skilljail"));
-        let text = format!(
-            "on Ubuntu, save this as {PROFILE_FILE} and run `sudo apparmor_parser -r {PROFILE_FILE}`; then run doctor again:\n\n{profile}"
-        );
-        findings.push((Level::Warning, "for the native jail", text));
+#[derive(Default, Serialize)]
+struct Checks(Vec<Check>);
+
+impl Checks {
+    fn add(&mut self, level: Level, name: &'static str, detail: impl Into<String>) {
+        self.0.push(Check { level, name, detail: detail.into() });
     }
-    let walls = walls?;
-    let landlock = if walls.landlock > 0 {
-        format!(", with Landlock {}", walls.landlock)
-    } else {
-        String::new()
-    };
-    findings.push((Level::Ok, "jail", format!("{walls}: a test jail held{landlock}")));
-    let enforcement = walls.enforcement();
-    let level = if config.strict { Level::Problem } else { Level::Warning };
-    findings
-        .extend(enforcement.lacks.iter().map(|lack| (level, "not enforced", lack.loss().into())));
-    findings.extend(
-        enforcement.refuses.iter().map(|grant| (Level::Warning, "refused", grant.to_string())),
-    );
-    if flag.is_none() && !config.jail.outer_wall.is_empty() {
-        let Probe { failures, walls } = backend::probe(cli.store, &config, Walls::OUTER);
-        match walls {
-            Some(walls) => {
-                findings.push((Level::Ok, "outer wall", format!("{walls}: a test jail held")))
-            }
-            None => {
-                findings.extend(failures.iter().map(|(name, error)| {
-                    (Level::Problem, "outer wall", format!("{name}: {error:#}"))
-                }))
-            }
+
+    fn add_each<T>(
+        &mut self,
+        level: Level,
+        name: &'static str,
+        details: impl IntoIterator<Item = T>,
+    ) where
+        T: Into<String>,
+    {
+        details.into_iter().for_each(|detail| self.add(level, name, detail));
+    }
+
+    fn add_result(&mut self, name: &'static str, result: Result<String>) {
+        match result {
+            Ok(detail) => self.add(Level::Ok, name, detail),
+            Err(error) => self.add(Level::Problem, name, format!("{error:#}")),
         }
     }
-    Some(walls)
+
+    fn add_failures(&mut self, level: Level, name: &'static str, probe: &Probe) {
+        let failures =
+            probe.failures.iter().map(|(backend, error)| format!("{backend}: {error:#}"));
+        self.add_each(level, name, failures);
+    }
+
+    fn to_text(&self) -> String {
+        let line = |Check { level, name, detail }: &Check| {
+            let level = match level {
+                Level::Ok => "ok",
+                Level::Warning => "warning",
+                Level::Problem => "PROBLEM",
+            };
+            format!("{level:<8}{name}: {detail}\n")
+        };
+        self.0.iter().map(line).collect()
+    }
+}
+
+pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
+    let (host, mut checks) = (cli.host(), Checks::default());
+    let (config, state) = match cli.store.config() {
+        Ok(config) => (config, Ok(host.show(&host.state))),
+        Err(error) => (Config::default(), Err(error.into())),
+    };
+    let backend = check_jail(cli, &config, flag, &mut checks);
+    if backend.is_some() && flag.is_none() && !config.jail.outer_wall.is_empty() {
+        check_container(cli, &config, &mut checks);
+    }
+
+    let project = cli.workspace().map(|workspace| workspace.project().to_path_buf());
+    let settings_dir = project.as_ref().unwrap_or(&cli.cwd).clone();
+    checks.add_result("hooks", check_binaries(host).map(|()| host.show(&host.install)));
+    checks.add_result("workspace", project.map(|project| host.show(&project)));
+    checks.add_result("state", state);
+    let debug_log = diagnostics::file(host);
+    if debug_log.exists() {
+        let detail = format!("{}; attach it to a bug report", host.show(&debug_log));
+        checks.add(Level::Ok, "debug log", detail);
+    }
+
+    let catalog = cli.catalog();
+    checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
+    let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);
+    checks.add_each(Level::Warning, "other hook", other_hooks);
+    checks.add_each(Level::Warning, "skill", catalog.warnings());
+
+    let is_healthy = checks.0.iter().all(|check| check.level != Level::Problem);
+    let jail = backend.map(|it| {
+        json!({"backend": it.backend, "broker": it.broker, "landlock": it.landlock, "enforcement": it.enforcement()})
+    });
+    cli.report(json!({"ok": is_healthy, "jail": jail, "checks": checks}), checks.to_text());
+    Ok(is_healthy)
+}
+
+/// Probes the backends again, ignoring the cache, so that a fix to the system is noticed.
+fn check_jail(
+    cli: &CliContext,
+    config: &Config,
+    flag: Option<Backend>,
+    checks: &mut Checks,
+) -> Option<Walls> {
+    let probe = backend::probe(cli.store, config, &backend::preferences(config, None, flag));
+    let level = if probe.passed.is_some() { Level::Warning } else { Level::Problem };
+    checks.add_failures(level, "jail", &probe);
+    let mut causes = probe.failures.iter().filter_map(|(_, it)| it.downcast_ref::<JailError>());
+    if causes.any(JailError::is_about_namespaces) {
+        let profile = apparmor::userns_profile(&cli.host().install.join("skilljail"));
+        let advice = format!(
+            "on Ubuntu, save this as {PROFILE_FILE} and run `sudo apparmor_parser -r {PROFILE_FILE}`; then run doctor again:\n\n{profile}"
+        );
+        checks.add(Level::Warning, "for the native jail", advice);
+    }
+
+    let backend = probe.passed?;
+    let landlock = match backend.landlock {
+        0 => String::new(),
+        abi => format!(", with Landlock {abi}"),
+    };
+    checks.add(Level::Ok, "jail", format!("{backend}: a test jail held{landlock}"));
+    let enforcement = backend.enforcement();
+    let level = if config.strict { Level::Problem } else { Level::Warning };
+    checks.add_each(level, "not enforced", enforcement.lacks.iter().map(|lack| lack.loss()));
+    checks.add_each(Level::Warning, "refused", enforcement.refuses.iter().map(ToString::to_string));
+    Some(backend)
+}
+
+/// Tests the backends of the skills that `jail.outer_wall` names.
+fn check_container(cli: &CliContext, config: &Config, checks: &mut Checks) {
+    let probe = backend::probe(cli.store, config, Walls::OUTER);
+    match &probe.passed {
+        Some(backend) => {
+            checks.add(Level::Ok, "outer wall", format!("{backend}: a test jail held"))
+        }
+        None => checks.add_failures(Level::Problem, "outer wall", &probe),
+    }
 }

@@ -1,193 +1,208 @@
-//! `skilljail exec`: takes over the client's shell, redeems the ticket, and sends the command to its jail.
+//! `exec`: what the client's shell turns into while a skill is loaded. It redeems the command's
+//! ticket, which names the skill, and sends the command to that skill's supervisor.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::stdio::{stderr, stdin, stdout};
-use skilljail_core::classes::PACKAGE_FOLDERS;
+use skilljail_core::client::command_shell::CommandShell;
+use skilljail_core::client::{sandbox, shell_shim};
 use skilljail_core::denial::Denial;
+use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::packages::PACKAGE_DIRS;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::printable;
 use skilljail_jail::Channel;
-use skilljail_store::audit::Event;
-use skilljail_store::force::Force;
-use skilljail_store::guard;
-use skilljail_store::ledger::{Errand, Ledger};
-use skilljail_store::redeem::Redemption;
-use skilljail_store::session::Session;
-
-use crate::NOT_STARTED;
-use crate::client_shell::ClientShell;
 use skilljail_runner::Job;
-use skilljail_runner::server::{JailSpec, Request, Response};
+use skilljail_runner::session::{JailSpec, Request, Response, RunRequest};
+use skilljail_store::audit::Event;
+use skilljail_store::effective::{Confinement, Permissions};
+use skilljail_store::messages;
+use skilljail_store::session::Session;
+use skilljail_store::session_state::{LoadedSkill, SessionState, TicketAction, TicketOutcome};
 
-pub const CLIENT_SANDBOX: &str = "Claude Code's own sandbox is on, and no jail can start inside it, so skills run no commands. Set \"sandbox\": {\"enabled\": false} in Claude Code's settings, or use /sandbox.";
+use super::supervise;
+use crate::context::CliContext;
+use crate::jailed::{FORWARDED_SIGNALS, NOT_STARTED, exec_unjailed, print_notes};
 
-pub fn exec(session: &Session, cwd: &Path, arguments: Vec<OsString>) -> Result<u8> {
-    let machine = session.store.machine;
-    ensure!(machine.var("SANDBOX_RUNTIME").is_none(), "not run. {CLIENT_SANDBOX}");
-    let shell = ClientShell::recognise(&arguments)?;
-    let plain = || {
-        arguments.iter().map(|argument| argument.to_string_lossy()).collect::<Vec<_>>().join(" ")
+/// A second attempt follows a change of permissions, and a third a race with another `exec`.
+const MAX_ATTEMPTS: usize = 3;
+
+pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
+    let session = cli.require_session()?;
+    ensure!(!sandbox::is_inside(cli.host()), "not run. {}", sandbox::CONFLICT);
+    let shell = CommandShell::recognise(&arguments)?;
+    let text = match &shell {
+        Some(shell) => shell.command.clone(),
+        None => Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy())).join(" "),
     };
-    let text = shell.as_ref().map_or_else(plain, |shell| shell.command.clone());
-    let (redemption, mut ledger) =
-        session.update(|ledger| anyhow::Ok((session.redeem(ledger, &text)?, ledger.clone())))?;
-    let (command, under) = match redemption {
-        // What is not the client's shell has no business running outside a jail by way of `exec`.
-        Redemption::UsersOwn if shell.is_none() => {
-            bail!("not run, because no skill is in play in this session")
-        }
-        Redemption::UsersOwn => return unjailed(shell, arguments, &text),
-        Redemption::Refused(why) => bail!(why),
-        Redemption::Errand(Errand::Run { command, under }) => (command, under),
-        Redemption::Errand(Errand::Confirm { message }) => {
-            if let Some(token) = guard::token_of(&text) {
-                session.apply_set_aside(token, &ledger.client.project)?;
+    let (outcome, state) = session
+        .update_state(|state| anyhow::Ok((session.redeem_ticket(state, &text)?, state.clone())))?;
+    let unjailed = |command: &str| {
+        let argv = shell.as_ref().map_or(arguments.clone(), |shell| shell.unjailed_argv(command));
+        Err(exec_unjailed(&argv)).context("cannot start the command")
+    };
+
+    let (command, loaded) = match outcome {
+        TicketOutcome::Accepted(TicketAction::Run { command, under }) => (command, under),
+        TicketOutcome::Accepted(TicketAction::Confirm { message }) => {
+            if let Some(token) = shell_shim::token_of(&text) {
+                session.apply_set_aside(token, &state.client().project)?;
             }
             println!("skilljail: {message}");
             return Ok(0);
         }
+        // Only the client's own shell may run outside a jail by way of `exec`.
+        TicketOutcome::UsersOwn if shell.is_some() => return unjailed(&text),
+        TicketOutcome::UsersOwn => bail!("not run, because no skill is in play in this session"),
+        TicketOutcome::Refused(refusal) => bail!(messages::ticket_refusal(refusal)),
     };
-
-    let mut force = session.force(&ledger, &under)?;
-    let needs_shell = match &mut force {
-        Force::Sealed => {
-            crate::jailed::print_notes(&[session.sealed_notice(&ledger, &under.skill)]);
-            return Ok(NOT_STARTED);
+    match session.confinement(&state, &loaded)? {
+        Confinement::Sealed(reason) => {
+            print_notes(&[messages::sealed(&state, &loaded.skill, &reason)]);
+            Ok(NOT_STARTED)
         }
-        Force::Trusted => {
+        Confinement::Trusted => {
             let start = Event::Start { command: printable(&command), trusted: true };
-            session.audit().record(&under.skill.name, start)?;
-            return unjailed(shell, arguments, &command);
+            session.audit().record(&loaded.skill.name, start)?;
+            unjailed(&command)
         }
-        Force::Jailed { manifest, .. } => {
-            // Tools are the hooks' business, so granting one leaves the jail standing.
-            manifest.tools = Default::default();
-            manifest.allows_shell()
+        Confinement::Jailed(permissions) => {
+            let jailed = JailedCommand { cli, session, state, loaded, permissions, command };
+            match shell {
+                None => jailed.send(arguments, stdin()),
+                Some(shell) if jailed.permissions.manifest().allows_shell() => {
+                    jailed.run_in_shell(&shell)
+                }
+                Some(_) => jailed.run_without_shell(),
+            }
         }
-    };
-    let roots =
-        [ledger.client.project.clone()].into_iter().chain(ledger.client.added.clone()).collect();
-    let written = ledger.usage(&under.skill).written;
-    let limits = session.store.config()?.limits;
-    let spec = JailSpec { skill: under.skill, force, roots, limits };
-    let job = |arguments| Job {
-        arguments,
-        env: machine.env.clone(),
-        cwd: cwd.into(),
-        label: printable(&command),
-    };
-    match shell {
-        None => send(session, &spec, written, job(arguments), stdin()),
-        Some(shell) if needs_shell => shell.reporting_cwd(
-            |report| send(session, &spec, written, job(shell.jailed(&command, machine)), report),
-            |next| next == cwd || may_stay_in(session, &ledger, &spec, next),
-        ),
-        Some(_) => {
-            let Some(words) = simple_command(&command) else {
-                let denial = Denial::new(
-                    "use a shell".into(),
-                    "its manifest has `shell: false`; run one program, with no pipe, redirection, wildcard or variable",
-                    None,
-                );
-                session.audit().record(&spec.skill.name, (&denial).into())?;
-                crate::jailed::print_notes(&session.explain(
-                    &mut ledger,
-                    &spec.skill,
-                    &[denial],
-                )?);
-                return Ok(NOT_STARTED);
+    }
+}
+
+/// A command whose ticket names a jailed skill.
+struct JailedCommand<'a> {
+    cli: &'a CliContext<'a>,
+    session: &'a Session<'a>,
+    state: SessionState,
+    loaded: LoadedSkill,
+    permissions: Permissions,
+    command: String,
+}
+
+impl JailedCommand<'_> {
+    fn run_in_shell(&self, shell: &CommandShell) -> Result<u8> {
+        let (cwd_reader, cwd_writer) = std::io::pipe()?;
+        let argv = shell.jailed_argv(&self.command, self.cli.host());
+        let status = self.send(argv, cwd_writer.as_fd())?;
+        shell.pass_on_cwd(cwd_reader, |cwd| cwd == self.cli.cwd || self.may_keep_cwd(cwd))?;
+        Ok(status)
+    }
+
+    /// For a manifest with `shell: false`.
+    fn run_without_shell(mut self) -> Result<u8> {
+        let Some(words) = simple_command(&self.command) else {
+            let denial = Denial::new(
+                "use a shell".into(),
+                "its manifest has `shell: false`; run one program, with no pipe, redirection, wildcard or variable",
+                None,
+            );
+            let skill = &self.loaded.skill;
+            self.session.audit().record(&skill.name, (&denial).into())?;
+            print_notes(&self.session.report_denials(&mut self.state, skill, &[denial])?);
+            return Ok(NOT_STARTED);
+        };
+        let argv = words.iter().map(|word| self.cli.host().expand(word).into()).collect();
+        self.send(argv, File::open("/dev/null")?.as_fd())
+    }
+
+    /// The client runs its hooks in the directory of the last `cd`. A hook that names a relative
+    /// path, such as `scripts/check.sh`, must not find the jail's file there. Such names are
+    /// protected everywhere but inside an installed package, so a `cd` into one does not last.
+    fn may_keep_cwd(&self, cwd: &Path) -> bool {
+        let Ok(cwd) = CanonicalPath::resolve(cwd) else { return false };
+        if !PACKAGE_DIRS.iter().any(|name| cwd.iter().any(|part| part == *name)) {
+            return true;
+        }
+        let confinement = Confinement::Jailed(self.permissions.clone());
+        let Ok(policy) = self.session.resolve_policy(&self.state, &self.loaded.skill, &confinement)
+        else {
+            return false;
+        };
+        let references = policy.files.references();
+        let Some(script) = references.relative_names().next() else { return true };
+        print_notes(&[format!(
+            "skilljail: this `cd` lasts for this command only, because a hook would run {} from that package's folder.",
+            printable(script)
+        )]);
+        false
+    }
+
+    /// Runs `arguments` in the skill's jail, which is started or replaced if need be.
+    fn send(&self, arguments: Vec<OsString>, input: BorrowedFd) -> Result<u8> {
+        let (session, skill) = (self.session, &self.loaded.skill);
+        let config = session.store.config()?;
+        let signal_target = forward_signals()?;
+        let mut written = self.state.usage(skill).written;
+        for _ in 0..MAX_ATTEMPTS {
+            let job = Job {
+                arguments: arguments.clone(),
+                env: self.cli.host().env.clone(),
+                cwd: self.cli.cwd.clone().into(),
+                label: printable(&self.command),
             };
-            let words = words.iter().map(|word| machine.expand(word).into()).collect();
-            send(session, &spec, written, job(words), std::fs::File::open("/dev/null")?.as_fd())
+            let spec = JailSpec::new(skill, &self.permissions, &self.state, &config);
+            let request = RunRequest { spec, job, written, may_request: !config.strict };
+            let supervisor = Arc::new(supervise::connect(session, &self.loaded)?);
+            supervisor.send(&Request::Run(request.into()), &[input, stdout(), stderr()])?;
+            *lock_ignoring_poison(&signal_target) = Some(Arc::clone(&supervisor));
+
+            match supervisor.receive()?.ok_or_else(|| jail_stopped(session))?.0 {
+                Response::Stale { notes } => {
+                    print_notes(&notes);
+                    session.stop_jail(&skill.key());
+                    written = session.load_state()?.usage(skill).written;
+                }
+                Response::Ended { status, notes } => {
+                    print_notes(&notes);
+                    // An abort can kill the command a moment before it stops the supervisor.
+                    let is_over = || session.load_state().is_ok_and(|it| it.lifecycle().is_over());
+                    if status != Ok(0) && session.is_halted() && is_over() {
+                        return Err(jail_stopped(session));
+                    }
+                    return status.map_err(anyhow::Error::msg);
+                }
+            }
         }
+        bail!("the skill's permissions keep changing; run the command again")
     }
 }
 
-/// The client starts its hooks wherever the last `cd` led. One that names `scripts/check.sh` must
-/// not find a file of the jail's by that name, and in a package no such name is protected.
-fn may_stay_in(session: &Session, ledger: &Ledger, spec: &JailSpec, folder: &Path) -> bool {
-    let Ok(folder) = CanonicalPath::resolve(folder) else { return false };
-    if !PACKAGE_FOLDERS.iter().any(|name| folder.iter().any(|part| part == *name)) {
-        return true;
-    }
-    let Ok(policy) = session.policy(ledger, &spec.skill, &spec.force) else {
-        return false;
-    };
-    let references = policy.files.references();
-    let Some(script) = references.relative_names().next() else { return true };
-    crate::jailed::print_notes(&[format!(
-        "skilljail: this `cd` lasts for this command only, because a hook would run {} from that package's folder.",
-        printable(script)
-    )]);
-    false
-}
-
-fn unjailed(shell: Option<ClientShell>, arguments: Vec<OsString>, command: &str) -> Result<u8> {
-    let arguments = shell.map_or(arguments, |shell| shell.unjailed(command));
-    Err(std::process::Command::new(&arguments[0]).args(&arguments[1..]).exec())
-        .context("cannot start the command")
-}
-
-fn send(
-    session: &Session,
-    spec: &JailSpec,
-    written: u64,
-    job: Job,
-    input: BorrowedFd,
-) -> Result<u8> {
-    let mut ask = Request::Run { spec: spec.clone().into(), job, written };
-    let mut signals = signal_hook::iterator::Signals::new(crate::jailed::FORWARDED_SIGNALS)?;
-    let current: Arc<std::sync::Mutex<Option<Arc<Channel>>>> = Arc::default();
-    let forwarding = Arc::clone(&current);
-    std::thread::spawn(move || {
+/// Starts a thread that sends each signal to the supervisor in the returned slot. While the slot is
+/// empty, a signal has its default effect.
+fn forward_signals() -> Result<Arc<Mutex<Option<Arc<Channel>>>>> {
+    let mut signals = signal_hook::iterator::Signals::new(FORWARDED_SIGNALS)?;
+    let slot: Arc<Mutex<Option<Arc<Channel>>>> = Arc::default();
+    let target = Arc::clone(&slot);
+    std::thread::Builder::new().spawn(move || {
         for signal in signals.forever() {
-            match forwarding.lock().ok().as_deref() {
-                Some(Some(supervisor)) => drop(supervisor.send(&Request::Signal(signal), &[])),
-                _ => drop(signal_hook::low_level::emulate_default_handler(signal)),
+            match &*lock_ignoring_poison(&target) {
+                Some(supervisor) => drop(supervisor.send(&Request::Signal(signal), &[])),
+                None => drop(signal_hook::low_level::emulate_default_handler(signal)),
             }
         }
-    });
-    // A second try follows a change of permissions, and a third a race with another runner's.
-    for _ in 0..3 {
-        let supervisor = Arc::new(super::supervise::connect(session, spec)?);
-        supervisor.send(&ask, &[input, stdout(), stderr()])?;
-        *current.lock().map_err(|_| anyhow!("a thread failed"))? = Some(Arc::clone(&supervisor));
-        let answer = supervisor.receive()?.map(|(answer, _)| answer);
-        match answer.ok_or_else(|| cut_short(session))? {
-            Response::Stale { notes } => {
-                crate::jailed::print_notes(&notes);
-                session.stop_jail(&spec.skill.key());
-                if let Request::Run { written, .. } = &mut ask {
-                    *written = session.read()?.usage(&spec.skill).written;
-                }
-            }
-            Response::Ended { status, notes } => {
-                crate::jailed::print_notes(&notes);
-                // An abort can reach the command a moment before it reaches the supervisor.
-                let is_over = || session.read().is_ok_and(|ledger| ledger.state.is_over());
-                if status != Ok(0) && session.stands_still() && is_over() {
-                    return Err(cut_short(session));
-                }
-                return status.map_err(|problem| anyhow!(problem));
-            }
-        }
-    }
-    bail!("the skill's permissions keep changing; run the command again")
+    })?;
+    Ok(slot)
 }
 
-fn cut_short(session: &Session) -> anyhow::Error {
-    let why = session
-        .read()
-        .ok()
-        .filter(|ledger| ledger.is_in_play())
-        .and_then(|ledger| ledger.state.standstill());
+fn jail_stopped(session: &Session) -> anyhow::Error {
+    let state = session.load_state().ok().filter(SessionState::is_in_play);
+    let why = state.and_then(|state| messages::halted(state.lifecycle()));
     let why = why.map(|why| format!(", because {why}.")).unwrap_or_default();
     anyhow!("the jail was stopped while the command ran{why}")
 }

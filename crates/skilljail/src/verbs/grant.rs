@@ -5,21 +5,21 @@ use serde_json::json;
 use skilljail_core::classes::REGISTRY;
 use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Policy, Risk, Scope};
-use skilljail_core::text::{listed, word};
+use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{abilities, indented};
 use skilljail_store::audit::Event;
-use skilljail_store::lock::Granted;
+use skilljail_store::lock::UserGrant;
 
-use crate::arguments;
+use crate::arguments::GrantArgs;
 use crate::context::CliContext;
 
-pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
+pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
     let (workspace, grant) = (cli.workspace()?, cli.grant(arguments.kind, &arguments.value)?);
     let why = arguments.why.as_deref().map(str::trim).filter(|why| !why.is_empty());
     let (mut changed, mut parts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     for skill in cli.skills(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
-        let scope = Scope::new(cli.machine(), &workspace, &skill);
+        let scope = Scope::new(cli.host(), &workspace, &skill);
         let risk = risk_of(&grant, &lock.manifest_in(workspace.project()), scope)?;
         let mut declare = Vec::new();
         // A preset declares its own classes, and is shown in full.
@@ -32,13 +32,13 @@ pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
             let Some(why) = why else {
                 bail!(
                     "{} is in the sensitive class {class} ({}); say why with --why TEXT",
-                    word(&grant.value),
-                    class.members().about
+                    shell_word(&grant.value),
+                    class.spec().about
                 )
             };
             declare.push(Declaration { class, why: why.into() });
         }
-        let granted = Granted {
+        let granted = UserGrant {
             grant: grant.clone(),
             here: arguments.here.then(|| workspace.project().to_path_buf()),
             declare,
@@ -58,7 +58,7 @@ pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
     if changed.is_empty() {
         eprintln!(
             "skilljail: {0} is not approved; run `skilljail approve {0}` first",
-            word(&arguments.skill)
+            shell_word(&arguments.skill)
         );
         return Ok(false);
     }
@@ -69,7 +69,7 @@ pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
         format!(
             "{} {verb} {}, {place}.\n{}{}",
             listed(&names, 4),
-            grant.in_words(),
+            grant.describe(),
             indented("  - ", &parts),
             indented("Note: ", &notes)
         )
@@ -80,7 +80,7 @@ pub fn grant(cli: &CliContext, arguments: &arguments::Grant) -> Result<bool> {
     for (skill, lock) in &changed {
         cli.store
             .audit(cli.session_id())
-            .about(&lock.tree_sha256)
+            .with_skill_hash(&lock.tree_sha256)
             .record(&skill.name, Event::Grant { grant: grant.clone(), lasting: true })?;
         cli.store.save_lock(skill, lock)?;
     }
@@ -97,7 +97,7 @@ fn risk_of(grant: &Grant, beside: &Manifest, scope: Scope) -> Result<Risk> {
         manifest.add(grant);
         Policy::resolve_approved(&manifest, scope).map(|policy| policy.risk)
     };
-    // Whether these two take effect depends on the other rules, and they open no class.
+    // Whether a secret or a variable takes effect depends on the other rules, and they open no class.
     if matches!(grant.kind, GrantKind::Secret | GrantKind::Env) {
         let (known, mut notes) = (
             Policy::resolve_approved(beside, scope)?.risk.notes,
@@ -106,9 +106,7 @@ fn risk_of(grant: &Grant, beside: &Manifest, scope: Scope) -> Result<Risk> {
         notes.retain(|note| !known.contains(note));
         return Ok(Risk { notes, ..Risk::default() });
     }
-    let declare = REGISTRY
-        .iter()
-        .map(|members| Declaration { class: members.class, why: String::new() })
-        .collect();
+    let declare =
+        REGISTRY.iter().map(|spec| Declaration { class: spec.class, why: String::new() }).collect();
     Ok(with_grant(Manifest { declare, ..Manifest::default() })?)
 }

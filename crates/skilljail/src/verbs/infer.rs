@@ -2,45 +2,57 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::process::{Command, Output, Stdio};
+use std::process::Output;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
 use serde_json::{Value, json};
+use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::classes::Class;
 use skilljail_core::denial::Denial;
-use skilljail_core::machine::Machine;
 use skilljail_core::manifest::{Grant, SIDECAR};
-use skilljail_core::net::NetRefusal;
+use skilljail_core::net::NetRefusalKind;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable_whole;
+use skilljail_runner::drafter;
 use skilljail_store::audit::{Decision, Event};
 
-use crate::arguments::Infer;
+use crate::arguments::InferArgs;
 use crate::context::CliContext;
 
-const UNREADABLE: &str = "the draft cannot be read; install SkillJail again";
+const MAX_ERROR_BYTES: usize = 4096;
 
-pub fn infer(cli: &CliContext, arguments: &Infer) -> Result<bool> {
-    let (machine, skill) = (cli.machine(), cli.skill(&arguments.skill)?);
-    let observed = if arguments.learn { refused_to(cli, &skill)? } else { Vec::new() };
+/// What `drafter` prints. A skill's files may have taken that program over, so this is untrusted.
+#[derive(Deserialize)]
+struct Draft {
+    manifest: String,
+    rules: Vec<Value>,
+    flags: Vec<Value>,
+    skipped: Vec<Value>,
+}
+
+pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
+    let (host, skill) = (cli.host(), cli.skill(&arguments.skill)?);
+    let observed = if arguments.learn { logged_denials(cli, &skill)? } else { Vec::new() };
     let task = json!({
         "name": skill.name, "root": skill.root.as_os_str(), "minimal": arguments.minimal,
         "plugin": skill.plugin.as_ref().map(|plugin| plugin.as_os_str()), "observed": observed,
     });
-    let mut report = draft(machine, &task)?;
-    let manifest = report["manifest"].as_str().context(UNREADABLE)?;
-    // A plugin's folder is replaced at its next update, and a command has no folder.
+    let Draft { manifest, rules, flags, skipped } = run_drafter(cli, &skill, &task)?;
+    // An escape sequence could hide a rule from the person who reviews the draft.
+    let manifest = Vec::from_iter(manifest.split('\n').map(printable_whole)).join("\n");
+    // A plugin's directory is replaced at its next update, and a command has no directory.
     let is_own = skill.plugin.is_none() && !skill.is_command();
-    let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(machine) };
-    let mut text = manifest.to_owned();
+    let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(host) };
+    let mut text = manifest.clone();
     if arguments.write {
-        let shown = machine.show(&file);
+        let shown = host.show(&file);
         ensure!(
-            skill.manifest(machine)?.is_none(),
+            skill.manifest(host)?.is_none(),
             "{} already has a manifest; remove it first, or run this without --write",
             skill.name
         );
-        skilljail_store::make_folder(file.parent().unwrap_or(&file))?;
+        skilljail_store::create_private_dir(file.parent().unwrap_or(&file))?;
         File::create_new(&file)
             .and_then(|mut file| file.write_all(manifest.as_bytes()))
             .with_context(|| format!("cannot write {shown}"))?;
@@ -48,21 +60,29 @@ pub fn infer(cli: &CliContext, arguments: &Infer) -> Result<bool> {
             "Wrote {shown}. Inferred reach is commented out there; uncomment what the skill should have, then approve it."
         );
     }
-    report["skill"] = json!(skill.name);
-    report["written"] = json!(arguments.write.then(|| file.to_string_lossy()));
+    let report = json!({
+        "skill": skill.name, "manifest": manifest, "rules": rules, "flags": flags, "skipped": skipped,
+        "written": arguments.write.then(|| file.to_string_lossy()),
+    });
     cli.report(report, text);
     Ok(true)
 }
 
-fn refused_to(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<Class>)>> {
+/// The grants that would have prevented the skill's denials in the audit log.
+fn logged_denials(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<Class>)>> {
+    // A project that chooses the state directory also chooses what the audit log says.
+    check_approvals_are_the_users(cli.host(), cli.workspace()?.project())?;
     let entries = cli.store.whole_log()?.entries.into_iter();
     let refusals =
         entries.filter(|entry| entry.skill == skill.name).filter_map(|entry| match entry.event {
             Event::Denial { grant, class, .. } => Some((grant?, class)),
-            // The log has no paths, and the whole host would undo a rule that was narrowed.
+            // A request that was refused for its method or path is left out. The log has no paths, and
+            // a grant of the whole host would undo the narrower rule.
             Event::Request {
                 host, port, decision: Decision::Deny, reason: Some(reason), ..
-            } if NetRefusal::was_of_destination(&reason) => {
+            } if NetRefusalKind::from_logged_reason(&reason)
+                .is_some_and(|kind| kind.is_unlisted_destination()) =>
+            {
                 Some((Denial::of_host(&host.parse().ok()?, port, "").grant?, None))
             }
             _ => None,
@@ -70,25 +90,20 @@ fn refused_to(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<Clas
     Ok(refusals.collect())
 }
 
-fn draft(machine: &Machine, task: &Value) -> Result<Value> {
-    let program = machine.install.join("drafter");
-    let mut drafter = Command::new(&program)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .map_err(|error| {
-            anyhow!("cannot start {}: {error}; install SkillJail again", machine.show(&program))
-        })?;
-    // If it has stopped reading, its status says why.
-    let _ = drafter.stdin.take().map(|mut input| input.write_all(task.to_string().as_bytes()));
-    let Output { status, stdout, stderr } = drafter.wait_with_output()?;
+fn run_drafter(cli: &CliContext, skill: &Skill, task: &Value) -> Result<Draft> {
+    let Output { status, stdout, stderr } =
+        drafter::run(cli.store, &cli.store.config()?, skill, task.to_string().as_bytes())?;
     if !status.success() {
         let said = String::from_utf8_lossy(&stderr);
         match said.trim() {
             "" => bail!("inference stopped ({status}); write the skill's {SIDECAR} by hand"),
-            said => bail!("{}", printable_whole(said)),
+            said => {
+                bail!("{}", printable_whole(&said[..said.floor_char_boundary(MAX_ERROR_BYTES)]))
+            }
         }
     }
-    serde_json::from_slice(&stdout).context(UNREADABLE)
+    // The parser's error is dropped, since it can quote the output.
+    serde_json::from_slice(&stdout)
+        .ok()
+        .context("the draft cannot be read; install SkillJail again")
 }

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use serde_json::json;
-use skilljail_core::compose::{Action, Extent, Finding, Party, judge};
-use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::compose::{Action, Finding, Principal, Privilege, check_transition};
+use skilljail_core::manifest::Manifest;
+use skilljail_core::policy::{Policy, Scope, Violation};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::listed;
 use skilljail_store::approval::{Offer, indented};
-use skilljail_store::lock::Standing;
+use skilljail_store::lock::ApprovalStatus;
 
 use crate::context::CliContext;
 
@@ -15,12 +16,12 @@ use crate::context::CliContext;
 pub fn policy_of(cli: &CliContext, skill: &Skill) -> Result<(Offer, Policy)> {
     let workspace = cli.workspace()?;
     let mut offer = cli.store.offer(skill, &workspace)?;
-    if let Standing::Approved(lock) = &offer.standing {
+    if let ApprovalStatus::Approved(lock) = &offer.standing {
         offer.lock = lock.clone();
     }
     let policy = Policy::resolve_approved(
         &offer.lock.manifest_in(workspace.project()),
-        Scope::new(cli.machine(), &workspace, skill),
+        Scope::new(cli.host(), &workspace, skill),
     )?;
     Ok((offer, policy))
 }
@@ -28,16 +29,16 @@ pub fn policy_of(cli: &CliContext, skill: &Skill) -> Result<(Offer, Policy)> {
 pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {
     let skill = cli.skill(text)?;
     let (offer, policy) = policy_of(cli, &skill)?;
-    let source = skill.manifest(cli.machine())?.map(|written| written.file);
+    let source = skill.manifest(cli.host())?.map(|written| written.file);
     let origin = source
         .as_ref()
         .map_or("It has no manifest, so it gets `uses: [workspace]`.".into(), |file| {
-            format!("Its manifest, in {}, is valid.", cli.machine().show(file))
+            format!("Its manifest, in {}, is valid.", cli.host().show(file))
         });
     let passes = !strict || policy.risk.over_broad.is_empty();
     let report = json!({
         "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
-        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.machine()),
+        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.host()),
     });
     let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
     cli.report(
@@ -58,18 +59,12 @@ pub fn compose(cli: &CliContext, texts: &[String], strict: bool) -> Result<bool>
         let (offer, policy) = match policy_of(cli, &skill) {
             Ok(resolved) => resolved,
             Err(error) => {
-                let message = format!("{error:#}");
-                deny(
-                    ["R2", "R3"]
-                        .into_iter()
-                        .find(|rule| message.contains(&format!("({rule})")))
-                        .ok_or(error)?,
-                    message,
-                );
+                let Some(violation) = violation_of(cli, &skill) else { return Err(error) };
+                deny(violation.id(), format!("{error:#}"));
                 continue;
             }
         };
-        if let Standing::Changed(_, changes) = &offer.standing {
+        if let ApprovalStatus::Changed(_, changes) = &offer.standing {
             deny(
                 "R5",
                 format!(
@@ -79,9 +74,10 @@ pub fn compose(cli: &CliContext, texts: &[String], strict: bool) -> Result<bool>
                 ),
             );
         }
-        let extent = if offer.lock.trusted { Extent::Trusted } else { Extent::Jailed(policy.risk) };
-        let party = Party { id: skill.id, name: skill.name, extent };
-        findings.extend(judge(previous.as_ref(), &party, &flows, strict));
+        let extent =
+            if offer.lock.trusted { Privilege::Trusted } else { Privilege::Jailed(policy.risk) };
+        let party = Principal { id: skill.id, name: skill.name, extent };
+        findings.extend(check_transition(previous.as_ref(), &party, &flows, strict));
         flows.extend(party.flows());
         previous = Some(party);
     }
@@ -100,4 +96,14 @@ pub fn compose(cli: &CliContext, texts: &[String], strict: bool) -> Result<bool>
         if text.is_empty() { "No rule objects to this order." } else { &text },
     );
     Ok(passes)
+}
+
+/// The composition rule that the skill's manifest breaks by itself, or with the user's grants.
+fn violation_of(cli: &CliContext, skill: &Skill) -> Option<Violation> {
+    let workspace = cli.workspace().ok()?;
+    let written = skill.manifest(cli.host()).ok()?;
+    let written = written.map_or_else(Manifest::workspace_only, |it| it.manifest);
+    let granted = cli.store.lock(skill).ok()?.map(|lock| lock.manifest_in(workspace.project()));
+    let scope = Scope::new(cli.host(), &workspace, skill);
+    [written].into_iter().chain(granted).find_map(|it| Policy::violation(&it, scope))
 }

@@ -7,123 +7,120 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use skilljail_core::client::install::{InstallPaths, hook_groups};
+use skilljail_core::client::names::{PRODUCT, PROGRAM};
+use skilljail_core::client::{Settings, hook_entries, paths};
+use skilljail_core::host_env::{BINARIES, HostEnv};
 use skilljail_core::input::read_bytes;
-use skilljail_core::machine::{BINARIES, Machine};
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::settings::Settings;
 use skilljail_core::text::listed;
 
-use super::hook_entries;
 use crate::context::CliContext;
 
 const HOOKS: &str = include_str!("../../../../hooks/hooks.json");
-const LAUNCHER: (&str, &str) = ("hooks/launch", include_str!("../../../../hooks/launch"));
-const COMMAND: (&str, &str) =
-    ("commands/skilljail.md", include_str!("../../../../commands/skilljail.md"));
+const LAUNCHER: &str = include_str!("../../../../hooks/launch");
+const COMMAND: &str = include_str!("../../../../commands/skilljail.md");
 
 const MAX_SETTINGS_BYTES: u64 = 4 << 20;
 
-pub fn check_binaries(machine: &Machine) -> Result<()> {
+pub fn check_binaries(host: &HostEnv) -> Result<()> {
     let missing: Vec<_> =
-        BINARIES.iter().filter(|name| !machine.install.join(name).exists()).collect();
+        BINARIES.iter().filter(|name| !host.install.join(name).exists()).collect();
     ensure!(
         missing.is_empty(),
         "{} has no {}; SkillJail's binaries must be side by side, as `cargo install` or `cargo build --release` leaves them",
-        machine.show(&machine.install),
+        host.show(&host.install),
         listed(missing, 7)
     );
     Ok(())
 }
 
 pub fn install(cli: &CliContext) -> Result<bool> {
-    let machine = cli.machine();
-    check_binaries(machine)?;
-    if Settings::of_user(machine).enables_plugin() {
+    let host = cli.host();
+    check_binaries(host)?;
+    if Settings::of_user(host).enables_plugin() {
         eprintln!(
-            "skilljail: nothing was changed, because the plugin is installed and has the same hooks. To do without it, first run `claude plugin uninstall skilljail`."
+            "skilljail: nothing was changed, because the plugin is installed and has the same hooks. To do without it, first run `{PROGRAM} plugin uninstall skilljail`."
         );
         return Ok(false);
     }
-    let edit = Edit::of_settings(machine, &hooks(machine)?)?;
-    let (own, link) = (machine.standalone(), machine.claude.join(COMMAND.0));
+    let paths = InstallPaths::new(host);
+    let edit = SettingsEdit::plan(host, &hooks(host, &paths)?)?;
+    let link = &paths.command_symlink;
     ensure!(
-        is_our_link(&link) || link.symlink_metadata().is_err(),
+        paths.owns_command_symlink() || link.symlink_metadata().is_err(),
         "{} is not SkillJail's, and would be replaced; move it away",
-        machine.show(&link)
+        host.show(link)
     );
 
     // The settings come last, so that they never name a launcher that is not there.
-    for ((name, text), mode) in [(LAUNCHER, 0o755), (COMMAND, 0o644)] {
-        let file = own.join(name);
-        replace(&file, text, mode).with_context(|| cannot_write(machine, &file))?;
+    for (file, text, mode) in [(&paths.launcher, LAUNCHER, 0o755), (&paths.command, COMMAND, 0o644)]
+    {
+        write_atomically(file, text, mode).with_context(|| cannot_write(host, file))?;
     }
-    // The hooks know their own command from one that merely has its name by where this leads.
-    let linked = || {
-        fs::create_dir_all(machine.claude.join("commands"))?;
-        remove(&link)?;
-        symlink(own.join(COMMAND.0), &link)
+    let create_symlink = || {
+        link.parent().map_or(Ok(()), fs::create_dir_all)?;
+        remove_if_present(link)?;
+        symlink(&paths.command, link)
     };
-    linked().with_context(|| cannot_write(machine, &link))?;
+    create_symlink().with_context(|| cannot_write(host, link))?;
+    let file = host.show(&edit.file);
     let outcome = if edit.changes() {
-        "SkillJail's hooks are now in {}. Restart Claude Code, and type /skilljail doctor."
+        format!(
+            "SkillJail's hooks are now in {file}. Restart {PRODUCT}, and type /skilljail doctor."
+        )
     } else {
-        "SkillJail's hooks are already in {}."
+        format!("SkillJail's hooks are already in {file}.")
     };
-    edit.apply(cli, outcome)?;
+    edit.apply(cli, &outcome)?;
     Ok(true)
 }
 
 pub fn uninstall(cli: &CliContext) -> Result<bool> {
-    let machine = cli.machine();
-    let edit = Edit::of_settings(machine, &json!({}))?;
+    let host = cli.host();
+    let edit = SettingsEdit::plan(host, &json!({}))?;
+    let file = host.show(&edit.file);
     let outcome = if edit.changes() {
-        "SkillJail's hooks are out of {}. Skills will run with no jail; your approvals are kept."
+        format!(
+            "SkillJail's hooks are out of {file}. Skills will run with no jail; your approvals are kept."
+        )
     } else {
-        "There are no hooks of SkillJail's in {}."
+        format!("There are no hooks of SkillJail's in {file}.")
     };
-    edit.apply(cli, outcome)?;
+    edit.apply(cli, &outcome)?;
 
-    let (own, link) = (machine.standalone(), machine.claude.join(COMMAND.0));
-    let files = [own.join(LAUNCHER.0), own.join(COMMAND.0)];
-    for file in files.iter().chain(is_our_link(&link).then_some(&link)) {
-        remove(file).with_context(|| format!("cannot remove {}", machine.show(file)))?;
+    let paths = InstallPaths::new(host);
+    let files = [&paths.launcher, &paths.command];
+    let link = paths.owns_command_symlink().then_some(&paths.command_symlink);
+    for file in files.into_iter().chain(link) {
+        remove_if_present(file).with_context(|| format!("cannot remove {}", host.show(file)))?;
     }
-    // One that holds anything else stays.
-    for folder in files.iter().filter_map(|file| file.parent()).chain([&*own]) {
-        let _ = fs::remove_dir(folder);
+    // A directory that holds anything else stays.
+    for directory in files.iter().filter_map(|file| file.parent()).chain([&*paths.root]) {
+        let _ = fs::remove_dir(directory);
     }
     Ok(true)
 }
 
-/// The plugin's hooks by event, with the launcher told where the binaries are.
-fn hooks(machine: &Machine) -> Result<Value> {
-    let paths = [machine.standalone().join(LAUNCHER.0), machine.install.clone()];
-    let [launcher, binaries] = paths.each_ref().map(|path| {
-        let problem = || format!("{} is not valid UTF-8, which JSON needs", machine.show(path));
+fn hooks(host: &HostEnv, paths: &InstallPaths) -> Result<Value> {
+    let [launcher, binaries] = [&paths.launcher, &host.install].map(|path| {
+        let problem = || format!("{} is not valid UTF-8, which JSON needs", host.show(path));
         path.to_str().with_context(problem)
     });
-    let (launcher, binaries) = (launcher?, binaries?);
-    let mut events = serde_json::from_str::<Value>(HOOKS)?["hooks"].take();
-    let lists = events.as_object_mut().into_iter().flat_map(|events| events.values_mut());
-    let groups = lists.filter_map(Value::as_array_mut).flatten();
-    for handler in groups.filter_map(|group| group["hooks"].as_array_mut()).flatten() {
-        handler["command"] = launcher.into();
-        handler["args"] = json!([handler["args"][0], binaries]);
-    }
-    Ok(events)
+    Ok(hook_groups(HOOKS, launcher?, binaries?)?)
 }
 
 /// A change to the user's settings, worked out before anything is written.
-struct Edit {
-    /// Where a link leads, so that the link stays one.
+struct SettingsEdit {
+    /// With symlinks resolved, so that a symlinked settings file stays a symlink.
     file: PathBuf,
     before: String,
     after: String,
 }
 
-impl Edit {
-    fn of_settings(machine: &Machine, hooks: &Value) -> Result<Self> {
-        let named = machine.claude.join("settings.json");
+impl SettingsEdit {
+    fn plan(host: &HostEnv, hooks: &Value) -> Result<Self> {
+        let named = paths::user_settings(host);
         let plan = || {
             let file = CanonicalPath::resolve(&named)?.to_path_buf();
             let before = read(&file)?;
@@ -132,24 +129,23 @@ impl Edit {
             ensure!(!is_read_only || !edit.changes(), "it is read-only; make it writable");
             Ok(edit)
         };
-        plan().with_context(|| format!("{} was left as it is", machine.show(&named)))
+        plan().with_context(|| format!("{} was left as it is", host.show(&named)))
     }
 
     fn changes(&self) -> bool {
         self.before != self.after
     }
 
-    /// `outcome` has `{}` for the file's name.
     fn apply(&self, cli: &CliContext, outcome: &str) -> Result<()> {
-        let shown = cli.machine().show(&self.file);
+        let shown = cli.host().show(&self.file);
         if self.changes() {
             ensure!(read(&self.file)? == self.before, "{shown} has just changed; try again");
             let mode = self.file.metadata().map_or(0o600, |file| file.mode());
-            replace(&self.file, &self.after, mode)
-                .with_context(|| cannot_write(cli.machine(), &self.file))?;
+            write_atomically(&self.file, &self.after, mode)
+                .with_context(|| cannot_write(cli.host(), &self.file))?;
         }
         let report = json!({"settings": self.file.to_string_lossy(), "changed": self.changes()});
-        cli.report(report, outcome.replacen("{}", &shown, 1));
+        cli.report(report, outcome);
         Ok(())
     }
 }
@@ -162,35 +158,27 @@ fn read(file: &Path) -> Result<String> {
     }
 }
 
-/// By a rename, so that the client, or a crash, finds the old text or the new.
-fn replace(file: &Path, text: &str, mode: u32) -> std::io::Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(text.as_bytes())?;
+/// Writes a temp file and renames it, so that a reader finds either the old text or the new.
+fn write_atomically(file: &Path, text: &str, mode: u32) -> std::io::Result<()> {
+    let directory = file.parent().unwrap_or(file);
+    fs::create_dir_all(directory)?;
+    let mut temp = tempfile::NamedTempFile::new_in(directory)?;
+    temp.write_all(text.as_bytes())?;
     if let Ok(old) = file.metadata() {
-        fchown(draft.as_file(), Some(old.uid()), Some(old.gid()))?;
+        fchown(temp.as_file(), Some(old.uid()), Some(old.gid()))?;
     }
-    draft.as_file().set_permissions(Permissions::from_mode(mode))?;
-    draft.as_file().sync_all()?;
-    draft.persist(file).map(drop).map_err(|error| error.error)
+    temp.as_file().set_permissions(Permissions::from_mode(mode))?;
+    temp.as_file().sync_all()?;
+    temp.persist(file).map(drop).map_err(|error| error.error)
 }
 
-fn remove(file: &Path) -> std::io::Result<()> {
+fn remove_if_present(file: &Path) -> std::io::Result<()> {
     match fs::remove_file(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         other => other,
     }
 }
 
-/// It may lead into a home that has since been moved.
-fn is_our_link(link: &Path) -> bool {
-    link.read_link().is_ok_and(|target| target.ends_with(Path::new("skilljail").join(COMMAND.0)))
-}
-
-fn cannot_write(machine: &Machine, file: &Path) -> String {
-    format!(
-        "cannot write {}; check its folder's permissions and the free space",
-        machine.show(file)
-    )
+fn cannot_write(host: &HostEnv, file: &Path) -> String {
+    format!("cannot write {}; check its folder's permissions and the free space", host.show(file))
 }

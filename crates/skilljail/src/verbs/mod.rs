@@ -1,4 +1,4 @@
-//! One function for each verb. Each returns its exit code: 0 for yes and 1 for no.
+//! One function for each verb. Most return whether the answer was yes (exit code 0) or no (1).
 
 mod apply;
 mod approve;
@@ -7,8 +7,6 @@ mod compile;
 mod doctor;
 mod exec;
 mod grant;
-mod hook_entries;
-mod import;
 mod infer;
 mod inspect;
 mod install;
@@ -19,31 +17,22 @@ mod supervise;
 pub mod undo;
 mod why;
 
-use std::process::ExitCode;
-
 use anyhow::Result;
-use skilljail_core::machine::Machine;
+use skilljail_core::client::names::PRODUCT;
+use skilljail_runner::backend::BackendOptions;
 
-pub use audit::Audit;
-pub use mcp::Mcp;
-
-use crate::arguments::{Arguments, Verb};
+use crate::arguments::Verb;
 use crate::context::CliContext;
 
-pub fn perform(arguments: Arguments) -> Result<ExitCode> {
-    let machine = Machine::current()?;
-    let cli = &CliContext::new(&machine, &arguments)?;
-    let yes = match arguments.verb {
+/// Returns the exit code.
+pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
+    let yes = match verb {
         Verb::Run { skill, backend, strict, yes, command } => {
-            let options = skilljail_runner::backend::BackendOptions { backend, strict };
-            return run::run(cli, &skill, yes, options, command).map(ExitCode::from);
+            return run::run(cli, &skill, yes, BackendOptions { backend, strict }, command);
         }
-        Verb::Exec { command } => {
-            return exec::exec(cli.require_session()?, &cli.cwd, command).map(ExitCode::from);
-        }
-        Verb::Supervise { detach } => {
-            supervise::supervise(cli.require_session()?, detach).map(|()| true)
-        }
+        Verb::Exec { command } => return exec::exec(cli, command),
+        Verb::Mcp(arguments) => return mcp::mcp(cli, &arguments),
+        Verb::Supervise { detach } => supervise::supervise(cli.require_session()?, detach),
         Verb::Infer(arguments) => infer::infer(cli, &arguments),
         Verb::Check { skill, strict } => inspect::check(cli, &skill, strict),
         Verb::Compile { skill, backend } => compile::compile(cli, &skill, backend),
@@ -54,7 +43,7 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Request { words, yes } if words[0] == "apply" => apply::apply(cli, &words[1..], yes),
         Verb::Request { .. } => {
             eprintln!(
-                "skilljail: a request grants nothing by itself. Claude Code turns it into a dialog when the agent runs it; at a shell, use `skilljail grant`."
+                "skilljail: a request grants nothing by itself. {PRODUCT} turns it into a dialog when the agent runs it; at a shell, use `skilljail grant`."
             );
             Ok(false)
         }
@@ -67,10 +56,9 @@ pub fn perform(arguments: Arguments) -> Result<ExitCode> {
         Verb::Dev { skill } => session::develop(cli, &skill),
         Verb::Audit(arguments) => audit::audit(cli, &arguments),
         Verb::Undo(arguments) => undo::undo(cli, &arguments),
-        Verb::Mcp(arguments) => return mcp::mcp(cli, &arguments).map(ExitCode::from),
         Verb::Doctor { backend } => doctor::doctor(cli, backend),
         Verb::Install => install::install(cli),
         Verb::Uninstall => install::uninstall(cli),
     }?;
-    Ok(if yes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if yes { 0 } else { 1 })
 }

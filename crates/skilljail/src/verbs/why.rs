@@ -4,24 +4,24 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
-use skilljail_core::machine::Env;
+use skilljail_core::host_env::Env;
 use skilljail_core::manifest::GrantKind;
 use skilljail_core::net::{Host, RequestPath};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::{DATA, TMP};
 use skilljail_core::policy::{Access, Policy};
 use skilljail_core::text::printable;
-use skilljail_store::lock::Standing;
+use skilljail_store::lock::ApprovalStatus;
 
 use super::inspect::policy_of;
 use crate::context::CliContext;
-use skilljail_runner::secret_source::Source;
+use skilljail_runner::SecretSource;
 
 /// The reason for a yes, or for a no.
 type Verdict = Result<String, String>;
 
 pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result<bool> {
-    let (machine, skill) = (cli.machine(), cli.skill(text)?);
+    let (host, skill) = (cli.host(), cli.skill(text)?);
     let (offer, policy) = policy_of(cli, &skill)?;
     let path = |written: &str| {
         let (first, rest) = written.split_once('/').unwrap_or((written, ""));
@@ -29,10 +29,10 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
             "$WORKSPACE" => policy.files.project(),
             "$SKILL" => &skill.root,
             "$PLUGIN" => skill.plugin.as_ref().context("this skill is in no plugin")?,
-            "$HOME" => &machine.home,
-            "$TMP" => return Ok(CanonicalPath::assume(Path::new(TMP).join(rest))),
-            "$DATA" => return Ok(CanonicalPath::assume(Path::new(DATA).join(rest))),
-            _ => return Ok(CanonicalPath::resolve(&cli.cwd.join(machine.expand(written)))?),
+            "$HOME" => &host.home,
+            "$TMP" => return Ok(CanonicalPath::lexical(Path::new(TMP).join(rest))),
+            "$DATA" => return Ok(CanonicalPath::lexical(Path::new(DATA).join(rest))),
+            _ => return Ok(CanonicalPath::resolve(&cli.cwd.join(host.expand(written)))?),
         };
         anyhow::Ok(CanonicalPath::resolve(&anchor.join(rest.trim_start_matches('/')))?)
     };
@@ -51,10 +51,10 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
             let verdict = files.decide_hard_link(&path).and_then(|()| files.decide(access, &path));
             verdict
                 .map(|rule| printable(&rule.source))
-                .map_err(|refusal| files.why(&path, &refusal).reason)
+                .map_err(|refusal| files.explain(&path, &refusal).reason)
         }
-        GrantKind::Net => of_destination(&policy, value)?,
-        GrantKind::Secret => of_secret(cli, &policy, value)?,
+        GrantKind::Net => check_destination(&policy, value)?,
+        GrantKind::Secret => check_secret(cli, &policy, value)?,
         GrantKind::Env if policy.secrets.iter().any(|secret| secret.name == value) => {
             Err("it is in env.secret, so the jail sees only a placeholder".into())
         }
@@ -63,11 +63,12 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
             {
                 None => Err("it is not installed".into()),
                 Some(program) if policy.programs.may_run(&path(&program.to_string_lossy())?) => {
-                    Ok(format!("{} may start", machine.show(&program)))
+                    Ok(format!("{} may start", host.show(&program)))
                 }
                 Some(_) => listed(false),
             }
         }
+        // No real value holds a NUL, so if one comes back, the variable was passed through.
         GrantKind::Env => listed(
             policy
                 .environment(&skill, &Env::from([(value.into(), "\0".into())]))
@@ -84,7 +85,7 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
     };
     let (Ok(reason) | Err(reason)) = &verdict;
     let answer = if verdict.is_ok() { "may" } else { "may not" };
-    let caveat = if matches!(offer.standing, Standing::Approved(_)) {
+    let caveat = if matches!(offer.standing, ApprovalStatus::Approved(_)) {
         String::new()
     } else {
         format!("\nThat is once it is approved; it is now {}.", offer.standing.name())
@@ -104,7 +105,7 @@ fn destination(text: &str) -> Result<(Host, u16)> {
 }
 
 /// `HOST` asks about a connection, and `[METHOD ]HOST/PATH` about a request.
-fn of_destination(policy: &Policy, value: &str) -> Result<Verdict> {
+fn check_destination(policy: &Policy, value: &str) -> Result<Verdict> {
     let (method, place) =
         value.split_once(' ').map_or((None, value), |(method, place)| (Some(method), place));
     let (authority, path) = place.split_at(place.find('/').unwrap_or(place.len()));
@@ -122,7 +123,7 @@ fn of_destination(policy: &Policy, value: &str) -> Result<Verdict> {
 }
 
 /// `NAME` or `NAME@HOST`. No command is run for the answer.
-fn of_secret(cli: &CliContext, policy: &Policy, value: &str) -> Result<Verdict> {
+fn check_secret(cli: &CliContext, policy: &Policy, value: &str) -> Result<Verdict> {
     let (name, place) =
         value.split_once('@').map_or((value, None), |(name, place)| (name, Some(place)));
     let Some(secret) = policy.secrets.iter().find(|secret| secret.name == name) else {
@@ -138,8 +139,10 @@ fn of_secret(cli: &CliContext, policy: &Policy, value: &str) -> Result<Verdict> 
             return Ok(Err(refusal.to_string()));
         }
     }
-    let machine = cli.machine();
-    let source = Source::of(machine, &cli.store.config()?, policy, name)?;
-    let source = source.map_or_else(|| Source::mend(machine, name), |source| source.in_words());
+    let source = SecretSource::find(cli.host(), &cli.store.config()?, policy, name)?;
+    let source = source.map_or_else(
+        || SecretSource::hint_for_missing(cli.host(), name),
+        |source| source.describe(),
+    );
     Ok(Ok(format!("it is in env.secret, for {hosts}; {source}")))
 }

@@ -1,14 +1,14 @@
 //! The log as one page: each skill against what it touched and was refused.
 //!
-//! The page has no script and loads nothing, and its policy forbids both. Text from the log
-//! reaches it only through [`text`], and never in an attribute.
+//! The page has no script and loads nothing, and its Content-Security-Policy forbids both. Text from the log
+//! reaches it only through [`escape`], and never in an attribute.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use skilljail_core::text::printable;
-use skilljail_store::audit::{Entry, Event, Verdict};
+use skilljail_store::audit::{Event, LogEntry, Verdict};
 
-use super::{latest, time_of};
+use super::text::{latest, time_of};
 
 /// Rows in one list, and in the timeline. A page with more is too slow to open.
 const MAX_ROWS: usize = 200;
@@ -24,30 +24,28 @@ const START: &str = concat!(
     "</style>\n<h1>SkillJail audit log</h1>\n",
 );
 
-/// Each thing, with how often it happened.
+/// How often each command, path or host occurs.
 type Tally = BTreeMap<String, usize>;
 
 #[derive(Default)]
-struct Doings<'a> {
+struct Activity<'a> {
     versions: BTreeSet<&'a str>,
     /// In the order of [`TOUCHED`].
     touched: [Tally; 4],
     refused: Tally,
 }
 
-fn text(raw: impl std::fmt::Display) -> String {
+/// Escapes `raw` for HTML.
+fn escape(raw: impl std::fmt::Display) -> String {
     printable(raw).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-impl<'a> Doings<'a> {
-    fn add(&mut self, entry: &'a Entry) {
+impl<'a> Activity<'a> {
+    fn add(&mut self, entry: &'a LogEntry) {
         self.versions.extend(entry.skill_sha256.as_deref());
         let [commands, written, read, hosts] = &mut self.touched;
         let (tally, things) = match &entry.event {
-            event if event.is_denial() => {
-                let words = event.to_string();
-                (&mut self.refused, vec![words.strip_prefix("REFUSED ").unwrap_or(&words).into()])
-            }
+            event if event.is_denial() => (&mut self.refused, vec![event.describe()]),
             Event::Command { command, .. } | Event::Start { command, .. } => {
                 (commands, vec![command.clone()])
             }
@@ -63,7 +61,7 @@ impl<'a> Doings<'a> {
         let cell = |tally: &Tally| format!("<td>{}", tally.values().sum::<usize>());
         format!(
             "<tr><th><a href=#skill-{index}>{}</a>{}<td{}>{}\n",
-            text(name),
+            escape(name),
             self.touched.iter().map(cell).collect::<String>(),
             if self.refused.is_empty() { "" } else { " class=bad" },
             self.refused.values().sum::<usize>()
@@ -71,7 +69,7 @@ impl<'a> Doings<'a> {
     }
 
     fn section(&self, index: usize, name: &str) -> String {
-        let short = |hash: &&str| text(hash.get(..12).unwrap_or(hash));
+        let short = |hash: &&str| escape(hash.get(..12).unwrap_or(hash));
         let used = TOUCHED.iter().zip(&self.touched).filter(|(_, tally)| !tally.is_empty());
         let touched: String =
             used.map(|(title, it)| format!("<h4>{title}</h4>{}", list(it))).collect();
@@ -81,7 +79,7 @@ impl<'a> Doings<'a> {
             "<section id=skill-{index}><h2>{} <code class=dim>{}</code></h2><div class=sides>\n\
              <div class=touched><h3>Touched</h3>{}</div>\n\
              <div class=refused><h3{}>Refused</h3>{}</div></div></section>\n",
-            text(name),
+            escape(name),
             self.versions.iter().map(short).collect::<Vec<_>>().join(", "),
             or_nothing(touched),
             if self.refused.is_empty() { "" } else { " class=bad" },
@@ -92,8 +90,8 @@ impl<'a> Doings<'a> {
 
 fn list(tally: &Tally) -> String {
     let item = |(thing, count): (&String, &usize)| match count {
-        1 => format!("<li><code>{}</code>\n", text(thing)),
-        _ => format!("<li><code>{}</code> <span class=dim>×{count}</span>\n", text(thing)),
+        1 => format!("<li><code>{}</code>\n", escape(thing)),
+        _ => format!("<li><code>{}</code> <span class=dim>×{count}</span>\n", escape(thing)),
     };
     let items: String = tally.iter().take(MAX_ROWS).map(item).collect();
     match tally.len() {
@@ -119,15 +117,15 @@ fn integrity(tampered: &[&Verdict]) -> String {
     )
 }
 
-fn timeline(entries: &[Entry]) -> String {
+fn timeline(entries: &[LogEntry]) -> String {
     let shown = latest(entries, MAX_TIMELINE);
-    let row = |entry: &Entry| {
+    let row = |entry: &LogEntry| {
         format!(
             "<tr{}><td>{}<td>{}<td><code>{}</code>\n",
             if entry.event.is_denial() { " class=bad" } else { "" },
-            text(time_of(entry)),
-            text(&entry.skill),
-            text(&entry.event)
+            escape(time_of(entry)),
+            escape(&entry.skill),
+            escape(&entry.event)
         )
     };
     format!(
@@ -139,26 +137,26 @@ fn timeline(entries: &[Entry]) -> String {
     )
 }
 
-pub fn render(entries: &[Entry], tampered: &[&Verdict]) -> String {
+pub fn render(entries: &[LogEntry], tampered: &[&Verdict]) -> String {
     let Some((first, last)) = entries.first().zip(entries.last()) else {
         return format!("{START}{}<p>There are no entries.</p>\n", integrity(tampered));
     };
-    let mut skills: BTreeMap<&str, Doings> = BTreeMap::new();
+    let mut skills: BTreeMap<&str, Activity> = BTreeMap::new();
     for entry in entries.iter().filter(|entry| !entry.skill.is_empty()) {
         skills.entry(&entry.skill).or_default().add(entry);
     }
     let mut skills: Vec<_> = skills.into_iter().collect();
-    skills.sort_by_key(|(_, doings)| doings.refused.is_empty());
+    skills.sort_by_key(|(_, activity)| activity.refused.is_empty());
     let each = || skills.iter().enumerate();
     format!(
         "{START}<p class=dim>{} to {} UTC</p>\n{}\
          <section><table class=overview><tr><th>Skill<th>{}<th>Refused\n{}</table></section>\n{}{}",
-        text(time_of(first)),
-        text(time_of(last)),
+        escape(time_of(first)),
+        escape(time_of(last)),
         integrity(tampered),
         TOUCHED.join("<th>").replace("Hosts", "Requests"),
-        each().map(|(index, (name, doings))| doings.row(index, name)).collect::<String>(),
-        each().map(|(index, (name, doings))| doings.section(index, name)).collect::<String>(),
+        each().map(|(index, (name, activity))| activity.row(index, name)).collect::<String>(),
+        each().map(|(index, (name, activity))| activity.section(index, name)).collect::<String>(),
         timeline(entries)
     )
 }

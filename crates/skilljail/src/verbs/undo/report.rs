@@ -169,7 +169,7 @@ impl Report<'_> {
     fn show(&self, path: &Path) -> String {
         match path.strip_prefix(self.project) {
             Ok(rest) if rest.iter().next().is_some() => printable(rest.display()),
-            _ => self.cli.machine().show(path),
+            _ => self.cli.host().show(path),
         }
     }
 }

@@ -1,5 +1,7 @@
-//! `approve --from`. An export often lies in a project, where a skill can edit it. So it carries
-//! ordinary reach alone: whatever takes a typed command still does.
+//! `approve --from`: takes approvals from an export.
+//!
+//! An export is often kept in a project, where a skill can edit it. So it can bring only ordinary
+//! reach. Trust, secrets and sensitive or over-broad access still need a command that names them.
 
 use std::path::Path;
 
@@ -7,11 +9,11 @@ use anyhow::{Context, Result};
 use skilljail_core::manifest::Manifest;
 use skilljail_core::policy::{Policy, Risk, Scope};
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, printable, word};
+use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_store::approval::{Export, hash};
-use skilljail_store::lock::{Granted, Lock, Standing};
+use skilljail_store::lock::{ApprovalStatus, Lock, UserGrant};
 
-use super::approve::Batch;
+use super::batch::Batch;
 use crate::context::CliContext;
 
 fn is_sensitive(manifest: &Manifest, risk: &Risk) -> bool {
@@ -29,31 +31,31 @@ pub fn batch(
     trusts: bool,
 ) -> Result<Batch> {
     let (workspace, mut batch) = (cli.workspace()?, Batch::default());
-    for carried in Export::load(&cli.cwd.join(file))?.approvals {
-        let by_id = skills.iter().find(|skill| skill.id == carried.id);
-        let Some(skill) = by_id.or_else(|| skills.iter().find(|skill| skill.name == carried.name))
+    for exported in Export::load(&cli.cwd.join(file))?.approvals {
+        let by_id = skills.iter().find(|skill| skill.id == exported.id);
+        let Some(skill) = by_id.or_else(|| skills.iter().find(|skill| skill.name == exported.name))
         else {
             continue;
         };
-        let (name, mut offer) = (word(&skill.name), cli.store.offer(skill, &workspace)?);
+        let (name, mut offer) = (shell_word(&skill.name), cli.store.offer(skill, &workspace)?);
         let mut skip = |reason: String| batch.skipped.push(format!("{}: {reason}", skill.name));
-        let changes = offer.lock.files.changes_since(&carried.files);
+        let changes = offer.lock.files.diff(&exported.files);
         if !changes.is_empty() {
             skip(format!("its files differ from the approved ones: {}", listed(changes, 5)));
             continue;
         }
-        // The summary that a person sees is worked out here, and not taken from the file.
+        // The summary that a person sees is computed here, and never taken from the export.
         let risk_of = |manifest: &Manifest| {
-            Policy::resolve(manifest, Scope::new(cli.machine(), &workspace, skill))
+            Policy::resolve(manifest, Scope::new(cli.host(), &workspace, skill))
                 .map(|policy| policy.risk)
                 .with_context(|| {
                     format!("the approval of {} in {}", skill.name, printable(file.display()))
                 })
         };
-        let Lock { manifest, trusted, grants, .. } = carried;
-        let risk_summary = risk_of(&manifest)?;
+        let Lock { manifest, trusted, grants, .. } = exported;
+        let mut risk_summary = risk_of(&manifest)?;
         let approved = match &offer.standing {
-            Standing::Approved(lock) => Some(lock.clone()),
+            ApprovalStatus::Approved(lock) => Some(lock.clone()),
             _ => None,
         };
         // Naming a skill accepts what its own files ask for, and not what the export says instead.
@@ -61,7 +63,7 @@ pub fn batch(
             approved.as_ref().is_some_and(|lock| hash(&lock.manifest) == hash(&manifest))
                 || (is_named && hash(&offer.lock.manifest) == hash(&manifest));
         let needs_typing = is_sensitive(&manifest, &risk_summary)
-            || (!is_named && approved.is_none() && offer.needs_naming());
+            || (!is_named && approved.is_none() && offer.needs_explicit_approval());
         if needs_typing && !is_typed {
             skip(format!(
                 "it needs sensitive or over-broad access; see it with `skilljail approve {name}`"
@@ -71,7 +73,7 @@ pub fn batch(
 
         let mut kept = Vec::new();
         for granted in grants {
-            let Granted { grant, declare, .. } = &granted;
+            let UserGrant { grant, declare, .. } = &granted;
             let mut alone = Manifest { declare: declare.clone(), ..Manifest::default() };
             alone.add(grant);
             let is_ordinary = !grant.is_secret()
@@ -91,11 +93,11 @@ pub fn batch(
                 "only its trust, so it stays jailed; that must be typed: `skilljail approve {name} --trust`"
             ));
         }
-        let notes = [risk_summary.notes.clone(), offer.lock.risk_summary.notes.clone()].concat();
-        let mut risk_summary = Risk { notes: Vec::new(), ..risk_summary };
-        notes
-            .into_iter()
-            .for_each(|note| skilljail_store::ledger::remember(&mut risk_summary.notes, note));
+        for note in &offer.lock.risk_summary.notes {
+            if !risk_summary.notes.contains(note) {
+                risk_summary.notes.push(note.clone());
+            }
+        }
         offer.lock = Lock {
             manifest_sha256: hash(&manifest),
             manifest,

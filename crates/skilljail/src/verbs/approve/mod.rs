@@ -1,23 +1,20 @@
 //! `approve` and `revoke`.
 
+mod batch;
+mod import;
+
 use anyhow::Result;
 use serde_json::json;
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, word};
+use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{Export, Offer, indented};
-use skilljail_store::lock::Standing;
+use skilljail_store::lock::ApprovalStatus;
 
-use crate::arguments::Approve;
+use crate::arguments::ApproveArgs;
 use crate::context::CliContext;
+use batch::Batch;
 
-/// What is to be approved, and what is not, each with the reason.
-#[derive(Default)]
-pub struct Batch {
-    pub offers: Vec<Offer>,
-    pub skipped: Vec<String>,
-}
-
-pub fn approve(cli: &CliContext, arguments: &Approve) -> Result<bool> {
+pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
     let skills =
         arguments.skill.as_deref().map_or_else(|| Ok(cli.installed()), |text| cli.skills(text))?;
     if arguments.export {
@@ -25,22 +22,22 @@ pub fn approve(cli: &CliContext, arguments: &Approve) -> Result<bool> {
     }
     let is_named = arguments.skill.as_ref().is_some_and(|text| !text.ends_with(":*"));
     // Two marketplaces can each have a plugin of one name. `PLUGIN:*` means the one that is loaded.
-    let (skills, namesakes): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| {
+    let (skills, of_other_plugins): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| {
         is_named || arguments.skill.is_none() || skill.shares_plugin_with(&skills[0])
     });
     let mut batch = match &arguments.from {
-        Some(file) => super::import::batch(cli, &skills, file, is_named, arguments.trust)?,
+        Some(file) => import::batch(cli, &skills, file, is_named, arguments.trust)?,
         None if is_named => Batch {
             offers: vec![cli.store.offer(&skills[0], &cli.workspace()?)?],
             skipped: Vec::new(),
         },
         None => in_bulk(cli, &skills, arguments.trust)?,
     };
-    batch.skipped.extend(namesakes.iter().map(|skill| {
+    batch.skipped.extend(of_other_plugins.iter().map(|skill| {
         format!(
             "{}: it is another plugin's, so approve it by its path, {}",
             skill.name,
-            cli.machine().show(&skill.root)
+            cli.host().show(&skill.root)
         )
     }));
     batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= arguments.trust);
@@ -66,12 +63,13 @@ pub fn approve(cli: &CliContext, arguments: &Approve) -> Result<bool> {
     Ok(batch.skipped.is_empty())
 }
 
+/// Offers each skill that needs no approval by name. With `again`, approved ones are offered too.
 fn in_bulk(cli: &CliContext, skills: &[Skill], again: bool) -> Result<Batch> {
     let (workspace, mut batch) = (cli.workspace()?, Batch::default());
     for skill in skills {
         match cli.store.offer(skill, &workspace) {
-            Ok(Offer { standing: Standing::Approved(_), .. }) if !again => {}
-            Ok(offer) if offer.needs_naming() => batch
+            Ok(Offer { standing: ApprovalStatus::Approved(_), .. }) if !again => {}
+            Ok(offer) if offer.needs_explicit_approval() => batch
                 .skipped
                 .push(format!("{}: it needs sensitive access, so approve it by name", skill.name)),
             Ok(offer) if offer.is_over_broad() => batch.skipped.push(format!(
@@ -90,7 +88,7 @@ fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
     let mut approvals = Vec::new();
     for skill in skills {
         if let Some(mut lock) = cli.store.lock(skill)? {
-            // What names this machine's folders means nothing on another.
+            // What names this machine's directories means nothing on another.
             lock.grants.retain(|granted| granted.here.is_none());
             if lock.id.starts_with('/') {
                 lock.id.clone_from(&lock.name);
@@ -108,7 +106,7 @@ pub fn revoke(cli: &CliContext, text: &str) -> Result<bool> {
         revoked.extend(cli.store.revoke(cli.session_id(), &skill)?.then_some(skill.name));
     }
     let outcome = if revoked.is_empty() {
-        format!("{} was not approved.", word(text))
+        format!("{} was not approved.", shell_word(text))
     } else {
         format!("Revoked: {}.", listed(&revoked, 20))
     };

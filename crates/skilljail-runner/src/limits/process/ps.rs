@@ -1,9 +1,9 @@
-//! Processes as `ps` shows them, where there is no `/proc`. It tells nothing of writes or threads.
+//! Reads processes from `ps`, where there is no `/proc`. It reports neither writes nor threads.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
-use super::tree::Process;
+use super::Process;
 
 fn list(selection: &[&str]) -> Vec<Process> {
     let mut ps = std::process::Command::new("/bin/ps");
@@ -15,43 +15,45 @@ fn list(selection: &[&str]) -> Vec<Process> {
 
 fn parse(line: &str) -> Option<Process> {
     let words: Vec<&str> = line.split_whitespace().collect();
-    let [pid, parent, resident, time, state, started @ ..] = &words[..] else { return None };
+    let [pid, parent, rss, time, state, started @ ..] = &words[..] else { return None };
     let seconds = time.split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse().unwrap_or(0.0));
     let (pid, mut date) = (pid.parse().ok()?, DefaultHasher::new());
     started.hash(&mut date);
     Some(Process {
         pid,
-        thread: pid,
+        live_tid: pid,
         parent: parent.parse().ok()?,
-        started: date.finish(),
+        start_time: date.finish(),
         threads: 1,
-        resident: resident.parse::<u64>().ok()? << 10,
-        cpu: Duration::try_from_secs_f64(seconds).ok()?,
+        rss: rss.parse::<u64>().ok()? << 10,
+        cpu_time: Duration::try_from_secs_f64(seconds).ok()?,
         is_stopped: state.starts_with('T'),
-        has_ended: state.starts_with('Z'),
+        has_exited: state.starts_with('Z'),
     })
 }
 
 #[cfg(not(target_os = "linux"))]
 #[derive(Default)]
-pub struct Census {}
+pub struct ProcessScanner {}
 
 #[cfg(not(target_os = "linux"))]
-impl Census {
-    pub fn take(&mut self, _root: i32) -> Vec<Process> {
+impl ProcessScanner {
+    pub fn scan(&mut self, _root: i32) -> Vec<Process> {
         list(&["-A"])
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 impl Process {
-    /// Whether its id has not passed to another.
-    pub fn is_same(&self) -> bool {
-        list(&["-p", &self.pid.to_string()]).iter().any(|now| now.started == self.started)
+    /// Whether its pid has not been reused.
+    pub fn still_owns_pid(&self) -> bool {
+        list(&["-p", &self.pid.to_string()]).iter().any(|now| now.start_time == self.start_time)
     }
 
     pub fn signal(&self, signal: rustix::process::Signal) {
-        if let Some(pid) = rustix::process::Pid::from_raw(self.pid).filter(|_| self.is_same()) {
+        if let Some(pid) =
+            rustix::process::Pid::from_raw(self.pid).filter(|_| self.still_owns_pid())
+        {
             let _ = rustix::process::kill_process(pid, signal);
         }
     }
@@ -60,8 +62,8 @@ impl Process {
         false
     }
 
-    pub fn memory(&self) -> u64 {
-        self.resident
+    pub fn anonymous_pss(&self) -> u64 {
+        self.rss
     }
 
     pub fn written(&self) -> u64 {
@@ -72,7 +74,7 @@ impl Process {
         0
     }
 
-    pub fn held_at(&self, _mount: &std::path::Path) -> Option<u64> {
+    pub fn tmpfs_usage(&self, _mount: &std::path::Path) -> Option<u64> {
         None
     }
 }
@@ -86,6 +88,6 @@ mod tests {
         let all = list(&["-A"]);
         let this = all.iter().find(|process| process.pid as u32 == std::process::id()).unwrap();
         assert_eq!(this.parent as u32, std::os::unix::process::parent_id());
-        assert!(this.resident > 0 && !this.is_stopped);
+        assert!(this.rss > 0 && !this.is_stopped);
     }
 }

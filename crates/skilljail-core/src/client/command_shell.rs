@@ -1,37 +1,47 @@
-//! The shell that Claude Code starts for a command, and the one that stands in for it in the jail.
+//! Parses the shell script in which the client wraps each command, and builds the one that replaces
+//! it in a jail.
 //!
 //! The client's script loads a snapshot of the user's shell and every plugin's env file. Those can
 //! hold secrets, so none of that script enters the jail: only the command is taken from it.
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::io::{self, PipeReader, Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
 use rustix::fs::OFlags;
-use skilljail_core::input::consult;
-use skilljail_core::machine::Machine;
-use skilljail_core::text::quoted;
 
-/// As the client sets them, so that a command means the same in the jail.
+use super::vars;
+use crate::host_env::HostEnv;
+use crate::input::read_optional;
+use crate::text::shell_quote;
+
+/// The shell options that the client sets, so that a command means the same in the jail.
 const ZSH_OPTIONS: &str = "setopt NO_EXTENDED_GLOB NO_BARE_GLOB_QUAL NO_BRACE_CCL NO_MAGIC_EQUAL_SUBST NO_RC_QUOTES NO_EQUALS";
 const BASH_OPTIONS: &str = "shopt -s expand_aliases";
 
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "not run, because this version of Claude Code starts its shell in a way that SkillJail does not know; update SkillJail"
+)]
+pub struct UnknownScript;
+
+/// The client's `SHELL -c SCRIPT` for one command.
 #[derive(Debug, PartialEq)]
-pub struct ClientShell {
+pub struct CommandShell {
     shell: OsString,
+    /// The client's dump of the user's aliases, functions and variables.
     snapshot: Option<PathBuf>,
     pub command: String,
     /// Where the client expects the working directory afterwards.
     cwd_file: PathBuf,
 }
 
-impl ClientShell {
-    /// `None` when `arguments` are an ordinary program's. An error when they are the client's, in a form that is not known.
-    pub fn recognise(arguments: &[OsString]) -> Result<Option<Self>> {
+impl CommandShell {
+    /// `None` if `arguments` are not the client's shell. Its script is known by a line that SkillJail's
+    /// own env file puts there.
+    pub fn recognise(arguments: &[OsString]) -> Result<Option<Self>, UnknownScript> {
         let [shell, flag, script] = arguments else { return Ok(None) };
         let script = script.to_string_lossy();
         if flag != "-c" || !script.contains("\\builtin export SKILLJAIL_HOME=") {
@@ -48,9 +58,8 @@ impl ClientShell {
             }
             _ => None,
         };
-        let unknown = "not run, because this version of Claude Code starts its shell in a way that SkillJail does not know; update SkillJail";
         let (command, cwd_file) =
-            script.match_indices("&& eval ").find_map(ending).context(unknown)?;
+            script.match_indices("&& eval ").find_map(ending).ok_or(UnknownScript)?;
         let snapshot = script
             .strip_prefix("source ")
             .and_then(|rest| shlex::Shlex::new(rest).next())
@@ -62,7 +71,7 @@ impl ClientShell {
         self.shell.to_string_lossy().contains("zsh")
     }
 
-    fn arguments(&self, script: String) -> Vec<OsString> {
+    fn argv(&self, script: String) -> Vec<OsString> {
         let no_startup_files = if self.is_zsh() { "-f" } else { "--norc" };
         vec![self.shell.clone(), no_startup_files.into(), "-c".into(), script.into()]
     }
@@ -72,52 +81,51 @@ impl ClientShell {
     }
 
     /// For a trusted skill, or the user's own command: all that the client would have done.
-    pub fn unjailed(&self, command: &str) -> Vec<OsString> {
+    pub fn unjailed_argv(&self, command: &str) -> Vec<OsString> {
         let [snapshot, cwd_file] = [&self.snapshot.clone().unwrap_or_default(), &self.cwd_file]
-            .map(|path| quoted(&path.to_string_lossy()));
-        self.arguments(format!(
+            .map(|path| shell_quote(&path.to_string_lossy()));
+        self.argv(format!(
             "source {snapshot} 2>/dev/null\n{}\neval {} </dev/null && pwd -P >| {cwd_file}",
             self.options(),
-            quoted(command)
+            shell_quote(command)
         ))
     }
 
-    /// The shell gets the pipe of [`Self::reporting_cwd`] as its input, and keeps it from the command.
-    pub fn jailed(&self, command: &str, machine: &Machine) -> Vec<OsString> {
+    /// For a jail. Only three streams enter one, so the shell must be given a pipe as its stdin. It
+    /// writes its final working directory there, for [`Self::pass_on_cwd`]. The command gets `/dev/null`.
+    pub fn jailed_argv(&self, command: &str, host: &HostEnv) -> Vec<OsString> {
         let aliases =
-            renaming_aliases(&self.snapshot.as_ref().and_then(consult).unwrap_or_default());
-        // As in the snapshot: on a machine with no `rg`, the client's executable is one.
-        let client =
-            machine.var("CLAUDE_CODE_EXECPATH").map(quoted).filter(|_| command.contains("rg"));
+            renaming_aliases(&self.snapshot.as_ref().and_then(read_optional).unwrap_or_default());
+        // The client's executable acts as ripgrep when it is called `rg`, and the snapshot relies on that.
+        let client = host.var(vars::EXECUTABLE).map(shell_quote).filter(|_| command.contains("rg"));
         let rg = client
             .map(|client| {
                 format!("command -v rg >/dev/null || rg() (exec -a rg {client} \"$@\")\n")
             })
             .unwrap_or_default();
-        self.arguments(format!(
+        self.argv(format!(
             "exec 9>&0 </dev/null; {}\n{aliases}{rg}eval {} 9>&- && pwd -P >&9",
             self.options(),
-            quoted(command)
+            shell_quote(command)
         ))
     }
 
-    /// Runs `work` with a pipe, and gives the client the folder that was written to it, so that `cd` lasts.
-    pub fn reporting_cwd(
+    /// Gives the client the directory that the jailed shell wrote to `reader`, so that a `cd` lasts.
+    /// The jail chooses that text, so `may_keep` has the last word.
+    pub fn pass_on_cwd(
         &self,
-        work: impl FnOnce(BorrowedFd) -> Result<u8>,
-        may_stay: impl FnOnce(&Path) -> bool,
-    ) -> Result<u8> {
-        let (reader, writer) = std::io::pipe()?;
-        let status = work(writer.as_fd())?;
+        reader: PipeReader,
+        may_keep: impl FnOnce(&Path) -> bool,
+    ) -> io::Result<()> {
         // A background process may hold the pipe open for ever.
         rustix::fs::fcntl_setfl(&reader, OFlags::NONBLOCK)?;
         let mut cwd = Vec::new();
         let _ = reader.take(4096).read_to_end(&mut cwd);
-        // The client trims what it reads, so a name that ends in a space would be another folder's.
+        // The client trims what it reads, so a name that ends in a space would be another directory's.
         let cwd = String::from_utf8_lossy(&cwd);
-        let folder = cwd.strip_suffix('\n').unwrap_or(&cwd);
-        let is_plain = !folder.ends_with(|c: char| c.is_whitespace() || c == '\u{feff}');
-        if folder.starts_with('/') && is_plain && may_stay(Path::new(folder)) {
+        let directory = cwd.strip_suffix('\n').unwrap_or(&cwd);
+        let is_plain = !directory.ends_with(|c: char| c.is_whitespace() || c == '\u{feff}');
+        if directory.starts_with('/') && is_plain && may_keep(Path::new(directory)) {
             let mut file = File::options();
             file.write(true)
                 .create(true)
@@ -125,7 +133,7 @@ impl ClientShell {
                 .custom_flags(OFlags::NOFOLLOW.bits() as i32);
             let _ = file.open(&self.cwd_file).and_then(|mut file| file.write_all(cwd.as_bytes()));
         }
-        Ok(status)
+        Ok(())
     }
 }
 
@@ -148,8 +156,8 @@ fn renaming_aliases(snapshot: &str) -> String {
 mod tests {
     use super::*;
 
-    fn recognise(script: &str) -> Result<Option<ClientShell>> {
-        ClientShell::recognise(&[
+    fn recognise(script: &str) -> Result<Option<CommandShell>, UnknownScript> {
+        CommandShell::recognise(&[
             "bash".into(),
             "-c".into(),
             format!("source /s.sh && \\builtin export SKILLJAIL_HOME=x {script}").into(),
@@ -159,7 +167,7 @@ mod tests {
     #[test]
     fn a_command_that_imitates_the_scripts_ending_is_taken_whole() {
         let command = "a' && eval 'b' && pwd -P >| /home/u/.bashrc #";
-        let shell = recognise(&format!("&& eval {} && pwd -P >| /tmp/cwd", quoted(command)))
+        let shell = recognise(&format!("&& eval {} && pwd -P >| /tmp/cwd", shell_quote(command)))
             .unwrap()
             .unwrap();
         assert_eq!((&*shell.command, shell.cwd_file), (command, "/tmp/cwd".into()));

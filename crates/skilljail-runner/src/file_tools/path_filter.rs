@@ -1,21 +1,27 @@
-//! Which paths the file tools reach: those in the project and the scope that the skill was granted.
+//! The paths that the file tools may use: those that are in the project, match `--scope`, and are
+//! granted to the skill.
 
 use anyhow::{Result, anyhow, ensure};
 use skilljail_core::denial::Denial;
-use skilljail_core::machine::Machine;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::{CanonicalPath, PathPattern, split_glob};
-use skilljail_core::policy::{Access, Files, Refusal};
+use skilljail_core::policy::{Access, FsPolicy, Refusal};
 use skilljail_core::text::printable;
 
-pub struct Reach<'a> {
-    machine: &'a Machine,
-    files: Files,
+pub struct PathFilter<'a> {
+    host: &'a HostEnv,
+    files: FsPolicy,
     scope: Vec<PathPattern>,
-    most: Access,
+    max_access: Access,
 }
 
-impl<'a> Reach<'a> {
-    pub fn new(machine: &'a Machine, files: Files, globs: &[String], most: Access) -> Result<Self> {
+impl<'a> PathFilter<'a> {
+    pub fn new(
+        host: &'a HostEnv,
+        files: FsPolicy,
+        globs: &[String],
+        max_access: Access,
+    ) -> Result<Self> {
         let project = files.project();
         let pattern = |text: &String| {
             let ((literal, glob), text) = (split_glob(text), printable(text));
@@ -31,61 +37,57 @@ impl<'a> Reach<'a> {
         if scope.is_empty() {
             scope.push(PathPattern::literal(project.clone()));
         }
-        Ok(Self { machine, files, scope, most })
+        Ok(Self { host, files, scope, max_access })
     }
 
-    /// What the jail must show: the scope, up to its first wildcard.
-    pub fn places(&self) -> Vec<CanonicalPath> {
+    /// What the jail must mount: each pattern of the scope, up to its first wildcard.
+    pub fn scope_roots(&self) -> Vec<CanonicalPath> {
         self.scope.iter().map(|pattern| pattern.base().clone()).collect()
     }
 
-    pub fn show(&self, path: &CanonicalPath) -> String {
-        self.machine.show(path)
-    }
-
-    pub fn judge(
+    pub(super) fn check(
         &self,
         access: Access,
         path: &CanonicalPath,
-        is_folder: bool,
+        is_directory: bool,
     ) -> Result<(), Denial> {
         let project = self.files.project();
         let refuse =
-            |reason| Err(Denial::new(format!("{access} {}", self.show(path)), reason, None));
-        // A folder is listed for the sake of what may match below it.
-        let is_listed = is_folder && access == Access::Read;
+            |reason| Err(Denial::new(format!("{access} {}", self.host.show(path)), reason, None));
+        // A directory is listed for the sake of what may match below it.
+        let is_listed = is_directory && access == Access::Read;
         let in_scope = |it: &PathPattern| {
             it.covers(path)
                 || (is_listed && (path.is_within(it.base()) || it.base().is_within(path)))
         };
         if !path.is_within(project) {
             refuse("it is outside the project")
-        } else if access > self.most {
+        } else if access > self.max_access {
             refuse("the server is read-only; start it with --write")
         } else if !self.scope.iter().any(in_scope) {
             refuse("it is outside --scope")
-        } else if is_listed && self.ways_from(path).is_some() {
+        } else if is_listed && self.children_leading_in(path).is_some() {
             Ok(())
         } else {
             let refused =
-                |why: Refusal| Denial::of_path(self.machine, project, access, path, &(&why).into());
+                |why: Refusal| Denial::of_path(self.host, project, access, path, &(&why).into());
             self.files.decide(access, path).map(drop).map_err(refused)
         }
     }
 
-    /// For a folder that the jail will not list: its entries that lead to what the jail does show.
-    pub fn ways_from(&self, folder: &CanonicalPath) -> Option<Vec<String>> {
-        let places = self.places();
+    /// For a directory that the jail cannot list, the names in it that lead to paths that it can read.
+    pub(super) fn children_leading_in(&self, directory: &CanonicalPath) -> Option<Vec<String>> {
+        let scope_roots = self.scope_roots();
         let is_shown = |path: &CanonicalPath| {
-            path.is_within_any(&places) && self.files.decide(Access::Read, path).is_ok()
+            path.is_within_any(&scope_roots) && self.files.decide(Access::Read, path).is_ok()
         };
-        if is_shown(folder) {
+        if is_shown(directory) {
             return None;
         }
         let granted = self.files.rules().iter().map(|rule| rule.path.base());
-        let shown = places.iter().chain(granted).filter(|place| is_shown(place));
+        let shown = scope_roots.iter().chain(granted).filter(|path| is_shown(path));
         let first =
-            |place: &CanonicalPath| Some(place.below(folder)?.iter().next()?.to_str()?.to_owned());
+            |path: &CanonicalPath| Some(path.below(directory)?.iter().next()?.to_str()?.to_owned());
         let mut names: Vec<_> = shown.filter_map(first).collect();
         names.sort();
         names.dedup();

@@ -7,32 +7,44 @@ use skilljail_core::policy::Access;
 use skilljail_mcp::MAX_FILE_BYTES;
 
 const MAX_WRITTEN_BYTES: u64 = 500 << 20;
-/// Calls, in so many seconds. No flag changes these.
+/// The most calls in a window of so many seconds, and that window's name. No flag changes these.
 const RATES: [(usize, u64, &str); 2] = [(300, 60, "minute"), (10, 1, "second")];
 
-pub struct Allowance {
-    /// Used and allowed.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum QuotaError {
+    #[error("rate limit reached, {max} calls a {unit}; try again in {wait} s")]
+    Rate { max: usize, unit: &'static str, wait: u64 },
+    #[error(
+        "{access} limit reached, {max}/{max}; start the server again, or with a higher --max-{access}s"
+    )]
+    Calls { access: Access, max: u64 },
+    #[error("{0} bytes is past the limit of 10 MiB for one file")]
+    FileSize(u64),
+    #[error("the limit of 500 MiB written in all is reached; start the server again")]
+    Written,
+}
+
+pub struct Quota {
+    /// The calls that have been made, and the most that may be.
     reads: (u64, u64),
     writes: (u64, u64),
     written: u64,
-    /// The latest first.
+    /// When the recent calls came, the latest first.
     calls: VecDeque<Instant>,
 }
 
-impl Allowance {
+impl Quota {
     pub fn new(reads: u64, writes: u64) -> Self {
         Self { reads: (0, reads), writes: (0, writes), written: 0, calls: VecDeque::new() }
     }
 
     /// Counts a call against the rates, whatever becomes of it.
-    pub fn pace(&mut self, now: Instant) -> Result<(), String> {
-        for (most, seconds, unit) in RATES {
+    pub(super) fn check_rate(&mut self, now: Instant) -> Result<(), QuotaError> {
+        for (max, seconds, unit) in RATES {
             let window = Duration::from_secs(seconds);
-            if let Some(oldest) = self.calls.get(most - 1).filter(|at| now - **at < window) {
+            if let Some(oldest) = self.calls.get(max - 1).filter(|at| now - **at < window) {
                 let wait = (window - (now - *oldest)).as_secs() + 1;
-                return Err(format!(
-                    "rate limit reached, {most} calls a {unit}; try again in {wait} s"
-                ));
+                return Err(QuotaError::Rate { max, unit, wait });
             }
         }
         self.calls.push_front(now);
@@ -40,28 +52,24 @@ impl Allowance {
         Ok(())
     }
 
-    pub fn used(&self, access: Access) -> u64 {
+    pub(super) fn used(&self, access: Access) -> u64 {
         if access == Access::Read { self.reads.0 } else { self.writes.0 }
     }
 
     /// Counts a call that is otherwise allowed, with the size of its file.
-    pub fn spend(&mut self, access: Access, bytes: u64) -> Result<(), String> {
-        let ((used, most), written) = match access {
+    pub(super) fn spend(&mut self, access: Access, bytes: u64) -> Result<(), QuotaError> {
+        let ((used, max), written) = match access {
             Access::Read => (&mut self.reads, 0),
             Access::Write => (&mut self.writes, bytes),
         };
-        if used >= most {
-            return Err(format!(
-                "{access} limit reached, {used}/{most}; start the server again, or with a higher --max-{access}s"
-            ));
+        if used >= max {
+            return Err(QuotaError::Calls { access, max: *max });
         }
         if bytes > MAX_FILE_BYTES {
-            return Err(format!("{bytes} bytes is past the limit of 10 MiB for one file"));
+            return Err(QuotaError::FileSize(bytes));
         }
         if self.written + written > MAX_WRITTEN_BYTES {
-            return Err(
-                "the limit of 500 MiB written in all is reached; start the server again".into()
-            );
+            return Err(QuotaError::Written);
         }
         *used += 1;
         self.written += written;
@@ -75,10 +83,10 @@ mod tests {
 
     #[test]
     fn ten_calls_pass_in_a_second_and_three_hundred_in_a_minute() {
-        let (mut allowance, start) = (Allowance::new(0, 0), Instant::now());
+        let (mut quota, start) = (Quota::new(0, 0), Instant::now());
         let mut passed_at = |second| {
             let now = start + Duration::from_secs(second);
-            (0..25).filter(|_| allowance.pace(now).is_ok()).count()
+            (0..25).filter(|_| quota.check_rate(now).is_ok()).count()
         };
         let passed: Vec<_> = (0..61).map(&mut passed_at).collect();
         assert_eq!(passed, [&[10; 30][..], &[0; 30], &[10]].concat());
@@ -86,9 +94,9 @@ mod tests {
 
     #[test]
     fn writes_stop_at_the_total_size_and_reads_go_on() {
-        let mut allowance = Allowance::new(500, 100);
-        let passed = (0..60).filter(|_| allowance.spend(Access::Write, MAX_FILE_BYTES).is_ok());
+        let mut quota = Quota::new(500, 100);
+        let passed = (0..60).filter(|_| quota.spend(Access::Write, MAX_FILE_BYTES).is_ok());
         assert_eq!(passed.count(), 50);
-        assert_eq!(allowance.spend(Access::Read, MAX_FILE_BYTES), Ok(()));
+        assert_eq!(quota.spend(Access::Read, MAX_FILE_BYTES), Ok(()));
     }
 }

@@ -1,0 +1,175 @@
+//! A jail as the host sees it: one child of this process, and that child's descendants. No other
+//! process is ever signalled.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use skilljail_core::backend::Backend;
+use skilljail_jail::Walls;
+
+use super::process::{Process, ProcessScanner};
+
+/// `RLIMIT_NPROC` and `pids.max` are set this far above the `processes` limit. SkillJail's own
+/// threads count against them, and a sample must see the limit exceeded in order to name it.
+pub const PROCESS_HEADROOM: u64 = 32;
+/// A jail that still has new processes after this many rounds of SIGSTOP gets more at the next sample.
+const MAX_FREEZE_ROUNDS: usize = 32;
+
+/// A jail's processes at one moment, parents before their children.
+#[derive(Default)]
+pub struct JailProcesses {
+    /// Those of SkillJail's own processes that are frozen with the commands. The last is init.
+    pub own: Vec<Process>,
+    /// The commands, and all that they started.
+    pub jailed: Vec<Process>,
+}
+
+impl JailProcesses {
+    pub fn all(&self) -> impl Iterator<Item = &Process> {
+        self.own.iter().chain(&self.jailed)
+    }
+}
+
+pub struct ProcessTree {
+    root_pid: i32,
+    /// How many of SkillJail's own processes, each the parent of the next, are above the commands.
+    own_depth: usize,
+    /// How many of those are never frozen, because they must end the jail if this process is killed.
+    never_frozen: usize,
+    is_gvisor: bool,
+    scanner: ProcessScanner,
+    /// Those that [`Self::freeze`] stopped. One that was stopped already stays so after a thaw.
+    frozen: Vec<Process>,
+    /// The pids that [`Self::stop_busy_stubs`] signalled.
+    stopped_stubs: HashSet<i32>,
+}
+
+impl ProcessTree {
+    pub fn new(root_pid: i32, backend: &Walls) -> Self {
+        let own_depth = match backend.backend {
+            // The process that starts the launcher, the launcher, the monitor and init.
+            Backend::Bwrap | Backend::Oci => 4,
+            // A subreaper that outlives the monitor, the monitor and init.
+            Backend::Landlock => 3,
+            // The monitor and init.
+            Backend::Native | Backend::Seatbelt => 2,
+            // The process that starts runsc, and runsc. gVisor's kernel hides the rest.
+            Backend::Gvisor => 2,
+        };
+        Self {
+            root_pid,
+            own_depth,
+            never_frozen: if backend.backend == Backend::Native { 0 } else { own_depth - 1 },
+            is_gvisor: backend.backend == Backend::Gvisor,
+            scanner: ProcessScanner::default(),
+            frozen: Vec::new(),
+            stopped_stubs: HashSet::new(),
+        }
+    }
+
+    pub fn scan(&mut self) -> JailProcesses {
+        let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
+        for process in self.scanner.scan(self.root_pid) {
+            children.entry(process.parent).or_default().push(process);
+        }
+        let mut found = children.remove(&(std::process::id() as i32)).unwrap_or_default();
+        found.retain(|process| process.pid == self.root_pid);
+        let mut next = 0;
+        while let Some(parent) = found.get(next) {
+            found.extend(children.remove(&parent.pid).unwrap_or_default());
+            next += 1;
+        }
+        // SkillJail's own processes are known by age. A command could imitate a name, but it is
+        // never older than the process that started it.
+        let mut own = Vec::from_iter(found.first().copied());
+        while let Some(last) = own.last().filter(|_| own.len() < self.own_depth) {
+            let below = found.iter().filter(|process| process.parent == last.pid);
+            let Some(oldest) = below.min_by_key(|process| (process.start_time, process.pid)) else {
+                break;
+            };
+            own.push(*oldest);
+        }
+        found.retain(|process| own.iter().all(|ours| ours.pid != process.pid));
+        own.drain(..self.never_frozen.min(own.len()));
+        JailProcesses { own, jailed: found }
+    }
+
+    /// Sends SIGSTOP to the jail. The native backend's broker is stopped too, so that a process that
+    /// arranges its own SIGCONT can open and change nothing.
+    pub fn freeze(&mut self) {
+        self.stop_all_but_stubs();
+        if self.is_gvisor {
+            self.stop_busy_stubs();
+        }
+    }
+
+    /// gVisor's stubs: the processes below its kernel, in which it runs the jail's code. gVisor keeps
+    /// a new stub thread stopped while it sets it up, and crashes if anyone else continues it.
+    fn gvisor_stubs(&self, processes: &JailProcesses) -> Vec<Process> {
+        let kernel = processes.all().find(|it| self.is_gvisor && it.is_gvisor_kernel());
+        let mut ancestors: HashSet<_> = kernel.iter().map(|kernel| kernel.pid).collect();
+        let is_below = |it: &&Process| ancestors.contains(&it.parent) && ancestors.insert(it.pid);
+        processes.all().filter(is_below).copied().collect()
+    }
+
+    /// With gVisor's kernel stopped, a stub blocks at its next syscall. This stops those that make
+    /// none, and so are still using the CPU.
+    fn stop_busy_stubs(&mut self) {
+        const INTERVAL: Duration = Duration::from_millis(40);
+        let before = self.scan().jailed;
+        std::thread::sleep(INTERVAL);
+        let processes = self.scan();
+        for stub in self.gvisor_stubs(&processes) {
+            let was_busy = |then: &Process| stub.cpu_time > then.cpu_time + INTERVAL / 4;
+            if before.iter().any(|then| then.pid == stub.pid && was_busy(then)) {
+                stub.signal(Signal::STOP);
+                self.stopped_stubs.insert(stub.pid);
+            }
+        }
+    }
+
+    /// Repeats until a scan finds no new process, since one can fork just before it is stopped.
+    fn stop_all_but_stubs(&mut self) {
+        let identity = |process: &Process| (process.pid, process.start_time);
+        let earlier: HashSet<_> = self.frozen.iter().map(identity).collect();
+        let mut signalled = HashSet::new();
+        for _ in 0..MAX_FREEZE_ROUNDS {
+            let (processes, count_before) = (self.scan(), signalled.len());
+            let stubs: HashSet<_> = self.gvisor_stubs(&processes).iter().map(identity).collect();
+            for process in processes.all().filter(|it| !it.is_stopped && !it.has_exited) {
+                if !stubs.contains(&identity(process)) && signalled.insert(identity(process)) {
+                    process.signal(Signal::STOP);
+                    self.frozen.extend((!earlier.contains(&identity(process))).then_some(process));
+                }
+            }
+            if signalled.len() == count_before {
+                return;
+            }
+        }
+    }
+
+    /// Sends SIGCONT, to children first, so that no shell finds its job stopped.
+    pub fn thaw(&mut self) {
+        // Where gVisor ptraces a stub, the SIGSTOP went to the tracer, which clears it itself.
+        let stubs = std::mem::take(&mut self.stopped_stubs);
+        if !stubs.is_empty() {
+            let jailed = self.scan().jailed.into_iter();
+            self.frozen.extend(jailed.filter(|it| it.is_stopped && stubs.contains(&it.pid)));
+        }
+        self.frozen.drain(..).rev().for_each(|process| process.signal(Signal::CONT));
+    }
+
+    /// Kills the commands and all that they started. Init lives on to report their exits.
+    pub fn kill_jailed(&mut self) {
+        // Each killed process makes room for another fork, unless all are stopped first.
+        self.freeze();
+        self.scan().jailed.iter().for_each(|process| process.signal(Signal::KILL));
+        self.thaw();
+    }
+
+    /// When init exits, the jail's monitor process ends the jail and cleans up.
+    pub fn kill_init(&mut self) {
+        self.scan().own.last().inspect(|init| init.signal(Signal::KILL));
+    }
+}

@@ -1,0 +1,312 @@
+//! The supervisor of one jail: it starts the jail from an [`ApprovedPolicy`], runs commands in it,
+//! and collects what the user must be told about them.
+//!
+//! It has three threads of its own: the resource monitor, the proxy, and the [`event_loop`].
+
+mod commands;
+mod event_loop;
+
+use std::os::fd::BorrowedFd;
+use std::path::Path;
+use std::sync::{Arc, Mutex, Once};
+
+use anyhow::{Context, Result};
+use skilljail_core::authorize::ApprovedPolicy;
+use skilljail_core::backend::Backend;
+use skilljail_core::denial::Denial;
+use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::skill::Skill;
+use skilljail_jail::{Command, Drafting, Jail, Plan, Storage};
+use skilljail_store::audit::{Audit, Event};
+use skilljail_store::config::Config;
+use skilljail_store::session::Session;
+use skilljail_store::{Store, create_private_dir};
+
+use crate::backend::{self, BackendOptions};
+use crate::changes::{Changes, Snapshot};
+use crate::egress::Egress;
+use crate::explain::Explainer;
+use crate::job::{self, Job};
+use crate::limits::ResourceMonitor;
+use crate::protected::ProtectedFiles;
+use crate::recorder::{PendingDenial, Recorder};
+use crate::skill_copy;
+use crate::sweep::Sweeper;
+use commands::{CommandTable, ExitReceiver};
+use event_loop::{EventLoop, EventThread};
+
+/// What a jail is for.
+#[derive(Clone, Copy)]
+pub enum Mode<'a> {
+    /// Any number of a session's commands, which share its `/tmp`.
+    Session(&'a Session<'a>),
+    /// The one command of `skilljail run`.
+    Run,
+    /// The one command of `skilljail mcp`, its file server.
+    FileTools,
+}
+
+/// What a supervisor is started with, beside its policy.
+pub struct SupervisorOptions<'a> {
+    pub store: Store<'a>,
+    pub config: &'a Config,
+    pub skill: &'a Skill,
+    pub audit: Audit,
+    pub backend: BackendOptions,
+    pub mode: Mode<'a>,
+}
+
+/// Dropping it stops the jail.
+pub struct Supervisor {
+    jail: Jail,
+    policy: Arc<ApprovedPolicy>,
+    skill: Skill,
+    /// The jail ends with its first command.
+    is_single_use: bool,
+    explainer: Explainer,
+    recorder: Arc<Recorder>,
+    monitor: Arc<ResourceMonitor>,
+    egress: Egress,
+    changes: Arc<Changes>,
+    protected: Arc<ProtectedFiles>,
+    commands: Arc<CommandTable>,
+    event_thread: EventThread,
+    /// Shown once, if the backend is weaker than the best.
+    backend_warning: Mutex<Option<String>>,
+    stopped: Once,
+}
+
+/// Pass it to [`Supervisor::wait`].
+pub struct RunningCommand {
+    pub id: u64,
+    label: String,
+    snapshot: Option<Snapshot>,
+    exit: ExitReceiver,
+}
+
+impl<'a> Mode<'a> {
+    fn session(self) -> Option<&'a Session<'a>> {
+        if let Self::Session(session) = self { Some(session) } else { None }
+    }
+
+    /// Which refused writes the broker stages in memory, and so refuses only after they seemed to
+    /// succeed. A file tool's call must fail by itself, since no command ends that could fail for it.
+    fn staging(self) -> Drafting {
+        match self {
+            Self::Session(_) => Drafting::Everything,
+            Self::Run => Drafting::Rewrites,
+            Self::FileTools => Drafting::Git,
+        }
+    }
+
+    /// Creates the host's directories behind the jail's `/tmp`, `$DATA` and copy of the skill.
+    fn create_storage(
+        self,
+        store: Store,
+        skill: &Skill,
+        policy: &ApprovedPolicy,
+    ) -> Result<Storage> {
+        if matches!(self, Self::FileTools) {
+            return Ok(Storage::default());
+        }
+        let (tmp, data) = (self.session().map(|it| it.temp_dir(skill)), store.data_dir(skill));
+        tmp.iter().chain([&data]).try_for_each(|directory| create_private_dir(directory))?;
+        let copy = skill_copy::ensure(skill, policy, &data)?;
+        Ok(Storage { tmp, data: Some(data), skill_copy: copy.map(|it| (skill.root.clone(), it)) })
+    }
+}
+
+impl Supervisor {
+    /// Returns once the jail is ready for a command. It forks, so it must be called on the main
+    /// thread, before this process has started another.
+    pub fn start(policy: ApprovedPolicy, options: SupervisorOptions) -> Result<Self> {
+        let SupervisorOptions { store, config, skill, audit, backend, mode } = options;
+        let (host, policy) = (store.machine, Arc::new(policy));
+        let session_id = mode.session().map(|session| session.id.as_str());
+        let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
+        let storage = mode.create_storage(store, skill, &policy)?;
+        let mut egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
+
+        let mut plan = Plan::new(&policy, host, storage, backend.clone())?;
+        (plan.reports_changes, plan.drafting) = (true, mode.staging());
+        plan.pins = mode.session().map(Session::pins_file);
+        plan.provided.extend_from_slice(egress.root_files());
+        egress.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
+        let (jail, events) = Jail::start(&plan)?;
+
+        let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
+        let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
+        let recorder = Arc::new(Recorder::new(audit.clone(), &skill.name, policy.unneeded.clone()));
+        let explainer = Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder));
+        let changes = Arc::new(Changes::new(host, skill, &plan, audit, session_id));
+        let sweeper = Sweeper::new(host, &policy, &backend, &plan, session_id);
+        let project = policy.files.project();
+        let protected =
+            ProtectedFiles::new(host, skill, project, session_id, sweeper, Arc::clone(&recorder));
+        let limits = store.limits_under(config, policy.limits);
+        let monitor =
+            ResourceMonitor::start(jail.keeper(), &backend, &plan, limits, Arc::clone(&recorder))
+                .context("cannot start the thread that enforces the jail's limits")?;
+
+        let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
+        log::debug!("{}'s jail is ready: {backend}, pid {}", skill.name, jail.keeper());
+        let proxy = egress.start_proxy(listeners, Arc::clone(&recorder))?;
+        let (protected, commands) = (Arc::new(protected), Arc::<CommandTable>::default());
+        let event_loop = EventLoop {
+            events,
+            proxy,
+            explainer: explainer.clone(),
+            recorder: Arc::clone(&recorder),
+            monitor: Arc::clone(&monitor),
+            changes: Arc::clone(&changes),
+            protected: Arc::clone(&protected),
+            commands: Arc::clone(&commands),
+        };
+        Ok(Self {
+            event_thread: event_loop.start().context("cannot start the supervisor's thread")?,
+            jail,
+            policy,
+            skill: skill.clone(),
+            is_single_use: session_id.is_none(),
+            explainer,
+            recorder,
+            monitor,
+            egress,
+            changes,
+            protected,
+            commands,
+            backend_warning: Mutex::new(backend_warning),
+            stopped: Once::new(),
+        })
+    }
+
+    /// Starts a command on the given stdin, stdout and stderr. One that cannot be audited is not started.
+    pub fn spawn(&self, job: Job, streams: [BorrowedFd; 3]) -> Result<RunningCommand> {
+        job::check_streams(&streams)?;
+        let program = job.find_program(&self.policy, &self.explainer)?;
+        let cwd = job.visible_cwd(&self.policy);
+        let mut env = self.policy.environment(&self.skill, &job.env);
+        env.extend(self.egress.variables());
+        env.insert("PWD".into(), cwd.to_string_lossy().into());
+        let Job { arguments, label, .. } = job;
+
+        self.protected.around_spawn(|| {
+            let snapshot = self.changes.before_command();
+            let id = self.commands.next_id();
+            let rlimits = self.monitor.begin_command(id)?;
+            let start = Event::Start { command: label.clone(), trusted: false };
+            self.recorder.audit(start).inspect_err(|_| _ = self.monitor.end_command(id, None))?;
+            let exit = self.commands.register(id).context("the jail has stopped")?;
+            let (program, is_last) = (program.into(), self.is_single_use);
+            let command = Command { program, arguments, env, cwd, is_last, rlimits };
+            self.jail.spawn(id, command, streams).context("the jail has stopped")?;
+            log::debug!("command {id} is sent to the jail");
+            Ok(RunningCommand { id, label, snapshot, exit })
+        })
+    }
+
+    /// Signals a command's process group. It does nothing once the command has exited.
+    pub fn signal(&self, id: u64, signal: i32) {
+        let _ = self.jail.signal(id, signal);
+    }
+
+    /// Waits for a command, and returns its exit code, or 128 plus the signal that killed it.
+    pub fn wait(&self, command: RunningCommand) -> Result<u8> {
+        let RunningCommand { id, label, snapshot, exit } = command;
+        let exit = exit.recv().ok();
+        self.sweep();
+        self.changes.after_command(snapshot);
+        let own_status = exit.as_ref().and_then(|exit| exit.as_ref().ok().copied());
+        let exit = self.monitor.end_command(id, own_status).map(Ok).or(exit);
+        let mut status = exit
+            .context("the jail was stopped while the command ran")?
+            .with_context(|| format!("cannot start `{label}`"))?;
+        if status == 0 && self.protected.has_late_refusal() {
+            status = 1;
+        }
+        if status != 0 {
+            let missing = self.egress.take_missing_secrets().into_iter();
+            missing.for_each(|denial| self.recorder.show(denial, None));
+        }
+        log::debug!("command {id} has ended with status {status}");
+        self.recorder.audit(Event::Command { command: label, status })?;
+        Ok(status as u8)
+    }
+
+    /// What was refused since the last call.
+    pub fn take_denials(&self) -> Vec<Denial> {
+        let mut denials = Vec::new();
+        for PendingDenial { mut denial, written } in self.recorder.take_pending() {
+            // In a session, a yes to a proposal's diff is a narrower way out than a lasting grant.
+            if !self.is_single_use && written.is_some_and(|it| self.protected.is_proposed(&it)) {
+                denial.grant = None;
+            }
+            denials.push(denial);
+        }
+        [denials, self.monitor.take_denials()].concat()
+    }
+
+    /// The lines about protected files and undo since the last call. With `may_request`, they say
+    /// how to apply a proposal.
+    pub fn take_notes(&self, may_request: bool) -> Vec<String> {
+        [self.protected.take_notes(may_request), self.changes.take_notes()].concat()
+    }
+
+    /// The lines about a backend that is weaker than the best. `is_unexplained` says that a command
+    /// failed with no denial or note, which such a backend may have caused unseen.
+    pub fn take_backend_notes(&self, is_unexplained: bool) -> Vec<String> {
+        let backend = self.jail.walls();
+        let refuses = backend.enforcement().refuses;
+        let hint = (is_unexplained && !refuses.is_empty()).then(|| {
+            format!(
+                "skilljail: this jail ({backend}) cannot tell what it refused. Beyond the manifest, it refuses {}.",
+                refuses.join("; and ")
+            )
+        });
+        lock_ignoring_poison(&self.backend_warning).take().into_iter().chain(hint).collect()
+    }
+
+    /// Kills the jail. Returns once nothing in it is alive, and its last events are in the audit log.
+    pub fn stop(&self) {
+        self.stopped.call_once(|| {
+            self.monitor.shut_down(|| self.jail.stop());
+            self.event_thread.wait();
+            self.protected.sweep(|| true);
+            log::debug!("{}'s jail has stopped", self.skill.name);
+        });
+    }
+
+    /// Whether the next command needs a new jail.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.commands.is_closed() || self.monitor.has_killed_jail() || self.egress.is_expiring()
+    }
+
+    pub(crate) fn monitor(&self) -> &ResourceMonitor {
+        &self.monitor
+    }
+
+    /// For a path whose every write the caller audits itself.
+    pub(crate) fn skip_write_audit(&self, path: &Path) {
+        self.changes.leave_out(path);
+    }
+
+    pub(crate) fn has_sweeper(&self) -> bool {
+        self.protected.has_sweeper()
+    }
+
+    /// Quarantines the protected names that a jail with no broker has created.
+    pub(crate) fn sweep(&self) {
+        // Other backends' init reports when the jail is empty. Seatbelt's has no way to tell.
+        self.protected.sweep(|| {
+            self.jail.walls().backend == Backend::Seatbelt
+                && self.commands.is_empty()
+                && !self.monitor.has_live_processes()
+        });
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
