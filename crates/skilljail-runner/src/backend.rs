@@ -10,7 +10,7 @@ use skilljail_core::backend::Backend;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
-use skilljail_jail::Walls;
+use skilljail_jail::BackendConfig;
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
@@ -23,7 +23,7 @@ struct Cache {
     /// The [`host_fingerprint`] under which the entries were found.
     host: String,
     /// The backend that passed, by [`cache_key`].
-    passed: BTreeMap<String, Walls>,
+    passed: BTreeMap<String, BackendConfig>,
 }
 
 /// The command line's flags, which override the user's config.
@@ -36,7 +36,7 @@ pub struct BackendOptions {
 pub struct Probe {
     /// The stronger backends that failed, each by name with its error.
     pub failures: Vec<(String, anyhow::Error)>,
-    pub passed: Option<Walls>,
+    pub passed: Option<BackendConfig>,
 }
 
 /// The backends that `skill` may get, the preferred one first.
@@ -46,8 +46,8 @@ pub fn preferences(config: &Config, skill: Option<&Skill>, flag: Option<Backend>
     match (flag, config.jail.backend) {
         (Some(backend), _) => vec![backend],
         (None, Some(backend)) if backend.is_container() || !needs_container => vec![backend],
-        _ if needs_container => Walls::OUTER.into(),
-        _ => Walls::DEFAULT.into(),
+        _ if needs_container => BackendConfig::CONTAINERS.into(),
+        _ => BackendConfig::DEFAULT.into(),
     }
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn choose(
     config: &Config,
     skill: &Skill,
     options: BackendOptions,
-) -> Result<(Walls, Option<String>)> {
+) -> Result<(BackendConfig, Option<String>)> {
     let wanted = preferences(config, Some(skill), options.backend);
     let cached = load_cache(store).passed.remove(&cache_key(config, &wanted));
     let is_cached = cached.is_some();
@@ -70,7 +70,8 @@ pub(crate) fn choose(
             losses.join("; ")
         );
     }
-    let is_as_asked = wanted.len() == 1 && chosen.broker == Walls::ideal(chosen.backend).broker;
+    let is_as_asked =
+        wanted.len() == 1 && chosen.broker == BackendConfig::full_featured(chosen.backend).broker;
     let warning = (!is_cached && !is_as_asked && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {chosen}. `skilljail doctor` says what that does not enforce.")
     });
@@ -82,10 +83,11 @@ pub(crate) fn choose(
 pub fn probe(store: Store, config: &Config, wanted: &[Backend]) -> Probe {
     skilljail_jail::remove_abandoned(store.machine);
     let max_landlock_abi = config.jail.landlock_abi.map_or(u32::MAX, Into::into);
-    let candidates = Walls::candidates(wanted, max_landlock_abi);
+    let candidates = BackendConfig::candidates(wanted, max_landlock_abi);
     let mut probe = Probe { failures: Vec::new(), passed: None };
     if candidates.is_empty() {
-        let missing = |backend| anyhow!("install {}", Walls::launchers_of(backend).join(" or "));
+        let missing =
+            |backend| anyhow!("install {}", BackendConfig::launchers_of(backend).join(" or "));
         probe.failures.extend(wanted.iter().map(|it| (it.to_string(), missing(*it))));
     }
     for candidate in candidates {
@@ -110,7 +112,7 @@ pub fn probe(store: Store, config: &Config, wanted: &[Backend]) -> Probe {
 }
 
 impl Probe {
-    fn into_backend(self) -> Result<Walls> {
+    fn into_backend(self) -> Result<BackendConfig> {
         let reasons = self.failures.iter().map(|(name, error)| format!("{name}: {error:#}"));
         let reasons = Vec::from_iter(reasons).join(". ");
         self.passed.ok_or_else(|| anyhow!("no jail can be built here, so nothing runs. {reasons}"))

@@ -7,13 +7,14 @@ use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
-use skilljail_jail::{Changed, Events, Plan, Source};
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, Change, ChangeObserver, Source};
 use skilljail_store::Store;
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::undo::{journal_owner, not_saved_note};
@@ -54,6 +55,7 @@ impl Changes {
     pub fn new(
         host: &HostEnv,
         skill: &Skill,
+        backend: &BackendConfig,
         plan: &Plan,
         audit: Audit,
         session: Option<&str>,
@@ -64,8 +66,8 @@ impl Changes {
         Self(Arc::new(Shared {
             host: host.clone(),
             audit,
-            has_mount_namespace: plan.places.is_none(),
-            takes_snapshots: AtomicBool::new(!plan.walls.broker && !writable.is_empty()),
+            has_mount_namespace: plan.private_dirs.is_none(),
+            takes_snapshots: AtomicBool::new(!backend.broker && !writable.is_empty()),
             snapshot_journal: Mutex::new(CurrentJournal::new(owner.clone())),
             owner,
             writable,
@@ -88,31 +90,9 @@ impl Changes {
         Ok(roots?.excluding(&host.state))
     }
 
-    /// The observer for the jail's broker.
-    pub fn observer(&self) -> BrokerChanges {
-        BrokerChanges { changes: self.clone(), recorder: None }
-    }
-
-    #[allow(deprecated)]
-    pub fn hear(&self, events: &Events, changed: Changed) {
-        let journal = &mut lock_ignoring_poison(&self.0.snapshot_journal);
-        match changed {
-            Changed::WantsJournal => {
-                let opened = journal.open(&self.store()).map_err(|error| error.to_string());
-                events.hand_journal(opened.and_then(|opened| {
-                    let root = std::fs::File::open("/").map_err(|error| error.to_string())?.into();
-                    Ok(opened.map(|(files, cap)| {
-                        let (log, copies) = (files.log, files.backups);
-                        (skilljail_core::journal::Handles { root, log, copies }, cap)
-                    }))
-                }));
-            }
-            Changed::Paths(paths) => self.log_writes(paths.into_iter().map(Into::into).collect()),
-            Changed::Settled { bytes, missed } => {
-                journal.after_command(&self.store(), bytes);
-                missed.note().into_iter().for_each(|note| self.add_note(note));
-            }
-        }
+    /// The observer for the jail's broker. `alive` is dropped once it has recorded the jail's end.
+    pub fn observer(&self, alive: mpsc::Sender<()>) -> BrokerChanges {
+        BrokerChanges { changes: self.clone(), recorder: None, _alive: alive }
     }
 
     /// Takes a snapshot, if the jail has no broker. Give it to [`Self::after_command`].
@@ -187,6 +167,7 @@ pub struct BrokerChanges {
     /// Made at the first change. The jail has been forked by then, so it cannot inherit the
     /// recorder's descriptors, and a jail that changes nothing costs nothing.
     recorder: Option<Recorder>,
+    _alive: mpsc::Sender<()>,
 }
 
 impl BrokerChanges {
@@ -205,24 +186,33 @@ impl BrokerChanges {
         });
         Recorder::new(CurrentJournal::new(self.changes.0.owner.clone()), roots, HAS_WRITER)
     }
+}
 
-    pub fn around(&mut self, op: FileOp, make: &mut dyn FnMut() -> bool) {
+impl ChangeObserver for BrokerChanges {
+    fn around(&mut self, change: &Change, make: &mut dyn FnMut() -> bool) {
+        let op = match change {
+            Change::Touch(path) => FileOp::Touch(path),
+            Change::Write(path) => FileOp::Write(path),
+            Change::Remove(path) => FileOp::Remove(path),
+            Change::Link { from, to } => FileOp::Link { from, to },
+            Change::Move { from, to, exchange } => FileOp::Move { from, to, exchange: *exchange },
+        };
         if self.recorder.is_none() {
             self.recorder = Some(self.start_recorder());
         }
         self.drive(|recorder, store| recorder.around(store, op, make));
     }
 
-    pub fn tick(&mut self) -> bool {
+    fn tick(&mut self) -> bool {
         self.drive(|recorder, _| recorder.tick()).unwrap_or(false)
     }
 
-    pub fn end_command(&mut self) {
+    fn end_command(&mut self) {
         let not_saved = self.drive(|recorder, store| recorder.end_command(store));
         self.changes.note_not_saved(&not_saved.unwrap_or_default());
     }
 
-    pub fn end_jail(&mut self) {
+    fn end_jail(&mut self) {
         let not_saved = self.drive(|recorder, store| recorder.end_jail(store));
         self.changes.note_not_saved(&not_saved.unwrap_or_default());
     }

@@ -49,8 +49,6 @@ pub struct Egress {
     /// Set if the proxy terminates TLS, to inject a secret or to check a method or a path.
     inspection: Option<Arc<Inspection>>,
     root_files: Vec<(PathBuf, String)>,
-    /// The proxy's password, for a backend whose proxy port is open to the whole machine.
-    pub token: Option<Token>,
     missing_secrets: Mutex<Vec<Denial>>,
 }
 
@@ -88,7 +86,6 @@ impl Egress {
             upstream,
             inspection,
             root_files,
-            token: None,
             missing_secrets: Mutex::new(missing_secrets),
         })
     }
@@ -113,7 +110,12 @@ impl Egress {
 
     /// Starts the proxy's thread on the jail's listeners. Sockets that the broker has connected go
     /// to the returned [`Handover`]. If the proxy fails, its sockets close and the jail has no network.
-    pub fn start_proxy(&self, listeners: Listeners, recorder: Arc<Recorder>) -> Result<Handover> {
+    pub fn start_proxy(
+        &self,
+        listeners: Listeners,
+        password: Option<&str>,
+        recorder: Arc<Recorder>,
+    ) -> Result<Handover> {
         // Each connection takes two file descriptors. The jail is forked, and keeps the lower limit.
         let max = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: max, maximum: max });
@@ -128,7 +130,7 @@ impl Egress {
         }
         let config = ProxyConfig {
             upstream: self.upstream.clone(),
-            token: self.token.clone(),
+            token: password.map(|password| Token::with_password(password.into())),
             inspection: self.inspection.clone(),
             ..ProxyConfig::new(self.policy.clone(), ProxyAudit(recorder))
         };

@@ -8,19 +8,18 @@ use std::os::fd::BorrowedFd;
 use anyhow::{Result, bail};
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::host_env::HostEnv;
-use skilljail_jail::{Command, Event, Jail, Plan, Storage, Walls};
+use skilljail_jail::{BackendConfig, Command, Event, Jail, LaunchOptions};
 
 /// Returns the command's exit code, 128 plus its signal, or the error of its `execve`. It forks, so
 /// it must be called on the main thread, before this process has started another.
 pub fn run(
     host: &HostEnv,
-    backend: &Walls,
+    backend: &BackendConfig,
     policy: &ApprovedPolicy,
     command: Command,
     streams: [BorrowedFd; 3],
 ) -> Result<io::Result<i32>> {
-    let (jail, events) =
-        Jail::start(&Plan::new(policy, host, Storage::default(), backend.clone())?)?;
+    let (jail, events) = Jail::launch(policy, host, LaunchOptions::new(backend.clone()))?;
     // Dropping the proxy's listeners leaves the jail nothing to connect to.
     drop(events.ready()?);
     jail.spawn(0, command, streams)?;

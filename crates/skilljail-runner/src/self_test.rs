@@ -9,7 +9,7 @@ use skilljail_core::client::Catalog;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::policy::Scope;
 use skilljail_core::workspace::Workspace;
-use skilljail_jail::{Command, JailError, Walls};
+use skilljail_jail::{BackendConfig, Command, JailError};
 
 use crate::helper_jail;
 
@@ -22,7 +22,7 @@ const SCRIPT: &str = "read -r line < plain || exit
 (echo > allowed)
 exit 0";
 
-pub fn run(host: &HostEnv, backend: &Walls) -> Result<()> {
+pub fn run(host: &HostEnv, backend: &BackendConfig) -> Result<()> {
     const TEXT: &str = "test\n";
     let scratch = tempfile::tempdir().context("cannot make a scratch folder; check TMPDIR")?;
     let [project, skill_dir] = ["project", "skill"].map(|name| scratch.path().join(name));

@@ -24,10 +24,13 @@ fn main() -> ExitCode {
     // A backend with a launcher, and Seatbelt, execute this program again as one of a jail's processes.
     #[cfg(target_os = "linux")]
     if let [name, first] = &std::env::args_os().take(3).collect::<Vec<_>>()[..]
-        && name == skilljail_jail::KEEPER_NAME
+        && name == skilljail_jail::MONITOR_PATH
     {
-        let kept = skilljail_jail::keep_inside(&first.to_string_lossy());
-        return kept.inspect_err(|error| eprintln!("{error}")).map_or(1, |code| code as u8).into();
+        let status = skilljail_jail::monitor_main(&first.to_string_lossy());
+        return status
+            .inspect_err(|error| eprintln!("{error}"))
+            .map_or(1, |code| code as u8)
+            .into();
     }
     if let Some(code) = skilljail_jail::seatbelt::perform_own_verb() {
         return code;

@@ -18,7 +18,6 @@ pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
             problems.push(format!("`{key}` in {file} stops SkillJail from loading; remove it"));
         }
     }
-    problems.extend(Settings::project_moving_state(host, project));
     if users.has_outdated_hooks() {
         let text =
             "the hooks in settings.json are from an older version; run `skilljail install` again";

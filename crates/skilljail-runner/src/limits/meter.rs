@@ -7,7 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use skilljail_core::backend::Backend;
 use skilljail_core::manifest::{Limit, UNLIMITED};
-use skilljail_jail::{Plan, Source, Walls};
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, Source};
 use skilljail_store::limits::EffectiveLimits;
 
 use super::process::Process;
@@ -66,7 +67,7 @@ impl Sample {
 }
 
 impl Meter {
-    pub fn new(limits: EffectiveLimits, backend: &Walls, plan: &Plan) -> Self {
+    pub fn new(limits: EffectiveLimits, backend: &BackendConfig, plan: &Plan) -> Self {
         let (mut tmpfs_mounts, mut writable_dirs) = (Vec::new(), Vec::new());
         let is_gvisor = backend.backend == Backend::Gvisor;
         let has_own_mounts = backend.has_namespaces() && !is_gvisor;
@@ -76,7 +77,8 @@ impl Meter {
                 Source::Host => writable_dirs.push(mount.at.to_path_buf()),
                 Source::Private(directory) => writable_dirs.push(directory.clone()),
                 Source::Memory => {
-                    let real = plan.places.as_ref().and_then(|places| places.real_path(&mount.at));
+                    let real =
+                        plan.private_dirs.as_ref().and_then(|places| places.real_path(&mount.at));
                     writable_dirs.extend(real.map(|real| real.to_path_buf()));
                 }
                 Source::Mask { .. } => {}

@@ -18,7 +18,8 @@ use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Limit, UNLIMITED};
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::text::shell_word;
-use skilljail_jail::{Plan, Rlimits, Walls};
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, Rlimits};
 use skilljail_store::limits::EffectiveLimits;
 
 use crate::recorder::Recorder;
@@ -46,7 +47,7 @@ impl ResourceMonitor {
     /// Starts the sampling thread. `root_pid` is the child of this process that the jail descends from.
     pub fn start(
         root_pid: i32,
-        backend: &Walls,
+        backend: &BackendConfig,
         plan: &Plan,
         limits: EffectiveLimits,
         recorder: Arc<Recorder>,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 use skilljail_core::backend::Backend;
-use skilljail_jail::Walls;
+use skilljail_jail::BackendConfig;
 
 use super::process::{Process, ProcessScanner};
 
@@ -46,7 +46,7 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    pub fn new(root_pid: i32, backend: &Walls) -> Self {
+    pub fn new(root_pid: i32, backend: &BackendConfig) -> Self {
         let own_depth = match backend.backend {
             // The process that starts the launcher, the launcher, the monitor and init.
             Backend::Bwrap | Backend::Oci => 4,

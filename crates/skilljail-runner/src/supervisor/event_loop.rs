@@ -3,25 +3,19 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::sync::Arc;
 use std::{io, thread};
 
 use skilljail_core::denial::Denial;
-use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_jail::{Event, Events, Notice, Received};
 use skilljail_proxy::Handover;
 
 use super::commands::CommandTable;
-use crate::changes::Changes;
+use super::thread_end::ThreadEnd;
 use crate::explain::Explainer;
 use crate::limits::ResourceMonitor;
 use crate::protected::ProtectedFiles;
 use crate::recorder::Recorder;
-
-/// How long a stopped jail's last events are waited for. The wait cannot be unbounded: an event may
-/// need the session's flock, and whoever asked for the stop may hold that until this process exits.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub struct EventLoop {
     pub events: Events,
@@ -29,29 +23,19 @@ pub struct EventLoop {
     pub explainer: Explainer,
     pub recorder: Arc<Recorder>,
     pub monitor: Arc<ResourceMonitor>,
-    pub changes: Arc<Changes>,
     pub protected: Arc<ProtectedFiles>,
     pub commands: Arc<CommandTable>,
 }
 
-/// Nothing is sent on the channel. It disconnects when the thread ends.
-pub struct EventThread(Mutex<mpsc::Receiver<()>>);
-
-impl EventThread {
-    pub fn wait(&self) {
-        let _ = lock_ignoring_poison(&self.0).recv_timeout(DRAIN_TIMEOUT);
-    }
-}
-
 impl EventLoop {
     /// The thread runs until the jail ends.
-    pub fn start(self) -> io::Result<EventThread> {
-        let (alive, ended) = mpsc::channel();
+    pub fn start(self) -> io::Result<ThreadEnd> {
+        let (alive, ended) = ThreadEnd::new();
         thread::Builder::new().spawn(move || {
             let _alive = alive;
             self.run();
         })?;
-        Ok(EventThread(Mutex::new(ended)))
+        Ok(ended)
     }
 
     fn run(self) {
@@ -59,7 +43,7 @@ impl EventLoop {
             match received {
                 Received::Event(event, socket) => self.handle_event(event, socket),
                 Received::Notice(notice) => self.handle_notice(notice),
-                Received::Answered => {}
+                Received::Handled => {}
             }
         }
         self.commands.close();
@@ -73,7 +57,8 @@ impl EventLoop {
             }
             Event::Reaped { written } => self.monitor.set_reaped_written(written),
             Event::Refused(refused) => self.explainer.report(&refused),
-            Event::Changed(changed) => self.changes.hear(&self.events, changed),
+            // Changes go to the observer, on a channel of their own.
+            Event::Changed(_) => {}
             Event::Connection { to } => {
                 let to = to.map(|(host, port)| host.parse().map(|host| (host, port))).transpose();
                 if let (Some(socket), Ok(to)) = (socket, to) {
@@ -87,10 +72,10 @@ impl EventLoop {
     fn handle_notice(&self, notice: Notice) {
         match notice {
             Notice::Proposal { path, content, is_executable } => {
-                self.protected.propose(path.0, content, is_executable)
+                self.protected.propose(path, content, is_executable)
             }
-            Notice::RefusedLate(path) => self.protected.add_late_refusal(path.0),
-            Notice::Inert(path) => self.protected.add_inert(path.0),
+            Notice::RefusedLate(path) => self.protected.add_late_refusal(path),
+            Notice::Inert(path) => self.protected.add_inert(path),
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
                 // If a command is still registered, its exit follows, and that brings a sweep.

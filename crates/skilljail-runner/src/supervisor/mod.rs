@@ -1,14 +1,17 @@
 //! The supervisor of one jail: it starts the jail from an [`ApprovedPolicy`], runs commands in it,
 //! and collects what the user must be told about them.
 //!
-//! It has three threads of its own: the resource monitor, the proxy, and the [`event_loop`].
+//! It has four threads of its own: the resource monitor, the proxy, undo's recorder and the
+//! [`event_loop`].
 
 mod commands;
 mod event_loop;
+mod thread_end;
 
 use std::os::fd::BorrowedFd;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Once};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use skilljail_core::authorize::ApprovedPolicy;
@@ -16,7 +19,7 @@ use skilljail_core::backend::Backend;
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
-use skilljail_jail::{Command, Drafting, Jail, Plan, Storage};
+use skilljail_jail::{Command, Jail, LaunchOptions, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::config::Config;
 use skilljail_store::session::Session;
@@ -33,7 +36,14 @@ use crate::recorder::{PendingDenial, Recorder};
 use crate::skill_copy;
 use crate::sweep::Sweeper;
 use commands::{CommandTable, ExitReceiver};
-use event_loop::{EventLoop, EventThread};
+use event_loop::EventLoop;
+use thread_end::ThreadEnd;
+
+/// How long a stopped jail's last events are waited for. The wait cannot be unbounded: an event may
+/// need the session's flock, and whoever asked for the stop may hold that until this process exits.
+const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long undo may take over a stopped jail's final checkpoint.
+const UNDO_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What a jail is for.
 #[derive(Clone, Copy)]
@@ -67,10 +77,11 @@ pub struct Supervisor {
     recorder: Arc<Recorder>,
     monitor: Arc<ResourceMonitor>,
     egress: Egress,
-    changes: Arc<Changes>,
+    changes: Changes,
     protected: Arc<ProtectedFiles>,
     commands: Arc<CommandTable>,
-    event_thread: EventThread,
+    event_thread: ThreadEnd,
+    undo_thread: ThreadEnd,
     /// Shown once, if the backend is weaker than the best.
     backend_warning: Mutex<Option<String>>,
     stopped: Once,
@@ -91,11 +102,11 @@ impl<'a> Mode<'a> {
 
     /// Which refused writes the broker stages in memory, and so refuses only after they seemed to
     /// succeed. A file tool's call must fail by itself, since no command ends that could fail for it.
-    fn staging(self) -> Drafting {
+    fn staging(self) -> Staging {
         match self {
-            Self::Session(_) => Drafting::Everything,
-            Self::Run => Drafting::Rewrites,
-            Self::FileTools => Drafting::Git,
+            Self::Session(_) => Staging::Everything,
+            Self::Run => Staging::Rewrites,
+            Self::FileTools => Staging::Git,
         }
     }
 
@@ -125,32 +136,39 @@ impl Supervisor {
         let session_id = mode.session().map(|session| session.id.as_str());
         let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
         let storage = mode.create_storage(store, skill, &policy)?;
-        let mut egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
+        let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
 
-        let mut plan = Plan::new(&policy, host, storage, backend.clone())?;
-        (plan.reports_changes, plan.drafting) = (true, mode.staging());
-        plan.pins = mode.session().map(Session::pins_file);
-        plan.provided.extend_from_slice(egress.root_files());
-        egress.token = plan.proxy_token.clone().map(skilljail_proxy::Token::with_password);
-        let (jail, events) = Jail::start(&plan)?;
+        let launch = LaunchOptions {
+            backend,
+            storage,
+            provided: egress.root_files().to_vec(),
+            staging: mode.staging(),
+            pins: mode.session().map(Session::pins_file),
+            observe_changes: true,
+        };
+        let (jail, mut events) = Jail::launch(&policy, host, launch)?;
+        let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
 
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
         let recorder = Arc::new(Recorder::new(audit.clone(), &skill.name, policy.unneeded.clone()));
         let explainer = Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder));
-        let changes = Arc::new(Changes::new(host, skill, &plan, audit, session_id));
-        let sweeper = Sweeper::new(host, &policy, &backend, &plan, session_id);
+        let changes = Changes::new(host, skill, backend, plan, audit, session_id);
+        let (alive, undo_thread) = ThreadEnd::new();
+        events
+            .observe_changes(Box::new(changes.observer(alive)))
+            .context("cannot start undo's thread")?;
+        let sweeper = Sweeper::new(host, &policy, backend, plan, session_id);
         let project = policy.files.project();
         let protected =
             ProtectedFiles::new(host, skill, project, session_id, sweeper, Arc::clone(&recorder));
         let limits = store.limits_under(config, policy.limits);
-        let monitor =
-            ResourceMonitor::start(jail.keeper(), &backend, &plan, limits, Arc::clone(&recorder))
-                .context("cannot start the thread that enforces the jail's limits")?;
+        let monitor = ResourceMonitor::start(pid, backend, plan, limits, Arc::clone(&recorder))
+            .context("cannot start the thread that enforces the jail's limits")?;
 
         let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
-        log::debug!("{}'s jail is ready: {backend}, pid {}", skill.name, jail.keeper());
-        let proxy = egress.start_proxy(listeners, Arc::clone(&recorder))?;
+        log::debug!("{}'s jail is ready: {backend}, pid {pid}", skill.name);
+        let proxy = egress.start_proxy(listeners, jail.proxy_password(), Arc::clone(&recorder))?;
         let (protected, commands) = (Arc::new(protected), Arc::<CommandTable>::default());
         let event_loop = EventLoop {
             events,
@@ -158,12 +176,12 @@ impl Supervisor {
             explainer: explainer.clone(),
             recorder: Arc::clone(&recorder),
             monitor: Arc::clone(&monitor),
-            changes: Arc::clone(&changes),
             protected: Arc::clone(&protected),
             commands: Arc::clone(&commands),
         };
         Ok(Self {
             event_thread: event_loop.start().context("cannot start the supervisor's thread")?,
+            undo_thread,
             jail,
             policy,
             skill: skill.clone(),
@@ -255,7 +273,7 @@ impl Supervisor {
     /// The lines about a backend that is weaker than the best. `is_unexplained` says that a command
     /// failed with no denial or note, which such a backend may have caused unseen.
     pub fn take_backend_notes(&self, is_unexplained: bool) -> Vec<String> {
-        let backend = self.jail.walls();
+        let backend = self.jail.backend();
         let refuses = backend.enforcement().refuses;
         let hint = (is_unexplained && !refuses.is_empty()).then(|| {
             format!(
@@ -270,7 +288,8 @@ impl Supervisor {
     pub fn stop(&self) {
         self.stopped.call_once(|| {
             self.monitor.shut_down(|| self.jail.stop());
-            self.event_thread.wait();
+            self.undo_thread.wait(UNDO_TIMEOUT);
+            self.event_thread.wait(EVENTS_TIMEOUT);
             self.protected.sweep(|| true);
             log::debug!("{}'s jail has stopped", self.skill.name);
         });
@@ -298,7 +317,7 @@ impl Supervisor {
     pub(crate) fn sweep(&self) {
         // Other backends' init reports when the jail is empty. Seatbelt's has no way to tell.
         self.protected.sweep(|| {
-            self.jail.walls().backend == Backend::Seatbelt
+            self.jail.backend().backend == Backend::Seatbelt
                 && self.commands.is_empty()
                 && !self.monitor.has_live_processes()
         });

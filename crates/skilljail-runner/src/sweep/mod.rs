@@ -18,7 +18,8 @@ use skilljail_core::input::read_bytes;
 use skilljail_core::net::NetPolicy;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, FileKind, FsPolicy, Policy, Refusal};
-use skilljail_jail::{Mount, Plan, Source, Walls};
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, Mount, Source};
 use skilljail_store::Store;
 use skilljail_store::proposal::hash_of;
 
@@ -71,7 +72,7 @@ impl Sweeper {
     pub fn new(
         host: &HostEnv,
         policy: &Policy,
-        backend: &Walls,
+        backend: &BackendConfig,
         plan: &Plan,
         session: Option<&str>,
     ) -> Option<Self> {

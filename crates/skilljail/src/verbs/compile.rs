@@ -10,7 +10,8 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{FsRule, Policy};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable};
-use skilljail_jail::{Plan, Source, Storage, Walls};
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, Source, Storage};
 use skilljail_runner::backend::preferences;
 use skilljail_store::approval::{indented, secrets_in_words};
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
@@ -28,20 +29,23 @@ pub fn compile(cli: &CliContext, text: &str, name: Option<String>) -> Result<boo
     let policy = authorized_or_offered(cli, &skill)?;
     let backend = preferences(&cli.store.config()?, Some(&skill), backend)[0];
     let storage = Storage { data: Some(cli.store.data_dir(&skill)), ..Storage::default() };
-    let plan = Plan::new(&policy, host, storage, Walls::ideal(backend))?;
+    let config = BackendConfig::full_featured(backend);
+    let plan = config.plan(&policy, host, storage)?;
     let text = match backend {
-        _ if is_apparmor => skilljail_jail::apparmor::compile(&plan, host),
-        Backend::Seatbelt => skilljail_jail::seatbelt::compile(&plan)?,
+        _ if is_apparmor => skilljail_jail::apparmor::profile_for(&plan, host),
+        Backend::Seatbelt => skilljail_jail::seatbelt::profile_for(&plan)?,
         #[cfg(target_os = "linux")]
-        Backend::Oci | Backend::Gvisor => format!("{:#}", skilljail_jail::oci_config(&plan)?),
-        _ => describe(host, &policy, &plan)?,
+        Backend::Oci | Backend::Gvisor => {
+            format!("{:#}", skilljail_jail::bundle_config(&plan, backend)?)
+        }
+        _ => describe(host, &policy, &config, &plan)?,
     };
     let rules = |rules: &[FsRule]| -> Vec<_> {
         let rule = |rule: &FsRule| json!({"path": rule.path.to_string(), "access": rule.access, "source": rule.source, "opens": rule.opens});
         rules.iter().map(rule).collect()
     };
     let report = json!({
-        "skill": skill.name, "backend": backend, "enforcement": plan.walls.enforcement(), "profile": text,
+        "skill": skill.name, "backend": backend, "enforcement": config.enforcement(), "profile": text,
         "plan": {
             "mounts": plan.mounts, "programs": plan.programs,
             "files": {"rules": rules(plan.files.rules()), "deny": rules(plan.files.denied())},
@@ -63,8 +67,13 @@ fn authorized_or_offered(cli: &CliContext, skill: &Skill) -> Result<Policy> {
     }
 }
 
-fn describe(host: &HostEnv, policy: &Policy, plan: &Plan) -> Result<String> {
-    let mut text = String::from(if plan.walls.has_namespaces() {
+fn describe(
+    host: &HostEnv,
+    policy: &Policy,
+    config: &BackendConfig,
+    plan: &Plan,
+) -> Result<String> {
+    let mut text = String::from(if config.has_namespaces() {
         "Mounts, on an empty read-only root with its own /proc and /dev:\n"
     } else {
         "Places that the broker keeps in view:\n"

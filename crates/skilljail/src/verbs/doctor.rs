@@ -3,10 +3,11 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
+use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::backend::Backend;
 use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
-use skilljail_jail::{JailError, Walls, apparmor};
+use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_store::config::Config;
 
@@ -99,6 +100,8 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
 
     let catalog = cli.catalog();
     checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
+    let moved = check_approvals_are_the_users(host, &settings_dir).err();
+    checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);
     checks.add_each(Level::Warning, "other hook", other_hooks);
     checks.add_each(Level::Warning, "skill", catalog.warnings());
@@ -117,7 +120,7 @@ fn check_jail(
     config: &Config,
     flag: Option<Backend>,
     checks: &mut Checks,
-) -> Option<Walls> {
+) -> Option<BackendConfig> {
     let probe = backend::probe(cli.store, config, &backend::preferences(config, None, flag));
     let level = if probe.passed.is_some() { Level::Warning } else { Level::Problem };
     checks.add_failures(level, "jail", &probe);
@@ -145,7 +148,7 @@ fn check_jail(
 
 /// Tests the backends of the skills that `jail.outer_wall` names.
 fn check_container(cli: &CliContext, config: &Config, checks: &mut Checks) {
-    let probe = backend::probe(cli.store, config, Walls::OUTER);
+    let probe = backend::probe(cli.store, config, BackendConfig::CONTAINERS);
     match &probe.passed {
         Some(backend) => {
             checks.add(Level::Ok, "outer wall", format!("{backend}: a test jail held"))

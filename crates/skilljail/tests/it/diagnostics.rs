@@ -37,6 +37,7 @@ fn a_session_logs_from_hook_supervisor_and_broker_and_no_secret() {
         let has_line = |parts: &[&str]| log.lines().any(|it| parts.iter().all(|p| it.contains(p)));
         assert!(has_line(&[" command[", "`exec`"]), "{log}");
         assert!(has_line(&[" supervisor[", "request to other.test:80: Deny"]), "{log}");
+        assert!(has_line(&[" supervisor[", " skilljail_broker"]), "{log}");
         for secret in [CANARY, "Bearer", "curl -sS", "# skilljail "] {
             assert!(!log.contains(secret), "{secret} is in the log:\n{log}");
         }
