@@ -29,7 +29,8 @@ fn verdict(sent: &[u8], first: usize, second: usize) -> String {
     let (first, rest) = sent.split_at(first.min(sent.len()));
     let (second, rest) = rest.split_at(second.min(rest.len()));
     let (mut client, mut seen) = (second.chain(rest), first.to_vec());
-    let polled = pin!(classify(&mut client, &mut seen)).poll(&mut Context::from_waker(Waker::noop()));
+    let polled =
+        pin!(classify(&mut client, &mut seen)).poll(&mut Context::from_waker(Waker::noop()));
     assert!(sent.starts_with(&seen), "what is sent on is not what came");
     match polled {
         Poll::Ready(Ok(Protocol::Tls { server_name })) => format!("TLS to {server_name:?}"),

@@ -4,6 +4,7 @@ mod in_turn;
 mod interrupted;
 mod later_changes;
 mod outside_writers;
+mod released_api;
 mod repositories;
 mod restoring;
 mod sessions;
