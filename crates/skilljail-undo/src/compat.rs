@@ -1,6 +1,6 @@
 //! Deprecated methods that released versions made public. No other code in this workspace uses them.
 
-use crate::journal::PathHistory;
+use crate::journal::{Journal, JournalLog, JournalState, PathHistory};
 use crate::stat::{FileStat, PathState};
 
 impl FileStat {
@@ -39,5 +39,21 @@ impl PathHistory {
     #[deprecated(note = "use `matches_after`")]
     pub fn is_as_left(&self, now: &PathState) -> bool {
         self.matches_after(now)
+    }
+}
+
+impl JournalLog {
+    #[doc(hidden)]
+    #[deprecated(note = "only for `skilljail_core::journal`, which lends the state out")]
+    pub fn state_mut(&mut self) -> &mut JournalState {
+        &mut self.state
+    }
+}
+
+impl Journal {
+    #[doc(hidden)]
+    #[deprecated(note = "only for `skilljail_core::journal`, which lends the state out")]
+    pub fn state_mut(&mut self) -> &mut JournalState {
+        &mut self.log.state
     }
 }

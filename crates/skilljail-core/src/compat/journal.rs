@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
+use std::mem::swap;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -77,7 +78,7 @@ pub enum Record {
     },
 }
 
-/// A copy of a `JournalState`, under the released field names.
+/// A `JournalState`, under the released field names.
 #[derive(Debug, Default)]
 pub struct Story {
     pub entries: HashMap<PathBuf, Entry>,
@@ -89,25 +90,41 @@ pub struct Story {
     pub owed: BTreeMap<PathBuf, u32>,
     pub has_ended: bool,
     pub undo_has_begun: bool,
+    /// The fields that are not above.
     state: JournalState,
+    holds_state: bool,
 }
 
 impl Story {
-    fn of(state: &JournalState) -> Self {
-        let mut state = state.clone();
-        let lost = state.failed_backups.drain().map(|(name, cause)| (name, cause.to_string()));
-        Self {
-            lost: lost.collect(),
-            entries: std::mem::take(&mut state.paths),
-            saved: std::mem::take(&mut state.backups),
-            saved_bytes: state.backup_bytes,
-            contested: std::mem::take(&mut state.external_writers),
-            lingered: std::mem::take(&mut state.long_open),
-            owed: std::mem::take(&mut state.pending_modes),
-            has_ended: state.has_ended,
-            undo_has_begun: state.undo_has_begun,
-            state,
+    /// Moves `state` in. Copying it for each call would make recording take quadratic time.
+    fn borrow_from(&mut self, state: &mut JournalState) {
+        self.swap(state);
+        let lost = self.state.failed_backups.iter();
+        self.lost = lost.map(|(name, cause)| (name.clone(), cause.to_string())).collect();
+        self.saved_bytes = self.state.backup_bytes;
+        (self.has_ended, self.undo_has_begun) = (self.state.has_ended, self.state.undo_has_begun);
+    }
+
+    /// Moves the state back, if [`Self::borrow_from`] has taken it.
+    fn give_back(&mut self, state: &mut JournalState) {
+        if self.holds_state {
+            self.swap(state);
         }
+    }
+
+    fn swap(&mut self, state: &mut JournalState) {
+        if self.holds_state {
+            swap(&mut self.state, state);
+        }
+        swap(&mut self.entries, &mut state.paths);
+        swap(&mut self.saved, &mut state.backups);
+        swap(&mut self.contested, &mut state.external_writers);
+        swap(&mut self.lingered, &mut state.long_open);
+        swap(&mut self.owed, &mut state.pending_modes);
+        if !self.holds_state {
+            swap(&mut self.state, state);
+        }
+        self.holds_state = !self.holds_state;
     }
 
     pub fn recognise(&self, found: Stamp) -> Stamp {
@@ -146,16 +163,20 @@ impl Log {
         self.log.length()
     }
 
-    pub fn catch_up(&mut self) -> io::Result<()> {
-        let result = self.log.catch_up();
-        self.story = Story::of(self.log.state());
+    fn with<T>(&mut self, call: impl FnOnce(&mut JournalLog) -> T) -> T {
+        self.story.give_back(self.log.state_mut());
+        let result = call(&mut self.log);
+        self.story.borrow_from(self.log.state_mut());
         result
     }
 
+    pub fn catch_up(&mut self) -> io::Result<()> {
+        self.with(JournalLog::catch_up)
+    }
+
     pub fn append(&mut self, records: Vec<Record>) -> io::Result<()> {
-        let result = self.log.append(serde_json::from_slice(&serde_json::to_vec(&records)?)?);
-        self.story = Story::of(self.log.state());
-        result
+        let records = serde_json::from_slice(&serde_json::to_vec(&records)?)?;
+        self.with(|log| log.append(records))
     }
 }
 
@@ -270,6 +291,7 @@ impl Journal {
     }
 
     fn with<T>(&mut self, call: impl FnOnce(&mut skilljail_undo::journal::Journal) -> T) -> T {
+        self.story.give_back(self.journal.state_mut());
         let result = call(&mut self.journal);
         self.missed.merge(self.journal.take_not_saved());
         result
@@ -283,14 +305,15 @@ impl Journal {
         Self { journal: self.journal.only_for(paths), ..self }
     }
 
-    /// Copies the whole state on each call.
     pub fn story(&mut self) -> &Story {
-        self.story = Story::of(self.journal.state());
+        self.with(|journal| _ = journal.state());
+        self.story.borrow_from(self.journal.state_mut());
         &self.story
     }
 
     pub fn bytes(&self) -> u64 {
-        self.journal.bytes()
+        // Whichever of the two does not hold the state counts no backups.
+        self.journal.bytes() + self.story.state.backup_bytes
     }
 
     pub fn is_settled(&self) -> bool {

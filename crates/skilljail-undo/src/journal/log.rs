@@ -18,7 +18,7 @@ pub struct JournalLog {
     offset: u64,
     /// Paths and inodes, as JSON. Unless this is empty, a record about any other path is skipped.
     filter: Vec<String>,
-    state: JournalState,
+    pub(crate) state: JournalState,
 }
 
 impl JournalLog {

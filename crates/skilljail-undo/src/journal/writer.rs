@@ -36,7 +36,7 @@ pub(super) struct ChangingPath {
 
 pub struct Journal {
     pub(super) roots: Arc<RootDirs>,
-    pub(super) log: JournalLog,
+    pub(crate) log: JournalLog,
     pub(super) backups: OwnedFd,
     pub(super) max_backup_bytes: u64,
     pub(super) changing: HashMap<PathBuf, ChangingPath>,

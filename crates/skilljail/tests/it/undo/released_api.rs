@@ -28,6 +28,9 @@ fn a_journal_is_written_read_and_undone() {
     let story = journal.story();
     assert!(story.has_ended && story.has_changes());
     assert_eq!((story.entries.len(), story.saved_bytes, story.lost.len()), (2, 4, 1));
+    let bytes = journal.bytes();
+    journal.settle(Moment::Last);
+    assert_eq!((journal.bytes(), journal.story().entries.len()), (bytes, 2));
     drop(journal);
 
     let items = store.activations()[0].undo(store, |_| None).unwrap();
