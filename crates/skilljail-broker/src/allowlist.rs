@@ -39,7 +39,8 @@ const ALLOWED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] SYS_poll,
 ];
 
-const REFUSE: u32 = SECCOMP_RET_KILL_PROCESS;
+/// A C library that tries a newer syscall falls back to an older one on this error.
+const REFUSE: u32 = errno(ENOSYS);
 
 pub fn filter() -> Code {
     // The type byte of every `SECCOMP_IOCTL_NOTIF_*` request.
@@ -56,7 +57,6 @@ pub fn filter() -> Code {
         on_each(ALLOWED, ALLOW),
         // Threads only. `clone3`, whose flags no filter can read, is refused, and callers fall back.
         on(SYS_clone, by_bits(0, CLONE_THREAD, ALLOW, REFUSE)),
-        on(SYS_clone3, ret(errno(ENOSYS))),
         on(SYS_mmap, by_bits(2, PROT_EXEC, REFUSE, ALLOW)),
         on(SYS_mprotect, by_bits(2, PROT_EXEC, REFUSE, ALLOW)),
         on(SYS_ioctl, ioctl.concat()),
