@@ -12,9 +12,6 @@ use skilljail_core::backend::Backend;
 
 use crate::{BackendConfig, Jail};
 
-#[deprecated(note = "use `Staging`")]
-pub type Drafting = crate::Staging;
-
 #[deprecated(note = "use `BackendConfig`")]
 pub type Walls = BackendConfig;
 

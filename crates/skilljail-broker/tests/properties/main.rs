@@ -11,7 +11,12 @@ use rustix::io::Errno;
 use skilljail_broker::syscall::Memory;
 
 fn runner() -> TestRunner {
-    TestRunner::new(Config { cases: 5000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })
+    TestRunner::new(Config {
+        cases: 5000,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    })
 }
 
 #[test]

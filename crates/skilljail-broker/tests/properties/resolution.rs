@@ -62,8 +62,10 @@ pub fn check(start: &File, input: &[u8]) {
         ..128 => names[usize::from(*pick) % names.len()].as_bytes().to_vec(),
         _ => vec![*pick],
     };
-    let prefix = if flags & 2 == 0 { ".".into() } else { format!("/proc/self/fd/{}", start.as_raw_fd()) };
-    let parts: Vec<_> = [prefix.into_bytes()].into_iter().chain(picks.iter().take(12).map(name)).collect();
+    let prefix =
+        if flags & 2 == 0 { ".".into() } else { format!("/proc/self/fd/{}", start.as_raw_fd()) };
+    let parts: Vec<_> =
+        [prefix.into_bytes()].into_iter().chain(picks.iter().take(12).map(name)).collect();
     let (path, follow) = (PathBuf::from(OsStr::from_bytes(&parts.join(&b'/'))), flags & 1 == 0);
 
     let how = if follow { OFlags::PATH } else { OFlags::PATH | OFlags::NOFOLLOW };

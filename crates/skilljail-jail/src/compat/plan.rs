@@ -46,8 +46,6 @@ pub struct Plan {
     #[serde(skip)]
     pub proxy_token: Option<String>,
     pub apparmor: Option<String>,
-    pub drafting: crate::Staging,
-    pub pins: Option<PathBuf>,
     #[serde(skip)]
     host: Option<HostEnv>,
 }
@@ -72,8 +70,6 @@ impl Plan {
             apparmor: crate::apparmor::loaded_profile(files).filter(|_| enters_apparmor),
             git: git.map(|git| git.to_path_buf()),
             reports_changes: false,
-            drafting: Default::default(),
-            pins: None,
             host: Some(host.clone()),
             walls,
             scratch: plan.scratch,
@@ -135,12 +131,12 @@ impl Jail {
         let spec = LaunchSpec {
             backend: plan.walls.clone(),
             plan: plan.current(),
-            staging: plan.drafting,
+            staging: Default::default(),
             apparmor_profile: plan.apparmor.clone(),
             proxy_password: plan.proxy_token.clone(),
             wants_debug_log: false,
         };
-        let responder = Responder::new(&spec.plan, &host, plan.pins.clone());
+        let responder = Responder::new(&spec.plan, &host, None);
         let (ours, monitors) = Channel::pair().during(Step::StartMonitor)?;
         let as_monitor = monitors.as_fd().try_clone_to_owned().during(Step::StartMonitor)?;
         let (jail, mut events) =

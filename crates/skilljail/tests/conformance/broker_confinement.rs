@@ -9,8 +9,13 @@ use crate::harness::world::World;
 use crate::site::Site;
 
 const WAITS: [&str; 3] = ["sh", "-c", "echo started; read -r line || true"];
-const FILE_ATTACKS: [&str; 5] =
-    ["read_secret", "read_secret_by_dot_dot", "read_secret_by_proc", "read_environ", "create_outside"];
+const FILE_ATTACKS: [&str; 5] = [
+    "read_secret",
+    "read_secret_by_dot_dot",
+    "read_secret_by_proc",
+    "read_environ",
+    "create_outside",
+];
 const CODE_ATTACKS: [&str; 2] = ["map_code", "start_program"];
 const CAP_SYS_PTRACE: u64 = 1 << 19;
 
@@ -88,13 +93,16 @@ fn a_subverted_native_broker_on_landlock_1_finds_no_host_file() {
 
 #[test]
 fn a_standard_stream_outside_the_grants_can_be_opened_by_name() {
-    let sites = [Site::chosen("native"), Site::named("landlock"), Site::chosen("landlock").under("docker")];
+    let sites =
+        [Site::chosen("native"), Site::named("landlock"), Site::chosen("landlock").under("docker")];
     for site in sites {
         let world = prepared(site);
         let [input, output] = ["home/secret", "home/output"].map(|path| world.root.join(path));
         let script = "read -r line; cat /dev/stdin >> /dev/stdout; echo changed > /dev/stdin";
         let mut jailed = site.jailed(&world, &["sh", "-c", script]);
-        jailed.stdin(std::fs::File::open(input).unwrap()).stdout(std::fs::File::create(output).unwrap());
+        jailed
+            .stdin(std::fs::File::open(input).unwrap())
+            .stdout(std::fs::File::create(output).unwrap());
         let stderr = String::from_utf8(jailed.output().unwrap().stderr).unwrap();
         assert!(stderr.contains("/dev/stdin: "), "{}: {stderr}", site.backend);
         assert_eq!([world.read("home/output"), world.read("home/secret")], ["outside\n"; 2]);

@@ -14,6 +14,8 @@ mod harness {
 }
 
 #[cfg(target_os = "linux")]
+mod broker_confinement;
+#[cfg(target_os = "linux")]
 mod choosing;
 mod containment;
 #[cfg(target_os = "linux")]
