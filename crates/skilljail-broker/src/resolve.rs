@@ -36,7 +36,7 @@ pub struct Resolved {
     pub descriptor: Option<i32>,
     /// That descriptor is a pipe, a deleted file or a file out of view, so `path` is not its path.
     pub is_pathless: bool,
-    /// The path ended in a slash, or in `/.`.
+    /// The path, or the target of a symlink at its end, ended in a slash or in `/.`.
     pub must_be_dir: bool,
     /// The last path on the way that the [`HostView`] redirected into the jail's private directories.
     pub redirected: Option<PathBuf>,
@@ -91,7 +91,8 @@ impl Resolver<'_> {
         if resolved.descriptor.is_some() {
             return Ok(resolved);
         }
-        let (path, must_be_dir) = (resolved.path.with_long_names(), ends_as_dir(given));
+        let path = resolved.path.with_long_names();
+        let must_be_dir = resolved.must_be_dir || ends_as_dir(given);
         let file = match resolved.file {
             _ if self.is_hidden(&path) => Err(Errno::NOENT),
             Ok(file) if must_be_dir && file.kind() != FileKind::Folder => Err(Errno::NOTDIR),
@@ -120,7 +121,7 @@ impl Resolver<'_> {
 
     /// Goes through the path one component at a time, and expands each symlink as text.
     fn walk(&self, absolute: &Path, follow: bool) -> SyscallResult<Resolved> {
-        let (mut descriptor, mut redirected) = (None, None);
+        let (mut descriptor, mut redirected, mut must_be_dir) = (None, None, false);
         let walked = CanonicalPath::walk(absolute, |step| {
             // A bare `/tmp` on the way may yet lead to a path of the host's, or be left by `..`.
             let is_below_top = step.path.parent().is_some_and(|up| up.parent().is_some());
@@ -132,12 +133,14 @@ impl Resolver<'_> {
                 return Ok(None);
             }
             descriptor = self.own_descriptor(step.path).filter(|_| step.last);
-            if descriptor.is_some() { Ok(None) } else { self.symlink_target(&step) }
+            let target = if descriptor.is_some() { None } else { self.symlink_target(&step)? };
+            must_be_dir |= step.last && target.as_deref().is_some_and(ends_as_dir);
+            Ok(target)
         });
         let path = walked.map_err(|error| Errno::from_io_error(&error).unwrap_or(Errno::NOENT))?;
         match descriptor {
             Some(fd) => self.descriptor(fd).map_err(|_| Errno::NOENT),
-            None => Ok(open(path, redirected)),
+            None => Ok(Resolved { must_be_dir, ..open(path, redirected) }),
         }
     }
 

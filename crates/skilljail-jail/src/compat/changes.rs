@@ -68,7 +68,7 @@ impl JournalWriter {
         match &mut self.journal {
             None => {}
             Some(Ok(Some(journal))) => {
-                if !journal.has_ended() {
+                if !journal.story().has_ended {
                     return;
                 }
                 (still_open, self.missed) =
