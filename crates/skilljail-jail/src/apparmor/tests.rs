@@ -1,4 +1,4 @@
-//! The profiles, put to Debian's `apparmor_parser`. None is ever loaded.
+//! The profiles, checked by Debian's `apparmor_parser`. None is ever loaded.
 
 use std::fs;
 use std::process::Command;
@@ -9,16 +9,16 @@ use super::{listed_in, name, profile_for, request_on_exec, userns_profile};
 use crate::fixture::Home;
 
 const WORKSPACE: &str = "uses: [workspace]";
-const ODD: &str = "a \"b\" ** [c] {d,e} @{HOME} #\\é,\n/** rwx,";
+const HOSTILE_NAME: &str = "a \"b\" ** [c] {d,e} @{HOME} #\\é,\n/** rwx,";
 
 /// Each rule as the regular expression that the parser makes of it.
 fn parsed(home: &Home, profile: &str) -> String {
     let mut parser = Command::new("/usr/sbin/apparmor_parser");
     parser.args(["--skip-kernel-load", "--skip-cache", "--dump=rule-exprs"]);
     let output = parser.arg(home.write("profile", profile)).output().expect("install `apparmor`");
-    let said = String::from_utf8_lossy(&output.stderr).into_owned();
-    assert!(output.status.success(), "{said}\n{profile}");
-    said
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{stderr}\n{profile}");
+    stderr
 }
 
 #[test]
@@ -30,14 +30,14 @@ fn the_parser_accepts_narrow_and_wide_policies() {
         let profile = profile_for(&plan, &home.host());
         parsed(&home, &profile);
         assert!(profile.contains(&format!("\nprofile {} ", name(&plan.files))));
-        let denies = |place| profile.contains(&format!("deny \"{}/{place}{{", home.path.display()));
+        let denies = |path| profile.contains(&format!("deny \"{}/{path}{{", home.path.display()));
         assert_eq!([denies(".ssh"), denies("diary")], [manifest == wide; 2]);
         assert!(!denies(".config/gh") && !denies(".claude"));
     }
 }
 
 #[test]
-fn a_path_stays_a_path() {
+fn special_characters_in_a_path_cannot_inject_a_rule() {
     let rules_for = |project| {
         let home = Home::with_project(project);
         parsed(
@@ -45,7 +45,7 @@ fn a_path_stays_a_path() {
             &profile_for(&home.plan("fs: {write: [$WORKSPACE]}", Backend::Native), &home.host()),
         )
     };
-    let (plain, odd) = (rules_for("project"), rules_for(ODD));
+    let (plain, odd) = (rules_for("project"), rules_for(HOSTILE_NAME));
     assert_eq!(odd.matches("aare: ").count(), plain.matches("aare: ").count());
     assert!(odd.contains(r#"/a "b" \*\* \[c\] \{d,e\} @\{HOME\} #\\é,"#), "{odd}");
 }
@@ -82,9 +82,9 @@ fn a_profile_is_entered_only_when_it_is_loaded() {
 }
 
 #[test]
-fn the_permit_for_namespaces_names_one_program() {
+fn the_userns_profile_names_one_program() {
     let home = Home::new();
-    let profile = userns_profile(&home.path.join(ODD).join("skilljail"));
+    let profile = userns_profile(&home.path.join(HOSTILE_NAME).join("skilljail"));
     assert!(profile.contains("flags=(unconfined) {\n  userns,\n}") && profile.lines().count() == 6);
     // Both of these are new in AppArmor 4, and Debian 12 has version 3.
     let is_new = std::path::Path::new("/etc/apparmor.d/abi/4.0").exists();

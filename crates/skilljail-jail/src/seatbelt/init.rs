@@ -15,7 +15,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
-use super::log::Mark;
+use super::log::Marker;
 use crate::error::send_ready;
 use crate::message::{Event, InitRequest};
 
@@ -63,7 +63,7 @@ pub fn serve(monitor: Channel, marks: &Path) -> io::Result<()> {
             InitRequest::Start { id, mut command } => {
                 // With no user namespace, a limit on processes would count all of the user's.
                 command.rlimits.processes = None;
-                Mark::Start(id).make(marks);
+                Marker::Start(id).make(marks);
                 let mut child = match command.start(streams) {
                     Ok(child) => child,
                     Err(error) => {
@@ -82,7 +82,7 @@ pub fn serve(monitor: Channel, marks: &Path) -> io::Result<()> {
                     let status = end.code().unwrap_or_else(|| 128 + end.signal().unwrap_or(0));
                     let mut commands = lock(&running);
                     commands.remove(&id);
-                    Mark::End(id).make(&marks);
+                    Marker::End(id).make(&marks);
                     let _ = monitor.send(&Event::Exited { id, status }, &[]);
                 })?;
             }

@@ -1,7 +1,8 @@
-//! Reads this jail's refusals from the unified log.
+//! Reads this jail's sandbox violations from macOS's unified log, with `log stream` and `log show`.
 //!
-//! The log lags, and misses what happens while it attaches. So init has itself refused before and
-//! after each command: with both marks seen, all that lay between them has been seen too.
+//! The stream lags, and misses what happens while it attaches. So init causes a violation on
+//! purpose before and after each command. Once both markers have arrived, so has everything between
+//! them.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read};
@@ -10,32 +11,35 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
-use skilljail_core::mutex::held;
+use skilljail_core::mutex::lock_ignoring_poison;
 
-use super::reports::Report;
+use super::violation::Violation;
 
-/// How long a command's end waits for the stream, and a failed command's for the stored log.
-const STREAM_PATIENCE: Duration = Duration::from_millis(if cfg!(test) { 10_000 } else { 200 });
-const STORE_PATIENCE: Duration = Duration::from_secs(if cfg!(test) { 10 } else { 2 });
+/// How long the end of a command waits for `log stream` to catch up.
+const STREAM_TIMEOUT: Duration = Duration::from_millis(if cfg!(test) { 10_000 } else { 200 });
+/// How long the end of a failed command waits for `log show`.
+const SHOW_TIMEOUT: Duration = Duration::from_secs(if cfg!(test) { 10 } else { 2 });
 const MAX_STORED_BYTES: u64 = 4 << 20;
 
+/// A deliberate violation that marks the start or the end of the command with this id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Mark {
+pub enum Marker {
     Start(u64),
     End(u64),
 }
 
-impl Mark {
-    /// Tries to make a file in a folder that the profile keeps read-only.
-    pub fn make(self, folder: &Path) {
-        let _ = std::fs::File::create_new(folder.join(match self {
+impl Marker {
+    /// Causes the violation, by trying to create a file in `directory`, which the profile keeps
+    /// read-only.
+    pub fn make(self, directory: &Path) {
+        let _ = std::fs::File::create_new(directory.join(match self {
             Self::Start(id) => format!("skilljail-start.{id}"),
             Self::End(id) => format!("skilljail-end.{id}"),
         }));
     }
 
-    fn of(report: &Report) -> Option<Self> {
-        match report.target.rsplit_once("/skilljail-")?.1.split_once('.')? {
+    fn of(violation: &Violation) -> Option<Self> {
+        match violation.target.rsplit_once("/skilljail-")?.1.split_once('.')? {
             ("start", id) => id.parse().ok().map(Self::Start),
             ("end", id) => id.parse().ok().map(Self::End),
             _ => None,
@@ -44,119 +48,131 @@ impl Mark {
 }
 
 #[derive(Default)]
-struct Progress {
-    /// The stream has said something since it last kept a command waiting in vain.
+struct StreamState {
+    /// Whether the stream has delivered a line since the last wait for it timed out.
     is_live: bool,
     has_ended: bool,
-    marks: HashSet<Mark>,
+    markers: HashSet<Marker>,
 }
 
-pub struct Log {
+pub struct UnifiedLog {
     program: PathBuf,
     tag: String,
     stream: Mutex<Option<Child>>,
-    progress: Mutex<Progress>,
-    advanced: Condvar,
+    state: Mutex<StreamState>,
+    state_changed: Condvar,
 }
 
-/// Only an administrator may. For anyone else the jail holds, and explains less.
+/// Only an administrator may read the unified log. For other users the jail is as strict, but
+/// cannot explain its refusals.
 pub fn may_read_log() -> bool {
     const ADMIN: u32 = 80;
     let groups = rustix::process::getgroups().unwrap_or_default();
     rustix::process::geteuid().is_root() || groups.iter().any(|group| group.as_raw() == ADMIN)
 }
 
-/// By the tag, since a filter on process ids would lose a command's descendants.
-fn query(program: &Path, verb: &[&str], tag: &str) -> Option<Child> {
+/// Starts `log`, filtered by the jail's tag. A filter on PIDs would miss a command's descendants.
+fn spawn_log(program: &Path, verb: &[&str], tag: &str) -> Option<Child> {
     let predicate = format!("eventMessage ENDSWITH \"{tag}\"");
     let mut log = Command::new(program);
     log.args(verb).args(["--style", "ndjson", "--predicate", &predicate]).env_clear();
     log.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()
 }
 
-fn end(mut child: Child) {
+fn kill_and_reap(mut child: Child) {
     let _ = child.kill();
     let _ = child.wait();
 }
 
-impl Log {
+impl UnifiedLog {
     pub fn follow(program: &Path, tag: &str) -> Self {
-        let stream = Mutex::new(query(program, &["stream"], tag));
-        let (progress, advanced) = Default::default();
-        Self { program: program.into(), tag: tag.into(), stream, progress, advanced }
+        let stream = Mutex::new(spawn_log(program, &["stream"], tag));
+        let (state, state_changed) = Default::default();
+        Self { program: program.into(), tag: tag.into(), stream, state, state_changed }
     }
 
-    /// Returns when the stream ends.
-    pub fn read(&self, heard: impl Fn(Report)) {
-        let output = held(&self.stream).as_mut().and_then(|log| log.stdout.take());
+    /// Passes each violation that is not a marker to `on_violation`, until the stream ends.
+    pub fn read(&self, on_violation: impl Fn(Violation)) {
+        let output = lock_ignoring_poison(&self.stream).as_mut().and_then(|log| log.stdout.take());
         let lines = output.into_iter().flat_map(|output| BufReader::new(output).split(b'\n'));
         for line in lines.map_while(Result::ok) {
-            let report = Report::parse(&line, &self.tag);
-            let mark = report.as_ref().and_then(Mark::of);
-            report.filter(|_| mark.is_none()).into_iter().for_each(&heard);
-            let mut progress = held(&self.progress);
-            progress.is_live = true;
-            // The jail can forge marks, which only costs it its notes.
-            if progress.marks.len() < 1024 {
-                progress.marks.extend(mark);
+            let violation = Violation::parse(&line, &self.tag);
+            let marker = violation.as_ref().and_then(Marker::of);
+            violation.filter(|_| marker.is_none()).into_iter().for_each(&on_violation);
+            let mut state = lock_ignoring_poison(&self.state);
+            state.is_live = true;
+            // The jail can forge markers, so their number is bounded. Forging only spoils its own
+            // notes.
+            if state.markers.len() < 1024 {
+                state.markers.extend(marker);
             }
-            self.advanced.notify_all();
+            self.state_changed.notify_all();
         }
-        *held(&self.progress) = Progress { has_ended: true, ..Progress::default() };
-        self.advanced.notify_all();
+        *lock_ignoring_poison(&self.state) =
+            StreamState { has_ended: true, ..StreamState::default() };
+        self.state_changed.notify_all();
     }
 
     /// Waits for the stream's first line, so that the jail's first command is not missed.
     pub fn await_stream(&self) {
-        let is_attaching = |progress: &mut Progress| !progress.is_live && !progress.has_ended;
-        drop(self.advanced.wait_timeout_while(held(&self.progress), STREAM_PATIENCE, is_attaching));
+        let is_attaching = |state: &mut StreamState| !state.is_live && !state.has_ended;
+        drop(self.state_changed.wait_timeout_while(
+            lock_ignoring_poison(&self.state),
+            STREAM_TIMEOUT,
+            is_attaching,
+        ));
     }
 
-    /// Waits for the stream to pass this command's end, and returns what the stream missed.
+    /// Waits for this command's end marker, and returns any violations that the stream may have
+    /// missed.
     ///
     /// The stored log takes a second to search, so that is done only for a command that failed.
-    pub fn catch_up(&self, id: u64, has_failed: bool) -> Vec<Report> {
+    pub fn catch_up(&self, id: u64, has_failed: bool) -> Vec<Violation> {
         let is_behind =
-            |progress: &mut Progress| progress.is_live && !progress.marks.contains(&Mark::End(id));
-        let waited =
-            self.advanced.wait_timeout_while(held(&self.progress), STREAM_PATIENCE, is_behind);
-        let (mut progress, wait) = waited.unwrap_or_else(PoisonError::into_inner);
-        progress.is_live &= !wait.timed_out();
-        let is_whole =
-            progress.marks.remove(&Mark::Start(id)) & progress.marks.remove(&Mark::End(id));
-        drop(progress);
-        if is_whole || !has_failed {
+            |state: &mut StreamState| state.is_live && !state.markers.contains(&Marker::End(id));
+        let waited = self.state_changed.wait_timeout_while(
+            lock_ignoring_poison(&self.state),
+            STREAM_TIMEOUT,
+            is_behind,
+        );
+        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.is_live &= !wait.timed_out();
+        let is_complete =
+            state.markers.remove(&Marker::Start(id)) & state.markers.remove(&Marker::End(id));
+        drop(state);
+        if is_complete || !has_failed {
             Vec::new()
         } else {
-            self.stored_since(Mark::Start(id)).unwrap_or_default()
+            self.stored_since(Marker::Start(id)).unwrap_or_default()
         }
     }
 
-    fn stored_since(&self, start: Mark) -> Option<Vec<Report>> {
-        let mut log = query(&self.program, &["show", "--last", "10s"], &self.tag)?;
+    fn stored_since(&self, start: Marker) -> Option<Vec<Violation>> {
+        let mut log = spawn_log(&self.program, &["show", "--last", "10s"], &self.tag)?;
         let (output, (done, result)) = (log.stdout.take()?, mpsc::channel());
         std::thread::spawn(move || {
             let mut text = Vec::new();
             let _ = output.take(MAX_STORED_BYTES).read_to_end(&mut text);
             done.send(text)
         });
-        let text = result.recv_timeout(STORE_PATIENCE);
-        end(log);
+        let text = result.recv_timeout(SHOW_TIMEOUT);
+        kill_and_reap(log);
         let text = text.ok()?;
         let lines = text.split(|byte| *byte == b'\n');
-        let mut reports: Vec<_> = lines.filter_map(|line| Report::parse(line, &self.tag)).collect();
-        let earlier = reports.iter().position(|report| Mark::of(report) == Some(start));
-        reports.drain(..earlier.unwrap_or(0));
-        reports.retain(|report| Mark::of(report).is_none());
-        Some(reports)
+        let mut violations: Vec<_> =
+            lines.filter_map(|line| Violation::parse(line, &self.tag)).collect();
+        let earlier = violations.iter().position(|violation| Marker::of(violation) == Some(start));
+        violations.drain(..earlier.unwrap_or(0));
+        violations.retain(|violation| Marker::of(violation).is_none());
+        Some(violations)
     }
 
     pub fn stop(&self) {
-        held(&self.stream).take().into_iter().for_each(end);
+        lock_ignoring_poison(&self.stream).take().into_iter().for_each(kill_and_reap);
     }
 }
 
-impl Drop for Log {
+impl Drop for UnifiedLog {
     fn drop(&mut self) {
         self.stop();
     }

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Given no template, Apple's mktemp ignores TMPDIR for a folder that the jail cannot write.
+# Given no template, Apple's mktemp ignores TMPDIR and uses a directory that the jail cannot write.
+# This wrapper supplies a template in TMPDIR, and passes any other use on unchanged.
 flags=
 prefix=tmp
 for word; do

@@ -14,9 +14,9 @@ mod init;
 pub(crate) mod log;
 pub(crate) mod monitor;
 mod profile;
-mod reports;
 #[cfg(test)]
 mod tests;
+mod violation;
 
 #[allow(deprecated)]
 pub use crate::compat::by_backend::seatbelt_compile as compile;

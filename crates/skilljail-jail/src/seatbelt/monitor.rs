@@ -18,8 +18,8 @@ use skilljail_core::policy::system::PROXY_PORT;
 use skilljail_core::text::printable;
 use skilljail_sys::Channel;
 
-use super::log::Log;
-use super::reports::Report;
+use super::log::UnifiedLog;
+use super::violation::Violation;
 use super::{environment, init, profile};
 use crate::command::Command;
 use crate::error::{During, JailError, Step, await_ready, send_ready};
@@ -68,10 +68,10 @@ pub fn launch_with(
     let (plan, requests) = (&spec.plan, &channels.requests);
     let _scratch = plan.create_scratch()?;
     // `log stream` takes longer to attach than the sandbox does to start, so it goes first.
-    let log = Log::follow(&system.log, &profile::tag(plan));
+    let log = UnifiedLog::follow(&system.log, &profile::tag(plan));
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).during(Step::StartSeatbelt)?;
     let proxy_port = proxy.local_addr().during(Step::StartSeatbelt)?.port();
-    environment::provide_programs(plan).during(Step::CreateScratch)?;
+    environment::write_wrappers(plan).during(Step::CreateScratch)?;
     let (mut process, init) = start_sandbox(system, plan, proxy_port)?;
     let _ = send_ready(&channels.events, &[proxy.as_fd()]);
 
@@ -156,7 +156,7 @@ struct Monitor<'a> {
     system: &'a System<'a>,
     spec: &'a LaunchSpec,
     init: Channel,
-    log: Log,
+    log: UnifiedLog,
     events: Mutex<&'a Channel>,
     running: Mutex<HashMap<u64, Command>>,
 }
@@ -201,7 +201,7 @@ impl Monitor<'_> {
         }
     }
 
-    fn send_refusal(&self, report: &Report) {
+    fn send_refusal(&self, report: &Violation) {
         let refused = report.refused(&self.spec.plan.files, lock(&self.running).values());
         if let Some(refused) = refused {
             let _ = lock(&self.events).send(&Event::Refused(refused), &[]);

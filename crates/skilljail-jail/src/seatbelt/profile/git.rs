@@ -1,7 +1,8 @@
-//! What may be written in a git directory, going by names alone.
+//! What may be written in a git directory, decided by path alone.
 //!
-//! The sandbox cannot read a file before it is accepted, so all that the broker would check by
-//! content is refused. So is making a folder that steers git, since it could arrive with contents.
+//! Seatbelt cannot inspect a write, so every file whose content the Linux broker would validate is
+//! denied. So is creating a directory that controls git, since a rename could bring it with
+//! contents.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -10,47 +11,54 @@ use skilljail_core::git::layout::{DATA_FILES, DATA_FOLDERS, SHAPE, STEERING, is_
 use skilljail_core::path::CanonicalPath;
 
 use super::regexes::{self, AND_BELOW, Case, name, one_of};
-use super::text::{FILE, FOLDER, Filter, all, any, regex};
+use super::sbpl::{DIRECTORY, Filter, REGULAR_FILE, all, any, regex};
 
-/// How many folders are searched for repositories, the nearest first.
+/// How many directories the breadth-first search for repositories visits.
 const MAX_SEARCHED: usize = 500;
-/// Each needs rules of its own. Further ones are read-only.
+/// Each submodule needs rules of its own. Those beyond this number are read-only.
 const MAX_SUBMODULES: usize = 32;
 
-/// Everything of git's that is not known to be pure data.
-pub fn steering(git_directory: &CanonicalPath) -> Filter {
-    let dot_git = format!("/{}", name(".git", Case::Either));
-    let outermost = git_directory.ancestors().filter(|folder| folder.ends_with(".git")).last();
-    let modules = outermost.map(|folder| folder.join("modules")).into_iter().collect();
-    let submodules = folders_with_head(modules, |folder| {
-        !folder.parent().is_some_and(|parent| is_repository(parent, None))
+/// Matches every path in a git directory that is not known to be pure data, and so could control
+/// what the host's git does.
+pub fn control_files(git_directory: &CanonicalPath) -> Filter {
+    let dot_git = format!("/{}", name(".git", Case::Insensitive));
+    let outermost =
+        git_directory.ancestors().filter(|directory| directory.ends_with(".git")).last();
+    let modules = outermost.map(|directory| directory.join("modules")).into_iter().collect();
+    let submodules = directories_with_head(modules, |directory| {
+        !directory.parent().is_some_and(|parent| is_repository(parent, None))
     });
-    let submodules = submodules.iter().filter(|folder| is_repository(folder, None));
-    let starts = submodules.take(MAX_SUBMODULES).map(|folder| regexes::from(folder));
+    let submodules = submodules.iter().filter(|directory| is_repository(directory, None));
+    let starts = submodules.take(MAX_SUBMODULES).map(|directory| regexes::anchored(directory));
     let data = starts.chain([r"/\.git".into()]).map(|start| data_in(&start));
     any([
-        all([regex(format!("{dot_git}{AND_BELOW}")), !all([any(data), any([FILE, FOLDER])])]),
+        all([
+            regex(format!("{dot_git}{AND_BELOW}")),
+            !all([any(data), any([REGULAR_FILE, DIRECTORY])]),
+        ]),
         regex(format!("{dot_git}(/.*)?{dot_git}{AND_BELOW}")),
-        // No folder is given the shape of a repository, and that shape needs a `HEAD`.
+        // git takes a directory for a bare repository only if it has a `HEAD`, so none is created.
         all([
             any([
                 regex("/HEAD$".into()),
-                all([regex(format!("/{}$", name("HEAD", Case::Either))), !FOLDER]),
+                all([regex(format!("/{}$", name("HEAD", Case::Insensitive))), !DIRECTORY]),
             ]),
             !regex(r"/\.git/".into()),
         ]),
     ])
 }
 
+/// Matches the data files in the git directory whose path the regex `start` matches.
 fn data_in(start: &str) -> Filter {
     let start = format!("{start}/(worktrees/[^/]+/)?");
-    let (exact, folded) = (|text| name(text, Case::Exact), |text| name(text, Case::Either));
+    let (exact, folded) = (|text| name(text, Case::Exact), |text| name(text, Case::Insensitive));
     let info = ["info/exclude", "info/sparse-checkout", "info/refs", "info/refs_*"];
     let files = one_of(&start, DATA_FILES.into_iter().chain(info).map(exact), r"(\.lock)?$");
     let logs = regex(format!("{start}(logs|rr-cache|lfs)$"));
     let alternates = format!("{}(/{}{AND_BELOW}|$)", folded("info"), folded("*alternates"));
     let shape = format!("({}|{})", folded("objects"), folded("commondir"));
-    // `lfs` has an `objects` of its own, so that is the one which never gets a `HEAD`.
+    // A data directory must not become a repository itself, which needs both `objects` and `HEAD`.
+    // `objects` is denied in each. `lfs` has its own `objects`, so there `HEAD` is denied instead.
     let second_repository = [
         all([
             regex(format!("{start}({})/(.*/)?{shape}{AND_BELOW}", DATA_FOLDERS.join("|"))),
@@ -63,40 +71,44 @@ fn data_in(start: &str) -> Filter {
     all([any([files, logs, below]), !any(second_repository)])
 }
 
-/// The entries that steer, or would complete, the repositories in `writable` that have no `.git`.
-pub fn of_bare_repositories(writable: &[&CanonicalPath]) -> Vec<PathBuf> {
-    let above = writable.iter().flat_map(|place| place.ancestors().skip(1));
-    let above = above.filter(|folder| has_head(folder)).map(PathBuf::from);
-    let is_worth_it =
-        |folder: &Path| ![".git", "node_modules"].iter().any(|name| folder.ends_with(name));
-    let inside =
-        folders_with_head(writable.iter().map(|place| place.to_path_buf()).collect(), is_worth_it);
-    let bare = above.chain(inside).filter(|folder| !folder.iter().any(|name| name == ".git"));
-    let entries = |folder: PathBuf| {
-        let steering = STEERING.iter().filter(|_| is_repository(&folder, None));
-        steering.chain(&SHAPE).map(|name| folder.join(name)).collect::<Vec<_>>()
+/// The paths that control a bare repository in or above `writable`, or that would make one out of a
+/// directory that has a `HEAD`.
+pub fn bare_repository_paths(writable: &[&CanonicalPath]) -> Vec<PathBuf> {
+    let above = writable.iter().flat_map(|path| path.ancestors().skip(1));
+    let above = above.filter(|directory| has_head(directory)).map(PathBuf::from);
+    let should_enter =
+        |directory: &Path| ![".git", "node_modules"].iter().any(|name| directory.ends_with(name));
+    let inside = directories_with_head(
+        writable.iter().map(|path| path.to_path_buf()).collect(),
+        should_enter,
+    );
+    let bare = above.chain(inside).filter(|directory| !directory.iter().any(|name| name == ".git"));
+    let entries = |directory: PathBuf| {
+        let control_files = STEERING.iter().filter(|_| is_repository(&directory, None));
+        control_files.chain(&SHAPE).map(|name| directory.join(name)).collect::<Vec<_>>()
     };
     bare.flat_map(entries).collect()
 }
 
-fn has_head(folder: &Path) -> bool {
-    folder.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir())
+fn has_head(directory: &Path) -> bool {
+    directory.join("HEAD").symlink_metadata().is_ok_and(|head| !head.is_dir())
 }
 
-fn folders_with_head(
+fn directories_with_head(
     mut pending: VecDeque<PathBuf>,
-    enters: impl Fn(&Path) -> bool,
+    should_enter: impl Fn(&Path) -> bool,
 ) -> Vec<PathBuf> {
-    let (mut found, mut left) = (Vec::new(), MAX_SEARCHED);
-    while let Some(folder) = pending.pop_front() {
-        let entries = std::fs::read_dir(&folder).into_iter().flatten().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-        let inside = folders.map(|entry| entry.path()).filter(|inner| enters(inner));
-        let mut inside: Vec<_> = if left == 0 { Vec::new() } else { inside.take(left).collect() };
+    let (mut found, mut remaining) = (Vec::new(), MAX_SEARCHED);
+    while let Some(directory) = pending.pop_front() {
+        let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
+        let directories = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        let inside = directories.map(|entry| entry.path()).filter(|inner| should_enter(inner));
+        let mut inside: Vec<_> =
+            if remaining == 0 { Vec::new() } else { inside.take(remaining).collect() };
         inside.sort();
-        left -= inside.len();
+        remaining -= inside.len();
         pending.extend(inside);
-        found.extend(has_head(&folder).then_some(folder));
+        found.extend(has_head(&directory).then_some(directory));
     }
     found
 }

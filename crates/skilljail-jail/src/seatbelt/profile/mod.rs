@@ -1,11 +1,14 @@
-//! The compiler from a plan to a Seatbelt profile. It runs on any system.
+//! Compiles a plan to a Seatbelt profile. The compiler runs on any system.
+//!
+//! `sbpl` writes the profile language, and `regexes` and `paths` build its filters. `files` has the
+//! file rules, with `class_names` for sensitive names and `git` for git directories.
 
+mod class_names;
 mod files;
 mod git;
-mod names;
-mod places;
+mod paths;
 mod regexes;
-mod text;
+mod sbpl;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -14,19 +17,20 @@ use sha2::{Digest, Sha256};
 use skilljail_core::policy::Access;
 use skilljail_core::policy::system::Service;
 
-pub use text::ProfileError;
-use text::{Filter, Profile, any, literal, subpath};
+pub use sbpl::ProfileError;
+use sbpl::{Filter, Profile, any, literal, subpath};
 
 use crate::plan::Plan;
 
-/// Thousands of filters take seconds to compile.
+/// Each port needs a filter, and `sandbox-exec` takes seconds to compile thousands of them.
 const MAX_PORTS: usize = 256;
 
 pub const TRUSTD: &str = "com.apple.trustd.agent";
 pub const FILE_EVENTS: &str = "com.apple.FSEvents";
 
-/// The keychain's services, Apple events and Launch Services are in no row: they act for the user.
-fn names_of(service: Service) -> (&'static str, &'static str, &'static [&'static str]) {
+/// The operations, the predicate and the Mach service names that open `service`. The keychain,
+/// Apple events and Launch Services are never opened, since they act with the user's rights.
+fn mach_services(service: Service) -> (&'static str, &'static str, &'static [&'static str]) {
     let look_up = |names| ("mach-lookup", "global-name", names);
     match service {
         Service::Certificates => look_up(&[TRUSTD][..]),
@@ -48,25 +52,29 @@ fn names_of(service: Service) -> (&'static str, &'static str, &'static [&'static
     }
 }
 
-/// A name for this one jail. Its refusals carry it, and only its processes may look it up.
+/// A unique name for this jail. It marks the jail's violations in the unified log. It is also a
+/// Mach service name that only this jail may look up, which identifies the jail's processes.
 pub fn tag(plan: &Plan) -> String {
-    let own_folder = plan.private_dirs.as_ref().map(|places| places.provided.as_os_str());
-    let digest = Sha256::digest(own_folder.unwrap_or_default().as_encoded_bytes());
+    let private_dir = plan.private_dirs.as_ref().map(|places| places.provided.as_os_str());
+    let digest = Sha256::digest(private_dir.unwrap_or_default().as_encoded_bytes());
     format!("skilljail.{}", hex::encode(&digest[..12]))
 }
 
-/// `init` is the program that `sandbox-exec` starts.
+/// Returns the profile's text. `init` is the program that `sandbox-exec` starts.
 pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, ProfileError> {
     let tag = tag(plan);
     let mut profile = Profile::new(&tag)?;
     profile.verbatim(include_str!("baseline.sb"));
 
     profile.heading(
-        "The name by which this jail's processes are found, and the services that presets open.",
+        "The Mach name that identifies this jail's processes, and the services that presets open.",
     );
-    profile.allow("mach-lookup", Filter::Test("global-name", tag.into()));
-    for (operations, test, names) in plan.services.iter().copied().map(names_of) {
-        profile.allow(operations, any(names.iter().map(|name| Filter::Test(test, name.into()))));
+    profile.allow("mach-lookup", Filter::Predicate("global-name", tag.into()));
+    for (operations, predicate, names) in plan.services.iter().copied().map(mach_services) {
+        profile.allow(
+            operations,
+            any(names.iter().map(|name| Filter::Predicate(predicate, name.into()))),
+        );
     }
     network(&mut profile, plan, proxy_port)?;
     files::write(&mut profile, &plan.files)?;
@@ -75,7 +83,7 @@ pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, Prof
     profile.heading("Programs and libraries.");
     let programs = &plan.programs;
     let runnable =
-        any(programs.runnable.iter().chain(&super::environment::own_programs(plan)).map(subpath));
+        any(programs.runnable.iter().chain(&super::environment::wrapper_dir(plan)).map(subpath));
     profile.allow("process-exec file-map-executable", any([runnable, literal(init)]));
     let for_init =
         ["/usr/lib", "/System/Library", "/System/Volumes/Preboot/Cryptexes"].map(subpath);
@@ -86,26 +94,29 @@ pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, Prof
     profile.finish()
 }
 
-/// Loopback is the host's own, so each port is named. Outbound rules go by the remote address: an
-/// unbound socket's local one matches `localhost` whatever it dials.
+/// The jail shares the host's loopback, so each allowed port is listed. Outbound rules test the
+/// remote address, because the local address of an unbound socket matches `localhost` wherever it
+/// connects.
 fn network(profile: &mut Profile, plan: &Plan, proxy_port: u16) -> Result<(), ProfileError> {
-    let served: BTreeSet<u16> = plan.listen.iter().cloned().flatten().collect();
-    if served.len() > MAX_PORTS {
+    let listening: BTreeSet<u16> = plan.listen.iter().cloned().flatten().collect();
+    if listening.len() > MAX_PORTS {
         return Err(ProfileError::TooManyPorts(MAX_PORTS));
     }
     let declared = plan.net.loopback_ports().into_iter().map(|(_, port)| port);
-    let dialled = declared.chain(served.iter().copied()).chain([proxy_port]);
-    let at = |side| move |port| Filter::Test(side, format!("localhost:{port}").into());
-    profile.heading("The proxy and the declared ports. Names are looked up by the proxy alone.");
-    profile.allow("network-outbound", any(dialled.map(at("remote tcp"))));
-    profile.allow("network-bind network-inbound", any(served.into_iter().map(at("local tcp"))));
+    let outbound = declared.chain(listening.iter().copied()).chain([proxy_port]);
+    let at = |side| move |port| Filter::Predicate(side, format!("localhost:{port}").into());
+    profile.heading("The proxy and the declared ports. Only the proxy makes DNS lookups.");
+    profile.allow("network-outbound", any(outbound.map(at("remote tcp"))));
+    profile.allow("network-bind network-inbound", any(listening.into_iter().map(at("local tcp"))));
 
     profile
-        .heading("Sockets in the jail's own folders. One in the project may be a host program's.");
-    let own = plan.files.rules().iter().filter(|rule| rule.private && rule.access == Access::Write);
-    let own = places::Reach::of(own);
-    let sockets =
-        |side| any(own.0.iter().map(|folder| Filter::Around(side, subpath(folder).into())));
+        .heading("Unix sockets, only in the jail's private directories: one in the project may be a host program's.");
+    let private =
+        plan.files.rules().iter().filter(|rule| rule.private && rule.access == Access::Write);
+    let private = paths::GrantRoots::of(private);
+    let sockets = |side| {
+        any(private.0.iter().map(|directory| Filter::Nested(side, subpath(directory).into())))
+    };
     profile.allow("network-bind network-inbound", sockets("local unix-socket"));
     profile.allow("network-outbound", sockets("remote unix-socket"));
     Ok(())

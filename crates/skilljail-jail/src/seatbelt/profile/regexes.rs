@@ -1,53 +1,56 @@
-//! Names and globs in the small part of regular expressions that the sandbox is known to take.
+//! Translates names and globs to the subset of regular expressions that Seatbelt is known to
+//! accept.
 //!
-//! It matches bytes, has no lookahead, and does not ignore case even where the volume does.
+//! Seatbelt's regexes match bytes, have no lookahead, and are case-sensitive even if the volume is
+//! not.
 
 use std::path::Path;
 
 use skilljail_core::path::check_glob;
 
-use super::text::{Filter, MAX_STRING_BYTES, ProfileError, any, regex};
+use super::sbpl::{Filter, MAX_STRING_BYTES, ProfileError, any, regex};
 
-/// Ends a name, with or without more below it.
+/// Ends a path component, so that the regex matches that path and everything below it.
 pub const AND_BELOW: &str = "(/|$)";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Case {
-    /// For what is allowed.
+    /// For `allow` rules.
     Exact,
-    /// For what is refused.
-    Either,
+    /// For `deny` rules.
+    Insensitive,
 }
 
 pub fn escaped(text: &str, case: Case) -> String {
     let one = |c: char| match c {
-        _ if case == Case::Either && c.is_ascii_alphabetic() => {
+        _ if case == Case::Insensitive && c.is_ascii_alphabetic() => {
             format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase())
         }
         _ if r".*+?^${}()|[]\".contains(c) => format!(r"\{c}"),
         _ => c.into(),
     };
-    // APFS takes `ß` for `ss`. The rarer such letters are refused in every new name.
+    // APFS folds `ß` to `ss`. `files.rs` denies writes to any name with a rarer letter of that
+    // kind.
     text.chars().map(one).collect::<String>().replace("[sS][sS]", "([sS][sS]|ß)")
 }
 
-/// A path as it stands in a regex. One that is not UTF-8 becomes a string that no profile takes.
-pub fn spelled(path: &Path, case: Case) -> String {
+/// A regex for `path`. A path that is not UTF-8 gets a NUL, so that compiling the profile fails.
+pub fn of_path(path: &Path, case: Case) -> String {
     let text = path.to_str().map_or_else(|| format!("{}\0", path.display()), Into::into);
     escaped(text.trim_end_matches('/'), case)
 }
 
-/// The start of a regex for what is in `folder`, up to the slash.
-pub fn from(folder: &Path) -> String {
-    format!("^{}", spelled(folder, Case::Exact))
+/// An anchored regex for `directory`, with no trailing slash.
+pub fn anchored(directory: &Path) -> String {
+    format!("^{}", of_path(directory, Case::Exact))
 }
 
-/// A name from a built-in table, in which `*` is any run of characters.
+/// A regex for a name from a built-in table, in which `*` is any run of characters.
 pub fn name(pattern: &str, case: Case) -> String {
     pattern.split('*').map(|part| escaped(part, case)).collect::<Vec<_>>().join("[^/]*")
 }
 
-/// `start`, one of `choices`, and `end`, in as few strings as their limit allows.
+/// Matches `start`, one of `choices`, and then `end`, in as few regexes as the length limit allows.
 pub fn one_of(start: &str, choices: impl IntoIterator<Item = String>, end: &str) -> Filter {
     let size = |text: &str| text.len() + text.matches(['\\', '"']).count();
     let room = MAX_STRING_BYTES.saturating_sub(size(start) + size(end) + "(|)".len());
@@ -61,18 +64,20 @@ pub fn one_of(start: &str, choices: impl IntoIterator<Item = String>, end: &str)
     any(groups.iter().map(|group| regex(format!("{start}({group}){end}"))))
 }
 
-/// The start of any path whose first name is neither `word` nor the start of it.
+/// Matches the start of any path whose first component is neither `word` nor a prefix of it. This
+/// stands in for a negative lookahead.
 pub fn other_than(word: &str) -> String {
     let differing = word.char_indices().map(|(at, c)| format!("{}[^{c}]", &word[..at]));
     format!("({}|{word}[^/])", differing.collect::<Vec<_>>().join("|"))
 }
 
-/// A rule's glob. It is translated from the evaluator's own regex, so that the two agree.
+/// A regex for a rule's glob. It is translated from the regex that globset makes of that glob, so
+/// that the profile and the policy agree.
 pub fn glob(written: &str, case: Case) -> Result<String, ProfileError> {
-    let unfit = || ProfileError::Glob(skilljail_core::text::printable(written));
-    let parsed = check_glob(written).map_err(|_| unfit())?;
+    let unsupported = || ProfileError::Glob(skilljail_core::text::printable(written));
+    let parsed = check_glob(written).map_err(|_| unsupported())?;
     let body = parsed.regex().strip_prefix("(?-u)^").and_then(|rest| rest.strip_suffix('$'));
-    translate(body.ok_or_else(unfit)?.as_bytes(), case).ok_or_else(unfit)
+    translate(body.ok_or_else(unsupported)?.as_bytes(), case).ok_or_else(unsupported)
 }
 
 fn translate(mut rest: &[u8], case: Case) -> Option<String> {
@@ -82,17 +87,19 @@ fn translate(mut rest: &[u8], case: Case) -> Option<String> {
     ];
     let (mut text, mut plain) = (String::new(), Vec::new());
     loop {
-        let operator = OPERATORS.iter().find(|(theirs, _)| rest.starts_with(theirs.as_bytes()));
+        let operator = OPERATORS
+            .iter()
+            .find(|(globset_syntax, _)| rest.starts_with(globset_syntax.as_bytes()));
         if operator.is_none() && rest.first().is_some_and(|byte| *byte != b'[') {
             plain.push(next_byte(&mut rest)?);
             continue;
         }
         text += &escaped(&String::from_utf8(std::mem::take(&mut plain)).ok()?, case);
-        if let Some((theirs, ours)) = operator {
-            text += ours;
-            rest = &rest[theirs.len()..];
+        if let Some((globset_syntax, seatbelt_syntax)) = operator {
+            text += seatbelt_syntax;
+            rest = &rest[globset_syntax.len()..];
         } else if rest.split_off_first().is_some() {
-            text += &class(&mut rest, case)?;
+            text += &character_class(&mut rest, case)?;
         } else {
             return Some(text);
         }
@@ -110,30 +117,32 @@ fn next_byte(rest: &mut &[u8]) -> Option<u8> {
     Some(byte)
 }
 
-/// How the sandbox reads punctuation in brackets is not documented, so that stays outside them.
-fn class(rest: &mut &[u8], case: Case) -> Option<String> {
+/// Translates a character class. How Seatbelt reads punctuation inside brackets is not documented,
+/// so punctuation becomes alternatives outside them.
+fn character_class(rest: &mut &[u8], case: Case) -> Option<String> {
     let is_negated = rest.first() == Some(&b'^');
     *rest = &rest[usize::from(is_negated)..];
-    let mut members = std::collections::BTreeSet::new();
+    let mut characters = std::collections::BTreeSet::new();
     while rest.first()? != &b']' {
         let first = next_byte(rest)?;
         let is_range = rest.first() == Some(&b'-');
         *rest = &rest[usize::from(is_range)..];
         let last = if is_range { next_byte(rest)? } else { first };
         (first.is_ascii() && last.is_ascii())
-            .then(|| members.extend((first..=last).map(char::from)))?;
+            .then(|| characters.extend((first..=last).map(char::from)))?;
     }
     *rest = &rest[1..];
-    if case == Case::Either && !is_negated {
+    if case == Case::Insensitive && !is_negated {
         let both = |c: &char| [c.to_ascii_lowercase(), c.to_ascii_uppercase()];
-        members = members.iter().flat_map(both).collect();
+        characters = characters.iter().flat_map(both).collect();
     }
-    let (plain, odd): (String, String) =
-        members.into_iter().partition(|c| c.is_ascii_alphanumeric() || "._/".contains(*c));
+    let (plain, punctuation): (String, String) =
+        characters.into_iter().partition(|c| c.is_ascii_alphanumeric() || "._/".contains(*c));
     if is_negated {
-        return odd.is_empty().then(|| format!("[^{plain}]"));
+        return punctuation.is_empty().then(|| format!("[^{plain}]"));
     }
-    let odd = odd.chars().map(|c| escaped(&c.to_string(), Case::Exact));
-    let choices: Vec<_> = odd.chain((!plain.is_empty()).then(|| format!("[{plain}]"))).collect();
+    let punctuation = punctuation.chars().map(|c| escaped(&c.to_string(), Case::Exact));
+    let choices: Vec<_> =
+        punctuation.chain((!plain.is_empty()).then(|| format!("[{plain}]"))).collect();
     Some(format!("({})", choices.join("|")))
 }

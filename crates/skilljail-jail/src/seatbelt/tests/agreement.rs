@@ -1,4 +1,4 @@
-//! The emitted text, held against the policy's own evaluator.
+//! Differential tests: the compiled profile must allow nothing that the policy refuses.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::RngSeed;
 use skilljail_core::backend::Backend;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::{Access, Kind, Refusal};
+use skilljail_core::policy::{Access, FileKind, Refusal};
 
 use super::evaluator::Sandbox;
 use crate::fixture::{Home, SKILL};
@@ -50,7 +50,7 @@ const NAMES: [&str; 54] = [
 struct Case {
     project: &'static str,
     manifest: String,
-    /// Each is one of the places to start from, and names below it.
+    /// Each is a starting directory, and the path components below it.
     paths: Vec<(Index, Vec<&'static str>)>,
 }
 
@@ -80,10 +80,10 @@ struct Subject {
 
 fn subject(case: &Case) -> Subject {
     let home = Home::with_project(case.project);
-    for folder in [".git", ".git/modules/lib/x", "vendor/bare"] {
+    for directory in [".git", ".git/modules/lib/x", "vendor/bare"] {
         ["HEAD", "objects/a", "refs/a"]
             .iter()
-            .for_each(|file| _ = home.write(home.project.join(folder).join(file), ""));
+            .for_each(|file| _ = home.write(home.project.join(directory).join(file), ""));
     }
     [".git/logs/HEAD", ".git/logs/refs/a", "half/objects/a", "half/refs/a"]
         .iter()
@@ -95,9 +95,10 @@ fn subject(case: &Case) -> Subject {
         "", "", "", "sub", "a/sub", ".vscode", "node_modules/a", ".claude", ".claude/worktrees/a", ".git", ".git", ".git/objects",
         ".git/logs", ".git/worktrees/a", ".git/modules/lib/x", "vendor/bare", "half",
     ];
-    let mut starts = Vec::from(in_project.map(|folder| home.project.join(folder)));
-    starts
-        .extend(["", "", ".config", ".claude", "sub", SKILL].map(|folder| home.path.join(folder)));
+    let mut starts = Vec::from(in_project.map(|directory| home.project.join(directory)));
+    starts.extend(
+        ["", "", ".config", ".claude", "sub", SKILL].map(|directory| home.path.join(directory)),
+    );
     starts.extend(plan.private_dirs.as_ref().unwrap().pairs().map(|(_, real)| real.to_path_buf()));
     starts.extend(["/usr", "/private/etc", "/etc"].map(PathBuf::from));
     let paths = case
@@ -108,20 +109,20 @@ fn subject(case: &Case) -> Subject {
     Subject { home, plan, sandbox, paths }
 }
 
-/// Each operation with the question that the policy is asked for it.
-const QUESTIONS: [(&str, Access, Kind); 8] = [
-    ("file-read-data", Access::Read, Kind::File),
-    ("file-clone", Access::Read, Kind::File),
-    ("file-write-data", Access::Write, Kind::File),
-    ("file-link", Access::Write, Kind::File),
-    ("file-write-unlink", Access::Write, Kind::File),
-    ("file-write-create", Access::Write, Kind::File),
-    ("file-write-create", Access::Write, Kind::Folder),
-    ("file-write-create", Access::Write, Kind::Special),
+/// Each Seatbelt operation, with the matching question to the policy.
+const QUESTIONS: [(&str, Access, FileKind); 8] = [
+    ("file-read-data", Access::Read, FileKind::File),
+    ("file-clone", Access::Read, FileKind::File),
+    ("file-write-data", Access::Write, FileKind::File),
+    ("file-link", Access::Write, FileKind::File),
+    ("file-write-unlink", Access::Write, FileKind::File),
+    ("file-write-create", Access::Write, FileKind::File),
+    ("file-write-create", Access::Write, FileKind::Folder),
+    ("file-write-create", Access::Write, FileKind::Special),
 ];
 
 impl Subject {
-    fn verdict(&self, access: Access, kind: Kind, path: &CanonicalPath) -> Result<(), Refusal> {
+    fn verdict(&self, access: Access, kind: FileKind, path: &CanonicalPath) -> Result<(), Refusal> {
         let files = &self.plan.files;
         if access == Access::Read {
             files.decide(access, path)
@@ -159,7 +160,7 @@ impl Subject {
             || (is_move
                 && (is_own_root
                     || holds_bare
-                    || files.protected_places().any(|place| place.is_within(path))))
+                    || files.protected_paths().any(|place| place.is_within(path))))
             || globs.any(|rule| {
                 let is_spread = rule.path.glob().is_some_and(|glob| glob.starts_with("**/"));
                 (is_spread && has(&["b.key", "sub"]))
@@ -181,7 +182,7 @@ proptest! {
     fn the_profile_is_never_looser_than_the_policy_and_stricter_only_as_documented(case in cases()) {
         let subject = subject(&case);
         for (start, rest) in &subject.paths {
-            let path = CanonicalPath::assume(start.join(rest));
+            let path = CanonicalPath::lexical(start.join(rest));
             for (operation, access, kind) in QUESTIONS {
                 let (policy, profile) = (subject.verdict(access, kind, &path), subject.sandbox.allows_for(operation, &path, kind));
                 let story = || format!("{operation} {kind:?} {path:?}: {policy:?} under {}", case.manifest);
@@ -197,8 +198,8 @@ proptest! {
     fn what_is_protected_is_refused_in_any_case(case in cases()) {
         let subject = subject(&case);
         for (start, rest) in &subject.paths {
-            let path = CanonicalPath::assume(start.join(rest));
-            let shouted = CanonicalPath::assume(start.join(rest.as_os_str().to_ascii_uppercase()));
+            let path = CanonicalPath::lexical(start.join(rest));
+            let shouted = CanonicalPath::lexical(start.join(rest.as_os_str().to_ascii_uppercase()));
             for (operation, access, kind) in QUESTIONS {
                 let is_swept = subject.plan.files.inert_name(&path).is_some();
                 if !is_swept && subject.verdict(access, kind, &path).is_err_and(|refusal| refusal != Refusal::NotGranted) {
@@ -214,17 +215,17 @@ proptest! {
         let Subject { home, plan, sandbox, paths } = &subject(&case);
         let tmp = &plan.private_dirs.as_ref().unwrap().tmp;
         let havens = [home.project.join("moved"), home.project.join("node_modules/moved"), home.path.join("moved"), tmp.join("moved")];
-        let havens = havens.iter().filter(|haven| sandbox.allows_for("file-write-create", haven, Kind::Folder));
+        let havens = havens.iter().filter(|haven| sandbox.allows_for("file-write-create", haven, FileKind::Folder));
         let havens: Vec<_> = havens.collect();
-        for path in paths.iter().map(|(start, rest)| CanonicalPath::assume(start.join(rest))) {
+        for path in paths.iter().map(|(start, rest)| CanonicalPath::lexical(start.join(rest))) {
             if !matches!(plan.files.decide(Access::Read, &path), Err(Refusal::Denied(_) | Refusal::Sensitive { .. } | Refusal::SkillJail)) {
                 continue;
             }
             assert!(!sandbox.allows("file-write-unlink", &path), "{path:?} can be renamed under {}", case.manifest);
-            let can_move = |folder: &&Path| sandbox.allows_for("file-write-unlink", folder, Kind::Folder);
-            for folder in path.ancestors().skip(1).filter(can_move) {
+            let can_move = |directory: &&Path| sandbox.allows_for("file-write-unlink", directory, FileKind::Folder);
+            for directory in path.ancestors().skip(1).filter(can_move) {
                 for haven in &havens {
-                    let moved = CanonicalPath::assume(haven.join(path.strip_prefix(folder).unwrap()));
+                    let moved = CanonicalPath::lexical(haven.join(path.strip_prefix(directory).unwrap()));
                     let is_declared = plan.files.decide(Access::Read, &moved).is_ok_and(|rule| !rule.opens.is_empty());
                     assert!(is_declared || !sandbox.allows("file-read-data", &moved), "{path:?} to {moved:?} under {}", case.manifest);
                 }

@@ -1,15 +1,16 @@
-//! Reads a profile's text and answers as the sandbox is reported to. It shares no code with the compiler.
+//! A model of Seatbelt: it parses a profile, and decides as Seatbelt is reported to. It shares no
+//! code with the compiler.
 
 use std::cell::RefCell;
 use std::iter::Peekable;
 use std::path::Path;
 use std::str::Chars;
 
-use skilljail_core::policy::Kind;
+use skilljail_core::policy::FileKind;
 
 use super::matcher::Matcher;
 
-/// Reported to be allowed under `(deny default)`.
+/// The operations that are reported to stay allowed under `(deny default)`.
 const OPEN_BY_DEFAULT: [&str; 5] =
     ["file-link", "file-clone", "file-map-executable", "process-info", "system-fcntl"];
 
@@ -58,7 +59,7 @@ fn string(text: &mut Peekable<Chars>) -> String {
     }
 }
 
-/// A path, a name or an address, and the kind of file if it is one.
+/// A path, a name or an address, with its vnode type if it is a file.
 type Filter = Box<dyn Fn(&str, &str) -> bool>;
 
 fn filter(form: &Form) -> Filter {
@@ -92,7 +93,7 @@ fn filter(form: &Form) -> Filter {
         }
         ("regex", [_]) => {
             let matcher = Matcher::new(&text);
-            // Each path is asked about for many operations in a row.
+            // The last result is cached, since each path is checked for many operations in a row.
             let last = RefCell::new((String::from("\0"), false));
             Box::new(move |target, _| {
                 if last.borrow().0 != target {
@@ -122,7 +123,7 @@ fn filter(form: &Form) -> Filter {
             let numbers = format!("{operands:?}");
             Box::new(move |target, _| numbers.contains(&format!("\"{target}\"")))
         }
-        // No test has an extension, or asks for an XPC service.
+        // No test uses a sandbox extension or an XPC service.
         ("extension" | "xpc-service-name-prefix", [_]) => Box::new(|_, _| false),
         _ => panic!("an unknown filter: {form:?}"),
     }
@@ -160,8 +161,8 @@ impl Sandbox {
         )
     }
 
-    /// Whether the last rule wins outright, or an operation's own rules come before its family's,
-    /// is reported both ways. No answer may depend on it.
+    /// Reports differ on whether the last rule always wins, or an operation's own rules beat those
+    /// of its wildcard family. No decision may depend on which is true.
     fn decide(&self, operation: &str, target: &str, kind: &str) -> bool {
         let is_family = |name: &String| {
             name.strip_suffix('*').is_some_and(|family| operation.starts_with(family))
@@ -189,14 +190,14 @@ impl Sandbox {
     }
 
     pub fn allows(&self, operation: &str, target: impl AsRef<Path>) -> bool {
-        self.allows_for(operation, target, Kind::File)
+        self.allows_for(operation, target, FileKind::File)
     }
 
-    pub fn allows_for(&self, operation: &str, target: impl AsRef<Path>, kind: Kind) -> bool {
+    pub fn allows_for(&self, operation: &str, target: impl AsRef<Path>, kind: FileKind) -> bool {
         let kind = match kind {
-            Kind::File => "REGULAR-FILE",
-            Kind::Folder => "DIRECTORY",
-            Kind::Special => "SYMLINK",
+            FileKind::File => "REGULAR-FILE",
+            FileKind::Folder => "DIRECTORY",
+            FileKind::Special => "SYMLINK",
         };
         self.decide(operation, target.as_ref().to_str().unwrap(), kind)
     }

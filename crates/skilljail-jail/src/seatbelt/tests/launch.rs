@@ -1,4 +1,5 @@
-//! The monitor and init, run for real against stand-ins for `sandbox-exec` and `log` that confine nothing.
+//! The monitor and init, run for real against mocks of `sandbox-exec` and `log` that confine
+//! nothing.
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -11,7 +12,7 @@ use skilljail_core::backend::Backend;
 use skilljail_core::policy::system::PROXY_PORT;
 
 use super::evaluator::Sandbox;
-use super::reports::line;
+use super::violation::line;
 use crate::error::{JailError, await_ready, exit_code};
 use crate::fixture::Home;
 use crate::launch::{Channels, LaunchSpec};
@@ -38,7 +39,7 @@ fn init_is_ready_at_once_and_ends_with_its_monitor() {
     init.join().unwrap().unwrap();
 }
 
-struct Rig {
+struct TestJail {
     home: Home,
     plan: Plan,
     password: String,
@@ -46,11 +47,11 @@ struct Rig {
     events: Channel,
 }
 
-/// The stand-ins are shell scripts. Returns once the monitor has ended.
+/// The mocks are shell scripts. Returns once the monitor has ended.
 fn with_jail(
     sandbox_exec: &str,
-    log: impl Fn(&Rig) -> String,
-    work: impl FnOnce(&Rig, Result<TcpListener, JailError>),
+    log: impl Fn(&TestJail) -> String,
+    work: impl FnOnce(&TestJail, Result<TcpListener, JailError>),
 ) {
     let home = Home::new();
     let plan = home.plan("uses: [workspace]", Backend::Seatbelt);
@@ -65,19 +66,24 @@ fn with_jail(
     };
     let ((requests, their_requests), (events, their_events)) =
         (Channel::pair().unwrap(), Channel::pair().unwrap());
-    let rig = Rig { home, plan, password: spec.proxy_password.clone().unwrap(), requests, events };
-    // A file that this process had open for writing could be busy, held by another test's child.
+    let jail =
+        TestJail { home, plan, password: spec.proxy_password.clone().unwrap(), requests, events };
+    // A script that this process wrote could fail with `ETXTBSY`, if another test's child had
+    // inherited the open file.
     let program = |name: &str, script: &str| {
-        let (source, path) =
-            (rig.home.write("source", format!("#!/bin/sh\n{script}\n")), rig.home.path.join(name));
+        let (source, path) = (
+            jail.home.write("source", format!("#!/bin/sh\n{script}\n")),
+            jail.home.path.join(name),
+        );
         assert!(
             std::process::Command::new("cp").args([&source, &path]).status().unwrap().success()
         );
         path
     };
-    // In place of the kernel's answer: the process that a command says has left its group.
+    // Mocks the kernel's list of the sandbox's processes, with the one that a command says has left
+    // its process group.
     let members = &|_: &str| {
-        let file = rig.home.project.join("strayed");
+        let file = jail.home.project.join("strayed");
         let pid = fs::read_to_string(&file)
             .ok()
             .and_then(|text| Pid::from_raw(text.trim().parse().ok()?));
@@ -86,7 +92,7 @@ fn with_jail(
     };
     let system = System {
         sandbox_exec: program("sandbox-exec", sandbox_exec),
-        log: program("log", &log(&rig)),
+        log: program("log", &log(&jail)),
         members,
     };
     std::thread::scope(|threads| {
@@ -95,18 +101,18 @@ fn with_jail(
                 Channels { requests: their_requests, events: their_events, changes: None };
             exit_code(launch_with(&system, &spec, &channels), &channels.events)
         });
-        let ready = await_ready(&rig.events).map(|mut sockets| sockets.remove(0).into());
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&rig, ready)));
-        rig.requests.close();
+        let ready = await_ready(&jail.events).map(|mut sockets| sockets.remove(0).into());
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&jail, ready)));
+        jail.requests.close();
         outcome.unwrap();
     });
 }
 
-fn no_log(_: &Rig) -> String {
+fn no_log(_: &TestJail) -> String {
     "echo \"log: Must be admin to run '$1' command\" >&2; exit 64".into()
 }
 
-impl Rig {
+impl TestJail {
     fn start(&self, id: u64, program: &str, script: &str, is_last: bool) {
         let tmp = self.plan.private_dirs.as_ref().unwrap().tmp.to_str().unwrap();
         let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
@@ -162,20 +168,22 @@ impl Rig {
     }
 }
 
-fn eventually(is_so: impl Fn() -> bool) {
-    assert!((0..3000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(10)), false).1));
+fn eventually(condition: impl Fn() -> bool) {
+    assert!(
+        (0..3000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1)
+    );
 }
 
 #[test]
-fn a_command_gets_the_proxys_real_port_its_password_and_nothing_of_the_keepers() {
-    with_jail(SANDBOX_EXEC, no_log, |rig, proxy| {
-        let (port, token) = (proxy.unwrap().local_addr().unwrap().port(), &rig.password);
+fn a_command_gets_the_proxys_port_and_password_and_nothing_of_the_monitors() {
+    with_jail(SANDBOX_EXEC, no_log, |jail, proxy| {
+        let (port, token) = (proxy.unwrap().local_addr().unwrap().port(), &jail.password);
         assert_eq!(token.len(), 32);
         assert_eq!(
-            rig.output(0, "echo $HTTPS_PROXY $MARKS $HOME"),
+            jail.output(0, "echo $HTTPS_PROXY $MARKS $HOME"),
             format!("http://skilljail:{token}@127.0.0.1:{port}\n")
         );
-        let text = fs::read_to_string(rig.plan.scratch.path("profile.sb")).unwrap();
+        let text = fs::read_to_string(jail.plan.scratch.path("profile.sb")).unwrap();
         let sandbox = Sandbox::parse(&text);
         assert!(
             sandbox.allows("network-outbound", format!("remote tcp localhost:{port}"))
@@ -186,21 +194,21 @@ fn a_command_gets_the_proxys_real_port_its_password_and_nothing_of_the_keepers()
                 .allows("process-exec", std::env::current_exe().unwrap().canonicalize().unwrap())
         );
         assert!(
-            !sandbox.allows("file-write-create", rig.mark("end.0")) && rig.mark("end.0").exists()
+            !sandbox.allows("file-write-create", jail.mark("end.0")) && jail.mark("end.0").exists()
         );
     });
 }
 
 #[test]
-fn a_bare_mktemp_is_given_a_template_in_the_jails_own_folder() {
-    with_jail(SANDBOX_EXEC, no_log, |rig, _| {
-        let made = rig.output(
+fn a_bare_mktemp_is_given_a_template_in_the_jails_private_directory() {
+    with_jail(SANDBOX_EXEC, no_log, |jail, _| {
+        let made = jail.output(
             0,
             "command -v mktemp; mktemp; mktemp -d; mktemp -d -t build; mktemp ownXXXXXX",
         );
         let [program, file, folder, named, own] =
             made.lines().map(PathBuf::from).collect::<Vec<_>>().try_into().unwrap();
-        let places = rig.plan.private_dirs.as_ref().unwrap();
+        let places = jail.plan.private_dirs.as_ref().unwrap();
         assert!(
             program.starts_with(&places.provided)
                 && file.is_file()
@@ -209,49 +217,50 @@ fn a_bare_mktemp_is_given_a_template_in_the_jails_own_folder() {
         );
         assert!([&file, &folder].iter().all(|made| made.parent() == Some(&places.tmp)));
         assert!(
-            named.to_str().unwrap().contains("/tmp/build.") && rig.home.project.join(own).is_file()
+            named.to_str().unwrap().contains("/tmp/build.")
+                && jail.home.project.join(own).is_file()
         );
     });
 }
 
 #[test]
 fn a_signal_reaches_its_command_while_another_runs_or_fails_to_start() {
-    with_jail(SANDBOX_EXEC, no_log, |rig, _| {
-        rig.start(0, "/bin/sh", "sleep 60", false);
-        assert_eq!(rig.output(1, "echo meanwhile"), "meanwhile\n");
-        rig.start(2, "./missing", "", false);
-        assert!(matches!(rig.until_end()[..], [Event::NotStarted { id: 2, errno: libc::ENOENT }]));
-        rig.requests
+    with_jail(SANDBOX_EXEC, no_log, |jail, _| {
+        jail.start(0, "/bin/sh", "sleep 60", false);
+        assert_eq!(jail.output(1, "echo meanwhile"), "meanwhile\n");
+        jail.start(2, "./missing", "", false);
+        assert!(matches!(jail.until_end()[..], [Event::NotStarted { id: 2, errno: libc::ENOENT }]));
+        jail.requests
             .send(&InitRequest::Signal { id: 0, signal: Signal::TERM.as_raw() }, &[])
             .unwrap();
-        assert!(matches!(rig.until_end()[..], [Event::Exited { id: 0, status: 143 }]));
+        assert!(matches!(jail.until_end()[..], [Event::Exited { id: 0, status: 143 }]));
     });
 }
 
 #[test]
-fn nothing_outlives_the_orders_or_the_last_command() {
+fn nothing_outlives_the_control_channel_or_the_last_command() {
     const STRAY: &str =
         "perl -e 'setpgrp; open F, q(>strayed); print F $$; close F; sleep 60' & sleep 60 &
 until [ -s strayed ]; do sleep 0.01; done";
     for is_last in [false, true] {
         let (mut reader, writer) = std::io::pipe().unwrap();
-        with_jail(SANDBOX_EXEC, no_log, |rig, _| {
+        with_jail(SANDBOX_EXEC, no_log, |jail, _| {
             let arguments = ["sh", "-c", STRAY].map(Into::into).into();
             let env = [("PATH".into(), "/usr/bin:/bin".into())].into();
             let command = Command {
                 program: "/bin/sh".into(),
                 arguments,
                 env,
-                cwd: rig.home.project.clone().into(),
+                cwd: jail.home.project.clone().into(),
                 is_last,
                 rlimits: Default::default(),
             };
-            rig.requests
+            jail.requests
                 .send(&InitRequest::Start { id: 0, command }, &[writer.as_fd(); 3])
                 .unwrap();
-            assert!(matches!(rig.until_end()[..], [Event::Exited { status: 0, .. }]));
-            assert_eq!(rig.home.project.join("strayed").exists(), !is_last);
-            assert!(!is_last || rig.events.receive::<Event>().unwrap().is_none());
+            assert!(matches!(jail.until_end()[..], [Event::Exited { status: 0, .. }]));
+            assert_eq!(jail.home.project.join("strayed").exists(), !is_last);
+            assert!(!is_last || jail.events.receive::<Event>().unwrap().is_none());
         });
         drop(writer);
         let reading = std::thread::spawn(move || std::io::copy(&mut reader, &mut std::io::sink()));
@@ -261,48 +270,50 @@ until [ -s strayed ]; do sleep 0.01; done";
 
 #[test]
 fn a_refusal_that_the_stream_reports_late_still_comes_before_the_commands_end() {
-    let log = |rig: &Rig| {
+    let log = |jail: &TestJail| {
         let late = [
-            ("file-write-create", rig.mark("start.0")),
-            ("file-read-data", rig.home.project.join(".env")),
-            ("file-write-create", rig.mark("end.0")),
+            ("file-write-create", jail.mark("start.0")),
+            ("file-read-data", jail.home.project.join(".env")),
+            ("file-write-create", jail.mark("end.0")),
         ];
-        let wait =
-            format!("until [ -e {} ]; do sleep 0.01; done; sleep 0.1", rig.mark("end.0").display());
+        let wait = format!(
+            "until [ -e {} ]; do sleep 0.01; done; sleep 0.1",
+            jail.mark("end.0").display()
+        );
         format!(
             "[ $1 = stream ] || exit\necho Filtering\n{wait}\n{}\nexec sleep 60",
-            rig.printing(&late)
+            jail.printing(&late)
         )
     };
-    with_jail(SANDBOX_EXEC, log, |rig, _| {
-        rig.start(0, "/bin/sh", ": cat .env", false);
-        let [Event::Refused(refused), Event::Exited { status: 0, .. }] = &rig.until_end()[..]
+    with_jail(SANDBOX_EXEC, log, |jail, _| {
+        jail.start(0, "/bin/sh", ": cat .env", false);
+        let [Event::Refused(refused), Event::Exited { status: 0, .. }] = &jail.until_end()[..]
         else {
             panic!()
         };
-        assert_eq!(refused.attempt, Attempt::Read(rig.home.project.join(".env")));
+        assert_eq!(refused.attempt, Attempt::Read(jail.home.project.join(".env")));
         assert!(refused.named && refused.why.reason.contains("secrets"));
     });
 }
 
 #[test]
 fn the_stored_log_is_searched_only_for_a_failed_command_that_the_stream_missed() {
-    let log = |rig: &Rig| {
+    let log = |jail: &TestJail| {
         let stored = [
             ("file-read-data", "/earlier".into()),
-            ("file-write-create", rig.mark("start.1")),
-            ("file-write-create", rig.home.project.join("HEAD")),
+            ("file-write-create", jail.mark("start.1")),
+            ("file-write-create", jail.home.project.join("HEAD")),
         ];
-        format!("[ $1 = show ] || exit\n{}", rig.printing(&stored))
+        format!("[ $1 = show ] || exit\n{}", jail.printing(&stored))
     };
-    with_jail(SANDBOX_EXEC, log, |rig, _| {
-        rig.output(0, "true");
-        rig.start(1, "/bin/sh", "exit 3", false);
-        let [Event::Refused(refused), Event::Exited { status: 3, .. }] = &rig.until_end()[..]
+    with_jail(SANDBOX_EXEC, log, |jail, _| {
+        jail.output(0, "true");
+        jail.start(1, "/bin/sh", "exit 3", false);
+        let [Event::Refused(refused), Event::Exited { status: 3, .. }] = &jail.until_end()[..]
         else {
             panic!()
         };
-        assert_eq!(refused.attempt, Attempt::Write(rig.home.project.join("HEAD")));
+        assert_eq!(refused.attempt, Attempt::Write(jail.home.project.join("HEAD")));
         assert!(!refused.why.grantable && refused.why.reason.contains("docs/macos.md"));
     });
 }
@@ -317,10 +328,10 @@ fn a_sandbox_that_does_not_start_runs_nothing_and_says_why() {
         ("echo 'sandbox-exec: unbound variable: x' >&2; exit 65", "unbound variable: x"),
         ("exit 9", "exit status: 9"),
     ] {
-        with_jail(script, no_log, |rig, ready| {
+        with_jail(script, no_log, |jail, ready| {
             let error = ready.unwrap_err().to_string();
             assert!(error.contains(expected), "{error}");
-            assert!(rig.events.receive::<Event>().unwrap().is_none());
+            assert!(jail.events.receive::<Event>().unwrap().is_none());
         });
     }
 }

@@ -1,10 +1,10 @@
-//! Regular expressions over bytes, in only the syntax that the compiler means to use.
+//! A regex matcher over bytes, for only the syntax that the profile compiler is meant to use.
 //!
-//! Anything else is a panic, so no profile comes to rely on what a Mac may read differently.
+//! Any other syntax panics, so that no profile relies on what Seatbelt may read differently.
 
 #[derive(Clone)]
 enum Node {
-    /// These bytes, or with `true` all others.
+    /// A set of bytes, which `true` negates.
     Bytes(Vec<u8>, bool),
     Start,
     End,
@@ -82,7 +82,7 @@ fn atom(first: u8, rest: &mut &[u8]) -> Node {
 }
 
 impl Node {
-    /// Where a match can end, given where it can start.
+    /// The offsets at which a match can end, given those at which it can start.
     fn ends(&self, text: &[u8], mut starts: Vec<usize>) -> Vec<usize> {
         match self {
             Self::Bytes(set, is_negated) => starts.retain_mut(|at| {

@@ -4,4 +4,4 @@ mod launch;
 mod matcher;
 mod profiles;
 mod programs;
-mod reports;
+mod violation;

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use skilljail_core::backend::Backend;
-use skilljail_core::policy::Kind;
+use skilljail_core::policy::FileKind;
 
 use super::evaluator::Sandbox;
 use crate::fixture::Home;
@@ -23,7 +23,8 @@ fn refusal(home: &Home, manifest: &str) -> String {
     profile_for(&home.plan(manifest, Backend::Seatbelt)).unwrap_err().to_string()
 }
 
-/// The profile with this machine's own folders left out, and the home at a fixed path.
+/// The profile without this machine's system directories, and with the home directory at a fixed
+/// path.
 fn portable_profile(manifest: &str) -> String {
     let home = Home::new();
     let plan = home.plan(manifest, Backend::Seatbelt);
@@ -88,7 +89,7 @@ fn trustd_is_open_only_under_its_grant() {
 }
 
 #[test]
-fn other_processes_and_the_hosts_devices_are_out_of_reach() {
+fn other_processes_and_the_hosts_devices_are_denied() {
     let sandbox = sandbox(&Home::new(), "{uses: [workspace], fs: {read: [/]}}");
     for (operation, open, closed) in [
         ("sysctl-read", "hw.optional.arm64", "kern.procargs2"),
@@ -133,9 +134,9 @@ fn git_can_commit_in_a_repository_a_worktree_and_a_submodule() {
         .iter()
         .for_each(|file| _ = home.write(format!("project/.git/modules/lib/{file}"), ""));
     let sandbox = sandbox(&home, WORKSPACE);
-    for folder in [".git", ".git/worktrees/next", ".git/modules/lib"] {
+    for directory in [".git", ".git/worktrees/next", ".git/modules/lib"] {
         let may_make = |name: &str, kind| {
-            sandbox.allows_for("file-write-create", home.project.join(folder).join(name), kind)
+            sandbox.allows_for("file-write-create", home.project.join(directory).join(name), kind)
         };
         for file in [
             "index.lock",
@@ -147,23 +148,23 @@ fn git_can_commit_in_a_repository_a_worktree_and_a_submodule() {
             "logs/HEAD",
             "objects/info/packs",
         ] {
-            assert!(may_make(file, Kind::File), "{folder}/{file}");
+            assert!(may_make(file, FileKind::File), "{directory}/{file}");
         }
-        assert!(may_make("objects/ab", Kind::Folder) && may_make("logs", Kind::Folder));
+        assert!(may_make("objects/ab", FileKind::Folder) && may_make("logs", FileKind::Folder));
         assert!(
-            !may_make("config", Kind::File)
-                && !may_make("hooks", Kind::Folder)
-                && !may_make("objects/info", Kind::Folder)
+            !may_make("config", FileKind::File)
+                && !may_make("hooks", FileKind::Folder)
+                && !may_make("objects/info", FileKind::Folder)
         );
     }
 }
 
 #[test]
-fn the_folder_that_a_denied_glob_starts_from_cannot_be_moved() {
+fn the_base_directory_of_a_denied_glob_cannot_be_moved() {
     let home = Home::new();
     let sandbox = sandbox(&home, "{uses: [workspace], fs: {deny: [$WORKSPACE/data/*.csv]}}");
     let may_move =
-        |name| sandbox.allows_for("file-write-unlink", home.project.join(name), Kind::Folder);
+        |name| sandbox.allows_for("file-write-unlink", home.project.join(name), FileKind::Folder);
     assert!(may_move("src") && !may_move("data"));
 }
 
@@ -184,7 +185,7 @@ fn a_protected_name_cannot_be_spelled_with_letters_that_the_volume_folds() {
 }
 
 #[test]
-fn what_a_profile_cannot_say_is_refused_with_the_mend() {
+fn a_rule_that_a_profile_cannot_express_is_refused_with_a_hint() {
     let deep = ["d".repeat(245).as_str(); 3].join("/");
     assert!(refusal(&Home::with_project("a\n(allow default)"), WORKSPACE).contains("rename it"));
     let long = format!("fs: {{read: ['$WORKSPACE/{}*']}}", "e".repeat(250));

@@ -1,4 +1,4 @@
-//! Apple's shims, frameworks and applications, laid out as on a Mac and followed into the profile.
+//! Apple's shims, frameworks and applications, in mock directories laid out as on a Mac.
 
 use std::os::unix::fs::symlink;
 
@@ -21,7 +21,8 @@ fn mach_o(libraries: &[&str]) -> Vec<u8> {
     header.into_iter().chain(libraries.iter().flat_map(command)).collect()
 }
 
-/// As Apple ships its programs: one for each processor, well past the first page.
+/// A universal binary, as Apple ships them: a Mach-O file for each architecture, past the first
+/// page.
 fn universal(libraries: &[&str]) -> Vec<u8> {
     let table = [0xcafe_babe_u32, 2, 0x0100_0007, 0, 0x4000, 0, 14, 0x0100_000c, 0, 0x8000, 0, 14];
     let mut file: Vec<u8> = table.iter().flat_map(|word| word.to_be_bytes()).collect();
@@ -49,7 +50,7 @@ fn with_xcode() -> Home {
 }
 
 #[test]
-fn a_link_to_a_versioned_xcode_is_covered_and_its_tools_come_before_the_shims() {
+fn a_symlink_to_a_versioned_xcode_is_covered_and_its_tools_come_before_the_shims() {
     let home = with_xcode();
     let xcode = home.path.join(XCODE);
     for manifest in ["uses: [workspace]", "exec: {allow: [git]}"] {
@@ -88,12 +89,12 @@ fn a_shim_that_is_named_by_its_path_brings_the_real_tool() {
 }
 
 #[test]
-fn a_developer_folder_in_the_project_is_not_believed() {
+fn a_developer_directory_in_the_project_is_not_trusted() {
     let mut home = Home::new();
     home.write("project/tools/usr/lib/libxcrun.dylib", "");
     home.env.insert("DEVELOPER_DIR".into(), home.project.join("tools").to_str().unwrap().into());
     let developer = home.plan("uses: [workspace]", Backend::Seatbelt).programs.developer;
-    assert!(developer.is_none_or(|folder| !folder.starts_with(&home.project)));
+    assert!(developer.is_none_or(|directory| !directory.starts_with(&home.project)));
 }
 
 #[test]

@@ -1,29 +1,32 @@
-//! One of the sandbox's lines in the log, and the attempt that it tells of.
+//! Parses a sandbox violation from the unified log into the access that was attempted.
 //!
-//! A jailed process chooses its own name and its paths, so this explains and never grants.
+//! A jailed process chooses its own name and its paths, so it can forge any of this. The result is
+//! only used to explain a refusal, never to grant anything.
 
 use std::path::Path;
 
-use skilljail_core::denial::Why;
+use skilljail_core::denial::Explanation;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::{Access, Files, Refusal};
+use skilljail_core::policy::{Access, FsPolicy, Refusal};
 
 use skilljail_broker::protocol::{Attempt, Refused};
 
 use crate::command::Command;
 
+/// The reason given when the policy allows an access and the profile does not.
 const STRICTER: &str = "macOS's sandbox cannot tell this from something unsafe; see docs/macos.md";
 
-/// Most programs try these as they start. The first is name lookup, which is the proxy's work.
+/// Most programs try these sockets as they start, so a refusal is not reported. The first is for
+/// DNS, which the proxy does instead.
 const NOISY_SOCKETS: [&str; 2] = ["/private/var/run/mDNSResponder", "/private/var/run/syslog"];
 
 #[derive(Debug, PartialEq)]
-pub struct Report {
+pub struct Violation {
     pub operation: String,
     pub target: String,
 }
 
-impl Report {
+impl Violation {
     /// `line` is a JSON object, whose message reads `Sandbox: NAME(PID) deny(1) OPERATION TARGET`,
     /// perhaps after a count of duplicates, and then the tag on a line of its own.
     pub fn parse(line: &[u8], tag: &str) -> Option<Self> {
@@ -55,36 +58,38 @@ impl Report {
         }
     }
 
+    /// The refusal to report, with the policy's reason for it.
     pub fn refused<'a>(
         &self,
-        files: &Files,
+        files: &FsPolicy,
         mut running: impl Iterator<Item = &'a Command>,
     ) -> Option<Refused> {
         let attempt = self.attempt()?;
         let (access, path) = match &attempt {
             Attempt::Read(path) | Attempt::Look(path) => {
-                (Access::Read, CanonicalPath::assume(path))
+                (Access::Read, CanonicalPath::lexical(path))
             }
-            Attempt::Write(path) => (Access::Write, CanonicalPath::assume(path)),
+            Attempt::Write(path) => (Access::Write, CanonicalPath::lexical(path)),
             _ => {
                 return Some(Refused { attempt, why: (&Refusal::NotGranted).into(), named: false });
             }
         };
         let why = match files.decide(access, &path) {
             Err(refusal) => (&refusal).into(),
-            Ok(_) => Why { reason: STRICTER.into(), class: None, grantable: false },
+            Ok(_) => Explanation { reason: STRICTER.into(), class: None, grantable: false },
         };
-        let named = running.any(|command| names(command, &path, files.home()));
+        let named = running.any(|command| mentions(command, &path, files.home()));
         Some(Refused { attempt, why, named })
     }
 }
 
-/// The log does not give the refused process's arguments, so the whole command's stand in.
-fn names(command: &Command, path: &Path, home: &Path) -> bool {
+/// Whether `command` has `path` in an argument. The log does not give the arguments of the process
+/// that was refused, so those of the whole command are searched.
+fn mentions(command: &Command, path: &Path, home: &Path) -> bool {
     let below =
-        |folder: &Path| path.strip_prefix(folder).ok().filter(|rest| *rest != Path::new(""));
+        |directory: &Path| path.strip_prefix(directory).ok().filter(|rest| *rest != Path::new(""));
     let rest =
         below(command.cwd.as_ref()).or_else(|| below(home)).or_else(|| below("/private".as_ref()));
-    let spelling = rest.unwrap_or(path).to_string_lossy();
-    command.arguments.iter().any(|argument| argument.to_string_lossy().contains(&*spelling))
+    let text = rest.unwrap_or(path).to_string_lossy();
+    command.arguments.iter().any(|argument| argument.to_string_lossy().contains(&*text))
 }

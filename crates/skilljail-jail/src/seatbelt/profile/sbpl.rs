@@ -1,4 +1,5 @@
-//! Filters and rules as profile text. Every string in a profile passes through [`quoted`].
+//! Writes filters and rules in SBPL, Seatbelt's profile language. Every string passes through
+//! [`quoted`], so that a path cannot inject a rule.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Not;
@@ -14,7 +15,7 @@ pub enum ProfileError {
     #[error(
         "a profile cannot name `{0}`, which has a control character or is not UTF-8; rename it"
     )]
-    Unspeakable(String),
+    Unrepresentable(String),
     #[error("the rule for `{0}…` is longer than macOS allows; use a shorter path")]
     TooLong(String),
     #[error(
@@ -28,30 +29,30 @@ pub enum ProfileError {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Filter {
     /// A filter such as `subpath` or `regex`, and its string.
-    Test(&'static str, OsString),
-    /// A kind of file, such as `DIRECTORY`.
-    Kind(&'static str),
+    Predicate(&'static str, OsString),
+    /// A vnode type, such as `DIRECTORY`.
+    VnodeType(&'static str),
     /// A filter such as `remote unix-socket`, and the paths that it applies to.
-    Around(&'static str, Box<Filter>),
+    Nested(&'static str, Box<Filter>),
     All(Vec<Filter>),
     Any(Vec<Filter>),
     Not(Box<Filter>),
 }
 
 pub const NEVER: Filter = Filter::Any(Vec::new());
-pub const FOLDER: Filter = Filter::Kind("DIRECTORY");
-pub const FILE: Filter = Filter::Kind("REGULAR-FILE");
+pub const DIRECTORY: Filter = Filter::VnodeType("DIRECTORY");
+pub const REGULAR_FILE: Filter = Filter::VnodeType("REGULAR-FILE");
 
 pub fn subpath(path: impl AsRef<Path>) -> Filter {
-    Filter::Test("subpath", path.as_ref().into())
+    Filter::Predicate("subpath", path.as_ref().into())
 }
 
 pub fn literal(path: impl AsRef<Path>) -> Filter {
-    Filter::Test("literal", path.as_ref().into())
+    Filter::Predicate("literal", path.as_ref().into())
 }
 
 pub fn regex(text: String) -> Filter {
-    Filter::Test("regex", text.into())
+    Filter::Predicate("regex", text.into())
 }
 
 pub fn any(filters: impl IntoIterator<Item = Filter>) -> Filter {
@@ -67,7 +68,8 @@ pub fn any(filters: impl IntoIterator<Item = Filter>) -> Filter {
     if flat.len() == 1 { flat.remove(0) } else { Filter::Any(flat) }
 }
 
-/// An empty `require-any` is no valid filter, so none is left inside the result.
+/// Matches if all of `filters` do. An empty `require-any` is not valid SBPL, so [`NEVER`] and its
+/// negation are simplified away.
 pub fn all(filters: impl IntoIterator<Item = Filter>) -> Filter {
     let mut parts: Vec<_> = filters.into_iter().filter(|part| *part != !NEVER).collect();
     match parts.len() {
@@ -88,7 +90,7 @@ impl Not for Filter {
 pub fn quoted(text: impl AsRef<OsStr>) -> Result<String, ProfileError> {
     let shown = || printable(text.as_ref().display());
     let plain = text.as_ref().to_str().filter(|text| !text.contains(char::is_control));
-    let plain = plain.ok_or_else(|| ProfileError::Unspeakable(shown()))?;
+    let plain = plain.ok_or_else(|| ProfileError::Unrepresentable(shown()))?;
     let escaped = plain.replace('\\', r"\\").replace('"', "\\\"");
     if escaped.len() > MAX_STRING_BYTES {
         return Err(ProfileError::TooLong(shown().chars().take(120).collect()));
@@ -99,9 +101,9 @@ pub fn quoted(text: impl AsRef<OsStr>) -> Result<String, ProfileError> {
 impl Filter {
     fn text(&self, depth: usize) -> Result<String, ProfileError> {
         Ok(match self {
-            Self::Test(name, text) => format!("({name} {})", quoted(text)?),
-            Self::Kind(kind) => format!("(vnode-type {kind})"),
-            Self::Around(name, inner) => format!("({name} {})", inner.text(depth)?),
+            Self::Predicate(name, text) => format!("({name} {})", quoted(text)?),
+            Self::VnodeType(kind) => format!("(vnode-type {kind})"),
+            Self::Nested(name, inner) => format!("({name} {})", inner.text(depth)?),
             Self::Not(inner) => format!("(require-not {})", inner.text(depth)?),
             Self::All(parts) => format!("(require-all{})", lines(parts, depth + 1)?),
             Self::Any(parts) => format!("(require-any{})", lines(parts, depth + 1)?),
@@ -114,10 +116,11 @@ fn lines(filters: &[Filter], depth: usize) -> Result<String, ProfileError> {
     filters.iter().map(|filter| Ok(format!("\n{indent}{}", filter.text(depth)?))).collect()
 }
 
-/// A profile as it is written. Of the rules that match, the last one decides.
+/// A profile that is being written. Of the rules that match, the last one wins.
 pub struct Profile {
+    /// The text so far, or the first error.
     text: Result<String, ProfileError>,
-    /// What each refusal carries into the system's log.
+    /// The `with message` modifier, which tags each violation in the unified log.
     message: String,
     heading: Option<&'static str>,
 }
@@ -133,7 +136,7 @@ impl Profile {
         self.push(Ok(format!("\n{rules}")));
     }
 
-    /// A comment above the next rule, unless another heading comes first.
+    /// Sets the comment above the next rule that is written. A later call replaces an unused one.
     pub fn heading(&mut self, heading: &'static str) {
         self.heading = Some(heading);
     }

@@ -1,14 +1,14 @@
 //! Lines in the form that the unified log is reported to have.
 
 use crate::Attempt;
-use crate::seatbelt::reports::Report;
+use crate::seatbelt::violation::Violation;
 
 pub fn line(message: &str, tag: &str) -> String {
     serde_json::json!({"processID": 0, "eventMessage": format!("{message}\n{tag}")}).to_string()
 }
 
 fn attempt(message: &str) -> Option<Attempt> {
-    Report::parse(line(message, "ours").as_bytes(), "ours")?.attempt()
+    Violation::parse(line(message, "ours").as_bytes(), "ours")?.attempt()
 }
 
 #[test]
@@ -53,6 +53,6 @@ fn noise_and_other_sandboxes_lines_are_dropped() {
         b"{\"count\":0,\"finished\":1}",
         b"\xff",
     ] {
-        assert_eq!(Report::parse(text, "ours"), None);
+        assert_eq!(Violation::parse(text, "ours"), None);
     }
 }
