@@ -127,7 +127,7 @@ pub enum Verb {
     /// Show the audit log, or verify it
     Audit(AuditArgs),
     /// Show what a skill's last activation changed, and put it back
-    Undo(crate::verbs::undo::Undo),
+    Undo(UndoArgs),
     /// Serve file tools to an MCP client, from inside a skill's jail
     Mcp(McpArgs),
     /// Show what this machine enforces, and what stands in the way
@@ -194,6 +194,19 @@ pub struct InferArgs {
     /// Save the draft as the skill's manifest
     #[arg(long)]
     pub write: bool,
+}
+
+#[derive(Args)]
+pub struct UndoArgs {
+    /// [default: the skill that last changed a file in this project]
+    #[arg(long)]
+    pub skill: Option<String>,
+    /// Another than the last; the report lists them
+    #[arg(long, value_name = "ID")]
+    pub activation: Option<String>,
+    /// Do not ask
+    #[arg(long)]
+    pub yes: bool,
 }
 
 #[derive(Args)]

@@ -100,7 +100,7 @@ impl<'a> CliContext<'a> {
             || (kind == GrantKind::Exec && value.contains('/'));
         let mut value = value.to_owned();
         if is_path && !value.starts_with(['$', '~']) && !value.is_empty() {
-            // A name that exists is meant as it is, even with a `[` in it.
+            // A path that exists is taken literally, even if it has a glob character such as `[`.
             let (literal, glob) =
                 if self.cwd.join(&value).exists() { (&*value, None) } else { split_glob(&value) };
             let path = CanonicalPath::lexical(self.cwd.join(literal));

@@ -30,7 +30,7 @@ pub struct SweepReport {
 }
 
 impl SweepReport {
-    /// What the user is to be told, if anything.
+    /// The message for the user, if anything was moved or is stuck.
     pub fn alert(&self, host: &HostEnv, skill: &str) -> Option<String> {
         let moved = (!self.moved.is_empty()).then(|| {
             format!(

@@ -91,7 +91,7 @@ pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
     Ok(true)
 }
 
-/// What the rule opens by itself, found by resolving it with every class declared.
+/// The risk that `grant` adds. It is resolved alone, with every class declared, to see which it opens.
 fn risk_of(grant: &Grant, beside: &Manifest, scope: Scope) -> Result<Risk> {
     let with_grant = |mut manifest: Manifest| {
         manifest.add(grant);

@@ -14,7 +14,7 @@ mod mcp;
 mod run;
 mod session;
 mod supervise;
-pub mod undo;
+mod undo;
 mod why;
 
 use anyhow::Result;

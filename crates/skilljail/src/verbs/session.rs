@@ -1,4 +1,5 @@
-//! `status`, `dev`, and the verbs that change a session's lifecycle state: `release`, `pause`, `resume` and `abort`.
+//! `status`, `dev`, and the verbs that change a session's lifecycle state:
+//! `release`, `pause`, `resume` and `abort`.
 
 use std::fmt::Write;
 use std::time::SystemTime;
@@ -50,7 +51,7 @@ pub fn status(cli: &CliContext) -> Result<bool> {
         } else {
             session.load_state().unwrap_or_default()
         };
-        // A disconnected session has jails until its grace runs out.
+        // A disconnected session keeps its jails until its grace period ends.
         let is_live = state.client().is_running()
             || session.remaining_grace(&state).is_some_and(|left| !left.is_zero());
         if cli.session.is_none() && (!is_live || state.skills().is_empty()) {
@@ -137,7 +138,8 @@ fn transition(cli: &CliContext, to: LifecycleState, text: &str) -> Result<bool> 
         state.lifecycle().may_become(to)
             && (to != LifecycleState::Active || state.lifecycle() == LifecycleState::Paused)
     };
-    // Checked first without the flock, which creates the directory, so that a mistyped id leaves no session behind.
+    // Checked first without the flock, which creates the directory, so that a mistyped id
+    // leaves no session behind.
     let state = session.load_state()?;
     let refused = if !is_allowed(&state) {
         Some(state.lifecycle())

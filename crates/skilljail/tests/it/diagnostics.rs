@@ -12,7 +12,7 @@ fn a_session_logs_from_hook_supervisor_and_broker_and_no_secret() {
         let (world, server) = (World::new(), Server::start());
         let host = format!("localhost:{}", server.port);
         let manifest = format!(
-            "uses: [workspace]\nnet: {{allow: ['{host}']}}\nenv: {{allow: [NOTE], secret: [{{name: KEY, hosts: ['{host}']}}]}}"
+            "uses: [workspace]\nnet: {{allow: ['{host}']}}\nenv: {{pass: [NOTE], secret: [{{name: KEY, hosts: ['{host}']}}]}}"
         );
         world.approved("s", Some(&manifest));
         world.set_env("SKILLJAIL_LOG", "debug");
@@ -35,6 +35,7 @@ fn a_session_logs_from_hook_supervisor_and_broker_and_no_secret() {
 
         let log = world.read(LOG);
         let has_line = |parts: &[&str]| log.lines().any(|it| parts.iter().all(|p| it.contains(p)));
+        assert!(has_line(&[" hook[", "PreToolUse"]), "{log}");
         assert!(has_line(&[" command[", "`exec`"]), "{log}");
         assert!(has_line(&[" supervisor[", "request to other.test:80: Deny"]), "{log}");
         assert!(has_line(&[" supervisor[", " skilljail_broker"]), "{log}");

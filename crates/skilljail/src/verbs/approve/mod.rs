@@ -88,7 +88,7 @@ fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
     let mut approvals = Vec::new();
     for skill in skills {
         if let Some(mut lock) = cli.store.lock(skill)? {
-            // What names this machine's directories means nothing on another.
+            // A `--here` grant and a path as an id name this machine's directories, and are not portable.
             lock.grants.retain(|granted| granted.here.is_none());
             if lock.id.starts_with('/') {
                 lock.id.clone_from(&lock.name);

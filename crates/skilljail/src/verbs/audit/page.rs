@@ -1,7 +1,7 @@
 //! The log as one page: each skill against what it touched and was refused.
 //!
-//! The page has no script and loads nothing, and its Content-Security-Policy forbids both. Text from the log
-//! reaches it only through [`escape`], and never in an attribute.
+//! The page has no script and loads nothing, and its Content-Security-Policy forbids both.
+//! Text from the log reaches it only through [`escape`], and never in an attribute.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use skilljail_store::audit::{Event, LogEntry, Verdict};
 
 use super::text::{latest, time_of};
 
-/// Rows in one list, and in the timeline. A page with more is too slow to open.
+/// The most rows in one list, and in the timeline. A page with more is too slow to open.
 const MAX_ROWS: usize = 200;
 const MAX_TIMELINE: usize = 2000;
 const TOUCHED: [&str; 4] = ["Commands", "Files written", "Files read", "Hosts"];

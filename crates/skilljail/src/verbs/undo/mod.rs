@@ -13,23 +13,11 @@ use skilljail_store::StoreError;
 use skilljail_store::audit::Event;
 use skilljail_undo::{Outcome, PlanItem, StoredJournal};
 
+use crate::arguments::UndoArgs;
 use crate::context::CliContext;
 use report::Report;
 
-#[derive(clap::Args)]
-pub struct Undo {
-    /// [default: the skill that last changed a file in this project]
-    #[arg(long)]
-    skill: Option<String>,
-    /// Another than the last; the report lists them
-    #[arg(long, value_name = "ID")]
-    activation: Option<String>,
-    /// Do not ask
-    #[arg(long)]
-    yes: bool,
-}
-
-pub fn undo(cli: &CliContext, arguments: &Undo) -> Result<bool> {
+pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     cli.store.prune_journals();
     let project = cli.workspace()?.project().clone();
     let (mut here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
