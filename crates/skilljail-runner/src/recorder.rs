@@ -80,7 +80,6 @@ impl AuditSink for ProxyAudit {
             self.0.show(denial, None);
         }
         let decision = if allowed { Decision::Allow } else { Decision::Deny };
-        log::debug!("request to {host}:{port}: {decision:?}");
         let event = Event::Request { method, host, port, decision, reason };
         self.0.audit(event).map_err(io::Error::other)
     }

@@ -35,13 +35,13 @@ fn a_session_logs_from_hook_supervisor_and_broker_and_no_secret() {
 
         let log = world.read(LOG);
         let has_line = |parts: &[&str]| log.lines().any(|it| parts.iter().all(|p| it.contains(p)));
-        assert!(has_line(&[" hook[", "PreToolUse"]), "{log}");
         assert!(has_line(&[" command[", "`exec`"]), "{log}");
-        assert!(has_line(&[" supervisor[", "request to other.test:80: Deny"]), "{log}");
+        assert!(has_line(&[" supervisor[", "other.test:80: not sent"]), "{log}");
         assert!(has_line(&[" supervisor[", " skilljail_broker"]), "{log}");
         for secret in [CANARY, "Bearer", "curl -sS", "# skilljail "] {
             assert!(!log.contains(secret), "{secret} is in the log:\n{log}");
         }
+        assert!(has_line(&[" hook[", "shell command"]), "{log}");
         assert!(!session.told_model("DEBUG skilljail"), "{session}");
     });
 }
