@@ -3,11 +3,11 @@
 
 use serde_json::Value;
 use skilljail_fuzz::{MACHINE, assert_printable};
-use skilljail_hooks::Input;
+use skilljail_hooks::claude_code::Payload;
 use skilljail_store::Store;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let input = match Input::read(bytes) {
+    let input = match Payload::read(bytes) {
         Ok(input) => input,
         Err(error) => return assert_printable(format!("{error:#}")),
     };

@@ -1,3 +1,5 @@
+//! The hook for shell commands.
+
 fn main() -> std::process::ExitCode {
-    skilljail_hooks::run(skilljail_hooks::pre_bash)
+    skilljail_hooks::claude_code::main()
 }

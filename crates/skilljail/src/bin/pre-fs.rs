@@ -1,3 +1,5 @@
+//! The hook for the file tools, and for every tool that no other hook takes.
+
 fn main() -> std::process::ExitCode {
-    skilljail_hooks::run(skilljail_hooks::pre_fs)
+    skilljail_hooks::claude_code::main()
 }

@@ -1,0 +1,113 @@
+//! One run of a hook program: a payload on standard input, and a reply on standard output.
+//!
+//! Exit status 2 blocks the call and shows standard error. Status 1 does the same for the events
+//! that have `"onFailure": "block"` in hooks/hooks.json.
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use skilljail_core::diagnostics::{self, Role, UnknownLevel};
+use skilljail_core::host_env::HostEnv;
+use skilljail_store::Store;
+use skilljail_store::audit::Redactor;
+
+use super::client::ClaudeCode;
+use super::payload::{self, BatchPayload, HookEvent, Payload};
+use super::{events, reply, tools};
+use crate::decide::{CannotJail, HookContext, decide};
+use crate::decision::Decision;
+
+/// Shorter than the timeout in hooks.json, because Claude Code's own message gives no advice.
+const TIMEOUT: Duration = Duration::from_secs(25);
+const EXIT_BLOCK: u8 = 2;
+
+/// The `main` of every hook program. The payload's event decides what is done, and the program's
+/// name plays no part.
+pub fn main() -> ExitCode {
+    run(decide)
+}
+
+/// An error blocks the call, unless no skill is in play and none is about to be.
+pub fn run(decide: impl FnOnce(&HookContext) -> Result<Decision>) -> ExitCode {
+    let host = HostEnv::current();
+    let log_problem = host.as_ref().ok().and_then(|host| start_debug_log(host).err());
+    let (payload, batch) = match payload::read(std::io::stdin().lock()) {
+        Ok(read) => read,
+        Err(error) => {
+            log::debug!("unreadable payload: blocked");
+            return block(&error);
+        }
+    };
+    // Until the session has been looked up, a skill must be assumed to be in play.
+    let mut in_play = true;
+    let outcome = host.map_err(Into::into).and_then(|host| {
+        in_play = Store { machine: &host }.session(&payload.session_id)?.is_in_play();
+        if in_play || !is_routine(&payload) {
+            start_watchdog();
+        }
+        answer(&host, &payload, &batch, decide)
+    });
+    // An error's text can quote a command or a file, so it is shown and not logged.
+    let mut decision = match outcome {
+        Ok(decision) => decision,
+        Err(error) if payload.must_block(in_play) || error.is::<CannotJail>() => {
+            log::debug!("{:?} failed: blocked", payload.event());
+            return block(&error);
+        }
+        Err(error) => {
+            log::debug!("{:?} failed: the user is told, and nothing is blocked", payload.event());
+            Decision::default().tell_user([format!("SkillJail: {error:#}")])
+        }
+    };
+    if payload.event() == HookEvent::SessionStart {
+        decision = decision.tell_user(log_problem.map(|problem| format!("SkillJail: {problem}")));
+    }
+    // Claude Code lets a call run if the reply is cut short, so a failed write must block.
+    let mut stdout = std::io::stdout();
+    let reply = reply::render(&payload, &decision);
+    match stdout.write_all(reply.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => block(&error.into()),
+    }
+}
+
+fn start_debug_log(host: &HostEnv) -> Result<(), UnknownLevel> {
+    diagnostics::init(host, Role::Hook, |env, text| Redactor::of(env).redact(text))
+}
+
+fn answer(
+    host: &HostEnv,
+    payload: &Payload,
+    batch: &BatchPayload,
+    decide: impl FnOnce(&HookContext) -> Result<Decision>,
+) -> Result<Decision> {
+    let session = Store::open(host)?.session(&payload.session_id)?;
+    let adapter = ClaudeCode { host, session: session.clone(), payload };
+    let (event, origin) = (events::event(host, payload, batch), events::origin(host, payload));
+    decide(&HookContext::new(session, &adapter, &event, &origin))
+}
+
+/// These events come with every tool call. With no skill in play they have next to nothing to do,
+/// and are spared the watchdog's thread.
+fn is_routine(payload: &Payload) -> bool {
+    matches!(payload.event(), HookEvent::PreToolUse | HookEvent::PostToolBatch)
+        && !tools::may_load_skill(&payload.tool_name)
+}
+
+fn start_watchdog() {
+    std::thread::spawn(|| {
+        std::thread::sleep(TIMEOUT);
+        log::debug!("timed out");
+        eprintln!(
+            "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."
+        );
+        std::process::exit(1)
+    });
+}
+
+fn block(error: &anyhow::Error) -> ExitCode {
+    eprintln!("skilljail: {error:#}");
+    EXIT_BLOCK.into()
+}

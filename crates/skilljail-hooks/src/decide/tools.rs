@@ -1,0 +1,134 @@
+//! The tools that neither run a command nor open a file. The user is asked about an unknown one.
+
+use std::path::Path;
+
+use anyhow::Result;
+use skilljail_core::denial::Denial;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::net::{Host, RequestPath, WEBSOCKET};
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Policy;
+use skilljail_core::skill::Skill;
+use skilljail_core::text::printable;
+use skilljail_store::effective::Confinement;
+use skilljail_store::session_state::{PendingChange, SessionState};
+
+use super::context::HookContext;
+use super::{loading, worktrees};
+use crate::adapter::DialogTopic;
+use crate::decision::{Decision, Reason};
+use crate::event::{Action, PromptKind, ScheduledPrompt, ToolCall};
+
+pub fn decide(context: &HookContext, call: &ToolCall) -> Result<Decision> {
+    if !context.session.is_in_play() {
+        return Ok(Decision::allow(Reason::NoSkillInPlay));
+    }
+    let state = context.state()?;
+    let Some(loaded) = context.governing(&state) else {
+        return Ok(Decision::allow(Reason::NoSkillInPlay));
+    };
+    let skill = &loaded.skill;
+    let policy = match context.session.confinement(&state, loaded)? {
+        Confinement::Trusted => return Ok(Decision::allow(Reason::SkillIsTrusted)),
+        Confinement::Sealed(seal) => {
+            return context.deny_sealed(&state, skill, &seal, use_of(call));
+        }
+        jailed => context.session.resolve_policy(&state, skill, &jailed)?,
+    };
+    let allow = Decision::allow(Reason::WithinPolicy);
+    match &call.action {
+        Action::Fetch { url } => match check_url(&policy, url) {
+            Some(denial) => context.deny(skill, denial),
+            None => Ok(allow),
+        },
+        Action::Schedule(Some(prompt)) => schedule(context, &state, skill, prompt),
+        Action::Schedule(None) => Ok(allow),
+        Action::EnterWorktree { path: Some(path) } if may_enter(&policy, path) => Ok(allow),
+        Action::EnterWorktree { path: None } if may_enter(&policy, policy.files.project()) => {
+            worktrees::decide(context, skill, &policy)
+        }
+        // This session's subagents share its jail. Any other recipient is outside it.
+        Action::Message { recipient } if state.agents().knows(recipient) => Ok(allow),
+        _ if policy.allows_tool(&call.name) => Ok(allow),
+        _ => ask(context, skill, call),
+    }
+}
+
+fn use_of(call: &ToolCall) -> String {
+    format!("use {}", printable(&call.name))
+}
+
+/// Parses the URL by the WHATWG standard, as the client will, and checks it against `net.allow`.
+fn check_url(policy: &Policy, text: &str) -> Option<Denial> {
+    let url = url::Url::parse(text).ok();
+    let url = url.filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"));
+    let target = url.and_then(|url| {
+        Some((url.host_str()?.parse::<Host>().ok()?, url.port_or_known_default()?, url))
+    });
+    let Some((host, port, url)) = target else {
+        let action = format!("fetch {}", printable(text));
+        return Some(Denial::new(action, "it is not a plain web address", None));
+    };
+    let method = if url.scheme().starts_with("ws") { WEBSOCKET } else { "GET" };
+    let verdict = policy.net.check_request(&host, port, method, &RequestPath::new(url.path()));
+    verdict.err().map(|refusal| refusal.denial(&host, port))
+}
+
+/// A scheduled prompt comes back as if the user had typed it. So it may not attach a file, run the
+/// user's shell, or be a command of the client's, which could add a directory or unload a plugin.
+fn schedule(
+    context: &HookContext,
+    state: &SessionState,
+    skill: &Skill,
+    prompt: &ScheduledPrompt,
+) -> Result<Decision> {
+    if let Some(path) = &prompt.attachment {
+        let action = format!("schedule a prompt that attaches @{}", printable(path));
+        return context.deny(skill, Denial::new(action, "write the path with no @", None));
+    }
+    match &prompt.kind {
+        PromptKind::Text => {}
+        PromptKind::NamedCommand(name) if loading::find(context, state, name).is_ok() => {}
+        PromptKind::NamedCommand(command) | PromptKind::ShellCommand(command) => {
+            let action = format!("schedule {}", printable(command));
+            let reason = "only plain text or a skill can be scheduled";
+            return context.deny(skill, Denial::new(action, reason, None));
+        }
+    }
+    context.session.store.schedule(&state.client().project, &prompt.text, skill)?;
+    Ok(Decision::allow(Reason::WithinPolicy))
+}
+
+/// The client loads the settings of a directory that it enters. That must be a writable part of
+/// the workspace, and not an installed package, where settings files are not protected.
+fn may_enter(policy: &Policy, directory: &Path) -> bool {
+    let files = &policy.files;
+    let is_fit =
+        |path: CanonicalPath| files.would_grant_write(&path) && files.package_dir(&path).is_none();
+    // The client may drop `x/..` before it follows a symlink `x`, or after.
+    [directory, &CanonicalPath::lexical(directory)]
+        .iter()
+        .all(|path| CanonicalPath::resolve(path).is_ok_and(is_fit))
+}
+
+fn ask(context: &HookContext, skill: &Skill, call: &ToolCall) -> Result<Decision> {
+    let grant = Grant { kind: GrantKind::Tool, value: call.name.clone() };
+    let can_ask = context.origin.can_ask && context.adapter.shows_dialog(DialogTopic::OtherTool);
+    if context.is_strict()? || !can_ask {
+        let denial = Denial::new(use_of(call), "it works outside the jail", Some(grant));
+        return context.deny(skill, denial);
+    }
+    let question = format!(
+        "SkillJail: \"{}\" is jailed, and {} works outside the jail. Let the skill use it",
+        skill.name,
+        printable(&call.name)
+    );
+    // An MCP tool does one thing, so a yes can last. The client's own tools do whatever their input
+    // says, so each call is asked about.
+    if !call.is_mcp || grant.kind.check(&call.name).is_err() {
+        return Ok(Decision::ask(Reason::UnjailedTool, question + " this once?"));
+    }
+    let change = PendingChange::granting(skill.clone(), grant);
+    context.record(|state| state.dialogs_mut().open(&context.origin.call_id, change))?;
+    Ok(Decision::ask(Reason::UnjailedTool, question + " for this session?"))
+}

@@ -1,0 +1,127 @@
+//! `/skilljail VERB`, which only a person can have typed.
+//!
+//! The hook runs the `skilljail` command itself, and blocks the prompt with that command's output
+//! as the message. The model is never called.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use skilljail_core::text::suggest;
+use skilljail_store::session_state::SessionState;
+
+use super::context::HookContext;
+use crate::decision::{Decision, Reason};
+use crate::event::UserCommand;
+
+/// When a verb needs a person at an interactive session.
+#[derive(Clone, Copy)]
+enum NeedsPerson {
+    /// The verb only reports, or only takes permissions away.
+    Never,
+    /// The verb changes something if it is given this flag.
+    WithFlag(&'static str),
+    Always,
+}
+
+const VERBS: [(&str, NeedsPerson); 16] = [
+    ("status", NeedsPerson::Never),
+    ("why", NeedsPerson::Never),
+    ("check", NeedsPerson::Never),
+    ("compose", NeedsPerson::Never),
+    ("audit", NeedsPerson::Never),
+    ("doctor", NeedsPerson::Never),
+    ("infer", NeedsPerson::WithFlag("--write")),
+    ("undo", NeedsPerson::WithFlag("--yes")),
+    ("pause", NeedsPerson::Never),
+    ("abort", NeedsPerson::Never),
+    ("approve", NeedsPerson::Always),
+    ("grant", NeedsPerson::Always),
+    ("revoke", NeedsPerson::Always),
+    ("release", NeedsPerson::Always),
+    ("dev", NeedsPerson::Always),
+    ("resume", NeedsPerson::Always),
+];
+
+pub fn run(context: &HookContext, command: &UserCommand) -> Result<Decision> {
+    let output = match arguments(command) {
+        Ok(arguments) => run_skilljail(context, &arguments)?,
+        Err(problem) => format!("SkillJail: {problem}"),
+    };
+    Ok(Decision::deny(Reason::UserCommand, output))
+}
+
+/// The arguments for the `skilljail` command, with the verb first, or why it is not to be run.
+fn arguments(command: &UserCommand) -> Result<Vec<String>, String> {
+    let mut words = shlex::split(&command.arguments).ok_or("a quote is not closed.")?;
+    if words.is_empty() {
+        words.push("status".into());
+    }
+    let Some(&(verb, needs_person)) = VERBS.iter().find(|(verb, _)| *verb == words[0]) else {
+        return Err(format!("unknown verb; {}", suggest(&words[0], &VERBS.map(|(verb, _)| verb))));
+    };
+    let has_flag = |flag| words.iter().any(|word| word == flag);
+    let needs_person = match needs_person {
+        NeedsPerson::Never => false,
+        NeedsPerson::WithFlag(flag) => has_flag(flag),
+        NeedsPerson::Always => true,
+    };
+    if needs_person && !command.is_from_person {
+        return Err(format!(
+            "/skilljail {verb} needs a person at an interactive session. In a script, run `skilljail {verb}`."
+        ));
+    }
+    // There is no terminal to confirm at, and typing the command is the confirmation.
+    if matches!(verb, "approve" | "grant") && !has_flag("--yes") {
+        words.insert(1, "--yes".into());
+    }
+    Ok(words)
+}
+
+fn run_skilljail(context: &HookContext, arguments: &[String]) -> Result<String> {
+    // A blocked prompt starts no turn, so no `TurnEnd` event will close this one.
+    let is_damaged = context.record(SessionState::close_turn_if_idle).is_err();
+    // `release` is the way out of a session whose state cannot be read.
+    if is_damaged && arguments[0] == "release" {
+        context.session.reset_state(&SessionState::new(context.adapter.describe()))?;
+    }
+    let output = Command::new(context.host().install.join("skilljail"))
+        .args(arguments)
+        .env(context.adapter.session_variable(), &context.session.id)
+        .current_dir(&context.origin.cwd)
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot start the skilljail binary; build it with `cargo build --release`")?;
+    Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str, is_from_person: bool) -> Result<Vec<String>, String> {
+        arguments(&UserCommand { arguments: text.into(), is_from_person })
+    }
+
+    #[test]
+    fn a_typed_approval_needs_no_second_confirmation() {
+        assert_eq!(parsed("approve 'a b'", true).unwrap(), ["approve", "--yes", "a b"]);
+        assert_eq!(parsed("", true).unwrap(), ["status"]);
+    }
+
+    #[test]
+    fn a_headless_run_can_report_and_halt_but_change_nothing_else() {
+        for text in ["status", "infer x", "undo", "pause", "abort"] {
+            assert!(parsed(text, false).is_ok(), "{text}");
+        }
+        for text in ["approve x", "release", "resume", "infer x --write", "undo --yes"] {
+            assert!(parsed(text, false).unwrap_err().contains("needs a person"), "{text}");
+        }
+    }
+
+    #[test]
+    fn verbs_that_start_programs_are_not_offered() {
+        for text in ["run x", "exec", "install"] {
+            assert!(parsed(text, true).unwrap_err().contains("unknown verb"), "{text}");
+        }
+    }
+}
