@@ -48,6 +48,9 @@ pub type Spelling<'a> = crate::path::FoldedPath<'a>;
 #[deprecated(note = "use `compose::Principal`")]
 pub type Party = Principal;
 
+#[deprecated(note = "use `FsRule::origin` and `RuleOrigin::ClientFiles`")]
+pub const CLIENT_FILES: &str = "the client's own files";
+
 /// Use [`crate::directory`].
 pub mod folder {
     use std::path::Path;
@@ -192,11 +195,6 @@ impl FsPolicy {
     #[deprecated(note = "use `explain`")]
     pub fn why(&self, path: &CanonicalPath, refusal: &crate::policy::Refusal) -> Why {
         self.explain(path, refusal)
-    }
-
-    #[deprecated(note = "use `package_dir`")]
-    pub fn package_folder(&self, path: &CanonicalPath) -> Option<PathBuf> {
-        self.package_dir(path)
     }
 }
 

@@ -40,7 +40,7 @@ pub use crate::scope::Scope;
 pub use crate::system;
 pub use explain::Explanation;
 pub use fs::FsPolicy;
-pub use origin::{CLIENT_FILES, RuleOrigin};
+pub use origin::RuleOrigin;
 pub use private_dirs::PrivateDirs;
 pub use reference_cache::ReferenceSlot;
 pub use refusal::Refusal;
@@ -49,7 +49,7 @@ pub use rule::FsRule;
 pub use violation::Violation;
 
 #[allow(deprecated)]
-pub use crate::compat::policy::{Files, Kind, Places, Rule};
+pub use crate::compat::policy::{CLIENT_FILES, Files, Kind, Places, Rule};
 
 use crate::manifest::Limits;
 use crate::net::{NetPolicy, Secret};

@@ -5,9 +5,6 @@
 
 use std::fmt;
 
-/// The label of [`RuleOrigin::ClientFiles`].
-pub const CLIENT_FILES: &str = "the client's own files";
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum RuleOrigin<'a> {
@@ -40,7 +37,7 @@ const IMPLICIT: [(RuleOrigin, &str); 8] = [
     (RuleOrigin::Jail, "the jail"),
     (RuleOrigin::Skill, "the skill itself"),
     (RuleOrigin::Development, "skilljail dev"),
-    (RuleOrigin::ClientFiles, CLIENT_FILES),
+    (RuleOrigin::ClientFiles, "the client's own files"),
     (RuleOrigin::Program, "an allowed program"),
     (RuleOrigin::GitDirectory, "the workspace's repository"),
     (RuleOrigin::Helper, "the file tools"),
@@ -81,7 +78,7 @@ mod tests {
         let written = [
             RuleOrigin::Preset("npm"),
             RuleOrigin::Manifest { key: "fs.read", entry: "~/a: b" },
-            RuleOrigin::Manifest { key: "fs.read", entry: CLIENT_FILES },
+            RuleOrigin::Manifest { key: "fs.read", entry: "the client's own files" },
         ];
         for origin in IMPLICIT.map(|(origin, _)| origin).into_iter().chain(written) {
             assert_eq!(RuleOrigin::from_label(&origin.to_string()), origin);

@@ -33,11 +33,6 @@ impl FsPolicy {
         ReferenceSlot(self.references.clone())
     }
 
-    #[deprecated(note = "use `forget_references` or `detach_references`")]
-    pub fn set_references(&self, references: Option<References>) {
-        self.references.set(references);
-    }
-
     /// Call this after a directory is renamed, since an instruction file may have moved with it.
     pub fn forget_package_imports(&self) {
         self.references.forget_package_imports();
