@@ -31,7 +31,7 @@ pub fn describe(host: &HostEnv, payload: &Payload) -> ClientInfo {
     added.extend(Settings::of_user(host).additional_directories(host));
 
     let catalog =
-        Catalog::new(host, &project).with_folders(&added).with_plugin_folders(&plugin_folders);
+        Catalog::new(host, &project).with_added_dirs(&added).with_plugin_dirs(&plugin_folders);
     let skills = catalog.all().into_iter().filter(|skill| !skill.is_skilljails_own(host));
     let agents = command_line.values("--agents", Arity::One);
     ClientInfo {
