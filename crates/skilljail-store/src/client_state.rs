@@ -16,43 +16,92 @@ use crate::{Result, StoreError, create_private_dir, stored};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct ClientState {
     /// What the client's command line and environment make it load.
     pub invocation: Invocation,
     /// Messages that the next hook is to show the user, and not the model.
-    pub alerts: Vec<String>,
-    /// Protected files that were written with the user's consent, each with its hash.
-    pub accepted: Vec<(PathBuf, String)>,
+    alerts: Vec<String>,
+    accepted: Vec<AcceptedWrite>,
     /// The ids of the output styles that have been loaded in this session.
-    pub styles: Vec<String>,
-    /// The earliest time at which the model's current batch of tool calls can have started.
-    pub batch_began: Option<SystemTime>,
-    pub guess: Guess,
+    styles: Vec<String>,
+    batch_began: Option<SystemTime>,
+    #[serde(rename = "guess")]
+    probe: EditProbe,
+}
+
+/// A protected file that was written with the user's consent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct AcceptedWrite {
+    file: PathBuf,
+    sha256: String,
+}
+
+/// The client fails some edits before any hook runs, which lets the model test a guess at the content
+/// of a file that it may not read. The result is kept from the model until the user has been told.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum EditProbe {
+    #[default]
+    None,
+    /// A subagent probed and has been stopped. The main conversation's turn is to end too.
+    BySubagent,
+    /// The turn has ended. The next would show the model the result, so only the user may start it.
+    AwaitingUser,
 }
 
 impl ClientState {
+    pub fn has_alerts(&self) -> bool {
+        !self.alerts.is_empty()
+    }
+
+    pub fn take_alerts(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.alerts)
+    }
+
+    pub fn has_style(&self, id: &str) -> bool {
+        self.styles.iter().any(|style| style == id)
+    }
+
     pub fn record_style(&mut self, id: String) {
         push_unique(&mut self.styles, id);
     }
 
-    /// Whether the user consented to `file` having the content with this hash.
-    pub fn has_accepted(&self, file: &Path, sha256: &str) -> bool {
-        self.accepted.iter().any(|(path, hash)| path == file && hash == sha256)
+    /// The hashes of the contents that the user has consented to `file` having.
+    pub fn accepted_hashes(&self, file: &Path) -> impl Iterator<Item = &str> {
+        self.accepted.iter().filter(move |write| write.file == file).map(|write| &*write.sha256)
     }
-}
 
-/// The client answers some edits before any hook runs, so the model can use one to test a guess at the
-/// content of a file that it may not read. This tracks the result until the user has been told.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Guess {
-    #[default]
-    None,
-    /// A subagent made the guess and has been stopped. The main conversation's turn is to end too.
-    BySubagent,
-    /// The turn has ended. The next would show the model the result, so only the user may start it.
-    AwaitingUser,
+    /// The earliest time at which the model's current batch of tool calls can have started.
+    pub fn batch_began(&self) -> Option<SystemTime> {
+        self.batch_began
+    }
+
+    pub fn begin_batch(&mut self, now: SystemTime) {
+        self.batch_began = Some(now);
+    }
+
+    /// A subagent has used an edit to test a guess at a file's content.
+    pub fn subagent_probed(&mut self) {
+        self.probe = EditProbe::BySubagent;
+    }
+
+    /// Ends a batch of the main conversation. Returns whether its turn must end, because this batch
+    /// or a subagent has probed.
+    pub fn finish_batch(&mut self, has_probed: bool) -> bool {
+        let must_end_turn = has_probed || self.probe == EditProbe::BySubagent;
+        if must_end_turn {
+            self.probe = EditProbe::AwaitingUser;
+        }
+        must_end_turn
+    }
+
+    /// Returns whether a prompt may start a turn. After a probe, only one that the user typed may.
+    pub fn admit_prompt(&mut self, is_automatic: bool, now: SystemTime) -> bool {
+        self.batch_began.get_or_insert(now);
+        let is_admitted = !is_automatic || self.probe == EditProbe::None;
+        self.probe = if is_admitted { EditProbe::None } else { EditProbe::AwaitingUser };
+        is_admitted
+    }
 }
 
 impl Session<'_> {
@@ -82,8 +131,10 @@ impl Session<'_> {
 
     /// Records that the present content of `file` was written with the user's consent.
     pub fn accept_write(&self, file: PathBuf) -> Result<()> {
-        let Some(hash) = crate::proposal::hash_of(&file) else { return Ok(()) };
-        self.update_client_state(|state| push_unique(&mut state.accepted, (file, hash)))
+        let Some(sha256) = crate::proposal::hash_of(&file) else { return Ok(()) };
+        self.update_client_state(|state| {
+            push_unique(&mut state.accepted, AcceptedWrite { file, sha256 })
+        })
     }
 
     /// Lists the paths that the client is about to open, which no jail may turn into symlinks.
@@ -98,5 +149,25 @@ impl Session<'_> {
         create_private_dir(&self.dir)?;
         let pins = Pins::open(&path).map(Pins::from);
         pins.and_then(|pins| pins.update(change)).map_err(StoreError::io(&path))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_a_probe_the_turn_ends_and_only_the_user_starts_the_next() {
+        let now = SystemTime::UNIX_EPOCH;
+        for by_subagent in [false, true] {
+            let mut state = ClientState::default();
+            assert!(state.admit_prompt(true, now) && !state.finish_batch(false));
+            if by_subagent {
+                state.subagent_probed();
+            }
+            assert!(state.finish_batch(!by_subagent));
+            let admitted = [true, true, false, true].map(|auto| state.admit_prompt(auto, now));
+            assert_eq!(admitted, [false, false, true, true]);
+        }
     }
 }

@@ -6,7 +6,7 @@ use skilljail_core::client::{shell_shim, transcript};
 
 pub use crate::session_state::{TicketAction, TicketOutcome, TicketRefusal};
 
-use crate::audit::{Event, Reason};
+use crate::audit::{Event, RefusalReason};
 use crate::session::Session;
 use crate::session_state::SessionState;
 use crate::{Result, stored};
@@ -45,9 +45,9 @@ impl Session<'_> {
         let record = |reason| self.audit().record(skill, Event::refusal("run a command", reason));
         // An error would discard the state, and with it the failure that the lockout must count.
         match refusal {
-            TicketRefusal::UnknownToken => record(Reason::UnknownTicket).or(Ok(())),
-            TicketRefusal::LockedOut => record(Reason::LockedOut).or(Ok(())),
-            TicketRefusal::Halted(lifecycle) => record(Reason::Halted(lifecycle)),
+            TicketRefusal::UnknownToken => record(RefusalReason::UnknownTicket).or(Ok(())),
+            TicketRefusal::LockedOut => record(RefusalReason::LockedOut).or(Ok(())),
+            TicketRefusal::Halted(lifecycle) => record(RefusalReason::Halted(lifecycle)),
             TicketRefusal::NoSkillLoaded => Ok(()),
         }
     }

@@ -219,8 +219,8 @@ const LOAD: &str = "load";
 
 fn refuse_unapproved(context: &HookContext, offer: &Offer) -> Result<Admission> {
     let reason = match offer.standing {
-        ApprovalStatus::Unapproved => audit::Reason::NotApproved,
-        _ => audit::Reason::Changed,
+        ApprovalStatus::Unapproved => audit::RefusalReason::NotApproved,
+        _ => audit::RefusalReason::Changed,
     };
     let message = format!(
         "SkillJail did not load this skill, because {reason}.\n{}{}",

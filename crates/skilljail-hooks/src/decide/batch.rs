@@ -6,7 +6,7 @@
 use std::time::SystemTime;
 
 use anyhow::Result;
-use skilljail_store::client_state::Guess;
+use skilljail_store::client_state::ClientState;
 
 use super::context::HookContext;
 use super::files::{edit_oracle, pins};
@@ -18,7 +18,7 @@ pub fn finished(context: &HookContext, calls: &[BatchedCall]) -> Result<Decision
         return Ok(Decision::allow(Reason::NoSkillInPlay));
     }
     context.session.sweep()?;
-    let probe = edit_oracle::find(context, calls, context.session.client_state()?.batch_began)?;
+    let probe = edit_oracle::find(context, calls, context.session.client_state()?.batch_began())?;
     pins::release(context, |id| calls.iter().any(|call| call.id == id))?;
     match (context.subagent(), probe) {
         (Some(_), None) => Ok(Decision::default()),
@@ -31,22 +31,19 @@ fn end_subagent(context: &HookContext, subagent: &str, warning: String) -> Resul
     // A message would resume the subagent and show it the result. Messages to unknown agents ask.
     context.record(|state| state.forget_agent(subagent))?;
     context.session.alert(warning.clone())?;
-    context.session.update_client_state(|it| it.guess = Guess::BySubagent)?;
+    context.session.update_client_state(ClientState::subagent_probed)?;
     Ok(Decision::end_turn(Reason::EditOracle, warning))
 }
 
 fn finish_main_batch(context: &HookContext, probe: Option<String>) -> Result<Decision> {
     let session = &context.session;
     let (must_end_turn, mut alerts) = session.update_client_state(|client| {
-        let must_end_turn = probe.is_some() || client.guess == Guess::BySubagent;
-        if must_end_turn {
-            client.guess = Guess::AwaitingUser;
-        }
+        let must_end_turn = client.finish_batch(probe.is_some());
         // A subagent's batch can span several of the main conversation's.
         if session.load_state().is_ok_and(|state| !state.agents().any_running()) {
-            client.batch_began = Some(SystemTime::now());
+            client.begin_batch(SystemTime::now());
         }
-        (must_end_turn, std::mem::take(&mut client.alerts))
+        (must_end_turn, client.take_alerts())
     })?;
     alerts.extend(probe);
     if !must_end_turn {
@@ -63,12 +60,9 @@ pub fn refuse_automatic_prompt(context: &HookContext, prompt: &Prompt) -> Result
     let state = context.state()?;
     let is_automatic = prompt.is_notification
         || context.session.store.scheduled_by(&state.client().project, &prompt.text)?.is_some();
-    let is_refused = context.session.update_client_state(|client| {
-        client.batch_began.get_or_insert_with(SystemTime::now);
-        let is_refused = is_automatic && client.guess != Guess::None;
-        client.guess = if is_refused { Guess::AwaitingUser } else { Guess::None };
-        is_refused
-    })?;
+    let is_refused = context
+        .session
+        .update_client_state(|client| !client.admit_prompt(is_automatic, SystemTime::now()))?;
     let message = format!(
         "SkillJail held this automatic prompt back, because {} would see whether its guess at a closed file was right. Type a message to go on.",
         context.vocabulary().model
@@ -78,6 +72,6 @@ pub fn refuse_automatic_prompt(context: &HookContext, prompt: &Prompt) -> Result
 
 /// Adds the alerts that supervisors and subagents' hooks have left for the user.
 pub fn with_alerts(context: &HookContext, decision: Decision) -> Result<Decision> {
-    let alerts = context.session.update_client_state(|it| std::mem::take(&mut it.alerts))?;
+    let alerts = context.session.update_client_state(ClientState::take_alerts)?;
     Ok(decision.tell_user(alerts))
 }

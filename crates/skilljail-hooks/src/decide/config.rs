@@ -47,6 +47,5 @@ fn was_quarantined(context: &HookContext, file: &Path) -> Result<bool> {
     let before = read_optional(file);
     session.sweep()?;
     // If the file was gone already, an earlier sweep may have moved it, and left an alert.
-    Ok(read_optional(file) != before
-        || (before.is_none() && !session.client_state()?.alerts.is_empty()))
+    Ok(read_optional(file) != before || (before.is_none() && session.client_state()?.has_alerts()))
 }

@@ -132,7 +132,7 @@ impl<'a> HookContext<'a> {
         seal: &SealReason,
         action: String,
     ) -> Result<Decision> {
-        let refusal = audit::Event::refusal(action, audit::Reason::Sealed);
+        let refusal = audit::Event::refusal(action, audit::RefusalReason::Sealed);
         self.session.audit().record(&skill.name, refusal)?;
         Ok(Decision::deny(Reason::SkillIsSealed, messages::sealed(state, skill, seal)))
     }

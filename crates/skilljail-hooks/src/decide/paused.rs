@@ -24,7 +24,7 @@ pub fn refusal(context: &HookContext) -> Result<Option<Decision>> {
         adopt_orphaned_session(context, state)?;
         let Some(why) = messages::halted(state.lifecycle()) else { return Ok(None) };
         let (action, reason) =
-            (format!("use {}", printable(tool)), audit::Reason::Halted(state.lifecycle()));
+            (format!("use {}", printable(tool)), audit::RefusalReason::Halted(state.lifecycle()));
         let skill = context.governing(state).map_or("", |loaded| &loaded.skill.name);
         context.session.audit().record(skill, audit::Event::refusal(action, reason))?;
         let message = format!("skilljail: not run, because {why}.");

@@ -19,7 +19,7 @@ pub fn hold(context: &HookContext, mut decision: Decision) -> Result<Decision> {
     // A style that the user released stays released. With `after_turn = "release"` every turn ends
     // in a release, so the style is held again for each.
     if !styles.is_empty() && context.session.store.config()?.after_turn == AfterTurn::Hold {
-        styles.retain(|style| !client.styles.contains(&style.id));
+        styles.retain(|style| !client.has_style(&style.id));
     }
     for style in styles {
         let style = LoadedSkill::held(style)?;

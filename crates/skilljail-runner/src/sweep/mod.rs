@@ -161,15 +161,12 @@ impl Sweeper {
             let _ = self.history.disown(&self.files, repository);
         }
         // The changes that the user has said yes to, which the client then wrote.
-        let accepted =
-            self.session().and_then(|it| it.client_state().ok()).unwrap_or_default().accepted;
+        let client = self.session().and_then(|it| it.client_state().ok()).unwrap_or_default();
         let mut quarantine = Quarantine::new(&self.host);
         // In reverse, so that a directory's contents come before the directory.
         for (path, entry) in listing.protected.clone().into_iter().rev() {
             let is_accepted = || {
-                accepted
-                    .iter()
-                    .any(|(file, hash)| *file == *path && hash_of(file).as_ref() == Some(hash))
+                client.accepted_hashes(&path).any(|hash| hash_of(&path).as_deref() == Some(hash))
             };
             if !self.was_changed_by_jail(&path, &entry)
                 || (entry.kind == FileKind::File && is_accepted())

@@ -8,7 +8,6 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 pub use offer::{Offer, hash};
-pub use skilljail_core::client::unprompted_tools;
 pub use summary::{abilities, indented, secrets_in_words};
 
 use crate::lock::Lock;

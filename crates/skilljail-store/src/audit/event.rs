@@ -10,7 +10,7 @@ use skilljail_core::classes::Class;
 use skilljail_core::manifest::Grant;
 use skilljail_core::text::listed;
 
-use super::reason::Reason;
+use super::reason::RefusalReason;
 use crate::lifecycle::LifecycleState;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -115,7 +115,7 @@ impl Event {
     ];
 
     /// A denial that no grant could have prevented. `action` is such as `run a command`.
-    pub fn refusal(action: impl Into<String>, reason: Reason) -> Self {
+    pub fn refusal(action: impl Into<String>, reason: RefusalReason) -> Self {
         Self::Denial { action: action.into(), reason: reason.to_string(), grant: None, class: None }
     }
 

@@ -26,7 +26,7 @@ use skilljail_core::host_env::Env;
 pub use entry::LogEntry;
 pub use event::{Decision, Event, Summary};
 pub use keys::PublicKey;
-pub use reason::Reason;
+pub use reason::RefusalReason;
 pub use redact::Redactor;
 pub use retention::Retention;
 pub use verify::{Depth, Fault, TamperFinding, Verdict};

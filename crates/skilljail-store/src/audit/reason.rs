@@ -7,7 +7,7 @@ use crate::lifecycle::LifecycleState;
 /// The log holds a reason in words, for people. No code reads those words back.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Reason {
+pub enum RefusalReason {
     NotApproved,
     Changed,
     Sealed,
@@ -16,7 +16,7 @@ pub enum Reason {
     LockedOut,
 }
 
-impl fmt::Display for Reason {
+impl fmt::Display for RefusalReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::NotApproved => f.write_str("it is not approved"),

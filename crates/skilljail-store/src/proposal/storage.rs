@@ -58,7 +58,7 @@ impl Store<'_> {
     }
 
     /// Writes what the user has accepted. Nothing is written if any file has changed since.
-    pub fn apply(&self, proposals: &[Proposal]) -> Result<()> {
+    pub fn apply_proposals(&self, proposals: &[Proposal]) -> Result<()> {
         if let Some(stale) = proposals.iter().find(|proposal| !proposal.is_current()) {
             return Err(StoreError::file(
                 &stale.path,
@@ -103,7 +103,7 @@ impl Session<'_> {
         for proposal in &proposals {
             self.before_write(&call(proposal), &proposal.skill, project, &proposal.path)?;
         }
-        let applied = self.store.apply(&proposals);
+        let applied = self.store.apply_proposals(&proposals);
         for proposal in
             proposals.iter().filter(|proposal| !proposal.is_current() || applied.is_ok())
         {

@@ -44,7 +44,7 @@ pub fn apply(cli: &CliContext, paths: &[String], yes: bool) -> Result<bool> {
     if !cli.confirm(yes, &changes, "Write it?")? {
         return Ok(false);
     }
-    cli.store.apply(&proposals)?;
+    cli.store.apply_proposals(&proposals)?;
     for proposal in &proposals {
         let (session, paths) =
             (proposal.session.as_deref(), vec![proposal.path.to_string_lossy().into()]);
