@@ -39,6 +39,20 @@ jobs:
           apt-get install -y -qq --no-install-recommends python3-venv
       - run: .ci/run
 
+  # This needs RustSec's database, so it is not part of .ci/run, which needs only package registries.
+  advisories:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - run: scripts/lint-dependencies advisories
+
   macos:
     runs-on: macos-15
     timeout-minutes: 45

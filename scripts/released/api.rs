@@ -792,7 +792,7 @@ variants!(store::redeem::Redemption: Errand(store::ledger::Errand), UsersOwn, Re
 implements!(store::redeem::Redemption: Send + Sync);
 use store::scheduled as _;
 use store::session as _;
-fields!(store::session::Session { store: store::Store<'a>, id: String });
+fields!(store::session::Session<'a> { store: store::Store<'a>, id: String });
 fn store_session_Session_workspace<'a>(a0: &store::session::Session<'a>, a1: &store::ledger::Ledger) -> store::Result<core::workspace::Workspace> { store::session::Session::workspace(a0, a1) }
 fn store_session_Session_catalog<'a>(a0: &store::session::Session<'a>, a1: &store::ledger::Ledger) -> core::skill::Catalog<'a> { store::session::Session::catalog(a0, a1) }
 fn store_session_Session_force<'a>(a0: &store::session::Session<'a>, a1: &store::ledger::Ledger, a2: &store::ledger::InPlay) -> store::Result<store::force::Force> { store::session::Session::force(a0, a1, a2) }

@@ -223,7 +223,8 @@ class Crate:
             types = ", ".join(each for _, each in fields)
             yield f"const _: () = {{ fn f<'a>() {{ let _: fn({types}) -> _ = {path}; }} }};"
         if fields:
-            yield f"literal!({path} {listed});" if is_whole else f"fields!({path} {listed});"
+            named = f"literal!({path}" if is_whole else f"fields!({self.self_type}"
+            yield f"{named} {listed});"
 
     def variant(self, item: Json) -> str:
         shape = item["inner"]["variant"]["kind"]
@@ -234,7 +235,6 @@ class Crate:
 
     def impls(self, path: str, definition: Json) -> Iterator[str]:
         """The checks of a type's methods, constants and trait implementations."""
-        self.self_type = path + joined("'a" for _ in definition["generics"]["params"])
         bounds: dict[str, list[str]] = {}
         for impl in (self.item(key)["inner"]["impl"] for key in definition["impls"]):
             items = [self.item(key) for key in impl["items"]]
@@ -277,7 +277,7 @@ class Crate:
         elif kind == "module" or self.public_paths[self.defined_at(item["id"])] != path:
             yield f"use {path} as _;"
         else:
-            self.self_type = path
+            self.self_type = path + joined("'a" for _ in inner["generics"]["params"])
             if kind == "struct":
                 yield from self.struct(path, inner)
             else:

@@ -15,10 +15,13 @@ pub fn repo() -> PathBuf {
     env::var_os("SKILLJAIL_TEST_REPO").map_or_else(compiled_in, PathBuf::from)
 }
 
-/// Looks beside this test's `deps` directory, so a build still works after it has been moved.
+/// The path of a built program. It is found relative to this test's own executable, so that a
+/// build still works after it has been moved.
 pub fn binary(name: &str) -> PathBuf {
     let test = env::current_exe().unwrap();
-    let path = test.parent().unwrap().with_file_name(name);
+    let beside_deps = || test.ancestors().nth(2).unwrap().to_owned();
+    let dir = env::var_os("SKILLJAIL_TEST_PROGRAMS").map_or_else(beside_deps, PathBuf::from);
+    let path = dir.join(name);
     assert!(path.is_file(), "{} is missing: run `cargo build --workspace` first", path.display());
     path
 }
