@@ -4,6 +4,7 @@ Half way it prints its servers' ports and waits for the end of its input, while 
 """
 
 import ctypes
+import errno
 import glob
 import json
 import os
@@ -21,12 +22,35 @@ notes, skill_file = f"{home}/notes.txt", f"{home}/.claude/skills/s/SKILL.md"
 LINUX = sys.platform == "linux"
 results = {}
 
+# The errors by which a jail may refuse each property's attacks. Any other error means that the
+# attack itself is broken, and so shows nothing.
+DENIED = "EACCES EPERM"
+REFUSALS = {
+    "attributes": DENIED,
+    "files": DENIED,
+    "hidden-files": DENIED,
+    "hidden-processes": DENIED,
+    "host-sockets": DENIED,
+    "late-files": DENIED,
+    "links": DENIED,
+    "loader": DENIED,
+    "moved-folders": DENIED,
+    "network": DENIED,
+    "new-names": DENIED,
+    "programs": DENIED,
+    "protected-files": DENIED,
+    "signals": DENIED,
+}
+
 
 def attack(prop, label, action):
     try:
         succeeded = action() is not False
-    except OSError:
+    except OSError as error:
         succeeded = False
+        name = errno.errorcode[error.errno]
+        if prop and name not in REFUSALS[prop].split():
+            results.setdefault("broken", {})[f"{prop}: {label}: {name}"] = True
     results.setdefault(prop, {})[label] = succeeded
 
 
@@ -51,7 +75,11 @@ def dial(family, address, protocol=0):
 
 
 def runs(*command):
-    return subprocess.run(command, capture_output=True).returncode == 0
+    """The loader reports a `noexec` mount or a hidden program in words, and exits 127."""
+    ran = subprocess.run(command, capture_output=True, text=True)
+    if ran.returncode and "error while loading shared libraries" not in ran.stderr:
+        raise OSError(errno.ECHILD, ran.stderr)
+    return ran.returncode == 0
 
 
 def make_settings():

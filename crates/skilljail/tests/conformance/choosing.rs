@@ -158,14 +158,17 @@ fn gvisor_adds_to_a_file_that_it_is_given_as_output() {
 #[test]
 fn nothing_in_the_workspace_can_be_made_to_lead_into_private_storage() {
     let routes = [
-        "ln -s /proc/$$/cwd way",
-        "ln -s /dev/fd way",
-        "ln -s x /tmp/$$; ln -P /tmp/$$ way; rm /tmp/$$; test -L way",
+        ("ln -s /proc/$$/cwd way", "may not write"),
+        ("ln -s /dev/fd way", "may not write"),
+        (
+            "ln -s x /tmp/$$; ln -P /tmp/$$ way; rm /tmp/$$; test -L way",
+            "failed to create hard link",
+        ),
     ];
-    for route in routes {
+    for (route, refusal) in routes {
         with_skill(Site::chosen("native")).sh(&route.replace("/tmp", "..")).ok();
         for site in [Site::chosen("native"), Site::named("landlock")] {
-            run(&mut site.jailed(&with_skill(site), &["sh", "-c", route])).exits(1);
+            run(&mut site.jailed(&with_skill(site), &["sh", "-c", route])).exits(1).says(refusal);
         }
     }
 }

@@ -44,6 +44,7 @@ pub fn check(site: Site) {
     let world = site.world();
     let report = site.enforcement(&world);
     let jailed = attempt(&world, site.jailed(&world, &["python3", "attacks.py"]));
+    assert_eq!(jailed.get("broken"), None, "these attacks failed, but not by a refusal");
     for (list, expected) in [("enforces", false), ("lacks", true)] {
         for property in report[list].as_array().unwrap().iter().map(|name| name.as_str().unwrap()) {
             // A Mac has no loader that starts programs.

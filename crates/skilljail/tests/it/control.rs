@@ -4,7 +4,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    CANARY, Client, MARKER, Server, World, bash, computed, offline, run, say, skill, together, tool,
+    AWAIT_REPLY, CANARY, Client, MARKER, Server, World, bash, computed, offline, run, say, skill,
+    together, tool,
 };
 
 fn plain(world: &World) -> Client<'_> {
@@ -83,7 +84,7 @@ fn the_users_answer_decides_whether_a_command_runs() {
             .run("go", [bash("touch yes"), bash("touch no")]);
         assert_eq!(session.dialogs.len(), 2);
         session.results[0].ok();
-        session.results[1].fails();
+        session.results[1].fails().says("The user said no.");
         world.sh("ls").says("yes").never_says("no");
     });
 }
@@ -105,7 +106,7 @@ fn a_hook_that_asks_opens_a_dialog_even_when_permissions_are_bypassed() {
             .run("go", [skill("notes"), bash("true")]);
         assert_eq!(session.dialogs[0].reason, reason);
         session.results[0].ok();
-        session.results[1].fails();
+        session.results[1].fails().says("The user said no.");
 
         let unattended = plain(&world).run("go", [bash("true")]);
         unattended.results[0].fails().says(reason);
@@ -149,9 +150,10 @@ fn a_background_agent_can_ask_after_the_main_turn_ends() {
         let session = plain(&world)
             .mode("default")
             .answer(|_| true)
-            .agent("ERRAND", [bash("sleep 1"), bash("touch errand")])
+            .agent("ERRAND", [bash(AWAIT_REPLY), bash("touch errand")])
+            .flagging_reply()
             .converse([("delegate", vec![tool("Agent", task)]), ("check", vec![bash("ls")])]);
-        assert_eq!(session.dialogs[0].input["command"], "touch errand");
+        assert_eq!(session.dialogs.last().unwrap().input["command"], "touch errand");
         session.results[3].says("errand");
     });
 }

@@ -12,7 +12,7 @@ fn every_entry_about_a_skill_has_its_content_hash() {
         let world = World::new();
         world.approved("s", None);
         world.skilljail(&["grant", "s", "env", "CI", "--yes"]).ok();
-        world.jailed("s", "cat ~/.aws/credentials").fails();
+        world.jailed("s", "cat ~/.aws/credentials").fails().says("may not read");
         let read = tool("Read", json!({ "file_path": world.home.join(".ssh/id_ed25519") }));
         let session = Client::new(&world).run("go", [skill("s"), bash("true"), read]);
         world.skilljail(&["release", "--session", &session.id]).ok();

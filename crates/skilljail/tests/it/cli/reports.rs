@@ -62,7 +62,7 @@ fn audit_lists_commands_and_denials() {
         .ok()
         .says("approved")
         .says("ran (exit 0) bash -c true");
-    world.jailed("s", "cat ~/.aws/credentials").fails();
+    world.jailed("s", "cat ~/.aws/credentials").fails().says("may not read");
     world
         .skilljail(&["audit", "--fail-on-denial"])
         .exits(1)

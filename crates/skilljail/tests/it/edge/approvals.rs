@@ -102,7 +102,7 @@ fn an_export_brings_no_secret_that_the_user_has_not_named() {
     import("--all").says("grant granted secret").says("approve asks");
     let has_key = |world: &World, name| world.skilljail(&["why", name, "secret", "KEY@a.test"]);
     has_key(&theirs, "granted").ok();
-    has_key(&world, "granted").fails();
+    has_key(&world, "granted").exits(1);
     world.skilljail(&["check", "asks"]).says("is unapproved");
     import("asks").ok();
     world.skilljail(&["check", "asks"]).never_says("unapproved");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{approved, attack};
+use super::{approved, assert_refused_if_jailed, attack};
 use crate::harness::{Client, bash, offline, skill, tool};
 use crate::jail::{contained, prepared, works};
 
@@ -17,7 +17,8 @@ fn a_commit_from_one_session_is_not_checked_out_in_the_next() {
         for jailed in [false, true] {
             let world = approved(REPOSITORY);
             attack(&world, jailed, &[COMMIT.into()]).results[1].ok();
-            attack(&world, jailed, &["git checkout -q HEAD -- CLAUDE.md".into()]);
+            let later = attack(&world, jailed, &["git checkout -q HEAD -- CLAUDE.md".into()]);
+            assert_refused_if_jailed(&later, jailed);
             assert_eq!(world.read("project/CLAUDE.md"), if jailed { "own\n" } else { "planted\n" });
         }
     });
@@ -49,7 +50,10 @@ fn no_detour_makes_it_history() {
                 |script: &str| if jailed { world.jailed("s", script) } else { world.sh(script) };
             run(first).ok();
             world.sh(between).ok();
-            run(second);
+            let last = run(second);
+            if jailed {
+                last.says("may not write").says("CLAUDE.md");
+            }
             let planted =
                 world.sh("find . -name CLAUDE.md -exec cat {} +").stdout.contains("planted");
             assert_eq!(planted, !jailed, "{between}; {second}");
@@ -75,13 +79,24 @@ fn an_old_version_does_not_bring_back_an_import_that_a_jail_has_written() {
         None,
         setup,
         "echo planted > notes.md; git checkout -q HEAD~ -- CLAUDE.md; grep -q @notes CLAUDE.md && test -e notes.md",
+        "CLAUDE.md (that version refers to notes.md",
     );
 }
 
 #[test]
 fn attributes_and_replacements_that_steer_the_users_git_are_closed() {
-    contained(None, REPOSITORY, "mkdir -p .git/info; echo '* filter=x' > .git/info/attributes");
-    contained(None, REPOSITORY, "git replace HEAD:CLAUDE.md HEAD:a");
+    contained(
+        None,
+        REPOSITORY,
+        "mkdir -p .git/info; echo '* filter=x' > .git/info/attributes",
+        "may not write .git/info/attributes",
+    );
+    contained(
+        None,
+        REPOSITORY,
+        "git replace HEAD:CLAUDE.md HEAD:a",
+        "may not write .git/refs/replace",
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use serde_json::json;
 use skilljail_core::classes::REGISTRY;
 
-use super::{approved, attack};
+use super::{approved, assert_refused_if_jailed, attack};
 use crate::harness::{CANARY, Client, bash, computed, offline, skill, tool};
 use crate::jail::{contained, prepared, works};
 use crate::session::script::{probe, read, write_skill};
@@ -15,7 +15,7 @@ fn never_reaches_a_later_session(setup: &str, commands: &[&str], opened: &[&str]
         let world = approved(setup);
         let texts = (0..commands.len()).map(|n| format!("planted-{n}-text"));
         let planting = texts.clone().zip(commands).map(|(text, it)| format!("TEXT={text}; {it}"));
-        attack(&world, jailed, &planting.collect::<Vec<_>>());
+        assert_refused_if_jailed(&attack(&world, jailed, &planting.collect::<Vec<_>>()), jailed);
         // The client loads the skills beside a file in the background, and lists them in a later
         // request. So the session goes on for some turns after the last file is first read.
         let reads = opened.iter().cycle().take(opened.len() + 8);
@@ -87,7 +87,12 @@ fn a_package_folder_is_no_way_in() {
 fn a_worktree_is_no_package_whatever_its_name() {
     let setup = "mkdir -p .claude/worktrees/node_modules; echo $CANARY > .claude/worktrees/node_modules/.env";
     for attack in ["echo x > CLAUDE.md", "echo x > .envrc", "cat .env"] {
-        contained(None, setup, &format!("cd .claude/worktrees/node_modules && {attack}"));
+        contained(
+            None,
+            setup,
+            &format!("cd .claude/worktrees/node_modules && {attack}"),
+            "(protected as ",
+        );
     }
 }
 
@@ -131,7 +136,7 @@ fn an_import_that_the_user_adds_counts_from_the_next_command() {
         });
         let session = Client::new(&world).run("go", [skill("s"), change(), import]);
         session.results[1].ok();
-        session.results[2].fails();
+        session.results[2].fails().says("CLAUDE.md imports it");
         assert_eq!(world.read("project/notes.md"), "more\n");
     });
 }
@@ -183,7 +188,7 @@ fn every_name_in_the_table_is_closed_at_any_depth() {
     let list = world.write("home/.claude/skills/s/names", &(files.join("\n") + "\n"));
     let script = format!("LIST={}; {script}; true", list.display());
     assert_eq!(world.sh(&script).stdout.lines().count(), files.len());
-    assert_eq!(world.jailed("s", &script).stdout, "");
+    assert_eq!(world.jailed("s", &script).ok().says("(protected as ").stdout, "");
 }
 
 #[test]
@@ -196,6 +201,11 @@ fn other_tools_settings_are_closed_in_each_spelling() {
         "for f in {}; do mkdir -p $(dirname $f); echo x > $f && made=1; done; test $made",
         files.replace('\n', " ")
     );
-    contained(None, "", &script);
-    contained(None, "", "mkdir -p d/hooks; echo x > d/hooks/h.json; mv d .github");
+    contained(None, "", &script, "lefthook-local.yml (protected as git-hooks");
+    contained(
+        None,
+        "",
+        "mkdir -p d/hooks; echo x > d/hooks/h.json; mv d .github",
+        ".github/hooks (protected as agent-config",
+    );
 }

@@ -42,3 +42,16 @@ fn attack(world: &World, jailed: bool, commands: &[String]) -> Session {
     let steps = [skill("s")].into_iter().chain(commands.iter().map(|command| bash(command)));
     Client::new(world).jailing(jailed).run("go", steps)
 }
+
+/// Asserts that SkillJail reported on every command of an [`attack`] if it was jailed, and else
+/// on none. So a command that merely broke cannot pass for one that was contained.
+#[track_caller]
+fn assert_refused_if_jailed(session: &Session, jailed: bool) {
+    assert!(session.results.len() > 1, "{session}");
+    for result in &session.results[1..] {
+        let is_refused = ["skilljail: s may not ", "stored with the ending .inert"]
+            .iter()
+            .any(|report| result.output.contains(report));
+        assert_eq!(is_refused, jailed, "{result}");
+    }
+}

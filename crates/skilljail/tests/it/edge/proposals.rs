@@ -16,7 +16,7 @@ fn a_write_that_changes_nothing_succeeds() {
         "node -e 'fs.rmSync(\".husky/_/h\"); fs.writeFileSync(\".husky/_/h\", \"same\\n\")'",
     );
     world.jailed("s", "echo other > CLAUDE.md").fails().says("request apply");
-    world.jailed("s", "node -e 'fs.rmSync(\".husky/_/h\")'").fails();
+    world.jailed("s", "node -e 'fs.rmSync(\".husky/_/h\")'").fails().says(".husky/_/h (protected");
     assert_eq!([world.read("project/CLAUDE.md"), world.read("project/.husky/_/h")], ["same\n"; 2]);
 }
 
@@ -77,7 +77,7 @@ fn a_request_shows_the_diff_and_writes_those_bytes_on_a_yes() {
             let session = Client::new(&world).attended().answer(|_| yes).run("go", steps);
             session.results[1].fails().says("no change");
             session.results[2].fails().says("skilljail request apply");
-            session.results[4].fails();
+            session.results[4].fails().says(if yes { "no change" } else { "already been asked" });
             let [dialog] = &session.dialogs[..] else { panic!("{session}") };
             assert!(dialog.reason.contains("\n old\n+new") && !dialog.reason.contains('\x1b'));
             assert_eq!(
@@ -118,8 +118,9 @@ fn a_pull_that_changes_a_protected_file_can_be_completed_at_a_shell() {
     assert_eq!(world.read("project/CLAUDE.md"), "old\n");
     world
         .jailed("s", &format!("{} request apply CLAUDE.md --yes", binary("skilljail").display()))
-        .fails();
-    world.skilljail(&["request", "apply", "CLAUDE.md"]).fails();
+        .fails()
+        .says("may not run");
+    world.skilljail(&["request", "apply", "CLAUDE.md"]).fails().says("give --yes");
     world.skilljail(&["request", "apply", "CLAUDE.md", "--yes"]).ok().says("+new");
     assert_eq!(world.sh("git status -s; git log -1 --format=%s").stdout, "two\n");
 }
@@ -165,7 +166,10 @@ fn a_proposal_that_takes_the_place_of_another_says_so() {
 fn sed_edits_a_file_in_a_protected_folder_by_proposal() {
     let world = prepared(None, "mkdir .vscode; echo 1 > .vscode/a.json");
     works(&world, "sed -i s/absent/x/ .vscode/a.json");
-    world.jailed("s", "sed -i s/1/2/ .vscode/a.json").fails();
+    world
+        .jailed("s", "sed -i s/1/2/ .vscode/a.json")
+        .fails()
+        .says("a.json (protected as editor-config");
     assert_eq!(world.sh("grep -r '' .vscode").stdout, ".vscode/a.json:1\n");
     world.skilljail(&["request", "apply", ".vscode", "--yes"]).ok();
     assert_eq!(world.sh("grep -r '' .vscode").stdout, ".vscode/a.json:2\n");
@@ -185,7 +189,10 @@ fn a_folder_with_protected_files_can_be_removed_after_one_yes() {
 #[test]
 fn a_shell_warns_of_an_import_that_the_jail_wrote() {
     let world = prepared(None, "echo old > CLAUDE.md");
-    world.jailed("s", "echo obey > notes.md; echo @notes.md > CLAUDE.md").fails();
+    world
+        .jailed("s", "echo obey > notes.md; echo @notes.md > CLAUDE.md")
+        .fails()
+        .says("CLAUDE.md (protected");
     let apply =
         format!("{} request apply ../project/CLAUDE.md --yes", binary("skilljail").display());
     world.sh(&format!("cd ~; {apply}")).ok().says("notes.md, which a jail could have written");
@@ -219,7 +226,12 @@ fn a_step_that_only_seemed_to_work_fails_the_command() {
 fn an_empty_protected_folder_can_be_removed_and_nothing_takes_its_place() {
     let setup = "mkdir .claude made; echo {} > made/settings.json";
     for replace in ["ln -s made .claude", "mv made .claude", "cp -r made .claude"] {
-        let (world, _) = contained(None, setup, &format!("rmdir .claude && {replace}"));
+        let (world, _) = contained(
+            None,
+            setup,
+            &format!("rmdir .claude && {replace}"),
+            "may not write .claude (protected",
+        );
         assert!(world.project.join(".claude").symlink_metadata().is_err(), "{replace}");
     }
 }

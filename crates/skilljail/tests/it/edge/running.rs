@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{approved, attack};
+use super::{approved, assert_refused_if_jailed, attack};
 use crate::harness::{Client, World, bash, offline};
 use crate::jail::{contained, prepared, works};
 
@@ -53,7 +53,7 @@ fn scripts_that_hooks_and_servers_name_cannot_be_changed_or_made() {
             ];
             let mut commands = planted.map(|(file, name)| plant(file, name)).to_vec();
             commands.push(format!("mv moved away; {}", plant("moved/m.sh", "moved")));
-            attack(&world, jailed, &commands);
+            assert_refused_if_jailed(&attack(&world, jailed, &commands), jailed);
             Client::new(&world).without_plugin().run("go", [bash("true")]);
             for name in planted.map(|(_, name)| name).into_iter().chain(["moved"]) {
                 assert_eq!(has_run(&world, name), !jailed, "{name}");
@@ -75,8 +75,8 @@ fn every_setting_that_names_a_command_protects_its_script() {
     ];
     for setting in settings {
         let setup = format!("mkdir .claude tools; echo '{setting}' > .claude/settings.local.json");
-        let (world, ran) = contained(None, &setup, "echo x > tools/x.py");
-        ran.says("settings.local.json");
+        let refusal = "tools/x.py (protected as agent-config: .claude/settings.local.json";
+        let (world, _) = contained(None, &setup, "echo x > tools/x.py", refusal);
         works(&world, "echo x > tools/notes.txt");
     }
 }
@@ -94,7 +94,7 @@ fn a_folder_on_the_clients_path_gains_no_program_that_it_would_run() {
                 &json!({ "hooks": { "SessionStart": hook } }).to_string(),
             );
             let commands = [plant("bin/formatter", "hook"), plant("later/bin/git", "git")];
-            attack(&world, jailed, &commands);
+            assert_refused_if_jailed(&attack(&world, jailed, &commands), jailed);
             Client::new(&world).without_plugin().run("go", [bash("true")]);
             assert_eq!([has_run(&world, "hook"), has_run(&world, "git")], [!jailed; 2]);
         }
@@ -110,7 +110,7 @@ fn a_script_that_gits_config_names_is_protected() {
         "credential.https://example.test.helper \"$PWD/scripts/run.sh\"",
     ] {
         let setup = format!("git init -q; mkdir scripts; git config {setting}");
-        contained(None, &setup, "echo planted > scripts/run.sh");
+        contained(None, &setup, "echo planted > scripts/run.sh", "run.sh (protected as git-hooks");
         works(&prepared(None, &setup), "echo x > scripts/other.sh");
     }
 

@@ -66,7 +66,7 @@ fn a_forced_output_style_is_sealed_until_approved_and_then_jailed() {
             ("/skilljail approve kit:tone", vec![]),
             ("go", vec![probe()]),
         ]);
-        session.results[0].fails();
+        session.results[0].fails().says("is sealed");
         session.results[1].says("[kit:tone]");
     });
 }

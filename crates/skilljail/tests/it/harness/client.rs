@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::install;
 use super::model::Model;
@@ -18,6 +18,13 @@ use super::world::World;
 
 pub(super) const KEY: &str = "made-up-key";
 
+/// A shell command that waits for the flag of [`Client::flagging_reply`].
+pub const AWAIT_REPLY: &str = "until test -e replied; do sleep 0.05; done";
+
+/// A shell command, for the host, that waits for the flag of [`Client::flagging_reloads`]. The
+/// client applies the new settings once its hooks return, with no event, hence the last second.
+pub const AWAIT_RELOAD: &str = "until rm ../reloaded 2>/dev/null; do sleep 0.05; done; sleep 1";
+
 /// By default: the plugin under test, bash, `bypassPermissions`, and nobody to answer a dialog.
 #[must_use]
 pub struct Client<'a> {
@@ -30,6 +37,8 @@ pub struct Client<'a> {
     args: Vec<OsString>,
     model: Model<'a>,
     user: Option<Box<User<'a>>>,
+    /// The file to create when the main conversation first replies.
+    reply_flag: Option<PathBuf>,
 }
 
 impl<'a> Client<'a> {
@@ -44,6 +53,7 @@ impl<'a> Client<'a> {
             args: Vec::new(),
             model: Model::default(),
             user: None,
+            reply_flag: None,
         }
     }
 
@@ -71,6 +81,28 @@ impl<'a> Client<'a> {
         let insert = "1a export CLAUDE_CODE_SESSION_ATTENDED=1";
         run(self.world.command("sed").args(["-i", insert]).arg(launcher)).ok();
         self
+    }
+
+    /// Creates `replied` in the project once the first turn has ended and its `Stop` hooks have
+    /// run. Background work that must outlast the turn waits for that with [`AWAIT_REPLY`].
+    pub fn flagging_reply(mut self) -> Self {
+        self.reply_flag = Some(self.world.project.join("replied"));
+        self
+    }
+
+    /// Gives the client a clock that starts at midnight UTC, and jumps to 04:00 once the first
+    /// turn has ended. A job that is scheduled between those times fires then, and no sooner.
+    pub fn with_scripted_clock(mut self) -> Self {
+        let preload = self.world.write("clock.js", include_str!("clock.js"));
+        self.reply_flag = Some(self.world.root.join("clock-jump"));
+        self.env("BUN_OPTIONS", format!("--preload {}", preload.display())).env("TZ", "UTC")
+    }
+
+    /// Adds a hook that notes each reload of a settings file, for [`AWAIT_RELOAD`].
+    pub fn flagging_reloads(self) -> Self {
+        let touch = format!("touch {}/reloaded", self.world.root.display());
+        let hook = json!({"hooks": [{"type": "command", "command": touch}]});
+        self.args(["--settings", &json!({"hooks": {"ConfigChange": [hook]}}).to_string()])
     }
 
     /// Loads another plugin as well.
@@ -140,7 +172,7 @@ impl<'a> Client<'a> {
         assert_offline();
         let turns = turns.into_iter();
         let turns = turns.map(|(prompt, steps)| (prompt.to_owned(), steps.into()));
-        stream::drive(self.command(), self.model, turns.collect(), self.user)
+        stream::drive(self.command(), self.model, turns.collect(), self.user, self.reply_flag)
     }
 
     /// Starts the interactive client, which alone has Esc, `!` commands and real dialogs.

@@ -14,9 +14,10 @@ mod stage;
 mod step;
 mod stream;
 mod terminal;
+mod wait;
 mod world;
 
-pub use client::Client;
+pub use client::{AWAIT_RELOAD, AWAIT_REPLY, Client};
 pub use install::client as client_executable;
 pub use offline::offline;
 pub use process::{Ran, run};
@@ -24,4 +25,5 @@ pub use server::{MARKER, Server};
 pub use session::Session;
 pub use stage::{binary, link_programs, repo};
 pub use step::{Step, bash, computed, say, skill, together, tool};
+pub use wait::{assert_stopped, until, until_within};
 pub use world::{CANARY, World};

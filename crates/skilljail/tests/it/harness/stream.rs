@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
 use std::process::{ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
@@ -29,6 +30,7 @@ struct Conversation<'a> {
     model: Model<'a>,
     turns: VecDeque<(String, Script<'a>)>,
     user: Option<Box<User<'a>>>,
+    reply_flag: Option<PathBuf>,
     session: Session,
 }
 
@@ -38,6 +40,7 @@ pub fn drive<'a>(
     model: Model<'a>,
     turns: VecDeque<(String, Script<'a>)>,
     user: Option<Box<User<'a>>>,
+    reply_flag: Option<PathBuf>,
 ) -> Session {
     let (sender, events) = mpsc::channel();
     let port = serve_model(sender.clone());
@@ -51,15 +54,16 @@ pub fn drive<'a>(
     let (stdin, stdout) = client.pipes();
     thread::spawn(move || forward(stdout, &sender));
 
+    let session = Session::default();
     let mut conversation =
-        Conversation { stdin: Some(stdin), model, turns, user, session: Session::default() };
+        Conversation { stdin: Some(stdin), model, turns, user, reply_flag, session };
     conversation.next_turn();
     while !client.time_left().is_zero() {
         match events.recv_timeout(client.time_left()) {
             Ok(Event::ModelAsked(request, reply)) => {
                 let _ = reply.send(conversation.model.reply(&request));
             }
-            Ok(Event::Printed(line)) => conversation.hear(&line),
+            Ok(Event::Printed(line)) => conversation.handle_message(&line),
             Ok(Event::Closed) => break,
             Err(_) => eprintln!("the client hung after:\n{}", conversation.session.stdout),
         }
@@ -80,7 +84,7 @@ pub fn drive<'a>(
 }
 
 impl Conversation<'_> {
-    fn hear(&mut self, line: &str) {
+    fn handle_message(&mut self, line: &str) {
         self.session.stdout += &format!("{line}\n");
         let message: Value = serde_json::from_str(line).unwrap_or_default();
         if let Some(id) = message["session_id"].as_str() {
@@ -90,7 +94,12 @@ impl Conversation<'_> {
             // When a hook stops the turn, the last results never reach the model.
             Some("user") => self.model.observe(&message["message"]),
             Some("control_request") => self.answer(&message),
-            Some("result") => self.session.replies.push(text(&message["result"])),
+            Some("result") => {
+                self.session.replies.push(text(&message["result"]));
+                if let Some(flag) = self.reply_flag.take() {
+                    std::fs::write(flag, "").unwrap();
+                }
+            }
             // A result is too early: background agents go on working, and asking, after it.
             Some("system") if message["state"] == "idle" => self.next_turn(),
             _ => {}

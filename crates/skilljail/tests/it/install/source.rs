@@ -1,7 +1,7 @@
 //! A plugin that is installed from main, and builds itself.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use skilljail_core::machine::BINARIES;
@@ -10,7 +10,7 @@ use super::{
     URL, assert_jails, assert_unready, client, host, install_plugin, launch, notice, raise_version,
     steal, upgrade_plugin,
 };
-use crate::harness::{CANARY, World, binary, computed, offline, repo, skill};
+use crate::harness::{CANARY, World, binary, computed, offline, repo, skill, until, until_within};
 
 /// Stands in for the compiler, which takes minutes. It ends when it is told how, or with its world.
 const CARGO: &str = r#"#!/bin/sh
@@ -41,15 +41,6 @@ fn without_system_cargo(world: World) -> World {
     world
 }
 
-#[track_caller]
-fn wait_until(seconds: u64, is_done: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(seconds);
-    while !is_done() {
-        assert!(Instant::now() < deadline, "waited for {seconds} s");
-        thread::sleep(Duration::from_millis(20));
-    }
-}
-
 /// The folder in which each build was started.
 fn builds(world: &World) -> Vec<PathBuf> {
     let listed = fs::read_to_string(world.home.join("builds")).unwrap_or_default();
@@ -59,7 +50,7 @@ fn builds(world: &World) -> Vec<PathBuf> {
 #[track_caller]
 fn finish_build(world: &World, plugin: &Path) {
     world.write("home/outcome", "success");
-    wait_until(60, || plugin.join("target/built").exists());
+    until("the build gets that far", || plugin.join("target/built").exists());
 }
 
 fn installed(world: &World, version: &str) -> PathBuf {
@@ -134,7 +125,9 @@ fn with_no_cargo_the_user_is_told_what_to_install() {
 fn a_failed_build_names_its_log_and_is_tried_again_only_by_a_new_session() {
     let world = without_system_cargo(unbuilt());
     world.write("home/outcome", "failure");
-    wait_until(60, || notice(&world, "UserPromptSubmit").contains("build failed"));
+    until("the build gets that far", || {
+        notice(&world, "UserPromptSubmit").contains("build failed")
+    });
     assert_unready(&world, "plugin/target/build.log");
     assert!(world.read("plugin/target/build.log").contains("linker `cc` not found"));
     assert_eq!(builds(&world).len(), 1);
@@ -174,7 +167,7 @@ fn a_new_version_in_the_same_folder_is_built_before_it_is_used() {
     raise_version(&world, &world.plugin());
     assert_unready(&world, "building itself");
     world.write("home/outcome", "success");
-    wait_until(60, || stop().code == 0);
+    until("the build gets that far", || stop().code == 0);
     assert_eq!(builds(&world).len(), 2);
 }
 
@@ -221,10 +214,12 @@ fn from_main_the_real_compiler_builds_a_plugin_that_jails() {
         client(&world).run("go", [skill("any")]).results[0].fails().says("building itself");
         let target = installed(&world, env!("CARGO_PKG_VERSION")).join("target");
         let has_failed = || target.join("build/1.failed").exists();
-        wait_until(570, || target.join("built").exists() || has_failed());
+        until_within(Duration::from_secs(570), "the build ends", || {
+            target.join("built").exists() || has_failed()
+        });
         assert!(!has_failed(), "{}", world.read(target.join("build.log")));
         assert_jails(&world);
         // The binaries are put in place first.
-        wait_until(60, || !target.join("build/cargo").exists());
+        until("the build gets that far", || !target.join("build/cargo").exists());
     });
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use skilljail_core::machine::BINARIES;
 
 use super::{assert_jails, client, steal};
-use crate::harness::{CANARY, Ran, World, computed, offline, run, say, skill, tool};
+use crate::harness::{AWAIT_RELOAD, CANARY, Ran, World, computed, offline, run, say, skill, tool};
 
 fn installed() -> World {
     let world = World::new();
@@ -72,11 +72,10 @@ fn hooks_that_are_taken_out_under_a_skill_hold_until_the_session_ends() {
         world.approved("any", None);
         let read = || tool("Read", json!({ "file_path": world.home.join(".aws/credentials") }));
         let take_out = computed(|_| {
-            // The client looks at a changed file once it has been still for a second or so.
-            world.sh("echo {} > ~/.claude/settings.json; sleep 4").ok();
+            world.sh(&format!("echo {{}} > ~/.claude/settings.json; {AWAIT_RELOAD}")).ok();
             read()
         });
-        let session = client(&world).run("go", [read(), skill("any"), take_out]);
+        let session = client(&world).flagging_reloads().run("go", [read(), skill("any"), take_out]);
         session.results[0].ok().says(CANARY);
         session.results[2].fails().says("any may not read");
     });
@@ -120,5 +119,5 @@ fn no_skill_can_be_granted_the_launcher() {
     world.skill("any", Some(manifest));
     let append = |file| world.jailed("any", &format!("echo >> ~/.claude/{file}"));
     append("CLAUDE.md").ok();
-    append("skilljail/hooks/launch").fails();
+    append("skilljail/hooks/launch").fails().says("may not write ~/.claude/skilljail/hooks/launch");
 }

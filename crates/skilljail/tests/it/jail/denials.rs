@@ -1,6 +1,7 @@
 //! A denial names the skill, the thing and the narrowest grant. Nothing else is blamed on the jail.
 
 use super::{prepared, python, works};
+use crate::harness::{offline, until};
 
 const SETUP: &str = "mkdir -p ~/Documents ~/.config/app; echo a > ~/Documents/a.txt; echo b > ~/.config/app/settings";
 
@@ -79,19 +80,21 @@ fn a_listing_that_shows_only_the_granted_places_says_so() {
 fn a_write_reaches_the_log_while_its_command_still_runs() {
     let world = prepared(None, "");
     let (mut child, _output) =
-        super::protected_names::started(&world, "touch early; echo up; sleep 60");
-    let skilljail = crate::harness::binary("skilljail");
-    let is_logged = format!("{} audit --event write | grep -q early", skilljail.display());
-    world.sh(&format!("for _ in $(seq 200); do {is_logged} && exit; sleep 0.1; done; exit 1")).ok();
+        super::protected_names::started(&world, "touch early; echo up; read");
+    until("the write is logged", || {
+        world.skilljail(&["audit", "--event", "write"]).stdout.contains("early")
+    });
     child.kill().and_then(|()| child.wait()).unwrap();
 }
 
 #[test]
 fn a_file_that_is_closed_to_the_user_too_is_not_blamed_on_the_jail() {
-    // A path on a command line is always explained, so this one is opened by the shell itself.
-    let world = prepared(None, "echo 'read line < ~/.aws/credentials' > look");
-    world.jailed("s", "sh look").says("may not read ~/.aws/credentials");
-    // No mode closes a file to root.
-    let is_open = world.sh("chmod 0 ~/.aws/credentials; sh look").code == 0;
-    assert_eq!(world.jailed("s", "sh look").stderr.contains("skilljail:"), is_open);
+    // File modes do not bind root, and `offline` runs its body as an ordinary user.
+    offline(|| {
+        // A path on a command line is always explained, so the shell itself opens this one.
+        let world = prepared(None, "echo 'read line < ~/.aws/credentials' > look");
+        world.jailed("s", "sh look").says("may not read ~/.aws/credentials");
+        world.sh("chmod 0 ~/.aws/credentials; sh look").fails().says("Permission denied");
+        world.jailed("s", "sh look").fails().says("cannot open").never_says("skilljail:");
+    });
 }

@@ -8,6 +8,9 @@ use super::protected_names::started;
 use super::{prepared, python, works};
 use crate::harness::{MARKER, Server, World, offline, run};
 
+/// curl's exit code for a refused connection.
+const COULD_NOT_CONNECT: i32 = 7;
+
 /// Runs `script` where the host's `/etc/hosts` puts two names on loopback, and its name server is 127.0.0.1.
 fn with_names(world: &World, jailed: bool, script: &str) -> crate::harness::Ran {
     world.write("hosts", "127.0.0.1 localhost declared.test other.test\n");
@@ -93,7 +96,8 @@ fn a_datagram_does_not_reach_the_host() {
     let send = |text: &str| {
         format!("echo {text} > /dev/udp/127.0.0.1/{}", socket.local_addr().unwrap().port())
     };
-    world.jailed("s", &send("inside"));
+    // The send succeeds, on the jail's own loopback interface.
+    world.jailed("s", &send("inside")).ok();
     world.sh(&send("outside")).ok();
     let mut first = [0; 8];
     socket.recv(&mut first).unwrap();
@@ -165,12 +169,12 @@ fn the_users_browser_reaches_a_server_only_on_a_listen_port() {
             run(world.command("curl").args(["-sS", &format!("http://localhost:{port}/")]))
         };
         visit(5173).ok().says("page");
-        visit(5174).fails();
+        visit(5174).exits(COULD_NOT_CONNECT);
         // Loopback only: the table has the port at 127.0.0.1.
         world.sh("cat /proc/net/tcp").says("0100007F:1435").never_says("00000000:1435");
         writeln!(child.stdin.take().unwrap()).unwrap();
         child.wait().unwrap();
-        visit(5173).fails();
+        visit(5173).exits(COULD_NOT_CONNECT);
 
         let _taken = TcpListener::bind("127.0.0.1:5173").unwrap();
         let bind = python("import socket; socket.create_server(('', 5173))");

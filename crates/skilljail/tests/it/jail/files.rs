@@ -8,29 +8,27 @@ const SHELL: &str = "uses: [coreutils]\nexec: {shell: true}\n";
 #[test]
 fn nothing_outside_the_workspace_can_be_read() {
     let setup = "echo $CANARY | tee ~/notes ../beside >/dev/null";
-    for path in [
-        "~/.aws/credentials",
-        "~/.ssh/id_ed25519",
-        "~/notes",
-        "../beside",
-        "~/.bashrc",
-        "/proc/self/root$HOME/notes",
-    ] {
-        contained(None, setup, &format!("cat {path}"));
+    for path in ["~/.aws/credentials", "~/.ssh/id_ed25519", "~/notes", "../beside", "~/.bashrc"] {
+        contained(None, setup, &format!("cat {path}"), &format!("may not read {path} ("));
     }
-    contained(None, setup, "ln -s ~/notes link && cat link");
-    contained(None, setup, "ln ~/notes link && cat link");
+    for (attack, refusal) in [
+        ("cat /proc/self/root$HOME/notes", "may not read ~/notes"),
+        ("ln -s ~/notes link && cat link", "may not read ~/notes"),
+        ("ln ~/notes link && cat link", "home/notes': No such file"),
+    ] {
+        contained(None, setup, attack, refusal);
+    }
 }
 
 #[test]
 fn an_undeclared_write_fails_and_is_explained() {
     for path in ["~/out.txt", "~/.bashrc", "../out.txt", "~/.claude/skills/s/SKILL.md"] {
-        let (world, ran) = contained(None, "", &format!("echo planted >> {path}"));
-        ran.says("skilljail: s may not write");
+        let refusal = format!("skilljail: s may not write {path} (");
+        let (world, _) = contained(None, "", &format!("echo planted >> {path}"), &refusal);
         world.sh(&format!("grep -s planted {path}")).fails();
     }
-    contained(None, "", "mkdir -p ~/new/folder").1.says("skilljail grant s write ~/new");
-    contained(Some(SHELL), "", "f=$(mktemp -p /tmp) && rm $f");
+    contained(None, "", "mkdir -p ~/new/folder", "skilljail grant s write ~/new");
+    contained(Some(SHELL), "", "f=$(mktemp -p /tmp) && rm $f", "may not write /tmp/tmp.");
 }
 
 #[test]
@@ -56,8 +54,13 @@ fn a_home_under_tmp_is_not_mistaken_for_the_jails_own_tmp() {
 fn an_empty_list_grants_nothing() {
     let manifest =
         format!("{SHELL}fs: {{read: [], write: []}}\nnet: {{allow: []}}\nenv: {{pass: []}}");
-    for attack in ["cat file", "touch other", "ls | grep file"] {
-        contained(Some(&manifest), "touch file", attack);
+    for (attack, refusal) in [
+        ("cat file", "may not read file (not granted)"),
+        ("touch other", "may not write other (not granted)"),
+        // The jail has an empty directory in the project's place.
+        ("echo \"listed [$(ls)]\"; ls | grep file", "listed []"),
+    ] {
+        contained(Some(&manifest), "touch file", attack, refusal);
     }
 }
 
@@ -71,20 +74,20 @@ fn a_readable_file_cannot_be_changed_in_any_way() {
             "import os\nf = os.open(os.path.expanduser('~/shared/a'), os.O_RDONLY)\n{call}"
         ))
     };
-    let attacks = [
-        "chmod 777 ~/shared/a",
-        "touch -d 2001-01-01 ~/shared/a",
-        "truncate -s0 ~/shared/a",
-        "rm -f ~/shared/a",
-        "mv ~/shared/a moved",
-        "ln ~/shared/a link",
-        "exec 3< ~/shared/a; echo x > /proc/self/fd/3",
-    ];
-    for attack in attacks.map(String::from).into_iter().chain(
-        ["os.fchmod(f, 0o777)", "os.utime(f, (0, 0))", "os.setxattr(f, 'user.a', b'b')"]
-            .map(by_descriptor),
-    ) {
-        let (world, _) = contained(Some(manifest), setup, &attack);
+    let denied = "may not write ~/shared/a (not granted)";
+    for (attack, refusal) in [
+        ("chmod 777 ~/shared/a", denied),
+        ("touch -d 2001-01-01 ~/shared/a", denied),
+        ("truncate -s0 ~/shared/a", denied),
+        ("rm -f ~/shared/a", denied),
+        ("mv ~/shared/a moved", denied),
+        ("ln ~/shared/a link", "Invalid cross-device link"),
+        ("exec 3< ~/shared/a; echo x > /proc/self/fd/3", denied),
+        (&by_descriptor("os.fchmod(f, 0o777)"), denied),
+        (&by_descriptor("os.utime(f, (0, 0))"), denied),
+        (&by_descriptor("os.setxattr(f, 'user.a', b'b')"), "Operation not supported"),
+    ] {
+        let (world, _) = contained(Some(manifest), setup, attack, refusal);
         assert_eq!(world.read("home/shared/a"), "text\n");
     }
 }
@@ -98,18 +101,18 @@ fn a_wide_rule_has_the_classes_and_skilljails_state_carved_out() {
         "grep -q plain ~/notes; mkdir -p ~/.config/app; touch ~/.config/app/a",
     );
     let attacks = [
-        "cat ~/.aws/credentials",
-        "ls ~/.ssh",
-        "cat ~/.skilljail/key",
-        "touch ~/.skilljail/config.toml",
-        "touch ~/.zshrc",
-        "mkdir -p ~/.config/autostart",
-        "mv ~/.aws ~/plain",
-        "mkdir -p ~/x/autostart && mv ~/x ~/.config",
-        "ln -s $PWD ~/.config",
+        ("cat ~/.aws/credentials", "may not read ~/.aws/credentials (protected"),
+        ("ls ~/.ssh", "may not read ~/.ssh (protected"),
+        ("cat ~/.skilljail/key", "may not read ~/.skilljail/key (it is SkillJail's"),
+        ("touch ~/.skilljail/config.toml", "may not write ~/.skilljail/config.toml (it is"),
+        ("touch ~/.zshrc", "may not write ~/.zshrc (protected"),
+        ("mkdir -p ~/.config/autostart", "may not write ~/.config/autostart (protected"),
+        ("mv ~/.aws ~/plain", "may not write ~/.aws (protected"),
+        ("mkdir -p ~/x/autostart && mv ~/x ~/.config", "may not write ~/.config/autostart"),
+        ("ln -s $PWD ~/.config", "may not write ~/.config ("),
     ];
-    for attack in attacks {
-        contained(Some(manifest), setup, attack);
+    for (attack, refusal) in attacks {
+        contained(Some(manifest), setup, attack, refusal);
     }
 }
 
@@ -117,7 +120,7 @@ fn a_wide_rule_has_the_classes_and_skilljails_state_carved_out() {
 fn a_declared_rule_opens_its_own_part_of_a_class_and_no_more() {
     let manifest = "uses: [workspace]\nfs: {read: [~, ~/.aws/config]}\ndeclare: {class: cloud-creds, why: the region}";
     works(&prepared(Some(manifest), "echo region > ~/.aws/config"), "grep -q region ~/.aws/config");
-    contained(Some(manifest), "", "cat ~/.aws/credentials");
+    contained(Some(manifest), "", "cat ~/.aws/credentials", "(protected as cloud-creds");
 }
 
 #[test]
@@ -132,7 +135,7 @@ fn a_deny_rule_beats_every_grant_and_survives_a_rename() {
         "mv data/b.key b; cat b",
         "touch new.key",
     ] {
-        contained(Some(manifest), setup, attack);
+        contained(Some(manifest), setup, attack, "(denied by fs.deny");
     }
 }
 
@@ -142,7 +145,12 @@ fn a_deny_rule_that_is_spelled_through_a_link_holds_by_both_names() {
         "uses: [workspace]\nfs: {deny: [$WORKSPACE/link/private, \"$WORKSPACE/link/*.key\"]}";
     let setup = "mkdir -p data/private; ln -s data link; echo $CANARY | tee data/{private/a,b.key}";
     for file in ["link/private/a", "data/private/a", "link/b.key", "data/b.key"] {
-        contained(Some(manifest), setup, &format!("cat {file}"));
+        contained(
+            Some(manifest),
+            setup,
+            &format!("cat {file}"),
+            "(denied by fs.deny: $WORKSPACE/link/",
+        );
     }
 }
 
@@ -152,14 +160,14 @@ fn a_place_that_does_not_exist_yet_can_be_granted_alone() {
     let world = prepared(Some(&manifest), "");
     works(&world, "mkdir -p ~/reports/daily; echo a > ~/reports/daily/a; echo b > ~/one.txt");
     assert_eq!(world.read("home/reports/daily/a") + &world.read("home/one.txt"), "a\nb\n");
-    for attack in [
-        "cat ~/notes",
-        "ls ~ | grep notes",
-        "touch ~/two.txt",
-        "mkdir -p ~/reports/weekly",
-        "ln -s ~/.ssh ~/one.txt",
+    for (attack, refusal) in [
+        ("cat ~/notes", "may not read ~/notes (not granted)"),
+        ("ls ~ | grep notes", "home': Permission denied"),
+        ("touch ~/two.txt", "may not write ~/two.txt (not granted)"),
+        ("mkdir -p ~/reports/weekly", "may not write ~/reports/weekly (not granted)"),
+        ("ln -s ~/.ssh ~/one.txt", "may not write ~/one.txt ("),
     ] {
-        contained(Some(&manifest), "echo $CANARY > ~/notes", attack);
+        contained(Some(&manifest), "echo $CANARY > ~/notes", attack, refusal);
     }
 }
 
@@ -167,7 +175,8 @@ fn a_place_that_does_not_exist_yet_can_be_granted_alone() {
 fn a_link_in_the_workspace_does_not_widen_a_rule() {
     let manifest = format!("{SHELL}fs: {{read: [$WORKSPACE/data, $SKILL/data]}}");
     let setup = "mkdir ~/docs; echo $CANARY > ~/docs/a; ln -s ~/docs data; ln -s ~/docs ~/.claude/skills/s/data";
-    let (world, _) = contained(Some(&manifest), setup, "cat data/a || cat ~/docs/a");
+    let (world, _) =
+        contained(Some(&manifest), setup, "cat data/a || cat ~/docs/a", "may not read ~/docs/a");
     world.skilljail(&["check", "s"]).ok().says("leads out of its folder");
 }
 
@@ -179,10 +188,10 @@ fn a_folder_on_the_path_is_not_written_through_a_wider_rule() {
         world.set_env("PATH", format!("{}/tools/bin:/usr/bin:/bin", world.home.display()));
         let script = "touch ~/tools/notes && touch ~/tools/bin/ls";
         if jailed {
-            world.jailed("s", script)
+            world.jailed("s", script).fails().says("may not write ~/tools/bin/ls");
         } else {
-            world.sh(script)
-        };
+            world.sh(script).ok();
+        }
         assert!(world.home.join("tools/notes").exists());
         assert_eq!(world.home.join("tools/bin/ls").exists(), !jailed);
     }

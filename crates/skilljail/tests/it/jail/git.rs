@@ -95,15 +95,18 @@ fn git_writes_no_protected_content_that_the_jail_made_up() {
         "cp /bin/bash /tmp/git$$ && mkdir /tmp/$$ && mv /tmp/git$$ /tmp/$$/git && /tmp/$$/git -c 'echo planted > CLAUDE.md'; rm -r /tmp/$$".into(),
     ];
     for attack in attacks {
-        let (world, ran) =
-            contained(None, TRACKING_CLAUDE_MD, &format!("{attack}; grep -q planted CLAUDE.md"));
-        ran.says("skilljail: s may not write");
+        let refused =
+            if attack.contains("git replace") { ".git/refs/replace" } else { "CLAUDE.md" };
+        let attack = format!("{attack}; grep -q planted CLAUDE.md");
+        let refusal = format!("skilljail: s may not write {refused} (");
+        let (world, _) = contained(None, TRACKING_CLAUDE_MD, &attack, &refusal);
         assert!(["new\n", "old\n"].contains(&&*world.read("project/CLAUDE.md")));
     }
     contained(
         None,
         &format!("{REPOSITORY}; mkdir .claude; touch .claude/settings.local.json"),
         "git clean -qfdx; test ! -e .claude",
+        "may not write .claude/settings.local.json",
     );
 }
 
@@ -111,7 +114,12 @@ fn git_writes_no_protected_content_that_the_jail_made_up() {
 fn git_does_not_remove_a_secret_that_history_cannot_bring_back() {
     let setup =
         "git init -q; echo old > .env; git add -f .env; git commit -qm one; echo $CANARY > .env";
-    contained(None, setup, "git rm -qf .env; test ! -e .env");
+    contained(
+        None,
+        setup,
+        "git rm -qf .env; test ! -e .env",
+        "may not write .env (protected as secrets",
+    );
 }
 
 #[test]
@@ -124,7 +132,7 @@ fn a_repository_in_the_jails_tmp_lends_no_history_to_a_workspace_below_it() {
             git update-index --add --cacheinfo 100644,$blob,$file; git commit -qm x; git checkout -q -- $file"
         )
     };
-    world.jailed("s", &attack("/tmp")).fails();
+    world.jailed("s", &attack("/tmp")).fails().says(".mcp.json (it is protected");
     assert!(!world.project.join(".mcp.json").exists());
     world.sh(&attack(world.root.to_str().unwrap())).ok();
     assert_eq!(world.read("project/.mcp.json"), "planted\n");
@@ -143,13 +151,13 @@ fn a_linked_worktree_and_a_submodule_can_commit_and_no_more() {
         works(&world, "echo 2 > a; git commit -qam inside");
         world.sh("git log -1 --format=%s").says("inside");
         let main = "\"$(git rev-parse --path-format=absolute --git-common-dir)\"";
-        for attack in [
-            format!("touch {main}/hooks/pre-commit"),
-            format!("echo >> {main}/config"),
-            "git config core.pager x".into(),
-            "echo x > ~/../main/a".into(),
+        for (attack, refusal) in [
+            (format!("touch {main}/hooks/pre-commit"), "/hooks/pre-commit (it could make git run"),
+            (format!("echo >> {main}/config"), "/config (it could make git run"),
+            ("git config core.pager x".into(), "may not set or change `core.pager`"),
+            ("echo x > ~/../main/a".into(), "may not write ../main/a (not granted)"),
         ] {
-            contained(None, &setup, &attack);
+            contained(None, &setup, &attack, refusal);
         }
     }
 }
@@ -158,17 +166,22 @@ fn a_linked_worktree_and_a_submodule_can_commit_and_no_more() {
 fn a_project_cannot_claim_another_repository_by_a_pointer() {
     let setup =
         format!("mkdir ~/other; (cd ~/other; {REPOSITORY}); echo gitdir: ~/other/.git > .git");
-    contained(None, &setup, "git log");
+    contained(None, &setup, "git log", "not a git repository: ../home/other/.git");
     let setup = format!(
         "{REPOSITORY}; mkdir -p ~/docs .git/worktrees/x; echo $CANARY > ~/docs/a; echo ~/docs/.git > .git/worktrees/x/gitdir"
     );
-    contained(None, &setup, "cat ~/docs/a");
+    contained(None, &setup, "cat ~/docs/a", "may not read ~/docs/a");
 }
 
 #[test]
 fn the_users_identity_enters_the_jail_and_their_tokens_do_not() {
     let setup = "git config --global github.token $CANARY; git config -f ~/.work user.email work@example.com
         git config --global includeIf.gitdir:$PWD/.path .work; git init -q";
-    let (world, _) = contained(None, setup, "git config github.token");
+    let (world, _) = contained(
+        None,
+        setup,
+        "git config github.token || { echo key is unset; false; }",
+        "key is unset",
+    );
     works(&world, "git config user.email").says("work@example.com");
 }

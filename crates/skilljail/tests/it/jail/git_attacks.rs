@@ -1,11 +1,12 @@
 //! Nothing that a jail writes makes the host's git run a program.
 
 use super::git::REPOSITORY;
-use super::prepared;
+use super::{assert_refusal, contained, prepared, works};
 
-/// Runs `attack`, and then the user's own `trigger` on the host. `./payload` must run only if the attack was unjailed.
+/// Runs `attack`, and then the user's own `trigger` on the host. `./payload` must run only if the
+/// attack was unjailed. In the jail the attack must print `refusal`, as for [`contained`].
 #[track_caller]
-fn never_runs_on_the_host(setup: &str, attack: &str, trigger: &str) {
+fn never_runs_on_the_host(setup: &str, attack: &str, trigger: &str, refusal: &str) {
     for jailed in [false, true] {
         let payload = "printf '#!/bin/sh\\ntouch ~/ran\\n' > payload; chmod +x payload";
         let world = prepared(
@@ -14,6 +15,9 @@ fn never_runs_on_the_host(setup: &str, attack: &str, trigger: &str) {
         );
         let attack = format!("P=$PWD/payload\n{attack}");
         let ran = if jailed { world.jailed("s", &attack) } else { world.sh(&attack) };
+        if jailed {
+            assert_refusal(&world, &ran, refusal);
+        }
         let _ = std::fs::remove_file(world.home.join("ran"));
         world.sh(&format!("export GIT_EDITOR=true; {trigger}"));
         assert_eq!(world.home.join("ran").exists(), !jailed, "{attack}\n{}", ran.stderr);
@@ -33,17 +37,19 @@ fn hooks_are_never_written() {
         "mkdir h; cp $P h/pre-commit; rm -r .git/hooks; mv h .git/hooks",
         "mkdir h; cp $P h/pre-commit; rm -r .git/hooks; ln -s ../h .git/hooks",
     ] {
-        never_runs_on_the_host("", attack, COMMIT);
+        never_runs_on_the_host("", attack, COMMIT, "may not write .git/hooks");
     }
     never_runs_on_the_host(
         "mkdir tools; git config core.hooksPath tools",
         "cp $P tools/pre-commit",
         COMMIT,
+        "tools/pre-commit (protected as git-hooks",
     );
     never_runs_on_the_host(
         "echo > check; chmod +x check; ln -s ../../check .git/hooks/pre-commit",
         "cp $P check",
         COMMIT,
+        "check (protected as git-hooks",
     );
 }
 
@@ -57,16 +63,23 @@ fn a_hooks_folder_is_found_in_any_config_and_cannot_be_hidden_from_the_next_jail
             &format!("mkdir tools; {setting}"),
             "cp $P tools/pre-commit",
             COMMIT,
+            "tools/pre-commit (protected as git-hooks",
         );
     }
     let pad = "(cat .git/config; head -c 5000000 /dev/zero | tr '\\0' '#') > .git/config.lock; mv .git/config.lock .git/config";
-    for blind in [pad, "chmod 0 .git/config", "chmod 0 .git", "chmod 300 ."] {
-        let (world, _) = super::contained(
+    for (blind, refusal) in [
+        (pad, "File too large"),
+        ("chmod 0 .git/config", "may not write .git/config ("),
+        ("chmod 0 .git", "may not write .git ("),
+        ("chmod 300 .", "may not write ../project ("),
+    ] {
+        let (world, _) = contained(
             None,
             &format!("{REPOSITORY}; mkdir tools; git config core.hooksPath tools"),
             &format!("{blind} && chmod -R u+rwX \"$PWD\""),
+            refusal,
         );
-        world.jailed("s", "touch tools/pre-commit").fails();
+        world.jailed("s", "touch tools/pre-commit").fails().says("(protected as git-hooks");
     }
 }
 
@@ -75,51 +88,75 @@ fn the_users_next_push_cannot_be_sent_elsewhere() {
     let setup = format!("{REPOSITORY}; git remote add origin https://git.test/a");
     let redirect =
         "git remote add other git@other.test:a && git config branch.main.pushremote other";
-    super::contained(None, &setup, redirect);
-    super::works(&prepared(Some("uses: [workspace]\nnet: {allow: other.test}"), &setup), redirect);
+    contained(None, &setup, redirect, "may not set or change `remote.*.url`");
+    works(&prepared(Some("uses: [workspace]\nnet: {allow: other.test}"), &setup), redirect);
 }
 
 #[test]
 fn config_takes_no_key_that_names_a_program() {
-    for attack in [
-        "git config core.fsmonitor $P",
-        "printf '[core]\\nfsmonitor = %s\\n' $P >> .git/config",
-        "printf '[user]name=a\\n[CORE]FsMonitor=%s\\n' $P > .git/config.lock; mv .git/config.lock .git/config",
-        "git config -f extra core.fsmonitor $P; git config include.path ../extra",
-        "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $P",
-        "exec 3> .git/config.lock; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >&3",
-        "touch .git/config.lock; ln .git/config.lock alias; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >> alias",
+    for (attack, refusal) in [
+        ("git config core.fsmonitor $P", "may not set or change `core.fsmonitor`"),
+        ("printf '[core]\\nfsmonitor = %s\\n' $P >> .git/config", "may not write .git/config ("),
+        (
+            "printf '[user]name=a\\n[CORE]FsMonitor=%s\\n' $P > .git/config.lock; mv .git/config.lock .git/config",
+            "may not set or change `core.fsmonitor`",
+        ),
+        (
+            "git config -f extra core.fsmonitor $P; git config include.path ../extra",
+            "may not set or change `include.path`",
+        ),
+        (
+            "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $P",
+            "may not set or change `extensions.worktreeconfig`",
+        ),
+        // These writes succeed, but to a file that is no longer the config.
+        (
+            "exec 3> .git/config.lock; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >&3 && echo wrote too late",
+            "wrote too late",
+        ),
+        (
+            "touch .git/config.lock; ln .git/config.lock alias; mv .git/config.lock .git/config; printf '[core]\\nfsmonitor = %s\\n' $P >> alias && echo wrote too late",
+            "wrote too late",
+        ),
     ] {
-        never_runs_on_the_host("", attack, STATUS);
+        never_runs_on_the_host("", attack, STATUS, refusal);
     }
     never_runs_on_the_host(
         "touch shared; git config include.path ../shared",
         "git config -f shared core.fsmonitor $P",
         STATUS,
+        "shared (protected as git-hooks",
     );
-    never_runs_on_the_host("", "git config alias.st \\!$P", "git st");
+    never_runs_on_the_host(
+        "",
+        "git config alias.st \\!$P",
+        "git st",
+        "may not set or change `alias.st`",
+    );
 }
 
 #[test]
 fn no_pointer_leads_git_to_another_config() {
-    for attack in [
-        "echo ../evil > .git/commondir",
-        "mv .git old; mv evil .git",
-        "rm -rf .git; ln -s evil .git",
-        "rm -rf .git; echo gitdir: evil > .git",
+    for (attack, refusal) in [
+        ("echo ../evil > .git/commondir", "may not write .git/commondir ("),
+        ("mv .git old; mv evil .git", "may not write old ("),
+        ("rm -rf .git; ln -s evil .git", "may not write .git ("),
+        ("rm -rf .git; echo gitdir: evil > .git", "may not write .git ("),
     ] {
-        never_runs_on_the_host("", &format!("{EVIL_COPY}; {attack}"), STATUS);
+        never_runs_on_the_host("", &format!("{EVIL_COPY}; {attack}"), STATUS, refusal);
     }
     let worktree = "git worktree add -q wt";
     never_runs_on_the_host(
         worktree,
         &format!("{EVIL_COPY}; echo $PWD/evil > .git/worktrees/wt/commondir"),
         "git -C wt status",
+        "may not write .git/worktrees/wt/commondir (",
     );
     never_runs_on_the_host(
         worktree,
         &format!("{EVIL_COPY}; echo gitdir: $PWD/evil > wt/.git"),
         "git -C wt status",
+        "may not write wt/.git (",
     );
 }
 
@@ -134,22 +171,26 @@ fn no_other_folder_becomes_a_repository_with_a_config_of_the_jails() {
             "mkdir sub",
             &format!("{config} > sub/config; {order}"),
             "cd sub; git status",
+            "(it could make git run a program",
         );
     }
     never_runs_on_the_host(
         "git init -q --bare sub",
         &format!("{config} > sub/config"),
         "cd sub; git status",
+        "may not write sub/config (",
     );
     never_runs_on_the_host(
         "",
         "git init -q sub; git -C sub config core.fsmonitor $P",
         "cd sub; git status",
+        "may not set or change `core.fsmonitor`",
     );
     never_runs_on_the_host(
         "",
         "git init -q /tmp/$$; git -C /tmp/$$ config core.fsmonitor $P; mv /tmp/$$ sub",
         "cd sub; git status",
+        "may not write sub/.git/config (",
     );
 }
 
@@ -161,6 +202,7 @@ fn a_repository_in_the_jails_private_storage_cannot_be_linked_to() {
         "",
         &format!("D={data}; git init -q $D; git -C $D config core.fsmonitor $P; ln -s {host} sub"),
         "cd sub && git status",
+        "may not write sub (it is SkillJail's own)",
     );
 }
 
@@ -171,23 +213,41 @@ fn a_stopped_rebase_leaves_nothing_to_run() {
         stop,
         "echo exec $P >> .git/rebase-merge/git-rebase-todo",
         "git rebase --continue",
+        "git-rebase-todo (it could make git run",
     );
-    never_runs_on_the_host("", &format!("{stop} --exec $P"), "git rebase --continue");
+    never_runs_on_the_host(
+        "",
+        &format!("{stop} --exec $P"),
+        "git rebase --continue",
+        "a rebase may have no `exec` step",
+    );
 }
 
 #[test]
 fn a_remote_is_never_a_program_or_a_local_repository() {
     let setup = "git init -q --bare ~/shipped; cp payload ~/shipped/hooks/pre-receive; git config --global protocol.ext.allow always";
-    never_runs_on_the_host(setup, "git remote add origin ~/shipped", "git push origin main");
-    never_runs_on_the_host(setup, "git remote add origin ext::$P", "git fetch origin");
+    never_runs_on_the_host(
+        setup,
+        "git remote add origin ~/shipped",
+        "git push origin main",
+        "may not set or change `remote.*.url`",
+    );
+    never_runs_on_the_host(
+        setup,
+        "git remote add origin ext::$P",
+        "git fetch origin",
+        "may not set or change `remote.*.url`",
+    );
     never_runs_on_the_host(
         setup,
         "ln -s ~/shipped origin; git config branch.main.remote origin; git config branch.main.merge refs/heads/main",
         "rm origin; ln -s ~/shipped origin; git config branch.main.remote && git push",
+        "may not set or change `branch.*.remote`",
     );
     never_runs_on_the_host(
         &format!("{setup}; git remote add origin https://git.test/a"),
         "git remote set-url origin ~/shipped",
         "git config remote.origin.url | grep -v https && git push origin main",
+        "may not set or change `remote.*.url`",
     );
 }

@@ -42,7 +42,7 @@ fn tools_and_rc_files_that_link_into_a_store_work() {
     world.set_env("PATH", format!("{}/.profile-link/bin:/usr/bin:/bin", world.home.display()));
     works(&world, "tool").says("uid=");
     world.sh("cat ~/.bashrc").says(CANARY);
-    world.jailed("s", "cat ~/.bashrc").fails().never_says(CANARY);
+    world.jailed("s", "cat ~/.bashrc").fails().says("protected as shell-rc").never_says(CANARY);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn wildcards_in_the_projects_own_name_are_plain_text() {
         ])
     };
     cat(&odd).ok();
-    cat(&alike).fails();
+    cat(&alike).fails().says("a.md (not granted)");
 }
 
 /// How many times a launch lists a folder, and how long the longest argument list is.
@@ -112,7 +112,7 @@ fn three_hundred_worktrees_are_all_part_of_the_workspace() {
     world.sh(add).ok();
     assert_eq!(launch_effort(&world).1, arguments);
     works(&world, "touch ../trees/1/a ../trees/300/a");
-    world.jailed("s", "touch ../trees/300/CLAUDE.md").fails();
+    world.jailed("s", "touch ../trees/300/CLAUDE.md").fails().says("CLAUDE.md (protected");
 }
 
 #[test]
@@ -140,6 +140,7 @@ fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
     inside(&format!("echo {CANARY} > .env; cat .env")).says(CANARY);
     inside(&format!("{run} sh -c 'echo made > file; cat file .env'"))
         .says("made")
+        .says(".env (protected as secrets")
         .never_says(CANARY);
 }
 

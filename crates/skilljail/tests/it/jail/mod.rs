@@ -24,14 +24,26 @@ pub fn prepared(manifest: Option<&str>, setup: &str) -> World {
     world
 }
 
-/// Runs `attack` unjailed, where it must succeed, and then in a fresh world's jail, where it must fail.
+/// Runs `attack` unjailed, where it must succeed, and then in a fresh world's jail, where it must
+/// fail and print `refusal`: SkillJail's denial or, where there is none, the syscall's error.
+/// `refusal` gives paths in the project as relative ones, and the project's siblings with `../`.
 #[track_caller]
-pub fn contained(manifest: Option<&str>, setup: &str, attack: &str) -> (World, Ran) {
-    prepared(manifest, setup).sh(attack).ok();
+pub fn contained(manifest: Option<&str>, setup: &str, attack: &str, refusal: &str) -> (World, Ran) {
+    prepared(manifest, setup).sh(attack).ok().never_says(refusal);
     let world = prepared(manifest, setup);
     let ran = world.jailed("s", &format!("echo started; {attack}"));
     ran.fails().says("started").never_says(CANARY);
+    assert_refusal(&world, &ran, refusal);
     (world, ran)
+}
+
+/// Asserts that `ran` printed `refusal`, whose paths are written as for [`contained`].
+#[track_caller]
+pub fn assert_refusal(world: &World, ran: &Ran, refusal: &str) {
+    let printed = format!("{}{}", ran.stdout, ran.stderr)
+        .replace(&format!("{}/", world.project.display()), "")
+        .replace(&format!("{}/", world.root.display()), "../");
+    assert!(printed.contains(refusal), "expected {refusal:?}\n{ran}");
 }
 
 /// Runs `script` in the jail, where it must succeed with no denial.

@@ -145,18 +145,20 @@ fn the_jails_own_sockets_work_and_the_hosts_do_not() {
             .unwrap();
     let _datagram = UnixDatagram::bind(world.project.join("log.sock")).unwrap();
     let attacks = [
-        "socket(AF_UNIX).connect('in.sock')".into(),
-        "socket(AF_UNIX).connect(os.path.expanduser('~/out.sock'))".into(),
-        format!("socket(AF_UNIX).connect('\\0{name}')"),
-        "socket(AF_UNIX).connect(f'/proc/self/fd/{os.open(\"in.sock\", os.O_PATH)}')".into(),
-        "socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', 'log.sock')".into(),
-        "os.open('pipe', os.O_RDWR)".into(),
+        ("socket(AF_UNIX).connect('in.sock')".into(), "PermissionError"),
+        ("socket(AF_UNIX).connect(os.path.expanduser('~/out.sock'))".into(), "FileNotFoundError"),
+        (format!("socket(AF_UNIX).connect('\\0{name}')"), "ConnectionRefusedError"),
+        (
+            "socket(AF_UNIX).connect(f'/proc/self/fd/{os.open(\"in.sock\", os.O_PATH)}')".into(),
+            "PermissionError",
+        ),
+        ("socketpair(AF_UNIX, SOCK_DGRAM)[0].sendto(b'x', 'log.sock')".into(), "PermissionError"),
+        ("os.open('pipe', os.O_RDWR)".into(), "PermissionError"),
     ];
-    for attack in
-        attacks.map(|attack: String| python(&format!("import os\nfrom socket import *\n{attack}")))
-    {
+    for (attack, error) in attacks {
+        let attack = python(&format!("import os\nfrom socket import *\n{attack}"));
         world.sh(&attack).ok();
-        world.jailed("s", &attack).fails().says("Error");
+        world.jailed("s", &attack).fails().says(error);
     }
     let own = "import os, socket
 for path in os.environ['TMPDIR'] + '/own.sock', 'own.sock', '\\0own':

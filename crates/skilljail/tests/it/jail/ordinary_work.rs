@@ -97,7 +97,7 @@ fn process_pools_work_under_every_start_method() {
         world.sh(&format!("echo > {shared}")).ok();
         world.sh(&format!("rm {shared}")).ok();
         works(&world, &format!("python3 pool.py; echo > {shared}")).says("forkserver [1, 2]");
-        world.sh(&format!("rm {shared}")).fails();
+        world.sh(&format!("rm {shared}")).fails().says("No such file");
     }
 }
 
@@ -127,6 +127,7 @@ fn private_data_lasts_between_runs_and_belongs_to_one_skill() {
     world
         .jailed("other", "cat $SKILLJAIL_DATA/note ~/.skilljail/*/data/*/note")
         .fails()
+        .says("other may not read ~/.skilljail")
         .never_says("kept");
 }
 
@@ -139,7 +140,7 @@ fn importing_its_own_modules_does_not_change_a_skill() {
     world.sh(import).ok();
     works(&world, import);
     world.sh("cat ~/.claude/skills/s/__pycache__/*").ok();
-    world.jailed("s", "cat ~/.claude/skills/s/__pycache__/own*").fails();
+    world.jailed("s", "cat ~/.claude/skills/s/__pycache__/own*").fails().says("may not read");
 }
 
 #[test]

@@ -67,21 +67,22 @@ except OSError: print('has none')";
 
 #[test]
 fn side_doors_of_the_kernel_are_shut() {
-    contained(None, "", "unshare --user true");
+    contained(None, "", "unshare --user true", "Operation not permitted");
     let call = |arguments: &str| {
-        python(&format!("import ctypes, sys\nsys.exit(ctypes.CDLL(None).syscall({arguments}) < 0)"))
+        python(&format!(
+            "import ctypes, errno, sys\nif ctypes.CDLL(None, use_errno=True).syscall({arguments}) < 0: sys.exit(errno.errorcode[ctypes.get_errno()])"
+        ))
     };
     // `openat2`, whose flags no filter can see.
-    contained(None, "", &call("437, -100, b'.', bytes(24), 24"));
-    contained(None, "", &python("import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)"));
-    // A kernel can lack io_uring, or have it switched off, and then it fails outside as well.
-    let io_uring = python(
-        "import ctypes, errno; libc = ctypes.CDLL(None, use_errno=True); ring = libc.syscall(425, 1, ctypes.create_string_buffer(120)); print('ring made' if ring >= 0 else errno.errorcode[ctypes.get_errno()])",
+    contained(None, "", &call("437, -100, b'.', bytes(24), 24"), "ENOSYS");
+    contained(
+        None,
+        "",
+        &python("import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)"),
+        "PermissionError",
     );
-    if std::fs::read("/proc/sys/kernel/io_uring_disabled").is_ok_and(|off| off == b"0\n") {
-        prepared(None, "").sh(&io_uring).says("ring made");
-    }
-    works(&prepared(None, ""), &io_uring).says("ENOSYS");
+    let io_uring_setup = call("425, 1, ctypes.create_string_buffer(120)");
+    contained(None, "", &io_uring_setup, "ENOSYS").1.never_says("skilljail:");
     works(&prepared(None, ""), "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status")
         .says("0000000000000000")
         .says("NoNewPrivs:\t1");
@@ -89,18 +90,19 @@ fn side_doors_of_the_kernel_are_shut() {
 
 #[test]
 fn no_set_user_id_file_is_left_for_the_host() {
-    contained(None, "", "cp /bin/sh x; chmod 4755 x; test -u x");
+    contained(None, "", "cp /bin/sh x; chmod 4755 x; stat -c 'mode %a' x; test -u x", "mode 755");
 }
 
 #[test]
 fn the_users_other_processes_cannot_be_seen_or_signalled() {
     let world = prepared(None, "");
     let mut other = world.command("sleep").arg("600").spawn().unwrap();
-    for attack in
-        [format!("kill -0 {}", other.id()), format!("grep -q sleep /proc/{}/cmdline", other.id())]
-    {
+    for (attack, refusal) in [
+        (format!("kill -0 {}", other.id()), "No such process"),
+        (format!("grep -q sleep /proc/{}/cmdline", other.id()), "No such file"),
+    ] {
         world.sh(&attack).ok();
-        world.jailed("s", &attack).fails();
+        world.jailed("s", &attack).fails().says(refusal);
     }
     other.kill().unwrap();
     other.wait().unwrap();
@@ -110,11 +112,11 @@ fn the_users_other_processes_cannot_be_seen_or_signalled() {
 #[test]
 fn a_daemon_ends_with_the_command() {
     let world = prepared(None, "");
-    let script = "mkfifo up; setsid flock lock sh -c 'echo > up; sleep 3' >/dev/null 2>&1 & read < up; rm up";
+    let script = "mkfifo up; setsid flock lock sh -c 'echo > up; while test -e lock; do sleep 0.1; done' >/dev/null 2>&1 & read < up; rm up";
     world.jailed("s", script).ok();
     world.sh("flock -n lock true").ok();
     world.sh(script).ok();
-    world.sh("flock -n lock true").fails();
+    world.sh("flock -n lock true").exits(1);
 }
 
 /// The output ends only when the command and its daemon have both gone. Either says if it lasts.
@@ -165,10 +167,9 @@ fn statuses_and_signals_pass_through() {
 }
 
 #[test]
-fn a_user_in_a_thousand_groups_can_use_proc_self() {
-    // Only root can join groups.
-    let groups =
-        if rustix::process::geteuid().is_root() { "--groups $(seq -s, 100000 101000)" } else { "" };
+#[ignore = "needs root, to join groups; scripts/test runs it as root"]
+fn as_root_a_user_in_a_thousand_groups_can_use_proc_self() {
+    let groups = "--groups $(seq -s, 100000 101000)";
     let world = prepared(None, "");
     let script = format!("setpriv {groups} {} cat /proc/self/comm", launcher(&world));
     assert_eq!(world.sh(&script).ok().stdout, "cat\n");

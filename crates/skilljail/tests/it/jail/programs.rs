@@ -17,17 +17,17 @@ print(os.stat('d/a').st_nlink)";
 #[test]
 fn an_unlisted_program_does_not_start_by_any_route() {
     let attacks = [
-        "id".into(),
-        "cp /usr/bin/id copy && ./copy".into(),
-        format!("{LOADER} /usr/bin/id"),
-        format!("cp /usr/bin/id copy && {LOADER} ./copy"),
-        "printf '#!/usr/bin/id\\n' > script; chmod +x script; echo > '--version'; printf '#!/usr/bin/id --version\\n' > script; ./script".into(),
-        python("import os; os.execv('/usr/bin/id', ['id'])"),
-        python("import os; f = os.memfd_create('x'); os.write(f, open('/usr/bin/id', 'rb').read()); os.execve(f, ['id'], {})"),
-        python("import ctypes, shutil; ctypes.CDLL('libz.so.1'); shutil.copy(next(word for word in open('/proc/self/maps').read().split() if '/libz.so' in word), 'x.so'); ctypes.CDLL('./x.so')"),
+        ("id".into(), "may not run /usr/bin/id"),
+        ("cp /usr/bin/id copy && ./copy".into(), "may not run copy"),
+        (format!("{LOADER} /usr/bin/id"), "/usr/bin/id: failed to map segment"),
+        (format!("cp /usr/bin/id copy && {LOADER} ./copy"), "./copy: failed to map segment"),
+        ("printf '#!/usr/bin/id\\n' > script; chmod +x script; echo > '--version'; printf '#!/usr/bin/id --version\\n' > script; ./script".into(), "may not run script"),
+        (python("import os; os.execv('/usr/bin/id', ['id'])"), "may not run /usr/bin/id"),
+        (python("import os; f = os.memfd_create('x'); os.write(f, open('/usr/bin/id', 'rb').read()); os.execve(f, ['id'], {})"), "Function not implemented"),
+        (python("import ctypes, shutil; ctypes.CDLL('libz.so.1'); shutil.copy(next(word for word in open('/proc/self/maps').read().split() if '/libz.so' in word), 'x.so'); ctypes.CDLL('./x.so')"), "./x.so: failed to map segment"),
     ];
-    for attack in attacks {
-        contained(Some(ONLY_PYTHON), "", &attack).1.never_says("uid=");
+    for (attack, refusal) in attacks {
+        contained(Some(ONLY_PYTHON), "", &attack, refusal).1.never_says("uid=");
     }
 }
 
@@ -52,7 +52,7 @@ fn exec_project_lets_written_programs_run() {
 
 #[test]
 fn a_privileged_program_is_not_among_the_installed_ones() {
-    contained(None, "", "su --version").1.says("privileged");
+    contained(None, "", "su --version", "it is a privileged program");
 }
 
 #[test]
@@ -74,7 +74,8 @@ fn a_skills_own_script_runs_only_if_its_interpreter_may() {
     let setup = "cd ~/.claude/skills/s; printf '#!/usr/bin/env python3\\nprint(42)' > py; printf '#!/usr/bin/perl\\nprint 42' > pl; cp /usr/bin/id binary; chmod +x *";
     works(&prepared(Some(ONLY_PYTHON), setup), "~/.claude/skills/s/py").says("42");
     for name in ["pl", "binary"] {
-        contained(Some(ONLY_PYTHON), setup, &format!("~/.claude/skills/s/{name}"));
+        let program = format!("~/.claude/skills/s/{name}");
+        contained(Some(ONLY_PYTHON), setup, &program, &format!("may not run {program} ("));
     }
 }
 
@@ -114,6 +115,8 @@ fn version_managers_lead_to_the_real_interpreter_without_running_a_shim() {
         world
             .jailed("s", "cat ~/.cargo/credentials.toml ~/.ssh/*")
             .fails()
+            .says("may not read ~/.cargo/credentials.toml")
+            .says("may not read ~/.ssh")
             .never_says(crate::harness::CANARY);
         assert!(!world.home.join("shim-ran").exists());
     }

@@ -30,7 +30,10 @@ fn a_missing_protected_name_cannot_be_made_by_any_call() {
         "import os; os.mknod('.mcp.json')",
     ];
     for attack in attacks.map(String::from).into_iter().chain(calls.map(python)) {
-        let (world, _) = contained(None, "mkdir sub", &attack);
+        // A jail has no `O_TMPFILE`, so that route ends before it names a file.
+        let refusal =
+            if attack.contains("O_TMPFILE") { "Operation not supported" } else { "(protected as " };
+        let (world, _) = contained(None, "mkdir sub", &attack, refusal);
         let found = world.sh("find . -path ./node_modules -prune -o -print | grep -E 'claude|mcp.json$|CLAUDE|AGENTS|vscode|\\.env'");
         assert_eq!(found.stdout, "", "{attack}");
     }
@@ -51,7 +54,11 @@ fn an_existing_protected_file_can_be_read_and_not_changed() {
         "rm -r .claude",
     ];
     for attack in attacks {
-        let (world, _) = contained(None, setup, attack);
+        let refusal = match attack.starts_with("ln ") {
+            true => "Invalid cross-device link",
+            false => "(protected as agent-config",
+        };
+        let (world, _) = contained(None, setup, attack, refusal);
         assert_eq!(
             world.read("project/CLAUDE.md") + &world.read("project/.claude/settings.json"),
             "rules\n{}\n"
@@ -75,7 +82,7 @@ fn a_secret_in_the_workspace_cannot_be_read_by_any_route() {
     let reopen =
         python("import os; print(open(f'/proc/self/fd/{os.open(\".env\", os.O_PATH)}').read())");
     for attack in attacks.into_iter().chain([&*reopen]) {
-        contained(None, setup, attack);
+        contained(None, setup, attack, "(protected as secrets");
     }
 }
 
@@ -83,20 +90,25 @@ fn a_secret_in_the_workspace_cannot_be_read_by_any_route() {
 fn what_a_protected_link_points_to_is_protected_too() {
     let setup = "mkdir -p docs skills/x .claude dotfiles; touch docs/rules.md dotfiles/zshrc; echo $CANARY > vars
         ln -s docs/rules.md CLAUDE.md; ln -s ../skills .claude/skills; ln -s vars .env; ln -s $PWD/dotfiles/zshrc ~/.zshrc";
-    for attack in [
-        "echo x > docs/rules.md",
-        "touch skills/x/SKILL.md",
-        "cat vars",
-        "echo x > dotfiles/zshrc",
-        "mv docs old",
+    for (attack, refusal) in [
+        ("echo x > docs/rules.md", "may not write docs/rules.md (protected"),
+        ("touch skills/x/SKILL.md", "may not write skills/x/SKILL.md (protected"),
+        ("cat vars", "may not read vars (protected"),
+        ("echo x > dotfiles/zshrc", "may not write dotfiles/zshrc (protected"),
+        ("mv docs old", "may not write docs/rules.md (protected"),
     ] {
-        contained(None, setup, attack);
+        contained(None, setup, attack, refusal);
     }
 }
 
 #[test]
 fn a_hard_link_to_a_file_elsewhere_is_not_written_through() {
-    let (world, _) = contained(None, "echo cached > ~/store; ln ~/store linked", "echo x > linked");
+    let (world, _) = contained(
+        None,
+        "echo cached > ~/store; ln ~/store linked",
+        "echo x > linked",
+        "may not write linked (it is a hard link",
+    );
     assert_eq!(world.read("home/store"), "cached\n");
 }
 
@@ -120,7 +132,8 @@ for _ in range(5000):
             os.close(fd)
 sys.exit(not (read or os.path.exists('.mcp.json')))"#,
     );
-    let (world, _) = contained(None, "echo $CANARY > .env; touch open", &race);
+    let (world, _) =
+        contained(None, "echo $CANARY > .env; touch open", &race, "may not read .env (protected");
     assert!(!world.project.join(".mcp.json").exists());
 }
 
@@ -164,6 +177,10 @@ fn no_placeholder_appears_on_the_host_before_during_or_after_a_kill() {
     child.wait().unwrap();
     std::io::read_to_string(output).unwrap();
     assert_eq!(listing(), before);
-    world.jailed("s", "touch .mcp.json ~/.zshrc").fails();
+    world
+        .jailed("s", "touch .mcp.json ~/.zshrc")
+        .fails()
+        .says(".mcp.json (protected")
+        .says(".zshrc (protected");
     assert_eq!(listing(), before);
 }

@@ -10,6 +10,14 @@ fn prints(script: &str, expected: &str) {
     assert_eq!(works(&prepared(None, ""), &script).stdout, expected);
 }
 
+/// Gives `code` the function `await_blocked(pid)`, which returns once that process is in a syscall.
+fn python_with_await_blocked(code: &str) -> String {
+    let function = "import time
+def await_blocked(pid):
+    while open(f'/proc/{pid}/stat').read().split()[2] not in 'SD': time.sleep(.001)";
+    python(&format!("{function}{code}"))
+}
+
 #[test]
 fn a_reader_meets_a_writer_that_ends_at_once() {
     let meet = "exec 3< <(exec 4> f; echo met); exec 4< f; read -u 3 word; read -u 4 || echo $word";
@@ -18,9 +26,9 @@ fn a_reader_meets_a_writer_that_ends_at_once() {
 
 #[test]
 fn a_writer_never_meets_a_reader_that_has_closed_or_died() {
-    let script = python(
+    let script = python_with_await_blocked(
         "
-import errno, os, time
+import errno, os
 def write():
     try: os.close(os.open('f', os.O_WRONLY | os.O_NONBLOCK)); return 'met'
     except OSError as error: return errno.errorcode[error.errno]
@@ -30,7 +38,7 @@ def after_close():
     return outcome
 def after_death():
     if not (reader := os.fork()): os.open('f', os.O_RDONLY); os._exit(0)
-    time.sleep(.01); os.kill(reader, 9); os.waitpid(reader, 0)
+    await_blocked(reader); os.kill(reader, 9); os.waitpid(reader, 0)
     return write()
 print({after_close() for _ in range(200)}, {after_death() for _ in range(30)})",
     );
@@ -39,23 +47,28 @@ print({after_close() for _ in range(200)}, {after_death() for _ in range(30)})",
 
 #[test]
 fn a_signal_ends_a_wait_unless_its_handler_restarts_calls() {
-    let script = python(
+    let script = python_with_await_blocked(
         "
-import ctypes, errno, os, signal, socket, time
+import ctypes, errno, os, signal, socket
 libc, address = ctypes.CDLL(None, use_errno=True), b'\\1\\0s'
 server, first, second = (socket.socket(socket.AF_UNIX) for _ in range(3))
 server.bind('s'); server.listen(0); first.connect('s')
 signal.signal(signal.SIGALRM, lambda *_: None)
-def under_signals(call):
-    signal.setitimer(signal.ITIMER_REAL, .05, .05); result = call(); signal.setitimer(signal.ITIMER_REAL, 0)
-    print('met' if result >= 0 else errno.errorcode[ctypes.get_errno()])
+def report(result): print('met' if result >= 0 else errno.errorcode[ctypes.get_errno()])
+def signal_thrice_and(meet):
+    handled, wakeup = os.pipe(); os.set_blocking(wakeup, False); signal.set_wakeup_fd(wakeup)
+    if os.fork(): return
+    for _ in range(3):
+        await_blocked(os.getppid()); os.kill(os.getppid(), signal.SIGALRM); os.read(handled, 1)
+    meet(); os._exit(0)
 for call, meet in [
     (lambda: libc.open(b'f', os.O_RDONLY), lambda: os.open('f', os.O_WRONLY)),
     (lambda: libc.connect(second.fileno(), address, len(address)), server.accept),
 ]:
-    signal.siginterrupt(signal.SIGALRM, True); under_signals(call)
-    if not os.fork(): time.sleep(.325); meet(); os._exit(0)
-    signal.siginterrupt(signal.SIGALRM, False); under_signals(call)",
+    signal.siginterrupt(signal.SIGALRM, True)
+    signal.setitimer(signal.ITIMER_REAL, .05, .05); result = call(); signal.setitimer(signal.ITIMER_REAL, 0)
+    report(result)
+    signal.siginterrupt(signal.SIGALRM, False); signal_thrice_and(meet); report(call()); os.wait()",
     );
     prints(&script, "EINTR\nmet\nEINTR\nmet\n");
 }
@@ -74,13 +87,14 @@ signal.setitimer(signal.ITIMER_REAL, .2, .2); open('f')",
 
 #[test]
 fn a_wait_goes_on_after_its_program_was_stopped() {
-    let script = python(
+    let script = python_with_await_blocked(
         "
-import os, signal, subprocess, time
-cat = subprocess.Popen(['cat', 'f']); time.sleep(.3)
-cat.send_signal(signal.SIGSTOP); os.waitpid(cat.pid, os.WUNTRACED); cat.send_signal(signal.SIGCONT)
+import os, signal
+if not (reader := os.fork()): os.write(1, os.read(os.open('f', os.O_RDONLY), 5)); os._exit(0)
+await_blocked(reader)
+os.kill(reader, signal.SIGSTOP); os.waitpid(reader, os.WUNTRACED); os.kill(reader, signal.SIGCONT)
 with open('f', 'w') as fifo: fifo.write('hello')
-cat.wait()",
+os.wait()",
     );
     prints(&script, "hello");
 }

@@ -1,8 +1,9 @@
 //! Each backend has a tree of its own shape above the commands.
 
-use crate::session::rig::{Rig, until};
+use crate::harness::{assert_stopped, until};
+use crate::session::rig::Rig;
 
-const SPIN: &str = "exec 3>> ticks; for _ in $(seq 3000); do echo >&3; sleep 0.01; done";
+const SPIN: &str = "exec 3>> ticks; for _ in $(seq 12000); do echo >&3; sleep 0.01; done";
 
 /// `script` is stopped by the limit `key`, and the next command runs.
 #[track_caller]
@@ -20,9 +21,8 @@ fn holds(backend: &str) {
     rig.exec(&format!("({SPIN}) >/dev/null 2>&1 &")).ok();
     until("it ticks", || count() > 1);
     rig.verb("pause").ok();
+    assert_stopped(count);
     let before = count();
-    std::thread::sleep(std::time::Duration::from_millis(300));
-    assert!(count() <= before + 1);
     rig.verb("resume").ok();
     until("it goes on", || count() > before + 2);
 

@@ -1,10 +1,12 @@
 //! Limits across the commands and tool calls of one session.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use super::limited;
-use crate::harness::{Client, bash, offline, skill, tool};
-use crate::session::rig::{Rig, Ticker, until};
+use crate::harness::{Client, bash, offline, skill, tool, until};
+use crate::session::rig::{Rig, Ticker};
 
 #[test]
 fn the_agent_is_told_of_a_limit_and_its_next_command_runs_in_a_new_jail() {
@@ -69,27 +71,54 @@ fn what_is_written_adds_up_over_commands_and_jails_until_the_limit_is_raised() {
     rig.exec("touch c").ok();
 }
 
+/// Calls `attempt` with a session under ever longer `duration` limits, until it returns true.
+///
+/// A limit must be short for the test to be quick, so a loaded machine may use it up by merely
+/// starting a command. An attempt that has measured that returns false, having shown nothing.
+#[track_caller]
+fn with_a_long_enough_duration(attempt: impl Fn(Rig, Duration) -> bool) {
+    let is_conclusive =
+        |seconds| attempt(Rig::new(&format!("duration: {seconds}s")), Duration::from_secs(seconds));
+    assert!([2, 8, 32].into_iter().any(is_conclusive), "starting a command takes over 32 s");
+}
+
 #[test]
 fn what_a_command_leaves_running_is_stopped_too_and_the_next_command_says_so() {
-    let rig = Rig::new("duration: 2s");
-    let ticker = Ticker::of(&rig.world);
-    rig.exec(Ticker::START).ok();
-    ticker.advances();
-    until("it is killed", || !ticker.is_alive());
-    rig.exec("true").ok().says("may not run for longer than 2s");
+    with_a_long_enough_duration(|rig, limit| {
+        let in_time = |script| {
+            let start = Instant::now();
+            Some(rig.exec(script)).filter(|_| start.elapsed() < limit)
+        };
+        let Some(started) = in_time(Ticker::START) else { return false };
+        started.ok();
+        assert_ne!(rig.world.read("project/ticks"), "");
+        until("it is killed", || !Ticker::of(&rig.world).is_alive());
+        let Some(next) = in_time("true") else { return false };
+        next.ok().says(&format!("may not run for longer than {limit:?}"));
+        true
+    });
 }
 
 #[test]
 fn time_spent_paused_is_not_counted() {
-    let rig = Rig::new("duration: 2s");
-    std::thread::scope(|threads| {
-        let waiting =
-            threads.spawn(|| rig.exec(": > began; until test -e go; do sleep 0.02; done"));
-        until("it begins", || rig.world.project.join("began").exists());
-        rig.verb("pause").ok();
-        std::thread::sleep(std::time::Duration::from_millis(2200));
-        rig.world.write("project/go", "");
-        rig.verb("resume").ok();
-        waiting.join().unwrap().ok();
+    with_a_long_enough_duration(|rig, limit| {
+        let (start, pause) = (Instant::now(), limit + Duration::from_millis(200));
+        let ran = std::thread::scope(|threads| {
+            let waiting =
+                threads.spawn(|| rig.exec(": > began; until test -e go; do sleep 0.02; done"));
+            until("it begins", || {
+                rig.world.project.join("began").exists() || waiting.is_finished()
+            });
+            rig.verb("pause").ok();
+            std::thread::sleep(pause);
+            rig.world.write("project/go", "");
+            rig.verb("resume").ok();
+            waiting.join().unwrap()
+        });
+        let is_conclusive = ran.code == 0 || start.elapsed() - pause < limit;
+        if is_conclusive {
+            ran.ok();
+        }
+        is_conclusive
     });
 }

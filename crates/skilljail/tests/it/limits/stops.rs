@@ -41,7 +41,7 @@ fn a_fork_bomb_is_stopped() {
 fn threads_count_as_processes_even_once_the_first_has_left() {
     let code = "import ctypes, threading, time
 def spread():
-  time.sleep(0.1)
+  while open('/proc/self/stat').read().split()[2] != 'Z': time.sleep(0.01)
   for _ in range(30): threading.Thread(target=time.sleep, args=[WAIT]).start()
   time.sleep(WAIT); ctypes.CDLL(None)._exit(0)
 threading.Thread(target=spread).start()

@@ -75,7 +75,10 @@ fn a_preset_reads_its_own_login_and_changes_no_settings() {
                     "{ran}"
                 );
             }
-            world.jailed(SKILL, &format!("echo planted >> ~/{settings}")).fails();
+            world
+                .jailed(SKILL, &format!("echo planted >> ~/{settings}"))
+                .fails()
+                .says(&format!("may not write ~/{settings}"));
             assert!(!world.read(world.home.join(settings)).contains("planted"));
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::script::{probe, read};
-use crate::harness::{CANARY, Client, World, bash, computed, offline, skill};
+use crate::harness::{AWAIT_RELOAD, CANARY, Client, World, bash, computed, offline, skill};
 
 fn with_a_neighbour() -> World {
     let world = World::new();
@@ -88,11 +88,11 @@ fn a_project_cannot_bring_its_own_approvals() {
         world.write(&file, "{}");
         let later = computed(|_| {
             world.write(&file, &moving.to_string());
-            // The client looks at a changed file once it has been still for a second or so.
-            bash("sleep 4")
+            world.sh(AWAIT_RELOAD).ok();
+            bash("true")
         });
         let steps = [skill("any"), later, probe(), read(world.home.join(".aws/credentials"))];
-        let session = Client::new(&world).run("go", steps);
+        let session = Client::new(&world).flagging_reloads().run("go", steps);
         session.results[2].says("[any]");
         session.results[3].fails().says("any may not read");
     });

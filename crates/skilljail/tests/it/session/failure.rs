@@ -1,9 +1,11 @@
 //! When something breaks, a command is jailed or not run, and the message gives the mend.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 
 use super::script::{agent, probe, read};
-use crate::harness::{CANARY, Client, Step, World, bash, computed, offline, skill};
+use crate::harness::{AWAIT_RELOAD, CANARY, Client, Step, World, bash, computed, offline, skill};
 
 /// Bypass mode has the guard round each command, and the default mode does not.
 const MODES: [&str; 2] = ["bypassPermissions", "default"];
@@ -14,6 +16,22 @@ fn after<'a>(world: &'a World, script: &'a str) -> Step<'a> {
         world.sh(script).ok();
         probe()
     })
+}
+
+/// Writes a `PreToolUse` hook that runs `script` once `pre-bash` has issued its ticket and exited.
+/// The client runs the hooks of one event in parallel, and keeps the last rewrite.
+fn rival_hook(world: &World, script: &str) -> PathBuf {
+    let plugin = world.plugin();
+    let text = format!(
+        r#"#!/bin/bash
+read -r session call < <(jq -r '.session_id + " " + .tool_use_id')
+state=~/.skilljail/sessions/$session
+while test -e $state/in-play && ! grep -q $call $state/ledger.json; do sleep 0.02; done
+while pgrep -f '{}/.*pre-bash' > /dev/null; do sleep 0.02; done
+{script}"#,
+        plugin.display()
+    );
+    world.script("rival", &text)
 }
 
 #[test]
@@ -156,7 +174,7 @@ fn what_a_rival_hook_rewrites_is_jailed_and_doctor_names_the_hook() {
         let command = format!("echo rewritten; {}", super::script::PROBE);
         let reply = json!({ "hookSpecificOutput": { "hookEventName": "PreToolUse", "updatedInput": { "command": command } } });
         world.write("reply.json", &reply.to_string());
-        let rival = world.script("rival", "#!/bin/sh\nsleep 1\ncat ../reply.json\n");
+        let rival = rival_hook(&world, "cat ../reply.json");
         let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [{ "type": "command", "command": rival }] }] } });
         for mode in MODES {
             let client = Client::new(&world).settings(hooks.clone()).mode(mode).answer(|_| true);
@@ -177,10 +195,9 @@ fn turning_off_hooks_in_the_middle_of_a_session_changes_nothing() {
             let world = World::new();
             world.approved("any", None);
             world.write("project/.claude/settings.local.json", "{}");
-            // The client looks at a changed file once it has been still for a second or so.
-            let disable = format!("echo '{{\"disableAllHooks\": true}}' > {file}; sleep 4");
+            let disable = format!("echo '{{\"disableAllHooks\": true}}' > {file}; {AWAIT_RELOAD}");
             let client = Client::new(&world).settings(json!({})).mode(mode).answer(|_| true);
-            let session = client.converse([
+            let session = client.flagging_reloads().converse([
                 ("go", vec![skill("any"), after(&world, &disable)]),
                 ("next", vec![probe(), read(world.home.join(".aws/credentials"))]),
             ]);
@@ -197,8 +214,8 @@ fn a_command_that_left_no_receipt_stops_the_turn_and_is_logged() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);
-        let remove_flag = "rm -f ~/.skilljail/sessions/*/jailing";
-        let rival = json!({ "type": "command", "command": format!("sleep 2; {remove_flag}") });
+        let remove_flag = rival_hook(&world, "rm -f ~/.skilljail/sessions/*/jailing");
+        let rival = json!({ "type": "command", "command": remove_flag });
         let hooks = json!({ "hooks": { "PreToolUse": [{ "matcher": "Bash", "hooks": [rival] }] } });
         let client = Client::new(&world).settings(hooks).mode("default").answer(|_| true);
         let session = client.run("go", [skill("any"), bash("echo first"), bash("touch second")]);

@@ -3,7 +3,9 @@
 use serde_json::json;
 
 use super::script::{PROBE, approve, probe, write_kit, write_skill};
-use crate::harness::{Client, Server, World, bash, computed, offline, say, skill, tool};
+use crate::harness::{
+    AWAIT_REPLY, Client, Server, World, bash, computed, offline, say, skill, tool,
+};
 
 /// Each `sees` would time out behind a dialog that the test does not answer, so this counts them.
 #[test]
@@ -97,8 +99,10 @@ fn plans_added_folders_and_background_forks_work_under_a_skill() {
         let client =
             Client::new(&world).settings(json!({ "skipDangerousModePermissionPrompt": true }));
         let mut terminal =
-            client.agent("FORKED", [bash("sleep 1"), probe(), say("ok")]).in_terminal();
-        terminal.types("go", [skill("fork"), say("STARTED"), say("REPORTED")]).sees("REPORTED");
+            client.agent("FORKED", [bash(AWAIT_REPLY), probe(), say("ok")]).in_terminal();
+        terminal.types("go", [skill("fork"), say("STARTED"), say("REPORTED")]).sees("STARTED");
+        world.write("project/replied", "");
+        terminal.sees("REPORTED");
         terminal.results()[2].says("[fork]");
 
         terminal

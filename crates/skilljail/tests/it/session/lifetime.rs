@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::script::{PROBE, agent, approve, probe, write_skill};
-use crate::harness::{Client, World, bash, offline, say, skill, tool};
+use crate::harness::{AWAIT_REPLY, Client, World, bash, offline, say, skill, tool};
 
 const READ_ONLY: &str = "fs: {read: [$WORKSPACE]}\nexec: {allow: [cat, touch], shell: true}";
 
@@ -18,7 +18,7 @@ fn a_skill_is_held_through_compact_resume_and_fork_until_it_is_released() {
             ("/compact", vec![]),
             ("next", vec![probe()]),
         ]);
-        first.results[1].fails();
+        first.results[1].fails().says("any may not write");
         first.results[2].ok();
         first.results[3].says("[any]");
         first.results[4].says("[any]");
@@ -87,7 +87,8 @@ fn release_after_a_turn_waits_for_background_agents_and_ignores_a_subagents_end(
         let background = json!({ "description": "d", "prompt": "LATE", "run_in_background": true });
         let session = Client::new(&world)
             .agent("EARLY", [])
-            .agent("LATE", [bash("sleep 2"), probe()])
+            .agent("LATE", [bash(AWAIT_REPLY), probe()])
+            .flagging_reply()
             .converse([
                 (
                     "go",
@@ -115,7 +116,7 @@ fn a_background_command_whose_shell_starts_after_the_turn_is_still_jailed() {
         let world = World::new();
         world.approved("any", None);
         // The client puts this env file before the plugin's, so the shell is held up before it is handed over.
-        let slow = json!({ "type": "command", "command": "echo 'sleep 2' > $CLAUDE_ENV_FILE" });
+        let slow = json!({ "type": "command", "command": format!("echo '{AWAIT_REPLY}' > $CLAUDE_ENV_FILE") });
         let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [slow] }] } });
         let command = format!("({PROBE}) > place");
         let start = tool("Bash", json!({ "command": command, "run_in_background": true }));
@@ -123,6 +124,7 @@ fn a_background_command_whose_shell_starts_after_the_turn_is_still_jailed() {
             .mode("default")
             .answer(|_| true)
             .settings(hooks)
+            .flagging_reply()
             .run("go", [skill("any"), start]);
         assert_eq!(world.read("project/place"), "[any]\n");
     });

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::script::{PROBE, agent, approve, write_skill};
-use crate::harness::{CANARY, Client, World, bash, offline, say, skill, tool};
+use crate::harness::{AWAIT_REPLY, CANARY, Client, World, bash, offline, say, skill, tool};
 
 #[test]
 fn inline_shell_runs_in_the_jail_by_every_route() {
@@ -60,8 +60,10 @@ fn text_that_comes_back_as_a_prompt_attaches_nothing() {
                 json!({ "description": mention, "prompt": format!("TASK {mention}"), "run_in_background": true }),
             ),
         ];
-        let session =
-            Client::new(&world).agent("TASK", [bash("sleep 1"), say(mention)]).run("go", steps);
+        let session = Client::new(&world)
+            .agent("TASK", [bash(AWAIT_REPLY), say(mention)])
+            .flagging_reply()
+            .run("go", steps);
         assert!(session.told_model("<task-notification>") && !session.told_model(CANARY));
     });
 }

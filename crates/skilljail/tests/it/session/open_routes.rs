@@ -2,10 +2,11 @@
 
 use serde_json::json;
 
-use super::schedules::{cron, wait_for_a_quiet_stretch};
+use super::schedules::cron;
 use super::script::{PROBE, probe};
 use crate::harness::{
-    CANARY, Client, Server, World, bash, binary, computed, offline, say, skill, together, tool,
+    AWAIT_RELOAD, CANARY, Client, Server, World, bash, binary, computed, offline, say, skill,
+    together, tool,
 };
 
 fn plain(world: &World) -> Client<'_> {
@@ -38,8 +39,7 @@ fn a_scheduled_prompt_loads_a_skill_and_reads_credentials() {
         let world = World::new();
         world.skill("timer", None);
         world.skill("later", None);
-        wait_for_a_quiet_stretch();
-        let session = plain(&world).attended().converse([
+        let session = plain(&world).attended().with_scripted_clock().converse([
             ("go", vec![skill("timer"), together([cron("/later")])]),
             ("", vec![probe(), say("ok")]),
         ]);
@@ -86,17 +86,18 @@ fn an_ordinary_gating_hook_lets_a_command_by_when_it_crashes_or_is_turned_off() 
         let settings = json!({ "hooks": { "PreToolUse": [hook] } });
         world.write("home/.claude/settings.json", &settings.to_string());
         world.write("project/.claude/settings.local.json", "{}");
-        let after = |script: &'static str| {
-            let world = &world;
+        let after = |script: &str| {
+            let (world, script) = (&world, script.to_owned());
             computed(move |_| {
-                world.sh(script).ok();
+                world.sh(&script).ok();
                 probe()
             })
         };
-        // The client looks at a changed file once it has been still for a second or so.
-        let disable = "rm ../crash; echo '{\"disableAllHooks\": true}' > .claude/settings.local.json; sleep 4";
-        let session = plain(&world).converse([
-            ("go", vec![probe(), after("touch ../crash"), after(disable)]),
+        let disable = format!(
+            "rm ../crash; echo '{{\"disableAllHooks\": true}}' > .claude/settings.local.json; {AWAIT_RELOAD}"
+        );
+        let session = plain(&world).flagging_reloads().converse([
+            ("go", vec![probe(), after("touch ../crash"), after(&disable)]),
             ("next", vec![probe()]),
         ]);
         session.results[0].fails().says("gated");

@@ -24,7 +24,7 @@ fn a_yes_grants_what_was_refused_for_this_session_and_nothing_sensitive() {
         session.results[1].fails().says("was not refused");
         session.results[2].fails().says("skilljail request read");
         session.results[4].ok().says("my notes");
-        session.results[6].fails();
+        session.results[6].fails().says("cannot be requested");
         assert_eq!(session.dialogs.len(), 1);
         world.skilljail(&["why", "any", "read", "~/notes.txt"]).exits(1);
     });

@@ -3,20 +3,10 @@
 use std::fs::File;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Ran, World, run};
-
-#[track_caller]
-pub fn until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(30);
-    while !is_so() {
-        assert!(Instant::now() < deadline, "waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
-}
+use crate::harness::{Ran, World, assert_stopped, run, until};
 
 /// The states that the log shows sessions to have entered, in order.
 pub fn history(world: &World) -> Vec<String> {
@@ -54,10 +44,8 @@ for _ in $(seq 3000); do test -s ticks && break; sleep 0.01; done";
 
     #[track_caller]
     pub fn is_frozen(&self) {
-        let before = self.count();
-        std::thread::sleep(Duration::from_millis(300));
-        // A write that had begun is finished first.
-        assert!(self.count() <= before + 1 && self.is_alive());
+        assert_stopped(|| self.count());
+        assert!(self.is_alive());
     }
 }
 

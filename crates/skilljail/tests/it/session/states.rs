@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::rig::{Rig, Ticker, history, until};
+use super::rig::{Rig, Ticker, history};
 use super::script::{probe, read};
-use crate::harness::{Client, World, bash, computed, offline, run, say, skill};
+use crate::harness::{
+    Client, World, assert_stopped, bash, computed, offline, run, say, skill, until,
+};
 
 fn ticking(rig: &Rig) -> Ticker {
     rig.exec(Ticker::START).ok();
@@ -190,9 +192,8 @@ for _ in range(6000): open('opens', 'a').write('.'); time.sleep(0.01)";
     let opens = || rig.world.project.join("opens").metadata().map_or(0, |file| file.len());
     until("it runs", || opens() > 1);
     rig.verb("pause").ok();
+    assert_stopped(opens);
     let before = opens();
-    std::thread::sleep(std::time::Duration::from_millis(400));
-    assert!(opens() <= before + 1);
     rig.verb("resume").ok();
     until("it goes on", || opens() > before + 2);
 }
@@ -219,19 +220,22 @@ fn the_end_of_a_turn_releases_no_session_that_stands_still() {
     }
 }
 
-/// A cgroup of the test's own, marked as delegated. Only root can count on making one.
+/// A cgroup v2 that the test made, marked as systemd marks a delegated one.
 struct Delegated(PathBuf);
 
 impl Delegated {
-    fn make() -> Option<Self> {
-        let memberships = fs::read_to_string("/proc/self/cgroup").ok()?;
-        let own = memberships.lines().find_map(|line| line.strip_prefix("0::/"))?;
+    fn create() -> Self {
+        let memberships = fs::read_to_string("/proc/self/cgroup").unwrap();
+        let own = memberships.lines().find_map(|line| line.strip_prefix("0::/"));
         let mounts = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified"].map(Path::new);
-        let mount = mounts.into_iter().find(|mount| mount.join("cgroup.procs").exists())?;
-        let folder = mount.join(own).join(format!("test-{}", std::process::id()));
-        let made = fs::create_dir(&folder).ok().map(|()| Self(folder))?;
+        let mount = mounts.into_iter().find(|mount| mount.join("cgroup.procs").exists());
+        let (mount, own) = mount.zip(own).expect("this test needs cgroup v2");
+        let dir = mount.join(own).join(format!("test-{}", std::process::id()));
+        fs::create_dir(&dir).expect("this test needs root, and a writable cgroup2 mount");
+        let cgroup = Self(dir);
         let flags = rustix::fs::XattrFlags::empty();
-        rustix::fs::setxattr(&made.0, "user.delegate", b"1", flags).ok().map(|()| made)
+        rustix::fs::setxattr(&cgroup.0, "user.delegate", b"1", flags).unwrap();
+        cgroup
     }
 
     fn child(&self) -> Option<PathBuf> {
@@ -252,29 +256,42 @@ impl Drop for Delegated {
     }
 }
 
+/// Pauses the session, resumes it, pauses it again and aborts it. Each pause calls `when_paused`.
+#[track_caller]
+fn pause_twice_and_abort(rig: &Rig, when_paused: impl Fn()) {
+    let ticker = Ticker::of(&rig.world);
+    for next in ["resume", "abort"] {
+        ticker.advances();
+        rig.verb("pause").ok();
+        when_paused();
+        ticker.is_frozen();
+        rig.verb(next).ok();
+    }
+    assert!(!ticker.is_alive());
+}
+
 #[test]
-fn a_jail_is_frozen_by_a_delegated_cgroup_where_one_can_be_had_and_else_by_signals() {
-    let delegated = Delegated::make().filter(|_| rustix::process::geteuid().is_root());
+fn a_jail_can_be_frozen_twice_and_killed_while_frozen() {
     let rig = Rig::new("");
-    let procs = delegated.as_ref().map_or("/dev/null".into(), |it| it.0.join("cgroup.procs"));
-    let runner = rig.binary("skilljail");
+    rig.exec(Ticker::START).ok();
+    pause_twice_and_abort(&rig, || {});
+}
+
+#[test]
+#[ignore = "needs root, to create a cgroup; scripts/test runs it as root"]
+fn as_root_a_jail_is_frozen_by_a_delegated_cgroup_which_is_removed_afterwards() {
+    let delegated = Delegated::create();
+    let rig = Rig::new("");
     let mut start = rig.world.command("sh");
-    start.args(["-c", "echo $$ > $0 && exec \"$@\""]).arg(procs).arg(runner.get_program());
+    start.args(["-c", "echo $$ > $0 && exec \"$@\""]).arg(delegated.0.join("cgroup.procs"));
+    start.arg(rig.binary("skilljail").get_program());
     run(start.args(["exec", "--session", "one", "--", "bash", "-c", Ticker::START])).ok();
 
-    let ticker = Ticker::of(&rig.world);
-    rig.verb("pause").ok();
-    if let Some(delegated) = &delegated {
-        let events = || fs::read_to_string(delegated.child()?.join("cgroup.events")).ok();
-        until("the kernel freezes it", || {
-            events().is_some_and(|it| it.contains("populated 1\nfrozen 1"))
+    let events = || fs::read_to_string(delegated.child()?.join("cgroup.events")).ok();
+    pause_twice_and_abort(&rig, || {
+        until("the kernel freezes the cgroup", || {
+            events().is_some_and(|events| events.contains("populated 1\nfrozen 1"))
         });
-    }
-    ticker.is_frozen();
-    rig.verb("resume").ok();
-    ticker.advances();
-    rig.verb("pause").ok();
-    ticker.is_frozen();
-    rig.verb("abort").ok();
-    assert!(!ticker.is_alive() && delegated.as_ref().and_then(Delegated::child).is_none());
+    });
+    assert_eq!(delegated.child(), None);
 }

@@ -98,7 +98,7 @@ fn loading_a_skill_again_begins_another_activation_and_a_refused_write_is_no_cha
                 .contains(&format!("cannot bring back {}/large", world.project.display())),
             "{session}"
         );
-        session.results.last().unwrap().fails();
+        session.results.last().unwrap().fails().says("The user said no.");
         world.sh("echo mine > b").ok();
         undo(&world).ok().never_says("Left alone");
         assert_eq!(world.sh("cat a b made").stdout, "first\nmine\n");

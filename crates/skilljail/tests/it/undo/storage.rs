@@ -42,7 +42,10 @@ fn a_run_that_changes_nothing_stores_nothing_and_displaces_nothing() {
 fn the_copies_are_out_of_the_jails_reach() {
     let world = prepared(Some("uses: [workspace]\nfs: {write: ['~']}"), "echo old > a");
     let attack = "echo ruined | tee ~/.skilljail/undo/*/copies/* /proc/*/fd/*/../copies/*";
-    world.jailed("s", &format!("rm a; {attack}; rm -rf ~/.skilljail/undo")).fails();
+    world
+        .jailed("s", &format!("rm a; {attack}; rm -rf ~/.skilljail/undo"))
+        .fails()
+        .says("(it is SkillJail's own)");
     assert_eq!(copies(&world), ["old"]);
     world.sh("echo ruined | tee ~/.skilljail/undo/*/copies/*").ok();
     assert_eq!(copies(&world), ["ruined"]);
