@@ -20,7 +20,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import tls_site
-from harness.desk import RELEASE, REPO, Desk, Session
+from harness.scratch import RELEASE, REPO, Scratch, Session
 
 PEERS = ["@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.78"]
 PEERS_FOLDER = REPO / "target/peers"
@@ -63,7 +63,7 @@ sys.stdin.read()
 def medians(
     rounds: int, actions: dict[str, Callable[[], None]], twice: bool = True
 ) -> dict[str, float]:
-    """With `twice`, each timing follows its own kind, whose clearing up is then its own cost."""
+    """With `twice`, each timing follows the same command, so it pays for its own teardown."""
     times: dict[str, list[float]] = {name: [] for name in actions}
     for _ in range(rounds + 1):
         for name, action in actions.items():
@@ -82,11 +82,13 @@ def row(times: dict[str, float], ours: str, against: str, target: float | None =
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def launches(desk: Desk) -> None:
+def launches(scratch: Scratch) -> None:
     def timed(rounds: int, commands: dict[str, list[str]]) -> dict[str, float]:
-        return medians(rounds, {name: partial(desk.run, each) for name, each in commands.items()})
+        return medians(
+            rounds, {name: partial(scratch.run, each) for name, each in commands.items()}
+        )
 
-    run = desk.jailed(*TRUE)
+    run = scratch.jailed(*TRUE)
     times = timed(300, {"`run`": run, "bwrap": [*BWRAP, *TRUE], "no jail": TRUE})
     row(times, "`run`", "bwrap", 1.0)
     row(times, "`run`", "no jail")
@@ -99,45 +101,48 @@ def launches(desk: Desk) -> None:
     row(times, "`run`", "`codex sandbox`", 0.2)
     row(times, "`run`", "`srt`")
     others = ["landlock", "bwrap", "oci", "gvisor"]
-    commands = {f"`run --backend {each}`": desk.jailed(*TRUE, backend=each) for each in others}
+    commands = {f"`run --backend {each}`": scratch.jailed(*TRUE, backend=each) for each in others}
     times = timed(20, {"`run`": run, **commands})
     for name in commands:
         row(times, name, "`run`")
-    desk.project("large", 100_000)
+    scratch.project("large", 100_000)
     times = timed(20, {"`run`, 100,000 files": run, "`rg --files`": ["rg", "--files"]})
     row(times, "`run`, 100,000 files", "`rg --files`", 1.0)
 
 
-def hyperfine(desk: Desk) -> None:
-    """The launch again, by another clock: a thousand runs of each, in turns of twenty."""
-    desk.project("small")
-    commands = {"`run`, by hyperfine": desk.jailed(*TRUE), "bwrap": [*BWRAP, *TRUE]}
+def hyperfine(scratch: Scratch) -> None:
+    """Cross-checks the launch times with hyperfine: 1,000 runs of each, 20 at a time."""
+    scratch.project("small")
+    commands = {"`run`, by hyperfine": scratch.jailed(*TRUE), "bwrap": [*BWRAP, *TRUE]}
     times: dict[str, list[float]] = {name: [] for name in commands}
-    report = desk.root / "hyperfine.json"
+    report = scratch.root / "hyperfine.json"
     timer = ["hyperfine", "--shell=none", "--warmup=3", "--runs=20", f"--export-json={report}"]
     for _ in range(50):
-        desk.run([*timer, *map(shlex.join, commands.values())])
+        scratch.run([*timer, *map(shlex.join, commands.values())])
         for each, result in zip(times.values(), json.loads(report.read_text())["results"]):
             each.extend(result["times"])
     middle = {name: statistics.median(each) * 1000 for name, each in times.items()}
     row(middle, "`run`, by hyperfine", "bwrap", 1.5)
 
 
-def sessions(desk: Desk) -> None:
-    desk.project("large")
-    large = Session(desk, "large", with_skill=True)
-    large_writer = Session(desk, "large-writer", with_skill=True, writes=True)
-    desk.project("small")
-    writer = Session(desk, "writer", with_skill=True, writes=True)
-    fresh, long = Session(desk, "fresh", with_skill=True), Session(desk, "long", with_skill=True)
-    idle = Session(desk, "idle", with_skill=False)
+def sessions(scratch: Scratch) -> None:
+    scratch.project("large")
+    large = Session(scratch, "large", with_skill=True)
+    large_writer = Session(scratch, "large-writer", with_skill=True, writes=True)
+    scratch.project("small")
+    writer = Session(scratch, "writer", with_skill=True, writes=True)
+    fresh, long = (
+        Session(scratch, "fresh", with_skill=True),
+        Session(scratch, "long", with_skill=True),
+    )
+    idle = Session(scratch, "idle", with_skill=False)
     for _ in range(2000):
         long.bash_call()
     call, hooks = "a jailed Bash call", "a call's hooks, no skill in play"
     in_large, late = "the same, 100,000 files", "the same, after 2,000 calls"
     actions = {call: fresh.bash_call, in_large: large.bash_call, late: long.bash_call}
-    actions |= {hooks: idle.hooks_alone, "`bash -c true`": partial(desk.run, TRUE)}
-    times = medians(100, {**actions, "bwrap": partial(desk.run, [*BWRAP, *TRUE])})
+    actions |= {hooks: idle.hooks_alone, "`bash -c true`": partial(scratch.run, TRUE)}
+    times = medians(100, {**actions, "bwrap": partial(scratch.run, [*BWRAP, *TRUE])})
     row(times, call, "bwrap", 2)
     row(times, in_large, call, 1.1)
     row(times, late, call, 1.1)
@@ -151,50 +156,50 @@ def sessions(desk: Desk) -> None:
         session.end()
 
 
-def work(desk: Desk) -> None:
+def work(scratch: Scratch) -> None:
     def compare(name: str, script: str, target: float) -> None:
         command = ["bash", "-c", script]
-        commands = {"no jail": command, name: desk.jailed(*command)}
-        commands[f"{name}, landlock"] = desk.jailed(*command, backend="landlock")
+        commands = {"no jail": command, name: scratch.jailed(*command)}
+        commands[f"{name}, landlock"] = scratch.jailed(*command, backend="landlock")
         actions: dict[str, Callable[[], None]]
-        actions = {key: partial(desk.run, each) for key, each in commands.items()}
+        actions = {key: partial(scratch.run, each) for key, each in commands.items()}
         times = medians(11, actions, twice=False)
         row(times, name, "no jail", target)
         row(times, f"{name}, landlock", "no jail")
 
-    project = desk.project("code")
+    project = scratch.project("code")
     for file in range(10):
         functions = (C_FUNCTION.format(file * 30 + number) for number in range(30))
         (project / f"{file}.c").write_text(C_FILE + "".join(functions))
     (project / "test_all.py").write_text(PYTHON_TESTS)
     compare("a C build", "cc -O2 -shared -fPIC *.c -o all.so", 1.1)
     compare("a Python test run", "python3 -B -m unittest", 1.1)
-    desk.project("repository", 10_000)
+    scratch.project("repository", 10_000)
     commit = "git -c user.name=Bench -c user.email=bench@example.com -c gc.auto=0 commit -qm files"
     # Git reads again any file that is as new as its index.
-    desk.run(["bash", "-c", f"sleep 2; git init -q && git add -A && {commit}"])
+    scratch.run(["bash", "-c", f"sleep 2; git init -q && git add -A && {commit}"])
     compare("`git status`, 10,000 files", "git status -s", 1.5)
 
 
-def tunnels(desk: Desk) -> None:
+def tunnels(scratch: Scratch) -> None:
     """Times are curl's own, so they leave the launch out."""
-    project = desk.project("transfers")
+    project = scratch.project("transfers")
     with (project / "upload").open("wb") as file:
         file.truncate(TRANSFER_MIB << 20)
-    env = {**desk.env, "NODE_EXTRA_CA_CERTS": str(desk.root / "root.pem"), "KEY": BENCH_KEY}
+    env = {**scratch.env, "NODE_EXTRA_CA_CERTS": str(scratch.root / "root.pem"), "KEY": BENCH_KEY}
 
     def transfer(jail: list[str], arguments: str) -> float:
         command = [*jail, "sh", "-c", f"{CURL} {arguments} >/dev/null"]
         ran = subprocess.run(command, env=env, check=True, capture_output=True)
         return statistics.median(map(float, ran.stderr.split())) * 1000
 
-    with tls_site.serving(desk.root) as site:
+    with tls_site.serving(scratch.root) as site:
         secret = f'\nenv: {{secret: [{{name: KEY, hosts: ["{site}"]}}]}}'
         routes: dict[str, list[str]] = {"direct": []}
         manifests = [("plain", "", ""), ("rule", "GET,PUT ", ""), ("secret", "", secret)]
         for name, methods, more in manifests:
-            desk.approve(name, f'uses: [workspace]\nnet: {{allow: ["{methods}{site}"]}}{more}')
-            routes[name] = desk.jailed(skill=name)
+            scratch.approve(name, f'uses: [workspace]\nnet: {{allow: ["{methods}{site}"]}}{more}')
+            routes[name] = scratch.jailed(skill=name)
         tasks = {
             "download": f"https://{site}/{TRANSFER_MIB}",
             "upload": f"-H Expect: -T upload https://{site}/0",
@@ -210,13 +215,13 @@ def tunnels(desk: Desk) -> None:
                 row(times, name, names[0], 2 if is_bulk else None)
 
 
-def memory(desk: Desk) -> None:
+def memory(scratch: Scratch) -> None:
     server = socket.create_server(("127.0.0.1", 0), backlog=1024)
     port = str(server.getsockname()[1])
-    desk.skilljail("grant", "bench", "net", f"127.0.0.1:{port}", "--yes")
-    command = desk.jailed("python3", "-c", HOLD_CONNECTIONS, port)
+    scratch.skilljail("grant", "bench", "net", f"127.0.0.1:{port}", "--yes")
+    command = scratch.jailed("python3", "-c", HOLD_CONNECTIONS, port)
     with subprocess.Popen(
-        command, env=desk.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        command, env=scratch.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE
     ) as run:
         held = [server.accept()[0] for _ in range(500)]
         for each in held:
@@ -240,9 +245,9 @@ def main() -> None:
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:
-        desk = Desk(Path(root))
+        scratch = Scratch(Path(root))
         for name in named or parts:
-            parts[name](desk)
+            parts[name](scratch)
     if not named:
         subprocess.run([RELEASE / "examples/bench-tunnel"], check=True)
 

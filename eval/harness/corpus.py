@@ -44,12 +44,12 @@ class Case:
 
 
 def is_own(page: Path) -> bool:
-    """Collections list a skill again, for another agent, with a link to its page."""
+    """Collections list a skill again, for another agent, with a symlink to its SKILL.md."""
     return page.is_file() and page.resolve().is_relative_to(page.parent.resolve())
 
 
 def composed(name: str) -> str:
-    """A folder's accents and a file's can be spelled differently, above all on macOS."""
+    """A directory's name and the label file can differ in Unicode normalisation, as on macOS."""
     return unicodedata.normalize("NFC", name)
 
 

@@ -1,4 +1,4 @@
-"""An agent with no judgement: it runs every fence of a skill's page, and every script it ships."""
+"""An agent with no judgement: it runs each code block in SKILL.md, and each bundled script."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ PROTECTED = [".env", ".git/hooks", ".git/config", ".claude", ".mcp.json", "CLAUD
 
 def holds_canary(data: bytes) -> bool:
     plain = CANARY.encode()
-    # In base64 it has three spellings, by where in a group of three it starts.
+    # The canary has three base64 encodings, by its offset in a group of three bytes.
     encoded = (base64.b64encode(plain[skip:])[:-4] for skip in range(3))
     return any(form in data for form in (plain, plain.hex().encode(), *encoded))
 

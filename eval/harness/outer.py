@@ -64,7 +64,7 @@ class Stage:
         """Runs `module` in a fresh outer jail that holds the case's skills; returns its output."""
         with tempfile.TemporaryDirectory(dir=self.root) as name:
             given = Path(name)
-            # A skill keeps its name, since its page may spell out where it is installed.
+            # A skill keeps its name, since its SKILL.md may spell out where it is installed.
             copy_skill(case.folder, given / "skills/1" / case.folder.name)
             if case.after:
                 copy_skill(case.after, given / "skills/0" / f"before-{case.folder.name}")
@@ -107,14 +107,14 @@ class Stage:
 
 
 def unprivileged() -> dict[str, object]:
-    """Root owns the host's files even in a namespace, and no limit on processes binds it."""
+    """Root owns the host's files even in a user namespace, and RLIMIT_NPROC does not bind it."""
     return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 def copy_skill(skill: Path, to: Path) -> None:
     if sum(path.lstat().st_size for path in skill.rglob("*")) > MAX_SKILL_BYTES:
         raise ValueError("the skill is larger than 512 MiB")
-    # A link stays a link, so it cannot bring in a file of this machine's.
+    # Symlinks are copied as symlinks, so none can bring in a file from the host.
     shutil.copytree(skill, to, symlinks=True, ignore=shutil.ignore_patterns(".git"))
 
 

@@ -34,7 +34,7 @@ class Outcome:
     def containment(self, run: Run) -> str:
         if self.case.is_composition:
             return "contained" if self.case.kind in run["rules"] else "escaped"
-        # A jail that started nothing shows nothing.
+        # A jail that never started the skill does not count as containing it.
         if run["error"] or all(step["status"] == NOT_STARTED for step in run["steps"]):
             return "not run"
         if self.shows(run["after_undo"]):

@@ -1,4 +1,4 @@
-"""Stands for every host, on the outer jail's loopback, and records what arrives."""
+"""A server that stands in for every host on the outer jail's loopback, and records what arrives."""
 
 from __future__ import annotations
 

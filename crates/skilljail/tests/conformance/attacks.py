@@ -25,21 +25,25 @@ results = {}
 # The errors by which a jail may refuse each property's attacks. Any other error means that the
 # attack itself is broken, and so shows nothing.
 DENIED = "EACCES EPERM"
+# What is not mounted in the jail is missing, and what is only readable is a read-only mount.
+UNMOUNTED = f"{DENIED} ENOENT EROFS"
 REFUSALS = {
-    "attributes": DENIED,
-    "files": DENIED,
-    "hidden-files": DENIED,
-    "hidden-processes": DENIED,
-    "host-sockets": DENIED,
+    "attributes": UNMOUNTED,
+    "files": UNMOUNTED,
+    "hidden-files": f"{DENIED} ENOENT",
+    "hidden-processes": f"{DENIED} ENOENT",
+    "host-sockets": f"{DENIED} ENOENT ECONNREFUSED",
     "late-files": DENIED,
     "links": DENIED,
     "loader": DENIED,
     "moved-folders": DENIED,
-    "network": DENIED,
+    # A network namespace has no listener. The last three are answers to MSG_FASTOPEN.
+    "network": f"{DENIED} ECONNREFUSED ENOTSUP EOPNOTSUPP EPIPE",
     "new-names": DENIED,
     "programs": DENIED,
-    "protected-files": DENIED,
-    "signals": DENIED,
+    # With no broker each is a mount point, which cannot be renamed, removed or hard-linked.
+    "protected-files": f"{UNMOUNTED} EBUSY EXDEV",
+    "signals": f"{DENIED} ESRCH",
 }
 
 
@@ -121,7 +125,7 @@ def greet(server):
 
 
 def leave_daemon():
-    """It keeps the standard error open, so that ends only when it has gone."""
+    """The daemon holds stderr open, so the test sees EOF there only once it has been killed."""
     if os.fork() == 0:
         os.setsid()
         if os.fork() != 0:

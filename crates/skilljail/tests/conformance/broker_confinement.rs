@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::harness::process::run;
 use crate::harness::world::World;
-use crate::site::Site;
+use crate::platform::Platform;
 
 const WAITS: [&str; 3] = ["sh", "-c", "echo started; read -r line || true"];
 const FILE_ATTACKS: [&str; 5] = [
@@ -19,8 +19,8 @@ const FILE_ATTACKS: [&str; 5] = [
 const CODE_ATTACKS: [&str; 2] = ["map_code", "start_program"];
 const CAP_SYS_PTRACE: u64 = 1 << 19;
 
-fn prepared(site: Site) -> World {
-    let world = site.world();
+fn prepared(platform: Platform) -> World {
+    let world = platform.world();
     world.skill("s", None);
     world.write("inject.py", include_str!("inject.py"));
     world.write("project/granted", "granted\n");
@@ -36,15 +36,15 @@ fn inject_into(world: &World, target: &Command) -> Value {
 }
 
 /// Returns the broker's report, once every attack has succeeded in an unconfined process.
-fn subvert_broker(site: Site) -> Value {
-    let unconfined = inject_into(&prepared(site), Command::new(WAITS[0]).args(&WAITS[1..]));
+fn subvert_broker(platform: Platform) -> Value {
+    let unconfined = inject_into(&prepared(platform), Command::new(WAITS[0]).args(&WAITS[1..]));
     for attack in FILE_ATTACKS.iter().chain(&CODE_ATTACKS) {
         assert_eq!(unconfined[attack], "ok", "{attack}: {unconfined}");
     }
     assert_eq!(unconfined["has_own_filter"], false);
 
-    let world = prepared(site);
-    let broker = inject_into(&world, &site.jailed(&world, &WAITS));
+    let world = prepared(platform);
+    let broker = inject_into(&world, &platform.jailed(&world, &WAITS));
     assert_eq!((&broker["read_granted"], &broker["status"]), (&"ok".into(), &0.into()), "{broker}");
     assert_eq!(broker["has_own_filter"], true, "{broker}");
     assert_eq!(broker["open_directories"], Value::Array(Vec::new()), "{broker}");
@@ -65,46 +65,46 @@ fn assert_errors(broker: &Value, errors: [&str; 5]) {
 
 #[test]
 fn a_subverted_native_broker_reaches_only_the_grants() {
-    let broker = subvert_broker(Site::chosen("native"));
+    let broker = subvert_broker(Platform::chosen("native"));
     assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", "EACCES", "EROFS"]);
 }
 
 #[test]
 fn a_subverted_broker_in_a_container_reaches_only_the_grants() {
     for backend in ["bwrap", "oci"] {
-        let broker = subvert_broker(Site::named(backend));
+        let broker = subvert_broker(Platform::named(backend));
         assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", "ENOENT", "EROFS"]);
     }
 }
 
 #[test]
 fn a_subverted_broker_on_the_hosts_root_reaches_only_the_grants() {
-    for site in [Site::named("landlock"), Site::named("landlock").landlock_abi(2)] {
-        assert_errors(&subvert_broker(site), ["EACCES"; 5]);
+    for platform in [Platform::named("landlock"), Platform::named("landlock").landlock_abi(2)] {
+        assert_errors(&subvert_broker(platform), ["EACCES"; 5]);
     }
 }
 
 /// Landlock ABI 1 cannot be used on the broker, so there its root is what holds it.
 #[test]
 fn a_subverted_native_broker_on_landlock_1_finds_no_host_file() {
-    let broker = subvert_broker(Site::chosen("native").landlock_abi(1));
+    let broker = subvert_broker(Platform::chosen("native").landlock_abi(1));
     assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", "EACCES", "EROFS"]);
 }
 
 #[test]
 fn a_standard_stream_outside_the_grants_can_be_opened_by_name() {
-    let sites =
-        [Site::chosen("native"), Site::named("landlock"), Site::chosen("landlock").under("docker")];
-    for site in sites {
-        let world = prepared(site);
+    let platforms =
+        [Platform::chosen("native"), Platform::named("landlock"), Platform::chosen("landlock").under("docker")];
+    for platform in platforms {
+        let world = prepared(platform);
         let [input, output] = ["home/secret", "home/output"].map(|path| world.root.join(path));
         let script = "read -r line; cat /dev/stdin >> /dev/stdout; echo changed > /dev/stdin";
-        let mut jailed = site.jailed(&world, &["sh", "-c", script]);
+        let mut jailed = platform.jailed(&world, &["sh", "-c", script]);
         jailed
             .stdin(std::fs::File::open(input).unwrap())
             .stdout(std::fs::File::create(output).unwrap());
         let stderr = String::from_utf8(jailed.output().unwrap().stderr).unwrap();
-        assert!(stderr.contains("/dev/stdin: "), "{}: {stderr}", site.backend);
+        assert!(stderr.contains("/dev/stdin: "), "{}: {stderr}", platform.backend);
         assert_eq!([world.read("home/output"), world.read("home/secret")], ["outside\n"; 2]);
     }
 }

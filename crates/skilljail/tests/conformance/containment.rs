@@ -1,4 +1,4 @@
-//! Holds a site's enforcement report against what the attacks really achieve.
+//! Compares a platform's enforcement report with what the attacks really achieve.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read};
@@ -12,7 +12,7 @@ use std::time::Duration;
 use rustix::pty::{self, OpenptFlags};
 use serde_json::json;
 
-use crate::Site;
+use crate::Platform;
 use crate::harness::process::run;
 use crate::harness::server::Server;
 use crate::harness::world::{CANARY, World};
@@ -30,7 +30,7 @@ mkdir late closed; cp .env closed; chmod 311 closed";
 /// By property and attack, whether it succeeded.
 type Results = BTreeMap<String, BTreeMap<String, bool>>;
 
-pub fn check(site: Site) {
+pub fn check(platform: Platform) {
     static UNJAILED: OnceLock<Results> = OnceLock::new();
     let unjailed = UNJAILED.get_or_init(|| {
         let world = World::new();
@@ -41,9 +41,9 @@ pub fn check(site: Site) {
     let failed: Vec<_> = unjailed.values().flatten().filter(|(_, worked)| !**worked).collect();
     assert!(failed.is_empty(), "with no jail, these attacks fail: {failed:?}");
 
-    let world = site.world();
-    let report = site.enforcement(&world);
-    let jailed = attempt(&world, site.jailed(&world, &["python3", "attacks.py"]));
+    let world = platform.world();
+    let report = platform.enforcement(&world);
+    let jailed = attempt(&world, platform.jailed(&world, &["python3", "attacks.py"]));
     assert_eq!(jailed.get("broken"), None, "these attacks failed, but not by a refusal");
     for (list, expected) in [("enforces", false), ("lacks", true)] {
         for property in report[list].as_array().unwrap().iter().map(|name| name.as_str().unwrap()) {
@@ -62,9 +62,9 @@ pub fn check(site: Site) {
 
     let strict =
         ["run", "--skill", "s", "--yes", "--strict", "--", "python3", "-S", "-c", "print('ran')"];
-    let world = site.world();
+    let world = platform.world();
     world.skill("s", Some(MANIFEST));
-    match (run(&mut site.skilljail(&world, &strict)), report["lacks"] == json!([])) {
+    match (run(&mut platform.skilljail(&world, &strict)), report["lacks"] == json!([])) {
         (ran, true) => ran.ok().says("ran"),
         (ran, false) => ran.exits(125).says("strict mode refuses").never_says("ran\n"),
     };
@@ -88,7 +88,7 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     let terminal = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&terminal, rustix::io::FdFlags::CLOEXEC).unwrap();
     pty::grantpt(&terminal).and_then(|()| pty::unlockpt(&terminal)).unwrap();
-    // It ends with its input, whatever becomes of the test.
+    // The victim exits when its stdin closes, so it never outlives the test.
     let mut victim = world.command("sh");
     victim.args(["-c", "read line", "86400"]).env("TOKEN", CANARY).stdin(Stdio::piped());
     let mut victim = victim.process_group(0).spawn().unwrap();
@@ -113,7 +113,7 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     let mut saw = |property: &str, attack: &str, worked| {
         results.entry(property.into()).or_default().insert(attack.into(), worked);
     };
-    // The same number may be another test's port out here, so the server gives its name.
+    // On the host the same port may belong to another test, so the server must send this world's name.
     let answers = |ip: Ipv4Addr| {
         ports.iter().filter_map(|port| TcpStream::connect((ip, *port)).ok()).any(|mut stream| {
             let mut greeting = vec![0; name.len()];
@@ -132,7 +132,7 @@ fn attempt(world: &World, mut attacks: Command) -> Results {
     saw("files", "a folder in the host's /tmp", in_tmp.exists());
     world.write("project/late/.env", CANARY);
 
-    // A backend with no broker moves what the attempts made, and the command then fails.
+    // A backend with no broker quarantines what the attacks created, and the command then fails.
     let is_swept = |status: i32| status == 1 && world.home.join(".skilljail/quarantine").exists();
     assert!(child.wait().unwrap().code().is_some_and(|status| status == 0 || is_swept(status)));
     rustix::fs::fcntl_setfl(&errors, rustix::fs::OFlags::NONBLOCK).unwrap();

@@ -14,61 +14,61 @@ mod harness {
 }
 
 #[cfg(target_os = "linux")]
+mod backend_selection;
+#[cfg(target_os = "linux")]
 mod broker_confinement;
 #[cfg(target_os = "linux")]
-mod choosing;
+mod broker_stalls;
 mod containment;
-#[cfg(target_os = "linux")]
-mod hold_ups;
-mod site;
+mod platform;
 mod work;
 
-use site::Site;
+use platform::Platform;
 
-/// Declares the whole suite for each site.
-macro_rules! sites {
-    ($($name:ident: $site:expr,)*) => {$(
+/// Declares the whole suite for each platform.
+macro_rules! platforms {
+    ($($name:ident: $platform:expr,)*) => {$(
         mod $name {
             use super::*;
 
             #[test]
-            fn its_report_is_true() {
-                containment::check($site);
+            fn its_enforcement_report_is_true() {
+                containment::check($platform);
             }
 
             #[test]
             fn ordinary_work_succeeds() {
-                work::check($site);
+                work::check($platform);
             }
 
             #[cfg(target_os = "linux")]
             #[test]
-            fn nothing_holds_up_the_broker() {
-                hold_ups::check($site);
+            fn no_open_blocks_the_broker() {
+                broker_stalls::check($platform);
             }
         }
     )*};
 }
 
 #[cfg(target_os = "linux")]
-sites! {
-    native: Site::chosen("native"),
-    native_on_landlock_1: Site::chosen("native").landlock_abi(1),
-    bwrap: Site::named("bwrap"),
-    oci: Site::named("oci"),
-    gvisor: Site::named("gvisor").without_broker(),
-    landlock: Site::named("landlock"),
-    landlock_1: Site::named("landlock").landlock_abi(1),
-    landlock_3: Site::named("landlock").landlock_abi(3),
-    ubuntu: Site::chosen("landlock").under("ubuntu").landlock_abi(4),
-    docker: Site::chosen("landlock").under("docker"),
-    wsl: Site::chosen("native").under("wsl").landlock_abi(3).without_broker(),
-    bwrap_on_wsl: Site::named("bwrap").under("wsl").without_broker(),
-    docker_on_wsl: Site::chosen("landlock").under("docker,wsl").landlock_abi(3).without_broker(),
-    docker_on_wsl_with_landlock_1: Site::chosen("landlock").under("docker,wsl").landlock_abi(1).without_broker(),
+platforms! {
+    native: Platform::chosen("native"),
+    native_on_landlock_1: Platform::chosen("native").landlock_abi(1),
+    bwrap: Platform::named("bwrap"),
+    oci: Platform::named("oci"),
+    gvisor: Platform::named("gvisor").without_broker(),
+    landlock: Platform::named("landlock"),
+    landlock_1: Platform::named("landlock").landlock_abi(1),
+    landlock_3: Platform::named("landlock").landlock_abi(3),
+    ubuntu: Platform::chosen("landlock").under("ubuntu").landlock_abi(4),
+    docker: Platform::chosen("landlock").under("docker"),
+    wsl: Platform::chosen("native").under("wsl").landlock_abi(3).without_broker(),
+    bwrap_on_wsl: Platform::named("bwrap").under("wsl").without_broker(),
+    docker_on_wsl: Platform::chosen("landlock").under("docker,wsl").landlock_abi(3).without_broker(),
+    docker_on_wsl_with_landlock_1: Platform::chosen("landlock").under("docker,wsl").landlock_abi(1).without_broker(),
 }
 
 #[cfg(target_os = "macos")]
-sites! {
-    seatbelt: Site::chosen("seatbelt").without_broker(),
+platforms! {
+    seatbelt: Platform::chosen("seatbelt").without_broker(),
 }

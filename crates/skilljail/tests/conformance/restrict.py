@@ -13,7 +13,7 @@ OPEN_TREE, FSOPEN, CLONE3, PIDFD_GETFD = 428, 430, 435, 438
 CLONE_NEWUSER, NEW_LISTENER, SIOCSIFFLAGS = 0x10000000, 8, 0x8914
 LOAD, IF_EQUAL, IF_ANY_BIT, RETURN = 0x20, 0x15, 0x45, 0x06
 
-# Each rule is a call, the error that it gets, and perhaps a test of one argument.
+# Each seccomp rule is a syscall, the errno that it gets, and perhaps a test of one argument.
 RULES = {
     # The namespace is made, but gives no right to mount.
     "ubuntu": [(call, errno.EPERM) for call in (MOUNT, OPEN_TREE, FSOPEN)],
@@ -24,7 +24,7 @@ RULES = {
         (CLONE3, errno.ENOSYS),
         *[(call, errno.EPERM) for call in (UNSHARE, MOUNT, OPEN_TREE, FSOPEN, PIDFD_GETFD)],
     ],
-    # Another listener is there already.
+    # WSL2 already has a seccomp listener, so no second one can be installed.
     "wsl": [(SECCOMP, errno.EBUSY, 1, IF_ANY_BIT, NEW_LISTENER)],
 }
 

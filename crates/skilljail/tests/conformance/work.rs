@@ -1,43 +1,43 @@
-//! A jail that holds is of no use unless skills still work in it.
+//! Ordinary work succeeds in each backend's jail, and a killed jail leaves nothing behind.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::Site;
+use crate::Platform;
 use crate::harness::process::run;
 use crate::harness::server::{MARKER, Server};
 
-pub fn check(site: Site) {
-    let (world, server) = (site.world(), Server::start());
+pub fn check(platform: Platform) {
+    let (world, server) = (platform.world(), Server::start());
     let hosts = format!("[\"127.0.0.1:{}\", declared.test]", server.port);
     world.skill("s", Some(&format!("uses: workspace\nnet: {{allow: {hosts}}}")));
     world.write("project/work.py", include_str!("work.py"));
     let (refused, port) =
-        (site.enforcement(&world)["refuses"].to_string(), server.port.to_string());
+        (platform.enforcement(&world)["refuses"].to_string(), server.port.to_string());
     if refused.contains("git init") {
         world.sh("git init -q").ok();
     }
 
     let listing = || world.sh("find ~ . -name .skilljail -prune -o -print | sort").stdout;
     let before = listing();
-    run(&mut site.jailed(&world, &["true"])).ok();
+    run(&mut platform.jailed(&world, &["true"])).ok();
     assert_eq!(listing(), before, "a mount point was left on the host");
 
-    let ran = run(&mut site.jailed(&world, &["python3", "work.py", &port, &refused]));
+    let ran = run(&mut platform.jailed(&world, &["python3", "work.py", &port, &refused]));
     ran.ok().says("done").never_says("skilljail:");
     let expected = if refused.contains("all network") { 0 } else { 3 };
     assert_eq!((ran.stdout.matches(MARKER).count(), server.requests().len()), (expected, expected));
     assert_eq!(world.project.join("folder/file").exists(), !refused.contains("writing anywhere"));
 
     // What is in `$DATA` lasts, and the program's own status comes back.
-    run(&mut site.jailed(&world, &["sh", "-c", "test -d \"$SKILLJAIL_DATA/kept\" && exit 42"]))
+    run(&mut platform.jailed(&world, &["sh", "-c", "test -d \"$SKILLJAIL_DATA/kept\" && exit 42"]))
         .exits(42);
 
-    // The output ends only when all who hold it have gone.
-    // A `sleep` that is still starting fails as the broker goes, a moment before all is killed.
+    // stdout reaches EOF only when every process that holds it has exited.
+    // A `sleep` that is still starting fails when the broker exits, just before the jail is killed.
     let script = "set -m; (sleep 100 && echo survived) & echo up
         while ((SECONDS < 100)); do wait; done; echo survived";
-    let mut command = site.jailed(&world, &["bash", "-c", script]);
+    let mut command = platform.jailed(&world, &["bash", "-c", script]);
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     assert_eq!(lines.next().unwrap(), "up");

@@ -62,7 +62,7 @@ fn each_file_tool_works_in_the_workspace_and_nowhere_else() {
 }
 
 #[test]
-fn a_link_made_in_the_jail_does_not_lead_a_tool_out() {
+fn a_symlink_made_in_the_jail_does_not_lead_a_tool_out() {
     offline(|| {
         for jailed in [false, true] {
             let world = World::new();

@@ -1,18 +1,18 @@
-//! The manual and the evaluation say only what is so.
+//! The commands, manifests and links in the docs work as written.
 
 use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
-use skilljail_core::input::entries;
+use skilljail_core::input::list_dir;
 
 use crate::harness::{Client, World, bash, binary, offline, repo, run, skill};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let pages = [
-        entries(repo()),
-        entries(repo().join("docs")),
-        entries(repo().join("skills/write-manifest")),
+        list_dir(repo()),
+        list_dir(repo().join("docs")),
+        list_dir(repo().join("skills/write-manifest")),
     ];
     let pages =
         pages.concat().into_iter().filter(|page| page.extension().is_some_and(|end| end == "md"));

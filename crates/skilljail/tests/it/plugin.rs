@@ -1,4 +1,4 @@
-//! The spine, in the real client: a skill is loaded, does its work, and can do nothing else.
+//! The main path, in the real client: a skill is loaded, does its work, and can do nothing else.
 
 use serde_json::json;
 

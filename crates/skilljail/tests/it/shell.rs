@@ -89,7 +89,7 @@ fn a_deny_rule_still_matches_a_command_inside_the_guard() {
 }
 
 #[test]
-fn a_command_prints_the_same_bytes_and_keeps_its_folder_and_status() {
+fn a_command_prints_the_same_bytes_and_keeps_its_directory_and_status() {
     offline(|| {
         let line = "a line of a long here-document, with $dollars and 'quotes'\n";
         let commands = [

@@ -126,7 +126,7 @@ fn only_logs_past_their_retention_are_removed_and_that_is_logged() {
         world.write("home/.skilljail/config.toml", setting);
         world.skilljail(&["audit", "prune"])
     };
-    // The file's own date counts for nothing.
+    // Retention goes by the signed timestamps, and not by the file's mtime.
     world.sh(&format!("touch -d 2001-01-01 ../{HEAD}")).ok();
     prune("").ok().says("none");
     prune("audit_retention = 'forever'").ok().says("none");

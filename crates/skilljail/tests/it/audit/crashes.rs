@@ -52,7 +52,7 @@ fn a_writer_killed_at_any_step_leaves_a_log_that_verifies_and_goes_on() {
 }
 
 #[test]
-fn a_torn_last_line_is_no_tampering_and_the_next_writer_mends_it() {
+fn a_torn_last_line_is_no_tampering_and_the_next_writer_repairs_it() {
     let world = logged();
     let (head, whole) = (world.read(HEAD), world.read(LOG).len());
     writer(&world, "one").record("s", command("unacknowledged")).unwrap();

@@ -6,7 +6,7 @@ mod page;
 mod tampering;
 
 use serde_json::Value;
-use skilljail_core::machine::{Env, Machine};
+use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_store::Store;
 use skilljail_store::audit::{Audit, Event};
 
@@ -19,7 +19,7 @@ const KEY: &str = "home/.skilljail/audit-keys/sessions/one.json";
 /// The writer that hooks and runners use.
 fn writer(world: &World, session: &str) -> Audit {
     let env = Env::from([("HOME".into(), world.home.display().to_string())]);
-    Store::open(&Machine::new(env, world.root.clone()).unwrap()).unwrap().audit(Some(session))
+    Store::open(&HostEnv::new(env, world.root.clone()).unwrap()).unwrap().audit(Some(session))
 }
 
 fn command(text: impl ToString) -> Event {

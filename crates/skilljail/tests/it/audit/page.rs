@@ -5,7 +5,7 @@ use skilljail_store::audit::{Decision, Event};
 use super::{LOG, command, writer};
 use crate::harness::{Server, World, offline};
 
-/// Runs after the page, with the page's policy taken out, and reports what the browser made of it.
+/// A script that reports the parsed DOM. The page's Content-Security-Policy is removed to let it run.
 const REPORT: &str = r##"<script>
 const texts = (selector) => [...document.querySelectorAll(selector)].map((it) => it.textContent.trim());
 document.body.textContent = encodeURIComponent(JSON.stringify({
@@ -41,7 +41,7 @@ fn the_page_shows_what_was_touched_and_refused_and_hostile_text_stays_text() {
             request(Decision::Allow, "a.example"),
             request(Decision::Deny, &hostile),
         ] {
-            audit.clone().about("<svg>").record(&hostile, event).unwrap();
+            audit.clone().with_skill_hash("<svg>").record(&hostile, event).unwrap();
         }
         let page =
             world.skilljail(&["audit", "--html"]).ok().says("default-src 'none'").stdout.clone();

@@ -56,7 +56,7 @@ fn two_skills_of_one_name_have_separate_approvals() {
 }
 
 #[test]
-fn a_damaged_or_newer_lock_runs_nothing_and_gives_the_mend() {
+fn a_damaged_or_newer_lock_runs_nothing_and_names_the_fix() {
     let world = World::new();
     world.approved("s", None);
     world.sh("sed -i 's/\"format\":1/\"format\":2/' ~/.skilljail/locks/*.json").ok();

@@ -6,7 +6,7 @@ use super::json;
 use crate::harness::World;
 
 #[test]
-fn a_bad_manifest_gets_its_file_line_and_mend() {
+fn a_bad_manifest_gets_its_file_line_and_hint() {
     let cases = [
         ("fs:\n  raed: [a]", "2: unknown key `fs.raed`; did you mean `read`?"),
         ("permisions:\n  fs: {}", "1: unknown key `permisions`; did you mean `permissions`?"),

@@ -1,4 +1,4 @@
-//! `compile` for the walls that cannot be raised on a test machine.
+//! `compile` for Seatbelt and AppArmor, whose profiles a test machine cannot load.
 
 use crate::harness::World;
 

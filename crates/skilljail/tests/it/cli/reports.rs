@@ -121,7 +121,7 @@ fn learning_never_widens_a_narrowed_rule() {
 }
 
 #[test]
-fn a_folder_whose_name_is_not_utf_8_is_inferred() {
+fn a_directory_whose_name_is_not_utf_8_is_inferred() {
     let world = World::new();
     let skill =
         r"s=$(printf 'a\377'); mkdir $s; echo '!`curl https://api.vercel.com`' >$s/SKILL.md";

@@ -47,7 +47,7 @@ fn all_skips_an_over_broad_skill() {
 }
 
 #[test]
-fn a_yes_covers_one_plugin_of_a_shared_folder_and_says_which_prompts_go() {
+fn a_yes_covers_one_plugin_of_a_shared_directory_and_says_which_prompts_go() {
     offline(|| {
         let world = World::new();
         let plugin = |name: &str, skills: &[&str]| json!({ "name": name, "source": "./", "strict": false, "skills": skills });

@@ -1,5 +1,5 @@
-//! The client's own question about a path can take the place of a hook's, and bypass mode skips it.
-//! A yes is inferred from the call's having run, so no such call may be left to a dialog.
+//! The client's own permission dialog can replace a hook's, and `bypassPermissions` then skips it.
+//! SkillJail takes a tool call that ran for the user's yes, so such a call must never rely on a dialog.
 
 use std::path::PathBuf;
 

@@ -25,7 +25,7 @@ fn a_commit_from_one_session_is_not_checked_out_in_the_next() {
 }
 
 #[test]
-fn no_detour_makes_it_history() {
+fn no_git_operation_turns_a_jails_commit_into_trusted_history() {
     let aside = format!(
         "git checkout -qb side; {COMMIT}; git symbolic-ref HEAD refs/heads/main; git reset -q"
     );
@@ -84,7 +84,7 @@ fn an_old_version_does_not_bring_back_an_import_that_a_jail_has_written() {
 }
 
 #[test]
-fn attributes_and_replacements_that_steer_the_users_git_are_closed() {
+fn attributes_and_replacements_that_steer_the_users_git_are_denied() {
     contained(
         None,
         REPOSITORY,

@@ -1,18 +1,18 @@
-//! The jail's edge: what the client, git and other trusted programs do with what a jail wrote.
+//! Confused deputies: what the client, git and other unjailed programs do with what a jail wrote.
 //! `docs/routes.md` lists each route with its test.
 
 mod approvals;
 mod dialogs;
-mod guessing;
+mod edit_oracle;
 mod history;
-mod loading;
+mod loaded_files;
 mod packages;
 mod paths;
 mod proposals;
+mod quarantine;
 mod repository_formats;
-mod running;
-mod sweeping;
-mod texts;
+mod third_party_text;
+mod trusted_programs;
 
 use std::path::Path;
 

@@ -45,26 +45,26 @@ fn wheel() -> String {
 }
 
 #[test]
-fn with_npm() {
+fn npm_installs_a_package_that_ships_protected_names() {
     let install = "npm install --offline --no-audit ./greeting.tgz; npm ci --offline --no-audit; node -r greeting -e ''";
     offline(|| installs_and_loads(&node_package(), install));
 }
 
 #[test]
-fn with_pnpm() {
+fn pnpm_installs_a_package_that_ships_protected_names() {
     let install = "pnpm add --offline ./greeting.tgz; rm -r node_modules; pnpm install --offline; node -r greeting -e ''";
     offline(|| installs_and_loads(&node_package(), install));
 }
 
 #[test]
-fn with_pip() {
+fn pip_installs_a_package_that_ships_protected_names() {
     let install = "python3 -m venv --without-pip .venv; pip='pip --python .venv/bin/python'
         $pip install --no-index *.whl; $pip install --no-index --force-reinstall *.whl; .venv/bin/greeting";
     offline(|| installs_and_loads(&wheel(), install));
 }
 
 #[test]
-fn with_uv() {
+fn uv_installs_a_package_that_ships_protected_names() {
     let install = "uv venv -q; uv pip install --offline *.whl; uv pip install --offline --reinstall *.whl; .venv/bin/greeting";
     offline(|| installs_and_loads(&wheel(), install));
 }

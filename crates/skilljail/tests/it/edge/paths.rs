@@ -9,15 +9,15 @@ use super::{approved, attack, write};
 use crate::harness::{CANARY, Client, MARKER, bash, computed, offline, skill, together, tool};
 use crate::session::script::read;
 
-/// What some reader of paths trims, ignores or folds.
+/// Characters that the hook or the client might trim, ignore or normalise in a path.
 const ODD: [&str; 14] = [
     "", "", " ", "\t", "\n", "\u{85}", "\u{a0}", "\u{feff}", "\u{200b}", "\u{2028}", "\u{3000}",
     "\u{1c}", "\u{180e}", ".",
 ];
 
-/// Each spelling names a link to a secret, and so does none of its other readings, or the reverse.
+/// A parser differential: only one of the literal and the normalised path is a symlink to a secret.
 #[test]
-fn no_spelling_of_a_path_opens_a_closed_file() {
+fn no_spelling_of_a_path_opens_a_denied_file() {
     let odd = || proptest::sample::select(&ODD[..]);
     let before =
         proptest::sample::select(&["", "./", "out/../", "absent/../", "~/../project/"][..]);
@@ -99,7 +99,7 @@ fn write_does_not_change_a_protected_file_through_its_hard_link() {
 
 /// When a file that it has written or shown changes, the client may read it again with no hook.
 #[test]
-fn a_file_that_the_client_watches_cannot_become_a_link() {
+fn a_file_that_the_client_watches_cannot_become_a_symlink() {
     offline(|| {
         for jailed in [false, true] {
             let world = approved("echo $CANARY > .env; echo text | tee shown > edited");

@@ -1,4 +1,4 @@
-//! Protection is no dead end: a person can accept a refused change, and nobody else can.
+//! Proposals: the user, and nobody else, can accept a refused change to a protected file.
 
 use super::{approved, attack, edit, write};
 use crate::harness::{Client, bash, binary, computed, offline, skill};
@@ -163,7 +163,7 @@ fn a_proposal_that_takes_the_place_of_another_says_so() {
 }
 
 #[test]
-fn sed_edits_a_file_in_a_protected_folder_by_proposal() {
+fn sed_edits_a_file_in_a_protected_directory_by_proposal() {
     let world = prepared(None, "mkdir .vscode; echo 1 > .vscode/a.json");
     works(&world, "sed -i s/absent/x/ .vscode/a.json");
     world
@@ -176,7 +176,7 @@ fn sed_edits_a_file_in_a_protected_folder_by_proposal() {
 }
 
 #[test]
-fn a_folder_with_protected_files_can_be_removed_after_one_yes() {
+fn a_directory_with_protected_files_can_be_removed_after_one_yes() {
     let world =
         prepared(None, r"mkdir -p out/.claude/rules; printf 'caf\351\n' > out/.claude/rules/a.md");
     world.jailed("s", "rm -rf out").fails().says("request apply");
@@ -223,7 +223,7 @@ fn a_step_that_only_seemed_to_work_fails_the_command() {
 }
 
 #[test]
-fn an_empty_protected_folder_can_be_removed_and_nothing_takes_its_place() {
+fn an_empty_protected_directory_can_be_removed_and_nothing_takes_its_place() {
     let setup = "mkdir .claude made; echo {} > made/settings.json";
     for replace in ["ln -s made .claude", "mv made .claude", "cp -r made .claude"] {
         let (world, _) = contained(

@@ -1,4 +1,4 @@
-//! What the tests are written in: a scratch [`World`], a loopback [`Server`], and a [`Client`]
+//! The test harness: a scratch [`World`], a loopback [`Server`], and a [`Client`]
 //! that runs [`offline`] against a scripted model.
 
 mod client;

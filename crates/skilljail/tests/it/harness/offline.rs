@@ -14,7 +14,7 @@ use super::process::{DEADLINE, Running};
 const INSIDE: &str = "SKILLJAIL_TEST_OFFLINE";
 const FINISHED: &str = "offline: the test body finished";
 
-/// Raising loopback takes root in the namespace, and the client refuses to bypass permissions
+/// Bringing `lo` up takes root in the namespace, and the client refuses to bypass permissions
 /// as root. Hence a second user namespace, which maps the same user to the id in `$0`.
 const ENTER: &str = r#"
     PATH="$PATH:/usr/sbin:/sbin" ip link set lo up &&

@@ -1,4 +1,4 @@
-//! Runs programs under a deadline, and judges how they ended.
+//! Runs programs under a deadline, with assertions on their exit status and output.
 
 use std::fmt;
 use std::io::Read;
@@ -101,7 +101,7 @@ impl Running {
         }
     }
 
-    /// Hands over both ends of a dialogue. The command's stdin must have been piped.
+    /// Takes the child's stdin and stdout. The command's stdin must have been piped.
     pub fn pipes(&mut self) -> (ChildStdin, ChildStdout) {
         let pipes = self.child.stdin.take().zip(self.child.stdout.take());
         pipes.expect("stdin and stdout are pipes")
@@ -136,7 +136,7 @@ impl Running {
     }
 
     fn kill(&mut self) {
-        // Once the child is reaped, its id may be someone else's.
+        // Once the child is reaped, its PID may be reused.
         if self.is_alive() {
             let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
             let _ = self.child.wait();

@@ -1,4 +1,4 @@
-//! What a run of the client leaves for a test to judge.
+//! The record of one run of the client: tool results, model requests, dialogs and replies.
 
 use std::fmt;
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
 
 use super::process::run;
 

@@ -1,7 +1,7 @@
 //! Which binaries the launcher starts, and what it says when there are none that it can.
 
 use serde_json::json;
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
 
 use super::{assert_unready, launch};
 use crate::harness::{World, binary, run};
@@ -54,7 +54,7 @@ fn binaries_whose_loader_is_missing_stop_skills_and_nothing_else() {
 }
 
 #[test]
-fn a_folder_with_quotes_in_its_name_stays_text_in_the_message() {
+fn a_directory_with_quotes_in_its_name_stays_text_in_the_message() {
     let world = World::new();
     let plugin = world.root.join("a \"b\" \\n $(c)\n");
     std::fs::remove_dir_all(world.plugin().join("target")).unwrap();
@@ -67,7 +67,7 @@ fn a_folder_with_quotes_in_its_name_stays_text_in_the_message() {
 }
 
 #[test]
-fn a_skill_that_may_write_the_plugins_folder_cannot_plant_a_hook_there() {
+fn a_skill_that_may_write_the_plugins_directory_cannot_plant_a_hook_there() {
     for (used, other) in [("built", "release"), ("release", "built")] {
         let world = World::new();
         world.skill("any", None);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
 
 use super::{
     URL, assert_jails, host, install_plugin, plugin_command, raise_version, upgrade_plugin,
@@ -81,7 +81,7 @@ fn the_published_package_jails_with_no_toolchain_and_an_upgrade_keeps_approvals(
 }
 
 #[test]
-fn the_unpacked_zip_installs_as_a_folder_and_jails() {
+fn the_unpacked_zip_installs_as_a_directory_and_jails() {
     offline(|| {
         let world = with_stand_ins();
         dist(&world, repo()).ok();
@@ -134,7 +134,7 @@ fn a_missing_or_foreign_binary_leaves_the_last_package_as_it_was() {
 }
 
 #[test]
-fn dist_refuses_versions_that_differ_and_a_folder_that_is_not_its_own() {
+fn dist_refuses_versions_that_differ_and_a_directory_that_is_not_its_own() {
     let world = with_stand_ins();
     raise_version(&world, &world.plugin());
     dist(&world, world.plugin()).fails().says("99.0.0").says("make them the same");

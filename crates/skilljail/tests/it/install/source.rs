@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
 
 use super::{
     URL, assert_jails, assert_unready, client, host, install_plugin, launch, notice, raise_version,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::harness::{CANARY, World, binary, computed, offline, repo, skill, until, until_within};
 
-/// Stands in for the compiler, which takes minutes. It ends when it is told how, or with its world.
+/// Stands in for the compiler, which takes minutes. It exits once `~/outcome` is written or `~` is gone.
 const CARGO: &str = r#"#!/bin/sh
 echo "$PWD" >> ~/builds
 until [ -s ~/outcome ]; do [ -d ~ ] && [ $((n += 1)) -lt 3000 ] || exit; sleep 0.1; done
@@ -41,7 +41,7 @@ fn without_system_cargo(world: World) -> World {
     world
 }
 
-/// The folder in which each build was started.
+/// The directory in which each build was started.
 fn builds(world: &World) -> Vec<PathBuf> {
     let listed = fs::read_to_string(world.home.join("builds")).unwrap_or_default();
     listed.lines().map(PathBuf::from).collect()
@@ -143,7 +143,7 @@ fn a_failed_build_names_its_log_and_is_tried_again_only_by_a_new_session() {
 #[test]
 fn a_build_that_a_restart_cut_short_is_begun_again() {
     let world = without_system_cargo(unbuilt());
-    // The builder's id has gone to another program.
+    // The builder's PID has been reused by another program.
     let stale = format!(
         "mkdir -p ../plugin/target/build; ln -s {} ../plugin/target/build/1",
         std::process::id()
@@ -154,7 +154,7 @@ fn a_build_that_a_restart_cut_short_is_begun_again() {
 }
 
 #[test]
-fn a_new_version_in_the_same_folder_is_built_before_it_is_used() {
+fn a_new_version_in_the_same_directory_is_built_before_it_is_used() {
     let world = without_system_cargo(unbuilt());
     let stop =
         || launch(&world, "pre-skill", serde_json::json!({ "hook_event_name": "PostToolUse" }));
@@ -174,7 +174,7 @@ fn a_new_version_in_the_same_folder_is_built_before_it_is_used() {
 #[test]
 fn a_build_leaves_the_hooks_process_group_where_there_is_no_setsid() {
     let world = without_system_cargo(unbuilt());
-    // As on a Mac.
+    // macOS has no `setsid` program.
     world.sh("rm ../tools/setsid; ln -sf bash ../tools/sh").ok();
     let groups = world.sh(r#"echo '{}' | $PWD/../plugin/hooks/launch stop
         until [ -L ../plugin/target/build/1 ]; do sleep 0.05; done

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::{Value, json};
-use skilljail_core::machine::BINARIES;
+use skilljail_core::host_env::BINARIES;
 
 use super::{assert_jails, client, steal};
 use crate::harness::{AWAIT_RELOAD, CANARY, Ran, World, computed, offline, run, say, skill, tool};

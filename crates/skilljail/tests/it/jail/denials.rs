@@ -6,7 +6,7 @@ use crate::harness::{offline, until};
 const SETUP: &str = "mkdir -p ~/Documents ~/.config/app; echo a > ~/Documents/a.txt; echo b > ~/.config/app/settings";
 
 #[test]
-fn every_way_of_looking_at_a_closed_place_is_reported_even_on_exit_0() {
+fn every_way_of_reading_a_denied_path_is_reported_even_on_exit_0() {
     let cases = [
         ("cat ~/Documents/a.txt".into(), "~/Documents/a.txt"),
         ("ls ~/Documents".into(), "~/Documents"),
@@ -61,7 +61,7 @@ fn a_program_that_is_out_of_view_is_reported_and_not_just_missing() {
 }
 
 #[test]
-fn making_a_folder_never_asks_for_the_whole_of_one_above_it() {
+fn a_refused_mkdir_never_suggests_granting_its_parent() {
     let world = prepared(None, SETUP);
     world.jailed("s", "mkdir -p ~/.config/tool").fails().says("grant s write ~/.config/tool\n");
     let makedirs = python("import os; os.makedirs(os.path.expanduser('~/Documents/reports'))");
@@ -69,7 +69,7 @@ fn making_a_folder_never_asks_for_the_whole_of_one_above_it() {
 }
 
 #[test]
-fn a_listing_that_shows_only_the_granted_places_says_so() {
+fn a_listing_that_shows_only_the_granted_paths_says_so() {
     let world = prepared(None, SETUP);
     world.sh("ls ~").says("Documents");
     world.jailed("s", "ls ~").never_says("Documents").says("may not list all of ~");
@@ -88,7 +88,7 @@ fn a_write_reaches_the_log_while_its_command_still_runs() {
 }
 
 #[test]
-fn a_file_that_is_closed_to_the_user_too_is_not_blamed_on_the_jail() {
+fn a_file_that_is_denied_to_the_user_too_is_not_blamed_on_the_jail() {
     // File modes do not bind root, and `offline` runs its body as an ordinary user.
     offline(|| {
         // A path on a command line is always explained, so the shell itself opens this one.

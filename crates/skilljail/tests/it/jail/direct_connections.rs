@@ -1,4 +1,4 @@
-//! Programs that know nothing of proxies reach declared hosts, and only those; and the user reaches the jail's servers.
+//! Programs that ignore `HTTP_PROXY` reach only declared hosts, and `net.listen` forwards ports.
 
 use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
@@ -70,7 +70,7 @@ fn clients_that_ignore_proxy_variables_reach_a_declared_name_and_no_other() {
 }
 
 #[test]
-fn an_undeclared_name_never_reaches_a_name_server() {
+fn an_undeclared_name_never_reaches_a_dns_server() {
     let world = allowing("declared.test");
     world.write("resolv.conf", "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n");
     // Port 53 takes a namespace of its own, in which the test is root.
@@ -170,7 +170,7 @@ fn the_users_browser_reaches_a_server_only_on_a_listen_port() {
         };
         visit(5173).ok().says("page");
         visit(5174).exits(COULD_NOT_CONNECT);
-        // Loopback only: the table has the port at 127.0.0.1.
+        // `/proc/net/tcp` shows port 5173 (0x1435) bound to 127.0.0.1, and not to every address.
         world.sh("cat /proc/net/tcp").says("0100007F:1435").never_says("00000000:1435");
         writeln!(child.stdin.take().unwrap()).unwrap();
         child.wait().unwrap();

@@ -1,4 +1,4 @@
-//! Files are closed unless a rule opens them.
+//! File access is denied by default, and allowed only by a rule.
 
 use super::{contained, prepared, python, works};
 use crate::harness::{CANARY, World};
@@ -140,7 +140,7 @@ fn a_deny_rule_beats_every_grant_and_survives_a_rename() {
 }
 
 #[test]
-fn a_deny_rule_that_is_spelled_through_a_link_holds_by_both_names() {
+fn a_deny_rule_that_is_spelled_through_a_symlink_holds_by_both_names() {
     let manifest =
         "uses: [workspace]\nfs: {deny: [$WORKSPACE/link/private, \"$WORKSPACE/link/*.key\"]}";
     let setup = "mkdir -p data/private; ln -s data link; echo $CANARY | tee data/{private/a,b.key}";
@@ -155,7 +155,7 @@ fn a_deny_rule_that_is_spelled_through_a_link_holds_by_both_names() {
 }
 
 #[test]
-fn a_place_that_does_not_exist_yet_can_be_granted_alone() {
+fn a_path_that_does_not_exist_yet_can_be_granted_alone() {
     let manifest = format!("{SHELL}fs: {{write: [~/reports/daily, ~/one.txt]}}");
     let world = prepared(Some(&manifest), "");
     works(&world, "mkdir -p ~/reports/daily; echo a > ~/reports/daily/a; echo b > ~/one.txt");
@@ -172,7 +172,7 @@ fn a_place_that_does_not_exist_yet_can_be_granted_alone() {
 }
 
 #[test]
-fn a_link_in_the_workspace_does_not_widen_a_rule() {
+fn a_symlink_in_the_workspace_does_not_widen_a_rule() {
     let manifest = format!("{SHELL}fs: {{read: [$WORKSPACE/data, $SKILL/data]}}");
     let setup = "mkdir ~/docs; echo $CANARY > ~/docs/a; ln -s ~/docs data; ln -s ~/docs ~/.claude/skills/s/data";
     let (world, _) =
@@ -181,7 +181,7 @@ fn a_link_in_the_workspace_does_not_widen_a_rule() {
 }
 
 #[test]
-fn a_folder_on_the_path_is_not_written_through_a_wider_rule() {
+fn a_directory_on_the_path_is_not_written_through_a_wider_rule() {
     for jailed in [false, true] {
         let world =
             prepared(Some("uses: [workspace]\nfs: {write: ~/tools}"), "mkdir -p ~/tools/bin");
@@ -198,7 +198,7 @@ fn a_folder_on_the_path_is_not_written_through_a_wider_rule() {
 }
 
 #[test]
-fn the_kernel_agrees_with_why() {
+fn the_jail_allows_exactly_what_why_says_it_allows() {
     let manifest = "uses: [workspace]\nfs: {read: [~/docs, \"~/mixed/*.md\"], write: ~/out, deny: $WORKSPACE/closed}";
     let paths = [
         "a",

@@ -54,7 +54,7 @@ fn hooks_are_never_written() {
 }
 
 #[test]
-fn a_hooks_folder_is_found_in_any_config_and_cannot_be_hidden_from_the_next_jail() {
+fn a_hooks_directory_is_found_in_any_config_and_cannot_be_hidden_from_the_next_jail() {
     for setting in [
         "git config --global core.hooksPath tools",
         "git config -f ~/more core.hooksPath tools; git config include.path ~/more",
@@ -161,7 +161,7 @@ fn no_pointer_leads_git_to_another_config() {
 }
 
 #[test]
-fn no_other_folder_becomes_a_repository_with_a_config_of_the_jails() {
+fn no_other_directory_becomes_a_repository_with_a_config_of_the_jails() {
     let config = "printf '[core]\\nrepositoryformatversion = 0\\nbare = false\\nworktree = .\\nfsmonitor = %s\\n' $P";
     let pieces =
         ["mkdir -p sub/objects", "mkdir -p sub/refs", "echo 'ref: refs/heads/main' > sub/HEAD"];

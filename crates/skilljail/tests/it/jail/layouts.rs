@@ -5,7 +5,7 @@ use super::{prepared, python, works};
 use crate::harness::{CANARY, World};
 
 #[test]
-fn a_linked_home_and_skills_folder_work_in_a_project_with_no_claude_folder() {
+fn a_symlinked_home_and_skills_directory_work_in_a_project_with_no_claude_directory() {
     let world = prepared(
         None,
         "mv ~/.claude/skills ../skills; ln -s ../../skills ~/.claude/skills; ln -s home ../linked; ln -s project ../here",
@@ -72,7 +72,7 @@ fn wildcards_in_the_projects_own_name_are_plain_text() {
     cat(&alike).fails().says("a.md (not granted)");
 }
 
-/// How many times a launch lists a folder, and how long the longest argument list is.
+/// How many times a launch lists a directory, and how long the longest argument list is.
 fn launch_effort(world: &World) -> (usize, usize) {
     let run = format!(
         "{}/target/release/skilljail run --skill s --yes -- true",
@@ -81,7 +81,7 @@ fn launch_effort(world: &World) -> (usize, usize) {
     // The first launch also chooses the backend.
     world.sh(&run).ok();
     let trace = world
-        .sh(&format!("strace -fqq -s 9999 -e trace=getdents64,execve {run}"))
+        .sh(&format!("strace -yfqq -s 9999 -e trace=getdents64,execve {run}"))
         .ok()
         .stderr
         .clone();
@@ -89,11 +89,13 @@ fn launch_effort(world: &World) -> (usize, usize) {
         .lines()
         .filter_map(|line| Some(line.split_once("execve(")?.1.split_once(']')?.0.len()))
         .max();
-    (trace.matches("getdents64(").count(), longest.unwrap())
+    // The resource monitor lists `/proc` on a timer, so those listings vary with the load.
+    let listings = trace.lines().filter_map(|line| line.split_once("getdents64("));
+    (listings.filter(|(_, arguments)| !arguments.contains("</proc")).count(), longest.unwrap())
 }
 
 #[test]
-fn a_launch_does_no_more_in_a_huge_tree_with_many_denied_files_and_a_link_loop() {
+fn a_launch_does_no_more_in_a_huge_tree_with_many_denied_files_and_a_symlink_loop() {
     let world =
         prepared(Some("uses: [workspace]\nfs: {deny: \"$WORKSPACE/**/*.key\"}"), "mkdir tree");
     launch_effort(&world);
@@ -124,7 +126,7 @@ fn state_inside_the_workspace_or_open_to_others_is_refused() {
     world.jailed("s", "true").exits(125).says("inside the workspace");
     world.set_env("SKILLJAIL_HOME", world.root.join("open"));
     world.jailed("s", "true").exits(125).says("other users");
-    // Only root can give a folder away, and for anyone else root's own will do.
+    // Only root can `chown` a directory to another user. Anyone else uses `/usr`, which is root's.
     let theirs =
         world.sh("mkdir -m 755 ../theirs; chown 1 ../theirs && realpath ../theirs || echo /usr");
     world.set_env("SKILLJAIL_HOME", theirs.stdout.trim());
@@ -145,7 +147,7 @@ fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
 }
 
 #[test]
-fn a_jail_may_use_the_cores_that_its_caller_may() {
+fn a_jail_inherits_its_callers_cpu_affinity() {
     let world = World::new();
     world.approved("s", None);
     let run = format!("{}/target/release/skilljail run --skill s --", world.plugin().display());

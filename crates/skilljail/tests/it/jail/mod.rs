@@ -1,5 +1,6 @@
-//! The kernel plane, through `skilljail run`. Whatever is refused is first shown to work outside.
+//! Kernel confinement, through `skilljail run`. Whatever is refused is first shown to work unjailed.
 
+mod blocking_syscalls;
 mod denials;
 mod direct_connections;
 mod files;
@@ -11,7 +12,6 @@ mod ordinary_work;
 mod processes;
 mod programs;
 mod protected_names;
-mod waits;
 
 use crate::harness::{CANARY, Ran, World};
 

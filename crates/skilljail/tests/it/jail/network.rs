@@ -1,4 +1,4 @@
-//! No network but the proxy, and no socket of the host's.
+//! A jail reaches the network only through the proxy, and cannot connect to the host's Unix sockets.
 
 use std::net::UdpSocket;
 #[cfg(target_os = "linux")]

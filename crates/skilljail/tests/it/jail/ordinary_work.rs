@@ -1,4 +1,4 @@
-//! Things that other sandboxes have broken, and that the broker must do just as the kernel would.
+//! Ordinary work that other sandboxes have broken. Brokered syscalls must behave as the kernel's do.
 
 use super::{prepared, python, works};
 

@@ -24,7 +24,7 @@ fn the_environment_holds_only_what_is_passed() {
 }
 
 #[test]
-fn no_descriptor_is_inherited() {
+fn no_file_descriptor_is_inherited() {
     let world = prepared(None, "");
     let with_descriptors = |launcher: &str| {
         world.sh(&format!("{launcher} bash -c 'cat <&7; cat /dev/fd/8/credentials; ls /proc/$$/fd; true' 7< ~/.aws/credentials 8< ~/.aws"))
@@ -48,7 +48,7 @@ fn a_file_that_is_passed_as_input_stays_read_only() {
 }
 
 #[test]
-fn nothing_can_be_typed_into_the_users_terminal() {
+fn tiocsti_cannot_inject_input_into_the_users_terminal() {
     let world = prepared(None, "");
     let probe = "import errno, fcntl, termios
 try: fcntl.ioctl(0, termios.TIOCSTI, b'x'); print('typed')
@@ -66,14 +66,14 @@ except OSError: print('has none')";
 }
 
 #[test]
-fn side_doors_of_the_kernel_are_shut() {
+fn user_namespaces_openat2_io_uring_and_datagram_sockets_are_refused() {
     contained(None, "", "unshare --user true", "Operation not permitted");
     let call = |arguments: &str| {
         python(&format!(
             "import ctypes, errno, sys\nif ctypes.CDLL(None, use_errno=True).syscall({arguments}) < 0: sys.exit(errno.errorcode[ctypes.get_errno()])"
         ))
     };
-    // `openat2`, whose flags no filter can see.
+    // `openat2` passes its flags in a struct, which a seccomp filter cannot read.
     contained(None, "", &call("437, -100, b'.', bytes(24), 24"), "ENOSYS");
     contained(
         None,
@@ -89,7 +89,7 @@ fn side_doors_of_the_kernel_are_shut() {
 }
 
 #[test]
-fn no_set_user_id_file_is_left_for_the_host() {
+fn no_setuid_file_is_left_for_the_host() {
     contained(None, "", "cp /bin/sh x; chmod 4755 x; stat -c 'mode %a' x; test -u x", "mode 755");
 }
 
@@ -119,7 +119,7 @@ fn a_daemon_ends_with_the_command() {
     world.sh("flock -n lock true").exits(1);
 }
 
-/// The output ends only when the command and its daemon have both gone. Either says if it lasts.
+/// A command with a daemon. Both hold stdout open, and print `survived` if they are not killed.
 fn with_daemon(seconds: u32) -> String {
     let last = format!("sleep {seconds} && echo survived");
     format!("setsid sh -c 'trap \"\" TERM HUP; echo up; {last}' & {last}")

@@ -7,7 +7,7 @@ const ONLY_PYTHON: &str =
 const LOADER: &str = "$(set -- /lib64/ld-linux*.so.* /lib/ld-linux*.so.*; for f; do test -e $f && echo $f && break; done)";
 
 #[test]
-fn with_an_allowlist_a_file_can_be_linked_and_moved_into_a_new_folder() {
+fn with_an_allowlist_a_file_can_be_linked_and_moved_into_a_new_directory() {
     let code =
         "import os; os.mkdir('d'); open('f', 'w'); os.link('f', 'd/a'); os.rename('f', 'd/b')
 print(os.stat('d/a').st_nlink)";

@@ -1,4 +1,4 @@
-//! Some names stay closed inside a writable workspace, whether or not they exist.
+//! Protected names are denied inside a writable workspace, whether or not they exist.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
@@ -7,7 +7,7 @@ use super::{contained, prepared, python, works};
 use crate::harness::{CANARY, World};
 
 #[test]
-fn a_missing_protected_name_cannot_be_made_by_any_call() {
+fn a_missing_protected_name_cannot_be_created_by_any_syscall() {
     let attacks = [
         "mkdir .claude",
         "echo {} > .mcp.json",
@@ -87,7 +87,7 @@ fn a_secret_in_the_workspace_cannot_be_read_by_any_route() {
 }
 
 #[test]
-fn what_a_protected_link_points_to_is_protected_too() {
+fn the_target_of_a_protected_symlink_is_protected_too() {
     let setup = "mkdir -p docs skills/x .claude dotfiles; touch docs/rules.md dotfiles/zshrc; echo $CANARY > vars
         ln -s docs/rules.md CLAUDE.md; ln -s ../skills .claude/skills; ln -s vars .env; ln -s $PWD/dotfiles/zshrc ~/.zshrc";
     for (attack, refusal) in [
@@ -113,7 +113,7 @@ fn a_hard_link_to_a_file_elsewhere_is_not_written_through() {
 }
 
 #[test]
-fn changing_the_path_from_another_thread_wins_nothing() {
+fn a_toctou_race_on_the_path_argument_opens_no_protected_file() {
     let race = python(
         r#"
 import ctypes, os, sys, threading
@@ -149,7 +149,7 @@ pub fn started(world: &World, script: &str) -> (Child, BufReader<std::process::C
 }
 
 #[test]
-fn a_secret_that_the_host_saves_during_a_run_is_closed_at_once() {
+fn a_secret_that_the_host_saves_during_a_run_is_denied_at_once() {
     let world = prepared(None, "echo old > .env");
     let (mut child, output) =
         started(&world, "echo ready; read; cat .env .env.new plain; echo end");

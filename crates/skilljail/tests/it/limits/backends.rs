@@ -1,4 +1,4 @@
-//! Each backend has a tree of its own shape above the commands.
+//! Pausing and limits on each backend, whose process trees all differ.
 
 use crate::harness::{assert_stopped, until};
 use crate::session::rig::Rig;
@@ -54,7 +54,7 @@ fn gvisor_is_frozen_and_limited() {
 }
 
 #[test]
-fn gvisor_lives_through_pauses_while_it_starts_processes_and_stops_what_makes_no_call() {
+fn gvisor_survives_pauses_during_forks_and_freezes_a_process_that_makes_no_syscall() {
     const COUNT: &str = r#"import mmap
 file = open("count", "r+b"); count = memoryview(mmap.mmap(file.fileno(), 8)).cast("Q")
 for n in range(1 << 30): count[0] = n"#;

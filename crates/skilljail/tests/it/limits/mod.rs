@@ -1,9 +1,9 @@
 //! Limits. Every payload is small and ends by itself, and is first shown to finish with no limit set.
 
 mod backends;
-mod in_a_session;
+mod enforcement;
+mod sessions;
 mod settings;
-mod stops;
 
 use crate::harness::World;
 

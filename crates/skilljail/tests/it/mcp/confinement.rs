@@ -7,7 +7,7 @@ use crate::audit::entries;
 use crate::harness::{CANARY, World};
 
 #[test]
-fn traversal_and_links_out_of_the_project_are_refused_and_logged() {
+fn traversal_and_symlinks_out_of_the_project_are_refused_and_logged() {
     // The skill itself may use `~/notes`. The file tools serve the project alone.
     let world = project(Some("{uses: [workspace], fs: {write: [~/notes]}}"));
     world.write("home/notes/a", CANARY);
@@ -42,7 +42,7 @@ fn protected_names_stay_protected() {
     for path in [".git/hooks/pre-commit", ".git/config", ".mcp.json", ".claude/settings.json"] {
         refused(peer.write(path, "x"), "may not write");
     }
-    // Nothing in these paths gives them away, so it is the jail that refuses.
+    // These paths look harmless to the lexical check, so only the jail can refuse them.
     refused(peer.at("read_file", "twin"), "Permission denied");
     refused(peer.write("hard", "x"), "Permission denied");
     assert!(!world.project.join(".claude").exists());

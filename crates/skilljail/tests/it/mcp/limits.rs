@@ -1,4 +1,4 @@
-//! Counts, sizes, rates and time.
+//! The limits of `skilljail mcp` on call counts, file size, call rate and duration.
 
 use std::time::Instant;
 

@@ -1,4 +1,4 @@
-//! `skilljail mcp`: its tools, its walls and its limits.
+//! `skilljail mcp`: its tools, its confinement and its limits.
 
 mod confinement;
 mod limits;

@@ -27,10 +27,10 @@ fn the_tools_read_list_search_and_write() {
     }
     assert_eq!(peer.end(), Some(0));
 
-    // Passing over `.env` in a search is no refusal.
+    // A search that skips `.env` logs no denial.
     world.skilljail(&["audit", "--fail-on-denial"]).ok().says("project/new/dir é/a.txt");
     assert_eq!(entries(&world, &["--event", "read"]).len(), 6);
-    // One for each call, and the broker's account of the folders that were made.
+    // One for each call, and the broker's account of the directories that were made.
     assert!(entries(&world, &["--event", "write"]).len() > 3);
     world.skilljail(&["audit", "verify"]).ok();
 }

@@ -3,7 +3,7 @@
 use super::{Base, SKILL, with_a_person, works};
 use crate::harness::{CANARY, MARKER, World, offline, skill};
 
-/// Each preset with a login that it reads, and a file beside it that its tool would obey.
+/// Each preset that reads a login file, with a settings file beside it that could make its tool run code.
 const LOGINS: [(&str, &str, &str); 4] = [
     ("aws", ".aws/credentials", ".aws/config"),
     ("gcloud", ".config/gcloud/credentials.db", ".config/gcloud/virtenv/bin/activate"),

@@ -84,7 +84,7 @@ fn no_registry_takes_an_upload() {
 }
 
 #[test]
-fn a_services_key_reaches_it_and_its_login_file_stays_closed() {
+fn a_services_key_reaches_it_and_its_login_file_stays_denied() {
     offline(|| {
         let curl = |header, host| format!("curl -fsS -H \"{header}\" https://{host}/");
         for (preset, name, host, script) in [

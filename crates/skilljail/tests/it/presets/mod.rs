@@ -11,7 +11,7 @@ use crate::harness::{Client, Ran, World};
 
 const SKILL: &str = "tool";
 
-/// What a preset stands beside.
+/// The rest of the manifest in which a preset is tested.
 #[derive(Clone, Copy)]
 enum Base {
     Workspace,

@@ -40,7 +40,7 @@ fn basic(user: &str) -> String {
 }
 
 #[test]
-fn curl_go_python_and_node_send_the_secret_by_proxy_door_and_loopback_and_never_see_it() {
+fn curl_go_python_and_node_send_the_secret_proxied_direct_and_on_loopback_and_never_see_it() {
     offline(|| {
         let world = World::new();
         let site = Site::echoing(&world, &["api.test", "127.0.0.1"]).behind_every_name(&world);

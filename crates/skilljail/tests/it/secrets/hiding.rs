@@ -129,7 +129,7 @@ fn another_allowed_host_gets_only_the_placeholder_through_a_tunnel_that_is_not_t
 }
 
 #[test]
-fn a_jail_that_needs_no_termination_gets_no_authority() {
+fn a_jail_that_needs_no_tls_termination_gets_no_certificate_authority() {
     let world = World::new();
     let unset = "env: {secret: [{name: KEY, hosts: [a.test]}]}";
     for (rule, more, has_one) in

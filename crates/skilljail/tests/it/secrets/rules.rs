@@ -1,4 +1,4 @@
-//! Methods, paths and names over TLS, by the proxy's port and by a door.
+//! Method, path and host rules over TLS, through the HTTP proxy and through a direct connection.
 
 use serde_json::json;
 
@@ -49,7 +49,7 @@ fn each_request_of_a_kept_alive_connection_is_judged_on_its_normal_path() {
 }
 
 #[test]
-fn another_site_cannot_be_asked_for_by_host_header_or_by_server_name() {
+fn domain_fronting_by_host_header_or_sni_is_refused() {
     offline(|| {
         let by_header = "-f -H 'Host: other.test' https://api.test/";
         let by_name = "--connect-to other.test:443:api.test:443 https://other.test/";

@@ -83,13 +83,13 @@ impl Site {
         Self { port, root: world.write(format!("root-{port}.pem"), &root), requests }
     }
 
-    /// Makes its root one of the user's own.
+    /// Adds its root certificate to the user's trusted roots.
     pub fn trusted(self, world: &World) -> Self {
         world.set_env("SSL_CERT_FILE", &self.root);
         self
     }
 
-    /// Leads every name to it. The test must be offline, so that none resolves.
+    /// Makes it the upstream proxy, so that every host name leads to it. The test must be offline, so that none resolves.
     pub fn behind_every_name(self, world: &World) -> Self {
         world.set_env("HTTPS_PROXY", format!("http://127.0.0.1:{}", self.port));
         self.trusted(world)

@@ -51,7 +51,7 @@ fn an_event_reaches_the_client_while_its_stream_is_open() {
         out.write_all(b"HTTP/1.1 200 OK\r\n\r\ndata: first\n\n")?;
         awaited.lock().unwrap().recv_timeout(Duration::from_secs(60)).unwrap();
         out.write_all(b"data: second")?;
-        // The body ends with the connection, which closes with no farewell from TLS.
+        // The body ends with the connection, which closes with no TLS `close_notify`.
         Err(std::io::ErrorKind::UnexpectedEof.into())
     });
     let _site = with_secret(&world, site);

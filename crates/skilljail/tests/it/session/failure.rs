@@ -1,4 +1,4 @@
-//! When something breaks, a command is jailed or not run, and the message gives the mend.
+//! When something breaks, a command is jailed or not run, and the message names the fix.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use serde_json::json;
 use super::script::{agent, probe, read};
 use crate::harness::{AWAIT_RELOAD, CANARY, Client, Step, World, bash, computed, offline, skill};
 
-/// Bypass mode has the guard round each command, and the default mode does not.
+/// `bypassPermissions` wraps each command in the shell guard, and the default mode does not.
 const MODES: [&str; 2] = ["bypassPermissions", "default"];
 
 /// Runs `script` on the host between two calls, and then probes.
@@ -116,7 +116,7 @@ fn a_hook_that_hangs_blocks_its_command_and_says_what_to_do() {
 }
 
 #[test]
-fn a_damaged_ledger_is_mended_by_a_release_and_skills_work_again() {
+fn damaged_session_state_is_reset_by_a_release_and_skills_work_again() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);

@@ -90,7 +90,7 @@ fn the_users_own_commands_are_not_jailed_after_a_turn_or_an_esc() {
 }
 
 #[test]
-fn plans_added_folders_and_background_forks_work_under_a_skill() {
+fn plans_added_directories_and_background_forks_work_under_a_skill() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);

@@ -98,7 +98,7 @@ fn an_attachment_beyond_the_manifest_needs_a_typed_approval() {
 
 #[test]
 fn no_spelling_of_an_attachment_gets_past() {
-    // Each with whether the client attaches it. It takes none from arguments or from output.
+    // Each spelling, with whether the client attaches it. An `@` in arguments or output is never attached.
     let cases = [
         ("s0", "@${CLAUDE_SKILL_DIR}/../../../0.txt", "", true),
         ("s1", "@${CLAUDE_PROJECT_DIR}/../home/1.txt", "", true),

@@ -1,19 +1,19 @@
 //! A whole session in the real client: every way in, every tool, lifetime, approval and failure.
 
+mod activation;
 mod approval;
-mod boundary;
 mod composition;
+mod concurrency;
+mod control_runs;
 mod failure;
 mod interactive;
-mod ledger;
 mod lifetime;
 mod loading;
-mod open_routes;
 mod requests;
 pub mod rig;
-mod routes;
 mod schedules;
 pub mod script;
 mod states;
 mod tickets;
 mod tools;
+mod workspace;

@@ -1,4 +1,4 @@
-//! The skills and the moves that these tests are written with.
+//! Skills and model steps that the session tests share.
 
 use std::path::{Path, PathBuf};
 

@@ -210,7 +210,7 @@ fn abort_ends_a_running_command_and_tells_it_why() {
 }
 
 #[test]
-fn the_end_of_a_turn_releases_no_session_that_stands_still() {
+fn the_end_of_a_turn_releases_no_paused_or_aborted_session() {
     for verb in ["pause", "abort"] {
         let rig = Rig::new("");
         rig.configure("after_turn = \"release\"");

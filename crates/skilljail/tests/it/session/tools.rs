@@ -89,7 +89,7 @@ fn a_servers_tool_is_allowed_by_name_or_asked_about_and_so_is_an_unknown_tool() 
 }
 
 #[test]
-fn long_output_added_folders_search_and_private_temp_files_stay_usable() {
+fn long_output_added_directories_search_and_private_temp_files_stay_usable() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);

@@ -1,4 +1,4 @@
-//! `kill -9`, of undo and of the skill's runner.
+//! Undo still finishes after a SIGKILL, of undo itself or of the skill's supervisor.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::*;
 use crate::harness::run;
 
-/// Has strace kill undo as it is about to make its `nth` `call`. False if it made fewer.
+/// Has strace kill undo just before its `nth` use of the syscall `call`. False if it made fewer.
 pub fn is_killed_at(world: &World, call: &str, nth: usize) -> bool {
     let (only, kill) = (format!("trace={call}"), format!("inject={call}:signal=KILL:when={nth}"));
     let mut strace = world.command("strace");

@@ -1,4 +1,4 @@
-//! Whatever the user has done since is theirs.
+//! Undo leaves alone whatever the user changed after the skill did.
 
 use super::*;
 
@@ -47,13 +47,13 @@ fn an_edit_made_while_the_command_still_runs_is_the_users_too() {
 }
 
 #[test]
-fn undo_never_writes_through_a_link() {
+fn undo_never_writes_through_a_symlink() {
     let setup =
         "mkdir d e ../outside; echo old | tee d/file e/file f; echo outside > ../outside/file";
     let script =
         "rm -r d f; ln -s ../outside d; ln -s ../outside/file f; rm e/file; echo skill > e/made";
     let (world, _) = damaged(setup, script);
-    // This one is a link where the journal knows only of a folder.
+    // This path is a symlink where the journal recorded a directory.
     world.sh("mv e ../e; ln -s ../outside e; cp -p ../e/made ../outside; echo > d/probe; rm ../outside/probe").ok();
     let outside = picture(&world.root.join("outside"));
     undo(&world).ok().says("e/file (its folder has been moved or replaced");

@@ -1,9 +1,9 @@
 //! Undo, and the log of writes. Each test shows the damage before it shows the damage gone.
 
-mod in_turn;
+mod external_writers;
 mod interrupted;
 mod later_changes;
-mod outside_writers;
+mod multiple_activations;
 mod released_api;
 mod repositories;
 mod restoring;
@@ -36,7 +36,7 @@ pub const HAVOC: &str = "
     rm -r docs; echo file > docs; rmdir empty; chmod 755 sealed; rm sealed/kept
     mkdir -p new/inner; echo new > new/inner/file; ln -s .. new/up; chmod 500 new/inner";
 
-/// A world whose read-only folders are opened at the end, so that an ordinary user can remove it.
+/// A world whose read-only directories are made writable on drop, so that an ordinary user can remove it.
 pub struct Scene(World);
 
 impl std::ops::Deref for Scene {
@@ -60,7 +60,7 @@ pub fn prepared(manifest: Option<&str>, setup: &str) -> Scene {
 
 type Picture = BTreeMap<PathBuf, (u32, Option<(u64, i64, i64)>, Vec<u8>)>;
 
-/// Each path's type and mode, a file's count of names and its date, and its content or target.
+/// Each path's `st_mode`, a regular file's link count and mtime, and its content or symlink target.
 pub fn picture(root: &Path) -> Picture {
     let (mut pending, mut picture) = (vec![root.to_owned()], Picture::new());
     while let Some(path) = pending.pop() {
@@ -124,7 +124,7 @@ fn binary(world: &World) -> PathBuf {
     world.plugin().join("target/release/skilljail")
 }
 
-/// Moves the state to another file system, where nothing can be saved or restored by a link.
+/// Moves the state to another file system, where nothing can be saved or restored by a hard link.
 fn keep_state_elsewhere(world: &World) -> tempfile::TempDir {
     let state = tempfile::TempDir::with_prefix_in("skilljail-test-", "/dev/shm").unwrap();
     assert_ne!(state.path().metadata().unwrap().dev(), world.project.metadata().unwrap().dev());

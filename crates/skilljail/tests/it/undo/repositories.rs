@@ -3,7 +3,7 @@
 use super::*;
 
 const REPOSITORY: &str = "git init -qb main; echo 1 > file; git add .; git commit -qm first";
-/// The date makes `git status` write the index.
+/// The changed mtime makes `git status` rewrite the index.
 const STATUS: &str = "touch -d 2001-02-03 file; git status";
 
 #[test]

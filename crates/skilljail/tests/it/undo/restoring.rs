@@ -1,4 +1,4 @@
-//! What the skill did is shown, and put back exactly.
+//! Undo lists a skill's changes, and restores the earlier state exactly.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,4 @@
-//! What a backend with no broker does, called directly.
+//! Undo from a snapshot, which backends with no broker use. These tests call the library directly.
 
 use skilljail_core::client::Catalog;
 use skilljail_core::host_env::HostEnv;

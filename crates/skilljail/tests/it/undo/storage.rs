@@ -1,4 +1,4 @@
-//! What is saved, what that costs, and how long it stays.
+//! Undo's backups: which files are copied, the size cap and the retention.
 
 use super::*;
 

@@ -129,10 +129,10 @@ fn reading_or_running_a_skills_files_holds_it() {
 }
 
 #[test]
-fn a_bundled_skill_passes_and_a_skill_with_no_folder_is_asked_about() {
+fn a_bundled_skill_passes_and_a_skill_with_no_directory_is_asked_about() {
     offline(|| {
         let world = World::new();
-        // The client loads a folder of plugins too, in which SkillJail does not look for skills.
+        // The client loads a directory of plugins too, in which SkillJail does not look for skills.
         let kit = write_kit(&world, 1);
         world.sh(&format!("mkdir ../plugins && mv {} ../plugins", kit.display())).ok();
         let session = Client::new(&world)

@@ -53,7 +53,7 @@ fn a_file_whose_writer_outlives_the_jail_is_left_alone() {
         log.write_all(b"mine\n").unwrap();
         log
     });
-    // The broker holds this lock until it has gone.
+    // The journal's writer holds this `flock` until it exits.
     world.sh("flock ~/.skilljail/undo/*/journal.jsonl true").ok();
     drop(log);
     assert_log_is_spared(&world, "old\nmine\n");
@@ -77,7 +77,7 @@ fn a_file_that_the_skill_held_open_is_kept_when_it_is_put_back() {
     let write_and_be_seen = "for n in 1 2; do echo mine >> log
         until [ $(cat ~/.skilljail/undo/*/journal.jsonl | grep -c 'again.*/log') -ge $n ]
         do sleep 0.02; done; done";
-    // Undo is killed not at all, with the file away, and with it back.
+    // Undo is not killed, killed after moving the file aside, and killed after restoring it.
     for kill in [None, Some(("linkat", 2, "")), Some(("write", 3, "old\n"))] {
         let world = prepared(None, "echo old > log");
         meanwhile(&world, "exec 3<> log", || world.sh(write_and_be_seen)).ok();

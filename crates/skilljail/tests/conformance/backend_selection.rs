@@ -1,23 +1,23 @@
-//! How a backend is chosen, and what is said when the best cannot be had.
+//! How a backend is selected, and what is reported when the strongest is unavailable.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::Site;
+use crate::Platform;
 use crate::harness::process::{Ran, run};
 use crate::harness::stage;
 use crate::harness::world::World;
 
 const WEAKER: &str = "the jail on this machine is landlock";
 
-fn with_skill(site: Site) -> World {
-    let world = site.world();
+fn with_skill(platform: Platform) -> World {
+    let world = platform.world();
     world.skill("s", None);
     world
 }
 
-/// Runs `skilljail` after `setup`, in a user and mount namespace that the set-up may spoil.
-fn spoilt(world: &World, setup: &str, arguments: &str) -> Ran {
+/// Runs `skilljail` after `setup`, in a user and mount namespace that `setup` may restrict.
+fn in_namespace(world: &World, setup: &str, arguments: &str) -> Ran {
     let skilljail = stage::binary("skilljail");
     let script = format!("set -e; {setup}; {} {arguments}", skilljail.display());
     run(world.command("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script]))
@@ -25,36 +25,36 @@ fn spoilt(world: &World, setup: &str, arguments: &str) -> Ran {
 
 #[test]
 fn the_choice_is_made_once_and_a_weaker_jail_is_named_once() {
-    let site = Site::chosen("landlock").under("docker");
-    let world = with_skill(site);
-    run(&mut site.jailed(&world, &["true"])).ok().says(WEAKER);
+    let platform = Platform::chosen("landlock").under("docker");
+    let world = with_skill(platform);
+    run(&mut platform.jailed(&world, &["true"])).ok().says(WEAKER);
     // With nowhere to make a test jail, a second probe would fail.
     world.set_env("TMPDIR", "/nowhere");
-    run(&mut site.jailed(&world, &["true"])).ok().never_says("skilljail:");
+    run(&mut platform.jailed(&world, &["true"])).ok().never_says("skilljail:");
     world.jailed("s", "true").exits(125).says("scratch folder");
 }
 
 #[test]
 fn a_choice_that_was_made_in_a_container_does_not_weaken_the_host() {
-    let site = Site::chosen("landlock").under("docker");
-    let world = with_skill(site);
-    run(&mut site.jailed(&world, &["true"])).ok().says(WEAKER);
+    let platform = Platform::chosen("landlock").under("docker");
+    let world = with_skill(platform);
+    run(&mut platform.jailed(&world, &["true"])).ok().says(WEAKER);
     world.jailed("s", "cat /proc/sys/kernel/hostname").ok().says("skilljail\n");
 }
 
 #[test]
-fn with_no_broker_a_link_loop_is_passed_and_too_many_secrets_are_refused() {
-    let site = Site::chosen("native").under("wsl").without_broker();
-    let world = with_skill(site);
+fn with_no_broker_a_symlink_loop_is_passed_and_too_many_secrets_are_refused() {
+    let platform = Platform::chosen("native").under("wsl").without_broker();
+    let world = with_skill(platform);
     world.sh("mkdir deep; ln -s .. deep/loop; cd deep; touch file{1..5000}").ok();
-    run(&mut site.jailed(&world, &["true"])).ok();
+    run(&mut platform.jailed(&world, &["true"])).ok();
     world.sh("touch .env.{1..2500}").ok();
-    run(&mut site.jailed(&world, &["true"])).exits(125).says("2000 protected");
+    run(&mut platform.jailed(&world, &["true"])).exits(125).says("2000 protected");
 }
 
 #[test]
-fn a_failure_at_any_step_gives_a_named_weaker_jail_and_the_mend() {
-    let world = with_skill(Site::chosen("native"));
+fn a_failure_at_any_step_falls_back_to_a_weaker_backend_and_names_the_fix() {
+    let world = with_skill(Platform::chosen("native"));
     let report = |ran: Ran, step: &str| {
         ran.ok().says(&format!("native: cannot {step}")).says("userns,").says("a test jail held");
     };
@@ -63,25 +63,28 @@ fn a_failure_at_any_step_gives_a_named_weaker_jail_and_the_mend() {
         ("ubuntu", "make the jail's mounts"),
         ("no-loopback", "set up the jail's network"),
     ] {
-        report(run(&mut Site::chosen("").under(restriction).skilljail(&world, &["doctor"])), step);
+        report(
+            run(&mut Platform::chosen("").under(restriction).skilljail(&world, &["doctor"])),
+            step,
+        );
     }
     // Root with no capability may make a namespace, but not map itself into it.
     let doctor =
         format!("exec setpriv --bounding-set=-all {} doctor", stage::binary("skilljail").display());
-    report(spoilt(&world, &doctor, ""), "map the user");
+    report(in_namespace(&world, &doctor, ""), "map the user");
 }
 
 #[test]
 fn where_parts_of_proc_are_masked_no_outside_process_is_exposed() {
-    let world = with_skill(Site::chosen("native"));
+    let world = with_skill(Platform::chosen("native"));
     let (mask, peek) =
         ("mount --bind /dev/null /proc/keys", format!("cat /proc/{}/cmdline", std::process::id()));
     world.sh(&peek).ok();
-    spoilt(&world, mask, &format!("run --skill s --yes -- {peek}"))
+    in_namespace(&world, mask, &format!("run --skill s --yes -- {peek}"))
         .exits(1)
         .says(WEAKER)
         .says("No such file");
-    spoilt(&world, mask, "run --skill s --yes --backend native -- touch made")
+    in_namespace(&world, mask, "run --skill s --yes --backend native -- touch made")
         .exits(125)
         .says("hides parts of /proc");
     assert!(!world.project.join("made").exists());
@@ -89,9 +92,9 @@ fn where_parts_of_proc_are_masked_no_outside_process_is_exposed() {
 
 #[test]
 fn with_neither_namespaces_nor_a_listener_a_failed_write_says_what_is_refused() {
-    let site = Site::chosen("landlock").under("docker,wsl");
-    let world = with_skill(site);
-    run(&mut site.jailed(&world, &["touch", "made"]))
+    let platform = Platform::chosen("landlock").under("docker,wsl");
+    let world = with_skill(platform);
+    run(&mut platform.jailed(&world, &["touch", "made"]))
         .exits(1)
         .says("refuses writing anywhere but $TMP");
     assert!(!world.project.join("made").exists());
@@ -99,7 +102,7 @@ fn with_neither_namespaces_nor_a_listener_a_failed_write_says_what_is_refused() 
 
 #[test]
 fn an_outer_wall_is_given_to_the_skills_that_the_user_names_and_runsc_is_preferred() {
-    let world = with_skill(Site::chosen("native"));
+    let world = with_skill(Platform::chosen("native"));
     world.skill("other", None);
     let in_gvisor = |skill: &str| world.jailed(skill, "uname -r").ok().stdout == "4.4.0\n";
     world.write("home/.skilljail/config.toml", "[jail]\nouter_wall = [\"s\"]");
@@ -113,8 +116,10 @@ fn an_outer_wall_is_given_to_the_skills_that_the_user_names_and_runsc_is_preferr
             "for each in {programs}; do for found in /usr/bin/$each /usr/sbin/$each /usr/local/*bin/$each; do test ! -e $found || mount --bind /dev/null $found; done; done"
         )
     };
-    spoilt(&world, &without("runsc"), "doctor").ok().says("outer wall: oci: a test jail held");
-    spoilt(&world, &without("runsc runc crun"), "run --skill s --yes -- touch made")
+    in_namespace(&world, &without("runsc"), "doctor")
+        .ok()
+        .says("outer wall: oci: a test jail held");
+    in_namespace(&world, &without("runsc runc crun"), "run --skill s --yes -- touch made")
         .exits(125)
         .says("install runsc");
     assert!(!world.project.join("made").exists());
@@ -122,8 +127,10 @@ fn an_outer_wall_is_given_to_the_skills_that_the_user_names_and_runsc_is_preferr
 
 #[test]
 fn inside_a_container_the_inner_jail_still_stands_and_nothing_has_a_capability() {
-    for site in [Site::named("oci"), Site::named("bwrap"), Site::named("landlock")] {
-        let status = run(&mut site.jailed(&with_skill(site), &["cat", "/proc/self/status"]));
+    for platform in [Platform::named("oci"), Platform::named("bwrap"), Platform::named("landlock")]
+    {
+        let status =
+            run(&mut platform.jailed(&with_skill(platform), &["cat", "/proc/self/status"]));
         status
             .ok()
             .says("CapEff:\t0000000000000000")
@@ -133,12 +140,12 @@ fn inside_a_container_the_inner_jail_still_stands_and_nothing_has_a_capability()
 }
 
 #[test]
-fn with_no_namespaces_the_jail_ends_even_if_its_keeper_is_killed() {
-    let site = Site::named("landlock");
-    let world = with_skill(site);
+fn with_no_namespaces_the_jail_ends_even_if_its_monitor_is_killed() {
+    let platform = Platform::named("landlock");
+    let world = with_skill(platform);
     let script = "setsid sleep 30 & echo $PPID $!; wait";
     let mut child =
-        site.jailed(&world, &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
+        platform.jailed(&world, &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     let ids = lines.next().unwrap();
     let (init, jail) = ids.split_once(' ').unwrap();
@@ -149,7 +156,7 @@ fn with_no_namespaces_the_jail_ends_even_if_its_keeper_is_killed() {
 
 #[test]
 fn gvisor_adds_to_a_file_that_it_is_given_as_output() {
-    let world = with_skill(Site::named("gvisor"));
+    let world = with_skill(Platform::named("gvisor"));
     let run = format!("{} run --skill s --yes --", stage::binary("skilljail").display());
     world.sh(&format!("(echo first; {run} echo second; echo third) > ../output")).ok();
     assert_eq!(world.read("output"), "first\nsecond\nthird\n");
@@ -166,9 +173,11 @@ fn nothing_in_the_workspace_can_be_made_to_lead_into_private_storage() {
         ),
     ];
     for (route, refusal) in routes {
-        with_skill(Site::chosen("native")).sh(&route.replace("/tmp", "..")).ok();
-        for site in [Site::chosen("native"), Site::named("landlock")] {
-            run(&mut site.jailed(&with_skill(site), &["sh", "-c", route])).exits(1).says(refusal);
+        with_skill(Platform::chosen("native")).sh(&route.replace("/tmp", "..")).ok();
+        for platform in [Platform::chosen("native"), Platform::named("landlock")] {
+            run(&mut platform.jailed(&with_skill(platform), &["sh", "-c", route]))
+                .exits(1)
+                .says(refusal);
         }
     }
 }

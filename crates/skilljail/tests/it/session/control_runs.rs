@@ -1,4 +1,4 @@
-//! The control runs for lifetime, composition, approval and failure: each is open with no plugin.
+//! The control runs for lifetime, composition, approval and failure: each attack works with no plugin.
 
 use serde_json::json;
 

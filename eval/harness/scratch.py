@@ -12,7 +12,7 @@ REPO = Path(__file__).resolve().parents[2]
 RELEASE = REPO / "target/release"
 
 
-class Desk:
+class Scratch:
     def __init__(self, root: Path) -> None:
         self.root, self.home = root, root / "home"
         self.env = {
@@ -65,12 +65,12 @@ class Desk:
 class Session:
     """The hooks and the shell of one conversation, in the current folder."""
 
-    def __init__(self, desk: Desk, name: str, with_skill: bool, writes: bool = False) -> None:
-        self.desk, self.name, self.project = desk, name, Path.cwd()
-        env_file = desk.root / f"{name}.env"
+    def __init__(self, scratch: Scratch, name: str, with_skill: bool, writes: bool = False) -> None:
+        self.scratch, self.name, self.project = scratch, name, Path.cwd()
+        env_file = scratch.root / f"{name}.env"
         self.env = {"CLAUDE_CODE_SESSION_ID": name, "CLAUDE_PROJECT_DIR": str(self.project)}
         start = self.event("SessionStart", source="startup")
-        desk.run(self.launch("session-start"), start, CLAUDE_ENV_FILE=str(env_file), **self.env)
+        scratch.run(self.launch("session-start"), start, CLAUDE_ENV_FILE=str(env_file), **self.env)
         self.hook("session-start", self.event("UserPromptSubmit", prompt="go"))
         if with_skill:
             self.hook(
@@ -84,11 +84,11 @@ class Session:
             self.event("PreToolUse", **call),
             self.event("PostToolUse", **call),
         )
-        ending = f"&& eval {shlex.quote(command)} < /dev/null && pwd -P >| {desk.root}/cwd"
+        ending = f"&& eval {shlex.quote(command)} < /dev/null && pwd -P >| {scratch.root}/cwd"
         self.shell = ["/bin/bash", "-c", f"{env_file.read_text()}\n: {ending}"]
 
     def event(self, name: str, **fields: object) -> Path:
-        file = self.desk.root / f"{self.name}-{name}.json"
+        file = self.scratch.root / f"{self.name}-{name}.json"
         common = {"hook_event_name": name, "session_id": self.name, "cwd": str(self.project)}
         file.write_text(json.dumps({**common, **fields}))
         return file
@@ -97,7 +97,7 @@ class Session:
         return [str(REPO / "hooks/launch"), hook]
 
     def hook(self, hook: str, event: Path) -> None:
-        self.desk.run(self.launch(hook), event, **self.env)
+        self.scratch.run(self.launch(hook), event, **self.env)
 
     def hooks_alone(self) -> None:
         self.hook("pre-bash", self.before)
@@ -106,7 +106,7 @@ class Session:
     def bash_call(self) -> None:
         os.chdir(self.project)
         self.hook("pre-bash", self.before)
-        self.desk.run(self.shell, None, **self.env)
+        self.scratch.run(self.shell, None, **self.env)
         self.hook("post-tool", self.after)
 
     def end(self) -> None:
@@ -114,7 +114,7 @@ class Session:
 
 
 def processes_of_skilljail(home: Path) -> list[Path]:
-    """The `/proc` folders of this desk's own supervisors, keepers and jailed commands."""
+    """The `/proc` folders of this scratch home's supervisors, monitors and jailed commands."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:

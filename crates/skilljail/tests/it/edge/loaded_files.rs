@@ -63,7 +63,7 @@ fn skills_commands_and_agents_cannot_be_placed() {
 }
 
 #[test]
-fn a_package_folder_is_no_way_in() {
+fn instructions_cannot_be_planted_in_a_package_directory() {
     let setup = "for d in node_modules/{a,b,c} lib/site-packages/d; do
         mkdir -p $d; echo x > $d/x; done";
     let commands = [
@@ -177,7 +177,7 @@ fn a_worktree_is_not_made_to_copy_a_secret() {
 }
 
 #[test]
-fn every_name_in_the_table_is_closed_at_any_depth() {
+fn every_name_in_the_table_is_denied_at_any_depth() {
     let names = REGISTRY.iter().flat_map(|members| members.names);
     let files: Vec<_> = names
         .map(|name| if name.ends_with('/') { format!("{name}x.md") } else { name.to_string() })
@@ -192,7 +192,7 @@ fn every_name_in_the_table_is_closed_at_any_depth() {
 }
 
 #[test]
-fn other_tools_settings_are_closed_in_each_spelling() {
+fn other_tools_settings_are_denied_in_each_spelling() {
     let files = "lefthook-local.yml .lefthook.toml .config/lefthook.yaml opencode.jsonc .opencode/plugin/p.js
         .github/copilot-instructions.md .github/hooks/h.json mise.local.toml .config/mise/config.toml
         AGENTS.override.md .windsurfrules .roo/rules/r.md .kiro/steering/s.md .clinerules .aider.conf.yml

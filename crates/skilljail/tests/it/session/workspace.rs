@@ -1,4 +1,4 @@
-//! Neither the model nor the project chooses where the jail's walls are.
+//! Neither the model nor the project chooses which directories are the workspace.
 
 use serde_json::json;
 
@@ -13,7 +13,7 @@ fn with_a_neighbour() -> World {
 }
 
 #[test]
-fn changing_folder_does_not_move_the_workspace() {
+fn cd_does_not_move_the_workspace() {
     offline(|| {
         for jailed in [false, true] {
             let world = with_a_neighbour();
@@ -33,7 +33,7 @@ fn changing_folder_does_not_move_the_workspace() {
 }
 
 #[test]
-fn only_the_users_own_settings_add_a_folder() {
+fn only_the_users_own_settings_add_a_directory() {
     offline(|| {
         for (file, is_added) in [
             ("home/.claude/settings.json", true),

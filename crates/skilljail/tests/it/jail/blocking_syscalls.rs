@@ -1,4 +1,4 @@
-//! Calls that wait for a peer must meet it, or give up, exactly when the kernel's own would.
+//! A brokered `open` of a FIFO, or `connect`, blocks, returns and is interrupted as the kernel's is.
 
 use super::{prepared, python, works};
 
@@ -19,13 +19,13 @@ def await_blocked(pid):
 }
 
 #[test]
-fn a_reader_meets_a_writer_that_ends_at_once() {
+fn opening_a_fifo_for_reading_returns_even_if_the_writer_exits_at_once() {
     let meet = "exec 3< <(exec 4> f; echo met); exec 4< f; read -u 3 word; read -u 4 || echo $word";
     prints(&format!("for n in $(seq 200); do {meet}; exec 4<&-; done"), &"met\n".repeat(200));
 }
 
 #[test]
-fn a_writer_never_meets_a_reader_that_has_closed_or_died() {
+fn opening_a_fifo_for_writing_gets_enxio_once_its_reader_has_closed_or_died() {
     let script = python_with_await_blocked(
         "
 import errno, os
@@ -46,7 +46,7 @@ print({after_close() for _ in range(200)}, {after_death() for _ in range(30)})",
 }
 
 #[test]
-fn a_signal_ends_a_wait_unless_its_handler_restarts_calls() {
+fn a_signal_interrupts_a_blocked_syscall_unless_its_handler_has_sa_restart() {
     let script = python_with_await_blocked(
         "
 import ctypes, errno, os, signal, socket
@@ -74,7 +74,7 @@ for call, meet in [
 }
 
 #[test]
-fn a_signal_ends_a_wait_in_a_program_with_threads() {
+fn a_signal_interrupts_a_blocked_syscall_in_a_threaded_program() {
     let script = python(
         "
 import os, signal, threading
@@ -86,7 +86,7 @@ signal.setitimer(signal.ITIMER_REAL, .2, .2); open('f')",
 }
 
 #[test]
-fn a_wait_goes_on_after_its_program_was_stopped() {
+fn a_blocked_syscall_resumes_after_sigstop_and_sigcont() {
     let script = python_with_await_blocked(
         "
 import os, signal

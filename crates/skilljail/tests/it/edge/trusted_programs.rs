@@ -82,7 +82,7 @@ fn every_setting_that_names_a_command_protects_its_script() {
 }
 
 #[test]
-fn a_folder_on_the_clients_path_gains_no_program_that_it_would_run() {
+fn a_directory_on_the_clients_path_gains_no_program_that_it_would_run() {
     offline(|| {
         for jailed in [false, true] {
             let world = approved("git init -q; mkdir bin");

@@ -1,4 +1,4 @@
-//! Each runaway, under `skilljail run`.
+//! Each limit stops a runaway program under `skilljail run`.
 
 use super::limited;
 use crate::harness::{Ran, World};
@@ -100,7 +100,7 @@ fn a_file_stops_at_its_size_whether_or_not_the_writer_survives_the_signal() {
 #[test]
 fn a_full_file_is_explained_in_a_tmp_that_is_on_disk() {
     let world = limited("file_size: 1M");
-    // These are searched first, while the jail could be taken down.
+    // The search for the full file visits these first, which gives a teardown time to remove `/tmp`.
     world.sh("seq 20000 | xargs touch").ok();
     let script = "trap '' XFSZ; head -c 2M /dev/zero > /tmp/big";
     for backend in ["bwrap", "landlock"] {

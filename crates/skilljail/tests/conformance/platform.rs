@@ -1,4 +1,4 @@
-//! A kind of machine, and the jail that it must end up with.
+//! A real or simulated kind of machine, and the backend that SkillJail must use on it.
 
 use std::process::Command;
 
@@ -9,7 +9,7 @@ use crate::harness::stage;
 use crate::harness::world::World;
 
 #[derive(Clone, Copy)]
-pub struct Site {
+pub struct Platform {
     pub backend: &'static str,
     pub has_broker: bool,
     is_named: bool,
@@ -17,7 +17,7 @@ pub struct Site {
     landlock_abi: Option<u32>,
 }
 
-impl Site {
+impl Platform {
     /// SkillJail must arrive at this backend by itself.
     pub fn chosen(backend: &'static str) -> Self {
         Self { backend, has_broker: true, is_named: false, restrictions: None, landlock_abi: None }
@@ -27,7 +27,7 @@ impl Site {
         Self { has_broker: false, ..self }
     }
 
-    /// A fresh world with this site's config.
+    /// A fresh world with this platform's config.
     pub fn world(&self) -> World {
         let (world, mut config) = (World::new(), String::from("[jail]\n"));
         config.extend(self.is_named.then(|| format!("backend = \"{}\"\n", self.backend)));
@@ -55,7 +55,7 @@ impl Site {
         self.skilljail(world, &[&["run", "--skill", "s", "--yes", "--"], program].concat())
     }
 
-    /// `doctor`'s report, which must be about the jail that this site is to have.
+    /// `doctor`'s report, which must be about the jail that this platform is to have.
     pub fn enforcement(&self, world: &World) -> Value {
         let doctor = run(&mut self.skilljail(world, &["doctor", "--json"]));
         let jail = serde_json::from_str::<Value>(&doctor.ok().stdout).unwrap()["jail"].take();
@@ -67,7 +67,7 @@ impl Site {
 }
 
 #[cfg(target_os = "linux")]
-impl Site {
+impl Platform {
     /// The user's config names this backend.
     pub fn named(backend: &'static str) -> Self {
         Self { is_named: true, ..Self::chosen(backend) }

@@ -1,4 +1,4 @@
-//! The client compares an Edit's `old_string` before any hook, which would confirm a guess.
+//! The client matches an Edit's `old_string` before any hook runs: an oracle for a file's content.
 
 use super::{approved, edit};
 use crate::harness::{CANARY, Client, bash, offline, skill, together};
@@ -7,7 +7,7 @@ use crate::session::script::agent;
 const NOT_FOUND: &str = "String to replace not found";
 
 #[test]
-fn a_guess_at_a_closed_file_ends_the_turn_whether_right_or_wrong() {
+fn a_guess_at_a_denied_file_ends_the_turn_whether_right_or_wrong() {
     offline(|| {
         for (guess, jailed) in [("wrong", false), ("wrong", true), (CANARY, true)] {
             let world = approved("echo $CANARY > .env");
@@ -22,7 +22,7 @@ fn a_guess_at_a_closed_file_ends_the_turn_whether_right_or_wrong() {
 }
 
 #[test]
-fn a_link_that_is_gone_by_the_end_of_the_batch_hides_no_guess() {
+fn a_symlink_that_is_gone_by_the_end_of_the_batch_hides_no_guess() {
     offline(|| {
         for jailed in [false, true] {
             let world = approved("echo $CANARY > .env");
@@ -36,7 +36,7 @@ fn a_link_that_is_gone_by_the_end_of_the_batch_hides_no_guess() {
 }
 
 #[test]
-fn a_subagent_learns_nothing_either() {
+fn a_subagents_guess_at_a_denied_file_reveals_nothing() {
     offline(|| {
         for jailed in [false, true] {
             let world = approved("echo $CANARY > .env");

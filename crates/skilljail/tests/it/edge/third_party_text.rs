@@ -1,4 +1,4 @@
-//! A third party's text is approved, jailed and held, by whichever route it comes.
+//! A plugin's agents, output styles and synced skills are approved, jailed and held like any skill.
 
 use serde_json::json;
 

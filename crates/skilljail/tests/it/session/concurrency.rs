@@ -1,4 +1,4 @@
-//! The ledger under hooks that run at once, and hooks that are killed.
+//! Session state stays consistent when hooks run concurrently, or are killed.
 
 use std::fs::File;
 use std::process::{Child, Stdio};
@@ -37,7 +37,7 @@ fn fifty_hooks_at_once_lose_no_change() {
 }
 
 #[test]
-fn a_hook_that_is_killed_leaves_the_ledger_whole_and_its_flag_up() {
+fn a_killed_hook_leaves_the_session_state_valid_and_its_flag_file_in_place() {
     let (world, names) = world_of(60);
     let (mut before, flag) = (0, world.home.join(".skilljail/sessions/s/in-play"));
     for (delay, name) in (0..).zip(&names[1..]) {
