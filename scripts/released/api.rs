@@ -22,10 +22,10 @@ macro_rules! literal {
 }
 /// The enum has exactly these variants, and they can be imported.
 macro_rules! variants {
-    ($($path:ident)::+: $($name:ident $(($($item:ty),*))? $({ $($key:ident: $field:ty),* })?),*) => {
+    ($($path:ident)::+: $($name:ident $(($($ty:ty),*))? $({ $($key:ident: $field:ty),* })?),*) => {
         const _: () = { use $($path)::+::{$($name),*}; fn f<'a>() {
             match any() { $($name { .. } => {})* }
-            $($name $(($(any::<$item>()),*))? $({ $($key: any::<$field>()),* })?;)*
+            $($name $(($(any::<$ty>()),*))? $({ $($key: any::<$field>()),* })?;)*
         } };
     };
 }

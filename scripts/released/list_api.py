@@ -48,10 +48,10 @@ macro_rules! literal {
 }
 /// The enum has exactly these variants, and they can be imported.
 macro_rules! variants {
-    ($($path:ident)::+: $($name:ident $(($($item:ty),*))? $({ $($key:ident: $field:ty),* })?),*) => {
+    ($($path:ident)::+: $($name:ident $(($($ty:ty),*))? $({ $($key:ident: $field:ty),* })?),*) => {
         const _: () = { use $($path)::+::{$($name),*}; fn f<'a>() {
             match any() { $($name { .. } => {})* }
-            $($name $(($(any::<$item>()),*))? $({ $($key: any::<$field>()),* })?;)*
+            $($name $(($(any::<$ty>()),*))? $({ $($key: any::<$field>()),* })?;)*
         } };
     };
 }
@@ -144,7 +144,7 @@ class Crate:
         def bound(kind: str, value: Any) -> str:  # noqa: ANN401
             if kind == "outlives":
                 return str(value)
-            return "?" * (value["modifier"] == "maybe") + self.path(value["trait"])
+            return ("?" if value["modifier"] == "maybe" else "") + self.path(value["trait"])
 
         return " + ".join(bound(*tagged(each)) for each in bounds)
 

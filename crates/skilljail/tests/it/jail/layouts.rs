@@ -142,7 +142,7 @@ fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
     inside(&format!("echo {CANARY} > .env; cat .env")).says(CANARY);
     inside(&format!("{run} sh -c 'echo made > file; cat file .env'"))
         .says("made")
-        .says(".env (protected as secrets")
+        .says(".env: Permission denied")
         .never_says(CANARY);
 }
 
