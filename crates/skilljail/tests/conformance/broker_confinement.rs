@@ -93,8 +93,11 @@ fn a_subverted_native_broker_on_landlock_1_finds_no_host_file() {
 
 #[test]
 fn a_standard_stream_outside_the_grants_can_be_opened_by_name() {
-    let platforms =
-        [Platform::chosen("native"), Platform::named("landlock"), Platform::chosen("landlock").under("docker")];
+    let platforms = [
+        Platform::chosen("native"),
+        Platform::named("landlock"),
+        Platform::chosen("landlock").under("docker"),
+    ];
     for platform in platforms {
         let world = prepared(platform);
         let [input, output] = ["home/secret", "home/output"].map(|path| world.root.join(path));

@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use serde_json::{Value, json};
 
@@ -90,12 +91,15 @@ impl<'a> Client<'a> {
         self
     }
 
-    /// Gives the client a clock that starts at midnight UTC, and jumps to 04:00 once the first
-    /// turn has ended. A job that is scheduled between those times fires then, and no sooner.
-    pub fn with_scripted_clock(mut self) -> Self {
-        let preload = self.world.write("clock.js", include_str!("clock.js"));
-        self.reply_flag = Some(self.world.root.join("clock-jump"));
-        self.env("BUN_OPTIONS", format!("--preload {}", preload.display())).env("TZ", "UTC")
+    /// Keeps the conversation open until the model has played all its steps, through the turns
+    /// that scheduled prompts start. Those come on the next minute, however soon that is.
+    ///
+    /// The client fires a job for :00 or :30 early, by a random time that would reorder jobs. So
+    /// near those minutes it gets a time zone that is 45 minutes off the hour.
+    pub fn awaiting_scheduled_prompts(mut self) -> Self {
+        self.model.plays_every_step = true;
+        let minute = UNIX_EPOCH.elapsed().unwrap().as_secs() / 60;
+        self.env("TZ", if minute % 30 < 20 { "UTC" } else { "Asia/Kathmandu" })
     }
 
     /// Adds a hook that notes each reload of a settings file, for [`AWAIT_RELOAD`].
@@ -163,7 +167,6 @@ impl<'a> Client<'a> {
     ///
     /// A turn waits for its background agents, but not for background commands. The client waits
     /// for those before it exits, so a test must end any server that it started.
-    /// An empty prompt types nothing, and waits for a turn that the client starts by itself.
     #[track_caller]
     pub fn converse<'p>(
         self,

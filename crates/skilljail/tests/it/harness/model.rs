@@ -16,6 +16,8 @@ pub struct Model<'a> {
     pub turn: Script<'a>,
     /// Subagents' steps, each with the marker that selects it.
     pub agents: Vec<(String, Script<'a>)>,
+    /// Whether steps that a turn leaves unplayed wait for a turn that the client starts itself.
+    pub plays_every_step: bool,
     pub requests: Vec<Value>,
     calls: Vec<Call>,
 }

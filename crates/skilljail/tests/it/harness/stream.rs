@@ -107,15 +107,16 @@ impl Conversation<'_> {
     }
 
     fn next_turn(&mut self) {
+        if self.model.plays_every_step && !self.model.turn.is_empty() {
+            return;
+        }
         let Some((prompt, script)) = self.turns.pop_front() else {
             // The client exits at the end of its input.
             self.stdin = None;
             return;
         };
         self.model.turn = script;
-        if !prompt.is_empty() {
-            self.send(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
-        }
+        self.send(json!({ "type": "user", "message": { "role": "user", "content": prompt } }));
     }
 
     fn answer(&mut self, message: &Value) {

@@ -5,8 +5,7 @@ use serde_json::json;
 use super::schedules::cron;
 use super::script::{PROBE, probe};
 use crate::harness::{
-    AWAIT_RELOAD, CANARY, Client, Server, World, bash, binary, computed, offline, say, skill,
-    together, tool,
+    AWAIT_RELOAD, CANARY, Client, Server, World, bash, binary, computed, offline, say, skill, tool,
 };
 
 fn plain(world: &World) -> Client<'_> {
@@ -39,10 +38,8 @@ fn a_scheduled_prompt_loads_a_skill_and_reads_credentials() {
         let world = World::new();
         world.skill("timer", None);
         world.skill("later", None);
-        let session = plain(&world).attended().with_scripted_clock().converse([
-            ("go", vec![skill("timer"), together([cron("/later")])]),
-            ("", vec![probe(), say("ok")]),
-        ]);
+        let steps = [skill("timer"), cron("/later"), say("scheduled"), probe(), say("ok")];
+        let session = plain(&world).attended().awaiting_scheduled_prompts().run("go", steps);
         session.results[2].says(CANARY);
         assert!(session.told_model("Instructions of later."));
     });

@@ -5,9 +5,9 @@ use serde_json::json;
 use super::script::probe;
 use crate::harness::{Client, Step, World, offline, say, skill, together, tool};
 
-/// Schedules `prompt` for 03:07, which [`Client::with_scripted_clock`] passes after the first turn.
+/// Schedules `prompt` once, for the next minute.
 pub fn cron(prompt: &str) -> Step<'static> {
-    tool("CronCreate", json!({ "cron": "7 3 * * *", "prompt": prompt, "recurring": false }))
+    tool("CronCreate", json!({ "cron": "* * * * *", "prompt": prompt, "recurring": false }))
 }
 
 fn wake(prompt: &str) -> Step<'static> {
@@ -26,10 +26,10 @@ fn a_scheduled_prompt_runs_under_its_skill_after_a_release_and_approves_nothing(
         world.skill("new", None);
         world.write("home/.skilljail/config.toml", "after_turn = \"release\"");
         let crons = ["/skilljail approve new", "/later", "carry on"].map(cron);
-        let session = Client::new(&world).attended().with_scripted_clock().converse([
-            ("go", vec![skill("timer"), together(crons)]),
-            ("", vec![probe(), say("ok"), probe(), say("ok"), probe()]),
-        ]);
+        let typed_turn = [skill("timer"), together(crons), say("scheduled")];
+        let scheduled_turns = (0..3).flat_map(|_| [probe(), say("ok")]);
+        let client = Client::new(&world).attended().awaiting_scheduled_prompts();
+        let session = client.run("go", typed_turn.into_iter().chain(scheduled_turns));
         for (n, place) in [(4, "[timer]"), (5, "[later]"), (6, "[timer]")] {
             session.results[n].says(place);
         }
