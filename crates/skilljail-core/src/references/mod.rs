@@ -25,7 +25,6 @@ pub use reference::{Reference, References};
 use reference::{Relation, Target};
 
 use crate::access::FileKind;
-pub use crate::client::Invocation;
 use crate::client::config_files;
 use crate::git::Entry;
 use crate::input::{decode, read_optional};

@@ -65,12 +65,8 @@ fn is_protected(fs: &FsPolicy, path: &CanonicalPath) -> bool {
 
 impl History {
     pub fn of(host: &HostEnv) -> Self {
-        Self::in_dir(host.state.join("history"))
-    }
-
-    fn in_dir(dir: PathBuf) -> Self {
         Self {
-            records: RecordDir(dir),
+            records: RecordDir(host.state.join("history")),
             open: HashMap::new(),
             untracked: HashSet::new(),
             unlinked_worktrees: HashMap::new(),
@@ -234,44 +230,5 @@ impl History {
 impl Drop for History {
     fn drop(&mut self) {
         self.end_writing();
-    }
-}
-
-#[deprecated(note = "use `History::of(host)`")]
-#[derive(Clone, Debug, Default)]
-pub struct Store(PathBuf);
-
-#[allow(deprecated)]
-impl Store {
-    pub fn new(host: &HostEnv, _: &crate::policy::Policy) -> Self {
-        Self(host.state.join("history"))
-    }
-}
-
-#[allow(deprecated)]
-impl History {
-    #[deprecated(note = "use `History::of(host)`")]
-    pub fn new(store: Store) -> Self {
-        Self::in_dir(store.0)
-    }
-
-    #[deprecated(note = "use `was_committed` or `verify_committed`")]
-    pub fn had(&mut self, fs: &FsPolicy, path: &CanonicalPath, entry: Entry) -> bool {
-        self.was_committed(fs, path, entry)
-    }
-
-    #[deprecated(note = "use `matches_committed`")]
-    pub fn has_as_it_is(&mut self, fs: &FsPolicy, path: &CanonicalPath) -> bool {
-        self.matches_committed(fs, path)
-    }
-
-    #[deprecated(note = "use `untrusted_in_checkout`")]
-    pub fn unaccounted_in(
-        &mut self,
-        fs: &FsPolicy,
-        git_dir: &Path,
-        revision: &str,
-    ) -> Vec<PathBuf> {
-        self.untrusted_in_checkout(fs, git_dir, revision).unwrap_or_else(|_| vec![".git".into()])
     }
 }

@@ -25,7 +25,6 @@ impl RepositoryKey {
     }
 }
 
-#[derive(Clone, Debug, Default)]
 pub struct RecordDir(pub(super) PathBuf);
 
 impl RecordDir {
