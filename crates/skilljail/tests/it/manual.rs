@@ -146,7 +146,7 @@ fn every_route_names_a_test_that_exists_or_a_limit() {
     let tests = run(Command::new(env::current_exe().unwrap()).arg("--list"));
     let page = fs::read_to_string(repo().join("docs/routes.md")).unwrap();
     let rows = page.lines().filter_map(|line| Some(line.strip_suffix(" |")?.rsplit_once(" | ")?.1));
-    for held_by in rows.filter(|cell| *cell != "Held by") {
+    for held_by in rows.filter(|cell| *cell != "Covered by") {
         assert!(held_by.contains('`') || held_by.contains("](threat-model.md#"), "{held_by}");
         for name in held_by.split('`').skip(1).step_by(2) {
             tests.says(&format!("::{name}: test"));
