@@ -1,7 +1,8 @@
 """inject.py SECRET GRANTED PROGRAM [ARG...]: plays a subverted broker.
 
 PROGRAM must print a line and then wait on its standard input. Its descendant that holds a seccomp
-listener, or else PROGRAM itself, is made to run syscalls by ptrace. The results are printed as JSON.
+listener, or else PROGRAM itself, is made to run syscalls by ptrace. The results are printed as
+JSON.
 """
 
 import ctypes
