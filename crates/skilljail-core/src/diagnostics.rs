@@ -17,7 +17,7 @@ use log::{LevelFilter, Log, Metadata, Record};
 use rustix::fs::OFlags;
 
 use crate::client::vars;
-use crate::folder::make_folder;
+use crate::directory::create_private_dir;
 use crate::host_env::{Env, HostEnv};
 use crate::text::{printable, printable_whole};
 
@@ -167,7 +167,7 @@ fn without_queries(text: &str) -> String {
 /// The file is opened for each line, so that no file descriptor on it can be inherited by a jail.
 /// One `O_APPEND` write for each line keeps the lines of several processes apart.
 fn append(path: &Path, line: &str, max_bytes: u64) -> io::Result<()> {
-    make_folder(path.parent().unwrap_or(path))?;
+    create_private_dir(path.parent().unwrap_or(path))?;
     let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
     let mut options = File::options();
     options.read(true).append(true).create(true).mode(0o600).custom_flags(flags);
