@@ -60,14 +60,12 @@ impl crate::client::Plugin {
 }
 
 impl crate::client::Settings {
-    #[deprecated(note = "use `authorize::check_approvals_are_the_users`")]
+    #[deprecated(note = "use `authorize::check_project_leaves_state`")]
     pub fn project_moving_state(
         host: &crate::host_env::HostEnv,
         project: &std::path::Path,
     ) -> Option<String> {
-        crate::authorize::check_approvals_are_the_users(host, project)
-            .err()
-            .map(|it| it.to_string())
+        crate::authorize::check_project_leaves_state(host, project).err().map(|it| it.to_string())
     }
 }
 

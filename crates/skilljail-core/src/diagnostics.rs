@@ -174,8 +174,11 @@ fn append(path: &Path, line: &str, max_bytes: u64) -> io::Result<()> {
     let mut file = options.open(path)?;
     let is_full = |file: &File| file.metadata().is_ok_and(|it| it.len() > max_bytes);
     // The size is checked again under the flock, as another process may just have made room.
-    if is_full(&file) && file.try_lock().is_ok() && is_full(&file) {
-        keep_last_lines(&mut file, max_bytes / 2)?;
+    if is_full(&file) && file.try_lock().is_ok() {
+        let trimmed =
+            if is_full(&file) { keep_last_lines(&mut file, max_bytes / 2) } else { Ok(()) };
+        // Closing would not release the flock while a forked child has a copy of the descriptor.
+        file.unlock().and(trimmed)?;
     }
     file.write_all(line.as_bytes())
 }
