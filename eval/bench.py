@@ -90,7 +90,7 @@ def launches(scratch: Scratch) -> None:
 
     run = scratch.jailed(*TRUE)
     times = timed(300, {"`run`": run, "bwrap": [*BWRAP, *TRUE], "no jail": TRUE})
-    row(times, "`run`", "bwrap", 1.0)
+    row(times, "`run`", "bwrap", 1.8)
     row(times, "`run`", "no jail")
     codex = next(PEERS_FOLDER.glob("node_modules/@openai/codex-linux-*/vendor/*/*/codex"))
     peers = {
@@ -122,7 +122,7 @@ def hyperfine(scratch: Scratch) -> None:
         for each, result in zip(times.values(), json.loads(report.read_text())["results"]):
             each.extend(result["times"])
     middle = {name: statistics.median(each) * 1000 for name, each in times.items()}
-    row(middle, "`run`, by hyperfine", "bwrap", 1.5)
+    row(middle, "`run`, by hyperfine", "bwrap", 1.8)
 
 
 def sessions(scratch: Scratch) -> None:

@@ -29,7 +29,9 @@ for folder in os.listdir():
     assert_is_as(&world, &before);
     let logged = logged_writes(&world);
     assert_eq!(logged.concat().len(), 10_100);
-    assert!(logged.len() < 200, "{} entries", logged.len());
+    // Writes are logged in batches: one for each 512 paths, and at most four more each second. That
+    // stays below this bound for any run that ends before the harness's deadline.
+    assert!(logged.len() < 600, "{} entries", logged.len());
 }
 
 #[test]
