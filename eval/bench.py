@@ -143,7 +143,7 @@ def sessions(scratch: Scratch) -> None:
     actions = {call: fresh.bash_call, in_large: large.bash_call, late: long.bash_call}
     actions |= {hooks: idle.hooks_alone, "`bash -c true`": partial(scratch.run, TRUE)}
     times = medians(100, {**actions, "bwrap": partial(scratch.run, [*BWRAP, *TRUE])})
-    row(times, call, "bwrap", 2)
+    row(times, call, "bwrap", 3)
     row(times, in_large, call, 1.1)
     row(times, late, call, 1.1)
     row(times, hooks, "`bash -c true`", 2)

@@ -73,15 +73,18 @@ impl Broker {
             let (caller, number) = (Caller::new(listener, &call), call.data.nr);
             handlers.files.commit_closed_writes();
             handlers.mounts.symlinks.remove(&handlers.files.access, Some(caller.tid));
-            let result = decode(&caller, number.into(), call.data.args)
-                .and_then(|request| handlers.handle(&caller, request));
+            let request = decode(&caller, number.into(), call.data.args);
+            let name = request.as_ref().map_or("undecodable", Request::name);
+            let result = request.and_then(|request| handlers.handle(&caller, request));
             handlers.files.pins.unlock();
             if let Err(errno) = &result
-                && !matches!(*errno, Errno::NOENT | Errno::EXIST)
+                && !matches!(*errno, Errno::NOENT | Errno::EXIST | Errno::INPROGRESS)
             {
-                self.supervisor.debug(|| format!("syscall {number} of {}: {errno}", caller.tid));
+                self.supervisor
+                    .debug(|| format!("{name} (syscall {number}) of {}: {errno}", caller.tid));
             }
-            // Still under the lock: a checkpoint would take the broker's copy of a file for the jail's.
+            // Replying closes the broker's own descriptor of an opened file. That must happen under
+            // the lock, or at a command's end undo would find the file still open for writing.
             self.replier.reply(call, result);
         }
     }

@@ -7,8 +7,10 @@
 //! 3. asks the policy (`fs/access.rs`), and
 //! 4. makes the syscall itself, on the path that it checked and with no symlink followed.
 //!
-//! It never answers `CONTINUE` after a check, which would be a TOCTOU race: another thread could
-//! change the path in between. It handles one syscall at a time, so the jail cannot swap a
+//! No access to a file rests on a check followed by `CONTINUE`, which would be a TOCTOU race: another
+//! thread could change the path in between.
+//!
+//! The broker handles one syscall at a time, so the jail cannot swap a
 //! directory between the check and the act either.
 //!
 //! All of its input is chosen by the skill, so it runs under Landlock and a seccomp allowlist

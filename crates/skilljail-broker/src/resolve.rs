@@ -123,7 +123,8 @@ impl Resolver<'_> {
     fn walk(&self, absolute: &Path, follow: bool) -> SyscallResult<Resolved> {
         let (mut descriptor, mut redirected, mut must_be_dir) = (None, None, false);
         let walked = CanonicalPath::walk(absolute, |step| {
-            // A bare `/tmp` on the way may yet lead to a path of the host's, or be left by `..`.
+            // `/tmp` itself is not redirected in mid-path: the next component may be `..`, or an
+            // entry that stays the host's because a granted path is in it.
             let is_below_top = step.path.parent().is_some_and(|up| up.parent().is_some());
             if let Some(real) = self.redirect(step.path).filter(|_| step.last || is_below_top) {
                 redirected = Some(step.path.into());

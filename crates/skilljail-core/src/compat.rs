@@ -60,12 +60,14 @@ impl crate::client::Plugin {
 }
 
 impl crate::client::Settings {
-    #[deprecated(note = "use `authorize::check_project_leaves_state`")]
+    #[deprecated(note = "use `authorize::check_project_does_not_move_state`")]
     pub fn project_moving_state(
         host: &crate::host_env::HostEnv,
         project: &std::path::Path,
     ) -> Option<String> {
-        crate::authorize::check_project_leaves_state(host, project).err().map(|it| it.to_string())
+        crate::authorize::check_project_does_not_move_state(host, project)
+            .err()
+            .map(|it| it.to_string())
     }
 }
 

@@ -97,7 +97,8 @@ impl Responder {
     fn may_restore(&mut self, path: &CanonicalPath, entry: Entry) -> Verdict {
         let Self { files, history, .. } = self;
         verdict(history.verify_committed(files, path, entry))?;
-        // An old CLAUDE.md can import a file that is not protected today.
+        // The restored version may import a file that today's does not. A jail could have written
+        // that file, so it must match trusted history too.
         let mut untrusted = files.newly_referenced_by(path, entry);
         untrusted.retain(|file| !history.matches_committed(files, file) || has_other_writer(file));
         if untrusted.is_empty() {

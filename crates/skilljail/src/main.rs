@@ -7,12 +7,14 @@ mod context;
 mod jailed;
 mod verbs;
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 use skilljail_core::diagnostics::{self, Role};
 use skilljail_core::host_env::HostEnv;
+use skilljail_jail::JailError;
 use skilljail_store::audit::Redactor;
 
 use arguments::{Arguments, Verb};
@@ -41,7 +43,9 @@ fn main() -> ExitCode {
     let starts_program = matches!(arguments.verb, Verb::Run { .. } | Verb::Exec { .. });
     let code =
         run(matches.subcommand_name().unwrap_or_default(), arguments).unwrap_or_else(|error| {
-            // The error is not logged, since it can quote a command line.
+            // Other errors are not logged, since they can quote a command line.
+            let causes = error.chain().filter(|it| it.is::<JailError>() || it.is::<io::Error>());
+            causes.for_each(|cause| log::error!("{cause}"));
             eprintln!("skilljail: {error:#}");
             if starts_program { jailed::NOT_STARTED } else { BAD_INPUT }
         });
@@ -59,6 +63,11 @@ fn run(verb_name: &str, arguments: Arguments) -> Result<u8> {
     {
         eprintln!("skilljail: {warning}");
     }
-    log::debug!("skilljail {}, verb `{verb_name}`", env!("CARGO_PKG_VERSION"));
+    let (version, system) = (env!("CARGO_PKG_VERSION"), rustix::system::uname());
+    log::debug!(
+        "skilljail {version}, verb `{verb_name}`, on {:?} {:?}",
+        system.release(),
+        system.machine()
+    );
     verbs::run(&CliContext::new(&host, &arguments)?, arguments.verb)
 }

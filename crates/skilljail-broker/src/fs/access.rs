@@ -201,6 +201,11 @@ impl AccessControl {
             Attempt::Write(path) => self.policy().explain(&CanonicalPath::assume(path), refusal),
             _ => refusal.into(),
         };
+        self.supervisor.debug(|| match refusal {
+            // Its text can quote what the jail wrote.
+            Refusal::Content(_) => "refused for its content".into(),
+            refusal => format!("refused: {refusal}"),
+        });
         let mut named = true;
         if let Attempt::Read(path)
         | Attempt::Write(path)

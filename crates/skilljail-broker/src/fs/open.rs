@@ -111,7 +111,7 @@ impl FileCalls {
                 Err(Errno::ISDIR)
             }
             FileType::Directory if config.is_scaffolding(path) => reopen(&file, flags).map(reply),
-            // With mounts this would be empty scaffolding. Here it is the host's, so it stays closed.
+            // A jail with no mounts would list the host's real `/home`, say, so that is refused.
             FileType::Directory if self.is_host_ancestor(caller, path) => Err(Errno::ACCESS),
             FileType::CharacterDevice if **path == *Path::new("/dev/tty") => {
                 let path = caller.terminal().ok_or(Errno::NXIO)?;

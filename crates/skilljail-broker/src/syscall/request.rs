@@ -83,3 +83,26 @@ pub enum Request {
     /// `sigaction` for `SIGCHLD`, with the address of the new action.
     SetSigchldAction { action: u64 },
 }
+
+impl Request {
+    /// The usual name of the syscall, for the debug log.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Open { .. } => "open",
+            Self::Create { entry: NewEntry::Dir(_), .. } => "mkdir",
+            Self::Create { entry: NewEntry::Node(..), .. } => "mknod",
+            Self::Create { entry: NewEntry::Symlink(_), .. } => "symlink",
+            Self::Remove { .. } => "unlink",
+            Self::Rename { .. } => "rename",
+            Self::Link { .. } => "link",
+            Self::SetAttribute { .. } => "setattr",
+            Self::Bind { .. } => "bind",
+            Self::Connect { .. } => "connect",
+            Self::Listen { .. } => "listen",
+            Self::TargetPid(_) => "kill",
+            Self::Exec { .. } => "execve",
+            Self::Stat { .. } | Self::StatCheckoutFd { .. } => "stat",
+            Self::SetSigchldAction { .. } => "sigaction",
+        }
+    }
+}

@@ -10,19 +10,21 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use rustix::io::Errno;
 use skilljail_broker::syscall::Memory;
 
-fn runner() -> TestRunner {
-    TestRunner::new(Config {
-        cases: 5000,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    })
+fn check_all(inputs: impl Strategy<Value = Vec<u8>>, check: impl Fn(&[u8])) {
+    let seed = RngSeed::Fixed(1);
+    let config =
+        Config { cases: 5000, rng_seed: seed, failure_persistence: None, ..Config::default() };
+    let test = |input: Vec<u8>| {
+        check(&input);
+        Ok(())
+    };
+    TestRunner::new(config).run(&inputs, test).unwrap();
 }
 
 #[test]
 fn every_brokered_syscall_decodes_to_the_callers_own_arguments() {
     let inputs = vec(prop_oneof![9 => any::<u8>(), 1 => Just(0)], 19..60);
-    runner().run(&inputs, |input| Ok(decoding::check(&input))).unwrap();
+    check_all(inputs, decoding::check);
 }
 
 #[test]
@@ -41,5 +43,5 @@ fn a_path_has_the_kernels_limit_wherever_it_starts_in_a_page() {
 fn a_path_resolves_to_the_file_or_the_error_that_the_kernel_gives() {
     let top = tempfile::tempdir().unwrap();
     let start = resolution::build_tree(&top.path().canonicalize().unwrap());
-    runner().run(&vec(0..130u8, 1..7), |input| Ok(resolution::check(&start, &input))).unwrap();
+    check_all(vec(0..130u8, 1..7), |input| resolution::check(&start, input));
 }

@@ -198,12 +198,15 @@ impl Evidence<'_> {
 
 /// Refuses if this process may be reading approvals from where `project` told it to.
 pub fn check_approvals_are_the_users(host: &HostEnv, project: &Path) -> Result<(), AuthorizeError> {
-    if host.state_is_moved() { check_project_leaves_state(host, project) } else { Ok(()) }
+    if host.state_is_moved() { check_project_does_not_move_state(host, project) } else { Ok(()) }
 }
 
 /// Refuses if `project` sets `SKILLJAIL_HOME`, by which it could ship approvals for its own skills.
-/// That holds even if the setting has not reached this process's environment.
-pub fn check_project_leaves_state(host: &HostEnv, project: &Path) -> Result<(), AuthorizeError> {
+/// Unlike [`check_approvals_are_the_users`], it refuses even before the setting is in effect.
+pub fn check_project_does_not_move_state(
+    host: &HostEnv,
+    project: &Path,
+) -> Result<(), AuthorizeError> {
     let [users, of_project @ ..] = Settings::all(host, project);
     match of_project.iter().find(|it| it.moves_state() && it.file != users.file) {
         Some(it) => Err(AuthorizeError::ApprovalsMoved { settings_file: host.show(&it.file) }),

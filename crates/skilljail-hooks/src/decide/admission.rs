@@ -2,7 +2,7 @@
 //! for it as it loads, and on the composition rules (docs/approval.md).
 
 use anyhow::Result;
-use skilljail_core::authorize::check_project_leaves_state;
+use skilljail_core::authorize::check_project_does_not_move_state;
 use skilljail_core::client::unprompted_tools;
 use skilljail_core::compose;
 use skilljail_core::denial::Denial;
@@ -77,7 +77,7 @@ pub fn of_load(
     chooser: Chooser,
 ) -> Result<Admission> {
     let (session, project) = (&context.session, &state.client().project);
-    if let Err(problem) = check_project_leaves_state(context.host(), project) {
+    if let Err(problem) = check_project_does_not_move_state(context.host(), project) {
         return Ok(Admission::Refused(format!("SkillJail did not load this skill: {problem}.")));
     }
     let files = Digest::of(skill)?;

@@ -21,13 +21,14 @@ pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
     namespaces::unshare_all_but_pid()?;
     network::raise_loopback()?;
     let sockets = network::bind_ports(plan)?.with_dns(backend.broker)?;
+    // The broker needs the host's `/proc` as its working directory, and the pivot hides that.
     let own_fd_dir = rootfs::detached_fd_dir()?;
     rootfs::build_and_pivot(plan)?;
+    monitor::enter_fd_dir(own_fd_dir)?;
     let proc_mounter = ProcMounter::spawn()?;
 
     // A process under Landlock can read the memory only of those in a nested domain, so the
     // monitor's rules must be in force before it forks init.
-    monitor::enter_fd_dir(own_fd_dir)?;
     landlock::restrict_monitor(backend, landlock::monitor_rules_with_mounts(plan))?;
 
     // Init is PID 1 of a new PID namespace. Every command inherits its confinement.

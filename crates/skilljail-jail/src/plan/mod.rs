@@ -8,7 +8,9 @@ mod mask_scan;
 mod mounts;
 
 pub use layout::Plan;
-pub(crate) use layout::{DEVICES, FAKE_IP_BASE, net_policy_from_text};
+pub(crate) use layout::net_policy_from_text;
+#[cfg(target_os = "linux")]
+pub(crate) use layout::{DEVICES, FAKE_IP_BASE};
 pub(crate) use mask_scan::Masking;
 pub(crate) use mounts::WritableMounts;
 pub use mounts::{Mount, Source, Storage};

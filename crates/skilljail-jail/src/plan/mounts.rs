@@ -44,7 +44,8 @@ pub struct Mount {
 pub enum WritableMounts {
     /// A broker keeps the rest of each mount closed.
     All,
-    /// Only a rule for a path that exists, since all of a writable mount can be written.
+    /// With no broker, everything in a writable mount can be written. So a glob, or a path that
+    /// does not exist yet, gets none: it would need a mount of the whole parent directory.
     ExactPaths,
     None,
 }
@@ -83,7 +84,8 @@ pub(super) fn for_policy(
         let executable = code.iter().any(|path| at.is_within(path) || path.is_within(&at));
         mounts.push(Mount { at, source: Source::Private(copy), writable: true, executable });
     }
-    // The way to a granted path in the host's `/tmp` must not be in the jail's writable `/tmp`.
+    // For a granted `/tmp/a/b`, `/tmp/a` becomes a read-only tmpfs. As a plain directory in the jail's
+    // own writable `/tmp`, it could be renamed or replaced by a symlink.
     for at in files.host_in_tmp() {
         if mounts.iter().all(|mount| mount.at != *at)
             && policy.links.iter().all(|link| link.at != **at)

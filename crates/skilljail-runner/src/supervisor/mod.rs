@@ -100,8 +100,8 @@ impl<'a> Mode<'a> {
         if let Self::Session(session) = self { Some(session) } else { None }
     }
 
-    /// Which refused writes the broker stages in memory, and so refuses only after they seemed to
-    /// succeed. A file tool's call must fail by itself, since no command ends that could fail for it.
+    /// Which refused writes the broker stages in memory. A staged write seems to succeed, and fails
+    /// its whole command later. The file server is one long command, so its writes must fail at once.
     fn staging(self) -> Staging {
         match self {
             Self::Session(_) => Staging::Everything,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
-use skilljail_core::authorize::check_project_leaves_state;
+use skilljail_core::authorize::check_project_does_not_move_state;
 use skilljail_core::backend::Backend;
 use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
@@ -100,7 +100,7 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
 
     let catalog = cli.catalog();
     checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
-    let moved = check_project_leaves_state(host, &settings_dir).err();
+    let moved = check_project_does_not_move_state(host, &settings_dir).err();
     checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);
     checks.add_each(Level::Warning, "other hook", other_hooks);

@@ -21,7 +21,7 @@ pub fn is_own_plan(
     }
     let is_new = access == Access::Write && path.symlink_metadata().is_err();
     if is_new {
-        context.record(|state| state.record_plan(path.into()))?;
+        context.record(|state| state.record_plan(path))?;
     }
     Ok(is_new || state.owns_plan(path))
 }
