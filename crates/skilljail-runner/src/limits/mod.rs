@@ -44,25 +44,30 @@ pub struct ResourceMonitor {
 }
 
 impl ResourceMonitor {
-    /// Starts the sampling thread. `root_pid` is the child of this process that the jail descends from.
-    pub fn start(
+    /// `root_pid` is the child of this process that the jail descends from.
+    pub fn new(
         root_pid: i32,
         backend: &BackendConfig,
         plan: &Plan,
         limits: EffectiveLimits,
         recorder: Arc<Recorder>,
-    ) -> io::Result<Arc<Self>> {
+    ) -> Arc<Self> {
         let (tree, meter) =
             (ProcessTree::new(root_pid, backend), Meter::new(limits, backend, plan));
-        let monitor = Arc::new(Self {
+        Arc::new(Self {
             recorder,
             has_user_namespace: backend.has_namespaces(),
             state: Mutex::new(MonitorState::new(tree, meter)),
             state_changed: Condvar::new(),
-        });
-        let sampler = Arc::clone(&monitor);
-        with_raised_priority(|| std::thread::Builder::new().spawn(move || sampler.sample_loop()))?;
-        Ok(monitor)
+        })
+    }
+
+    /// Starts the sampling thread, once the jail is built. A queued command's clock starts now too.
+    pub fn start(self: &Arc<Self>) -> io::Result<()> {
+        self.state().restart_clocks();
+        let sampler = Arc::clone(self);
+        with_raised_priority(|| std::thread::Builder::new().spawn(move || sampler.sample_loop()))
+            .map(drop)
     }
 
     fn state(&self) -> MutexGuard<'_, MonitorState> {

@@ -74,6 +74,12 @@ impl MonitorState {
         self.next_sample = Some(self.next_sample.map_or(due, |planned| planned.min(due)));
     }
 
+    /// Only the `duration` starts again, since a queued command may have written files already.
+    pub fn restart_clocks(&mut self) {
+        let now = Instant::now();
+        self.running.iter_mut().for_each(|command| command.began = now);
+    }
+
     /// How long until the oldest command or leftover reaches the `duration` limit.
     fn time_left(&self, now: Instant) -> Duration {
         let starts = self.running.iter().map(|command| command.began);

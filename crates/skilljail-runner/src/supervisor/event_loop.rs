@@ -11,7 +11,7 @@ use skilljail_jail::{Event, Events, Notice, Received};
 use skilljail_proxy::Handover;
 
 use super::commands::CommandTable;
-use super::thread_end::ThreadEnd;
+use super::thread_end::Alive;
 use crate::explain::Explainer;
 use crate::limits::ResourceMonitor;
 use crate::protected::ProtectedFiles;
@@ -29,13 +29,12 @@ pub struct EventLoop {
 
 impl EventLoop {
     /// The thread runs until the jail ends.
-    pub fn start(self) -> io::Result<ThreadEnd> {
-        let (alive, ended) = ThreadEnd::new();
+    pub fn start(self, alive: Alive) -> io::Result<()> {
         thread::Builder::new().spawn(move || {
             let _alive = alive;
             self.run();
         })?;
-        Ok(ended)
+        Ok(())
     }
 
     fn run(self) {

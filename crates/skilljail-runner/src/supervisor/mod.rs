@@ -19,7 +19,7 @@ use skilljail_core::backend::Backend;
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
-use skilljail_jail::{Command, Jail, LaunchOptions, Staging, Storage};
+use skilljail_jail::{Command, Events, Jail, LaunchOptions, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::config::Config;
 use skilljail_store::session::Session;
@@ -37,7 +37,7 @@ use crate::skill_copy;
 use crate::sweep::Sweeper;
 use commands::{CommandTable, ExitReceiver};
 use event_loop::EventLoop;
-use thread_end::ThreadEnd;
+use thread_end::{Alive, ThreadEnd};
 
 /// How long a stopped jail's last events are waited for. The wait cannot be unbounded: an event may
 /// need the session's flock, and whoever asked for the stop may hold that until this process exits.
@@ -131,6 +131,16 @@ impl Supervisor {
     /// Returns once the jail is ready for a command. It forks, so it must be called on the main
     /// thread, before this process has started another.
     pub fn start(policy: ApprovedPolicy, options: SupervisorOptions) -> Result<Self> {
+        Self::start_while(policy, options, |_| ()).map(|(supervisor, ())| supervisor)
+    }
+
+    /// As [`Self::start`], and runs `meanwhile` while the monitor builds the jail on another core.
+    /// A command that it spawns waits in init's queue until init is confined.
+    pub fn start_while<T>(
+        policy: ApprovedPolicy,
+        options: SupervisorOptions,
+        meanwhile: impl FnOnce(&Self) -> T,
+    ) -> Result<(Self, T)> {
         let SupervisorOptions { store, config, skill, audit, backend, mode } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
@@ -163,24 +173,12 @@ impl Supervisor {
         let protected =
             ProtectedFiles::new(host, skill, project, session_id, sweeper, Arc::clone(&recorder));
         let limits = store.limits_under(config, policy.limits);
-        let monitor = ResourceMonitor::start(pid, backend, plan, limits, Arc::clone(&recorder))
-            .context("cannot start the thread that enforces the jail's limits")?;
-
-        let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
-        log::debug!("{}'s jail is ready: {backend}, pid {pid}", skill.name);
-        let proxy = egress.start_proxy(listeners, jail.proxy_password(), Arc::clone(&recorder))?;
-        let (protected, commands) = (Arc::new(protected), Arc::<CommandTable>::default());
-        let event_loop = EventLoop {
-            events,
-            proxy,
-            explainer: explainer.clone(),
-            recorder: Arc::clone(&recorder),
-            monitor: Arc::clone(&monitor),
-            protected: Arc::clone(&protected),
-            commands: Arc::clone(&commands),
-        };
-        Ok(Self {
-            event_thread: event_loop.start().context("cannot start the supervisor's thread")?,
+        let monitor = ResourceMonitor::new(pid, backend, plan, limits, Arc::clone(&recorder));
+        let (alive, event_thread) = ThreadEnd::new();
+        let supervisor = Self {
+            protected: Arc::new(protected),
+            commands: Arc::default(),
+            event_thread,
             undo_thread,
             jail,
             policy,
@@ -191,11 +189,38 @@ impl Supervisor {
             monitor,
             egress,
             changes,
-            protected,
-            commands,
             backend_warning: Mutex::new(backend_warning),
             stopped: Once::new(),
-        })
+        };
+        let outcome = meanwhile(&supervisor);
+        supervisor.serve_when_ready(store, events, alive)?;
+        Ok((supervisor, outcome))
+    }
+
+    fn serve_when_ready(&self, store: Store, events: Events, alive: Alive) -> Result<()> {
+        let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
+        let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
+        log::debug!(
+            "{}'s jail is ready: {}, pid {}",
+            self.skill.name,
+            jail.backend(),
+            jail.monitor_pid()
+        );
+        self.monitor.start().context("cannot start the thread that enforces the jail's limits")?;
+        let event_loop = EventLoop {
+            events,
+            proxy: self.egress.start_proxy(
+                listeners,
+                jail.proxy_password(),
+                Arc::clone(&recorder),
+            )?,
+            explainer: self.explainer.clone(),
+            recorder,
+            monitor: Arc::clone(&self.monitor),
+            protected: Arc::clone(&self.protected),
+            commands: Arc::clone(&self.commands),
+        };
+        event_loop.start(alive).context("cannot start the supervisor's thread")
     }
 
     /// Starts a command on the given stdin, stdout and stderr. One that cannot be audited is not started.

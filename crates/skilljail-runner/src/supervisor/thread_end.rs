@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use skilljail_core::mutex::lock_ignoring_poison;
 
+/// The thread keeps this for as long as it runs, and sends nothing.
+pub type Alive = mpsc::Sender<()>;
+
 pub struct ThreadEnd(Mutex<mpsc::Receiver<()>>);
 
 impl ThreadEnd {
-    /// The thread keeps the sender for as long as it runs, and sends nothing.
-    pub fn new() -> (mpsc::Sender<()>, Self) {
+    pub fn new() -> (Alive, Self) {
         let (alive, ended) = mpsc::channel();
         (alive, Self(Mutex::new(ended)))
     }

@@ -10,7 +10,7 @@ use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_runner::backend::BackendOptions;
-use skilljail_runner::{Job, Mode, Supervisor, SupervisorOptions};
+use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
 use skilljail_store::messages;
@@ -44,9 +44,15 @@ pub fn run(
 
     let (config, audit) = (&store.config()?, audit.with_skill_hash(permissions.tree_sha256()));
     let options = SupervisorOptions { store, config, skill, audit, backend, mode: Mode::Run };
-    let supervisor = Supervisor::start(*policy, options)?;
     let job = Job { arguments, env: cli.host().env.clone(), cwd: cli.cwd.clone().into(), label };
-    let status = run_forwarding_signals(&supervisor, job);
+    let (supervisor, spawned) = Supervisor::start_while(*policy, options, |supervisor| {
+        Ok((
+            Signals::new(FORWARDED_SIGNALS)?,
+            supervisor.spawn(job, [stdin(), stdout(), stderr()])?,
+        ))
+    })?;
+    let status =
+        spawned.and_then(|(signals, command)| wait_forwarding(&supervisor, signals, command));
     supervisor.stop();
 
     let denials = supervisor.take_denials();
@@ -57,9 +63,12 @@ pub fn run(
     status
 }
 
-fn run_forwarding_signals(supervisor: &Supervisor, job: Job) -> Result<u8> {
-    let mut signals = Signals::new(FORWARDED_SIGNALS)?;
-    let command = supervisor.spawn(job, [stdin(), stdout(), stderr()])?;
+/// Waits for the command, and passes on the signals that this process gets meanwhile.
+fn wait_forwarding(
+    supervisor: &Supervisor,
+    mut signals: Signals,
+    command: RunningCommand,
+) -> Result<u8> {
     let (id, forwarding) = (command.id, signals.handle());
     thread::scope(|threads| {
         let forward = || signals.forever().for_each(|signal| supervisor.signal(id, signal));
