@@ -61,6 +61,7 @@ impl Broker {
     pub fn serve(&self) -> Result<(), Errno> {
         let listener = &self.replier.listener;
         loop {
+            self.close_change_when_due();
             let call = match listener.receive() {
                 Ok(call) => call,
                 Err(Errno::NOENT) if listener.has_hung_up() => return Ok(()),
@@ -89,6 +90,18 @@ impl Broker {
         }
     }
 
+    /// Returns once a syscall is waiting, or no change is open.
+    fn close_change_when_due(&self) {
+        let Some(left) = self.supervisor.changes().and_then(|changes| changes.time_left()) else {
+            return;
+        };
+        if (left.is_zero() || !self.replier.listener.has_syscall_within(left))
+            && let Some(mut changes) = self.supervisor.changes()
+        {
+            changes.close_change();
+        }
+    }
+
     /// To be called when a command has ended, before the supervisor is told of that.
     pub fn end_command(&self) {
         if let Some(handlers) = &mut *lock(&self.handlers) {
@@ -102,7 +115,9 @@ impl Broker {
     pub fn end_jail(&self) {
         if let Some(mut handlers) = lock(&self.handlers).take() {
             handlers.files.refuse_pending_changes();
-            self.supervisor.checkpoint(&ChangeMessage::EndJail);
+            if let Some(mut changes) = self.supervisor.changes() {
+                changes.checkpoint(&ChangeMessage::EndJail);
+            }
         }
     }
 }

@@ -137,13 +137,15 @@ pub enum Staging {
     Everything,
 }
 
-/// From the broker, on a channel of its own. The supervisor acknowledges all but `After` with `()`.
+/// From the broker, on a channel of its own. The supervisor acknowledges each with `()`.
+///
+/// A change lasts from its `Before` to the next message, and has succeeded unless that is `Failed`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ChangeMessage {
     Before(Change),
-    After {
-        succeeded: bool,
-    },
+    Failed,
+    /// Only ends the change before it.
+    Close,
     EndCommand,
     /// No process in the jail is alive.
     EndJail,

@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 use std::os::fd::{BorrowedFd, OwnedFd};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard};
 
-use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
-use crate::protocol::{Attempt, Change, ChangeMessage, Message, Notice, Query, Verdict};
+use crate::change_feed::ChangeFeed;
+use crate::protocol::{Attempt, ChangeMessage, Message, Notice, Query, Verdict};
 
 /// Refusals reported for one command. Past this they are still refused, but not reported.
 const MAX_REPORTS: usize = 2000;
@@ -20,17 +19,15 @@ pub(crate) const NO_ANSWER: &str = "SkillJail's supervisor did not answer; run t
 /// Shared by all of the monitor's threads.
 pub struct SupervisorLink {
     events: Mutex<Channel>,
-    /// `None` if the supervisor records no changes.
-    changes: Option<Channel>,
-    has_announced_change: AtomicBool,
+    changes: Option<Mutex<ChangeFeed>>,
     reported: Mutex<HashSet<Attempt>>,
     wants_debug_log: bool,
 }
 
 impl SupervisorLink {
     pub fn new(events: Channel, changes: Option<Channel>, wants_debug_log: bool) -> Self {
-        let (has_announced_change, reported) = Default::default();
-        Self { events: events.into(), changes, has_announced_change, reported, wants_debug_log }
+        let changes = changes.map(|channel| ChangeFeed::new(channel).into());
+        Self { events: events.into(), changes, reported: Mutex::default(), wants_debug_log }
     }
 
     /// An error is dropped: if the supervisor has gone, the monitor is about to end the jail.
@@ -75,36 +72,15 @@ impl SupervisorLink {
         reported.len() < MAX_REPORTS && reported.insert(attempt.clone())
     }
 
-    /// Makes a change once the supervisor has saved what it would destroy.
-    pub(crate) fn announce<T>(
-        &self,
-        change: Change,
-        make: impl FnOnce() -> Result<T, Errno>,
-    ) -> Result<T, Errno> {
-        let Some(changes) = &self.changes else { return make() };
-        self.has_announced_change.store(true, Ordering::Relaxed);
-        send_and_wait(changes, &ChangeMessage::Before(change)).ok_or(Errno::IO)?;
-        let result = make();
-        let _ = changes.send(&ChangeMessage::After { succeeded: result.is_ok() }, &[]);
-        result
+    /// `None` if the supervisor records no changes.
+    pub(crate) fn changes(&self) -> Option<MutexGuard<'_, ChangeFeed>> {
+        self.changes.as_ref().map(lock)
     }
 
     pub(crate) fn end_command(&self) {
         lock(&self.reported).clear();
-        self.checkpoint(&ChangeMessage::EndCommand);
-    }
-
-    /// Returns once the supervisor has recorded how the changed files were left.
-    pub(crate) fn checkpoint(&self, message: &ChangeMessage) {
-        if let Some(changes) = &self.changes
-            && self.has_announced_change.load(Ordering::Relaxed)
-        {
-            send_and_wait(changes, message);
+        if let Some(mut changes) = self.changes() {
+            changes.checkpoint(&ChangeMessage::EndCommand);
         }
     }
-}
-
-fn send_and_wait(changes: &Channel, message: &ChangeMessage) -> Option<()> {
-    changes.send(message, &[]).ok()?;
-    changes.receive().ok()?.map(|((), _)| ())
 }

@@ -21,36 +21,44 @@ pub trait ChangeObserver: Send {
 }
 
 pub fn serve(broker: &Channel, observer: &mut dyn ChangeObserver) {
-    let acknowledge = || broker.send(&(), &[]).is_ok();
-    let receive = || broker.receive().ok().flatten().map(|(message, _)| message);
-    let mut next_tick = None;
+    let acknowledge = || _ = broker.send(&(), &[]);
+    let receive = || match broker.receive() {
+        Ok(Some((message, _))) => message,
+        _ => ChangeMessage::EndJail,
+    };
+    // The message that ended the last change, and has yet to be handled.
+    let (mut next, mut next_tick) = (None, None);
     loop {
-        if next_tick.is_some_and(|deadline| !is_readable_before(broker, deadline)) {
+        let is_tick_due = |deadline| match next {
+            Some(_) => deadline <= Instant::now(),
+            None => !is_readable_before(broker, deadline),
+        };
+        if next_tick.is_some_and(is_tick_due) {
             next_tick = observer.tick().then(|| Instant::now() + TICK_INTERVAL);
             continue;
         }
-        match receive() {
-            Some(ChangeMessage::Before(change)) => {
-                let mut outcome = None;
+        match next.take().unwrap_or_else(receive) {
+            ChangeMessage::Before(change) => {
                 let mut make = || {
-                    *outcome.get_or_insert_with(|| {
-                        acknowledge()
-                            && matches!(receive(), Some(ChangeMessage::After { succeeded: true }))
-                    })
+                    let end = next.get_or_insert_with(|| {
+                        acknowledge();
+                        receive()
+                    });
+                    !matches!(end, ChangeMessage::Failed)
                 };
                 observer.around(&change, &mut make);
                 // The broker must not be left waiting by an observer that never let it go on.
                 make();
                 next_tick.get_or_insert_with(|| Instant::now() + TICK_INTERVAL);
             }
-            Some(ChangeMessage::EndCommand) => {
+            ChangeMessage::Failed | ChangeMessage::Close => acknowledge(),
+            ChangeMessage::EndCommand => {
                 observer.end_command();
                 acknowledge();
             }
-            Some(ChangeMessage::EndJail | ChangeMessage::After { .. }) | None => {
+            ChangeMessage::EndJail => {
                 observer.end_jail();
-                acknowledge();
-                return;
+                return acknowledge();
             }
         }
     }

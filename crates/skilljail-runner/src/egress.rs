@@ -3,10 +3,8 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::thread;
 
 use anyhow::{Context, Result};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use skilljail_core::denial::Denial;
 use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::mutex::lock_ignoring_poison;
@@ -14,11 +12,10 @@ use skilljail_core::net::{HostRule, NetPolicy};
 use skilljail_core::policy::Policy;
 use skilljail_core::policy::system::PROVIDED;
 use skilljail_jail::Listeners;
-use skilljail_proxy::{
-    Credential, Handover, Inbound, Inspection, ProxyConfig, Roots, Token, Upstream,
-};
+use skilljail_proxy::{Credential, Inspection, ProxyConfig, Roots, Token, Upstream};
 use skilljail_store::config::Config;
 
+use crate::lazy_proxy::LazyProxy;
 use crate::recorder::{ProxyAudit, Recorder};
 use crate::secret_source::SecretSource;
 
@@ -108,39 +105,20 @@ impl Egress {
         env
     }
 
-    /// Starts the proxy's thread on the jail's listeners. Sockets that the broker has connected go
-    /// to the returned [`Handover`]. If the proxy fails, its sockets close and the jail has no network.
-    pub fn start_proxy(
+    /// The jail's proxy. It has no thread until the jail first connects.
+    pub fn proxy(
         &self,
         listeners: Listeners,
         password: Option<&str>,
         recorder: Arc<Recorder>,
-    ) -> Result<Handover> {
-        // Each connection takes two file descriptors. The jail is forked, and keeps the lower limit.
-        let max = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: max, maximum: max });
-
-        let (handover, handed) = Handover::new();
-        let mut inbounds = vec![handed];
-        for (port, listener) in listeners {
-            inbounds.push(match port.forwards_to.and_then(|host| host.parse().ok()) {
-                Some(host) => Inbound::Forward { listener, host, port: port.address.port() },
-                None => Inbound::Proxy(listener),
-            });
-        }
+    ) -> LazyProxy {
         let config = ProxyConfig {
             upstream: self.upstream.clone(),
             token: password.map(|password| Token::with_password(password.into())),
             inspection: self.inspection.clone(),
             ..ProxyConfig::new(self.policy.clone(), ProxyAudit(recorder))
         };
-        let run = move || {
-            if let Err(error) = skilljail_proxy::run(inbounds, config) {
-                log::error!("the proxy has stopped: {error}");
-            }
-        };
-        thread::Builder::new().spawn(run).context("cannot start the proxy's thread")?;
-        Ok(handover)
+        LazyProxy::new(listeners, config)
     }
 
     /// The secrets that have no value, which may explain a failed command. They are returned only

@@ -15,6 +15,7 @@ mod explain;
 pub mod file_tools;
 mod helper_jail;
 mod job;
+mod lazy_proxy;
 mod limits;
 mod protected;
 mod recorder;

@@ -162,10 +162,11 @@ impl AccessControl {
         | Change::Remove(path)
         | Change::Link { to: path, .. }
         | Change::Move { from: path, .. }) = &change;
-        if !self.config.is_host_file(&CanonicalPath::assume(path)) {
-            return make();
+        let is_host_file = self.config.is_host_file(&CanonicalPath::assume(path));
+        match self.supervisor.changes().filter(|_| is_host_file) {
+            Some(mut changes) => changes.announce(change, make),
+            None => make(),
         }
-        self.supervisor.announce(change, make)
     }
 
     /// Removes a path whose removal has been allowed.

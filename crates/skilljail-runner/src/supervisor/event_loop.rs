@@ -8,18 +8,18 @@ use std::{io, thread};
 
 use skilljail_core::denial::Denial;
 use skilljail_jail::{Event, Events, Notice, Received};
-use skilljail_proxy::Handover;
 
 use super::commands::CommandTable;
 use super::thread_end::Alive;
 use crate::explain::Explainer;
+use crate::lazy_proxy::LazyProxy;
 use crate::limits::ResourceMonitor;
 use crate::protected::ProtectedFiles;
 use crate::recorder::Recorder;
 
 pub struct EventLoop {
     pub events: Events,
-    pub proxy: Handover,
+    pub proxy: LazyProxy,
     pub explainer: Explainer,
     pub recorder: Arc<Recorder>,
     pub monitor: Arc<ResourceMonitor>,
@@ -37,8 +37,10 @@ impl EventLoop {
         Ok(())
     }
 
-    fn run(self) {
-        while let Some(received) = self.events.receive_one() {
+    fn run(mut self) {
+        loop {
+            self.proxy.watch_until_readable(&self.events);
+            let Some(received) = self.events.receive_one() else { break };
             match received {
                 Received::Event(event, socket) => self.handle_event(event, socket),
                 Received::Notice(notice) => self.handle_notice(notice),
@@ -48,7 +50,7 @@ impl EventLoop {
         self.commands.close();
     }
 
-    fn handle_event(&self, event: Event, socket: Option<OwnedFd>) {
+    fn handle_event(&mut self, event: Event, socket: Option<OwnedFd>) {
         match event {
             Event::Exited { id, status } => self.commands.deliver(id, Ok(status)),
             Event::NotStarted { id, errno } => {
@@ -61,7 +63,7 @@ impl EventLoop {
             Event::Connection { to } => {
                 let to = to.map(|(host, port)| host.parse().map(|host| (host, port))).transpose();
                 if let (Some(socket), Ok(to)) = (socket, to) {
-                    self.proxy.hand(socket.into(), to);
+                    self.proxy.hand(socket, to);
                 }
             }
             Event::Publish { port } => self.events.publish(self.bind_on_host(port).as_ref()),

@@ -209,11 +209,7 @@ impl Supervisor {
         self.monitor.start().context("cannot start the thread that enforces the jail's limits")?;
         let event_loop = EventLoop {
             events,
-            proxy: self.egress.start_proxy(
-                listeners,
-                jail.proxy_password(),
-                Arc::clone(&recorder),
-            )?,
+            proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
             explainer: self.explainer.clone(),
             recorder,
             monitor: Arc::clone(&self.monitor),

@@ -188,3 +188,32 @@ fn undo_works_behind_every_backend() {
         assert_is_as(&world, &before);
     }
 }
+
+/// Undo saves a file that is about to lose its name as a hard link, which the jail may not write to.
+#[test]
+fn a_file_that_kept_its_name_can_be_written_at_once() {
+    let change = "
+import contextlib, os
+for index in range(100):
+    os.rename(f'same-{index}', f'same-{index}')
+    open(f'same-{index}', 'a').close()
+    with contextlib.suppress(NotADirectoryError):
+        os.rename('dir', f'kept-{index}')
+    open(f'kept-{index}', 'w').close()";
+    let (world, before) = damaged(
+        "mkdir dir; for n in {0..99}; do echo $n | tee same-$n > kept-$n; done",
+        &python(change),
+    );
+    undo(&world).ok();
+    assert_is_as(&world, &before);
+}
+
+#[test]
+fn attributes_set_at_once_and_after_a_checkpoint_are_undone_alike() {
+    // A checkpoint is taken within 250 ms of a change. A slow machine only makes this test weaker.
+    let change = "for name in old new; do echo more >> $name; chmod 600 $name; touch -d 2001-01-01 $name; done";
+    let (world, before) =
+        damaged("echo text > old", &format!("{change}; sleep 0.6; chmod 640 old new"));
+    undo(&world).ok();
+    assert_is_as(&world, &before);
+}

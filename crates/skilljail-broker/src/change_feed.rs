@@ -1,0 +1,85 @@
+//! Announces each change to a host file to the supervisor, which saves what undo needs first.
+//!
+//! A round trip costs more than most changes do. So a change that has succeeded stays open for a
+//! moment, and further changes of that path's mode, owner or times count as part of it. `tar`
+//! makes four such syscalls for each file. The supervisor takes no checkpoint while a change is open.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use skilljail_sys::Channel;
+
+use crate::protocol::{Change, ChangeMessage};
+
+/// An open change is closed after this long.
+const MAX_OPEN_TIME: Duration = Duration::from_millis(20);
+
+pub struct ChangeFeed {
+    channel: Channel,
+    has_announced: bool,
+    open: Option<OpenChange>,
+}
+
+struct OpenChange {
+    /// The path whose attributes may change without another announcement.
+    covers: Option<PathBuf>,
+    since: Instant,
+}
+
+impl ChangeFeed {
+    pub fn new(channel: Channel) -> Self {
+        Self { channel, has_announced: false, open: None }
+    }
+
+    /// Makes a change once the supervisor has saved what it would destroy.
+    pub fn announce<T>(
+        &mut self,
+        change: Change,
+        make: impl FnOnce() -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
+        let covered = self.open.as_ref().and_then(|open| open.covers.as_ref());
+        let covers = match &change {
+            Change::Touch(path) if covered == Some(path) => return make(),
+            Change::Touch(path) | Change::Write(path) => Some(path.clone()),
+            _ => None,
+        };
+        let is_rename = matches!(change, Change::Move { .. });
+        // Any message closes the change before it.
+        (self.has_announced, self.open) = (true, None);
+        self.exchange(&ChangeMessage::Before(change)).ok_or(Errno::IO)?;
+        let result = make();
+        // Undo hard-links a file that is about to lose its name. If the file has kept it, as after a
+        // failure or a rename onto itself, that link must be gone before the next syscall is checked.
+        match result {
+            Err(_) => _ = self.exchange(&ChangeMessage::Failed),
+            Ok(_) if is_rename => _ = self.exchange(&ChangeMessage::Close),
+            Ok(_) => self.open = Some(OpenChange { covers, since: Instant::now() }),
+        }
+        result
+    }
+
+    /// How much longer the open change may stay so, if there is one.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.open.as_ref().map(|open| MAX_OPEN_TIME.saturating_sub(open.since.elapsed()))
+    }
+
+    pub fn close_change(&mut self) {
+        if self.open.take().is_some() {
+            self.exchange(&ChangeMessage::Close);
+        }
+    }
+
+    /// Returns once the supervisor has recorded how the changed files were left.
+    pub fn checkpoint(&mut self, message: &ChangeMessage) {
+        self.open = None;
+        if self.has_announced {
+            self.exchange(message);
+        }
+    }
+
+    fn exchange(&self, message: &ChangeMessage) -> Option<()> {
+        self.channel.send(message, &[]).ok()?;
+        self.channel.receive().ok()?.map(|((), _)| ())
+    }
+}
