@@ -80,6 +80,7 @@ impl ChangeFeed {
 
     fn exchange(&self, message: &ChangeMessage) -> Option<()> {
         self.channel.send(message, &[]).ok()?;
+        self.channel.spin_for_message();
         self.channel.receive().ok()?.map(|((), _)| ())
     }
 }

@@ -42,6 +42,7 @@ pub fn serve(broker: &Channel, observer: &mut dyn ChangeObserver) {
                 let mut make = || {
                     let end = next.get_or_insert_with(|| {
                         acknowledge();
+                        broker.spin_for_message();
                         receive()
                     });
                     !matches!(end, ChangeMessage::Failed)

@@ -4,7 +4,9 @@ use std::io::{self, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     self, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
@@ -83,6 +85,19 @@ impl Channel {
         let mut body = vec![0; length];
         (&self.0).read_exact(&mut body)?;
         Ok(Some((serde_json::from_slice(&body)?, descriptors)))
+    }
+
+    /// Busy-waits until a message is there, for at most 200 µs.
+    ///
+    /// Two threads that exchange messages in quick succession call this before they block, since
+    /// waking an idle CPU can take longer than the exchange, above all in a virtual machine.
+    pub fn spin_for_message(&self) {
+        let (start, no_wait) = (Instant::now(), Timespec::default());
+        while poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&no_wait)) == Ok(0)
+            && start.elapsed() < Duration::from_micros(200)
+        {
+            std::thread::yield_now();
+        }
     }
 
     /// Shuts the socket down for every process that has it, and wakes any that is blocked on it.
