@@ -98,7 +98,7 @@ def launches(scratch: Scratch) -> None:
         "`srt`": [str(PEERS_FOLDER / "node_modules/.bin/srt"), *TRUE],
     }
     times = timed(20, {"`run`": run, **peers})
-    row(times, "`run`", "`codex sandbox`", 0.2)
+    row(times, "`run`", "`codex sandbox`")
     row(times, "`run`", "`srt`")
     others = ["landlock", "bwrap", "oci", "gvisor"]
     commands = {f"`run --backend {each}`": scratch.jailed(*TRUE, backend=each) for each in others}
