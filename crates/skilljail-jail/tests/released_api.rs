@@ -9,10 +9,11 @@ fn main() {
         return;
     }
     if has_flag("--list") {
-        return println!("a_plan_starts_a_jail_that_writes_its_journal: test");
+        println!("a_plan_starts_a_jail_that_writes_its_journal: test");
+    } else {
+        #[cfg(target_os = "linux")]
+        a_plan_starts_a_jail_that_writes_its_journal();
     }
-    #[cfg(target_os = "linux")]
-    a_plan_starts_a_jail_that_writes_its_journal();
 }
 
 #[cfg(target_os = "linux")]
