@@ -25,7 +25,10 @@ fn main() {
         assert!(is_plain && name.is_ascii(), "{at}: a name is ASCII, with one `*` a part at most");
         assert!(seen.insert(name), "{at}: `{name}` has a row already");
         assert!(!tool.is_empty() && !reason.is_empty(), "{at}: name the tool and the reason");
-        assert!(source.starts_with("https://"), "{at}: give the address of a source");
+        assert!(
+            (source.starts_with("https://") || source.starts_with("docs/")),
+            "{at}: give the address of a source"
+        );
         names.get_mut(class).unwrap_or_else(|| panic!("{at}: use one of {CLASSES:?}")).push(name);
     }
     let constant = |(class, names): (&&str, &Vec<&str>)| {

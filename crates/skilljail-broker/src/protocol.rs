@@ -18,14 +18,27 @@ pub enum Message {
     Connection {
         to: Option<(String, u16)>,
     },
-    /// The jail has bound a `net.listen` port. The answer carries the host's socket for that port.
-    Publish {
+    /// The jail binds a TCP port. The answer is `()`, and carries the channel for inbound connections.
+    Bind(Binding),
+    /// Whether another jail of the session has a server on this loopback port. The answer is a `bool`.
+    FindPeer {
+        port: u16,
+    },
+    /// The attached socket is a connection to that server.
+    PeerConnection {
         port: u16,
     },
     Notice(Notice),
     Query(Query),
     /// A line for the debug log, which the broker cannot open.
     Debug(String),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Binding {
+    pub port: u16,
+    /// The program chose the port, and the `bind` is yet to be made. Otherwise the kernel has chosen it.
+    pub is_chosen: bool,
 }
 
 /// Something that a jailed process tried. It may explain a denial, and never grants anything.
@@ -121,6 +134,8 @@ pub enum Notice {
     RefusedLate(#[serde(with = "path_bytes")] PathBuf),
     /// A package's file was stored under its inert name.
     Inert(#[serde(with = "path_bytes")] PathBuf),
+    /// A dotenv file was read, and its stand-in was given.
+    StandIn(#[serde(with = "path_bytes")] PathBuf),
     /// A jail with no broker has no process left, after this many commands.
     Idle { commands: u64 },
 }

@@ -1,4 +1,5 @@
 about: download crates from index.crates.io and static.crates.io, and build and run them
+detects: [Cargo.toml]
 signs: [index.crates.io, static.crates.io]
 installs: [target, Cargo.lock]
 path: [$DATA/cargo/bin]

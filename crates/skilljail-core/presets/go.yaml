@@ -1,4 +1,5 @@
 about: download Go modules through proxy.golang.org and sum.golang.org, and build and run them
+detects: [go.mod]
 signs: [proxy.golang.org, sum.golang.org]
 set:
   GOFLAGS: -modcacherw  # Otherwise the module cache is read-only, and cannot be removed.

@@ -1,4 +1,5 @@
 about: install and run packages from registry.npmjs.org and registry.yarnpkg.com
+detects: [package.json]
 signs: [registry.npmjs.org, registry.yarnpkg.com]
 installs: [node_modules, package-lock.json, npm-shrinkwrap.json, pnpm-lock.yaml, yarn.lock, bun.lock]
 set:

@@ -1,4 +1,5 @@
 about: install and run packages from pypi.org and files.pythonhosted.org
+detects: [pyproject.toml, requirements.txt, setup.py, Pipfile]
 signs: [pypi.org, files.pythonhosted.org]
 installs: [.venv, uv.lock]
 set:

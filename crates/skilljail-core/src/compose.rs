@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::classes::Class;
 use crate::client::names::AGENT;
-use crate::manifest::GrantKind;
+use crate::manifest::{Grant, GrantKind};
+use crate::net::HostRule;
 use crate::policy::Risk;
 use crate::text::listed;
 
@@ -62,7 +63,8 @@ pub enum Action {
 }
 
 impl Principal {
-    fn hosts(&self) -> Vec<String> {
+    /// The host rules that it has, and `*` for a trusted skill.
+    pub fn hosts(&self) -> Vec<String> {
         match &self.extent {
             Privilege::Sealed => Vec::new(),
             Privilege::Jailed(risk) => risk
@@ -111,11 +113,25 @@ impl Principal {
             (Privilege::Jailed(risk), Privilege::Jailed(other)) => risk
                 .reach
                 .iter()
-                .filter(|grant| !other.reach.contains(grant))
+                .filter(|grant| !other.reach.iter().any(|had| includes(had, grant)))
                 .map(|grant| grant.describe())
                 .collect(),
         }
     }
+}
+
+/// Whether a skill that has the rule `had` gains nothing from `other`.
+fn includes(had: &Grant, other: &Grant) -> bool {
+    match (had.kind, other.kind) {
+        (GrantKind::Net, GrantKind::Net) => includes_host(&had.value, &other.value),
+        (GrantKind::Write, GrantKind::Read) => had.value == other.value,
+        _ => had == other,
+    }
+}
+
+fn includes_host(had: &str, other: &str) -> bool {
+    let rules = had.parse::<HostRule>().ok().zip(other.parse().ok());
+    had == other || rules.is_some_and(|(had, other)| had.includes(&other))
 }
 
 /// Checks a change of the governing skill to `next`. `from` is `None` when the user chose `next`.
@@ -137,7 +153,10 @@ pub fn check_transition(
         flow.reader.as_ref() != Some(&next.name) && !flow.hosts.iter().any(|host| host == "*")
     }) {
         let mut new_hosts = next.hosts();
-        new_hosts.retain(|host| !flow.hosts.contains(host));
+        // The skill that governs now could already send them to its own hosts.
+        let jailed = from.filter(|from| matches!(from.extent, Privilege::Jailed(_)));
+        let known = [flow.hosts.clone(), jailed.map(Principal::hosts).unwrap_or_default()].concat();
+        new_hosts.retain(|host| !known.iter().any(|known| includes_host(known, host)));
         if !new_hosts.is_empty() {
             let about = flow.class.spec().about;
             let seen = flow

@@ -99,19 +99,21 @@ impl Denial {
 
     /// The grant, if the agent may ask for it in a dialog. It may not for a class or a credential.
     pub fn requestable(&self) -> Option<&Grant> {
-        self.grant.as_ref().filter(|grant| self.class.is_none() && !grant.is_secret())
+        let is_ordinary = |grant: &&Grant| !grant.is_secret() || grant.is_plain_variable();
+        self.grant.as_ref().filter(|_| self.class.is_none()).filter(is_ordinary)
     }
 
     /// The message, as one line.
     pub fn line(&self, skill: &str, audience: Audience) -> String {
         let name = shell_word(skill);
-        // Granting a sensitive class needs `--why`, except through a preset, which declares its own.
-        let is_preset = self.grant.as_ref().is_some_and(|grant| grant.kind == GrantKind::Use);
-        let why = if self.class.is_some() && !is_preset { " --why REASON" } else { "" };
+        // Granting a path in a sensitive class needs `--why`. A preset declares its own classes.
+        let is_path = |grant: &Grant| !matches!(grant.kind, GrantKind::Use | GrantKind::Env);
+        let needs_why = self.class.is_some() && self.grant.as_ref().is_some_and(is_path);
+        let flags = if needs_why { "--here --why REASON" } else { "--here" };
         let hint = match (&self.grant, audience) {
             (None, _) => String::new(),
             (Some(grant), Audience::Shell { typed }) => {
-                format!(" To allow it: skilljail grant {typed} {grant}{why}")
+                format!(" To allow it: skilljail grant {typed} {grant} {flags}")
             }
             (Some(grant), Audience::Agent { may_request: true })
                 if self.requestable().is_some() =>
@@ -120,18 +122,18 @@ impl Denial {
             }
             (Some(grant), Audience::Agent { .. }) => {
                 format!(
-                    " Only the user can allow it, by typing: /skilljail grant {name} {grant}{why}"
+                    " Only the user can allow it, by typing: /skilljail grant {name} {grant} {flags}"
                 )
             }
         };
         let login = match (self.fitting_preset(), audience) {
             (None, _) => String::new(),
             (Some(preset), Audience::Shell { typed }) => {
-                format!(" If it needs a login too, use `skilljail grant {typed} {preset}`.")
+                format!(" If it needs a login too, use `skilljail grant {typed} {preset} --here`.")
             }
             (Some(preset), Audience::Agent { .. }) => {
                 format!(
-                    " If it needs a login too, the user can type `/skilljail grant {name} {preset}`."
+                    " If it needs a login too, the user can type `/skilljail grant {name} {preset} --here`."
                 )
             }
         };
@@ -175,7 +177,10 @@ mod tests {
     fn a_host_is_requested_alone_when_its_preset_brings_a_login() {
         let line = of_host("api.github.com").line("a", AGENT);
         assert!(line.ends_with("skilljail request net api.github.com"), "{line}");
-        assert!(line.contains("the user can type `/skilljail grant a use github`"), "{line}");
+        assert!(
+            line.contains("the user can type `/skilljail grant a use github --here`"),
+            "{line}"
+        );
     }
 
     #[test]

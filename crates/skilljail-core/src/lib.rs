@@ -1,8 +1,8 @@
 //! What a skill is allowed.
 //!
 //! Data goes one way: `SKILL.md + skilljail.yaml -> Manifest -> Policy`. The hooks, the broker
-//! and the proxy all ask that one policy. This crate opens no socket, and starts no process but
-//! git, to read history; the home directory and the environment come in as a [`host_env::HostEnv`].
+//! and the proxy all ask that one policy. This crate opens no socket and starts no process;
+//! the home directory and the environment come in as a [`host_env::HostEnv`].
 
 #![forbid(unsafe_code)]
 
@@ -16,7 +16,8 @@ pub mod compose;
 pub mod denial;
 pub mod diagnostics;
 pub mod directory;
-mod env_vars;
+pub mod dotenv;
+pub mod env_vars;
 pub mod git;
 pub mod host_env;
 pub mod input;
@@ -28,6 +29,7 @@ pub mod packages;
 pub mod path;
 pub mod pins;
 pub mod policy;
+pub mod profile;
 pub mod programs;
 mod record;
 pub mod references;

@@ -3,6 +3,7 @@
 //! git links a worktree and its repository with two files that point at each other. A project could
 //! forge either one to widen the workspace, so a pointer counts only if its target points back.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::git::config::{self, Setting};
@@ -29,6 +30,39 @@ pub struct Workspace {
     roots: Vec<CanonicalPath>,
     /// The repository's shared git directory. For a linked worktree or a submodule it lies outside.
     git_directory: CanonicalPath,
+    repository: Repository,
+}
+
+/// The project that a directory belongs to, for the purposes of its [profile](crate::profile).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Repository {
+    /// Its identity: the main checkout, which is the same from each subdirectory and worktree.
+    pub root: CanonicalPath,
+    /// The top of the checkout that the directory is in.
+    pub checkout: CanonicalPath,
+}
+
+impl Repository {
+    /// With no git repository, the nearest directory with a profile counts as one, or else `dir`.
+    ///
+    /// The search stops short of the home directory, so that a repository of dotfiles does not make
+    /// one project of everything. Like git's own, it stops at another user's directory.
+    fn of(host: &HostEnv, dir: &CanonicalPath) -> Self {
+        let is_users = |it: &CanonicalPath| {
+            it.metadata().is_ok_and(|it| it.uid() == rustix::process::geteuid().as_raw())
+        };
+        let is_shared = |it: &CanonicalPath| it.metadata().is_ok_and(|it| it.mode() & 0o002 != 0);
+        let above = dir.self_and_ancestors().take_while(|it| {
+            it == dir || (!host.home.is_within(it) && is_users(it) && !is_shared(it))
+        });
+        let candidates: Vec<_> = above.collect();
+        let with = |name: &str| candidates.iter().find(|it| it.join(name).exists());
+        let checkout = with(".git").or_else(|| with(crate::profile::FILE)).unwrap_or(dir).clone();
+        let shared = linked_git_directory(&checkout, &checkout.join(".git"));
+        // A submodule's git directory is not called `.git`, and a submodule is a project of its own.
+        let main = shared.filter(|it| it.ends_with(".git")).and_then(|it| it.parent_dir());
+        Self { root: main.unwrap_or_else(|| checkout.clone()), checkout }
+    }
 }
 
 impl Workspace {
@@ -61,7 +95,19 @@ impl Workspace {
                 return Err(WorkspaceError::HoldsState(host.show(&host.state)));
             }
         }
-        Ok(Self { roots, git_directory })
+        Ok(Self { repository: Repository::of(host, &roots[0]), roots, git_directory })
+    }
+
+    /// This workspace with the rest of its repository, for work that starts in a subdirectory.
+    pub(crate) fn with_whole_repository(&self, host: &HostEnv) -> Result<Self, WorkspaceError> {
+        let whole = Self::open(host, &self.repository.checkout, &[])?;
+        let mut roots = self.roots.clone();
+        roots.extend(whole.roots.into_iter().filter(|root| !self.roots.contains(root)));
+        Ok(Self { roots, ..whole })
+    }
+
+    pub fn repository(&self) -> &Repository {
+        &self.repository
     }
 
     pub fn project(&self) -> &CanonicalPath {

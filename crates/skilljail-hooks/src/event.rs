@@ -107,8 +107,8 @@ pub struct ToolCall {
     /// The client's name for the tool. Decisions show it and look it up in `tools.allow`, and
     /// never compare it with a name of their own.
     pub name: String,
-    /// The tool belongs to an MCP server, and not to the client.
-    pub is_mcp: bool,
+    /// For a tool of an MCP server, the pattern for `tools.allow` that means all of that server's.
+    pub server_tools: Option<String>,
     pub action: Action,
 }
 

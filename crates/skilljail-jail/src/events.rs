@@ -1,5 +1,6 @@
 //! What a jail tells its supervisor, in order.
 
+use std::collections::HashMap;
 use std::io;
 use std::net::TcpListener;
 use std::ops::RangeInclusive;
@@ -7,12 +8,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
-use skilljail_broker::protocol::{self, Notice, Port};
+use skilljail_broker::protocol::{self, Binding, Notice, Port};
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
 use crate::change_observer::{self, ChangeObserver};
 use crate::error::{During, JailError, Step, await_ready};
+use crate::inbound::{Inbound, PublishedPort};
 use crate::message::Event;
 use crate::plan::Plan;
 use crate::responder::Responder;
@@ -24,7 +26,10 @@ pub struct Events {
     pub(crate) channel: Channel,
     changes: Option<Channel>,
     ports: Vec<Port>,
+    /// The ports for which [`Self::receive`] gives an [`Event::Publish`], and those that it has.
     listen: Vec<RangeInclusive<u16>>,
+    published: Mutex<HashMap<u16, PublishedPort>>,
+    inbound: Inbound,
     responder: Mutex<Responder>,
 }
 
@@ -32,6 +37,16 @@ pub struct Events {
 pub enum Received {
     Event(Event, Option<OwnedFd>),
     Notice(Notice),
+    /// The broker waits for [`Events::acknowledge_bind`].
+    Bind(Binding),
+    /// The broker waits for [`Events::answer_find_peer`].
+    FindPeer {
+        port: u16,
+    },
+    PeerConnection {
+        port: u16,
+        socket: OwnedFd,
+    },
     /// The message has been dealt with here, as a query of the broker's is.
     Handled,
 }
@@ -56,8 +71,11 @@ impl Events {
         plan: &Plan,
         responder: Responder,
     ) -> Self {
-        let (ports, listen) = (plan.ports.clone(), plan.listen.clone());
-        Self { channel, changes, ports, listen, responder: Mutex::new(responder) }
+        let (ports, responder) = (plan.ports.clone(), Mutex::new(responder));
+        // With no network namespace, a server is on the host's loopback already.
+        let listen = if plan.private_dirs.is_none() { plan.listen.clone() } else { Vec::new() };
+        let (published, inbound) = Default::default();
+        Self { channel, changes, ports, listen, published, inbound, responder }
     }
 
     /// Starts the thread on which `observer` is called. A jail with no broker never calls it.
@@ -81,8 +99,17 @@ impl Events {
     /// Waits for the next event, and the socket that may come with it. `None` once the jail has ended.
     pub fn receive(&self) -> Option<(Event, Option<OwnedFd>)> {
         loop {
-            if let Received::Event(event, socket) = self.receive_one()? {
-                return Some((event, socket));
+            match self.receive_one()? {
+                Received::Event(event, socket) => return Some((event, socket)),
+                Received::Bind(Binding { port, .. })
+                    if self.listen.iter().any(|ports| ports.contains(&port))
+                        && !lock(&self.published).contains_key(&port) =>
+                {
+                    return Some((Event::Publish { port }, None));
+                }
+                Received::Bind(_) => self.acknowledge_bind(),
+                Received::FindPeer { .. } => self.answer_find_peer(false),
+                Received::PeerConnection { .. } | Received::Notice(_) | Received::Handled => {}
             }
         }
     }
@@ -99,14 +126,10 @@ impl Events {
                 Received::Event(event, None)
             }
             Message::Broker(Refused(refused)) => Received::Event(Event::Refused(refused), None),
-            // The broker asks only for a granted port, unless a skill has subverted it.
-            Message::Broker(Publish { port })
-                if !self.listen.iter().any(|it| it.contains(&port)) =>
-            {
-                self.publish(None);
-                Received::Handled
-            }
-            Message::Broker(Publish { port }) => Received::Event(Event::Publish { port }, None),
+            Message::Broker(Bind(binding)) => Received::Bind(binding),
+            Message::Broker(FindPeer { port }) => Received::FindPeer { port },
+            Message::Broker(PeerConnection { port }) => attached
+                .map_or(Received::Handled, |socket| Received::PeerConnection { port, socket }),
             Message::Broker(Connection { to }) => {
                 Received::Event(Event::Connection { to }, attached.or_else(|| self.hand_socket()))
             }
@@ -124,7 +147,23 @@ impl Events {
 
     /// Answers [`Event::Publish`] with the host's socket for that port, if it could be bound.
     pub fn publish(&self, socket: Option<&TcpListener>) {
-        let _ = self.channel.send(&(), socket.map(AsFd::as_fd).as_slice());
+        let publish = |socket: &TcpListener| -> io::Result<_> {
+            Ok((socket.local_addr()?.port(), self.inbound.publish(socket.try_clone()?)?))
+        };
+        lock(&self.published).extend(socket.and_then(|socket| publish(socket).ok()));
+        self.acknowledge_bind();
+    }
+
+    pub fn inbound(&self) -> Inbound {
+        self.inbound.clone()
+    }
+
+    pub fn acknowledge_bind(&self) {
+        let _ = self.channel.send(&(), self.inbound.open().as_ref().map(AsFd::as_fd).as_slice());
+    }
+
+    pub fn answer_find_peer(&self, is_found: bool) {
+        let _ = self.channel.send(&is_found, &[]);
     }
 
     /// No socket can leave gVisor, so its monitor waits to be sent one end of a pair.

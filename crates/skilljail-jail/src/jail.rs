@@ -34,12 +34,22 @@ pub struct LaunchOptions {
     pub pins: Option<PathBuf>,
     /// The broker announces each change and waits, so [`Events::observe_changes`] must be called.
     pub observe_changes: bool,
+    /// Programs will outlive the commands that start them, so init must not be PID 1.
+    pub is_for_session: bool,
 }
 
 impl LaunchOptions {
     pub fn new(backend: BackendConfig) -> Self {
         let (storage, provided, staging) = Default::default();
-        Self { backend, storage, provided, staging, pins: None, observe_changes: false }
+        Self {
+            backend,
+            storage,
+            provided,
+            staging,
+            pins: None,
+            observe_changes: false,
+            is_for_session: false,
+        }
     }
 }
 
@@ -60,7 +70,15 @@ impl Jail {
         host: &HostEnv,
         options: LaunchOptions,
     ) -> Result<(Self, Events), JailError> {
-        let LaunchOptions { backend, storage, provided, staging, pins, observe_changes } = options;
+        let LaunchOptions {
+            backend,
+            storage,
+            provided,
+            staging,
+            pins,
+            observe_changes,
+            is_for_session,
+        } = options;
         let mut plan = backend.plan(policy, host, storage)?;
         plan.provided.extend(provided);
         let responder = Responder::new(&plan, host, pins);
@@ -71,6 +89,7 @@ impl Jail {
             backend,
             plan,
             staging,
+            is_for_session,
         };
         let events = Channel::pair().during(Step::StartMonitor)?;
         Self::fork_monitor(spec, responder, events, observe_changes)

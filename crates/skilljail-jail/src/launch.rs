@@ -21,6 +21,8 @@ pub struct LaunchSpec {
     /// For a proxy whose port is on the host's loopback, where any program can reach it.
     pub proxy_password: Option<String>,
     pub wants_debug_log: bool,
+    /// See [`LaunchOptions::is_for_session`](crate::LaunchOptions::is_for_session).
+    pub is_for_session: bool,
 }
 
 /// The jail's ends of its channels to the supervisor.

@@ -23,6 +23,7 @@ mod error;
 mod events;
 #[cfg(test)]
 mod fixture;
+mod inbound;
 mod jail;
 mod launch;
 #[cfg(target_os = "linux")]
@@ -43,11 +44,12 @@ pub use command::{Command, Rlimits};
 pub use compat::*;
 pub use error::JailError;
 pub use events::{Events, Listeners, Received};
+pub use inbound::{Inbound, PublishedPort};
 pub use jail::{Jail, LaunchOptions};
 pub use message::Event;
 pub use plan::{Mount, Source, Storage};
 pub use scratch::remove_abandoned;
-pub use skilljail_broker::protocol::{Attempt, Change, Notice, Port, Refused, Staging};
+pub use skilljail_broker::protocol::{Attempt, Binding, Change, Notice, Port, Refused, Staging};
 pub use skilljail_sys::Channel;
 #[cfg(target_os = "linux")]
 pub use skilljail_sys::has_writer;

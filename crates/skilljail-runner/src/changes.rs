@@ -35,7 +35,8 @@ pub struct Changes(Arc<Shared>);
 
 struct Shared {
     host: HostEnv,
-    owner: JournalOwner,
+    /// It changes with each command of a jail that several skills share.
+    owner: Mutex<JournalOwner>,
     audit: Audit,
     /// The host paths that are mounted writable. Undo reaches nothing outside them.
     writable: Vec<PathBuf>,
@@ -69,11 +70,29 @@ impl Changes {
             has_mount_namespace: plan.private_dirs.is_none(),
             takes_snapshots: AtomicBool::new(!backend.broker && !writable.is_empty()),
             snapshot_journal: Mutex::new(CurrentJournal::new(owner.clone())),
-            owner,
+            owner: Mutex::new(owner),
             writable,
             notes: Mutex::default(),
             logged_elsewhere: Mutex::default(),
         }))
+    }
+
+    pub fn host(&self) -> &HostEnv {
+        &self.0.host
+    }
+
+    fn owner(&self) -> JournalOwner {
+        lock_ignoring_poison(&self.0.owner).clone()
+    }
+
+    /// The changes from now on go into the journal of `skill`.
+    pub fn switch_skill(&self, skill: &Skill) {
+        let last = self.owner();
+        if last.skill_id != skill.id {
+            let next = journal_owner(skill, &last.project, last.session.as_deref());
+            *lock_ignoring_poison(&self.0.snapshot_journal) = CurrentJournal::new(next.clone());
+            *lock_ignoring_poison(&self.0.owner) = next;
+        }
     }
 
     fn store(&self) -> Store<'_> {
@@ -92,7 +111,12 @@ impl Changes {
 
     /// The observer for the jail's broker. `alive` is dropped once it has recorded the jail's end.
     pub fn observer(&self, alive: mpsc::Sender<()>) -> BrokerChanges {
-        BrokerChanges { changes: self.clone(), recorder: None, _alive: alive }
+        BrokerChanges {
+            changes: self.clone(),
+            recorder: None,
+            skill_id: String::new(),
+            _alive: alive,
+        }
     }
 
     /// Takes a snapshot, if the jail has no broker. Give it to [`Self::after_command`].
@@ -130,7 +154,7 @@ impl Changes {
             return;
         }
         let paths = paths.iter().map(|path| path.to_string_lossy().into()).collect();
-        if let Err(error) = self.0.audit.record(&self.0.owner.skill, Event::Write { paths }) {
+        if let Err(error) = self.0.audit.record(&self.owner().skill, Event::Write { paths }) {
             self.add_note(format!("skilljail: writes were not logged: {error}"));
         }
     }
@@ -167,6 +191,8 @@ pub struct BrokerChanges {
     /// Made at the first change. The jail has been forked by then, so it cannot inherit the
     /// recorder's descriptors, and a jail that changes nothing costs nothing.
     recorder: Option<Recorder>,
+    /// The skill whose journal the recorder writes.
+    skill_id: String,
     _alive: mpsc::Sender<()>,
 }
 
@@ -184,7 +210,7 @@ impl BrokerChanges {
             self.changes.add_note(format!("skilljail: there is no undo in this jail: {error}"));
             RootDirs::default()
         });
-        Recorder::new(CurrentJournal::new(self.changes.0.owner.clone()), roots, HAS_WRITER)
+        Recorder::new(CurrentJournal::new(self.changes.owner()), roots, HAS_WRITER)
     }
 }
 
@@ -197,7 +223,9 @@ impl ChangeObserver for BrokerChanges {
             Change::Link { from, to } => FileOp::Link { from, to },
             Change::Move { from, to, exchange } => FileOp::Move { from, to, exchange: *exchange },
         };
-        if self.recorder.is_none() {
+        if lock_ignoring_poison(&self.changes.0.owner).skill_id != self.skill_id {
+            self.end_jail();
+            self.skill_id = self.changes.owner().skill_id;
             self.recorder = Some(self.start_recorder());
         }
         self.drive(|recorder, store| recorder.around(store, op, make));

@@ -40,7 +40,7 @@ pub fn run(store: Store, config: &Config, skill: &Skill, input: &[u8]) -> Result
     let empty = tempfile::tempdir().context("cannot make a scratch folder; check TMPDIR")?;
     let workspace = Workspace::open(host, empty.path(), &[])?;
     let evidence = Evidence::Helper(HelperJail::Drafter { program: &program });
-    let policy = authorize(evidence, &[], Scope::new(host, &workspace, skill))?;
+    let policy = authorize(evidence, &Default::default(), Scope::new(host, &workspace, skill))?;
 
     // The streams are unnamed files, since pipes would need threads, and those would rule out the fork.
     let (mut stdin, stdout, stderr) =

@@ -6,6 +6,7 @@
 use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::denial::{Denial, rule_for};
@@ -50,17 +51,45 @@ pub struct Explainer {
     host: HostEnv,
     policy: Arc<ApprovedPolicy>,
     recorder: Arc<Recorder>,
+    has_broker: bool,
+    needs_outside: Arc<AtomicBool>,
 }
 
 impl Explainer {
-    pub fn new(host: &HostEnv, policy: Arc<ApprovedPolicy>, recorder: Arc<Recorder>) -> Self {
-        Self { host: host.clone(), policy, recorder }
+    pub fn new(
+        host: &HostEnv,
+        policy: Arc<ApprovedPolicy>,
+        recorder: Arc<Recorder>,
+        has_broker: bool,
+    ) -> Self {
+        Self { host: host.clone(), policy, recorder, has_broker, needs_outside: Arc::default() }
+    }
+
+    /// Whether something has been refused since the last call that no rule can allow in a jail,
+    /// such as `sudo` or Docker's socket.
+    pub fn take_needs_outside(&self) -> bool {
+        self.needs_outside.swap(false, Ordering::Relaxed)
     }
 
     /// Audits the refusal and queues it to be shown, unless it is noise.
     pub fn report(&self, refused: &Refused) {
-        let Some(denial) = self.explain(refused) else { return };
+        let Some(mut denial) = self.explain(refused) else { return };
         self.recorder.audit_denial(&denial);
+        let files = &self.policy.files;
+        match &refused.attempt {
+            Attempt::Read(path) => {
+                let path = CanonicalPath::assume(path);
+                if files.is_dotenv(&path) && !files.has_stand_in(&path) && self.has_broker {
+                    let grant = Some(Grant { kind: GrantKind::Use, value: "dotenv".into() });
+                    denial = Denial { grant, class: None, ..denial };
+                }
+            }
+            Attempt::Socket(_) => self.needs_outside.store(true, Ordering::Relaxed),
+            Attempt::Run(path) | Attempt::Look(path) if is_privileged(path) => {
+                self.needs_outside.store(true, Ordering::Relaxed)
+            }
+            _ => {}
+        }
         let written = if let Attempt::Write(path) = &refused.attempt { Some(path) } else { None };
         self.recorder.show(denial, written.cloned());
     }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
@@ -10,7 +11,6 @@ use skilljail_core::denial::Denial;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::packages::INERT_SUFFIX;
-use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::Store;
 use skilljail_store::proposal::Proposal;
@@ -26,13 +26,13 @@ const MAX_REMEMBERED_PATHS: usize = 10_000;
 
 pub struct ProtectedFiles {
     host: HostEnv,
-    skill: Skill,
     project: PathBuf,
     session_id: Option<String>,
     /// Only a jail with no broker has one.
     sweeper: Option<Mutex<Sweeper>>,
     recorder: Arc<Recorder>,
     unreported: Mutex<Unreported>,
+    has_told_of_stand_ins: AtomicBool,
 }
 
 /// What has happened since the notes were last taken.
@@ -46,12 +46,12 @@ struct Unreported {
     /// Packages' files that were stored under a name that no agent loads.
     inert: BTreeSet<PathBuf>,
     sweep_alerts: Vec<String>,
+    stand_ins: BTreeSet<PathBuf>,
 }
 
 impl ProtectedFiles {
     pub fn new(
         host: &HostEnv,
-        skill: &Skill,
         project: &Path,
         session_id: Option<&str>,
         sweeper: Option<Sweeper>,
@@ -59,12 +59,12 @@ impl ProtectedFiles {
     ) -> Self {
         Self {
             host: host.clone(),
-            skill: skill.clone(),
             project: project.into(),
             session_id: session_id.map(String::from),
             sweeper: sweeper.map(Mutex::new),
             recorder,
             unreported: Mutex::default(),
+            has_told_of_stand_ins: AtomicBool::new(false),
         }
     }
 
@@ -87,8 +87,14 @@ impl ProtectedFiles {
             return;
         }
         let session_id = self.session_id.as_deref();
-        let proposal =
-            Proposal::new(path, &self.project, &self.skill, session_id, content, is_executable);
+        let proposal = Proposal::new(
+            path,
+            &self.project,
+            &self.recorder.skill(),
+            session_id,
+            content,
+            is_executable,
+        );
         if store.proposal_for(&proposal.path).is_some_and(|old| proposal.discards(&old)) {
             unreported.replaced.insert(proposal.path.clone());
         }
@@ -104,6 +110,10 @@ impl ProtectedFiles {
 
     pub fn add_late_refusal(&self, path: PathBuf) {
         insert_capped(&mut self.unreported().refused_late, path);
+    }
+
+    pub fn add_stand_in(&self, path: PathBuf) {
+        insert_capped(&mut self.unreported().stand_ins, path);
     }
 
     pub fn add_inert(&self, path: PathBuf) {
@@ -148,7 +158,7 @@ impl ProtectedFiles {
 
     fn report(&self, report: SweepReport) {
         report.inert.iter().for_each(|path| self.add_inert(path.clone()));
-        let Some(alert) = report.alert(&self.host, &self.skill.name) else { return };
+        let Some(alert) = report.alert(&self.host, &self.recorder.skill().name) else { return };
         log::debug!("swept: {} moved, {} stuck", report.moved.len(), report.stuck.len());
         for path in report.moved.iter().take(MAX_SHOWN) {
             let action = format!("write {}", self.host.show(path));
@@ -165,7 +175,7 @@ impl ProtectedFiles {
 
     /// `may_request` is false where strict mode has turned the agent's requests off.
     pub fn take_notes(&self, may_request: bool) -> Vec<String> {
-        let Unreported { proposed, replaced, refused_late, inert, sweep_alerts } =
+        let Unreported { proposed, replaced, refused_late, inert, sweep_alerts, stand_ins } =
             std::mem::take(&mut *self.unreported());
         let shown =
             |paths: &BTreeSet<PathBuf>| listed(paths.iter().map(|path| self.host.show(path)), 3);
@@ -186,6 +196,12 @@ impl ProtectedFiles {
             notes.push(format!(
                 "skilljail: the refused change is kept. To have it shown as a diff, and written on a yes, run: skilljail request apply {}",
                 apply_arguments(&proposed)
+            ));
+        }
+        if !stand_ins.is_empty() && !self.has_told_of_stand_ins.swap(true, Ordering::Relaxed) {
+            notes.push(format!(
+                "skilljail: {} is a stand-in here: numbers, switches and loopback addresses are real, and other values and passwords are placeholders. Do not copy it anywhere as if it were the real file.",
+                shown(&stand_ins)
             ));
         }
         if !inert.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::skill::Skill;
 use skilljail_proxy::{AuditSink, RequestRecord};
 use skilljail_store::audit::{Audit, Decision, Event};
 
@@ -14,7 +15,8 @@ pub const MAX_SHOWN: usize = 12;
 
 pub struct Recorder {
     audit: Audit,
-    skill: String,
+    /// The skill of the latest command. Whatever happens in a shared jail is put down to that one.
+    skill: Mutex<Skill>,
     /// Hosts that a preset's programs contact and do well without. Their denials are not shown.
     unneeded_hosts: Vec<String>,
     pending: Mutex<Vec<PendingDenial>>,
@@ -27,17 +29,21 @@ pub struct PendingDenial {
 }
 
 impl Recorder {
-    pub fn new(audit: Audit, skill: &str, unneeded_hosts: Vec<String>) -> Self {
-        Self { audit, skill: skill.into(), unneeded_hosts, pending: Mutex::default() }
+    pub fn new(audit: Audit, skill: &Skill, unneeded_hosts: Vec<String>) -> Self {
+        Self { audit, skill: skill.clone().into(), unneeded_hosts, pending: Mutex::default() }
     }
 
-    pub fn skill(&self) -> &str {
-        &self.skill
+    pub fn skill(&self) -> Skill {
+        lock_ignoring_poison(&self.skill).clone()
+    }
+
+    pub fn switch_skill(&self, skill: &Skill) {
+        lock_ignoring_poison(&self.skill).clone_from(skill);
     }
 
     /// On an error, the caller must not do what `event` describes.
     pub fn audit(&self, event: Event) -> skilljail_store::Result<()> {
-        let written = self.audit.record(&self.skill, event);
+        let written = self.audit.record(&self.skill().name, event);
         written.inspect_err(|error| log::error!("cannot write the audit log: {error}"))
     }
 

@@ -34,7 +34,7 @@ pub fn run(host: &HostEnv, backend: &BackendConfig) -> Result<()> {
     let workspace = Workspace::open(host, &project, &[])?;
     let skill = Catalog::new(host, &project).at(&skill_dir)?;
     let scope = Scope::new(host, &workspace, &skill);
-    let policy = authorize(Evidence::Helper(HelperJail::SelfTest), &[], scope)?;
+    let policy = authorize(Evidence::Helper(HelperJail::SelfTest), &Default::default(), scope)?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let command = Command {
         program: "/bin/sh".into(),

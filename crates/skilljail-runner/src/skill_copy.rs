@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use skilljail_core::input::list_dir;
+use skilljail_core::manifest::Manifest;
 use skilljail_core::policy::{Access, Policy};
+use skilljail_core::presets;
 use skilljail_core::skill::{Digest, Skill, UNHASHED};
 
 /// How many levels below the skill's root a `package.json` is looked for.
@@ -44,6 +46,12 @@ pub fn ensure(skill: &Skill, policy: &Policy, data_dir: &Path) -> Result<Option<
         let _ = fs::rename(temp.path(), &copy);
     }
     Ok(Some(copy))
+}
+
+/// Whether a jail of the skill's may have a copy of it, which no other skill's commands could use.
+pub fn may_be_needed(skill: &Skill, manifest: &Manifest) -> bool {
+    let mut used = manifest.uses.iter().filter_map(|entry| presets::find(&entry.text));
+    used.any(|preset| !preset.installs.is_empty()) && has_packages(&skill.root, SEARCH_DEPTH)
 }
 
 fn has_packages(directory: &Path, depth: usize) -> bool {

@@ -78,10 +78,11 @@ pub mod force {
             match confinement {
                 Confinement::Sealed(_) => Self::Sealed,
                 Confinement::Trusted => Self::Trusted,
-                Confinement::Jailed(it) => Self::Jailed {
-                    manifest: it.manifest().clone().into(),
-                    editable: it.is_editable(),
-                },
+                Confinement::Jailed(it) => {
+                    let mut manifest = it.manifest().clone();
+                    it.grants().iter().for_each(|grant| manifest.add(grant));
+                    Self::Jailed { manifest: manifest.into(), editable: it.is_editable() }
+                }
             }
         }
 
@@ -363,6 +364,7 @@ impl<'a> Session<'a> {
         Ok(match ledger.change(|state| self.redeem_ticket(state, text))? {
             TicketOutcome::Accepted(action) => Redemption::Errand(action),
             TicketOutcome::UsersOwn => Redemption::UsersOwn,
+            TicketOutcome::Outside(_) => Redemption::Refused("update SkillJail".into()),
             TicketOutcome::Refused(TicketRefusal::NoSkillLoaded) => {
                 return Err(StoreError::NotRun(messages::NO_SKILL_LOADED));
             }

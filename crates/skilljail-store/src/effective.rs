@@ -1,28 +1,31 @@
 //! The one way from a stored approval to a jail: whether a skill is jailed, trusted or sealed.
 //!
 //! [`Store::authorize`] serves `skilljail run` and `skilljail mcp`, and [`Session::authorize`] a
-//! session. Each gathers the [`Evidence`] that it has. Both then take the same two steps:
+//! session. Each gathers the evidence that it has. Both then take the same two steps:
 //! [`Permissions::confine`] has core verify the evidence, and [`Confinement::authorize`] has core
 //! turn it into an [`ApprovedPolicy`]. Nothing is cached, so a grant or a revocation holds from the
 //! next tool call.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use skilljail_core::authorize::{
-    Approval, ApprovedPolicy, AuthorizeError, Evidence, Observed, authorize,
-    check_approvals_are_the_users,
+    ApprovedPolicy, AuthorizeError, Observed, authorize, check_approvals_are_the_users,
 };
 use skilljail_core::compose::{Principal, Privilege};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Policy, Scope};
-use skilljail_core::skill::{Digest, Skill, sha256};
+use skilljail_core::skill::{Digest, Skill};
 use skilljail_core::workspace::Workspace;
 
 use crate::lock::{ApprovalStatus, Lock, USERS_MANIFEST_CHANGED};
+use crate::permissions::Basis;
+pub use crate::permissions::Permissions;
+use crate::project::{Holder, ProjectRecord};
 use crate::session::Session;
 use crate::session_state::{LoadedSkill, SessionState};
-use crate::{Result, Store, stored};
+use crate::{Result, Store};
 
 /// How a skill's commands may run.
 #[derive(Debug)]
@@ -69,30 +72,6 @@ pub enum Purpose {
     FileTools,
 }
 
-/// The rules of a jailed skill, and where they come from.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Permissions(Box<Rules>);
-
-#[derive(Clone, Debug, PartialEq)]
-struct Rules {
-    basis: Basis,
-    tree_sha256: String,
-    /// The manifest that `basis` vouches for.
-    approved: Manifest,
-    session_grants: Vec<Grant>,
-    /// `approved` with `session_grants`.
-    effective: Manifest,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum Basis {
-    Lock(Box<Lock>),
-    RunOnce,
-    Development,
-    /// Nothing vouches for the manifest. It is only there to be described to the user.
-    Preview,
-}
-
 impl Store<'_> {
     /// Decides how `skill` runs outside any session. Its files are hashed afresh.
     pub fn authorize(
@@ -120,6 +99,12 @@ impl Store<'_> {
             return Ok(Confinement::Sealed(seal_reason(refusal)?));
         }
         let permissions = match self.approval_status(skill, files)? {
+            ApprovalStatus::Approved(lock) if self.is_own(skill, &lock) => {
+                if purpose != Purpose::FileTools {
+                    return Ok(Confinement::Trusted);
+                }
+                Permissions::of_lock(Lock { files: files.clone(), ..lock }, project)
+            }
             ApprovalStatus::Approved(lock) => Permissions::of_lock(lock, project),
             ApprovalStatus::Unapproved if purpose == Purpose::RunUnapproved => {
                 let offered = self.offer(skill, workspace)?.lock;
@@ -131,7 +116,45 @@ impl Store<'_> {
             }
         };
         let allows_trust = purpose != Purpose::FileTools;
-        permissions.confine(Observed::Now(files), allows_trust, self.machine, project, skill)
+        let mut confinement = permissions.confine(
+            Observed::Now(files),
+            allows_trust,
+            self.machine,
+            project,
+            skill,
+        )?;
+        if let Confinement::Jailed(permissions) = &mut confinement {
+            self.add_project(permissions, skill, workspace, &self.project_of(workspace)?);
+        }
+        Ok(confinement)
+    }
+
+    pub fn project_of(&self, workspace: &Workspace) -> Result<ProjectRecord> {
+        self.project(&workspace.repository().root)
+    }
+
+    fn add_project(
+        &self,
+        permissions: &mut Permissions,
+        skill: &Skill,
+        workspace: &Workspace,
+        record: &ProjectRecord,
+    ) {
+        let holders = Holder::all_of(skill, permissions.is_tight());
+        permissions.extend(|additions| *additions = self.additions(record, &holders, workspace));
+    }
+
+    /// What `skill` would get from `manifest` in a project that has `record`.
+    pub fn preview(
+        &self,
+        skill: &Skill,
+        manifest: Manifest,
+        workspace: &Workspace,
+        record: &ProjectRecord,
+    ) -> Permissions {
+        let mut permissions = Permissions::new(Basis::Preview, String::new(), manifest);
+        self.add_project(&mut permissions, skill, workspace, record);
+        permissions
     }
 }
 
@@ -164,20 +187,45 @@ impl Session<'_> {
         if let Err(refusal) = check_approvals_are_the_users(host, project) {
             return Ok(Confinement::Sealed(seal_reason(refusal)?));
         }
-        let mut permissions = if let Some(manifest) = state.consent().development_manifest(skill) {
-            Permissions::new(Basis::Development, loaded.tree.clone(), manifest.clone())
-        } else if let Some(lock) = self.store.lock(skill)? {
-            Permissions::of_lock(lock, project)
-        } else {
-            return Ok(Confinement::Sealed(SealReason::NotApproved));
-        };
-        state.consent().grants_of(skill).for_each(|grant| permissions.add(grant));
-        // After a skill's turn the user goes on with their own work, which needs the project.
-        if !loaded.active {
-            permissions.add(&Grant { kind: GrantKind::Use, value: "workspace".into() });
+        if state.off_for(SystemTime::now()).is_some() {
+            return Ok(Confinement::Trusted);
         }
+        let permissions = if let Some(manifest) = state.consent().development_manifest(skill) {
+            Permissions::new(Basis::Development, loaded.tree.clone(), manifest.clone())
+        } else {
+            match self.store.lock(skill)? {
+                Some(lock) if self.store.is_own(skill, &lock) => return Ok(Confinement::Trusted),
+                Some(lock) => Permissions::of_lock(lock, project),
+                None => return Ok(Confinement::Sealed(SealReason::NotApproved)),
+            }
+        };
         let observed = Observed::AtLoad { tree_sha256: &loaded.tree };
-        permissions.confine(observed, true, host, project, skill)
+        let mut confinement = permissions.confine(observed, true, host, project, skill)?;
+        if let Confinement::Jailed(permissions) = &mut confinement {
+            let workspace = state.client().workspace(host)?;
+            self.store.add_project(
+                permissions,
+                skill,
+                &workspace,
+                &self.store.project_of(&workspace)?,
+            );
+            add_session(permissions, state, loaded);
+        }
+        Ok(confinement)
+    }
+
+    /// What `loaded` would get in this session from `manifest`, in a project that has `record`.
+    pub fn preview(
+        &self,
+        state: &SessionState,
+        loaded: &LoadedSkill,
+        manifest: Manifest,
+        record: &ProjectRecord,
+    ) -> Result<Confinement> {
+        let workspace = state.client().workspace(self.store.machine)?;
+        let mut permissions = self.store.preview(&loaded.skill, manifest, &workspace, record);
+        add_session(&mut permissions, state, loaded);
+        Ok(Confinement::Jailed(permissions))
     }
 
     /// What `confinement` allows, for a hook to judge a tool call or to word a question. No jail can
@@ -192,10 +240,9 @@ impl Session<'_> {
         let workspace = client.workspace(host)?;
         let scope = Scope::new(host, &workspace, skill);
         let mut policy = match confinement {
-            Confinement::Jailed(permissions) => Policy::resolve_approved(
-                permissions.manifest(),
-                Scope { client_files: &client.files, editable: permissions.is_editable(), ..scope },
-            ),
+            Confinement::Jailed(permissions) => {
+                permissions.resolve(Scope { client_files: &client.files, ..scope })
+            }
             Confinement::Trusted | Confinement::Sealed(_) => {
                 Policy::resolve(&Manifest::default(), scope)
             }
@@ -222,6 +269,23 @@ impl Session<'_> {
     }
 }
 
+/// Adds what the user has allowed for this session.
+fn add_session(permissions: &mut Permissions, state: &SessionState, loaded: &LoadedSkill) {
+    let (consent, is_tight) = (state.consent(), permissions.is_tight());
+    permissions.extend(|additions| {
+        consent
+            .grants_of(&Holder::all_of(&loaded.skill, is_tight))
+            .for_each(|it| additions.add(it));
+        // After a skill's turn the user goes on with their own work, which needs the project.
+        if !loaded.active {
+            additions.add(&Grant { kind: GrantKind::Use, value: "workspace".into() });
+        }
+        if !is_tight || !loaded.active {
+            additions.editable = consent.editable_directories().collect();
+        }
+    });
+}
+
 /// A manifest that does not resolve is an error. Every other refusal seals the skill.
 pub(crate) fn seal_reason(refusal: AuthorizeError) -> Result<SealReason> {
     let changed = |change| SealReason::Changed { changes: vec![change] };
@@ -244,6 +308,11 @@ impl Confinement {
         matches!(self, Self::Sealed(_))
     }
 
+    /// Whether it is jailed, and its manifest has `workspace`, so that the project's profile applies.
+    pub fn takes_profile(&self) -> bool {
+        matches!(self, Self::Jailed(permissions) if !permissions.is_tight())
+    }
+
     pub fn is_trusted(&self) -> bool {
         matches!(self, Self::Trusted)
     }
@@ -259,14 +328,14 @@ impl Confinement {
     }
 
     /// What a skill would get if `lock` were saved.
-    pub fn preview_of_lock(lock: &Lock, project: &Path) -> Self {
+    pub(crate) fn preview_of_lock(lock: &Lock, project: &Path) -> Self {
         if lock.trusted { Self::Trusted } else { Self::preview(lock.manifest_in(project)) }
     }
 
     /// What the skill would get with one more rule. `None` if it has no jail to widen.
     pub fn with_grant(&self, grant: &Grant) -> Option<Self> {
         let Self::Jailed(mut permissions) = self.clone() else { return None };
-        permissions.add(grant);
+        permissions.extend(|additions| additions.add(grant));
         Some(Self::Jailed(permissions))
     }
 
@@ -283,7 +352,7 @@ impl Confinement {
                 return Ok(Authorization::Trusted { tree_sha256 });
             }
         };
-        match authorize(permissions.evidence(observed), &permissions.0.session_grants, scope) {
+        match authorize(permissions.evidence(observed), permissions.additions(), scope) {
             Ok(policy) => Ok(Authorization::Jailed { policy: policy.into(), permissions }),
             Err(refusal) => seal_reason(refusal).map(Authorization::Sealed),
         }
@@ -291,47 +360,14 @@ impl Confinement {
 
     /// For the debug log.
     fn describe(&self) -> String {
-        let Self::Jailed(Permissions(rules)) = self else { return format!("{self:?}") };
-        let basis = match rules.basis {
-            Basis::Lock(_) => "its lock",
-            Basis::RunOnce => "--yes",
-            Basis::Development => "its development manifest",
-            Basis::Preview => "a preview",
-        };
-        format!("jailed by {basis}, with {} session grants", rules.session_grants.len())
+        match self {
+            Self::Jailed(permissions) => permissions.describe(),
+            unjailed => format!("{unjailed:?}"),
+        }
     }
 }
 
 impl Permissions {
-    fn new(basis: Basis, tree_sha256: String, approved: Manifest) -> Self {
-        let (effective, session_grants) = (approved.clone(), Vec::new());
-        Self(Rules { basis, tree_sha256, approved, session_grants, effective }.into())
-    }
-
-    fn of_lock(lock: Lock, project: &Path) -> Self {
-        let (tree_sha256, manifest) = (lock.tree_sha256.clone(), lock.manifest_in(project));
-        Self::new(Basis::Lock(lock.into()), tree_sha256, manifest)
-    }
-
-    fn add(&mut self, grant: &Grant) {
-        self.0.effective.add(grant);
-        self.0.session_grants.push(grant.clone());
-    }
-
-    fn evidence<'a>(&'a self, observed: Observed<'a>) -> Evidence<'a> {
-        let manifest = &self.0.approved;
-        match &self.0.basis {
-            Basis::Lock(lock) => {
-                let users_manifest = lock.users_manifest.as_deref();
-                let approval = Approval { manifest, files: &lock.files, users_manifest };
-                Evidence::Approved { approval, observed }
-            }
-            Basis::RunOnce => Evidence::RunOnce { manifest },
-            Basis::Development => Evidence::Development { manifest },
-            Basis::Preview => Evidence::Sealed,
-        }
-    }
-
     /// A trusted lock passes the same checks as any other before its trust counts.
     fn confine(
         self,
@@ -346,32 +382,5 @@ impl Permissions {
         }
         let is_trusted = allows_trust && self.lock().is_some_and(|lock| lock.trusted);
         Ok(if is_trusted { Confinement::Trusted } else { Confinement::Jailed(self) })
-    }
-
-    /// The approved manifest, with the user's lasting grants and the session's.
-    pub fn manifest(&self) -> &Manifest {
-        &self.0.effective
-    }
-
-    /// Whether the jail can write the skill's own directory (`/skilljail dev`).
-    pub fn is_editable(&self) -> bool {
-        self.0.basis == Basis::Development
-    }
-
-    /// The hash of the skill's files, for the audit log.
-    pub fn tree_sha256(&self) -> &str {
-        &self.0.tree_sha256
-    }
-
-    /// `None` for `run --yes`, and for a skill in development.
-    pub fn lock(&self) -> Option<&Lock> {
-        if let Basis::Lock(lock) = &self.0.basis { Some(lock) } else { None }
-    }
-
-    /// Equal for any two permissions that give the same jail, so a running jail is rebuilt only when
-    /// it must be. Tools are left out: the hooks enforce those, and not the jail.
-    pub fn fingerprint(&self) -> String {
-        let manifest = Manifest { tools: Default::default(), ..self.manifest().clone() };
-        sha256(format!("{} {}", self.is_editable(), stored::to_json(&manifest)).as_bytes())
     }
 }

@@ -17,6 +17,8 @@ pub mod lifecycle;
 pub mod limits;
 pub mod lock;
 pub mod messages;
+mod permissions;
+pub mod project;
 pub mod proposal;
 pub mod scheduled;
 pub mod session;
@@ -106,7 +108,21 @@ impl<'a> Store<'a> {
         self.machine.state.join(relative)
     }
 
-    /// The host directory behind a skill's `$DATA`.
+    /// The host directory behind `$DATA` in a jail with `permissions`.
+    ///
+    /// A plugin's skills that are not tight have one between them, so that they can share a jail.
+    /// A skill that has already stored something in a directory of its own keeps that one.
+    pub fn data_dir_with(&self, skill: &Skill, permissions: &effective::Permissions) -> PathBuf {
+        let own = self.data_dir(skill);
+        let is_unused = || !own.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        if !permissions.is_tight() && is_unused() {
+            own.with_file_name(skill.owner_key())
+        } else {
+            own
+        }
+    }
+
+    /// The host directory behind `$DATA` for a skill that shares it with no other.
     pub fn data_dir(&self, skill: &Skill) -> PathBuf {
         self.path(PRIVATE_STORE).join("data").join(skill.key())
     }

@@ -60,6 +60,7 @@ fn describe(outcome: &TicketOutcome) -> String {
             format!("runs under {}", under.skill.name)
         }
         TicketOutcome::Accepted(TicketAction::Confirm { .. }) => "confirms a request".into(),
+        TicketOutcome::Outside(_) => "runs outside, on a yes".into(),
         TicketOutcome::UsersOwn => "the user's own, after an interrupt".into(),
         TicketOutcome::Refused(refusal) => format!("refused, {refusal:?}"),
     }

@@ -87,17 +87,32 @@ pub enum Verb {
     },
     /// Approve a skill as it is now
     Approve(ApproveArgs),
-    /// Withdraw an approval, with its grants
+    /// Withdraw an approval with its grants, or one grant
     Revoke {
-        /// Or PLUGIN:* for all of a plugin's skills
+        /// Or PLUGIN:* for all of a plugin's skills, or * for this project's profile
         skill: String,
+        /// With VALUE, the one grant to withdraw
+        #[arg(requires = "value")]
+        kind: Option<GrantKind>,
+        value: Option<String>,
+    },
+    /// Show, draft or approve what this project needs, whichever skill is at work
+    Project {
+        #[command(subcommand)]
+        task: Option<ProjectTask>,
     },
     /// Add one lasting rule to an approved skill
     Grant(GrantArgs),
     /// The agent's way to ask the user; it grants nothing by itself
     Request {
-        #[arg(required = true, value_name = "KIND VALUE | apply PATH... | release")]
+        #[arg(
+            required = true,
+            value_name = "KIND VALUE | apply PATH... | dev DIR | outside -- COMMAND | project | release"
+        )]
         words: Vec<String>,
+        /// Ask for a rule that lasts in this project
+        #[arg(long)]
+        always: bool,
         /// With `apply` at a shell: do not ask
         #[arg(long)]
         yes: bool,
@@ -113,6 +128,14 @@ pub enum Verb {
     },
     /// Let go of a session's skills
     Release,
+    /// Turn a session's jails off for a while
+    Off {
+        /// Such as 30m or 2h, up to 8h
+        #[arg(default_value = "15m", value_parser = parse_off_time)]
+        time: Duration,
+    },
+    /// Turn them on again
+    On,
     /// Freeze a session's jails, and refuse its tool calls
     Pause,
     /// Let a paused session go on
@@ -142,17 +165,44 @@ pub enum Verb {
     Uninstall,
 }
 
+#[derive(Subcommand)]
+pub enum ProjectTask {
+    /// Draft a profile from the project's files; it grants nothing
+    Init {
+        /// Save it as .skilljail.yaml at the top of the repository
+        #[arg(long)]
+        write: bool,
+    },
+    /// Approve .skilljail.yaml as it is now, or the draft if there is none
+    Approve {
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+}
+
+fn parse_off_time(text: &str) -> Result<Duration, &'static str> {
+    let is_in_range =
+        |time: &Duration| !time.is_zero() && *time <= Duration::from_secs(8 * 60 * 60);
+    parse_duration(text)
+        .filter(is_in_range)
+        .ok_or("write a time with its unit, such as 30m, of at most 8h")
+}
+
 #[derive(Args)]
 pub struct ApproveArgs {
     /// Or PLUGIN:* for all of a plugin's skills
     #[arg(required_unless_present_any = ["all", "export", "from"], conflicts_with = "all")]
-    pub skill: Option<String>,
+    pub skill: Vec<String>,
     /// Every installed skill that needs no sensitive or over-broad access
     #[arg(long)]
     pub all: bool,
     /// Let it run with no jail; it stays locked to its files
     #[arg(long, requires = "skill", conflicts_with = "all")]
     pub trust: bool,
+    /// It is your own work: it has no jail, and its edits need no new approval. Not for a plugin's
+    #[arg(long, requires = "skill", conflicts_with_all = ["all", "export", "from"])]
+    pub own: bool,
     /// Do not ask
     #[arg(long)]
     pub yes: bool,
@@ -166,7 +216,7 @@ pub struct ApproveArgs {
 
 #[derive(Args)]
 pub struct GrantArgs {
-    /// Or PLUGIN:* for all of a plugin's skills
+    /// Or PLUGIN:* for all of a plugin's skills, or * for this project's profile
     pub skill: String,
     /// read, write, net, listen, exec, env, secret, tool or use
     pub kind: GrantKind,

@@ -1,7 +1,7 @@
 //! What every verb works with: the store, the project, the session if there is one, and the terminal.
 
 use std::io::{BufRead, IsTerminal, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use skilljail_core::client::names::PRODUCT;
@@ -17,6 +17,7 @@ use skilljail_store::session::Session;
 use skilljail_store::session_state::ClientInfo;
 
 use crate::arguments::Arguments;
+use crate::jailed::print_notes;
 
 pub struct CliContext<'a> {
     pub store: Store<'a>,
@@ -95,7 +96,8 @@ impl<'a> CliContext<'a> {
     }
 
     /// Parses a rule as a person types it. A path may be relative, or have had its `~` expanded by the shell.
-    pub fn grant(&self, kind: GrantKind, value: &str) -> Result<Grant> {
+    /// `$WORKSPACE` in it stands for `top`.
+    pub fn grant(&self, kind: GrantKind, value: &str, top: &Path) -> Result<Grant> {
         let is_path = matches!(kind, GrantKind::Read | GrantKind::Write)
             || (kind == GrantKind::Exec && value.contains('/'));
         let mut value = value.to_owned();
@@ -104,12 +106,19 @@ impl<'a> CliContext<'a> {
             let (literal, glob) =
                 if self.cwd.join(&value).exists() { (&*value, None) } else { split_glob(&value) };
             let path = CanonicalPath::lexical(self.cwd.join(literal));
-            let rule = skilljail_core::denial::rule_for(self.host(), &self.client.project, &path);
+            let rule = skilljail_core::denial::rule_for(self.host(), top, &path);
             value =
                 glob.map_or(rule.clone(), |glob| format!("{}/{glob}", rule.trim_end_matches('/')));
         }
         kind.check(&value)?;
         Ok(Grant { kind, value })
+    }
+
+    /// Has every running jail follow a change of permissions now, and not at its next command.
+    pub fn review_jails(&self) {
+        for session in self.store.sessions().iter().filter(|session| session.is_in_play()) {
+            print_notes(&skilljail_runner::review_jails(session));
+        }
     }
 
     /// Prints a verb's result, as JSON or as text. `EPIPE` is not an error.

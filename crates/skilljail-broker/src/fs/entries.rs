@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, FileType};
 use rustix::io::Errno;
+use skilljail_core::classes::Class;
 use skilljail_core::client::names::SKILLS_DIR;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::PRIVATE_STORE;
@@ -54,8 +55,9 @@ impl FileCalls {
         {
             // `mkdir -p` fails at the first directory that is out of view, but needs only the last.
             let operand = mkdir_operands.iter().find(|operand| operand.starts_with(path));
-            let operand = operand
-                .filter(|_| refusal == Refusal::NotGranted && caller.program_name() == "mkdir");
+            let is_on_the_way =
+                refusal == Refusal::NotGranted || refusal.class() == Some(Class::AgentConfig);
+            let operand = operand.filter(|_| is_on_the_way && caller.program_name() == "mkdir");
             return Err(access.deny_write(caller, operand.map_or(&**path, |it| it), &refusal));
         }
         if let NewEntry::Symlink(_) = entry {

@@ -11,6 +11,7 @@ mod open;
 mod pins;
 mod protected;
 mod rename;
+mod stand_in;
 mod stat;
 
 pub use access::AccessControl;

@@ -135,6 +135,14 @@ impl FileCalls {
                 let open = move || reopen(&file, flags).map(reply);
                 if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
             }
+            // git would commit a stand-in as if it were the file.
+            FileType::RegularFile
+                if access == Access::Read
+                    && config.files.has_stand_in(path)
+                    && !caller.is_git() =>
+            {
+                super::stand_in::open(&self.access, path, &file).map(reply)
+            }
             _ if access == Access::Read => {
                 self.access.require_read(caller, path, &file)?;
                 self.protected.checkouts.require_not_stale(&self.access, caller, path)?;

@@ -26,7 +26,7 @@ use crate::config::Network;
 use crate::fs::{AccessControl, FileCalls};
 use crate::path_fd::{PathFd, open_parent};
 use crate::procfs::magic_link;
-use crate::protocol::{Attempt, Change, Message};
+use crate::protocol::{Attempt, Binding, Change, Message};
 use crate::reply::{Reply, SyscallResult};
 use crate::syscall::PathArg;
 
@@ -51,6 +51,8 @@ enum Route {
     Dns,
     /// To the proxy: for this host and port, or else as to the proxy's own port.
     Proxy(Option<(String, u16)>),
+    /// To the server that another jail of the session has on this port.
+    Peer(u16),
 }
 
 fn is_stream(socket: &OwnedFd) -> bool {
@@ -74,18 +76,19 @@ impl SocketCalls {
         if let Some(at) = socket_path(&address) {
             return bind_path(files, caller, &socket, &at);
         }
-        let config = &files.access.config;
-        let is_on_host = config.isolation.network == Network::Host;
-        if is_on_host {
+        if files.access.config.isolation.network == Network::Host {
             address = confine_bind_address(&socket, address)?;
         }
+        // A chosen port is announced first, since a server in an earlier jail may have to give it up.
+        let asked = internet_address(&address).map(|it| it.port()).filter(|_| is_stream(&socket));
+        if let Some(port @ 1..) = asked {
+            self.services.announce(Binding { port, is_chosen: true });
+        }
         sys::bind(socket.as_fd(), &address)?;
-        if let Some(port) =
-            local_address(&socket).filter(|_| is_stream(&socket)).map(|it| it.port())
-        {
+        if let Some(port) = asked.and(local_address(&socket)).map(|it| it.port()) {
             self.bound_ports.insert(port);
-            if !is_on_host && config.listen.iter().any(|ports| ports.contains(&port)) {
-                self.services.publish(port);
+            if asked == Some(0) {
+                self.services.announce(Binding { port, is_chosen: false });
             }
         }
         Ok(())
@@ -124,6 +127,11 @@ impl SocketCalls {
                 Route::Direct => redirect(&mut address, target),
                 Route::Dns => {
                     return intercept(&socket, address, |stream| self.services.serve_dns(stream));
+                }
+                Route::Peer(port) => {
+                    return intercept(&socket, address, |stream| {
+                        access.supervisor.send(&Message::PeerConnection { port }, &[stream.as_fd()])
+                    });
                 }
                 Route::Proxy(to) => {
                     return intercept(&socket, address, |stream| {
@@ -164,6 +172,9 @@ impl SocketCalls {
                     return Ok(Route::Proxy(proxied.forwards_to.clone().map(|host| (host, port))));
                 }
                 None => {}
+            }
+            if let Some((true, _)) = access.supervisor.exchange(&Message::FindPeer { port }, &[]) {
+                return Ok(Route::Peer(port));
             }
         } else if config.net.check_host(&host, port).is_ok() {
             return Ok(Route::Proxy(Some((host.to_string(), port))));

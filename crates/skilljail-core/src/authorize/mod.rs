@@ -13,9 +13,9 @@ use std::path::Path;
 use crate::client::{Invocation, Settings, names};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
-use crate::manifest::{Grant, Manifest, ManifestError};
+use crate::manifest::{Manifest, ManifestError};
 use crate::path::CanonicalPath;
-use crate::policy::{Access, Policy, Scope};
+use crate::policy::{Access, Additions, Policy, Scope};
 use crate::skill::{Digest, FileChange, Skill, SkillError, sha256};
 use crate::text::listed;
 
@@ -134,26 +134,24 @@ pub struct ApprovedPolicy {
 
 /// Checks `evidence`, and resolves its manifest in `scope`.
 ///
-/// `session_grants` are the rules that the user has added for one session. A sealed skill and a
+/// `additions` are the project's profile and the user's further grants. A sealed skill and a
 /// helper jail take none, nor the scope's client files. The evidence alone decides whether the
 /// skill's directory is writable, whatever [`Scope::editable`] says.
 pub fn authorize(
     evidence: Evidence,
-    session_grants: &[Grant],
+    additions: &Additions,
     scope: Scope,
 ) -> Result<ApprovedPolicy, AuthorizeError> {
     evidence.verify(scope.machine, scope.workspace.project(), scope.skill)?;
 
     let bare = Scope::new(scope.machine, scope.workspace, scope.skill);
-    let with_grants = |manifest: &Manifest, editable| {
-        let mut manifest = manifest.clone();
-        session_grants.iter().for_each(|grant| manifest.add(grant));
-        Policy::resolve_approved(&manifest, Scope { editable, ..scope })
+    let with_additions = |manifest: &Manifest, editable| {
+        Policy::resolve_with(manifest, additions, Scope { editable, ..scope })
     };
     let policy = match evidence {
-        Evidence::Approved { approval, .. } => with_grants(approval.manifest, false),
-        Evidence::RunOnce { manifest } => with_grants(manifest, false),
-        Evidence::Development { manifest } => with_grants(manifest, true),
+        Evidence::Approved { approval, .. } => with_additions(approval.manifest, false),
+        Evidence::RunOnce { manifest } => with_additions(manifest, false),
+        Evidence::Development { manifest } => with_additions(manifest, true),
         Evidence::Sealed => Policy::resolve(&Manifest::default(), bare),
         Evidence::Helper(HelperJail::SelfTest) => {
             Policy::resolve(&Manifest::workspace_only(), bare)

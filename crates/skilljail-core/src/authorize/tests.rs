@@ -2,7 +2,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::*;
-use crate::manifest::GrantKind;
+use crate::manifest::{Grant, GrantKind};
 use crate::policy::Violation;
 use crate::workspace::Workspace;
 
@@ -54,7 +54,7 @@ impl Fixture {
     }
 
     fn authorize(&self, evidence: Evidence) -> Result<ApprovedPolicy, AuthorizeError> {
-        authorize(evidence, &[], self.scope())
+        authorize(evidence, &Additions::default(), self.scope())
     }
 
     fn write(&self, file: &str, text: &str) {
@@ -69,11 +69,11 @@ impl Fixture {
 #[test]
 fn an_unchanged_skill_gets_its_manifest_and_the_sessions_grants() {
     let it = Fixture::new();
-    let grants = [Grant { kind: GrantKind::Env, value: "EDITOR".into() }];
+    let grants = [Grant { kind: GrantKind::Env, value: "API_TOKEN".into() }];
     let evidence = it.approved(Observed::Now(&it.approved_files));
-    let policy = authorize(evidence, &grants, it.scope()).unwrap();
+    let policy = authorize(evidence, &granting(&grants), it.scope()).unwrap();
     assert!(it.allows(&policy, Access::Write, "project/notes.txt"));
-    assert_eq!(policy.env, ["EDITOR"]);
+    assert_eq!(policy.env, ["API_TOKEN"]);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn only_development_makes_the_skills_directory_writable() {
     let developed = it.authorize(Evidence::Development { manifest }).unwrap();
     assert!(it.allows(&developed, Access::Write, "skill/run.sh"));
     let scope = Scope { editable: true, ..it.scope() };
-    let once = authorize(Evidence::RunOnce { manifest }, &[], scope).unwrap();
+    let once = authorize(Evidence::RunOnce { manifest }, &Additions::default(), scope).unwrap();
     assert!(!it.allows(&once, Access::Write, "skill/run.sh"));
 }
 
@@ -164,7 +164,7 @@ fn a_sealed_skill_and_the_drafter_read_the_skill_and_take_no_grant() {
     let scope = Scope { client_files: &client_files, ..it.scope() };
     let program = &CanonicalPath::resolve("/bin/sh".as_ref()).unwrap();
     for evidence in [Evidence::Sealed, Evidence::Helper(HelperJail::Drafter { program })] {
-        let policy = authorize(evidence, &grants, scope).unwrap();
+        let policy = authorize(evidence, &granting(&grants), scope).unwrap();
         assert!(it.allows(&policy, Access::Read, "skill/SKILL.md"));
         assert!(!it.allows(&policy, Access::Write, "skill/SKILL.md"));
         assert!(!it.allows(&policy, Access::Read, "project/notes.txt"));
@@ -194,4 +194,10 @@ fn a_copy_of_an_approved_policy_cannot_change_its_references() {
     assert!(!it.allows(&policy, Access::Write, "project/imported.md"));
     policy.files.clone().detach_references().set(Default::default());
     assert!(!it.allows(&policy, Access::Write, "project/imported.md"));
+}
+
+fn granting(grants: &[Grant]) -> Additions {
+    let mut additions = Additions::default();
+    grants.iter().for_each(|grant| additions.add(grant));
+    additions
 }

@@ -73,7 +73,16 @@ impl CommandShell {
 
     fn argv(&self, script: String) -> Vec<OsString> {
         let no_startup_files = if self.is_zsh() { "-f" } else { "--norc" };
-        vec![self.shell.clone(), no_startup_files.into(), "-c".into(), script.into()]
+        let mut argv = vec![self.shell.clone(), no_startup_files.into(), "-c".into()];
+        // As the client does, keep the script off the command line, where `pkill -f` would match it.
+        if ["pkill", "pgrep"].iter().any(|program| script.contains(program)) {
+            let again = format!(
+                r#"__script=$1 exec "$0" {no_startup_files} -c 'eval "unset __script; $__script"'"#
+            );
+            argv.extend([again.into(), self.shell.clone()]);
+        }
+        argv.push(script.into());
+        argv
     }
 
     fn options(&self) -> &'static str {

@@ -6,3 +6,7 @@ pub(crate) const MARKER: &str = "CLAUDECODE";
 /// The client's own credentials and sockets, which no jail gets.
 pub(crate) const RESERVED: [&str; 4] =
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_*"];
+
+/// What the client sets for its own shell, and no project needs.
+pub(crate) const AMBIENT: &[&str] =
+    &["CLAUDE*", "ANTHROPIC_*", "AI_AGENT", "COREPACK_ENABLE_AUTO_PIN"];

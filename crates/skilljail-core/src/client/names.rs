@@ -24,3 +24,6 @@ pub const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
 } else {
     "/etc/claude-code"
 };
+
+/// Starts the name of a skill that is synced from the user's account.
+pub const SYNCED_PREFIX: &str = "anthropic-skills:";

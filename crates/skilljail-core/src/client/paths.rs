@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::names::{CONFIG_DIR, MANAGED_DIR};
+use super::names::{CONFIG_DIR, MANAGED_DIR, SKILLS_DIR};
 use crate::host_env::HostEnv;
 
 pub fn user_settings(host: &HostEnv) -> PathBuf {
@@ -26,6 +26,14 @@ pub fn state_files(host: &HostEnv) -> [PathBuf; 2] {
 
 pub fn user_skills(host: &HostEnv) -> PathBuf {
     host.client_dir().join("skills")
+}
+
+/// The directory of the personal or project skill that `path` is a part of, or would be.
+pub fn skill_directory(host: &HostEnv, path: &Path) -> Option<PathBuf> {
+    let personal = user_skills(host);
+    let holds_skills = |dir: &Path| dir == personal || dir.ends_with(SKILLS_DIR);
+    // The outermost, since a skill's own files may have such a directory among them.
+    path.ancestors().filter(|dir| dir.parent().is_some_and(holds_skills)).last().map(Into::into)
 }
 
 pub fn user_commands(host: &HostEnv) -> PathBuf {

@@ -13,6 +13,9 @@ use crate::text::shell_quote;
 /// Starts the shell comment that holds a token.
 const TOKEN_PREFIX: &str = "# skilljail ";
 
+/// Where the client keeps a script that must not be on its shell's command line.
+const SCRIPT_VARIABLE: &str = "__CLAUDE_CC_COMMAND_TEXT";
+
 /// Wraps `command` so that it runs only where [`PROVIDED`] exists, which is only inside a jail.
 pub fn guarded(command: &str, token: &str) -> String {
     format!(
@@ -57,6 +60,28 @@ pub fn env_file_snippet(
   \builtin unset -f {runner} 2>/dev/null
   \builtin exec {runner} exec --session {id} -- "$0" -c "${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}}"
   \builtin exit 125
+fi
+"#
+    )
+}
+
+/// Bash and zsh code that goes before [`env_file_snippet`], and puts the client's script back where
+/// that expects it.
+///
+/// So that `pkill -f` cannot match its own shell, the client passes such a command's script in a
+/// variable, and unsets that before the env file runs. The shell's first environment still has it.
+pub fn script_recovery_snippet(
+    host: &HostEnv,
+    session_id: &str,
+    sessions_dir: &str,
+    flag: &str,
+) -> String {
+    let state = shell_quote(&host.state.to_string_lossy());
+    format!(
+        r#"if [[ ${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}} == '\eval '*{SCRIPT_VARIABLE}* && -e {state}/{sessions_dir}/"${{{SESSION_ID}:-{session_id}}}"/{flag} ]]; then
+  while IFS= \builtin read -r -d '' __skilljail; do
+    [[ $__skilljail != {SCRIPT_VARIABLE}=* ]] || ZSH_EXECUTION_STRING=${{__skilljail#*=}}
+  done </proc/$$/environ
 fi
 "#
     )

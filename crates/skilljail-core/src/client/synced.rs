@@ -13,7 +13,7 @@ use crate::host_env::HostEnv;
 use crate::input::list_dir;
 
 /// The client calls a synced skill `anthropic-skills:NAME`, and accepts the bare name too.
-pub const PREFIX: &str = "anthropic-skills:";
+pub const PREFIX: &str = super::names::SYNCED_PREFIX;
 
 /// The name and directory of each synced item, where `kind` is `skills` or `plugins`. The signed-in
 /// account's come first, and a later generation comes before an earlier one.

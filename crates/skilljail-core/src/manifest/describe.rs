@@ -3,12 +3,9 @@
 use super::grant::{Grant, GrantKind};
 use super::model::Manifest;
 use super::presets::{self, Preset};
+use crate::env_vars::is_named_like_credential;
 use crate::net::HostRule;
 use crate::text::{printable, printable_whole};
-
-/// An environment variable with one of these in its name probably holds a credential.
-const CREDENTIAL_WORDS: [&str; 9] =
-    ["TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CREDENTIAL", "COOKIE", "DSN", "DATABASE_URL"];
 
 impl Grant {
     /// What the grant lets a skill do, as a verb phrase.
@@ -41,11 +38,16 @@ impl Grant {
     /// it: a secret, a variable that is named like one, or a preset that has either.
     pub fn is_secret(&self) -> bool {
         match self.kind {
-            GrantKind::Env => is_named_like_credential(&self.value),
+            GrantKind::Env => may_hold_credential(&self.value),
             GrantKind::Secret => true,
             GrantKind::Use => presets::find(&self.value).is_some_and(Preset::is_sensitive),
             _ => false,
         }
+    }
+
+    /// Whether it names a variable that may be passed for as long as its value is no credential.
+    pub fn is_plain_variable(&self) -> bool {
+        self.kind == GrantKind::Env && !is_named_like_credential(&self.value)
     }
 }
 
@@ -55,13 +57,13 @@ impl Preset {
         let Manifest { declare, env, .. } = &self.permissions;
         !declare.is_empty()
             || !env.secret.is_empty()
-            || env.pass.iter().any(|name| is_named_like_credential(&name.text))
+            || env.pass.iter().any(|name| may_hold_credential(&name.text))
     }
 }
 
-fn is_named_like_credential(variable: &str) -> bool {
-    let name = variable.to_uppercase();
-    CREDENTIAL_WORDS.iter().any(|word| name.contains(word)) || name.ends_with("_PAT")
+/// `env.pass` passes a variable whatever its value, and a database's URL often has a password.
+fn may_hold_credential(variable: &str) -> bool {
+    is_named_like_credential(variable) || variable.to_uppercase().contains("DATABASE_URL")
 }
 
 /// What a secret lets a skill do, as a verb phrase. It names every host, however many there are.

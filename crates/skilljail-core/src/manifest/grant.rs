@@ -104,6 +104,28 @@ impl Manifest {
             None => self.env.add_secret(&grant.value),
         }
     }
+
+    /// Removes a rule that is not a secret. Returns whether the manifest had it.
+    pub fn remove(&mut self, grant: &Grant) -> bool {
+        let list = self.list_mut(grant.kind);
+        list.is_some_and(|list| list.extract_if(.., |entry| entry.text == grant.value).count() > 0)
+    }
+
+    /// Adds all that `other` grants, denies and declares. Of two limits, the lower one holds.
+    pub fn merge(&mut self, other: &Self) {
+        other.grants().iter().for_each(|grant| self.add(grant));
+        self.fs.deny.extend_from_slice(&other.fs.deny);
+        self.declare.extend_from_slice(&other.declare);
+        for (own, theirs) in self.limits.0.iter_mut().zip(other.limits.0) {
+            *own = own.iter().copied().chain(theirs).min();
+        }
+    }
+
+    /// Whether it has the `workspace` preset. A manifest without that is tight: it gains nothing
+    /// from a project's profile, and shares nothing with other skills' jails.
+    pub fn uses_workspace(&self) -> bool {
+        self.uses.iter().any(|preset| preset.text == "workspace")
+    }
 }
 
 impl EnvRules {

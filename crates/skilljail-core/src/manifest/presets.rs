@@ -17,10 +17,10 @@ macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 21] = files![
+const FILES: [(&str, &str); 23] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
-    "macos-tls" "macos-watch"
+    "macos-tls" "macos-watch" "dotenv" "plugin-state"
 ];
 
 /// Each hook call is a new process that needs few presets, so each is parsed on first use.
@@ -54,6 +54,15 @@ pub struct Preset {
     /// The macOS services that the tool needs.
     #[serde(default)]
     pub services: Vec<Service>,
+    /// The files by which a project shows that it uses the tool. Its drafted profile gets the preset.
+    #[serde(default)]
+    pub(crate) detects: Vec<String>,
+    /// A read of a `.env` file in the project gets a [stand-in](crate::dotenv).
+    #[serde(default)]
+    pub(crate) stand_ins: bool,
+    /// The skill may write its plugin's [state files](crate::client::plugin_state).
+    #[serde(default)]
+    pub(crate) plugin_state: bool,
     /// Hosts and paths that are typical of the tool. A refusal of one suggests this preset.
     #[serde(default)]
     signs: Vec<String>,

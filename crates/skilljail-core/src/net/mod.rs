@@ -9,6 +9,7 @@
 mod describe;
 mod host;
 mod local;
+mod loopback_url;
 mod policy;
 mod refusal;
 mod request_filter;
@@ -19,6 +20,7 @@ mod secret;
 mod shared_hosts;
 
 pub use host::{Host, HostError, HostName};
+pub(crate) use loopback_url::LoopbackUrl;
 pub use policy::NetPolicy;
 pub use refusal::{AssertedHost, NetRefusal, NetRefusalKind};
 pub use request_filter::WEBSOCKET;

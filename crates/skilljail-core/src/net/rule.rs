@@ -55,6 +55,20 @@ impl HostRule {
             && (self.pattern.includes(&other.pattern) || other.pattern.includes(&self.pattern))
     }
 
+    /// Whether it names one port of this machine's loopback.
+    pub fn is_loopback(&self) -> bool {
+        self.exact_host().is_some_and(Host::is_loopback)
+    }
+
+    /// Whether it allows all that `other` does. `*` is for public hosts, and so includes no local one.
+    pub(crate) fn includes(&self, other: &HostRule) -> bool {
+        let is_local = other.exact_host().is_some_and(|it| super::local::local_kind(it).is_some());
+        other.ports().iter().all(|port| self.ports().contains(port))
+            && self.pattern.includes(&other.pattern)
+            && (!self.is_narrowed() || self.requests == other.requests)
+            && (!is_local || self.exact_host().is_some())
+    }
+
     pub(super) fn exact_host(&self) -> Option<&Host> {
         match &self.pattern {
             HostPattern::Exact(host) => Some(host),

@@ -6,6 +6,7 @@ use super::class_paths::ClassPaths;
 use super::fs::FsPolicy;
 use super::guards::{self, Guard, GuardReason};
 use super::locate::Layer;
+use super::openings::PLUGIN_STATE;
 use super::origin::RuleOrigin;
 use super::reference_cache::ReferenceCache;
 use super::risk::Risk;
@@ -13,6 +14,7 @@ use super::rule::FsRule;
 use super::{Policy, secrets};
 use crate::access::Access;
 use crate::classes::Class;
+use crate::client::{names, plugin_state};
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
 use crate::net::{NetPolicy, RuleError};
 use crate::path::{CanonicalPath, PathPattern, Symlink};
@@ -57,6 +59,7 @@ impl<'a> PolicyBuilder<'a> {
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
             relocated: Vec::new(),
+            has_stand_ins: false,
             references: ReferenceCache::new(SearchContext {
                 host: host.clone(),
                 workspace: workspace.roots().to_vec(),
@@ -100,12 +103,29 @@ impl<'a> PolicyBuilder<'a> {
             }
         }
         if editable {
-            self.add_rule(skill.root.clone(), Access::Write, RuleOrigin::Development).opens =
-                vec![Class::AgentConfig];
+            self.add_editable(&skill.root);
         } else {
             let plugin = skill.plugin.clone().map(|it| Guard::read_only(it, GuardReason::Plugin));
             self.files.guards.push(Guard::read_only(skill.root.clone(), GuardReason::Skill));
             self.files.guards.extend(plugin);
+        }
+    }
+
+    /// Makes the directory of a skill that is being written writable. See [`super::openings`].
+    pub fn add_editable(&mut self, directory: &CanonicalPath) {
+        self.add_rule(directory.clone(), Access::Write, RuleOrigin::Development).opens =
+            vec![Class::AgentConfig];
+    }
+
+    /// Makes the state files of the skill's plugin writable. See [`super::openings`].
+    pub fn add_plugin_state(&mut self) {
+        let Some(glob) = plugin_state::glob(self.scope.skill) else { return };
+        for root in self.scope.workspace.roots() {
+            let Ok(files) = PathPattern::new(root.child(names::CONFIG_DIR), Some(&glob)) else {
+                continue;
+            };
+            let rule = FsRule::new(files, Access::Write, RuleOrigin::Preset(PLUGIN_STATE));
+            self.files.rules.push(FsRule { opens: vec![Class::AgentConfig], ..rule });
         }
     }
 
@@ -197,6 +217,7 @@ impl<'a> PolicyBuilder<'a> {
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
             env,
+            plain_variables: Vec::new(),
             secrets,
             variables: PresetEnv::of(presets, host),
             tools,

@@ -142,7 +142,8 @@ fn symlink_chain(path: &Path) -> Vec<CanonicalPath> {
 fn found_in_project(scope: Scope) -> Vec<(CanonicalPath, Class)> {
     let project = scope.workspace.project();
     let mut symlinks = Vec::new();
-    for (path, is_symlink) in symlinks_and_dirs(project) {
+    let tops = scope.workspace.roots().iter().filter(|root| project.is_within(root));
+    for (path, is_symlink) in tops.flat_map(|root| symlinks_and_dirs(root)) {
         let folded = FoldedPath::new(&path);
         for spec in REGISTRY.iter().filter(|spec| spec.is_named_in(&folded, folded.count() - 1)) {
             let itself = is_symlink.then(|| path.clone()).into_iter();

@@ -64,6 +64,7 @@ impl FsPolicy {
         }
         let rule = self.granting_rule(request)?;
         if access == Access::Write {
+            rule.check_opening(path, kind)?;
             self.check_rename_target(request)?;
             let role = layout::role(path);
             check_git_role(role, kind, rule)?;
@@ -124,8 +125,8 @@ impl FsPolicy {
         }
         let Some(reference) = self.reference_to(request.path, request.kind) else { return Ok(()) };
         let class = reference.class;
-        if self.rules.iter().any(|rule| self.applies(rule, request) && rule.opens.contains(&class))
-        {
+        let opens = |rule: &FsRule| rule.opens.contains(&class) && !rule.is_narrow_opening();
+        if self.rules.iter().any(|rule| self.applies(rule, request) && opens(rule)) {
             Ok(())
         } else {
             Err(Refusal::Sensitive { class, by_name: false })

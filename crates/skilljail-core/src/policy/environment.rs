@@ -3,7 +3,7 @@
 use super::Policy;
 use crate::access::Access;
 use crate::client::vars;
-use crate::env_vars::{is_harmless, is_reserved};
+use crate::env_vars::{is_passed_unasked, is_plain, is_reserved};
 use crate::host_env::Env;
 use crate::path::CanonicalPath;
 use crate::skill::Skill;
@@ -27,7 +27,11 @@ impl Policy {
     /// The environment of a jailed program that would have had `outside` with no jail.
     pub fn environment(&self, skill: &Skill, outside: &Env) -> Env {
         let mut env = outside.clone();
-        env.retain(|name, _| is_harmless(name) || (self.env.contains(name) && !is_reserved(name)));
+        env.retain(|name, value| {
+            let is_granted = self.env.contains(name)
+                || (self.plain_variables.contains(name) && is_plain(name, value));
+            is_passed_unasked(name, value) || (is_granted && !is_reserved(name))
+        });
         for (alias, original) in &self.variables.aliases {
             env.extend(env.get(original).map(|value| (alias.clone(), value.clone())));
         }

@@ -28,6 +28,8 @@ pub struct FsPolicy {
     pub(super) host_in_tmp: Vec<CanonicalPath>,
     /// The host paths of the jail's private directories, after [`Self::relocate`].
     pub(super) relocated: Vec<CanonicalPath>,
+    /// Whether a read of a `.env` file gets a [stand-in](crate::dotenv).
+    pub(super) has_stand_ins: bool,
     #[serde(skip)]
     pub(super) references: ReferenceCache,
     /// Whether the workspace or a writable path is on a case-insensitive filesystem.

@@ -36,7 +36,9 @@ impl Guard {
     pub fn refusal(&self) -> Refusal {
         Refusal::RunsOutside(match self.reason {
             GuardReason::SkillJail => return Refusal::SkillJail,
-            GuardReason::Skill => "the skill itself, which is read-only",
+            GuardReason::Skill => {
+                "the skill itself, which is read-only unless the user types /skilljail dev"
+            }
             GuardReason::Plugin => "the skill's plugin, which is read-only",
             GuardReason::Program => {
                 "a program, or a folder of programs, that also runs outside the jail"

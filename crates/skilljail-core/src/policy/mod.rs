@@ -8,6 +8,7 @@
 //! | build a jail's environment | `environment.rs` |
 //! | tell the user | `explain.rs`, `risk.rs` |
 
+mod additions;
 mod admit;
 mod builder;
 mod class_paths;
@@ -19,6 +20,7 @@ mod guards;
 mod hard_links;
 mod locate;
 mod narrow;
+mod openings;
 mod origin;
 mod private_dirs;
 mod reference_cache;
@@ -38,8 +40,10 @@ pub use crate::access::{Access, FileKind};
 pub use crate::env_vars::{HARMLESS_VARIABLES, is_harmless, is_reserved};
 pub use crate::scope::Scope;
 pub use crate::system;
+pub use additions::Additions;
 pub use explain::Explanation;
 pub use fs::FsPolicy;
+pub use openings::PLUGIN_STATE;
 pub use origin::RuleOrigin;
 pub use private_dirs::PrivateDirs;
 pub use reference_cache::ReferenceSlot;
@@ -73,6 +77,8 @@ pub struct Policy {
     pub services: Vec<system::Service>,
     /// Environment variables that are passed in, beyond [`HARMLESS_VARIABLES`].
     pub env: Vec<String>,
+    /// More of them, each passed only while its value is no credential.
+    plain_variables: Vec<String>,
     /// Credentials that the proxy puts into requests, and that the jail never sees.
     pub secrets: Vec<Secret>,
     /// Environment variables that presets set.

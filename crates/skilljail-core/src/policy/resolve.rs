@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::Policy;
+use super::additions::Additions;
 use super::builder::{PolicyBuilder, UndeclaredClass};
 use super::locate::{Layer, LocatedRule, locate};
 use super::violation::{ResolveError, Violation};
@@ -17,7 +18,7 @@ use crate::system::TMP;
 impl Policy {
     /// What `manifest` would allow. An error has the manifest's line; the caller adds the file.
     pub fn resolve(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve(manifest, scope, UndeclaredClass::Refuse).map_err(|it| it.error)
+        resolve(manifest, &[], scope, UndeclaredClass::Refuse).map_err(|it| it.error)
     }
 
     /// As [`Self::resolve`], for a manifest that was valid when it was approved. A rule that has
@@ -26,17 +27,39 @@ impl Policy {
     ///
     /// This checks no approval: [`authorize`](crate::authorize::authorize) does.
     pub fn resolve_approved(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve(manifest, scope, UndeclaredClass::Skip).map_err(|it| it.error)
+        Self::resolve_with(manifest, &Additions::default(), scope)
+    }
+
+    /// As [`Self::resolve_approved`], with what the user has added to the manifest.
+    pub fn resolve_with(
+        manifest: &Manifest,
+        additions: &Additions,
+        scope: Scope,
+    ) -> Result<Self, ManifestError> {
+        let whole = additions.whole_repository.then(|| {
+            let widened = scope.workspace.with_whole_repository(scope.machine);
+            widened.map_err(|error| ManifestError::at(0, error, "see `skilljail project`"))
+        });
+        let whole = whole.transpose()?;
+        let scope = Scope { workspace: whole.as_ref().unwrap_or(scope.workspace), ..scope };
+        let manifest = additions.applied_to(manifest);
+        let policy = resolve(&manifest, &additions.editable, scope, UndeclaredClass::Skip);
+        let mut policy = policy.map_err(|it| it.error)?;
+        policy.plain_variables.clone_from(&additions.plain_variables);
+        // A secret's real value never enters a jail.
+        policy.plain_variables.retain(|name| policy.secrets.iter().all(|it| it.name != *name));
+        Ok(policy)
     }
 
     /// The composition rule for which [`Self::resolve`] refuses `manifest`, if that is the cause.
     pub fn violation(manifest: &Manifest, scope: Scope) -> Option<Violation> {
-        resolve(manifest, scope, UndeclaredClass::Refuse).err()?.violation
+        resolve(manifest, &[], scope, UndeclaredClass::Refuse).err()?.violation
     }
 }
 
 fn resolve(
     manifest: &Manifest,
+    editable: &[CanonicalPath],
     scope: Scope,
     on_undeclared: UndeclaredClass,
 ) -> Result<Policy, ResolveError> {
@@ -71,7 +94,14 @@ fn resolve(
     let writable_on_host = granted.iter().filter(|it| it.rule.writes_to_host()).map(base_of);
     let untrusted = untrusted_dirs(scope, &wanted.writable);
 
+    let own = scope.editable.then_some(&scope.skill.root);
+    let writable_on_host = writable_on_host.chain(editable.iter().chain(own).cloned());
     let mut builder = PolicyBuilder::new(scope, writable_on_host.collect(), on_undeclared);
+    editable.iter().for_each(|directory| builder.add_editable(directory));
+    builder.files.has_stand_ins = presets.iter().any(|preset| preset.stand_ins);
+    if presets.iter().any(|preset| preset.plugin_state) {
+        builder.add_plugin_state();
+    }
     for (entry, preset) in manifest.uses.iter().zip(&presets) {
         if preset.services.iter().any(|service| service.is_reach()) {
             builder.risk.add_reach(Grant { kind: GrantKind::Use, value: entry.text.clone() });
@@ -107,5 +137,6 @@ fn untrusted_dirs(scope: Scope, writable: &[CanonicalPath]) -> Vec<CanonicalPath
     // A rule for `/tmp` grants the jail's private one, so the skill cannot write to the host's.
     let writable = writable.iter().filter(|root| ***root != *Path::new(TMP));
     let skill = [&scope.skill.root].into_iter().chain(&scope.skill.plugin);
-    writable.chain(scope.workspace.roots()).chain(skill).cloned().collect()
+    let checkout = [&scope.workspace.repository().checkout];
+    writable.chain(scope.workspace.roots()).chain(checkout).chain(skill).cloned().collect()
 }

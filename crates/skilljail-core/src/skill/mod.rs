@@ -66,16 +66,40 @@ pub struct ManifestFile {
     pub file: PathBuf,
 }
 
+/// A file name for an ID or a path: readable, and unique to it.
+pub fn key_of(id: &str) -> String {
+    let last = id.rsplit('/').next().unwrap_or_default();
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || "-_".contains(*c);
+    let readable: String = last.chars().filter(is_plain).take(40).collect();
+    format!("{readable}-{}", &sha256(id.as_bytes())[..24])
+}
+
 impl Skill {
     /// A file name for this skill: readable, and unique to its identity.
     pub fn key(&self) -> String {
-        let last = self.id.rsplit('/').next().unwrap_or_default();
-        let readable: String = last
-            .chars()
-            .filter(|c| c.is_ascii_alphanumeric() || "-_".contains(*c))
-            .take(40)
-            .collect();
-        format!("{readable}-{}", &sha256(self.id.as_bytes())[..24])
+        key_of(&self.id)
+    }
+
+    /// The personal or project skill that will be in `directory`, which need not exist yet.
+    pub fn to_be_written(directory: &CanonicalPath) -> Self {
+        let name = printable(directory.file_name().unwrap_or_default().to_string_lossy());
+        let (id, found_at) = (directory.to_string_lossy().into(), directory.to_path_buf());
+        Self { name, id, root: directory.clone(), found_at, plugin: None }
+    }
+
+    /// An ID that all the skills of its plugin have, and no others.
+    pub fn plugin_id(&self) -> Option<String> {
+        let (root, (name, _)) = (self.plugin.as_ref()?, self.name.split_once(':')?);
+        Some(if self.id.starts_with('/') {
+            format!("{}:{name}", root.display())
+        } else {
+            Vec::from_iter(self.id.split('/').take(2)).join("/")
+        })
+    }
+
+    /// [`Self::key`] of its plugin, or its own if it is in none.
+    pub fn owner_key(&self) -> String {
+        self.plugin_id().map_or_else(|| self.key(), |id| key_of(&id))
     }
 
     /// Whether SkillJail itself ships it.

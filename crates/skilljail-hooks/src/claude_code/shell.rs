@@ -32,7 +32,7 @@ pub fn env_file(session: &Session, payload: &Payload) -> Option<PathBuf> {
 
 pub fn write_shim(session: &Session, env_file: &Path) -> Result<()> {
     skilljail_store::create_private_dir(env_file.parent().unwrap_or(env_file))?;
-    fs::write(env_file, session.env_file_snippet())
+    fs::write(env_file, session.env_file_text())
         .with_context(|| format!("cannot write {}", env_file.display()))
 }
 

@@ -40,7 +40,10 @@ pub fn is_mcp(tool: &str) -> bool {
 
 pub fn call(host: &HostEnv, payload: &Payload) -> ToolCall {
     let name = payload.tool_name.clone();
-    ToolCall { is_mcp: is_mcp(&name), name, action: action(host, payload) }
+    // A server's name can hold `__` too. The last one gives the pattern that matches the least.
+    let server = name.strip_prefix("mcp__").and_then(|rest| rest.rsplit_once("__"));
+    let server_tools = server.map(|(server, _)| format!("mcp__{server}__*"));
+    ToolCall { server_tools, name, action: action(host, payload) }
 }
 
 fn action(host: &HostEnv, payload: &Payload) -> Action {

@@ -1,5 +1,7 @@
 //! Carries out an admission, at once or after the user's yes, and tells the model about the jail.
 
+use std::time::SystemTime;
+
 use anyhow::Result;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::shell_word;
@@ -8,8 +10,9 @@ use skilljail_store::effective::Confinement;
 use skilljail_store::messages;
 use skilljail_store::session_state::{LoadedSkill, OfferedApproval, PendingChange, SessionState};
 
-use super::admission::{self, Admission};
+use super::admission::Admission;
 use super::context::HookContext;
+use super::unapproved::{Unapproved, fits_a_dialog};
 use crate::adapter::SESSION_MARK;
 use crate::decision::{Decision, Reason};
 
@@ -74,9 +77,10 @@ pub fn offer_approval(
 ) -> Result<String> {
     let workspace = state.client().workspace(context.host())?;
     if let Ok(offer) = context.session.store.offer(skill, &workspace)
-        && admission::fits_a_dialog(&offer)
+        && fits_a_dialog(&offer)
     {
-        let (question, change) = admission::approval_dialog(context, state, offer)?;
+        let (question, change) =
+            Unapproved::with_siblings(context, state, offer)?.dialog(context)?;
         state.dialogs_mut().offer(OfferedApproval { name: skill.name.clone(), question, change });
     }
     let words = context.vocabulary();
@@ -98,6 +102,12 @@ pub fn note_for_model(
     let (skill, confinement) = (&loaded.skill, context.session.confinement(state, loaded)?);
     let note = match &confinement {
         Confinement::Sealed(seal) => messages::sealed(state, skill, seal),
+        Confinement::Trusted if state.off_for(SystemTime::now()).is_some() => {
+            format!(
+                "The user has turned SkillJail off for a while. {} is jailed once it is on again.",
+                skill.name
+            )
+        }
         Confinement::Trusted => format!("The user trusts {}, so it runs with no jail.", skill.name),
         Confinement::Jailed(permissions) => {
             let policy = context.session.resolve_policy(state, skill, &confinement)?;

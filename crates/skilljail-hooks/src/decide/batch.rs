@@ -15,6 +15,12 @@ use crate::event::{BatchedCall, Prompt};
 
 pub fn finished(context: &HookContext, calls: &[BatchedCall]) -> Result<Decision> {
     if !context.session.is_in_play() {
+        // A request that got a no has left its ticket, which would send later commands to the runner.
+        if context.session.is_jailing() {
+            context.record(|state| {
+                calls.iter().for_each(|call| _ = state.settle_ticket(&call.id, false))
+            })?;
+        }
         return Ok(Decision::allow(Reason::NoSkillInPlay));
     }
     context.session.sweep()?;

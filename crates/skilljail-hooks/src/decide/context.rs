@@ -1,6 +1,7 @@
 //! What every decision works with: the event, the client that sent it, and the session's state.
 
 use std::fmt;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use skilljail_core::client::Catalog;
@@ -98,6 +99,12 @@ impl<'a> HookContext<'a> {
             }
             if self.subagent().is_none() && !self.origin.turn_id.is_empty() {
                 state.follow_turn(&self.origin.turn_id, self.event.is_prompt());
+            }
+            if state.off_has_expired(SystemTime::now()) {
+                self.session.set_off(state, None)?;
+                self.session.alert(
+                    "SkillJail is on again: the time that you turned it off for is over.".into(),
+                )?;
             }
             change(state)
         })

@@ -7,7 +7,9 @@ use anyhow::Result;
 use skilljail_core::classes::credentials_at;
 use skilljail_core::compose::Flow;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::skill::Skill;
+use skilljail_core::skill::{Digest, Skill};
+use skilljail_store::effective::{Confinement, SealReason};
+use skilljail_store::lock::ApprovalStatus;
 use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState};
 
 use super::admission::{self, Admission, Chooser};
@@ -62,23 +64,60 @@ pub fn admit(
     // read would have no jail at all.
     let current = governing.map(|it| session.confinement(state, it)).transpose()?;
     let under_trusted = current.is_some_and(|it| it.is_trusted());
-    let takes_over = file_use == FileUse::Run || under_trusted || !state.skills().any_active();
-    let confinement = session.confinement(state, used)?;
-    let switch = if takes_over {
-        admission::of_switch(context, state, &used.skill, &confinement, Chooser::Model)?
-    } else {
-        Admission::empty()
-    };
+    // Nor does reading back a skill that is being written take the place of the one that writes it.
+    let is_being_written = governing.is_some() && state.consent().is_developing(&used.skill);
+    let takes_over = file_use == FileUse::Run
+        || under_trusted
+        || !(state.skills().any_active() || is_being_written);
+    let (mut admission, mut confinement) = (Admission::empty(), session.confinement(state, used)?);
+    if is_new && context.origin.can_ask && needs_approval(context, state, used, &confinement)? {
+        (admission, confinement) = admission::of_first_use(context, state, used, true)?;
+        if let Admission::Ask { question, .. } = &mut admission {
+            let (model, name) = (context.vocabulary().model, &used.skill.name);
+            question.insert_str(
+                0,
+                &format!(
+                    "{model} is about to use the files of \"{name}\", and may then follow them.\n"
+                ),
+            );
+        }
+    }
+    if takes_over {
+        admission = admission.and(admission::of_switch(
+            context,
+            state,
+            &used.skill,
+            &confinement,
+            Chooser::Model,
+        )?);
+    }
     if !is_new {
-        return Ok(switch);
+        return Ok(admission);
     }
     let load =
         vec![LoadedSkill { active: under_trusted && state.skills().any_active(), ..used.clone() }];
-    Ok(switch.and(Admission::Free(PendingChange {
+    Ok(admission.and(Admission::Free(PendingChange {
         load,
         beneath: !takes_over,
         ..Default::default()
     })))
+}
+
+/// Whether holding the skill would seal the session, now or once SkillJail is on again.
+fn needs_approval(
+    context: &HookContext,
+    state: &SessionState,
+    LoadedSkill { skill, .. }: &LoadedSkill,
+    confinement: &Confinement,
+) -> Result<bool> {
+    Ok(match confinement {
+        Confinement::Sealed(SealReason::ApprovalsMoved { .. }) | Confinement::Jailed(_) => false,
+        Confinement::Sealed(_) => true,
+        Confinement::Trusted => {
+            let status = context.session.store.approval_status(skill, &Digest::of(skill)?)?;
+            !matches!(status, ApprovalStatus::Approved(_)) && !state.consent().is_developing(skill)
+        }
+    })
 }
 
 /// Records the credentials among `paths`, which are about to be read outside any jail. Composition

@@ -5,9 +5,9 @@ use skilljail_core::skill::{Digest, Skill, SkillError};
 use skilljail_core::text::printable;
 use skilljail_store::session_state::{LoadedSkill, PendingChange, QuestionId, SessionState};
 
-use super::activate;
 use super::admission::{self, Admission, Chooser};
 use super::context::{CannotJail, HookContext};
+use super::{activate, profile};
 use crate::decision::{Decision, Reason};
 use crate::event::TypedSkill;
 
@@ -67,11 +67,13 @@ pub fn by_tool(context: &HookContext, name: &str) -> Result<Decision> {
         )),
         Ok(Some(skill)) => {
             let admission = admission::of_load(context, state, &skill, Chooser::Model)?;
-            if context.adapter.may_run_in_subagent(&skill.instructions()?) {
-                activate::with_request(context, state, &skill.name, admission)
+            let admission = profile::add_to(context, state, admission)?;
+            let decision = if context.adapter.may_run_in_subagent(&skill.instructions()?) {
+                activate::with_request(context, state, &skill.name, admission)?
             } else {
-                activate::with_dialog(context, state, admission)
-            }
+                activate::with_dialog(context, state, admission)?
+            };
+            profile::mention(context, state, decision)
         }
     })
 }
@@ -94,7 +96,10 @@ pub fn typed(context: &HookContext, typed: &TypedSkill) -> Result<Decision> {
             Err(error) => return Err(error.into()),
         };
         let refusal = match admission {
-            Admission::Free(change) => return activate::apply(context, state, change),
+            Admission::Free(change) => {
+                let decision = activate::apply(context, state, change)?;
+                return profile::mention(context, state, decision);
+            }
             Admission::Refused(message) => Decision::deny(Reason::LoadRefused, message),
             Admission::Ask { question, change } => {
                 let id = QuestionId::typed_load(&typed.name, &change.agree, runs_under);

@@ -15,6 +15,7 @@ mod implicit_load;
 mod inherit;
 mod loading;
 mod paused;
+mod profile;
 mod receipts;
 mod requests;
 mod session;
@@ -25,6 +26,7 @@ mod tests;
 mod tickets;
 mod tools;
 mod turns;
+mod unapproved;
 mod user_command;
 mod worktrees;
 

@@ -18,11 +18,16 @@ pub fn after_tool(context: &HookContext, result: &ToolResult) -> Result<Decision
     if state.tickets().has(call) {
         return check_receipt(context, result);
     }
-    if !result.succeeded || !state.dialogs().is_open(call) {
+    if !state.dialogs().is_open(call) {
         return Ok(Decision::default());
     }
     context.update(|state| match state.dialogs_mut().take(call) {
-        Some(change) => activate::apply(context, state, change),
+        Some(change) if result.succeeded => activate::apply(context, state, change),
+        // A failure does not prove a yes, so nothing is changed. Nor was it a no.
+        Some(change) => {
+            state.consent_mut().forget_asked(&change.agree);
+            Ok(Decision::default())
+        }
         None => Ok(Decision::default()),
     })
 }

@@ -53,6 +53,7 @@ fn attach_client(
         return Ok(());
     }
     context.session.refresh_lifecycle(state)?;
+    context.session.set_off(state, None)?;
     *state.client_mut() = client;
     state.end_turn();
     Ok(context.session.client_returned(state)?)

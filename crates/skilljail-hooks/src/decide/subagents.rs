@@ -10,7 +10,7 @@ use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState};
 
 use super::admission::{self, Admission, Chooser};
 use super::context::{CannotJail, HookContext};
-use super::{activate, loading, tools, worktrees};
+use super::{activate, loading, profile, tools, worktrees};
 use crate::decision::Decision;
 use crate::event::{Isolation, ToolCall};
 
@@ -81,8 +81,7 @@ fn admit(
     let (mut admission, mut preview) = (Admission::empty(), state.clone());
     for skill in skills {
         // The dialog that approves a plugin's agent covers the plugin's skills too.
-        let mut approvals = admission.change().into_iter().flat_map(|change| &change.approve);
-        if approvals.any(|approval| approval.skill.id == skill.id) {
+        if admission.approves(skill) {
             continue;
         }
         let next = admission::of_load(context, &preview, skill, Chooser::Model)?;
@@ -92,6 +91,7 @@ fn admit(
         }
         admission = admission.and(next);
     }
+    let admission = profile::add_to(context, state, admission)?;
     activate::with_request(context, state, own.first().map_or(agent, |own| &own.name), admission)
 }
 

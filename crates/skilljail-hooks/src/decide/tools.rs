@@ -11,10 +11,11 @@ use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_store::effective::Confinement;
-use skilljail_store::session_state::{PendingChange, SessionState};
+use skilljail_store::project::Holder;
+use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState, Widening};
 
 use super::context::HookContext;
-use super::{loading, worktrees};
+use super::{loading, requests, worktrees};
 use crate::adapter::DialogTopic;
 use crate::decision::{Decision, Reason};
 use crate::event::{Action, PromptKind, ScheduledPrompt, ToolCall};
@@ -38,7 +39,7 @@ pub fn decide(context: &HookContext, call: &ToolCall) -> Result<Decision> {
     let allow = Decision::allow(Reason::WithinPolicy);
     match &call.action {
         Action::Fetch { url } => match check_url(&policy, url) {
-            Some(denial) => context.deny(skill, denial),
+            Some(denial) => refuse_fetch(context, loaded, denial),
             None => Ok(allow),
         },
         Action::Schedule(Some(prompt)) => schedule(context, &state, skill, prompt),
@@ -50,7 +51,7 @@ pub fn decide(context: &HookContext, call: &ToolCall) -> Result<Decision> {
         // This session's subagents share its jail. Any other recipient is outside it.
         Action::Message { recipient } if state.agents().knows(recipient) => Ok(allow),
         _ if policy.allows_tool(&call.name) => Ok(allow),
-        _ => ask(context, skill, call),
+        _ => ask(context, &state, loaded, call),
     }
 }
 
@@ -111,24 +112,52 @@ fn may_enter(policy: &Policy, directory: &Path) -> bool {
         .all(|path| CanonicalPath::resolve(path).is_ok_and(is_fit))
 }
 
-fn ask(context: &HookContext, skill: &Skill, call: &ToolCall) -> Result<Decision> {
-    let grant = Grant { kind: GrantKind::Tool, value: call.name.clone() };
-    let can_ask = context.origin.can_ask && context.adapter.shows_dialog(DialogTopic::OtherTool);
-    if context.is_strict()? || !can_ask {
-        let denial = Denial::new(use_of(call), "it works outside the jail", Some(grant));
-        return context.deny(skill, denial);
+fn has_dialog(context: &HookContext) -> bool {
+    context.origin.can_ask && context.adapter.shows_dialog(DialogTopic::OtherTool)
+}
+
+/// Asks at once for the host that a refusal would only have had the agent request.
+fn refuse_fetch(context: &HookContext, loaded: &LoadedSkill, denial: Denial) -> Result<Decision> {
+    if let Some(grant) = denial.requestable().filter(|_| has_dialog(context))
+        && let Some(question) =
+            requests::ask_directly(context, loaded, grant.clone(), "wants to fetch a page")?
+    {
+        return Ok(question);
+    }
+    context.deny(&loaded.skill, denial)
+}
+
+fn ask(
+    context: &HookContext,
+    state: &SessionState,
+    loaded: &LoadedSkill,
+    call: &ToolCall,
+) -> Result<Decision> {
+    let (skill, server) = (&loaded.skill, call.server_tools.as_ref());
+    let grant = Grant { kind: GrantKind::Tool, value: server.unwrap_or(&call.name).clone() };
+    if context.is_strict()? || !has_dialog(context) {
+        return context
+            .deny(skill, Denial::new(use_of(call), "it works outside the jail", Some(grant)));
     }
     let question = format!(
-        "SkillJail: \"{}\" is jailed, and {} works outside the jail. Let the skill use it",
+        "SkillJail: \"{}\" is jailed, and {} works outside the jail.",
         skill.name,
         printable(&call.name)
     );
-    // An MCP tool does one thing, so a yes can last. The client's own tools do whatever their input
+    // An MCP server does one job, so a yes can last. The client's own tools do whatever their input
     // says, so each call is asked about.
-    if !call.is_mcp || grant.kind.check(&call.name).is_err() {
-        return Ok(Decision::ask(Reason::UnjailedTool, question + " this once?"));
+    if server.is_none() || grant.kind.check(&grant.value).is_err() {
+        return Ok(Decision::ask(
+            Reason::UnjailedTool,
+            question + " Let the skill use it this once?",
+        ));
     }
-    let change = PendingChange::granting(skill.clone(), grant);
+    let holder = Holder::of_request(skill, &context.session.confinement(state, loaded)?, &grant);
+    let question = format!(
+        "{question} Let {} use all of that server's tools, for this session?",
+        holder.describe(skill)
+    );
+    let change = PendingChange::widening(Widening::GrantForSession { holder, grant });
     context.record(|state| state.dialogs_mut().open(&context.origin.call_id, change))?;
-    Ok(Decision::ask(Reason::UnjailedTool, question + " for this session?"))
+    Ok(Decision::ask(Reason::UnjailedTool, question))
 }

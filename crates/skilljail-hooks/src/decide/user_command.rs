@@ -18,32 +18,50 @@ use crate::event::UserCommand;
 enum NeedsPerson {
     /// The verb only reports, or only takes permissions away.
     Never,
-    /// The verb changes something if it is given this flag.
-    WithFlag(&'static str),
+    /// The verb changes something if it is given one of these words.
+    WithWord(&'static [&'static str]),
     Always,
 }
 
-const VERBS: [(&str, NeedsPerson); 16] = [
-    ("status", NeedsPerson::Never),
-    ("why", NeedsPerson::Never),
-    ("check", NeedsPerson::Never),
-    ("compose", NeedsPerson::Never),
-    ("audit", NeedsPerson::Never),
-    ("doctor", NeedsPerson::Never),
-    ("infer", NeedsPerson::WithFlag("--write")),
-    ("undo", NeedsPerson::WithFlag("--yes")),
-    ("pause", NeedsPerson::Never),
-    ("abort", NeedsPerson::Never),
-    ("approve", NeedsPerson::Always),
-    ("grant", NeedsPerson::Always),
-    ("revoke", NeedsPerson::Always),
-    ("release", NeedsPerson::Always),
-    ("dev", NeedsPerson::Always),
-    ("resume", NeedsPerson::Always),
+/// Each verb, with its arguments and its purpose for `/skilljail help`.
+#[rustfmt::skip]
+const VERBS: [(&str, NeedsPerson, &str, &str); 19] = [
+    ("status", NeedsPerson::Never, "", "lists the skills, and what is in play"),
+    ("project", NeedsPerson::WithWord(&["approve", "--write"]), "[init [--write] | approve]", "shows, drafts or approves what this project needs"),
+    ("approve", NeedsPerson::Always, "SKILL... [--own]", "approves skills, or 'PLUGIN:*'; --own is for your own work"),
+    ("grant", NeedsPerson::Always, "SKILL KIND VALUE [--here]", "adds a rule; SKILL may be 'PLUGIN:*', or '*' for this project"),
+    ("revoke", NeedsPerson::Always, "SKILL [KIND VALUE]", "withdraws an approval, or one grant"),
+    ("dev", NeedsPerson::Always, "DIR", "lets that skill be edited in this session"),
+    ("release", NeedsPerson::Always, "", "lets go of this session's skills"),
+    ("off", NeedsPerson::Always, "[TIME]", "turns this session's jails off, for 15m or TIME"),
+    ("on", NeedsPerson::Never, "", "turns them on again"),
+    ("pause", NeedsPerson::Never, "", "freezes the jails"),
+    ("resume", NeedsPerson::Always, "", "lets them go on"),
+    ("abort", NeedsPerson::Never, "", "kills them"),
+    ("undo", NeedsPerson::WithWord(&["--yes"]), "[--turn] [--yes]", "shows what a skill changed, and puts it back"),
+    ("why", NeedsPerson::Never, "SKILL KIND VALUE", "says which rule decides"),
+    ("check", NeedsPerson::Never, "SKILL", "shows what a skill asks for"),
+    ("infer", NeedsPerson::WithWord(&["--write"]), "SKILL [--write]", "drafts its manifest"),
+    ("compose", NeedsPerson::Never, "SKILL...", "judges an order of skills"),
+    ("audit", NeedsPerson::Never, "[--denied]", "shows the log"),
+    ("doctor", NeedsPerson::Never, "", "tests a jail on this machine"),
 ];
+
+const HELP: [&str; 3] = ["help", "--help", "-h"];
+
+fn help() -> String {
+    let lines = VERBS.map(|(verb, _, arguments, purpose)| {
+        format!("  {:<36} {purpose}\n", format!("{verb} {arguments}"))
+    });
+    format!(
+        "Type /skilljail and one of these. /skilljail help VERB lists its flags.\n{}",
+        lines.concat()
+    )
+}
 
 pub fn run(context: &HookContext, command: &UserCommand) -> Result<Decision> {
     let output = match arguments(command) {
+        _ if HELP.contains(&command.arguments.trim()) => help(),
         Ok(arguments) => run_skilljail(context, &arguments)?,
         Err(problem) => format!("SkillJail: {problem}"),
     };
@@ -56,13 +74,19 @@ fn arguments(command: &UserCommand) -> Result<Vec<String>, String> {
     if words.is_empty() {
         words.push("status".into());
     }
-    let Some(&(verb, needs_person)) = VERBS.iter().find(|(verb, _)| *verb == words[0]) else {
-        return Err(format!("unknown verb; {}", suggest(&words[0], &VERBS.map(|(verb, _)| verb))));
+    if HELP.contains(&&*words[0]) && words.len() > 1 {
+        words = vec![words.remove(1), "--help".into()];
+    }
+    let Some(&(verb, needs_person, ..)) = VERBS.iter().find(|(verb, ..)| *verb == words[0]) else {
+        return Err(format!("unknown verb; {}", suggest(&words[0], &VERBS.map(|(verb, ..)| verb))));
     };
-    let has_flag = |flag| words.iter().any(|word| word == flag);
+    if words[1..] == ["--help"] {
+        return Ok(words);
+    }
+    let has_flag = |flag: &str| words.iter().any(|word| word == flag);
     let needs_person = match needs_person {
         NeedsPerson::Never => false,
-        NeedsPerson::WithFlag(flag) => has_flag(flag),
+        NeedsPerson::WithWord(changing) => changing.iter().any(|word| has_flag(word)),
         NeedsPerson::Always => true,
     };
     if needs_person && !command.is_from_person {
@@ -73,6 +97,8 @@ fn arguments(command: &UserCommand) -> Result<Vec<String>, String> {
     // There is no terminal to confirm at, and typing the command is the confirmation.
     if matches!(verb, "approve" | "grant") && !has_flag("--yes") {
         words.insert(1, "--yes".into());
+    } else if verb == "project" && has_flag("approve") && !has_flag("--yes") {
+        words.push("--yes".into());
     }
     Ok(words)
 }
@@ -113,7 +139,16 @@ mod tests {
         for text in ["status", "infer x", "undo", "pause", "abort"] {
             assert!(parsed(text, false).is_ok(), "{text}");
         }
-        for text in ["approve x", "release", "resume", "infer x --write", "undo --yes"] {
+        for text in [
+            "approve x",
+            "project approve",
+            "project init --write",
+            "off",
+            "release",
+            "resume",
+            "infer x --write",
+            "undo --yes",
+        ] {
             assert!(parsed(text, false).unwrap_err().contains("needs a person"), "{text}");
         }
     }

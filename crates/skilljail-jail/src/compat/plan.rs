@@ -135,6 +135,7 @@ impl Jail {
             apparmor_profile: plan.apparmor.clone(),
             proxy_password: plan.proxy_token.clone(),
             wants_debug_log: false,
+            is_for_session: false,
         };
         let responder = Responder::new(&spec.plan, &host, None);
         let (ours, monitors) = Channel::pair().during(Step::StartMonitor)?;

@@ -1,57 +1,52 @@
-//! Forwards a `net.listen` port from the host's loopback to the jail's.
+//! Leads connections from outside the jail to its servers.
 //!
-//! The supervisor binds the host's port and passes the socket in. The monitor, which is in the
-//! jail's network namespace, accepts its connections and relays each.
+//! The supervisor decides who may connect, and passes each connection in over the
+//! [inbound channel](crate::Inbound). The monitor, which is in the jail's network namespace, relays it.
 
-use std::collections::HashSet;
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
-use std::os::fd::AsFd;
-use std::sync::{Arc, Mutex};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::{Arc, Once};
 use std::thread;
 
 use rustix::net::{Shutdown, shutdown, sockopt};
 use skilljail_broker::SupervisorLink;
-use skilljail_broker::protocol::Message;
-use skilljail_core::mutex::lock_ignoring_poison as lock;
+use skilljail_broker::protocol::{Binding, Message};
+use skilljail_sys::Channel;
 
-const MAX_PORTS: usize = 256;
-/// For each port.
-const MAX_CONNECTIONS: usize = 128;
+const MAX_CONNECTIONS: usize = 256;
 
 pub struct PortForwarder {
     supervisor: Arc<SupervisorLink>,
-    published: Mutex<HashSet<u16>>,
+    started: Once,
 }
 
 impl PortForwarder {
     pub fn new(supervisor: Arc<SupervisorLink>) -> Self {
-        Self { supervisor, published: Mutex::default() }
+        Self { supervisor, started: Once::new() }
     }
 
-    pub fn publish(&self, port: u16) {
-        let mut published = lock(&self.published);
-        if !published.contains(&port)
-            && published.len() < MAX_PORTS
-            && let Some(((), Some(on_host))) =
-                self.supervisor.exchange(&Message::Publish { port }, &[])
-        {
-            published.insert(port);
-            let _ = thread::Builder::new().spawn(move || accept_inbound(&on_host.into(), port));
+    /// Most jails never bind a port, so the channel and its thread wait for the first that does.
+    pub fn announce(&self, binding: Binding) {
+        if let Some(((), Some(inbound))) = self.supervisor.exchange(&Message::Bind(binding), &[]) {
+            self.started.call_once(|| _ = thread::Builder::new().spawn(|| serve_inbound(inbound)));
         }
     }
 }
 
-fn accept_inbound(on_host: &TcpListener, port: u16) {
-    let in_jail: [SocketAddr; 2] =
-        [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+fn serve_inbound(inbound: OwnedFd) {
+    let inbound = Channel::from(UnixStream::from(inbound));
     let mut relays: Vec<thread::JoinHandle<_>> = Vec::new();
-    while let Ok((client, _)) = on_host.accept() {
+    while let Ok(Some((port, mut attached))) = inbound.receive::<u16>() {
         relays.retain(|relay| !relay.is_finished());
-        if relays.len() < MAX_CONNECTIONS {
-            let connect_and_relay = move || relay(&client, &TcpStream::connect(&in_jail[..])?);
-            relays.extend(thread::Builder::new().spawn(connect_and_relay));
-        }
+        let Some(client) = attached.pop().filter(|_| relays.len() < MAX_CONNECTIONS) else {
+            continue;
+        };
+        let in_jail: [SocketAddr; 2] =
+            [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+        let connect_and_relay = move || relay(&client.into(), &TcpStream::connect(&in_jail[..])?);
+        relays.extend(thread::Builder::new().spawn(connect_and_relay));
     }
 }
 

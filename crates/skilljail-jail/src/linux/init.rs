@@ -1,4 +1,4 @@
-//! Init: the parent of every command, and under the native backend the jail's PID 1.
+//! Init: the parent of every command. Under the native backend it, or in a session its parent, is PID 1.
 
 use std::collections::HashMap;
 use std::io::{self, Read};
@@ -66,7 +66,11 @@ impl Init {
                     started: 0,
                     written: 0,
                 };
-                commands.event_loop(requests, sigchld).during(Step::StartInit)
+                let serve = || commands.event_loop(requests, sigchld).during(Step::StartInit);
+                if spec.is_for_session && fork == Fork::NewPidNamespace {
+                    return below_pid_1(serve, &monitor);
+                }
+                serve()
             };
             exit_code(run(), &monitor)
         });
@@ -90,6 +94,18 @@ impl Init {
         let _ =
             rustix::io::retry_on_intr(|| process::waitpid(Some(self.pid), WaitOptions::empty()));
     }
+}
+
+/// Runs `serve` in a child, and waits for that. A script that starts a daemon often ties it to the
+/// parent of its shell, which outside is the client, and takes a parent with PID 1 for a dead one.
+fn below_pid_1(
+    serve: impl FnOnce() -> Result<(), JailError>,
+    monitor: &Channel,
+) -> Result<(), JailError> {
+    let run = || exit_code(process_tree::adopt_orphans().and_then(|()| serve()), monitor);
+    let init = sys::fork(Fork::Plain, run).during(Step::StartInit)?;
+    let _ = rustix::io::retry_on_intr(|| process::waitpid(Some(init), WaitOptions::empty()));
+    Ok(())
 }
 
 /// Leaves the monitor's descriptors, session and directory. Returns a socket that `SIGCHLD` wakes.

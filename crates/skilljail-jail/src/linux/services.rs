@@ -3,6 +3,7 @@
 use std::net::{IpAddr, TcpStream};
 use std::sync::Arc;
 
+use skilljail_broker::protocol::Binding;
 use skilljail_broker::{NetworkServices, SupervisorLink};
 use skilljail_core::net::{Host, NetPolicy};
 
@@ -30,7 +31,7 @@ impl NetworkServices for Services {
         self.dns.serve_stream(stream);
     }
 
-    fn publish(&self, port: u16) {
-        self.forwarder.publish(port);
+    fn announce(&self, binding: Binding) {
+        self.forwarder.announce(binding);
     }
 }

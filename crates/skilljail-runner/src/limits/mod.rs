@@ -24,6 +24,7 @@ use skilljail_store::limits::EffectiveLimits;
 
 use crate::recorder::Recorder;
 use meter::Meter;
+pub use process::Process;
 use process_tree::{PROCESS_HEADROOM, ProcessTree};
 use state::MonitorState;
 
@@ -51,9 +52,12 @@ impl ResourceMonitor {
         plan: &Plan,
         limits: EffectiveLimits,
         recorder: Arc<Recorder>,
+        is_for_session: bool,
     ) -> Arc<Self> {
-        let (tree, meter) =
-            (ProcessTree::new(root_pid, backend), Meter::new(limits, backend, plan));
+        let (tree, meter) = (
+            ProcessTree::new(root_pid, backend, is_for_session),
+            Meter::new(limits, backend, plan),
+        );
         Arc::new(Self {
             recorder,
             has_user_namespace: backend.has_namespaces(),
@@ -118,7 +122,7 @@ impl ResourceMonitor {
         if let Some(limit) = state.exceeded.or(over_written) {
             let denial = state.meter.limits.denial(limit);
             self.recorder.audit_denial(&denial);
-            let skill = shell_word(self.recorder.skill());
+            let skill = shell_word(self.recorder.skill().name);
             bail!("not run, because {skill} may not {} ({}).", denial.action, denial.reason);
         }
         state.begin_command(id);
@@ -176,7 +180,11 @@ impl ResourceMonitor {
 
     /// Whether any process that a command started is still alive.
     pub fn has_live_processes(&self) -> bool {
-        self.state().tree.scan().jailed.iter().any(|process| !process.has_exited)
+        !self.live_processes().is_empty()
+    }
+
+    pub fn live_processes(&self) -> Vec<Process> {
+        self.state().tree.scan().jailed.into_iter().filter(|process| !process.has_exited).collect()
     }
 
     /// Whether a limit has killed this jail, so that the next command needs a new one.

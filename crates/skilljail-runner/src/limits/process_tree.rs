@@ -46,12 +46,14 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    pub fn new(root_pid: i32, backend: &BackendConfig) -> Self {
+    pub fn new(root_pid: i32, backend: &BackendConfig, is_for_session: bool) -> Self {
         let own_depth = match backend.backend {
             // The process that starts the launcher, the launcher, the monitor and init.
             Backend::Bwrap | Backend::Oci => 4,
             // A subreaper that outlives the monitor, the monitor and init.
             Backend::Landlock => 3,
+            // The monitor, PID 1 and init.
+            Backend::Native if is_for_session => 3,
             // The monitor and init.
             Backend::Native | Backend::Seatbelt => 2,
             // The process that starts runsc, and runsc. gVisor's kernel hides the rest.

@@ -1,25 +1,22 @@
-//! The daemon's main loop: it serves the sockets of one skill's jail until the session ends.
+//! The daemon's main loop: it serves the sockets of one jail until the session ends.
 //! `skilljail_store::session` describes the sockets.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use signal_hook::consts::SIGKILL;
 use skilljail_jail::Channel;
-use skilljail_store::effective::Authorization;
 use skilljail_store::lifecycle::LifecycleState;
 use skilljail_store::session::Session;
 use skilljail_store::session_state::LoadedSkill;
 
 use super::client_liveness::ClientLiveness;
-use super::protocol::{JailSpec, Request, Response, RunRequest};
-use crate::backend::BackendOptions;
-use crate::supervisor::{Mode, Supervisor, SupervisorOptions};
+use super::session_jail::SessionJail;
+use crate::peers;
 
 /// How long a supervisor that knows of no client process waits for its next command.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -29,16 +26,10 @@ pub struct Server<'a> {
     sockets: Sockets,
 }
 
-/// What the threads that serve commands share.
-struct SessionJail<'a> {
-    session: &'a Session<'a>,
-    spec: JailSpec,
-    supervisor: Arc<Supervisor>,
-}
-
 struct Sockets {
     stop: UnixListener,
     state: UnixListener,
+    control: UnixListener,
     run: UnixListener,
 }
 
@@ -49,6 +40,7 @@ enum Wake {
     /// It comes before the client's exit, since the new state may have a new client.
     StateChanged,
     ClientExited,
+    Control,
     Command,
     Timeout,
 }
@@ -56,38 +48,22 @@ enum Wake {
 impl<'a> Server<'a> {
     /// Authorizes `loaded`, starts its jail and binds its sockets. It forks, so it must be called on
     /// the main thread, before this process has started another.
-    pub fn start(session: &'a Session<'a>, loaded: &LoadedSkill) -> Result<Self> {
-        let (store, skill) = (session.store, &loaded.skill);
-        let (state, config) = (session.load_state()?, &store.config()?);
-        // Mounts are fixed at the start, so a directory that the client has yet to create would be
-        // missing from the jail for good.
-        for (_, directory) in &state.client().files {
-            let _ = skilljail_store::create_private_dir(directory);
-        }
-        let Authorization::Jailed { policy, permissions } = session.authorize(&state, loaded)?
-        else {
-            bail!("the skill's approval has just changed; run the command again");
-        };
-        let (audit, backend) = (session.audit(), BackendOptions::default());
-        let mode = Mode::Session(session);
-        let options = SupervisorOptions { store, config, skill, audit, backend, mode };
-        let supervisor = Arc::new(Supervisor::start(*policy, options)?);
-
+    pub fn start(session: &'a Session<'a>, loaded: &LoadedSkill, key: String) -> Result<Self> {
+        let jail = SessionJail::start(session, loaded, key)?;
+        let supervisor = &jail.supervisor;
         let listen = |purpose| {
-            let socket = session.socket(&skill.key(), purpose)?;
+            let socket = session.socket(&jail.key, purpose)?;
             let _ = std::fs::remove_file(&socket.path);
             UnixListener::bind(&socket.path)
         };
         if supervisor.has_sweeper() {
-            let (supervisor, listener) = (Arc::clone(&supervisor), listen("sweep")?);
+            let (supervisor, listener) = (Arc::clone(supervisor), listen("sweep")?);
             // Each caller waits for its connection to close, which is after the sweep.
             let serve = move || listener.incoming().for_each(|_caller| supervisor.sweep());
             thread::Builder::new().spawn(serve)?;
         }
-        let sockets =
-            Sockets { state: listen("state")?, stop: listen("stop")?, run: listen("run")? };
-        let spec = JailSpec::new(skill, &permissions, &state, config);
-        Ok(Self { jail: SessionJail { session, spec, supervisor }, sockets })
+        let (state, stop, control) = (listen("state")?, listen("stop")?, listen(peers::PURPOSE)?);
+        Ok(Self { sockets: Sockets { state, stop, control, run: listen("run")? }, jail })
     }
 
     /// Serves until the jail must stop, and then exits the process.
@@ -121,11 +97,17 @@ impl<'a> Server<'a> {
                         state_caller = sockets.state.accept().ok();
                         liveness.reload(session);
                     }
-                    Wake::Command => {
-                        commands.extend(sockets.run.accept().map(|(stream, _)| {
-                            threads.spawn(|| jail.serve_connection(stream.into()))
-                        }))
+                    Wake::Control => {
+                        if let Ok((caller, _)) = sockets.control.accept() {
+                            threads.spawn(|| serve_control(jail, caller.into()));
+                        }
                     }
+                    Wake::Command => commands.extend(
+                        sockets
+                            .run
+                            .accept()
+                            .map(|(stream, _)| threads.spawn(|| jail.serve_command(stream.into()))),
+                    ),
                     Wake::ClientExited | Wake::Timeout => {}
                 }
             }
@@ -149,6 +131,7 @@ impl Sockets {
             (Wake::Stop, Some(self.stop.as_fd())),
             (Wake::StateChanged, Some(self.state.as_fd())),
             (Wake::ClientExited, liveness.pidfd()),
+            (Wake::Control, Some(self.control.as_fd())),
             (Wake::Command, Some(self.run.as_fd())),
         ];
         let (wakes, mut fds): (Vec<_>, Vec<_>) = (sources.into_iter())
@@ -162,59 +145,21 @@ impl Sockets {
     }
 }
 
-impl SessionJail<'_> {
-    /// Serves one `skilljail exec`, which sends one command.
-    fn serve_connection(&self, exec: Channel) -> Result<()> {
-        let Some((Request::Run(request), streams)) = exec.receive()? else { return Ok(()) };
-        let RunRequest { spec, job, written, may_request } = *request;
-        let supervisor = &self.supervisor;
-        if spec != self.spec || supervisor.is_spent() {
-            log::debug!("the command needs a new jail; spec changed: {}", spec != self.spec);
-            return Ok(exec.send(&Response::Stale { notes: self.record_usage() }, &[])?);
+/// Exits the process if the jail has had to end. Its sockets are removed before the caller has its
+/// answer, so that the next command starts a new supervisor.
+fn serve_control(jail: &SessionJail, caller: Channel) {
+    let mut has_ended = false;
+    let _ = jail.serve_control(&caller, || {
+        has_ended = true;
+        for purpose in ["run", "state", "stop", peers::PURPOSE] {
+            let _ = jail
+                .session
+                .socket(&jail.key, purpose)
+                .and_then(|it| std::fs::remove_file(&it.path));
         }
-        supervisor.monitor().set_session_written(written);
-        let streams = <[OwnedFd; 3]>::try_from(streams)
-            .map_err(|_| anyhow!("a command needs three streams"))?;
-        let command = supervisor.spawn(job, streams.each_ref().map(AsFd::as_fd));
-        drop(streams);
-        thread::scope(|threads| {
-            let status = command.and_then(|command| {
-                let (id, exec) = (command.id, &exec);
-                threads.spawn(move || self.forward_signals(exec, id));
-                supervisor.wait(command)
-            });
-            let mut notes = [self.record_usage(), supervisor.take_notes(may_request)].concat();
-            let is_unexplained = !matches!(status, Ok(0)) && notes.is_empty();
-            notes.extend(supervisor.take_backend_notes(is_unexplained));
-            let status = status.map_err(|error| format!("{error:#}"));
-            let sent = exec.send(&Response::Ended { status, notes }, &[]);
-            // This also ends `forward_signals`.
-            exec.close();
-            Ok(sent?)
-        })
-    }
-
-    fn forward_signals(&self, exec: &Channel, id: u64) {
-        while let Ok(Some((Request::Signal(signal), _))) = exec.receive() {
-            self.supervisor.signal(id, signal);
-        }
-        // The connection has closed. If the command is still running, `exec` was killed.
-        self.supervisor.signal(id, SIGKILL);
-    }
-
-    /// Adds the jail's written bytes and denials to the session's state, and returns the denials' lines.
-    fn record_usage(&self) -> Vec<String> {
-        let (session, skill) = (self.session, self.spec.skill());
-        let denials = self.supervisor.take_denials();
-        let written = self.supervisor.monitor().take_unreported_written();
-        if denials.is_empty() && written == 0 {
-            return Vec::new();
-        }
-        let lines = session.update_state(|state| {
-            state.usage_mut(skill).written += written;
-            session.report_denials(state, skill, &denials)
-        });
-        lines.unwrap_or_else(|error| vec![format!("skilljail: {error}")])
+    });
+    if has_ended {
+        std::process::exit(0);
     }
 }
 

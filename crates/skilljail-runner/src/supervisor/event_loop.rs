@@ -1,21 +1,22 @@
 //! The thread that receives a jail's events, and passes each to the part of the supervisor that
 //! handles it. Paths, names and ports in an event were chosen by the skill.
 
-use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::{io, thread};
 
-use skilljail_core::denial::Denial;
 use skilljail_jail::{Event, Events, Notice, Received};
+use skilljail_store::audit;
 
 use super::commands::CommandTable;
 use super::thread_end::Alive;
 use crate::explain::Explainer;
 use crate::lazy_proxy::LazyProxy;
 use crate::limits::ResourceMonitor;
+use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
 use crate::recorder::Recorder;
+use crate::servers::Servers;
 
 pub struct EventLoop {
     pub events: Events,
@@ -25,6 +26,9 @@ pub struct EventLoop {
     pub monitor: Arc<ResourceMonitor>,
     pub protected: Arc<ProtectedFiles>,
     pub commands: Arc<CommandTable>,
+    pub servers: Arc<Servers>,
+    /// Only a session's jail has any.
+    pub peers: Option<Arc<Peers>>,
 }
 
 impl EventLoop {
@@ -44,6 +48,16 @@ impl EventLoop {
             match received {
                 Received::Event(event, socket) => self.handle_event(event, socket),
                 Received::Notice(notice) => self.handle_notice(notice),
+                Received::Bind(binding) => {
+                    let peers = self.peers.iter().filter(|_| binding.is_chosen);
+                    peers.for_each(|peers| peers.claim(binding.port));
+                    self.servers.on_bind(binding);
+                    self.events.acknowledge_bind();
+                }
+                Received::FindPeer { port } => self
+                    .events
+                    .answer_find_peer(self.peers.as_ref().is_some_and(|it| it.serve(port))),
+                Received::PeerConnection { port, socket } => self.connect_to_peer(port, socket),
                 Received::Handled => {}
             }
         }
@@ -58,15 +72,14 @@ impl EventLoop {
             }
             Event::Reaped { written } => self.monitor.set_reaped_written(written),
             Event::Refused(refused) => self.explainer.report(&refused),
-            // Changes go to the observer, on a channel of their own.
-            Event::Changed(_) => {}
+            // Changes go to the observer, on a channel of their own. A port arrives as a `Bind`.
+            Event::Changed(_) | Event::Publish { .. } => {}
             Event::Connection { to } => {
                 let to = to.map(|(host, port)| host.parse().map(|host| (host, port))).transpose();
                 if let (Some(socket), Ok(to)) = (socket, to) {
                     self.proxy.hand(socket, to);
                 }
             }
-            Event::Publish { port } => self.events.publish(self.bind_on_host(port).as_ref()),
         }
     }
 
@@ -76,6 +89,7 @@ impl EventLoop {
                 self.protected.propose(path, content, is_executable)
             }
             Notice::RefusedLate(path) => self.protected.add_late_refusal(path),
+            Notice::StandIn(path) => self.protected.add_stand_in(path),
             Notice::Inert(path) => self.protected.add_inert(path),
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
@@ -88,14 +102,13 @@ impl EventLoop {
         }
     }
 
-    /// Opens a `net.listen` port on the host's loopback, where the user's browser can reach it and
-    /// no other machine can. Like a request, it is refused while the audit log cannot be written.
-    fn bind_on_host(&self, port: u16) -> Option<TcpListener> {
-        let bind = |()| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        let show = |error: &io::Error| {
-            let action = format!("serve on port {port} of the host");
-            self.recorder.show(Denial::new(action, error, None), None)
-        };
-        self.recorder.check_writable().and_then(bind).inspect_err(show).ok()
+    /// A connection that cannot be audited is not made.
+    fn connect_to_peer(&self, port: u16, socket: OwnedFd) {
+        let (method, host, decision) = ("TCP".into(), "localhost".into(), audit::Decision::Allow);
+        let reason = Some("a server in another jail of this session".into());
+        let event = audit::Event::Request { method, host, port, decision, reason };
+        if let Some(peers) = self.peers.as_ref().filter(|_| self.recorder.audit(event).is_ok()) {
+            peers.connect(port, socket.as_fd());
+        }
     }
 }

@@ -9,19 +9,22 @@ mod event_loop;
 mod thread_end;
 
 use std::os::fd::BorrowedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::backend::Backend;
+use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Command, Events, Jail, LaunchOptions, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::config::Config;
+use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
@@ -31,10 +34,13 @@ use crate::egress::Egress;
 use crate::explain::Explainer;
 use crate::job::{self, Job};
 use crate::limits::ResourceMonitor;
+use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
 use crate::recorder::{PendingDenial, Recorder};
+use crate::servers::Servers;
 use crate::skill_copy;
 use crate::sweep::Sweeper;
+use crate::withheld::{Named, Withheld};
 use commands::{CommandTable, ExitReceiver};
 use event_loop::EventLoop;
 use thread_end::{Alive, ThreadEnd};
@@ -45,11 +51,13 @@ const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long undo may take over a stopped jail's final checkpoint.
 const UNDO_TIMEOUT: Duration = Duration::from_secs(60);
 
+const TICK: Duration = Duration::from_millis(250);
+
 /// What a jail is for.
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {
     /// Any number of a session's commands, which share its `/tmp`.
-    Session(&'a Session<'a>),
+    Session(&'a Session<'a>, &'a Arc<Peers>),
     /// The one command of `skilljail run`.
     Run,
     /// The one command of `skilljail mcp`, its file server.
@@ -61,6 +69,8 @@ pub struct SupervisorOptions<'a> {
     pub store: Store<'a>,
     pub config: &'a Config,
     pub skill: &'a Skill,
+    /// Those that the policy was authorized from. They decide which storage the jail shares.
+    pub permissions: &'a Permissions,
     pub audit: Audit,
     pub backend: BackendOptions,
     pub mode: Mode<'a>,
@@ -70,7 +80,10 @@ pub struct SupervisorOptions<'a> {
 pub struct Supervisor {
     jail: Jail,
     policy: Arc<ApprovedPolicy>,
-    skill: Skill,
+    /// The same policy, but for what a grant has changed without a new jail: ports and plain variables.
+    latest_policy: Mutex<Arc<ApprovedPolicy>>,
+    servers: Arc<Servers>,
+    named_variables: Named,
     /// The jail ends with its first command.
     is_single_use: bool,
     explainer: Explainer,
@@ -92,19 +105,20 @@ pub struct RunningCommand {
     pub id: u64,
     label: String,
     snapshot: Option<Snapshot>,
+    withheld: Withheld,
     exit: ExitReceiver,
 }
 
 impl<'a> Mode<'a> {
     fn session(self) -> Option<&'a Session<'a>> {
-        if let Self::Session(session) = self { Some(session) } else { None }
+        if let Self::Session(session, _) = self { Some(session) } else { None }
     }
 
     /// Which refused writes the broker stages in memory. A staged write seems to succeed, and fails
     /// its whole command later. The file server is one long command, so its writes must fail at once.
     fn staging(self) -> Staging {
         match self {
-            Self::Session(_) => Staging::Everything,
+            Self::Session(..) => Staging::Everything,
             Self::Run => Staging::Rewrites,
             Self::FileTools => Staging::Git,
         }
@@ -115,14 +129,16 @@ impl<'a> Mode<'a> {
         self,
         store: Store,
         skill: &Skill,
+        permissions: &Permissions,
         policy: &ApprovedPolicy,
     ) -> Result<Storage> {
         if matches!(self, Self::FileTools) {
             return Ok(Storage::default());
         }
-        let (tmp, data) = (self.session().map(|it| it.temp_dir(skill)), store.data_dir(skill));
+        let tmp = self.session().map(|session| session.temp_dir_with(skill, permissions));
+        let data = store.data_dir_with(skill, permissions);
         tmp.iter().chain([&data]).try_for_each(|directory| create_private_dir(directory))?;
-        let copy = skill_copy::ensure(skill, policy, &data)?;
+        let copy = skill_copy::ensure(skill, policy, &store.data_dir(skill))?;
         Ok(Storage { tmp, data: Some(data), skill_copy: copy.map(|it| (skill.root.clone(), it)) })
     }
 }
@@ -141,11 +157,11 @@ impl Supervisor {
         options: SupervisorOptions,
         meanwhile: impl FnOnce(&Self) -> T,
     ) -> Result<(Self, T)> {
-        let SupervisorOptions { store, config, skill, audit, backend, mode } = options;
+        let SupervisorOptions { store, config, skill, permissions, audit, backend, mode } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
         let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
-        let storage = mode.create_storage(store, skill, &policy)?;
+        let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
 
         let launch = LaunchOptions {
@@ -155,14 +171,16 @@ impl Supervisor {
             staging: mode.staging(),
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
+            is_for_session: session_id.is_some(),
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
 
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
-        let recorder = Arc::new(Recorder::new(audit.clone(), &skill.name, policy.unneeded.clone()));
-        let explainer = Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder));
+        let recorder = Arc::new(Recorder::new(audit.clone(), skill, policy.unneeded.clone()));
+        let explainer =
+            Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
         let changes = Changes::new(host, skill, backend, plan, audit, session_id);
         let (alive, undo_thread) = ThreadEnd::new();
         events
@@ -171,9 +189,23 @@ impl Supervisor {
         let sweeper = Sweeper::new(host, &policy, backend, plan, session_id);
         let project = policy.files.project();
         let protected =
-            ProtectedFiles::new(host, skill, project, session_id, sweeper, Arc::clone(&recorder));
+            ProtectedFiles::new(host, project, session_id, sweeper, Arc::clone(&recorder));
         let limits = store.limits_under(config, policy.limits);
-        let monitor = ResourceMonitor::new(pid, backend, plan, limits, Arc::clone(&recorder));
+        let monitor = ResourceMonitor::new(
+            pid,
+            backend,
+            plan,
+            limits,
+            Arc::clone(&recorder),
+            session_id.is_some(),
+        );
+        let servers = Servers::new(
+            &policy,
+            events.inbound(),
+            backend.has_namespaces(),
+            Arc::clone(&monitor),
+            Arc::clone(&recorder),
+        );
         let (alive, event_thread) = ThreadEnd::new();
         let supervisor = Self {
             protected: Arc::new(protected),
@@ -181,8 +213,10 @@ impl Supervisor {
             event_thread,
             undo_thread,
             jail,
+            latest_policy: Mutex::new(Arc::clone(&policy)),
             policy,
-            skill: skill.clone(),
+            servers: Arc::new(servers),
+            named_variables: Named::default(),
             is_single_use: session_id.is_none(),
             explainer,
             recorder,
@@ -193,16 +227,23 @@ impl Supervisor {
             stopped: Once::new(),
         };
         let outcome = meanwhile(&supervisor);
-        supervisor.serve_when_ready(store, events, alive)?;
+        let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
+        supervisor.serve_when_ready(store, events, peers, alive)?;
         Ok((supervisor, outcome))
     }
 
-    fn serve_when_ready(&self, store: Store, events: Events, alive: Alive) -> Result<()> {
+    fn serve_when_ready(
+        &self,
+        store: Store,
+        events: Events,
+        peers: Option<Arc<Peers>>,
+        alive: Alive,
+    ) -> Result<()> {
         let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
         let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
         log::debug!(
             "{}'s jail is ready: {}, pid {}",
-            self.skill.name,
+            self.recorder.skill().name,
             jail.backend(),
             jail.monitor_pid()
         );
@@ -215,6 +256,8 @@ impl Supervisor {
             monitor: Arc::clone(&self.monitor),
             protected: Arc::clone(&self.protected),
             commands: Arc::clone(&self.commands),
+            servers: Arc::clone(&self.servers),
+            peers,
         };
         event_loop.start(alive).context("cannot start the supervisor's thread")
     }
@@ -224,10 +267,13 @@ impl Supervisor {
         job::check_streams(&streams)?;
         let program = job.find_program(&self.policy, &self.explainer)?;
         let cwd = job.visible_cwd(&self.policy);
-        let mut env = self.policy.environment(&self.skill, &job.env);
+        let mut env =
+            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), &job.env);
         env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
-        let Job { arguments, label, .. } = job;
+        let Job { arguments, label, env: outside, .. } = job;
+        let words = arguments.iter().map(|word| word.to_string_lossy());
+        let withheld = Withheld::between(outside, &env, &label, Vec::from_iter(words).join(" "));
 
         self.protected.around_spawn(|| {
             let snapshot = self.changes.before_command();
@@ -240,7 +286,7 @@ impl Supervisor {
             let command = Command { program, arguments, env, cwd, is_last, rlimits };
             self.jail.spawn(id, command, streams).context("the jail has stopped")?;
             log::debug!("command {id} is sent to the jail");
-            Ok(RunningCommand { id, label, snapshot, exit })
+            Ok(RunningCommand { id, label, snapshot, withheld, exit })
         })
     }
 
@@ -251,8 +297,18 @@ impl Supervisor {
 
     /// Waits for a command, and returns its exit code, or 128 plus the signal that killed it.
     pub fn wait(&self, command: RunningCommand) -> Result<u8> {
-        let RunningCommand { id, label, snapshot, exit } = command;
-        let exit = exit.recv().ok();
+        self.wait_with(command, || ())
+    }
+
+    /// As [`Self::wait`], and calls `tick` at intervals while the command runs.
+    pub(crate) fn wait_with(&self, command: RunningCommand, mut tick: impl FnMut()) -> Result<u8> {
+        let RunningCommand { id, label, snapshot, withheld, exit } = command;
+        let exit = loop {
+            match exit.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => tick(),
+                ended => break ended.ok(),
+            }
+        };
         self.sweep();
         self.changes.after_command(snapshot);
         let own_status = exit.as_ref().and_then(|exit| exit.as_ref().ok().copied());
@@ -267,6 +323,8 @@ impl Supervisor {
             let missing = self.egress.take_missing_secrets().into_iter();
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
+        let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
+        withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
         log::debug!("command {id} has ended with status {status}");
         self.recorder.audit(Event::Command { command: label, status })?;
         Ok(status as u8)
@@ -277,6 +335,12 @@ impl Supervisor {
         let mut denials = Vec::new();
         for PendingDenial { mut denial, written } in self.recorder.take_pending() {
             // In a session, a yes to a proposal's diff is a narrower way out than a lasting grant.
+            // A skill's files and a plugin's state change often, and each has a request of its own.
+            let has_own_request = |path: &PathBuf| {
+                paths::skill_directory(self.changes.host(), path).is_some()
+                    || plugin_state::contains(&self.recorder.skill(), path)
+            };
+            let written = written.filter(|path| !has_own_request(path));
             if !self.is_single_use && written.is_some_and(|it| self.protected.is_proposed(&it)) {
                 denial.grant = None;
             }
@@ -288,7 +352,11 @@ impl Supervisor {
     /// The lines about protected files and undo since the last call. With `may_request`, they say
     /// how to apply a proposal.
     pub fn take_notes(&self, may_request: bool) -> Vec<String> {
-        [self.protected.take_notes(may_request), self.changes.take_notes()].concat()
+        let offers_outside =
+            self.explainer.take_needs_outside() && may_request && !self.is_single_use;
+        let outside = offers_outside.then(|| "skilljail: no jail can allow that. To ask the user to run that one command with no jail, run: skilljail request outside -- COMMAND".into());
+        [self.protected.take_notes(may_request), self.changes.take_notes(), Vec::from_iter(outside)]
+            .concat()
     }
 
     /// The lines about a backend that is weaker than the best. `is_unexplained` says that a command
@@ -312,13 +380,39 @@ impl Supervisor {
             self.undo_thread.wait(UNDO_TIMEOUT);
             self.event_thread.wait(EVENTS_TIMEOUT);
             self.protected.sweep(|| true);
-            log::debug!("{}'s jail has stopped", self.skill.name);
+            log::debug!("{}'s jail has stopped", self.recorder.skill().name);
         });
     }
 
     /// Whether the next command needs a new jail.
     pub(crate) fn is_spent(&self) -> bool {
         self.commands.is_closed() || self.monitor.has_killed_jail() || self.egress.is_expiring()
+    }
+
+    /// What happens in the jail from now on is put down to `skill`, which has the same policy.
+    pub(crate) fn switch_skill(&self, skill: &Skill) {
+        self.recorder.switch_skill(skill);
+        self.changes.switch_skill(skill);
+    }
+
+    /// Takes from `policy` what can change while the jail runs: its ports and its plain variables.
+    pub(crate) fn follow(&self, policy: ApprovedPolicy, is_same_jail: bool) {
+        self.servers.allow(&policy.listen);
+        if is_same_jail {
+            *lock_ignoring_poison(&self.latest_policy) = Arc::new(policy);
+        }
+    }
+
+    pub(crate) fn servers(&self) -> &Servers {
+        &self.servers
+    }
+
+    /// Whether nothing would be lost if the jail ended.
+    pub(crate) fn is_idle(&self) -> bool {
+        // gVisor's own processes cannot be told from the jail's.
+        let has_processes =
+            || self.jail.backend().backend != Backend::Gvisor && self.monitor.has_live_processes();
+        self.commands.is_empty() && !has_processes()
     }
 
     pub(crate) fn monitor(&self) -> &ResourceMonitor {

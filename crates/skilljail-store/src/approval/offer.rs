@@ -1,9 +1,9 @@
 //! Builds the lock that approving a skill would save, and says how carefully to ask for it.
 
-use skilljail_core::client::{names, unprompted_tools};
+use skilljail_core::client::{names, plugin_state, unprompted_tools};
 use skilljail_core::load_effects::LoadEffect;
 use skilljail_core::manifest::Manifest;
-use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::policy::{PLUGIN_STATE, Policy, Scope};
 use skilljail_core::skill::{Digest, Skill, sha256};
 use skilljail_core::workspace::Workspace;
 
@@ -30,7 +30,7 @@ impl Store<'_> {
         let standing = self.approval_status(skill, &files)?;
         let (manifest, file) = match skill.manifest(self.machine)? {
             Some(written) => (written.manifest, written.file),
-            None => (Manifest::workspace_only(), Default::default()),
+            None => (default_manifest(skill), Default::default()),
         };
         let policy = Policy::resolve(&manifest, Scope::new(self.machine, workspace, skill))
             .map_err(|error| error.in_file(&file))?;
@@ -63,7 +63,23 @@ impl Store<'_> {
     }
 }
 
+fn default_manifest(skill: &Skill) -> Manifest {
+    let mut manifest = Manifest::workspace_only();
+    manifest.uses.extend(plugin_state::is_used_by(skill).then(|| PLUGIN_STATE.into()));
+    manifest
+}
+
 impl Offer {
+    /// Whether this is a new version of an approved skill, and asks for nothing new.
+    pub fn is_plain_update(&self) -> bool {
+        matches!(self.standing, ApprovalStatus::Changed(..)) && !self.gains_permissions()
+    }
+
+    /// Whether `approve --own` may mark it: it is a personal or a project skill.
+    pub fn may_be_own(&self) -> bool {
+        self.skill.plugin.is_none() && !self.skill.name.starts_with(names::SYNCED_PREFIX)
+    }
+
     /// Whether only `approve NAME` can approve it, and no dialog, `--all` or `PLUGIN:*`.
     pub fn needs_explicit_approval(&self) -> bool {
         let Lock { manifest, risk_summary, outside, grants, .. } = &self.lock;

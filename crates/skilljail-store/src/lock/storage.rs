@@ -7,7 +7,8 @@ use skilljail_core::skill::{Digest, Skill, sha256};
 
 use super::{ApprovalStatus, Lock, USERS_MANIFEST_CHANGED};
 use crate::audit::Event;
-use crate::{Result, Store, stored};
+use crate::project::Holder;
+use crate::{Result, Store, StoreError, stored};
 
 impl Store<'_> {
     fn lock_file(&self, skill: &Skill) -> PathBuf {
@@ -32,13 +33,35 @@ impl Store<'_> {
             &skill.name,
             Event::Approval { tree_sha256: lock.tree_sha256.clone(), trusted: lock.trusted },
         )?;
+        self.disown(skill)?;
         self.save_lock(skill, lock)
+    }
+
+    fn own_mark(&self, skill: &Skill) -> PathBuf {
+        self.path("locks").join(skill.key() + ".own")
+    }
+
+    /// Marks an approved, trusted skill as the user's own work, so that its edits need no approval.
+    pub fn mark_own(&self, skill: &Skill) -> Result<()> {
+        let mark = self.own_mark(skill);
+        std::fs::write(&mark, "").map_err(StoreError::io(&mark))
+    }
+
+    /// From now on the skill is trusted only while its files are those of its lock.
+    pub(crate) fn disown(&self, skill: &Skill) -> Result<()> {
+        stored::remove(&self.own_mark(skill)).map(drop)
+    }
+
+    pub fn is_own(&self, skill: &Skill, lock: &Lock) -> bool {
+        lock.trusted && skill.plugin.is_none() && self.own_mark(skill).exists()
     }
 
     /// Removes the lock, and stops the skill's jail in every session. Returns whether it had a lock.
     pub fn revoke(&self, session: Option<&str>, skill: &Skill) -> Result<bool> {
         let tree = self.lock(skill).ok().flatten().map(|lock| lock.tree_sha256);
         let existed = stored::remove(&self.lock_file(skill))?;
+        self.disown(skill)?;
+        self.withdraw(&Holder::skill(skill), None, None)?;
         if existed {
             log::debug!("revoked {}", skill.name);
             self.sessions().iter().for_each(|session| session.stop_jail(&skill.key()));
@@ -61,7 +84,7 @@ impl Store<'_> {
         if self.users_manifest_hash(skill) != lock.users_manifest {
             changes.push(USERS_MANIFEST_CHANGED.into());
         }
-        Ok(if changes.is_empty() {
+        Ok(if changes.is_empty() || self.is_own(skill, &lock) {
             ApprovalStatus::Approved(lock)
         } else {
             ApprovalStatus::Changed(lock, changes)

@@ -11,7 +11,8 @@ use super::Session;
 use crate::Result;
 use crate::audit::Event;
 use crate::lifecycle::LifecycleState;
-use crate::session_state::{LoadedSkill, PendingChange, SessionState, SideEffect, SkillGrant};
+use crate::project::ProjectGrant;
+use crate::session_state::{LoadedSkill, PendingChange, SessionState, SideEffect};
 
 impl Session<'_> {
     /// Makes a change that the user has said yes to, or that needs no question.
@@ -44,6 +45,11 @@ impl Session<'_> {
     /// session is paused or disconnected.
     pub fn release_skills(&self, state: &mut SessionState) -> Result<()> {
         self.commit(state, SessionState::release)
+    }
+
+    /// Turns the jails off for `length`, or with `None` on. Only a person may do the first.
+    pub fn set_off(&self, state: &mut SessionState, length: Option<Duration>) -> Result<()> {
+        self.commit(state, |state, now| state.set_off(length, now))
     }
 
     /// Fails unless [`LifecycleState::may_become`] allows it. The jails follow when the state is saved.
@@ -103,9 +109,27 @@ impl Session<'_> {
         let id = &self.id;
         match effect {
             SideEffect::SaveLock(it) => self.store.approve(Some(id), &it.skill, &it.lock)?,
-            SideEffect::LogGrant(SkillGrant { skill, grant }) => {
-                log::debug!("session {id}: {} is granted a `{}` rule", skill.name, grant.kind);
-                self.audit().record(&skill.name, Event::Grant { grant, lasting: false })?;
+            SideEffect::SaveProfile { root, profile } => {
+                self.store.approve_profile(Some(id), &root, *profile)?
+            }
+            SideEffect::SaveGrant { root, holder, grant } => {
+                let granted = ProjectGrant { holder, grant, declare: Vec::new(), is_typed: false };
+                self.store.grant_in_project(Some(id), &root, granted)?;
+            }
+            SideEffect::Disown(skill) => self.store.disown(&skill)?,
+            SideEffect::LogGrant { holder, grant } => {
+                log::debug!("session {id}: {} is granted a `{}` rule", holder.name, grant.kind);
+                self.audit().record(&holder.name, Event::Grant { grant, lasting: false })?;
+            }
+            SideEffect::LogOff(Some(length)) => {
+                let command = format!("skilljail off {}", humantime::format_duration(length));
+                self.audit().record("", Event::Start { command, trusted: true })?;
+            }
+            // An unwritable log must not keep the jails off.
+            SideEffect::LogOff(None) => {
+                let _ = self
+                    .audit()
+                    .record("", Event::Start { command: "skilljail on".into(), trusted: false });
             }
             SideEffect::LogLoad(LoadedSkill { skill, tree, active, agent }) => {
                 log::debug!("session {id}: {} loaded, active {active}, by {agent:?}", skill.name);

@@ -14,9 +14,10 @@ use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 
-pub use supervisors::{SocketPath, SweepTimeout};
+pub use supervisors::{SocketPath, SweepTimeout, jail_key};
 
 use crate::audit::Audit;
+use crate::effective::Permissions;
 use crate::{Result, SESSIONS_DIR, Store, StoreError, create_private_dir, stored};
 
 /// A session is kept this long, so that a resumed conversation still holds its skills.
@@ -78,6 +79,11 @@ impl Session<'_> {
         self.dir.join(IN_PLAY_FLAG).exists()
     }
 
+    /// Whether the client's shell hands its commands to the runner. This too tests a flag.
+    pub fn is_jailing(&self) -> bool {
+        self.dir.join(JAILING_FLAG).exists()
+    }
+
     /// Whether every command and tool call must be refused. This too tests a flag.
     pub fn is_halted(&self) -> bool {
         self.dir.join(HALTED_FLAG).exists()
@@ -86,6 +92,13 @@ impl Session<'_> {
     /// The shell code that sends the client's commands to the runner while this session is jailing.
     pub fn env_file_snippet(&self) -> String {
         shell_shim::env_file_snippet(self.store.machine, &self.id, SESSIONS_DIR, JAILING_FLAG)
+    }
+
+    /// All that goes in the client's env file. It ends with [`Self::env_file_snippet`].
+    pub fn env_file_text(&self) -> String {
+        let host = self.store.machine;
+        shell_shim::script_recovery_snippet(host, &self.id, SESSIONS_DIR, JAILING_FLAG)
+            + &self.env_file_snippet()
     }
 
     /// Waits for an exclusive `flock` on `NAME.lock`, which lasts until the file is closed.
@@ -103,7 +116,13 @@ impl Session<'_> {
         self.store.path(PRIVATE_STORE).join("tmp").join(&self.id)
     }
 
-    /// The host directory behind a skill's `/tmp`.
+    /// The host directory behind `/tmp` in a jail with `permissions`. Skills that can pass files
+    /// to one another through the project anyway have one between them.
+    pub fn temp_dir_with(&self, skill: &Skill, permissions: &Permissions) -> PathBuf {
+        if permissions.is_tight() { self.temp_dir(skill) } else { self.temp_root().join("shared") }
+    }
+
+    /// The host directory behind `/tmp` for a skill that shares it with no other.
     pub fn temp_dir(&self, skill: &Skill) -> PathBuf {
         self.temp_root().join(skill.key())
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::{HALTED_FLAG, IN_PLAY_FLAG, JAILING_FLAG, Session};
 use crate::session_state::SessionState;
-use crate::session_state::format::StoredState;
+use crate::session_state::format::StateFile;
 use crate::{Result, STATE_FILE, StoreError, stored};
 
 impl Session<'_> {
@@ -15,7 +15,7 @@ impl Session<'_> {
     pub fn load_state(&self) -> Result<SessionState> {
         let file = self.dir.join(STATE_FILE);
         let hint = "type /skilljail release, which starts it afresh";
-        match stored::load::<StoredState>(&file, hint) {
+        match stored::load::<StateFile>(&file, hint) {
             Ok(Some(state)) => Ok(state.into()),
             _ if !self.is_in_play() => Ok(SessionState::default()),
             Ok(None) => Err(StoreError::file(&file, "it is missing", hint)),
@@ -61,12 +61,12 @@ impl Session<'_> {
         let file = self.dir.join(STATE_FILE);
         // A flag with no state file reads as damage, so an empty state is written first.
         if !file.exists() {
-            stored::save(&file, &StoredState::from(SessionState::new(state.client().clone())))?;
+            stored::save(&file, &StateFile::from(SessionState::new(state.client().clone())))?;
         }
         for (flag, _) in flags.iter().filter(|(flag, is_set)| *is_set && !flag.exists()) {
             File::create(flag).map_err(StoreError::io(flag))?;
         }
-        stored::save(&file, &StoredState::from(state.clone()))?;
+        stored::save(&file, &StateFile::from(state.clone()))?;
         for (flag, _) in flags.iter().filter(|(_, is_set)| !is_set) {
             stored::remove(flag)?;
         }

@@ -1,10 +1,11 @@
 //! The Unix sockets by which hooks and verbs reach a session's supervisors.
 //!
-//! Each supervisor listens on sockets in the session's directory, named by its skill's key:
+//! Each supervisor listens on sockets in the session's directory, named by its [jail's key](jail_key):
 //!
 //! | Socket | A connection asks it to |
 //! |---|---|
 //! | `KEY.run` | run a command |
+//! | `KEY.control` | check its permissions again, or lead a connection to a server in its jail |
 //! | `KEY.state` | load the session's state again, and freeze, thaw or kill the jail to match |
 //! | `KEY.stop` | kill the jail and exit |
 //! | `KEY.sweep` | quarantine the protected files that the jail has created (only with no broker) |
@@ -17,8 +18,8 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skilljail_core::input::list_dir;
-use skilljail_core::skill::sha256;
+use skilljail_core::input::{list_dir, read_optional};
+use skilljail_core::skill::{Skill, sha256};
 
 use super::Session;
 
@@ -39,7 +40,31 @@ pub struct SocketPath {
 )]
 pub struct SweepTimeout;
 
+/// The length of each half of a jail's key.
+const HALF_KEY: usize = 12;
+
+/// Names one of a session's jails: first its skill or that skill's plugin, and then `spec`, which
+/// stands for all that it is built from.
+pub fn jail_key(skill: &Skill, spec: &str) -> String {
+    format!("{}{}", owner_half(&skill.owner_key()), &sha256(spec.as_bytes())[..HALF_KEY])
+}
+
+fn owner_half(key: &str) -> &str {
+    key.get(key.len().saturating_sub(HALF_KEY)..).unwrap_or(key)
+}
+
 impl Session<'_> {
+    /// Records which jail the session's next command is for, and with which rules. Returns whether
+    /// that differs from the last command's, so that the jails must check their permissions again.
+    pub fn switch_jail(&self, description: &str) -> bool {
+        let (file, hash) = (self.dir.join("jail"), sha256(description.as_bytes()));
+        let has_changed = read_optional(&file).is_none_or(|last| last != hash);
+        if has_changed {
+            let _ = std::fs::write(file, hash);
+        }
+        has_changed
+    }
+
     /// The path of the socket `KEY.PURPOSE`.
     pub fn socket(&self, key: &str, purpose: &str) -> io::Result<SocketPath> {
         let (dir, path) = self.short_path()?;
@@ -87,7 +112,7 @@ impl Session<'_> {
     }
 
     /// The keys of the supervisors that have a socket for `purpose`.
-    fn keys_with(&self, purpose: &str) -> Vec<String> {
+    pub fn keys_with(&self, purpose: &str) -> Vec<String> {
         let key_of = |socket: &PathBuf| {
             Some(socket.file_name()?.to_str()?.strip_suffix(purpose)?.strip_suffix('.')?.into())
         };
@@ -111,12 +136,20 @@ impl Session<'_> {
         self.keys_with("sweep").iter().all(in_time).then_some(()).ok_or(SweepTimeout)
     }
 
-    /// Waits until the supervisor, and so every process in its jail, has gone.
+    /// Waits until the supervisors, and so all processes in their jails, have gone. `key` is one
+    /// jail's, or a [skill's](Skill::key), which means all the jails of that skill and its plugin.
     pub fn stop_jail(&self, key: &str) {
-        self.call(key, "stop", CALL_TIMEOUT);
+        let state = self.load_state().unwrap_or_default();
+        let loaded = state.skills().iter().find(|loaded| loaded.skill.key() == key);
+        let owner = loaded.map_or(key.into(), |loaded| loaded.skill.owner_key());
+        for jail in self.keys_with("stop") {
+            if key.ends_with(&jail) || jail.starts_with(owner_half(&owner)) {
+                self.call(&jail, "stop", CALL_TIMEOUT);
+            }
+        }
     }
 
     pub fn stop_jails(&self) {
-        self.keys_with("stop").iter().for_each(|key| self.stop_jail(key));
+        self.keys_with("stop").iter().for_each(|key| _ = self.call(key, "stop", CALL_TIMEOUT));
     }
 }

@@ -1,10 +1,12 @@
 //! What the user has been asked in this session, and what they have allowed for its length.
 
 use skilljail_core::manifest::{Grant, Manifest};
+use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
 
 use super::question::QuestionId;
 use crate::bounded::push_unique;
+use crate::project::Holder;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Consent {
@@ -19,6 +21,7 @@ pub struct Consent {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct SkillRule {
+    /// Of a granted rule, this is its [holder's](Holder::id).
     pub skill_id: String,
     pub grant: Grant,
 }
@@ -56,12 +59,36 @@ impl Consent {
         self.in_development.push(Development { skill_id: skill.id.clone(), manifest });
     }
 
+    pub fn is_developing(&self, skill: &Skill) -> bool {
+        self.development_manifest(skill).is_some()
+    }
+
+    /// Lets a question be put again, and not count as declined.
+    pub fn forget_asked(&mut self, questions: &[QuestionId]) {
+        self.asked.retain(|asked| !questions.contains(asked));
+    }
+
     pub(crate) fn development_manifest(&self, skill: &Skill) -> Option<&Manifest> {
         self.in_development.iter().find(|it| it.skill_id == skill.id).map(|it| &it.manifest)
     }
 
-    pub(crate) fn grants_of(&self, skill: &Skill) -> impl Iterator<Item = &Grant> {
-        self.granted.iter().filter(|rule| rule.skill_id == skill.id).map(|rule| &rule.grant)
+    /// The directories of the skills in development, but for installed plugins', whose IDs are no paths.
+    pub fn editable_directories(&self) -> impl Iterator<Item = CanonicalPath> {
+        let ids = self.in_development.iter().map(|it| &it.skill_id);
+        ids.filter(|id| id.starts_with('/')).map(CanonicalPath::lexical)
+    }
+
+    pub fn grants_of(&self, holders: &[Holder]) -> impl Iterator<Item = &Grant> {
+        let is_held = |rule: &&SkillRule| holders.iter().any(|holder| holder.id == rule.skill_id);
+        self.granted.iter().filter(is_held).map(|rule| &rule.grant)
+    }
+
+    /// Withdraws `grant` from `holder`, or with `None` all of its grants. Returns whether it had any.
+    pub fn withdraw(&mut self, holder: &Holder, grant: Option<&Grant>) -> bool {
+        let is_meant = |rule: &mut SkillRule| {
+            rule.skill_id == holder.id && grant.is_none_or(|grant| rule.grant == *grant)
+        };
+        self.granted.extract_if(.., is_meant).count() > 0
     }
 
     /// Makes `grant` something that the agent can request for `skill`.
@@ -79,8 +106,8 @@ impl Consent {
         push_unique(&mut self.agreed, question);
     }
 
-    pub(super) fn grant(&mut self, skill: &Skill, grant: Grant) {
+    pub(super) fn grant(&mut self, holder: &Holder, grant: Grant) {
         self.denied.retain(|rule| rule.grant != grant);
-        push_unique(&mut self.granted, SkillRule { skill_id: skill.id.clone(), grant });
+        push_unique(&mut self.granted, SkillRule { skill_id: holder.id.clone(), grant });
     }
 }

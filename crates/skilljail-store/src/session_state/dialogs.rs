@@ -3,12 +3,16 @@
 //! A client does not report the answer to a dialog. It runs the tool call after a yes and never
 //! after a no, so a change is applied once its tool call is seen to run.
 
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 use skilljail_core::manifest::Grant;
 use skilljail_core::skill::Skill;
 
 use super::question::QuestionId;
 use super::skills::LoadedSkill;
 use crate::lock::Lock;
+use crate::project::{ApprovedProfile, Holder};
 
 /// A change to a session, which [`Session::apply_change`](crate::session::Session::apply_change) makes.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,10 +24,34 @@ pub struct PendingChange {
     pub beneath: bool,
     /// The questions that the yes answers.
     pub agree: Vec<QuestionId>,
-    /// A rule for the rest of the session.
+    /// A rule for one skill, for the rest of the session.
     pub grant: Option<SkillGrant>,
     /// Every skill is released.
     pub release: bool,
+    pub widen: Vec<Widening>,
+}
+
+/// What else a yes can allow. `root` is that of a [project](crate::project::ProjectRecord::root).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Widening {
+    ApproveProfile {
+        root: PathBuf,
+        profile: Box<ApprovedProfile>,
+    },
+    GrantForSession {
+        holder: Holder,
+        grant: Grant,
+    },
+    GrantAlways {
+        root: PathBuf,
+        holder: Holder,
+        grant: Grant,
+    },
+    /// The skill, which need not exist yet, may be written for the rest of the session.
+    Develop(Skill),
+    /// This shell command runs once, with no jail.
+    RunOutside(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +75,14 @@ impl PendingChange {
         Self { grant: Some(SkillGrant { skill, grant }), ..Self::default() }
     }
 
+    pub fn widening(widening: Widening) -> Self {
+        Self { widen: vec![widening], ..Self::default() }
+    }
+
+    pub fn approves(&self, skill: &Skill) -> bool {
+        self.approve.iter().any(|approval| approval.skill.id == skill.id)
+    }
+
     /// Adds the approvals, skills and questions of `other`, for one dialog about several skills.
     pub fn merge(&mut self, other: Self) {
         self.approve.extend(other.approve);
@@ -55,6 +91,7 @@ impl PendingChange {
         }
         self.load.extend(other.load);
         self.agree.extend(other.agree);
+        self.widen.extend(other.widen);
     }
 }
 

@@ -15,9 +15,10 @@ use super::agents::Agents;
 use super::client::ClientInfo;
 use super::consent::{Consent, Development, SkillRule};
 use super::dialogs::{
-    Dialogs, OfferedApproval, OpenDialog, PendingChange, SkillApproval, SkillGrant,
+    Dialogs, OfferedApproval, OpenDialog, PendingChange, SkillApproval, SkillGrant, Widening,
 };
 use super::lockout::Lockout;
+use super::off::OffPeriod;
 use super::skills::{LoadedSkill, LoadedSkills};
 use super::state::{SessionState, Usage};
 use super::tickets::{InlineCommand, Ticket, TicketAction, Tickets};
@@ -25,6 +26,38 @@ use super::turn::Turn;
 use crate::lifecycle::{Disconnection, LifecycleState};
 use crate::lock::Lock;
 use crate::stored::timestamp;
+
+/// The whole file. A reader that knows only [`StoredState`] skips the other keys, and so allows less.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StateFile {
+    #[serde(flatten)]
+    state: StoredState,
+    /// The widenings of each change in `pending`, and then of each in `offered`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    widenings: Vec<Vec<Widening>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    off: Option<OffPeriod>,
+}
+
+impl From<SessionState> for StateFile {
+    fn from(mut state: SessionState) -> Self {
+        let widenings = changes(&mut state.dialogs).map(|it| it.widen.clone()).collect();
+        Self { widenings, off: state.off, state: state.into() }
+    }
+}
+
+impl From<StateFile> for SessionState {
+    fn from(file: StateFile) -> Self {
+        let mut state = Self { off: file.off, ..file.state.into() };
+        changes(&mut state.dialogs).zip(file.widenings).for_each(|(it, widen)| it.widen = widen);
+        state
+    }
+}
+
+fn changes(dialogs: &mut Dialogs) -> impl Iterator<Item = &mut PendingChange> {
+    let open = dialogs.open.iter_mut().map(|it| &mut it.change);
+    open.chain(dialogs.offered.iter_mut().map(|it| &mut it.change))
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -126,6 +159,7 @@ impl From<StoredState> for SessionState {
                 unticketed: it.unticketed,
                 lockout: it.lockout,
             },
+            off: None,
             flows: it.flows,
             plans: it.plans,
             usage: it.used,
@@ -204,6 +238,7 @@ impl From<StoredChange> for PendingChange {
             agree: map(it.agree, Into::into),
             grant: it.grant.map(|(skill, grant)| SkillGrant { skill, grant }),
             release: it.release,
+            widen: Vec::new(),
         }
     }
 }

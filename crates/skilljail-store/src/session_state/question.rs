@@ -8,6 +8,8 @@ use skilljail_core::compose::Finding;
 use skilljail_core::manifest::Grant;
 use skilljail_core::skill::{Skill, sha256};
 
+use crate::project::Holder;
+
 /// Stored as one string: the kind's prefix, and then the subject.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
@@ -23,13 +25,22 @@ enum Kind {
     Apply,
     Grant,
     TypedLoad,
+    Profile,
+    Outside,
     /// A composition finding. Its key starts with the rule's number, so it needs no prefix.
     Finding,
 }
 
 impl Kind {
-    const PREFIXED: [Self; 5] =
-        [Self::Release, Self::Approve, Self::Apply, Self::Grant, Self::TypedLoad];
+    const PREFIXED: [Self; 7] = [
+        Self::Release,
+        Self::Approve,
+        Self::Apply,
+        Self::Grant,
+        Self::TypedLoad,
+        Self::Profile,
+        Self::Outside,
+    ];
 
     /// These are part of the stored format.
     fn prefix(self) -> &'static str {
@@ -39,6 +50,8 @@ impl Kind {
             Self::Apply => "apply ",
             Self::Grant => "grant ",
             Self::TypedLoad => "load ",
+            Self::Profile => "profile ",
+            Self::Outside => "outside ",
             Self::Finding => "",
         }
     }
@@ -60,9 +73,24 @@ impl QuestionId {
         Self { kind: Kind::Apply, subject: sha256(diff.as_bytes()) }
     }
 
-    /// Whether to give `skill` a rule for this session.
-    pub fn grant(skill: &Skill, grant: &Grant) -> Self {
-        Self { kind: Kind::Grant, subject: format!("{} {grant}", skill.id) }
+    /// Whether to give `holder` a rule.
+    pub fn grant(holder: &Holder, grant: &Grant) -> Self {
+        Self { kind: Kind::Grant, subject: format!("{} {grant}", holder.id) }
+    }
+
+    /// Whether to let `skill` be written.
+    pub fn develop(skill: &Skill) -> Self {
+        Self { kind: Kind::Grant, subject: format!("{} dev", skill.id) }
+    }
+
+    /// Whether to approve the project's profile. It may be asked once in a session.
+    pub fn profile() -> Self {
+        Self { kind: Kind::Profile, subject: String::new() }
+    }
+
+    /// Whether to run `command` with no jail.
+    pub fn outside(command: &str) -> Self {
+        Self { kind: Kind::Outside, subject: sha256(command.as_bytes()) }
     }
 
     /// Whether to accept a composition finding (R1, R4 or R6).
@@ -79,7 +107,7 @@ impl QuestionId {
 
     /// Whether a skill can bring the question about at will, by provoking a denial.
     pub(super) fn is_provokable(&self) -> bool {
-        matches!(self.kind, Kind::Grant | Kind::Apply)
+        matches!(self.kind, Kind::Grant | Kind::Apply | Kind::Outside)
     }
 }
 

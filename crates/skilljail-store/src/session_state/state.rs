@@ -13,6 +13,7 @@ use super::agents::Agents;
 use super::client::ClientInfo;
 use super::consent::Consent;
 use super::dialogs::Dialogs;
+use super::off::OffPeriod;
 use super::skills::{LoadedSkill, LoadedSkills};
 use super::tickets::{MissingReceipt, TicketAction, Tickets};
 use super::turn::Turn;
@@ -31,6 +32,7 @@ pub struct SessionState {
     pub(super) turn: Turn,
     pub(super) agents: Agents,
     pub(super) consent: Consent,
+    pub(super) off: Option<OffPeriod>,
     pub(super) dialogs: Dialogs,
     pub(super) tickets: Tickets,
     /// Credentials that may be in the model's context (R1).
@@ -116,6 +118,16 @@ impl SessionState {
     pub fn remaining_grace(&self, grace: Duration, now: SystemTime) -> Option<Duration> {
         let elapsed = now.duration_since(self.disconnection?.since).unwrap_or_default();
         Some(grace.saturating_sub(elapsed))
+    }
+
+    /// How much longer the user has turned the jails off for. `None` if they are on.
+    pub fn off_for(&self, now: SystemTime) -> Option<Duration> {
+        self.off?.left(now)
+    }
+
+    /// Whether the jails have come back on by themselves, and that is not yet on record.
+    pub fn off_has_expired(&self, now: SystemTime) -> bool {
+        self.off.is_some_and(|off| off.left(now).is_none())
     }
 
     pub fn awaits_inheritance(&self) -> bool {

@@ -29,6 +29,8 @@ pub enum TicketAction {
 #[derive(Clone, Debug, PartialEq)]
 pub enum TicketOutcome {
     Accepted(TicketAction),
+    /// The user has said yes to running this command with no jail.
+    Outside(String),
     /// The user typed the command, so it runs with no jail.
     UsersOwn,
     Refused(TicketRefusal),

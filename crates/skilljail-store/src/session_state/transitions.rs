@@ -1,21 +1,42 @@
 //! The transitions that widen or end a session. Each returns the I/O that must go with it.
 
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use skilljail_core::compose::Flow;
+use skilljail_core::manifest::{Grant, GrantKind, Manifest};
+use skilljail_core::skill::Skill;
 
-use super::dialogs::{PendingChange, SkillApproval, SkillGrant};
+use super::dialogs::{PendingChange, SkillApproval, SkillGrant, Widening};
+use super::off::OffPeriod;
 use super::skills::LoadedSkill;
 use super::state::SessionState;
 use super::tickets::{TicketAction, TicketOutcome, TicketRefusal};
 use crate::lifecycle::{Disconnection, LifecycleState};
+use crate::project::{ApprovedProfile, Holder};
 use crate::{Result, StoreError};
 
 /// Something that a transition needs done outside the state, in the order given.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum SideEffect {
     SaveLock(Box<SkillApproval>),
-    LogGrant(SkillGrant),
+    SaveProfile {
+        root: PathBuf,
+        profile: Box<ApprovedProfile>,
+    },
+    SaveGrant {
+        root: PathBuf,
+        holder: Holder,
+        grant: Grant,
+    },
+    /// A jail is about to write the skill, which therefore no longer counts as the user's own work.
+    Disown(Skill),
+    LogGrant {
+        holder: Holder,
+        grant: Grant,
+    },
+    /// The jails are off for this long, or with `None` on again.
+    LogOff(Option<Duration>),
     LogLoad(LoadedSkill),
     LogRelease(LoadedSkill),
     LogTransition {
@@ -107,10 +128,11 @@ impl SessionState {
         let approvals = change.approve.into_iter();
         let mut effects: Vec<_> = approvals.map(|it| SideEffect::SaveLock(it.into())).collect();
         change.agree.into_iter().for_each(|question| self.consent.agree(question));
-        if let Some(granted) = change.grant {
-            self.consent.grant(&granted.skill, granted.grant.clone());
-            effects.push(SideEffect::LogGrant(granted));
-        }
+        let for_skill = change.grant.map(|SkillGrant { skill, grant }| Widening::GrantForSession {
+            holder: Holder::skill(&skill),
+            grant,
+        });
+        effects.extend(for_skill.into_iter().chain(change.widen).flat_map(|it| self.widen(it)));
         for loaded in change.load {
             // With skills still loaded, a restart would lift an abort, which only the user may do.
             if self.skills.is_empty() && self.lifecycle.is_over() {
@@ -128,6 +150,41 @@ impl SessionState {
             effects.extend(self.release(now)?);
         }
         Ok(effects)
+    }
+
+    fn widen(&mut self, widening: Widening) -> Vec<SideEffect> {
+        match widening {
+            Widening::ApproveProfile { root, profile } => {
+                vec![SideEffect::SaveProfile { root, profile }]
+            }
+            Widening::GrantAlways { root, holder, grant } => {
+                vec![SideEffect::SaveGrant { root, holder, grant }]
+            }
+            Widening::GrantForSession { holder, grant } => {
+                self.consent.grant(&holder, grant.clone());
+                vec![SideEffect::LogGrant { holder, grant }]
+            }
+            Widening::Develop(skill) => {
+                if !self.consent.is_developing(&skill) {
+                    self.consent.develop(&skill, Manifest::workspace_only());
+                }
+                let grant =
+                    Grant { kind: GrantKind::Write, value: skill.root.to_string_lossy().into() };
+                vec![
+                    SideEffect::LogGrant { holder: Holder::project(), grant },
+                    SideEffect::Disown(skill),
+                ]
+            }
+            // `skilljail exec` logs the command as it starts it.
+            Widening::RunOutside(_) => Vec::new(),
+        }
+    }
+
+    /// Turns the jails off for `length`, or with `None` on.
+    pub(crate) fn set_off(&mut self, length: Option<Duration>, now: SystemTime) -> SideEffects {
+        let was_off = self.off.is_some();
+        self.off = length.map(|length| OffPeriod { since: now, length });
+        Ok(Vec::from_iter((was_off || length.is_some()).then_some(SideEffect::LogOff(length))))
     }
 
     /// Loads a skill, and leaves the turn open or closed as it is.
@@ -207,7 +264,11 @@ impl SessionState {
             self.tickets.reset_lockout();
             self.dialogs.take(&call_id)
         });
-        (TicketOutcome::Accepted(action), confirmed)
+        let outside = confirmed.iter().flat_map(|it| &it.widen).find_map(|it| match it {
+            Widening::RunOutside(command) => Some(TicketOutcome::Outside(command.clone())),
+            _ => None,
+        });
+        (outside.unwrap_or(TicketOutcome::Accepted(action)), confirmed)
     }
 
     /// A command that matches no ticket is jailed all the same. Another hook has probably rewritten

@@ -102,8 +102,11 @@ fn the_fingerprint_changes_only_with_what_the_jail_enforces() {
     session.apply_change(&mut state, granting(GrantKind::Tool, "mcp__a__b")).unwrap();
     assert_eq!(jail(&state, &loaded).0, first);
 
-    session.apply_change(&mut state, granting(GrantKind::Env, "EDITOR")).unwrap();
+    session.apply_change(&mut state, granting(GrantKind::Env, "STAGE")).unwrap();
+    assert_eq!(jail(&state, &loaded).0, first);
+
+    session.apply_change(&mut state, granting(GrantKind::Net, "docs.test")).unwrap();
     let (fingerprint, policy) = jail(&state, &loaded);
     assert_ne!(fingerprint, first);
-    assert_eq!(policy.env, ["EDITOR"]);
+    assert_eq!(policy.net.rules(), ["docs.test".parse().unwrap()]);
 }

@@ -7,6 +7,7 @@ use skilljail_core::load_effects::LoadEffect;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_store::StoreError;
 use skilljail_store::lifecycle::LifecycleState;
+use skilljail_store::project::Holder;
 use skilljail_store::session_state::QuestionId;
 
 use crate::Scratch;
@@ -77,7 +78,7 @@ fn a_stored_session_means_what_it_meant() {
     );
     assert_eq!(state.client().preloads_of("helper").unwrap(), ["hello"]);
     assert_eq!(state.skill_denied(&grant).unwrap().skill, it.skill);
-    assert!(state.consent().was_asked(&QuestionId::grant(&it.skill, &grant)));
+    assert!(state.consent().was_asked(&QuestionId::grant(&Holder::skill(&it.skill), &grant)));
     assert!(state.consent().has_agreed(&QuestionId::approve("hello", 1)));
     assert_eq!(state.consent().declined_requests(), 1);
     assert!(state.tickets().has("c2") && state.dialogs().is_open("c1"));

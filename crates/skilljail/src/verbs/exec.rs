@@ -16,10 +16,10 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::packages::PACKAGE_DIRS;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::shell::simple_command;
-use skilljail_core::text::printable;
+use skilljail_core::text::{printable, printable_whole};
 use skilljail_jail::Channel;
-use skilljail_runner::Job;
-use skilljail_runner::session::{JailSpec, Request, Response, RunRequest};
+use skilljail_runner::session::{Request, Response, RunRequest, jail_key};
+use skilljail_runner::{Job, review_jails};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Confinement, Permissions};
 use skilljail_store::messages;
@@ -30,7 +30,7 @@ use super::supervise;
 use crate::context::CliContext;
 use crate::jailed::{FORWARDED_SIGNALS, NOT_STARTED, exec_unjailed, print_notes};
 
-/// A second attempt follows a change of permissions, and a third a race with another `exec`.
+/// A second attempt follows a jail that a limit has killed, and a third a race with another `exec`.
 const MAX_ATTEMPTS: usize = 3;
 
 pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
@@ -55,7 +55,19 @@ pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
                 session.apply_set_aside(token, &state.client().project)?;
             }
             println!("skilljail: {message}");
+            print_notes(&review_jails(session));
             return Ok(0);
+        }
+        TicketOutcome::Outside(command) => {
+            let shell =
+                shell.as_ref().context("not run, because this is not the client's shell")?;
+            let skill = state.skills().governing(None).map_or("", |loaded| &loaded.skill.name);
+            session.audit().record(
+                skill,
+                Event::Start { command: printable_whole(&command), trusted: true },
+            )?;
+            return Err(exec_unjailed(&shell.unjailed_argv(&command)))
+                .context("cannot start the command");
         }
         // Only the client's own shell may run outside a jail by way of `exec`.
         TicketOutcome::UsersOwn if shell.is_some() => return unjailed(&text),
@@ -148,7 +160,12 @@ impl JailedCommand<'_> {
         let (session, skill) = (self.session, &self.loaded.skill);
         let config = session.store.config()?;
         let signal_target = forward_signals()?;
+        let key = jail_key(session, &self.state, &config, skill, &self.permissions);
         let mut written = self.state.usage(skill).written;
+        if session.switch_jail(&format!("{key} {:?}", self.permissions.grants())) {
+            print_notes(&review_jails(session));
+            written = session.load_state()?.usage(skill).written;
+        }
         for _ in 0..MAX_ATTEMPTS {
             let job = Job {
                 arguments: arguments.clone(),
@@ -156,20 +173,32 @@ impl JailedCommand<'_> {
                 cwd: self.cli.cwd.clone().into(),
                 label: printable(&self.command),
             };
-            let spec = JailSpec::new(skill, &self.permissions, &self.state, &config);
-            let request = RunRequest { spec, job, written, may_request: !config.strict };
-            let supervisor = Arc::new(supervise::connect(session, &self.loaded)?);
+            let request = RunRequest {
+                under: self.loaded.clone(),
+                job,
+                written,
+                may_request: !config.strict,
+            };
+            let supervisor = Arc::new(supervise::connect(session, &self.loaded, &key)?);
             supervisor.send(&Request::Run(request.into()), &[input, stdout(), stderr()])?;
             *lock_ignoring_poison(&signal_target) = Some(Arc::clone(&supervisor));
 
-            match supervisor.receive()?.ok_or_else(|| jail_stopped(session))?.0 {
-                Response::Stale { notes } => {
+            let mut response = Response::Running { notes: Vec::new() };
+            while let Response::Running { notes } = response {
+                print_notes(&notes);
+                response = supervisor.receive()?.ok_or_else(|| jail_stopped(session))?.0;
+            }
+            match response {
+                Response::Running { notes } | Response::Stale { notes } => {
                     print_notes(&notes);
-                    session.stop_jail(&skill.key());
+                    session.stop_jail(&key);
                     written = session.load_state()?.usage(skill).written;
                 }
-                Response::Ended { status, notes } => {
+                Response::Ended { status, notes, used_peer } => {
                     print_notes(&notes);
+                    if used_peer {
+                        print_notes(&review_jails(session));
+                    }
                     // An abort can kill the command a moment before it stops the supervisor.
                     let is_over = || session.load_state().is_ok_and(|it| it.lifecycle().is_over());
                     if status != Ok(0) && session.is_halted() && is_over() {

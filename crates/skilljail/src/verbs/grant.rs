@@ -1,58 +1,87 @@
-//! `grant`: one more rule for an approved skill, kept in its lock across updates.
+//! `grant`: one more lasting rule, in an approved skill's lock or in the project's profile.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use skilljail_core::classes::REGISTRY;
 use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
-use skilljail_core::policy::{Policy, Risk, Scope};
+use skilljail_core::policy::{Additions, Policy, Risk, Scope};
+use skilljail_core::profile;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{abilities, indented};
 use skilljail_store::audit::Event;
 use skilljail_store::lock::UserGrant;
+use skilljail_store::project::{Holder, ProjectGrant};
 
 use crate::arguments::GrantArgs;
 use crate::context::CliContext;
 
+/// What a suggested command, or the help, has in the place of the user's own words.
+const PLACEHOLDERS: [&str; 2] = ["REASON", "TEXT"];
+
+/// What the user must see of a grant, and the classes that it opens.
+#[derive(Default)]
+struct Assessment {
+    declare: Vec<Declaration>,
+    details: String,
+}
+
 pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
-    let (workspace, grant) = (cli.workspace()?, cli.grant(arguments.kind, &arguments.value)?);
     let why = arguments.why.as_deref().map(str::trim).filter(|why| !why.is_empty());
-    let (mut changed, mut parts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    ensure!(
+        !why.is_some_and(|why| PLACEHOLDERS.iter().any(|it| it.eq_ignore_ascii_case(why))),
+        "--why needs your own reason in place of that word, such as --why \"it deploys the site\""
+    );
+    if arguments.skill == "*" {
+        to_project(cli, arguments, why)
+    } else {
+        to_skills(cli, arguments, why)
+    }
+}
+
+fn to_project(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Result<bool> {
+    let (workspace, skill) = (cli.workspace()?, profile::any_skill(cli.host()));
+    let (repository, scope) = (workspace.repository(), Scope::new(cli.host(), &workspace, &skill));
+    let grant = cli.grant(arguments.kind, &arguments.value, &repository.checkout)?;
+    let mut record = cli.store.project_of(&workspace)?;
+    let beside = cli.store.preview(&skill, Manifest::workspace_only(), &workspace, &record);
+    let mut alone = Additions::default();
+    alone.rules.add(&grant);
+    let anchored = profile::anchor(alone, cli.host(), &workspace).rules.grants().pop();
+    let Assessment { declare, details } =
+        assess(anchored.as_ref().unwrap_or(&grant), beside.manifest(), scope, why)?;
+    let granted =
+        ProjectGrant { holder: Holder::project(), grant: grant.clone(), declare, is_typed: true };
+    record.add(granted.clone());
+    // A rule that is fine alone can clash with another (R3), and must not leave every skill unusable.
+    cli.store.preview(&skill, Manifest::workspace_only(), &workspace, &record).resolve(scope)?;
+    let (what, root) = (profile::describe(&grant), cli.host().show(&repository.root));
+    let summary = |verb| {
+        format!("Each skill that may change this project ({root}) {verb} {what}.\n{details}")
+    };
+    if !cli.confirm(arguments.yes, &summary("would be able to"), "Grant it?")? {
+        return Ok(false);
+    }
+    cli.store.grant_in_project(cli.session_id(), &repository.root, granted)?;
+    cli.review_jails();
+    cli.report(json!({"skills": ["*"], "grant": grant, "here": true}), summary("may now"));
+    Ok(true)
+}
+
+fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Result<bool> {
+    let workspace = cli.workspace()?;
+    let grant = cli.grant(arguments.kind, &arguments.value, workspace.project())?;
+    let (mut changed, mut details) = (Vec::new(), String::new());
     for skill in cli.skills(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
         let scope = Scope::new(cli.host(), &workspace, &skill);
-        let risk = risk_of(&grant, &lock.manifest_in(workspace.project()), scope)?;
-        let mut declare = Vec::new();
-        // A preset declares its own classes, and is shown in full.
-        let is_preset = grant.kind == GrantKind::Use;
-        if is_preset {
-            let alone = Manifest { uses: vec![grant.value.as_str().into()], ..Manifest::default() };
-            parts = abilities(&alone, &risk).split_off(1);
-        }
-        for (class, _) in risk.classes.into_iter().filter(|_| !is_preset) {
-            let Some(why) = why else {
-                bail!(
-                    "{} is in the sensitive class {class} ({}); say why with --why TEXT",
-                    shell_word(&grant.value),
-                    class.spec().about
-                )
-            };
-            declare.push(Declaration { class, why: why.into() });
-        }
-        let granted = UserGrant {
-            grant: grant.clone(),
-            here: arguments.here.then(|| workspace.project().to_path_buf()),
-            declare,
-        };
+        let assessment = assess(&grant, &lock.manifest_in(workspace.project()), scope, why)?;
+        let here = arguments.here.then(|| workspace.project().to_path_buf());
+        let granted = UserGrant { grant: grant.clone(), here, declare: assessment.declare };
         lock.grants.retain(|other| (&other.grant, &other.here) != (&granted.grant, &granted.here));
         lock.grants.push(granted);
         // A rule that is fine alone can clash with another (R3), and must not leave the skill unusable.
         Policy::resolve_approved(&lock.manifest_in(workspace.project()), scope)?;
-        notes = risk
-            .over_broad
-            .into_iter()
-            .map(|broad| format!("this is very wide access: {broad} (R4)"))
-            .chain(risk.notes)
-            .collect();
+        details = assessment.details;
         changed.push((skill, lock));
     }
     if changed.is_empty() {
@@ -62,18 +91,10 @@ pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
         );
         return Ok(false);
     }
-
     let names: Vec<_> = changed.iter().map(|(skill, _)| &skill.name).collect();
     let place = if arguments.here { "in this project" } else { "in every project" };
-    let summary = |verb| {
-        format!(
-            "{} {verb} {}, {place}.\n{}{}",
-            listed(&names, 4),
-            grant.describe(),
-            indented("  - ", &parts),
-            indented("Note: ", &notes)
-        )
-    };
+    let summary =
+        |verb| format!("{} {verb} {}, {place}.\n{details}", listed(&names, 4), grant.describe());
     if !cli.confirm(arguments.yes, &summary("would be able to"), "Grant it?")? {
         return Ok(false);
     }
@@ -84,11 +105,36 @@ pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
             .record(&skill.name, Event::Grant { grant: grant.clone(), lasting: true })?;
         cli.store.save_lock(skill, lock)?;
     }
+    cli.review_jails();
     cli.report(
         json!({"skills": names, "grant": grant, "here": arguments.here}),
         summary("may now"),
     );
     Ok(true)
+}
+
+fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> Result<Assessment> {
+    let (risk, mut assessment) = (risk_of(grant, beside, scope)?, Assessment::default());
+    if grant.kind == GrantKind::Use {
+        // A preset declares its own classes, and is shown in full.
+        let alone = Manifest { uses: vec![grant.value.as_str().into()], ..Manifest::default() };
+        assessment.details = indented("  - ", &abilities(&alone, &risk).split_off(1));
+    } else {
+        for &(class, _) in &risk.classes {
+            let Some(why) = why else {
+                bail!(
+                    "{} is in the sensitive class {class} ({}); say why with --why TEXT",
+                    shell_word(&grant.value),
+                    class.spec().about
+                )
+            };
+            assessment.declare.push(Declaration { class, why: why.into() });
+        }
+    }
+    let wide =
+        risk.over_broad.into_iter().map(|broad| format!("this is very wide access: {broad} (R4)"));
+    assessment.details += &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes)));
+    Ok(assessment)
 }
 
 /// The risk that `grant` adds. It is resolved alone, with every class declared, to see which it opens.

@@ -8,6 +8,7 @@ use skilljail_core::policy::{Policy, Scope, Violation};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::listed;
 use skilljail_store::approval::{Offer, indented};
+use skilljail_store::effective::Permissions;
 use skilljail_store::lock::ApprovalStatus;
 
 use crate::context::CliContext;
@@ -19,11 +20,16 @@ pub fn policy_of(cli: &CliContext, skill: &Skill) -> Result<(Offer, Policy)> {
     if let ApprovalStatus::Approved(lock) = &offer.standing {
         offer.lock = lock.clone();
     }
-    let policy = Policy::resolve_approved(
-        &offer.lock.manifest_in(workspace.project()),
-        Scope::new(cli.host(), &workspace, skill),
-    )?;
+    let policy = permissions_of(cli, &offer)?.resolve(Scope::new(cli.host(), &workspace, skill))?;
     Ok((offer, policy))
+}
+
+/// The rules of the offer's lock, with the project's.
+pub fn permissions_of(cli: &CliContext, offer: &Offer) -> Result<Permissions> {
+    let workspace = cli.workspace()?;
+    let (manifest, record) =
+        (offer.lock.manifest_in(workspace.project()), cli.store.project_of(&workspace)?);
+    Ok(cli.store.preview(&offer.skill, manifest, &workspace, &record))
 }
 
 pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {

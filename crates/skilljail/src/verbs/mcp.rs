@@ -58,12 +58,20 @@ pub fn mcp(cli: &CliContext, arguments: &McpArgs) -> Result<u8> {
     let policy = granted.for_file_tools(scope, &server, &paths.scope_roots(), max_access);
     let (config, mode) = (&store.config()?, Mode::FileTools);
     let backend = BackendOptions { backend: arguments.backend, strict: false };
-    let options = SupervisorOptions { store, config, skill, audit: audit.clone(), backend, mode };
+    let options = SupervisorOptions {
+        store,
+        config,
+        skill,
+        permissions: &permissions,
+        audit: audit.clone(),
+        backend,
+        mode,
+    };
     let supervisor = &Supervisor::start(policy, options)?;
     print_notes(&supervisor.take_backend_notes(false));
 
     let (session, limits) =
-        (cli.session.as_ref(), store.limits_under(config, lock.manifest.limits));
+        (cli.session.as_ref(), store.limits_under(config, permissions.manifest().limits));
     let options = GateOptions { store, session, skill, supervisor, lock, audit, paths, limits };
     let mut gate = Gate::new(options, Quota::new(arguments.max_reads, arguments.max_writes));
     let project = workspace.project().as_os_str();

@@ -11,6 +11,8 @@ mod infer;
 mod inspect;
 mod install;
 mod mcp;
+mod project;
+mod revoke;
 mod run;
 mod session;
 mod supervise;
@@ -38,9 +40,12 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         Verb::Compile { skill, backend } => compile::compile(cli, &skill, backend),
         Verb::Compose { skills, strict } => inspect::compose(cli, &skills, strict),
         Verb::Approve(arguments) => approve::approve(cli, &arguments),
-        Verb::Revoke { skill } => approve::revoke(cli, &skill),
+        Verb::Revoke { skill, kind, value } => revoke::revoke(cli, &skill, kind.zip(value)),
+        Verb::Project { task } => project::project(cli, task),
         Verb::Grant(arguments) => grant::grant(cli, &arguments),
-        Verb::Request { words, yes } if words[0] == "apply" => apply::apply(cli, &words[1..], yes),
+        Verb::Request { words, yes, .. } if words[0] == "apply" => {
+            apply::apply(cli, &words[1..], yes)
+        }
         Verb::Request { .. } => {
             eprintln!(
                 "skilljail: a request grants nothing by itself. {PRODUCT} turns it into a dialog when the agent runs it; at a shell, use `skilljail grant`."
@@ -50,6 +55,8 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         Verb::Status => session::status(cli),
         Verb::Why { skill, kind, value } => why::why(cli, &skill, kind, &value),
         Verb::Release => session::release(cli),
+        Verb::Off { time } => session::turn_off(cli, time),
+        Verb::On => session::turn_on(cli),
         Verb::Pause => session::pause(cli),
         Verb::Resume => session::resume(cli),
         Verb::Abort => session::abort(cli),

@@ -43,7 +43,15 @@ pub fn run(
     };
 
     let (config, audit) = (&store.config()?, audit.with_skill_hash(permissions.tree_sha256()));
-    let options = SupervisorOptions { store, config, skill, audit, backend, mode: Mode::Run };
+    let options = SupervisorOptions {
+        store,
+        config,
+        skill,
+        permissions: &permissions,
+        audit,
+        backend,
+        mode: Mode::Run,
+    };
     let job = Job { arguments, env: cli.host().env.clone(), cwd: cli.cwd.clone().into(), label };
     let (supervisor, spawned) = Supervisor::start_while(*policy, options, |supervisor| {
         Ok((

@@ -1,18 +1,20 @@
 //! `status`, `dev`, and the verbs that change a session's lifecycle state:
-//! `release`, `pause`, `resume` and `abort`.
+//! `release`, `off`, `on`, `pause`, `resume` and `abort`.
 
 use std::fmt::Write;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 use skilljail_core::client::names::{AGENT, PRODUCT};
-use skilljail_core::skill::{Digest, Skill};
+use skilljail_core::client::paths;
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::skill::{Digest, INSTRUCTIONS, Skill};
 use skilljail_core::text::{listed, printable};
 use skilljail_store::approval::indented;
 use skilljail_store::lifecycle::LifecycleState;
 use skilljail_store::lock::ApprovalStatus;
-use skilljail_store::session_state::{LoadedSkill, SessionState};
+use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState, Widening};
 
 use crate::context::CliContext;
 
@@ -27,7 +29,8 @@ fn approval_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)
             4,
         ),
     };
-    Ok((status.name(), detail))
+    let is_own = matches!(&status, ApprovalStatus::Approved(lock) if cli.store.is_own(skill, lock));
+    Ok((if is_own { "own" } else { status.name() }, detail))
 }
 
 pub fn status(cli: &CliContext) -> Result<bool> {
@@ -70,6 +73,10 @@ pub fn status(cli: &CliContext) -> Result<bool> {
         if state.lifecycle() != LifecycleState::Pending {
             writeln!(text, "The state of {place} is {}.", state.lifecycle())?;
         }
+        let off = state.off_for(SystemTime::now()).map(|left| left.as_secs().div_ceil(60));
+        if let Some(minutes) = off {
+            writeln!(text, "The jails of {place} are OFF, for {minutes} more minutes.")?;
+        }
         let locked = state
             .tickets()
             .lockout()
@@ -82,7 +89,7 @@ pub fn status(cli: &CliContext) -> Result<bool> {
             )?;
         }
         sessions
-            .push(json!({"id": session.id, "state": state.lifecycle(), "locked_minutes": locked}));
+            .push(json!({"id": session.id, "state": state.lifecycle(), "locked_minutes": locked, "off_minutes": off}));
     }
     let warnings = cli.catalog().warnings();
     cli.report(
@@ -113,6 +120,40 @@ pub fn release(cli: &CliContext) -> Result<bool> {
         format!("Released: {}. {AGENT} is no longer jailed.", listed(&names, 8))
     };
     cli.report(json!({"released": names}), text);
+    Ok(true)
+}
+
+pub fn turn_off(cli: &CliContext, time: Duration) -> Result<bool> {
+    let session = cli.require_session()?;
+    ensure!(
+        session.load_state()?.client().is_known(),
+        "there is no session {}; `skilljail status` lists them",
+        session.id
+    );
+    if cli.store.config()?.strict {
+        cli.report(
+            json!({"session": session.id, "off": false}),
+            "Strict mode is on, so the jails stay on.",
+        );
+        return Ok(false);
+    }
+    session.update_state(|state| session.set_off(state, Some(time)))?;
+    let text = format!(
+        "SkillJail is off in this session, for {} or until /skilljail on. Skills can do anything that you can, and what they start meanwhile stays outside the jail.",
+        humantime::format_duration(time)
+    );
+    cli.report(json!({"session": session.id, "off": true, "seconds": time.as_secs()}), text);
+    Ok(true)
+}
+
+pub fn turn_on(cli: &CliContext) -> Result<bool> {
+    let session = cli.require_session()?;
+    let was_off = session.load_state()?.off_for(SystemTime::now()).is_some();
+    if was_off {
+        session.update_state(|state| session.set_off(state, None))?;
+    }
+    let text = if was_off { "SkillJail is on again." } else { "SkillJail is already on." };
+    cli.report(json!({"session": session.id, "off": false}), text);
     Ok(true)
 }
 
@@ -178,10 +219,28 @@ fn refuse(cli: &CliContext, state: LifecycleState, wanted: Option<LifecycleState
 }
 
 pub fn develop(cli: &CliContext, text: &str) -> Result<bool> {
-    let (session, skill, workspace) = (cli.require_session()?, cli.skill(text)?, cli.workspace()?);
+    let (session, workspace) = (cli.require_session()?, cli.workspace()?);
+    let path = CanonicalPath::resolve(&cli.cwd.join(cli.host().expand(text)))?;
+    let is_new = !path.join(INSTRUCTIONS).exists()
+        && paths::skill_directory(cli.host(), &path).is_some_and(|it| it == *path);
+    if is_new {
+        let change = PendingChange::widening(Widening::Develop(Skill::to_be_written(&path)));
+        session.update_state(|state| session.apply_change(state, change))?;
+        let text =
+            format!("For this session, a new skill can be written in {}.", cli.host().show(&path));
+        cli.report(
+            json!({"skill": path.file_name().map(|it| it.to_string_lossy()), "path": path}),
+            text,
+        );
+        return Ok(true);
+    }
+    let skill = cli.skill(text)?;
     let offer = cli.store.offer(&skill, &workspace)?;
+    let was_own =
+        matches!(&offer.standing, ApprovalStatus::Approved(lock) if cli.store.is_own(&skill, lock));
     session.update_state(|state| {
         state.consent_mut().develop(&skill, offer.lock.manifest_in(workspace.project()));
+        session.apply_change(state, PendingChange::widening(Widening::Develop(skill.clone())))?;
         let tree = offer.lock.tree_sha256.clone();
         session.hold(state, LoadedSkill { skill: skill.clone(), tree, active: false, agent: None })
     })?;
@@ -190,6 +249,11 @@ pub fn develop(cli: &CliContext, text: &str) -> Result<bool> {
         "For this session, {} can be edited. It stays jailed, and whatever its manifest becomes it can only:\n{abilities}",
         cli.host().show(&skill.root)
     );
-    cli.report(json!({"skill": skill.name, "path": skill.root}), text);
+    let own_note = if was_own {
+        "A jail can now write it, so it is no longer marked as your own. When you have read the changes, approve it with --own again."
+    } else {
+        ""
+    };
+    cli.report(json!({"skill": skill.name, "path": skill.root}), text + own_note);
     Ok(true)
 }

@@ -1,6 +1,6 @@
 //! `supervise`, the hidden verb that runs a session's supervisor as a daemon, and how `exec` starts it.
 //!
-//! `exec` writes the skill to the daemon's stdin, and reads `ready` or an error from its stdout.
+//! `exec` writes the skill and the key to the daemon's stdin, and reads `ready` or an error from its stdout.
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -14,12 +14,11 @@ use skilljail_store::session_state::LoadedSkill;
 
 const READY: &str = "ready";
 
-/// Connects to the skill's supervisor, and starts one if there is none.
-pub fn connect(session: &Session, loaded: &LoadedSkill) -> Result<Channel> {
-    let key = loaded.skill.key();
+/// Connects to the supervisor of the jail `key`, and starts one if there is none.
+pub fn connect(session: &Session, loaded: &LoadedSkill, key: &str) -> Result<Channel> {
     let try_connect = || {
         session
-            .socket(&key, "run")
+            .socket(key, "run")
             .and_then(|socket| UnixStream::connect(&socket.path))
             .map(Channel::from)
     };
@@ -27,21 +26,21 @@ pub fn connect(session: &Session, loaded: &LoadedSkill) -> Result<Channel> {
         return Ok(channel);
     }
     // Of several commands that arrive together, only the holder of this flock starts a supervisor.
-    let _flock = session.flock(&key)?;
+    let _flock = session.flock(key)?;
     try_connect().or_else(|_| {
-        start_daemon(session, loaded)?;
+        start_daemon(session, loaded, key)?;
         Ok(try_connect()?)
     })
 }
 
-fn start_daemon(session: &Session, loaded: &LoadedSkill) -> Result<()> {
+fn start_daemon(session: &Session, loaded: &LoadedSkill, key: &str) -> Result<()> {
     log::debug!("starting a supervisor for {}", loaded.skill.name);
     let mut starter = supervise_command(session)?
         .arg("--detach")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()?;
-    starter.stdin.take().context("no pipe")?.write_all(&serde_json::to_vec(loaded)?)?;
+    starter.stdin.take().context("no pipe")?.write_all(&serde_json::to_vec(&(loaded, key))?)?;
     match &*String::from_utf8_lossy(&starter.wait_with_output()?.stdout) {
         READY => Ok(()),
         "" => bail!("the jail's supervisor did not start; run `skilljail doctor`"),
@@ -73,7 +72,8 @@ pub fn supervise(session: &Session, detach: bool) -> Result<bool> {
 
 fn start<'a>(session: &'a Session<'a>) -> Result<Server<'a>> {
     rustix::process::setsid()?;
-    let server = Server::start(session, &serde_json::from_reader(io::stdin().lock())?)?;
+    let (loaded, key) = serde_json::from_reader(io::stdin().lock())?;
+    let server = Server::start(session, &loaded, key)?;
     if log::log_enabled!(log::Level::Warn) {
         copy_stderr_to_log()?;
     }

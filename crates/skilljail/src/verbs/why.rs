@@ -13,7 +13,7 @@ use skilljail_core::policy::{Access, Policy};
 use skilljail_core::text::printable;
 use skilljail_store::lock::ApprovalStatus;
 
-use super::inspect::policy_of;
+use super::inspect::{permissions_of, policy_of};
 use crate::context::CliContext;
 use skilljail_runner::SecretSource;
 
@@ -80,7 +80,7 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
         ),
         GrantKind::Tool => listed(policy.allows_tool(value)),
         GrantKind::Use => {
-            listed(offer.lock.manifest_in(policy.files.project()).uses.contains(&value.into()))
+            listed(permissions_of(cli, &offer)?.manifest().uses.contains(&value.into()))
         }
     };
     let (Ok(reason) | Err(reason)) = &verdict;

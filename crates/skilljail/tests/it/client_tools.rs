@@ -141,7 +141,10 @@ fn web_fetch_reaches_only_the_declared_hosts_however_they_are_spelled() {
         "docs.test",
     ];
     for url in others {
-        assert!(verdict(&world, "WebFetch", json!({ "url": url })).contains("\"deny\""), "{url}");
+        let verdict = verdict(&world, "WebFetch", json!({ "url": url }));
+        let asks_for_another =
+            verdict.contains("\"ask\"") && !verdict.contains("connect to docs.test,");
+        assert!(asks_for_another || verdict.contains("\"deny\""), "{url}: {verdict}");
     }
 }
 

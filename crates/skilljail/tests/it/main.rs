@@ -26,6 +26,7 @@ mod mcp;
 mod moved_approvals;
 mod plugin;
 mod presets;
+mod project;
 mod secrets;
 mod session;
 mod shell;

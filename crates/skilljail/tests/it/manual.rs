@@ -48,7 +48,8 @@ fn what_the_readme_says_to_type_does_what_it_says() {
             Client::new(&world).attended().converse([("go", work)].into_iter().chain(turns));
         assert_eq!(session.replies.len(), 1 + typed.len(), "{session}");
         for (line, reply) in typed.iter().zip(&session.replies[1..]) {
-            let says = |text| assert!(reply.contains(text), "{line}: no {text:?} in\n{reply}");
+            let says =
+                |text: &str| assert!(reply.contains(text), "{line}: no {text:?} in\n{reply}");
             match &line.split(' ').skip(1).collect::<Vec<_>>()[..] {
                 ["grant", rule @ ..] => _ = world.skilljail(&[&["why"], rule].concat()).ok(),
                 ["undo", ..] => {
@@ -59,6 +60,8 @@ fn what_the_readme_says_to_type_does_what_it_says() {
                 ["audit", ..] => {
                     ["rm report.txt", "read ~/.aws/credentials"].into_iter().for_each(says)
                 }
+                ["project"] => says("Its profile grants nothing"),
+                ["off", time] => says(&format!("is off in this session, for {time}")),
                 ["doctor", ..] => says("a test jail held"),
                 _ => panic!("say here what `{line}` should do"),
             }

@@ -125,7 +125,7 @@ fn temp_files_and_servers_last_from_one_command_to_the_next_and_end_with_the_ses
         let session = Client::new(&world).run("go", steps);
         session.results[8].ok().says("served");
         session.results[9].ok();
-        session.results[3].ok().says("served").never_says("skilljail:");
+        session.results[3].ok().says("served").never_says("may not");
         session.results[4].ok().says("from-bash");
         session.results[6].ok().says("from-bash").says("from-write");
         world.sh(&format!("ls /tmp/{name}.*")).fails();

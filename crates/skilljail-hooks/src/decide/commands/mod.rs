@@ -59,6 +59,10 @@ fn under_skill(
     let run = run.map(|skill| implicit_load::as_loaded(state, &skill)).transpose()?;
     let mut admission = Admission::empty();
     for skill in read {
+        // One dialog approves a whole plugin, and holding one of its skills jails them all alike.
+        if admission.approves(skill) {
+            continue;
+        }
         let loaded = implicit_load::as_loaded(state, skill)?;
         admission = admission.and(implicit_load::admit(context, state, &loaded, FileUse::Read)?);
     }
@@ -74,6 +78,7 @@ fn under_skill(
     let Some(under) = run.or_else(|| taking_over.or(context.governing(state)).cloned()) else {
         return Ok(Decision::allow(Reason::NoSkillInPlay));
     };
+    let is_approved_by_a_yes = admission.approves(&under.skill);
     let mut decision = if context.adapter.shows_dialog(topic) {
         activate::with_dialog(context, state, admission)?
     } else {
@@ -83,7 +88,7 @@ fn under_skill(
         return Ok(decision);
     }
     match context.session.confinement(state, &under)? {
-        Confinement::Sealed(seal) => {
+        Confinement::Sealed(seal) if !is_approved_by_a_yes => {
             let action = format!("run {}", printable(command));
             return context.deny_sealed(state, &under.skill, &seal, action);
         }

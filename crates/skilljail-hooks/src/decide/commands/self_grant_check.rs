@@ -6,7 +6,8 @@
 use crate::decision::{Decision, Reason};
 
 /// The verbs and flags of `skilljail` that widen a jail, end one, or approve a skill.
-const GRANTING: [&str; 7] = ["approve", "grant", "dev", "release", "resume", "uninstall", "--yes"];
+const GRANTING: [&str; 8] =
+    ["approve", "grant", "dev", "off", "release", "resume", "uninstall", "--yes"];
 
 pub fn question(command: &str) -> Option<Decision> {
     let question =

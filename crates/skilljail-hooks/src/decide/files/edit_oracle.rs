@@ -41,7 +41,7 @@ pub fn find(
         return Ok(None);
     }
     let policy = context.session.resolve_policy(&state, &loaded.skill, &confinement)?;
-    let view = JailView::new(context, &loaded.skill, &policy.files);
+    let view = JailView::new(context, &loaded.skill, &confinement, &policy.files);
     for (index, call) in calls.iter().enumerate() {
         let BatchedKind::Edit(edit) = &call.kind else { continue };
         let is_followed_by = |kind| calls[index..].iter().any(|later| later.kind == kind);

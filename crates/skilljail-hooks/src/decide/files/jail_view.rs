@@ -10,6 +10,7 @@ use skilljail_core::pins::Pin;
 use skilljail_core::policy::system::{DATA, PROVIDED, SHM, TMP};
 use skilljail_core::policy::{Access, FsPolicy, Refusal};
 use skilljail_core::skill::Skill;
+use skilljail_store::effective::Confinement;
 
 use super::pins::add_step;
 use crate::decide::context::HookContext;
@@ -28,10 +29,20 @@ pub struct Resolved {
 }
 
 impl<'a> JailView<'a> {
-    pub fn new(context: &HookContext, skill: &Skill, files: &'a FsPolicy) -> Self {
-        let session = &context.session;
-        let private = [(TMP, session.temp_dir(skill)), (DATA, session.store.data_dir(skill))];
-        Self { files, private }
+    pub fn new(
+        context: &HookContext,
+        skill: &Skill,
+        confinement: &Confinement,
+        files: &'a FsPolicy,
+    ) -> Self {
+        let (session, store) = (&context.session, context.session.store);
+        let (tmp, data) = match confinement {
+            Confinement::Jailed(it) => {
+                (session.temp_dir_with(skill, it), store.data_dir_with(skill, it))
+            }
+            _ => (session.temp_dir(skill), store.data_dir(skill)),
+        };
+        Self { files, private: [(TMP, tmp), (DATA, data)] }
     }
 
     /// Where the jail's `path` is on the host.

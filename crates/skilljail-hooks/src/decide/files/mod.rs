@@ -87,8 +87,8 @@ fn confined(
     decision: Decision,
 ) -> Result<Decision> {
     let policy = context.session.resolve_policy(state, skill, &confinement)?;
+    let view = JailView::new(context, skill, &confinement, &policy.files);
     let seal = if let Confinement::Sealed(seal) = confinement { Some(seal) } else { None };
-    let view = JailView::new(context, skill, &policy.files);
     let decision =
         jailed::decide(&JailedCall { context, state, skill, seal, view, file }, decision)?;
     if decision.is_deny() {

@@ -34,8 +34,9 @@ pub fn decide_write(
     let (shown, why) = (context.host().show(path), files.explain(path, refusal).reason);
     let problem = format!("\"{}\" may not write {shown} by itself ({why})", call.skill.name);
     let topic = DialogTopic::ProtectedFile { named: &call.file.path, resolved: path, files };
+    let hint = context.session.hint_for_writing_skill(call.state, path);
     if !context.adapter.shows_dialog(topic) {
-        return propose(call, path, refusal, new, &problem).map(Some);
+        return Ok(Some(propose(call, path, refusal, new, &problem)?.tell_model(hint)));
     }
     let text = match (&new, change) {
         (Some(text), _) | (None, FileChange::Replace { new: text, .. }) => text.as_bytes(),
@@ -46,7 +47,7 @@ pub fn decide_write(
     let question = format!(
         "SkillJail: {problem}. The change would take effect outside the jail. Allow it?\n{note}"
     );
-    Ok(Some(Decision::ask(Reason::ProtectedFile, question)))
+    Ok(Some(Decision::ask(Reason::ProtectedFile, question).tell_model(hint)))
 }
 
 /// Decides a write to the model's memory. `None` if `path` is elsewhere, or the skill is sealed.

@@ -71,7 +71,9 @@ fn a_question_whose_dialog_might_be_skipped_goes_through_a_request() {
 
 #[test]
 fn only_what_was_refused_can_be_requested_and_three_noes_end_the_requests() {
-    let fixture = Fixture::under_skill(WORKSPACE);
+    let mut fixture = Fixture::under_skill(WORKSPACE);
+    // A fetch then cannot ask by itself, and is refused.
+    fixture.shows_dialogs = false;
     let request = |host| fixture.shell(&format!("skilljail request net {host}"));
     let provoke = |host| fixture.call(Action::Fetch { url: format!("https://{host}/") });
     assert!(request("a.test").denies(Reason::RequestRefused).contains("was not refused"));

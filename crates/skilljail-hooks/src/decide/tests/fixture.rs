@@ -98,7 +98,7 @@ impl Fixture {
 
     #[track_caller]
     pub fn call(&self, action: Action) -> Decision {
-        self.send(Event::ToolCall(ToolCall { name: "tool".into(), is_mcp: false, action }))
+        self.send(Event::ToolCall(ToolCall { name: "tool".into(), server_tools: None, action }))
     }
 
     #[track_caller]

@@ -11,6 +11,8 @@ fn a_fetch_reaches_only_the_declared_hosts() {
     let fixture = Fixture::under_skill("net: {allow: [docs.test]}");
     let fetch = |url: &str| fixture.call(Action::Fetch { url: url.into() });
     fetch("https://docs.test/a").allows(Reason::WithinPolicy);
+    fetch("https://other.test/").asks(Reason::Request);
+    // That question got no yes, and so is not put again.
     for url in ["https://other.test/", "https://docs.test@other.test/", "file:///etc/passwd"] {
         fetch(url).denies(Reason::OutsidePolicy);
     }
@@ -19,7 +21,11 @@ fn a_fetch_reaches_only_the_declared_hosts() {
 #[test]
 fn a_yes_lasts_for_an_mcp_tool_but_not_for_one_of_the_clients() {
     let fixture = Fixture::under_skill(WORKSPACE);
-    let mcp = ToolCall { name: "mcp__notes__add".into(), is_mcp: true, action: Action::Unknown };
+    let mcp = ToolCall {
+        name: "mcp__notes__add".into(),
+        server_tools: Some("mcp__notes__*".into()),
+        action: Action::Unknown,
+    };
     fixture.send(Event::ToolCall(mcp.clone())).asks(Reason::UnjailedTool);
     fixture.finish_call();
     fixture.send(Event::ToolCall(mcp)).allows(Reason::WithinPolicy);

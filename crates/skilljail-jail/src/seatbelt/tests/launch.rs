@@ -63,6 +63,7 @@ fn with_jail(
         staging: Default::default(),
         apparmor_profile: None,
         wants_debug_log: false,
+        is_for_session: false,
     };
     let ((requests, their_requests), (events, their_events)) =
         (Channel::pair().unwrap(), Channel::pair().unwrap());

@@ -1,4 +1,5 @@
 use super::*;
+use crate::project::Holder;
 
 #[test]
 fn a_grant_goes_to_one_skill_and_ends_its_request() {
@@ -8,16 +9,16 @@ fn a_grant_goes_to_one_skill_and_ends_its_request() {
     assert_eq!(state.skill_denied(&net("b.example")), None);
 
     let effects = state.apply(PendingChange::granting(skill("a"), grant.clone()), at(0)).unwrap();
-    assert!(matches!(&effects[..], [SideEffect::LogGrant(_)]));
-    assert_eq!(Vec::from_iter(state.consent().grants_of(&skill("a"))), [&grant]);
-    assert_eq!(state.consent().grants_of(&skill("b")).count(), 0);
+    assert!(matches!(&effects[..], [SideEffect::LogGrant { .. }]));
+    assert_eq!(Vec::from_iter(state.consent().grants_of(&[Holder::skill(&skill("a"))])), [&grant]);
+    assert_eq!(state.consent().grants_of(&[Holder::skill(&skill("b"))]).count(), 0);
     assert_eq!(state.skill_denied(&grant), None);
 }
 
 #[test]
 fn only_grants_and_proposals_with_no_yes_count_as_declined() {
     let mut state = with_skills(&["a"]);
-    let grant = QuestionId::grant(&skill("a"), &net("a.example"));
+    let grant = QuestionId::grant(&Holder::skill(&skill("a")), &net("a.example"));
     for question in [
         grant.clone(),
         QuestionId::apply("+ a line"),
@@ -38,7 +39,10 @@ fn question_ids_keep_their_stored_form() {
     for (id, stored) in [
         (QuestionId::release(3), "release 3"),
         (QuestionId::approve("kit:a", 3), "approve kit:a 3"),
-        (QuestionId::grant(&skill("a"), &net("a.example")), "grant a net a.example"),
+        (
+            QuestionId::grant(&Holder::skill(&skill("a")), &net("a.example")),
+            "grant a net a.example",
+        ),
         (
             QuestionId::apply(""),
             "apply e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",

@@ -6,7 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::super::format::StoredState;
+use super::super::format::StateFile;
 use super::*;
 
 const NAMES: &[&str] = &["a", "b", "c"];
@@ -146,8 +146,8 @@ fn check(step: Step, before: &SessionState, after: &SessionState, effects: &[Sid
         assert!(matches!(step, Step::Resume | Step::Release | Step::ClientReturned), "{step:?}");
     }
 
-    let json = serde_json::to_string(&StoredState::from(after.clone())).unwrap();
-    assert_eq!(SessionState::from(serde_json::from_str::<StoredState>(&json).unwrap()), *after);
+    let json = serde_json::to_string(&StateFile::from(after.clone())).unwrap();
+    assert_eq!(SessionState::from(serde_json::from_str::<StateFile>(&json).unwrap()), *after);
 }
 
 proptest! {

@@ -1,9 +1,9 @@
-//! `approve` and `revoke`.
+//! `approve`.
 
 mod batch;
 mod import;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
@@ -15,40 +15,51 @@ use crate::context::CliContext;
 use batch::Batch;
 
 pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
-    let skills =
-        arguments.skill.as_deref().map_or_else(|| Ok(cli.installed()), |text| cli.skills(text))?;
     if arguments.export {
-        return export(cli, &skills);
+        let named: Result<Vec<_>> = arguments.skill.iter().map(|text| cli.skills(text)).collect();
+        return export(
+            cli,
+            &if arguments.skill.is_empty() { cli.installed() } else { named?.concat() },
+        );
     }
-    let is_named = arguments.skill.as_ref().is_some_and(|text| !text.ends_with(":*"));
-    // Two marketplaces can each have a plugin of one name. `PLUGIN:*` means the one that is loaded.
-    let (skills, of_other_plugins): (Vec<_>, Vec<_>) = skills.iter().cloned().partition(|skill| {
-        is_named || arguments.skill.is_none() || skill.shares_plugin_with(&skills[0])
-    });
-    let mut batch = match &arguments.from {
-        Some(file) => import::batch(cli, &skills, file, is_named, arguments.trust)?,
-        None if is_named => Batch {
-            offers: vec![cli.store.offer(&skills[0], &cli.workspace()?)?],
-            skipped: Vec::new(),
-        },
-        None => in_bulk(cli, &skills, arguments.trust)?,
+    let mut batch = Batch::default();
+    if arguments.skill.is_empty() {
+        batch = batch_of(cli, arguments, None, &[])?;
+    }
+    // Named skills come first, so that `PLUGIN:*` does not report them as skipped.
+    let (patterns, names): (Vec<_>, Vec<_>) =
+        arguments.skill.iter().partition(|it| it.ends_with(":*"));
+    for text in names.into_iter().chain(patterns) {
+        let Batch { offers, skipped } = batch_of(cli, arguments, Some(text), &batch.offers)?;
+        batch.offers.extend(offers);
+        batch.skipped.extend(skipped);
+    }
+    if let Some(offer) = batch.offers.iter().find(|offer| arguments.own && !offer.may_be_own()) {
+        bail!(
+            "{} comes from a plugin or from your account, and changes with no edit of yours; use --trust, which holds while its files stay the same",
+            offer.skill.name
+        );
+    }
+    batch
+        .offers
+        .iter_mut()
+        .for_each(|offer| offer.lock.trusted |= arguments.trust || arguments.own);
+    let own_note = if arguments.own {
+        "As your own work it needs no new approval, whoever edits it: you, an unjailed agent, or `git pull`.\n"
+    } else {
+        ""
     };
-    batch.skipped.extend(of_other_plugins.iter().map(|skill| {
-        format!(
-            "{}: it is another plugin's, so approve it by its path, {}",
-            skill.name,
-            cli.host().show(&skill.root)
-        )
-    }));
-    batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= arguments.trust);
-
-    let summary: String = batch.offers.iter().map(Offer::summary).collect();
+    let summary = String::from_iter(batch.offers.iter().map(Offer::summary)) + own_note;
     if !batch.offers.is_empty() && !cli.confirm(arguments.yes, &summary, "Approve?")? {
         return Ok(false);
     }
     for offer in &batch.offers {
         cli.store.approve(cli.session_id(), &offer.skill, &offer.lock)?;
+        if arguments.own {
+            cli.store.mark_own(&offer.skill)?;
+        }
     }
+    cli.review_jails();
     let names: Vec<_> = batch.offers.iter().map(|offer| &offer.skill.name).collect();
     let outcome = if names.is_empty() {
         "Nothing to approve.".into()
@@ -63,12 +74,47 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
     Ok(batch.skipped.is_empty())
 }
 
+/// What one name or `PLUGIN:*` covers, or with `None` every installed skill, less those in `done`.
+fn batch_of(
+    cli: &CliContext,
+    arguments: &ApproveArgs,
+    text: Option<&str>,
+    done: &[Offer],
+) -> Result<Batch> {
+    let all = text.map_or_else(|| Ok(cli.installed()), |text| cli.skills(text))?;
+    let is_plugin = text.is_some_and(|text| text.ends_with(":*"));
+    let is_named = text.is_some() && !is_plugin;
+    // Two marketplaces can each have a plugin of one name. `PLUGIN:*` means the one that is loaded.
+    let new = all.iter().filter(|skill| done.iter().all(|offer| offer.skill.id != skill.id));
+    let (skills, of_other_plugins): (Vec<_>, Vec<_>) =
+        new.cloned().partition(|skill| !is_plugin || skill.shares_plugin_with(&all[0]));
+    let mut batch = match &arguments.from {
+        Some(file) => import::batch(cli, &skills, file, is_named, arguments.trust)?,
+        None if is_named => {
+            let offer = |skill| Ok(cli.store.offer(skill, &cli.workspace()?)?);
+            Batch { offers: skills.iter().map(offer).collect::<Result<_>>()?, skipped: Vec::new() }
+        }
+        None => in_bulk(cli, &skills, arguments.trust || arguments.own, is_plugin)?,
+    };
+    batch.skipped.extend(of_other_plugins.iter().map(|skill| {
+        format!(
+            "{}: it is another plugin's, so approve it by its path, {}",
+            skill.name,
+            cli.host().show(&skill.root)
+        )
+    }));
+    Ok(batch)
+}
+
 /// Offers each skill that needs no approval by name. With `again`, approved ones are offered too.
-fn in_bulk(cli: &CliContext, skills: &[Skill], again: bool) -> Result<Batch> {
+///
+/// Naming a plugin also accepts its updated skills that keep the sensitive access they had.
+fn in_bulk(cli: &CliContext, skills: &[Skill], again: bool, is_plugin: bool) -> Result<Batch> {
     let (workspace, mut batch) = (cli.workspace()?, Batch::default());
     for skill in skills {
         match cli.store.offer(skill, &workspace) {
             Ok(Offer { standing: ApprovalStatus::Approved(_), .. }) if !again => {}
+            Ok(offer) if is_plugin && offer.is_plain_update() => batch.offers.push(offer),
             Ok(offer) if offer.needs_explicit_approval() => batch
                 .skipped
                 .push(format!("{}: it needs sensitive access, so approve it by name", skill.name)),
@@ -85,31 +131,32 @@ fn in_bulk(cli: &CliContext, skills: &[Skill], again: bool) -> Result<Batch> {
 }
 
 fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
-    let mut approvals = Vec::new();
+    let (mut approvals, mut left_out) = (Vec::new(), Vec::new());
     for skill in skills {
         if let Some(mut lock) = cli.store.lock(skill)? {
             // A `--here` grant and a path as an id name this machine's directories, and are not portable.
-            lock.grants.retain(|granted| granted.here.is_none());
+            let local = lock.grants.extract_if(.., |granted| granted.here.is_some());
+            left_out.extend(
+                local.map(|it| format!("{}'s grant for one project, `{}`", skill.name, it.grant)),
+            );
+            if cli.store.is_own(skill, &lock) {
+                left_out.push(format!("that {} is your own work", skill.name));
+            }
             if lock.id.starts_with('/') {
                 lock.id.clone_from(&lock.name);
             }
             approvals.push(lock);
         }
     }
+    let record =
+        cli.workspace().ok().map(|it| cli.store.project_of(&it)).transpose()?.unwrap_or_default();
+    left_out.extend(record.profile.map(|_| {
+        "this project's profile. Commit .skilljail.yaml (`skilljail project init --write`), and run `skilljail project approve` there".into()
+    }));
+    left_out.extend(record.grants.iter().map(|it| {
+        format!("the grant `{}` to {} in this project", it.grant, shell_word(&it.holder.name))
+    }));
+    eprint!("{}", indented("skilljail: the export leaves out ", &left_out));
     print!("{}", Export { approvals }.to_json());
     Ok(true)
-}
-
-pub fn revoke(cli: &CliContext, text: &str) -> Result<bool> {
-    let mut revoked = Vec::new();
-    for skill in cli.skills(text)? {
-        revoked.extend(cli.store.revoke(cli.session_id(), &skill)?.then_some(skill.name));
-    }
-    let outcome = if revoked.is_empty() {
-        format!("{} was not approved.", shell_word(text))
-    } else {
-        format!("Revoked: {}.", listed(&revoked, 20))
-    };
-    cli.report(json!({"revoked": revoked}), outcome);
-    Ok(!revoked.is_empty())
 }

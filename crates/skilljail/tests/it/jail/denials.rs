@@ -28,7 +28,7 @@ fn every_way_of_reading_a_denied_path_is_reported_even_on_exit_0() {
         let world = prepared(None, SETUP);
         world.skilljail(&["approve", "s", "--yes"]).ok();
         let ran = world.jailed("s", &format!("{script}\ntrue"));
-        ran.ok().says(&format!("skilljail: s may not read {path} (not granted). To allow it: skilljail grant s read {path}\n"));
+        ran.ok().says(&format!("skilljail: s may not read {path} (not granted). To allow it: skilljail grant s read {path} --here\n"));
         assert_eq!(ran.stderr.matches("skilljail:").count(), 1, "{}", ran.stderr);
         world.skilljail(&["grant", "s", "read", path, "--yes"]).ok();
         works(&world, &script);
@@ -63,7 +63,10 @@ fn a_program_that_is_out_of_view_is_reported_and_not_just_missing() {
 #[test]
 fn a_refused_mkdir_never_suggests_granting_its_parent() {
     let world = prepared(None, SETUP);
-    world.jailed("s", "mkdir -p ~/.config/tool").fails().says("grant s write ~/.config/tool\n");
+    world
+        .jailed("s", "mkdir -p ~/.config/tool")
+        .fails()
+        .says("grant s write ~/.config/tool --here\n");
     let makedirs = python("import os; os.makedirs(os.path.expanduser('~/Documents/reports'))");
     world.jailed("s", &makedirs).fails().says("out of view").never_says("grant s write");
 }

@@ -60,7 +60,7 @@ fn clients_that_ignore_proxy_variables_reach_a_declared_name_and_no_other() {
             ] {
                 with_names(&world, true, &client(host, port))
                     .fails()
-                    .says(&format!("skilljail grant s net {note}\n"));
+                    .says(&format!("skilljail grant s net {note} --here\n"));
             }
         }
         assert_eq!(requests(&world), vec![format!("allow TCP declared.test {}", server.port); 4]);

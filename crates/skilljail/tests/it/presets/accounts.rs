@@ -162,7 +162,7 @@ fn the_grant_that_a_refused_login_suggests_lifts_the_refusal() {
     world.approved(SKILL, None);
     world.write("home/.kube/config", MARKER);
     let read = "cat ~/.kube/config";
-    world.jailed(SKILL, read).fails().says("skilljail grant tool use kubectl\n");
+    world.jailed(SKILL, read).fails().says("skilljail grant tool use kubectl --here\n");
     world.skilljail(&["grant", SKILL, "use", "kubectl", "--yes"]).ok();
     works(&world, read).says(MARKER);
 }

@@ -141,6 +141,6 @@ fn in_auto_mode_first_use_still_asks_and_commands_are_jailed() {
         let mut terminal = Client::new(&world).mode("auto").in_terminal();
         terminal.sees("auto mode").types("go", [skill("new"), bash("cat .env"), say("ENDED")]);
         terminal.sees("will run in a jail").presses("Enter").sees("ENDED");
-        terminal.results()[1].fails().says("new may not read");
+        terminal.results()[1].says("SECRET=skilljail-placeholder-SECRET");
     });
 }

@@ -78,12 +78,8 @@ fn a_servers_tool_is_allowed_by_name_or_asked_about_and_so_is_an_unknown_tool() 
                 .answer(|dialog| dialog.tool == "mcp__box__b")
                 .run("go", [skill("any")].into_iter().chain(calls).chain([unknown]));
             let asked: Vec<_> = session.dialogs.iter().map(|dialog| &*dialog.tool).collect();
-            assert_eq!(
-                asked,
-                if jailed { &["mcp__box__b", "mcp__box__c", "SendMessage"][..] } else { &[] }
-            );
-            session.results[1..4].iter().for_each(|result| _ = result.says("answered"));
-            assert_eq!(session.results[4].is_error, jailed);
+            assert_eq!(asked, if jailed { &["mcp__box__b", "SendMessage"][..] } else { &[] });
+            session.results[1..5].iter().for_each(|result| _ = result.says("answered"));
         }
     });
 }

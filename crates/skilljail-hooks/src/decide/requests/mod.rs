@@ -1,0 +1,185 @@
+//! `skilljail request`: the agent's one way to put a question to the user.
+//!
+//! The hook recognises the command, and turns it into a dialog. That dialog is in SkillJail's own
+//! words, is about something that really happened, and is shown once. The client runs the command
+//! only after a yes, so `skilljail exec` applies the change when it redeems the command's ticket.
+
+mod apply;
+mod develop;
+mod grant;
+mod outside;
+mod request;
+
+use anyhow::Result;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::shell::simple_command;
+use skilljail_core::text::{listed, shell_word};
+use skilljail_store::random_token;
+use skilljail_store::session_state::{
+    LoadedSkill, PendingChange, QuestionId, SessionState, TicketAction,
+};
+
+use super::admission::Admission;
+use super::context::HookContext;
+use super::{profile, tickets};
+use crate::decision::{Decision, Reason, Rewrite};
+use grant::Lasting;
+use request::{Refused, Request, check_requests_are_open, refuse};
+
+/// `None` if `command` is not a request.
+pub fn intercept(context: &HookContext, command: &str) -> Result<Option<Decision>> {
+    if let Some(rest) = command.trim().strip_prefix(outside::PREFIX) {
+        return answer(context, outside::PREFIX, |state| outside::request(context, state, rest))
+            .map(Some);
+    }
+    let command = command.trim().trim_end_matches("2>&1").trim_end();
+    let is_request = |part: &str| part.trim_start().starts_with("skilljail request ");
+    let Some(words) = simple_command(command).filter(|_| is_request(command)) else {
+        let is_chained = context.session.is_in_play()
+            && !command.contains('\n')
+            && command.split(['&', ';']).any(is_request);
+        let hint =
+            "skilljail: run `skilljail request` as a command of its own, exactly as it was given.";
+        return Ok(is_chained.then(|| Decision::deny(Reason::RequestRefused, hint)));
+    };
+    answer(context, command, |state| parse(context, state, &words[2..])).map(Some)
+}
+
+/// `command` is what the client will be given to run.
+fn answer(
+    context: &HookContext,
+    command: &str,
+    make: impl FnOnce(&SessionState) -> Result<Request>,
+) -> Result<Decision> {
+    context.update(|state| {
+        let refusal = match make(state) {
+            Ok(request) if !state.consent().was_asked(&request.id) => {
+                return ask(context, state, command, request);
+            }
+            Ok(_) => Refused("the user has already been asked this. Do not ask again.".into()),
+            Err(error) => error.downcast()?,
+        };
+        Ok(Decision::deny(Reason::RequestRefused, refusal.to_string()))
+    })
+}
+
+fn parse(context: &HookContext, state: &SessionState, arguments: &[String]) -> Result<Request> {
+    let (always, words): (Vec<_>, Vec<_>) =
+        arguments.iter().cloned().partition(|it| it == "--always");
+    let lasting = if always.is_empty() { Lasting::Session } else { Lasting::Always };
+    match &words[..] {
+        [verb] if verb == "release" => release(context, state),
+        [verb] if verb == "project" => project(context, state),
+        [verb, name] if verb == "approve" => approve(state, name),
+        [verb, directory] if verb == "dev" => develop::request(context, state, directory),
+        [verb, paths @ ..] if verb == "apply" => apply::request(context, state, paths),
+        [kind, value] => {
+            let kind: GrantKind = kind.parse().map_err(Refused)?;
+            grant::request(context, state, Grant { kind, value: value.clone() }, lasting)
+        }
+        _ => refuse(
+            "write `skilljail request KIND VALUE [--always]`, or after `request` one of `apply PATH...`, `dev DIR`, `outside -- COMMAND`, `project` and `release`.",
+        ),
+    }
+}
+
+fn ask(
+    context: &HookContext,
+    state: &mut SessionState,
+    command: &str,
+    request: Request,
+) -> Result<Decision> {
+    if let Some(refusal) = tickets::check_route_to_jail(context, state) {
+        return Ok(refusal);
+    }
+    let Request { id, question, mut change, confirmation, proposals } = request;
+    // The request counts as declined, until a yes moves it to the agreed ones.
+    state.consent_mut().record_asked(id.clone());
+    change.agree.push(id);
+    state.dialogs_mut().open(&context.origin.call_id, change);
+    let token = random_token();
+    if !proposals.is_empty() {
+        context.session.set_aside(&token, proposals)?;
+    }
+    let rewrite = Rewrite::Request(context.adapter.marked(command, &token));
+    tickets::issue(context, state, Some(token), TicketAction::Confirm { message: confirmation });
+    Ok(Decision::ask(Reason::Request, format!("SkillJail: {question}")).with_rewrite(rewrite))
+}
+
+/// `request release`: lets go of the held skills.
+fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
+    if state.skills().is_empty() {
+        return refuse("no skill is held.");
+    }
+    if state.skills().any_active() {
+        return refuse("a skill is still active, and none is released before its turn ends.");
+    }
+    let names = listed(state.skills().iter().rev().map(|loaded| &loaded.skill.name), 4);
+    let (model, clear) = (context.vocabulary().model, context.vocabulary().clear_command);
+    Ok(Request {
+        id: QuestionId::release(state.turn_count()),
+        question: format!(
+            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it."
+        ),
+        change: PendingChange { release: true, ..Default::default() },
+        confirmation: "released. Commands and tools are no longer jailed.".into(),
+        proposals: Vec::new(),
+    })
+}
+
+/// `request approve NAME`: puts a question that an earlier call could not.
+fn approve(state: &SessionState, name: &str) -> Result<Request> {
+    let Some(offered) = state.dialogs().offered(name) else {
+        return refuse(format!(
+            "nothing is waiting for approval under the name {}.",
+            shell_word(name)
+        ));
+    };
+    Ok(Request {
+        id: QuestionId::approve(name, state.turn_count()),
+        question: offered.question.clone(),
+        change: offered.change.clone(),
+        confirmation: "approved. Repeat the call.".into(),
+        proposals: Vec::new(),
+    })
+}
+
+/// `request project`: approves the project's profile, which no skill's dialog has shown.
+fn project(context: &HookContext, state: &SessionState) -> Result<Request> {
+    check_requests_are_open(context, state)?;
+    let Some(Admission::Ask { question, change }) = profile::on_request(context, state)? else {
+        return refuse(
+            "no profile waits that a dialog may approve. The user can type /skilljail project.",
+        );
+    };
+    Ok(Request::new(
+        QuestionId::profile(),
+        question,
+        change,
+        "the project's profile is approved.".into(),
+    ))
+}
+
+/// Puts the question about `grant` in the dialog of the current tool call, in place of refusing that
+/// call first. `None` if it may not be asked.
+pub fn ask_directly(
+    context: &HookContext,
+    loaded: &LoadedSkill,
+    grant: Grant,
+    opening: &str,
+) -> Result<Option<Decision>> {
+    context.update(|state| {
+        let request = check_requests_are_open(context, state).and_then(|()| {
+            grant::to_widen(context, state, loaded, grant, Lasting::Session, opening)
+        });
+        let Request { id, question, mut change, .. } = match request {
+            Ok(request) if !state.consent().was_asked(&request.id) => request,
+            Err(error) if !error.is::<Refused>() => return Err(error),
+            _ => return Ok(None),
+        };
+        state.consent_mut().record_asked(id.clone());
+        change.agree.push(id);
+        state.dialogs_mut().open(&context.origin.call_id, change);
+        Ok(Some(Decision::ask(Reason::Request, format!("SkillJail: {question}"))))
+    })
+}

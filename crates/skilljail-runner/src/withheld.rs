@@ -1,0 +1,72 @@
+//! Names the environment variables that a command did not get, where that may be why it went wrong.
+
+use std::collections::HashSet;
+use std::sync::Mutex;
+
+use skilljail_core::classes::Class;
+use skilljail_core::denial::Denial;
+use skilljail_core::env_vars::{is_plain, needs_a_rule};
+use skilljail_core::host_env::Env;
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::policy::{Access, FsPolicy};
+use skilljail_core::profile::{Sources, variables_in};
+
+const MAX_NAMED: usize = 4;
+
+/// What one command lacked.
+pub struct Withheld {
+    variables: Env,
+    /// The first word that the caller wrote, which a shell may come before in `command`.
+    program: String,
+    command: String,
+}
+
+/// Each variable that a file mentions is named once for each program, since most failures have
+/// other causes.
+#[derive(Default)]
+pub struct Named(Mutex<HashSet<(String, String)>>);
+
+impl Withheld {
+    pub fn between(mut outside: Env, inside: &Env, label: &str, command: String) -> Self {
+        outside.retain(|name, value| !inside.contains_key(name) && needs_a_rule(name, value));
+        let program = label.split_whitespace().next().unwrap_or_default().into();
+        Self { variables: outside, program, command }
+    }
+
+    /// Those that the command mentions, and if it `has_failed`, those that the project's files do.
+    pub fn denials(&self, has_failed: bool, files: &FsPolicy, named: &Named) -> Vec<Denial> {
+        let mut names: Vec<_> = self.variables.keys().map(String::as_str).collect();
+        let in_command =
+            variables_in(&self.command, &names).map(|name| (name, "the command".into()));
+        let mut found: Vec<(&str, String)> = in_command.collect();
+        // That a credential is withheld is no news to a command that has succeeded.
+        found.retain(|(name, _)| has_failed || is_plain(name, &self.variables[*name]));
+        let program = &*self.program;
+        let mut named = lock_ignoring_poison(&named.0);
+        names.retain(|name| {
+            found.iter().all(|(it, _)| it != name)
+                && !named.contains(&(program.into(), (*name).into()))
+        });
+        if has_failed && !names.is_empty() {
+            let sources =
+                Sources::read(files.project(), |path| files.decide(Access::Read, path).is_ok());
+            for (name, file) in sources.mentions(&names).into_iter().take(MAX_NAMED) {
+                named.insert((program.into(), name.into()));
+                found.push((name, file.display().to_string()));
+            }
+        }
+        found.into_iter().map(|(name, place)| self.denial(name, &place)).collect()
+    }
+
+    fn denial(&self, name: &str, place: &str) -> Denial {
+        let is_credential = !is_plain(name, &self.variables[name]);
+        let kind = if is_credential { ", looks like a credential" } else { "" };
+        let denial = Denial::new(
+            format!("see the variable {name}"),
+            format!("it is set outside the jail{kind}, and {place} mentions it"),
+            Some(Grant { kind: GrantKind::Env, value: name.into() }),
+        );
+        Denial { class: is_credential.then_some(Class::Secrets), ..denial }
+    }
+}
