@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, FileKind, Refusal};
+use skilljail_core::programs;
 
 use crate::caller::Caller;
 use crate::fs::AccessControl;
@@ -25,6 +26,18 @@ pub struct DenialHints {
     pub mkdir_operands: Vec<PathBuf>,
 }
 
+/// A hook is allowed without its interpreter, which the kernel starts with no further `execve`.
+fn refused_interpreter(
+    access: &AccessControl,
+    caller: &Caller,
+    script: &Path,
+) -> Option<CanonicalPath> {
+    let interpreter = caller.is_git().then(|| programs::interpreter(script))??;
+    let interpreter = Some(Path::new(&interpreter)).filter(|path| path.is_absolute())?;
+    let interpreter = CanonicalPath::resolve(interpreter).ok()?;
+    (!access.config.programs.may_run(&interpreter)).then_some(interpreter)
+}
+
 impl DenialHints {
     pub fn note_exec(
         &mut self,
@@ -43,6 +56,8 @@ impl DenialHints {
             if access.config.programs.barred.contains(program) {
                 return Err(errno);
             }
+        } else if let Some(interpreter) = refused_interpreter(access, caller, program) {
+            access.deny(None, Attempt::Run(interpreter.to_path_buf()), &Refusal::NotGranted);
         } else if is_one_of(&["mkdir"]) {
             let absolute = operands().filter(|operand| operand.is_absolute());
             self.mkdir_operands =

@@ -13,6 +13,7 @@ pub mod classes;
 pub mod client;
 mod compat;
 pub mod compose;
+pub mod credentials;
 pub mod denial;
 pub mod diagnostics;
 pub mod directory;

@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::config::{self, Setting};
-use crate::git::identity;
+use crate::git::user_config;
 use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional};
 use crate::path::CanonicalPath;
@@ -81,9 +81,7 @@ impl Workspace {
     pub fn git_hook_paths(&self, host: &HostEnv) -> Vec<PathBuf> {
         let mut hook_dirs = vec![self.git_directory.join("hooks")];
         let mut paths = Vec::new();
-        let mut files = identity::global_files(host);
-        files.extend(["config", "config.worktree"].map(|name| self.git_directory.join(name)));
-        for (dir, setting) in identity::settings_in(host, &self.git_directory, &files) {
+        for (dir, setting) in user_config::settings(host, &self.git_directory) {
             let path = host.expand(&setting.value);
             match setting.shape().as_str() {
                 "core.hookspath" => {

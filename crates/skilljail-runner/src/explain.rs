@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::denial::{Denial, rule_for};
+use skilljail_core::git::stand_in::StandIn;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::Host;
@@ -71,7 +72,10 @@ impl Explainer {
             Attempt::Read(path) => self.refused_read(path, refused),
             Attempt::Write(path) => self.refused_write(path, refused),
             Attempt::Look(path) => self.refused_stat(path, refused),
-            Attempt::Run(path) => path.is_file().then(|| self.refused_exec(path)),
+            Attempt::Run(path) => match StandIn::at(path) {
+                Some(stand_in) => Some(stand_in.denial()),
+                None => path.is_file().then(|| self.refused_exec(path)),
+            },
             Attempt::List(path) => Some(Denial::new(
                 format!("list all of {}", self.host.show(path)),
                 "only the granted places in it are shown",

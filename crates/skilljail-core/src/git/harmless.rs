@@ -1,10 +1,10 @@
-//! The git settings that a jail may change in a repository, and inherits from the user.
+//! The git settings that a jail may change in a repository.
 
 use super::config::Setting;
 
 /// Keys whose value never names a program, a file to include, or a place to write.
 #[rustfmt::skip]
-const HARMLESS: [&str; 51] = [
+const HARMLESS: [&str; 54] = [
     "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.symlinks",
     "core.ignorecase", "core.precomposeunicode", "core.autocrlf", "core.eol", "core.safecrlf", "core.quotepath",
     "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "extensions.objectformat",
@@ -14,7 +14,8 @@ const HARMLESS: [&str; 51] = [
     "diff.renames", "diff.algorithm", "color.ui", "gc.auto", "commit.gpgsign", "tag.gpgsign",
     "branch.autosetupmerge", "branch.autosetuprebase", "branch.*.merge", "branch.*.rebase",
     "branch.*.description", "branch.*.vscode-merge-base", "remote.*.fetch", "remote.*.tagopt", "remote.*.prune",
-    "remote.*.gh-resolved", "submodule.*.active", "maintenance.auto",
+    "remote.*.gh-resolved", "submodule.*.active", "maintenance.auto", "lfs.repositoryformatversion",
+    "lfs.*.access", "lfs.*.locksverify",
 ];
 
 /// Whether `setting` can make git run nothing, include nothing and write nowhere else.

@@ -3,7 +3,8 @@
 //!
 //! - [`layout`] allowlists the names under `.git`.
 //! - [`checked`] validates the content of the few files there that control what git runs.
-//! - [`config`] parses git's config format, and [`identity`] builds the config that a jail gets.
+//! - [`config`] parses git's config format, and `user_config` finds the user's files.
+//! - [`jail_config`] builds the config that a jail gets from those, with `redact` and [`stand_in`].
 //! - [`history`] decides which versions of a protected file git may restore. It reads objects and
 //!   refs through `repository`, and never runs git.
 
@@ -13,8 +14,12 @@ mod entry;
 mod harmless;
 pub mod history;
 pub mod identity;
+pub mod jail_config;
 pub mod layout;
+mod redact;
 mod repository;
+pub mod stand_in;
+pub(crate) mod user_config;
 
 pub use entry::Entry;
 pub use repository::ReadError;

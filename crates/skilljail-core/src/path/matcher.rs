@@ -15,10 +15,6 @@ impl Matcher {
         GlobSet::new([glob]).map(Self).map_err(|_| "it is too intricate".into())
     }
 
-    pub fn is_match(&self, path: &Path) -> bool {
-        self.0.is_match(path)
-    }
-
     /// Whether the relative `path`, or a directory above it, matches.
     pub fn is_match_or_below(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_bytes();

@@ -4,6 +4,7 @@
 
 mod allowlist;
 mod bundles;
+mod git;
 mod header;
 mod installed;
 mod resolver;
@@ -13,6 +14,7 @@ mod xcode;
 
 pub(crate) use allowlist::{ExecRequest, ResolvedExec, escapes, reject_privileged};
 pub use allowlist::{Programs, is_privileged, is_program};
+pub use header::interpreter;
 use resolver::Resolver;
 
 use crate::path::CanonicalPath;

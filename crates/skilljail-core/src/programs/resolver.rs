@@ -51,7 +51,8 @@ impl<'a> Resolver<'a> {
         Self { scope, request, untrusted, installed: Vec::new(), seen: Vec::new(), found }
     }
 
-    /// Adds what the manifest asks for by path, and for `exec.project` the writable directories.
+    /// Adds what the manifest asks for by path, for `exec.project` the writable directories, and
+    /// what git runs.
     pub fn finish(mut self) -> ResolvedExec {
         let request = self.request;
         request.paths.iter().for_each(|path| self.add_path(path));
@@ -63,6 +64,7 @@ impl<'a> Resolver<'a> {
                 runnable.push(CanonicalPath::in_jail(DATA));
             }
         }
+        self.add_git_programs();
         self.found
     }
 

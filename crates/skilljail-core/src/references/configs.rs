@@ -6,21 +6,21 @@ use serde_json::Value;
 
 use super::collector::{Collector, Origin};
 use super::commands::CommandContext;
-use super::reference::{Relation, Target};
+use super::reference::{Relation, Source, Target};
 use crate::classes::Class;
 use crate::client::Plugin;
 use crate::client::config_entries::{ConfigEntry, entries_in, servers_in_state};
-use crate::git::identity;
+use crate::git::jail_config::DRIVERS;
+use crate::git::user_config;
 use crate::input::read_optional_json;
 use crate::path::CanonicalPath;
 use crate::record;
 
-/// git's settings that name a program, which an ordinary `git status`, `diff`, `commit` or `fetch` runs.
+/// Beside the drivers, git's settings that name a program which an ordinary `git commit` or `fetch` runs.
 #[rustfmt::skip]
-const GIT_COMMANDS: [&str; 17] = [
-    "core.fsmonitor", "core.sshcommand", "core.pager", "core.editor", "filter.*.clean", "filter.*.smudge",
-    "filter.*.process", "diff.*.textconv", "diff.*.command", "diff.external", "merge.*.driver", "hook.*.command",
-    "core.askpass", "sequence.editor", "gpg.program", "gpg.*.program", "gpg.*.defaultkeycommand",
+const GIT_COMMANDS: [&str; 9] = [
+    "core.fsmonitor", "core.sshcommand", "core.pager", "core.editor", "core.askpass", "sequence.editor",
+    "gpg.program", "gpg.*.program", "gpg.*.defaultkeycommand",
 ];
 
 impl Collector<'_> {
@@ -67,16 +67,18 @@ impl Collector<'_> {
     pub(super) fn add_git_config(&mut self) {
         let context = self.context;
         let own = context.git_directory.join("config");
-        let mut files = identity::global_files(&context.host);
-        files.push(own.clone());
         let mut command = CommandContext::in_file(&own, &context.workspace);
         command.origin.class = Class::GitHooks;
-        for (_, setting) in identity::settings_in(&context.host, &context.git_directory, &files) {
+        for file in user_config::files(&context.host) {
+            let origin = Origin { source: Source::Environment, ..command.origin };
+            self.add(&file, Target::File, origin);
+        }
+        for (_, setting) in user_config::settings(&context.host, &context.git_directory) {
             match &*setting.shape() {
                 "credential.helper" | "credential.*.helper" => {
                     self.add_shell_text(&helper_command(&setting.value), &command);
                 }
-                shape if GIT_COMMANDS.contains(&shape) => {
+                shape if GIT_COMMANDS.contains(&shape) || DRIVERS.contains(&shape) => {
                     self.add_shell_text(&setting.value, &command);
                 }
                 _ => {}

@@ -23,6 +23,7 @@ use collector::{Collector, Origin};
 use commands::CommandContext;
 pub use reference::{Reference, References};
 use reference::{Relation, Target};
+pub(crate) use shell_words::simple_commands;
 
 use crate::access::FileKind;
 use crate::client::config_files;

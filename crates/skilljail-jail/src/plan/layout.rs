@@ -8,11 +8,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use skilljail_broker::protocol::Port;
 use skilljail_core::directory::create_private_dir;
-use skilljail_core::git::identity::Identity;
+use skilljail_core::git::jail_config;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::net::{Host, NetPolicy};
 use skilljail_core::path::{CanonicalPath, Symlink};
-use skilljail_core::policy::system::{GIT_CONFIG, GIT_IGNORE, PROVIDED, PROXY_PORT, SHM, Service};
+use skilljail_core::policy::system::{PROVIDED, PROXY_PORT, SHM, Service};
 use skilljail_core::policy::{FsPolicy, Policy, PrivateDirs};
 use skilljail_core::programs::Programs;
 
@@ -68,8 +68,7 @@ impl Plan {
         storage: &Storage,
         writable: WritableMounts,
     ) -> Self {
-        let git = Identity::of(host, policy.files.git_directory(), GIT_IGNORE);
-        let mut provided = vec![(GIT_CONFIG.into(), git.config), (GIT_IGNORE.into(), git.ignore)];
+        let mut provided = jail_config::files(host, &policy.files);
         provided
             .extend(NAME_SERVICE.map(|(name, text)| (Path::new(PROVIDED).join(name), text.into())));
         let skill_copy = storage.skill_copy.as_ref();

@@ -4,7 +4,6 @@
 //! last hash is also signed into a head file in another directory.
 
 mod append;
-mod credentials;
 mod entry;
 mod event;
 mod files;

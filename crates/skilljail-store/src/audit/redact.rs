@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use serde_json::Value;
+use skilljail_core::credentials::{self, redact_credentials};
 use skilljail_core::host_env::Env;
 use skilljail_core::text::printable;
 
-use super::credentials::{self, redact_credentials};
 use super::event::Event;
 
 /// A shorter value is a switch such as `CI=true`, and redacting it would garble ordinary words.

@@ -6,6 +6,7 @@ mod direct_connections;
 mod files;
 mod git;
 mod git_attacks;
+mod git_config;
 mod layouts;
 mod network;
 mod ordinary_work;
