@@ -75,6 +75,16 @@ pub enum Query {
     BeginGitWrite(#[serde(with = "path_bytes")] PathBuf),
     /// `bool`: whether trusted history has this path at all.
     IsTracked(#[serde(with = "path_bytes")] PathBuf),
+    /// `bool`: whether trusted history has this content at `path`, and with `in_head` also `HEAD`.
+    WasCommitted {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        #[serde(with = "hex")]
+        content: Vec<u8>,
+        in_head: bool,
+    },
+    /// `bool`: whether its checkout's `HEAD` has this path.
+    IsInHead(#[serde(with = "path_bytes")] PathBuf),
     /// [`Verdict`]: whether git may put this content, or a symlink with this target, at `path`.
     MayRestore {
         #[serde(with = "path_bytes")]

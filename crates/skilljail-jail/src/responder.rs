@@ -68,6 +68,18 @@ impl Responder {
                 let path = CanonicalPath::assume(path);
                 broker.send(&history.was_committed(files, &path, Entry::Anything), &[])
             }
+            Query::WasCommitted { path, content, in_head } => {
+                let (path, entry) = (CanonicalPath::assume(path), Entry::File(&content));
+                // The first test spares an untracked file the search. Content is compared with
+                // `HEAD` last, or a jail could commit a guess at a secret and time the answer.
+                let is_committed = (!in_head || history.is_in_head(files, &path, Entry::Anything))
+                    && history.was_committed(files, &path, entry)
+                    && (!in_head || history.is_in_head(files, &path, entry));
+                broker.send(&is_committed, &[])
+            }
+            Query::IsInHead(path) => {
+                broker.send(&history.is_in_head(files, &path, Entry::Anything), &[])
+            }
             Query::MayRestore { path, content, is_symlink } => {
                 let entry = if is_symlink { Entry::Link(&content) } else { Entry::File(&content) };
                 broker.send(&self.may_restore(&CanonicalPath::assume(path), entry), &[])

@@ -136,7 +136,10 @@ impl FileCalls {
                 if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
             }
             _ if access == Access::Read => {
-                self.access.require_read(caller, path, &file)?;
+                if let Err(refusal) = self.access.check_read(path, &file) {
+                    let committed = &mut self.protected.committed;
+                    return committed.open(&self.access, caller, path, &file, &refusal, flags);
+                }
                 self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
                 reopen(&file, flags).map(reply)
             }

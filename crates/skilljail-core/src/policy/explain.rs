@@ -82,6 +82,12 @@ impl FsPolicy {
         self.is_in_writable_workspace(path) && layout::role(path) == Role::Ordinary
     }
 
+    /// Whether `path` is a workspace file that a rule covers, leaving sensitive classes aside.
+    pub fn would_grant_read(&self, path: &CanonicalPath) -> bool {
+        self.in_workspace(path)
+            && self.rules.iter().any(|rule| !rule.private && !rule.system && rule.path.covers(path))
+    }
+
     fn is_in_writable_workspace(&self, path: &CanonicalPath) -> bool {
         self.in_workspace(path)
             && self.rules.iter().any(|rule| rule.writes_to_host() && rule.path.covers(path))

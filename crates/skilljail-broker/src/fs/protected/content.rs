@@ -10,11 +10,14 @@ use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{FileKind, Refusal};
 
+use crate::caller::Caller;
 use crate::fs::access::AccessControl;
 use crate::path_fd::{PathFd, open_parent};
 use crate::procfs::magic_link;
-use crate::protocol::{Attempt, Change, Notice, Staging};
-use crate::reply::SyscallResult;
+use crate::protocol::{Attempt, Change, Notice, Query, Staging};
+use crate::reply::{Reply, SyscallResult};
+use crate::resolve::Process;
+use crate::syscall::CHECKOUT_FD;
 
 /// Below the size at which the next jail's set-up would skip a git config as too large.
 const MAX_CONTENT_BYTES: u64 = 2 << 20;
@@ -39,6 +42,22 @@ pub fn current_content(path: &Path) -> SyscallResult<Vec<u8>> {
 
 pub fn has_content(path: &Path, content: &[u8]) -> bool {
     current_content(path).is_ok_and(|current| current == content)
+}
+
+/// Whether the current commit has `path`. A jail can make that so.
+pub fn is_in_head(access: &AccessControl, path: &Path) -> bool {
+    access.supervisor.ask(Query::IsInHead(path.into())) == Some(true)
+}
+
+/// Gives `memfd` to the caller as [`CHECKOUT_FD`], whose `fstat` is brokered, if that is free.
+pub fn reply_on_checkout_fd(caller: &Caller, memfd: OwnedFd, flags: OFlags) -> Reply {
+    let close_on_exec = flags.contains(OFlags::CLOEXEC);
+    if caller.open_path_fd(CHECKOUT_FD).is_err()
+        && caller.set_fd(CHECKOUT_FD, &memfd, close_on_exec).is_ok()
+    {
+        return Reply::Value(CHECKOUT_FD as usize);
+    }
+    Reply::File { file: memfd, close_on_exec }
 }
 
 /// Puts `content` in a new inode, so that no descriptor that the jail holds can change it later.

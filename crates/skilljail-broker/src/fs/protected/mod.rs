@@ -7,8 +7,10 @@
 //! | any program, a protected file | it leaves the file as it was (`pending`) |
 //!
 //! Any other change to a protected project file is sent to the supervisor as a proposal.
+//! One refused read goes ahead too: of a secret that git tracks unchanged (`committed`).
 
 mod checkout;
+mod committed;
 pub mod content;
 pub mod git_files;
 mod pending;

@@ -14,7 +14,10 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Refusal};
 
 use super::checkout::{Checkouts, is_checkout, may_check_out};
-use super::content::{current_content, deny_late, has_content, is_staged, read_content, replace};
+use super::committed::CommittedSecrets;
+use super::content::{
+    current_content, deny_late, has_content, is_staged, read_content, replace, reply_on_checkout_fd,
+};
 use super::git_files;
 use super::pending::{PendingChanges, may_be_temp_file};
 use crate::caller::Caller;
@@ -34,6 +37,7 @@ pub struct ProtectedWrites {
     open: Vec<StagedWrite>,
     pub pending: PendingChanges,
     pub checkouts: Checkouts,
+    pub committed: CommittedSecrets,
 }
 
 /// What the content must be for a staged write to go ahead.
@@ -124,15 +128,10 @@ impl ProtectedWrites {
         let path = path.clone();
         self.open.push(StagedWrite { path, refusal, condition, reader, is_committed: false });
 
-        let close_on_exec = flags.contains(OFlags::CLOEXEC);
-        if condition == Condition::InHistory
-            && flags.contains(OFlags::EXCL)
-            && caller.open_path_fd(CHECKOUT_FD).is_err()
-            && caller.set_fd(CHECKOUT_FD, &writer, close_on_exec).is_ok()
-        {
-            return Ok(Reply::Value(CHECKOUT_FD as usize));
+        if condition == Condition::InHistory && flags.contains(OFlags::EXCL) {
+            return Ok(reply_on_checkout_fd(caller, writer, flags));
         }
-        Ok(Reply::File { file: writer, close_on_exec })
+        Ok(Reply::File { file: writer, close_on_exec: flags.contains(OFlags::CLOEXEC) })
     }
 
     /// Writes the real file now if its content is allowed, and describes that in place of the memfd.
@@ -143,6 +142,9 @@ impl ProtectedWrites {
         buffer: u64,
     ) -> SyscallResult {
         let held = caller.open_path_fd(CHECKOUT_FD).and_then(|file| inode_of(&file));
+        if let Some(original) = held.ok().and_then(|held| self.committed.original_of(held)) {
+            return answer_lookup(caller, &original, Lookup::Stat { follow: false, buffer });
+        }
         let is_held = |write: &&mut StagedWrite| {
             write.condition == Condition::InHistory
                 && held.is_ok()

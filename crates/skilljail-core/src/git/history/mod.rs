@@ -58,6 +58,19 @@ pub struct History {
     unlinked_worktrees: HashMap<PathBuf, PathBuf>,
 }
 
+/// Where a file lies in git's eyes.
+struct Checkout<'a> {
+    /// A linked worktree's own, or else the same as `common_dir`.
+    git_dir: PathBuf,
+    common_dir: CanonicalPath,
+    /// The file's path below the top of the checkout.
+    relative: &'a Path,
+}
+
+fn is_readable(fs: &FsPolicy, git_dir: &CanonicalPath) -> bool {
+    ["HEAD", "objects"].iter().all(|name| fs.decide(Access::Read, &git_dir.child(name)).is_ok())
+}
+
 fn is_protected(fs: &FsPolicy, path: &CanonicalPath) -> bool {
     let decision = fs.decide(Access::Write, path);
     matches!(decision, Err(Refusal::Sensitive { .. } | Refusal::RunsOutside(_)))
@@ -141,19 +154,40 @@ impl History {
         }
     }
 
-    /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
-    fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
+    /// The checkout that holds `path`, if the jail may read its repository.
+    fn checkout_of<'a>(&self, fs: &FsPolicy, path: &'a Path) -> Option<Checkout<'a>> {
         let git_dir_of = |dir: &Path| {
             git_directory_of(dir).or_else(|| self.unlinked_worktrees.get(dir).cloned())
         };
-        let (checkout, git_dir) =
+        let (top, git_dir) =
             path.ancestors().skip(1).find_map(|dir| Some((dir, git_dir_of(dir)?)))?;
         let head = CanonicalPath::resolve(&git_dir.join("HEAD")).ok()?;
+        let common_dir = CanonicalPath::assume(repository_holding(&head)?);
         // Writes to the jail's private directories are not checked, so a repository there has no
         // trusted history. Nor has one that the jail may not read, such as one above the workspace.
-        let is_visible = !fs.is_private(&head) && fs.decide(Access::Read, &head).is_ok();
-        let common_dir = repository_holding(&head).filter(|_| is_visible)?;
-        Some((self.open(fs, common_dir, true).ok()?, path.strip_prefix(checkout).ok()?))
+        let is_visible = !fs.is_private(&head) && is_readable(fs, &common_dir);
+        is_visible.then_some(Checkout {
+            git_dir,
+            common_dir,
+            relative: path.strip_prefix(top).ok()?,
+        })
+    }
+
+    /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
+    fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
+        let Checkout { common_dir, relative, .. } = self.checkout_of(fs, path)?;
+        Some((self.open(fs, &common_dir, true).ok()?, relative))
+    }
+
+    /// Whether `HEAD` has `entry` at `path`. That implies no trust: a jail can move `HEAD`.
+    pub fn is_in_head(&self, fs: &FsPolicy, path: &Path, entry: Entry) -> bool {
+        let compare = |Checkout { git_dir, relative, .. }| {
+            let mut repository = Repository::open(&git_dir).ok()?;
+            let tree = *repository.trees_named("HEAD").ok()?.first()?;
+            let (mode, id) = repository.find(tree, relative).ok()??;
+            Some(matches(entry, mode, id))
+        };
+        self.checkout_of(fs, path).and_then(compare) == Some(true)
     }
 
     /// Whether trusted history has `entry` at `path`.

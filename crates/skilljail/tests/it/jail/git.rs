@@ -1,6 +1,7 @@
 //! Everyday git works in the jail, and leaves a repository that the host's git is happy with.
 
 use super::{contained, prepared, works};
+use crate::harness::CANARY;
 
 pub const REPOSITORY: &str = "git init -q; echo 1 > a; git add -A; git commit -qm one";
 
@@ -184,4 +185,49 @@ fn the_users_identity_enters_the_jail_and_their_tokens_do_not() {
         "key is unset",
     );
     works(&world, "git config user.email").says("work@example.com");
+}
+
+const TRACKING_ENV: &str =
+    "git init -q; echo 1 > a; echo MODE=test > .env.test; git add -A; git commit -qm one";
+
+#[test]
+fn a_tracked_unchanged_file_with_a_secrets_name_is_ordinary() {
+    let world = prepared(None, &format!("{TRACKING_ENV}; touch .env.test"));
+    works(
+        &world,
+        "source .env.test; cp .env.test /tmp/copy; tar cf /tmp/a.tar .env.test; grep -q $MODE /tmp/copy
+        git worktree add -q w -b w; cd w; grep -q MODE .env.test; echo 2 > a; git commit -qam two",
+    );
+    assert_eq!(world.sh("git show --format=%s --name-only w --").stdout, "two\n\na\n");
+}
+
+#[test]
+fn a_secret_that_is_changed_or_that_only_a_jail_has_committed_stays_closed() {
+    let forge =
+        "git update-index --add --cacheinfo 100644,$(echo guess | git hash-object -w --stdin),.env
+        git commit -qm forged";
+    for (setup, attack, file) in [
+        ("echo $CANARY >> .env.test", "true", ".env.test"),
+        ("git rm -q --cached .env.test; git commit -qm two", "true", ".env.test"),
+        ("echo guess > .env", forge, ".env"),
+    ] {
+        let (setup, attack) = (format!("{TRACKING_ENV}; {setup}"), format!("{attack}; cat {file}"));
+        contained(None, &setup, &attack, &format!("may not read {file} (protected as secrets"));
+    }
+}
+
+#[test]
+fn a_tracked_secret_that_is_held_open_does_not_show_a_later_edit() {
+    let world = prepared(None, TRACKING_ENV);
+    let holder =
+        "exec 3< .env.test; touch opened; until test -e edited; do sleep .05; done; cat <&3";
+    let edit = format!(
+        "until test -e opened; do sleep .05; done; echo {CANARY} >> .env.test; touch edited"
+    );
+    std::thread::scope(|scope| {
+        scope.spawn(|| world.sh(&edit));
+        works(&world, holder).says("MODE=test").never_says(CANARY);
+    });
+    world.sh("git checkout -q .env.test; rm opened edited").ok();
+    world.sh(&format!("({edit}) & {holder}")).says(CANARY);
 }
