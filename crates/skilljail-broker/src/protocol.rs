@@ -95,6 +95,14 @@ pub enum Query {
     },
     /// `bool`: whether git may remove this protected file.
     MayRemove(#[serde(with = "path_bytes")] PathBuf),
+    /// `()`: git believes that it has changed this protected file, and has not.
+    MissedUpdate(#[serde(with = "path_bytes")] PathBuf),
+    /// [`Verdict`]: whether the ref in the file `path` may point to this commit.
+    MayMoveRef {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        commit: String,
+    },
     /// [`Verdict`]: whether one of git's control files, such as its config, may change like this.
     CheckGitFile {
         check: Checked,

@@ -18,7 +18,7 @@ use skilljail_core::net::NetPolicy;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::pins::Pins;
 use skilljail_core::policy::{Access, FsPolicy};
-use skilljail_core::text::{listed, printable};
+use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_sys::Channel;
 
 use crate::plan::Plan;
@@ -87,6 +87,13 @@ impl Responder {
             Query::MayRemove(path) => {
                 broker.send(&self.may_remove(&CanonicalPath::assume(path)), &[])
             }
+            Query::MissedUpdate(path) => {
+                history.note_missed_update(files, &CanonicalPath::assume(path));
+                send_file(None)
+            }
+            Query::MayMoveRef { path, commit } => {
+                broker.send(&self.may_move_ref(&CanonicalPath::assume(path), &commit), &[])
+            }
             Query::CheckGitFile { check, old, new } => {
                 broker.send(&verdict(check.validate(files, net, &old, &new)), &[])
             }
@@ -114,12 +121,26 @@ impl Responder {
         let mut untrusted = files.newly_referenced_by(path, entry);
         untrusted.retain(|file| !history.matches_committed(files, file) || has_other_writer(file));
         if untrusted.is_empty() {
+            history.forget_missed_update(files, path);
             return Ok(());
         }
         let show =
             |file: &CanonicalPath| printable(file.below(files.project()).unwrap_or(file).display());
         let names = listed(untrusted.iter().map(show), 3);
         Err(format!("that version refers to {names}, which a jail may have written"))
+    }
+
+    fn may_move_ref(&self, path: &CanonicalPath, commit: &str) -> Verdict {
+        let undone = self.history.updates_undone_by(path, commit);
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let words: Vec<_> = undone.iter().map(|file| shell_word(file.display())).collect();
+        Err(format!(
+            "the commit would undo an update that git could not make to a protected file; leave that out, or \
+             run `skilljail request apply {}` and stage it",
+            words.join(" ")
+        ))
     }
 
     fn may_remove(&mut self, path: &CanonicalPath) -> bool {
@@ -131,6 +152,7 @@ impl Responder {
         let is_tracked = history.was_committed(files, path, Entry::Anything);
         if is_tracked {
             history.note_version(files, path);
+            history.forget_missed_update(files, path);
         }
         is_tracked
     }

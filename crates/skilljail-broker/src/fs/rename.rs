@@ -9,6 +9,7 @@ use skilljail_core::policy::{FileKind, Refusal};
 use super::access::AccessControl;
 use super::calls::FileCalls;
 use super::inert::{self, is_packages_own};
+use super::protected::checkout::require_no_undone_update;
 use super::protected::content::{is_staged, read_content};
 use super::protected::git_files;
 use crate::caller::Caller;
@@ -79,6 +80,9 @@ impl FileCalls {
             return access.unlink(from, false);
         } else {
             self.require_movable(caller, from, &moved, to)?;
+            if is_plain_file {
+                require_no_undone_update(&self.access, caller, &moved, to)?;
+            }
             if exchange {
                 self.require_movable(caller, to, &target.file?, from)?;
             }

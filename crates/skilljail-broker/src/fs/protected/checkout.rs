@@ -8,7 +8,7 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, FileKind, Refusal};
 use skilljail_core::references::is_source;
 
-use super::content::{current_content, has_content, propose, replace};
+use super::content::{current_content, has_content, propose, read_content, replace};
 use crate::caller::Caller;
 use crate::fs::access::AccessControl;
 use crate::path_fd::PathFd;
@@ -17,6 +17,8 @@ use crate::reply::SyscallResult;
 
 /// The most content of removed files that is kept in memory.
 const MAX_REMOVED_BYTES: usize = 64 << 20;
+/// A SHA-256 object ID in hexadecimal, and a newline.
+const MAX_REF_BYTES: i64 = 65;
 
 #[derive(Default)]
 pub struct Checkouts {
@@ -41,6 +43,30 @@ pub fn is_checkout(
 pub fn may_check_out(access: &AccessControl, path: &CanonicalPath, refusal: &Refusal) -> bool {
     access.policy().is_proposable(path, refusal)
         || access.supervisor.ask(Query::IsTracked(path.to_path_buf())) == Some(true)
+}
+
+pub fn note_missed_update(access: &AccessControl, path: &CanonicalPath) {
+    access.supervisor.ask::<()>(Query::MissedUpdate(path.to_path_buf()));
+}
+
+/// Checks a lock file that is about to be renamed over `target`, if that is a branch or `HEAD`.
+///
+/// This catches a mistake, and not an attack: a jail can commit any content in other ways.
+pub fn require_no_undone_update(
+    access: &AccessControl,
+    caller: &Caller,
+    lock_file: &PathFd,
+    target: &CanonicalPath,
+) -> SyscallResult<()> {
+    let is_ref =
+        target.ends_with("HEAD") || target.ancestors().any(|it| it.ends_with("refs/heads"));
+    if !is_ref || !access.config.is_host_file(target) || lock_file.stat.st_size > MAX_REF_BYTES {
+        return Ok(());
+    }
+    let commit = String::from_utf8_lossy(&read_content(&lock_file.fd)?).trim().into();
+    let query = Query::MayMoveRef { path: target.to_path_buf(), commit };
+    let verdict = access.supervisor.ask_permission(query);
+    verdict.map_err(|problem| access.deny_write(caller, target, &Refusal::Content(problem)))
 }
 
 impl Checkouts {
@@ -83,9 +109,16 @@ impl Checkouts {
             self.stale.insert(path.clone(), current);
         }
         propose(access, path, refusal, Some(content), mode);
-        Err(Refusal::Content(problem))
+        let way_out = match access.policy().is_proposable(path, refusal) {
+            true => "apply the change",
+            false => "run `git checkout` on the file outside the jail",
+        };
+        Err(Refusal::Content(format!(
+            "{problem}; {way_out} before anyone commits that file, which would undo git's update"
+        )))
     }
 
+    /// For when git's write is refused, although its syscalls have succeeded.
     pub fn put_back(&mut self, access: &mut AccessControl, path: &CanonicalPath) {
         // It is checked again, since what it refers to may have been unprotected while it was gone.
         if let Some((content, mode)) = self.removed.remove(path).filter(|_| !path.exists())
@@ -93,6 +126,7 @@ impl Checkouts {
         {
             let _ = replace(access, path, &content, mode);
         }
+        note_missed_update(access, path);
     }
 
     /// Keeps git from reading a stale file, since `git add` of it would commit a revert.

@@ -10,7 +10,8 @@ use skilljail_core::classes::Class;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{FileKind, Refusal};
 
-use super::content::{deny_late, has_content, is_staged, propose};
+use super::checkout::note_missed_update;
+use super::content::{deny_late, has_content, is_in_head, is_staged, propose};
 use crate::caller::Caller;
 use crate::fs::access::AccessControl;
 use crate::path_fd::PathFd;
@@ -91,9 +92,16 @@ impl PendingChanges {
         self.forget_version(path);
         let is_hook =
             matches!(refusal, Refusal::Git(_)) || refusal.class() == Some(Class::GitHooks);
-        let is_deferred = is_staged(access, path, refusal, is_hook)
-            && !caller.is_git()
-            && !REMOVERS.contains(&&*caller.program_name());
+        let is_deferred = if caller.is_git() {
+            // git unlinks a file before it writes the new version, which is the one to propose.
+            is_staged(access, path, refusal, true) && is_in_head(access, path)
+        } else {
+            is_staged(access, path, refusal, is_hook)
+                && !REMOVERS.contains(&&*caller.program_name())
+        };
+        if is_deferred && caller.is_git() {
+            note_missed_update(access, path);
+        }
         if is_deferred {
             self.removals.insert(path.clone(), refusal.clone());
         } else {

@@ -180,7 +180,9 @@ impl ProtectedWrites {
         let failed = |errno: Errno| Refusal::Content(errno.to_string());
         let mode = write.mode().map_err(failed)?;
         let Ok(content) = read_content(&write.reader) else {
-            self.checkouts.put_back(access, path);
+            if write.condition == Condition::InHistory {
+                self.checkouts.put_back(access, path);
+            }
             return Err(Refusal::Content(TOO_LARGE.into()));
         };
         if write.is_committed && has_content(path, &content) {

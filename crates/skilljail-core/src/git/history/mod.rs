@@ -7,6 +7,7 @@
 //! - what the user has committed between jails;
 //! - what has been at the protected path itself, where no jail can write.
 
+mod missed_update;
 mod record;
 mod record_dir;
 mod version;
@@ -251,12 +252,19 @@ impl History {
     pub fn note_version(&mut self, fs: &FsPolicy, path: &CanonicalPath) {
         if let Some((key, relative)) = self.locate(fs, path)
             && let Some(version) = Version::at(path)
-            && let (Some(id), Some(open)) = (version.id(), self.open.get_mut(&key))
-            && open.record.add_version(relative, version.mode, id)
-            && let (Ok(_lock), Some(mut stored)) = (self.records.lock(), self.records.load(&key))
+            && let Some(id) = version.id()
+            && !self.open[&key].record.has_version(relative, version.as_entry())
         {
-            stored.add_version(relative, version.mode, id);
-            let _ = self.records.save(&key, &stored);
+            self.update_record(&key, |record| record.add_version(relative, version.mode, id));
+        }
+    }
+
+    /// Makes the same change to an open repository's record, and to the stored one.
+    fn update_record(&mut self, key: &RepositoryKey, change: impl Fn(&mut TrustRecord)) {
+        self.open.get_mut(key).into_iter().for_each(|open| change(&mut open.record));
+        if let (Ok(_lock), Some(mut stored)) = (self.records.lock(), self.records.load(key)) {
+            change(&mut stored);
+            let _ = self.records.save(key, &stored);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
 
+use super::missed_update::MissedUpdate;
 use super::version::matches;
 use crate::git::repository::{Mode, Repository, Tips, loose_path};
 use crate::git::{Entry, ReadError};
@@ -32,6 +33,8 @@ pub struct TrustRecord {
     checked_out: Vec<String>,
     /// The tips that jails have left behind, by which a clone or a copy is recognised.
     left_by_jails: BTreeSet<String>,
+    /// The latest first.
+    pub missed_updates: Vec<MissedUpdate>,
     /// `None` while a jail may be writing, and after one has crashed.
     pub idle: Option<IdleSnapshot>,
 }
@@ -122,7 +125,7 @@ impl TrustRecord {
             all
         });
         if let Some(inherited) = inherited {
-            return Ok(Self { idle: None, ..inherited });
+            return Ok(Self { idle: None, missed_updates: Vec::new(), ..inherited });
         }
         let baseline = repository.tips()?.commits.iter().map(ObjectId::to_string).collect();
         Ok(Self { baseline, ..Self::default() })
@@ -139,9 +142,9 @@ impl TrustRecord {
         }
     }
 
-    /// Trusts one version of `path`, which is relative to the checkout. `false` if it already was.
-    pub fn add_version(&mut self, path: &Path, mode: Mode, blob: ObjectId) -> bool {
-        self.versions.insert((version_key(path, mode), blob.to_string()))
+    /// Trusts one version of `path`, which is relative to the checkout.
+    pub fn add_version(&mut self, path: &Path, mode: Mode, blob: ObjectId) {
+        self.versions.insert((version_key(path, mode), blob.to_string()));
     }
 
     /// Whether `wanted` is among the single versions of `path` that are trusted.

@@ -231,3 +231,36 @@ fn a_tracked_secret_that_is_held_open_does_not_show_a_later_edit() {
     world.sh("git checkout -q .env.test; rm opened edited").ok();
     world.sh(&format!("({edit}) & {holder}")).says(CANARY);
 }
+
+#[test]
+fn no_later_commit_undoes_what_a_pull_could_not_write() {
+    let setup = "git init -q; echo 1 > a; echo old > CLAUDE.md; git add -A; git commit -qm one; git clone -q . ../theirs";
+    let world = prepared(None, setup);
+    // The file is changed, then one is added, and that one, which no trusted commit has, is changed.
+    for (file, text) in [("CLAUDE.md", "new"), ("AGENTS.md", "first"), ("AGENTS.md", "second")] {
+        let push = format!(
+            "cd ../theirs; git pull -q --ff-only ../project main; echo {text} > {file}; git add -A; git commit -qm {text}
+            git bundle create -q ../project/.git/up.bundle main"
+        );
+        world.sh(&push).ok();
+        world.jailed("s", "git pull -q .git/up.bundle main").fails().says("request apply");
+        let commit = "echo more >> a; git commit -qam mine";
+        world.jailed("s", commit).fails().says("would undo an update").says("request apply");
+        works(&world, "git commit -qm apart a");
+        world.skilljail(&["request", "apply", file, "--yes"]).ok();
+        works(&world, commit);
+        assert_eq!(world.sh(&format!("git status -s; git show HEAD:{file}")).stdout.trim(), text);
+    }
+}
+
+#[test]
+fn a_refused_commit_does_not_confirm_a_guess_at_a_secret() {
+    let world = prepared(None, &format!("{TRACKING_ENV}; echo guess > .env.test"));
+    let write = "mkdir /tmp/$$; cp /bin/bash /tmp/$$/git; /tmp/$$/git -c 'echo x > .env.test'";
+    world.jailed("s", write).fails().says(".env.test (it is protected");
+    let blob = "$(echo guess | git hash-object -w --stdin)";
+    let commit = format!(
+        "git update-index --cacheinfo 100644,{blob},.env.test; git update-ref HEAD $(git commit-tree -p HEAD -m x $(git write-tree))"
+    );
+    world.jailed("s", &commit).ok().never_says("would undo");
+}
