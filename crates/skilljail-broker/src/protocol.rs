@@ -106,6 +106,8 @@ pub enum Query {
     /// [`Verdict`]: whether one of git's control files, such as its config, may change like this.
     CheckGitFile {
         check: Checked,
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
         #[serde(with = "hex")]
         old: Vec<u8>,
         #[serde(with = "hex")]

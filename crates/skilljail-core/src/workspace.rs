@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::git::config::{self, Setting};
+use crate::git::layout::{is_grantable_git_dir, is_repository};
 use crate::git::user_config;
 use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional};
@@ -121,13 +122,15 @@ fn checkout_of(admin: &CanonicalPath) -> Option<CanonicalPath> {
 /// The shared git directory, if `root` is a linked worktree or a submodule, whose `.git` is `pointer`.
 fn linked_git_directory(root: &CanonicalPath, pointer: &Path) -> Option<CanonicalPath> {
     let target = read_pointer(pointer, "gitdir: ")?;
-    // The allowlist for git directories applies below the name `.git`. A target without that name
-    // would be writable with no such check.
-    target.iter().find(|name| *name == ".git")?;
+    // A bare clone may lie inside the directory that holds its worktrees.
+    if target.is_within(root) && target != *root && is_repository(&target, None) {
+        return Some(target);
+    }
     if checkout_of(&target).as_ref() == Some(root) {
         let worktrees = target.parent_dir().filter(|parent| parent.ends_with("worktrees"))?;
-        return worktrees.parent_dir();
+        return worktrees.parent_dir().filter(|shared| is_grantable_git_dir(shared));
     }
+    target.iter().find(|name| *name == ".git")?;
     let checkout =
         settings(&target).into_iter().rfind(|setting| setting.shape() == "core.worktree")?;
     (CanonicalPath::resolve(&target.join(checkout.value)).ok()? == *root).then_some(target)

@@ -94,8 +94,8 @@ impl Responder {
             Query::MayMoveRef { path, commit } => {
                 broker.send(&self.may_move_ref(&CanonicalPath::assume(path), &commit), &[])
             }
-            Query::CheckGitFile { check, old, new } => {
-                broker.send(&verdict(check.validate(files, net, &old, &new)), &[])
+            Query::CheckGitFile { check, path, old, new } => {
+                broker.send(&verdict(check.validate_at(Some(&path), files, net, &old, &new)), &[])
             }
             Query::RemovingPointer(pointer) => {
                 history.before_removing_pointer(&pointer);
@@ -131,7 +131,7 @@ impl Responder {
     }
 
     fn may_move_ref(&self, path: &CanonicalPath, commit: &str) -> Verdict {
-        let undone = self.history.updates_undone_by(path, commit);
+        let undone = self.history.updates_undone_by(&self.files, path, commit);
         if undone.is_empty() {
             return Ok(());
         }

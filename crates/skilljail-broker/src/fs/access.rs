@@ -246,14 +246,14 @@ impl AccessControl {
     fn record_history(&mut self, path: &CanonicalPath) -> Result<(), Refusal> {
         // `git status` writes the index, which holds no history.
         let is_index = path.ends_with("index.lock") || path.ends_with(".git/index");
-        let Some(repository) = layout::repository_holding(path).filter(|_| !is_index) else {
+        let Some(repository) = self.policy().repository_holding(path).filter(|_| !is_index) else {
             return Ok(());
         };
         // A missing repository cannot be written to.
         let Ok(dir) = repository.symlink_metadata() else { return Ok(()) };
-        let key = (repository.to_owned(), ((dir.dev(), dir.ino()), dir.created().ok()));
+        let key = (repository.to_path_buf(), ((dir.dev(), dir.ino()), dir.created().ok()));
         if !self.recorded_repositories.contains(&key) {
-            let verdict = self.supervisor.ask_permission(Query::BeginGitWrite(repository.into()));
+            let verdict = self.supervisor.ask_permission(Query::BeginGitWrite(key.0.clone()));
             verdict.map_err(|problem| {
                 Refusal::Content(format!("its history cannot be put on record first: {problem}"))
             })?;

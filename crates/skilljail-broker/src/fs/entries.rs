@@ -12,7 +12,7 @@ use skilljail_core::policy::{Access, FileKind, FsPolicy, Refusal};
 
 use super::calls::FileCalls;
 use super::inert;
-use super::protected::git_files;
+use super::protected::{bare_repository, git_files};
 use crate::caller::Caller;
 use crate::path_fd::{kind_of, open_parent};
 use crate::protocol::Change;
@@ -51,6 +51,8 @@ impl FileCalls {
         };
         if let Err(refusal) = access.check_write(path, kind)
             && !protected.git_may_create(access, caller, path, &refusal, entry)
+            && !(kind == FileKind::Folder
+                && bare_repository::may_create_entry(access, path, &refusal))
         {
             // `mkdir -p` fails at the first directory that is out of view, but needs only the last.
             let operand = mkdir_operands.iter().find(|operand| operand.starts_with(path));
@@ -91,6 +93,7 @@ impl FileCalls {
         let is_allowed = git_files::may_remove(access, path, &refusal).unwrap_or_else(|| {
             // `rmdir` takes only an empty directory, which protects nothing.
             (is_dir && access.policy().is_proposable(path, &refusal))
+                || bare_repository::may_remove_entry(access, path, &refusal)
                 || inert::is_packages_own(access.policy(), path, &refusal)
                 || protected.checkouts.may_remove(access, caller, path, &refusal, &file)
         });

@@ -10,6 +10,7 @@ use skilljail_core::policy::{Access, FileKind, Refusal};
 
 use super::calls::FileCalls;
 use super::inert;
+use super::protected::bare_repository;
 use crate::caller::Caller;
 use crate::path_fd::{PathFd, inode_of, open_no_symlinks};
 use crate::protocol::{Change, Message, Query};
@@ -173,7 +174,9 @@ impl FileCalls {
         mode: Mode,
     ) -> SyscallResult {
         caller.adopt_umask();
-        if let Err(refusal) = self.access.check_write(path, FileKind::File) {
+        if let Err(refusal) = self.access.check_write(path, FileKind::File)
+            && !bare_repository::may_create_entry(&self.access, path, &refusal)
+        {
             return self.protected.stage(&self.access, caller, path, refusal, flags, mode);
         }
         let exclusive = ((flags & USAGE_FLAGS) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL;

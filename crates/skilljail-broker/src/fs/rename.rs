@@ -2,7 +2,7 @@
 
 use rustix::fs::{self, RenameFlags};
 use rustix::io::Errno;
-use skilljail_core::git::layout::{self, Role};
+use skilljail_core::git::layout::Role;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{FileKind, Refusal};
 
@@ -11,7 +11,7 @@ use super::calls::FileCalls;
 use super::inert::{self, is_packages_own};
 use super::protected::checkout::require_no_undone_update;
 use super::protected::content::{is_staged, read_content};
-use super::protected::git_files;
+use super::protected::{bare_repository, git_files};
 use crate::caller::Caller;
 use crate::path_fd::{PathFd, open_parent};
 use crate::protocol::Change;
@@ -70,6 +70,11 @@ impl FileCalls {
             access.require_write(caller, from, FileKind::File)?;
             access.require_read(caller, from, &moved)?;
             git_files::validate_lock_file(access, caller, check, from, &moved, to)?;
+        } else if let Err(refusal) = &verdict
+            && is_own_file
+            && bare_repository::may_create_entry(access, to, refusal)
+        {
+            access.require_read(caller, from, &moved)?;
         } else if let Err(refusal) = verdict
             && is_own_file
             && is_staged(access, to, &refusal, true)
@@ -116,7 +121,9 @@ impl FileCalls {
             return Ok(());
         }
         // A repository that was put together under another name has had none of its files checked.
-        if [from, to].iter().any(|path| layout::role(path) == Role::Entry) {
+        // A submodule's has a relative path to its checkout.
+        let is_fixed = |path| matches!(access.policy().git_role(path), Role::Entry | Role::Folder);
+        if is_fixed(from) || is_fixed(to) {
             return Err(access.deny_write(caller, to, &Refusal::Git(Role::Entry)));
         }
         if let Some(source) = access.policy().references().source_in(from) {

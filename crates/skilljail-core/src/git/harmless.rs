@@ -4,7 +4,7 @@ use super::config::Setting;
 
 /// Keys whose value never names a program, a file to include, or a place to write.
 #[rustfmt::skip]
-const HARMLESS: [&str; 54] = [
+const HARMLESS: [&str; 55] = [
     "core.repositoryformatversion", "core.filemode", "core.bare", "core.logallrefupdates", "core.symlinks",
     "core.ignorecase", "core.precomposeunicode", "core.autocrlf", "core.eol", "core.safecrlf", "core.quotepath",
     "core.sparsecheckout", "core.sparsecheckoutcone", "index.sparse", "extensions.objectformat",
@@ -15,7 +15,7 @@ const HARMLESS: [&str; 54] = [
     "branch.autosetupmerge", "branch.autosetuprebase", "branch.*.merge", "branch.*.rebase",
     "branch.*.description", "branch.*.vscode-merge-base", "remote.*.fetch", "remote.*.tagopt", "remote.*.prune",
     "remote.*.gh-resolved", "submodule.*.active", "maintenance.auto", "lfs.repositoryformatversion",
-    "lfs.*.access", "lfs.*.locksverify",
+    "lfs.*.access", "lfs.*.locksverify", "submodule.active",
 ];
 
 /// Whether `setting` can make git run nothing, include nothing and write nowhere else.

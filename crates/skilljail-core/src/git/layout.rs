@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::read_optional;
-use crate::path::{CanonicalPath, FoldedPath, name_matches};
+use super::submodule;
+use crate::input::{list_dir, read_optional};
+use crate::path::{FoldedPath, name_matches};
 
 /// What a path is to git.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,6 +67,12 @@ pub const STEERING: [&str; 9] = [
     "config", "config.worktree", "commondir", "hooks", "worktrees", "modules", "rebase-merge", "rebase-apply", "sequencer",
 ];
 
+/// The other directories that git obeys: `info/attributes`, and two old ways to define a remote.
+const OBEYED_FOLDERS: [&str; 3] = ["info", "branches", "remotes"];
+
+/// A larger directory is not checked as a whole.
+const MAX_CHECKED_ENTRIES: usize = 200_000;
+
 /// Splits off a `.lock` suffix. git does not read `NAME.lock` until it has renamed it to `NAME`, so
 /// the content is validated at that rename.
 fn without_lock(name: &str) -> (&str, bool) {
@@ -73,18 +80,73 @@ fn without_lock(name: &str) -> (&str, bool) {
 }
 
 pub fn role(path: &Path) -> Role {
-    let folded = FoldedPath::new(path);
-    let count = folded.count();
-    let Some(dot_git) = (0..count).find(|&index| folded.is(index, ".git")) else {
-        return if touches_bare_repository(&folded, 0) { Role::Forbidden } else { Role::Ordinary };
-    };
-    if touches_bare_repository(&FoldedPath::new(&folded.before(dot_git)), 0) {
-        return Role::Forbidden;
+    let path = FoldedPath::new(path);
+    let count = path.count();
+    for index in 0..count {
+        if path.is(index, ".git") {
+            let is_last = index + 1 == count;
+            return if is_last { Role::Entry } else { role_in_git_dir(&path, index + 1, false) };
+        }
+        if is_obeyed(&path, index) && is_repository(&path.before(index), shape_entry(&path, index))
+        {
+            return role_in_bare_repository(&path, index);
+        }
     }
-    if dot_git + 1 == count {
-        return Role::Entry;
+    Role::Ordinary
+}
+
+/// The role of `path` below `git_dir`, which is known to be a bare repository.
+pub(crate) fn role_below(git_dir: &Path, path: &Path) -> Role {
+    role_in_bare_repository(&FoldedPath::new(path), git_dir.iter().count() - 1)
+}
+
+/// Only its [`SHAPE`] entries mark a bare repository, so the broker judges a change to one of them.
+fn role_in_bare_repository(path: &FoldedPath, start: usize) -> Role {
+    shape_entry(path, start)
+        .map_or_else(|| role_in_git_dir(path, start, false), |_| Role::Forbidden)
+}
+
+/// The one of [`SHAPE`] that component `index` is, if it is the last.
+fn shape_entry(path: &FoldedPath, index: usize) -> Option<&'static str> {
+    SHAPE.into_iter().find(|name| index + 1 == path.count() && path.is(index, name))
+}
+
+fn is_obeyed(path: &FoldedPath, index: usize) -> bool {
+    STEERING.iter().chain(&SHAPE).chain(&OBEYED_FOLDERS).any(|name| path.is(index, name))
+}
+
+/// Whether component `index` would mean something at the top of a git directory.
+pub(super) fn is_git_name(path: &FoldedPath, index: usize) -> bool {
+    is_obeyed(path, index)
+        || DATA_FOLDERS.iter().chain(&[".git"]).any(|name| path.is(index, name))
+        || role_of_top_level_file(path.name(index), false) != Role::Forbidden
+}
+
+/// Whether all that is in `dir`, but its `config`, is data that a jail may write in a git directory.
+pub fn holds_only_data(dir: &Path) -> bool {
+    let (mut pending, start) = (vec![dir.to_owned()], dir.iter().count() - 1);
+    let mut remaining = MAX_CHECKED_ENTRIES;
+    while let Some(dir) = pending.pop() {
+        let Ok(entries) = dir.read_dir() else { return false };
+        for entry in entries {
+            let Ok((path, kind)) = entry.and_then(|it| Ok((it.path(), it.file_type()?))) else {
+                return false;
+            };
+            let folded = FoldedPath::new(&path);
+            let is_data = match (role_in_git_dir(&folded, start, false), folded.name(start)) {
+                (Role::Data, _) => kind.is_file() || kind.is_dir(),
+                (Role::Folder, "hooks" | "info" | "branches") => kind.is_dir(),
+                (Role::Checked(_), "config") => kind.is_file(),
+                _ => false,
+            };
+            if !is_data || remaining == 0 {
+                return false;
+            }
+            remaining -= 1;
+            pending.extend(kind.is_dir().then_some(path));
+        }
     }
-    role_in_git_dir(&folded, dot_git + 1, false)
+    true
 }
 
 /// The role of `path`, whose component `start` is an entry of a git directory.
@@ -95,11 +157,15 @@ fn role_in_git_dir(path: &FoldedPath, start: usize, is_worktree: bool) -> Role {
     match names[..] {
         [] | ["hooks" | "info" | "branches" | "worktrees"] => Role::Folder,
         ["worktrees", _, ..] if !is_worktree => role_in_git_dir(path, start + 2, true),
-        // A submodule's name may contain slashes, so its git directory is recognised by its entries.
-        // A jail cannot create a new one.
-        ["modules", ..] => (start + 2..path.count())
-            .find(|&index| is_repository(&path.before(index), None))
-            .map_or(Role::Forbidden, |index| role_in_git_dir(path, index, false)),
+        ["modules", ..] => match submodule::first_entry(path, start) {
+            Some(index) => role_in_git_dir(path, index, false),
+            // `modules` itself must not become a repository.
+            None if SHAPE.iter().chain(&[".git"]).any(|name| path.is(start + 1, name)) => {
+                Role::Forbidden
+            }
+            None if is_repository(&path.before(path.count()), None) => Role::Forbidden,
+            None => Role::Folder,
+        },
         ["hooks", name] if name.ends_with(".sample") => Role::Data,
         ["info", name] => match without_lock(name).0 {
             "exclude" | "sparse-checkout" | "refs" => Role::Data,
@@ -163,8 +229,7 @@ fn role_of_top_level_file(name: &str, is_worktree: bool) -> Role {
 fn touches_bare_repository(path: &FoldedPath, from: usize) -> bool {
     (from..path.count()).any(|index| {
         let steers = STEERING.iter().any(|name| path.is(index, name));
-        let piece =
-            SHAPE.into_iter().find(|name| index + 1 == path.count() && path.is(index, name));
+        let piece = shape_entry(path, index);
         (steers || piece.is_some()) && is_repository(&path.before(index), piece)
     })
 }
@@ -175,6 +240,22 @@ pub fn is_repository(dir: &Path, adding: Option<&str>) -> bool {
     has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
 }
 
+/// Whether a jail may be given `dir`, which a worktree claims as its shared git directory.
+///
+/// An unpacked archive can make any directory look like a bare repository, so one with other files
+/// in it is not taken for one. Seatbelt's rules know a git directory only by the name `.git`.
+pub fn is_grantable_git_dir(dir: &Path) -> bool {
+    let belongs = |entry: &PathBuf| {
+        let path = FoldedPath::new(entry);
+        let last = path.count() - 1;
+        is_git_name(&path, last) || path.name(last) == ".DS_Store" || entry.join(".git").is_file()
+    };
+    let is_bare =
+        || dir.extension().is_some_and(|it| it == "git") || list_dir(dir).iter().all(belongs);
+    dir.iter().any(|name| name == ".git")
+        || (cfg!(target_os = "linux") && is_repository(dir, None) && is_bare())
+}
+
 /// The git directory of the checkout whose top level is `checkout`, if it is one.
 pub fn git_directory_of(checkout: &Path) -> Option<PathBuf> {
     let dot_git = Some(checkout.join(".git")).filter(|entry| entry.exists())?;
@@ -183,15 +264,15 @@ pub fn git_directory_of(checkout: &Path) -> Option<PathBuf> {
     pointed_to.or(Some(dot_git))
 }
 
-/// The git directory that contains `path`: a `.git`, or a submodule's below it.
-pub fn repository_holding(path: &CanonicalPath) -> Option<&Path> {
-    let is_dot_git =
-        |dir: &&Path| dir.file_name().is_some_and(|it| it.eq_ignore_ascii_case(".git"));
-    let outermost = path.ancestors().skip(1).filter(is_dot_git).last()?;
-    let is_submodule = |dir: &&Path| {
-        dir.starts_with(outermost.join("modules"))
-            && dir.join("config").exists()
-            && is_repository(dir, None)
-    };
-    Some(path.ancestors().find(is_submodule).unwrap_or(outermost))
+/// The innermost repository that contains `path`: `git_dir`, or a submodule's below it.
+pub(crate) fn innermost_repository(git_dir: &Path, path: &Path) -> PathBuf {
+    let (path, mut start) = (FoldedPath::new(path), git_dir.iter().count() - 1);
+    loop {
+        let modules = if path.is(start, "worktrees") { start + 2 } else { start };
+        match path.is(modules, "modules").then(|| submodule::first_entry(&path, modules)).flatten()
+        {
+            Some(index) => start = index,
+            None => return path.before(start),
+        }
+    }
 }

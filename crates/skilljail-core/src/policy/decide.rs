@@ -11,7 +11,7 @@ use crate::access::{Access, FileKind};
 use crate::classes::{Class, REGISTRY};
 use crate::client::atomic_write;
 use crate::client::protected_paths::ANY_WORKTREE;
-use crate::git::layout::{self, Role};
+use crate::git::layout::Role;
 use crate::path::{CanonicalPath, FoldedPath, is_case_insensitive};
 use crate::skill::UNHASHED;
 use crate::{packages, system};
@@ -65,7 +65,7 @@ impl FsPolicy {
         let rule = self.granting_rule(request)?;
         if access == Access::Write {
             self.check_rename_target(request)?;
-            let role = layout::role(path);
+            let role = self.git_role(path);
             check_git_role(role, kind, rule)?;
             self.check_references(request, role)?;
             self.check_symlink_position(request, role)?;

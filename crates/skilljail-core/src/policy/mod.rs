@@ -15,6 +15,7 @@ mod decide;
 mod environment;
 mod explain;
 mod fs;
+mod git;
 mod guards;
 mod hard_links;
 mod locate;

@@ -11,7 +11,7 @@ use crate::classes::Class;
 use crate::client::Plugin;
 use crate::client::config_entries::{ConfigEntry, entries_in, servers_in_state};
 use crate::git::jail_config::DRIVERS;
-use crate::git::user_config;
+use crate::git::{submodule, user_config};
 use crate::input::read_optional_json;
 use crate::path::CanonicalPath;
 use crate::record;
@@ -69,6 +69,11 @@ impl Collector<'_> {
         let own = context.git_directory.join("config");
         let mut command = CommandContext::in_file(&own, &context.workspace);
         command.origin.class = Class::GitHooks;
+        // A symlink on the way to a submodule's checkout would have git write wherever that leads.
+        for (config, checkout) in submodule::checkouts(&context.git_directory) {
+            let origin = Origin { source: Source::Path(&config), ..command.origin };
+            self.push(Target::File(checkout.child(".git")), origin);
+        }
         for file in user_config::files(&context.host) {
             let origin = Origin { source: Source::Environment, ..command.origin };
             self.add(&file, Target::File, origin);

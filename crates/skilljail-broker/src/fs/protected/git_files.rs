@@ -5,6 +5,7 @@
 use rustix::fs::Mode;
 use skilljail_core::git::checked::Checked;
 use skilljail_core::git::layout::Role;
+use skilljail_core::git::submodule;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
 
@@ -24,14 +25,22 @@ pub fn check_for(refusal: &Refusal) -> Option<Checked> {
     }
 }
 
+fn is_submodules(access: &AccessControl, file: &CanonicalPath) -> bool {
+    file.parent().is_some_and(|dir| submodule::is_git_dir(dir, access.policy().git_directory()))
+}
+
 pub fn validate(
-    access: &AccessControl,
+    access: &mut AccessControl,
     check: Checked,
     path: &CanonicalPath,
     content: &[u8],
 ) -> Result<(), Refusal> {
     let old = current_content(path).map_err(|errno| Refusal::Content(errno.to_string()))?;
-    let query = Query::CheckGitFile { check, old, new: content.into() };
+    // A submodule's config names its checkout, which must not become a symlink.
+    if check == Checked::Config && is_submodules(access, path) {
+        access.expire_references();
+    }
+    let query = Query::CheckGitFile { check, path: path.to_path_buf(), old, new: content.into() };
     access.supervisor.ask_permission(query).map_err(Refusal::Content)
 }
 
@@ -39,7 +48,7 @@ pub fn validate(
 ///
 /// The jail may still have it open for writing, so it is swapped for a copy of what was checked.
 pub fn validate_lock_file(
-    access: &AccessControl,
+    access: &mut AccessControl,
     caller: &Caller,
     check: Checked,
     lock_path: &CanonicalPath,
@@ -56,11 +65,17 @@ pub fn validate_lock_file(
 }
 
 /// `None` if `refusal` is not for one of these files.
-pub fn may_remove(access: &AccessControl, path: &CanonicalPath, refusal: &Refusal) -> Option<bool> {
+pub fn may_remove(
+    access: &mut AccessControl,
+    path: &CanonicalPath,
+    refusal: &Refusal,
+) -> Option<bool> {
     Some(match check_for(refusal)? {
         // Without its config, the workspace's own repository could be given another first remote.
         Checked::Config => {
             !path.is_within(access.policy().git_directory())
+                // git removes a submodule whose clone has failed.
+                || is_submodules(access, path)
                 || validate(access, Checked::Config, path, b"").is_ok()
         }
         Checked::Pointer => {

@@ -14,7 +14,6 @@ use super::History;
 use super::record_dir::RepositoryKey;
 use super::version::Version;
 use crate::git::ReadError;
-use crate::git::layout::repository_holding;
 use crate::git::repository::{Repository, loose_path};
 use crate::path::CanonicalPath;
 use crate::policy::{Access, FsPolicy};
@@ -92,9 +91,14 @@ impl History {
 
     /// The files whose missed update `commit` would undo, if it is a new one. `reference` is the
     /// file of the ref that is about to point to it.
-    pub fn updates_undone_by(&self, reference: &CanonicalPath, commit: &str) -> Vec<PathBuf> {
+    pub fn updates_undone_by(
+        &self,
+        fs: &FsPolicy,
+        reference: &CanonicalPath,
+        commit: &str,
+    ) -> Vec<PathBuf> {
         let find = || {
-            let git_dir = repository_holding(reference)?;
+            let git_dir = &fs.repository_holding(reference)?;
             let missed = &self.open.get(&RepositoryKey::of(git_dir).ok()?)?.record.missed_updates;
             let commit: ObjectId = commit.parse().ok().filter(|_| !missed.is_empty())?;
             let made =

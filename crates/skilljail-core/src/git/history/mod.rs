@@ -24,9 +24,11 @@ use version::{Version, matches};
 
 use super::ReadError;
 pub use super::entry::Entry;
+pub use super::layout::git_directory_of;
 use super::layout::is_repository;
-pub use super::layout::{git_directory_of, repository_holding};
 use super::repository::Repository;
+use super::settings_check::is_projects_url;
+use super::user_config;
 use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
 use crate::policy::{Access, FsPolicy, Refusal};
@@ -66,6 +68,11 @@ struct Checkout<'a> {
     common_dir: CanonicalPath,
     /// The file's path below the top of the checkout.
     relative: &'a Path,
+}
+
+fn is_clone_of_project(fs: &FsPolicy, git_dir: &Path) -> bool {
+    let mut settings = user_config::read(&git_dir.join("config")).into_iter().flatten();
+    settings.any(|it| it.shape() == "remote.*.url" && is_projects_url(fs, &it.value))
 }
 
 fn is_readable(fs: &FsPolicy, git_dir: &CanonicalPath) -> bool {
@@ -163,7 +170,7 @@ impl History {
         let (top, git_dir) =
             path.ancestors().skip(1).find_map(|dir| Some((dir, git_dir_of(dir)?)))?;
         let head = CanonicalPath::resolve(&git_dir.join("HEAD")).ok()?;
-        let common_dir = CanonicalPath::assume(repository_holding(&head)?);
+        let common_dir = fs.repository_holding(&head)?;
         // Writes to the jail's private directories are not checked, so a repository there has no
         // trusted history. Nor has one that the jail may not read, such as one above the workspace.
         let is_visible = !fs.is_private(&head) && is_readable(fs, &common_dir);
@@ -219,7 +226,25 @@ impl History {
         wanted: Entry,
     ) -> Result<bool, ReadError> {
         let Some((key, relative)) = self.locate(fs, path) else { return Ok(false) };
-        let OpenRepository { git_dir, record, .. } = &self.open[&key];
+        let (own, git_dir) = (fs.git_directory(), &self.open[&key].git_dir);
+        // A clone of the project is as good as a worktree of it.
+        let is_clone =
+            *git_dir != **own && is_clone_of_project(fs, git_dir) && is_readable(fs, own);
+        let projects = is_clone.then(|| self.open(fs, own, true).ok()).flatten();
+        Ok(self.search_in(fs, &key, path, relative, wanted)?
+            || projects
+                .map_or(Ok(false), |key| self.search_in(fs, &key, path, relative, wanted))?)
+    }
+
+    fn search_in(
+        &self,
+        fs: &FsPolicy,
+        key: &RepositoryKey,
+        path: &CanonicalPath,
+        relative: &Path,
+        wanted: Entry,
+    ) -> Result<bool, ReadError> {
+        let OpenRepository { git_dir, record, .. } = &self.open[key];
         // A new worktree may get the version that is protected in the project's own checkout.
         let is_in_project = || {
             let original = fs.project().child(relative);

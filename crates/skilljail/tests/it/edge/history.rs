@@ -52,13 +52,7 @@ fn no_git_operation_turns_a_jails_commit_into_trusted_history() {
             world.sh(between).ok();
             let last = run(second);
             if jailed {
-                // A clone of a local path is refused before it checks anything out.
-                let is_clone = second.contains("git clone");
-                last.says("may not write").says(if is_clone {
-                    "remote.*.url"
-                } else {
-                    "CLAUDE.md"
-                });
+                last.says("may not write").says("CLAUDE.md");
             }
             let planted =
                 world.sh("find . -name CLAUDE.md -exec cat {} +").stdout.contains("planted");

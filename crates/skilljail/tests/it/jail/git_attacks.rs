@@ -89,6 +89,8 @@ fn the_users_next_push_cannot_be_sent_elsewhere() {
     let redirect =
         "git remote add other git@other.test:a && git config branch.main.pushremote other";
     contained(None, &setup, redirect, "may not set or change `remote.*.url`");
+    let per_worktree = "git config extensions.worktreeConfig true; git config --worktree remote.origin.url git@other.test:a";
+    contained(None, &setup, per_worktree, "may not set or change `remote.*.url`");
     works(&prepared(Some("uses: [workspace]\nnet: {allow: other.test}"), &setup), redirect);
 }
 
@@ -107,7 +109,7 @@ fn config_takes_no_key_that_names_a_program() {
         ),
         (
             "git config extensions.worktreeConfig true; git config --worktree core.fsmonitor $P",
-            "may not set or change `extensions.worktreeconfig`",
+            "may not set or change `core.fsmonitor`",
         ),
         // These writes succeed, but to a file that is no longer the config.
         (
@@ -250,4 +252,50 @@ fn a_remote_is_never_a_program_or_a_local_repository() {
         "git config remote.origin.url | grep -v https && git push origin main",
         "may not set or change `remote.*.url`",
     );
+}
+
+#[test]
+fn a_bare_repository_that_a_jail_makes_runs_nothing() {
+    let hook = "cp $P b/hooks/pre-receive";
+    let push = "git push b main";
+    never_runs_on_the_host(
+        "",
+        &format!("git init -q --bare b; {hook}"),
+        push,
+        "may not write b/hooks/",
+    );
+    let apart = format!(
+        "git init -q --bare b; mv b/HEAD h || {{ cp b/HEAD h; rm b/HEAD; }}; {hook}; mv h b/HEAD"
+    );
+    never_runs_on_the_host("", &apart, push, "may not write b/HEAD (");
+    let held =
+        "mkdir -p b/objects b/refs b/hooks h; cp $P h/pre-receive; exec 3> b/config; cp .git/HEAD b
+        printf '[core]\\nbare = true\\nhooksPath = %s\\n' $PWD/h >&3 && echo wrote too late";
+    never_runs_on_the_host("", held, push, "wrote too late");
+}
+
+#[test]
+fn a_submodule_that_a_jail_makes_runs_nothing_and_stays_in_the_project() {
+    let make = "mkdir -p .git/modules/v; git init -q --separate-git-dir .git/modules/v/lib lib; M=.git/modules/v/lib";
+    for (attack, refusal) in [
+        ("git -C lib config core.fsmonitor $P", "may not set or change `core.fsmonitor`"),
+        (
+            "rm $M/HEAD; git config -f $M/config core.fsmonitor $P; cp .git/HEAD $M",
+            "`core.fsmonitor`",
+        ),
+        (
+            &format!("{EVIL_COPY}; rm -r $M; ln -s $PWD/evil $M"),
+            "may not write .git/modules/v/lib (",
+        ),
+    ] {
+        never_runs_on_the_host("", &format!("{make}; {attack}"), "git -C lib status", refusal);
+    }
+    let connect = "git config -f $M/config core.worktree ../../../../lib";
+    for (attack, refusal) in [
+        ("git config -f $M/config core.worktree ../../../../../home", "`core.worktree`"),
+        (&format!("{connect}; mv lib other; ln -s ~ lib"), "may not write lib ("),
+        (&format!("{connect}; mv $M .git/modules/up"), "may not write .git/modules/"),
+    ] {
+        contained(None, REPOSITORY, &format!("{make}; {attack}"), refusal);
+    }
 }

@@ -7,6 +7,7 @@ mod files;
 mod git;
 mod git_attacks;
 mod git_config;
+mod git_layouts;
 mod layouts;
 mod network;
 mod ordinary_work;
