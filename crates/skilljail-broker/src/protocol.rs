@@ -88,6 +88,16 @@ pub enum Query {
     BeginGitWrite(#[serde(with = "path_bytes")] PathBuf),
     /// `bool`: whether trusted history has this path at all.
     IsTracked(#[serde(with = "path_bytes")] PathBuf),
+    /// `bool`: whether trusted history has this content at `path`, and with `in_head` also `HEAD`.
+    WasCommitted {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        #[serde(with = "hex")]
+        content: Vec<u8>,
+        in_head: bool,
+    },
+    /// `bool`: whether its checkout's `HEAD` has this path.
+    IsInHead(#[serde(with = "path_bytes")] PathBuf),
     /// [`Verdict`]: whether git may put this content, or a symlink with this target, at `path`.
     MayRestore {
         #[serde(with = "path_bytes")]
@@ -98,9 +108,19 @@ pub enum Query {
     },
     /// `bool`: whether git may remove this protected file.
     MayRemove(#[serde(with = "path_bytes")] PathBuf),
+    /// `()`: git believes that it has changed this protected file, and has not.
+    MissedUpdate(#[serde(with = "path_bytes")] PathBuf),
+    /// [`Verdict`]: whether the ref in the file `path` may point to this commit.
+    MayMoveRef {
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
+        commit: String,
+    },
     /// [`Verdict`]: whether one of git's control files, such as its config, may change like this.
     CheckGitFile {
         check: Checked,
+        #[serde(with = "path_bytes")]
+        path: PathBuf,
         #[serde(with = "hex")]
         old: Vec<u8>,
         #[serde(with = "hex")]

@@ -18,7 +18,7 @@ use skilljail_core::net::NetPolicy;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::pins::Pins;
 use skilljail_core::policy::{Access, FsPolicy};
-use skilljail_core::text::{listed, printable};
+use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_sys::Channel;
 
 use crate::plan::Plan;
@@ -68,6 +68,18 @@ impl Responder {
                 let path = CanonicalPath::assume(path);
                 broker.send(&history.was_committed(files, &path, Entry::Anything), &[])
             }
+            Query::WasCommitted { path, content, in_head } => {
+                let (path, entry) = (CanonicalPath::assume(path), Entry::File(&content));
+                // The first test spares an untracked file the search. Content is compared with
+                // `HEAD` last, or a jail could commit a guess at a secret and time the answer.
+                let is_committed = (!in_head || history.is_in_head(files, &path, Entry::Anything))
+                    && history.was_committed(files, &path, entry)
+                    && (!in_head || history.is_in_head(files, &path, entry));
+                broker.send(&is_committed, &[])
+            }
+            Query::IsInHead(path) => {
+                broker.send(&history.is_in_head(files, &path, Entry::Anything), &[])
+            }
             Query::MayRestore { path, content, is_symlink } => {
                 let entry = if is_symlink { Entry::Link(&content) } else { Entry::File(&content) };
                 broker.send(&self.may_restore(&CanonicalPath::assume(path), entry), &[])
@@ -75,8 +87,15 @@ impl Responder {
             Query::MayRemove(path) => {
                 broker.send(&self.may_remove(&CanonicalPath::assume(path)), &[])
             }
-            Query::CheckGitFile { check, old, new } => {
-                broker.send(&verdict(check.validate(files, net, &old, &new)), &[])
+            Query::MissedUpdate(path) => {
+                history.note_missed_update(files, &CanonicalPath::assume(path));
+                send_file(None)
+            }
+            Query::MayMoveRef { path, commit } => {
+                broker.send(&self.may_move_ref(&CanonicalPath::assume(path), &commit), &[])
+            }
+            Query::CheckGitFile { check, path, old, new } => {
+                broker.send(&verdict(check.validate_at(Some(&path), files, net, &old, &new)), &[])
             }
             Query::RemovingPointer(pointer) => {
                 history.before_removing_pointer(&pointer);
@@ -102,12 +121,26 @@ impl Responder {
         let mut untrusted = files.newly_referenced_by(path, entry);
         untrusted.retain(|file| !history.matches_committed(files, file) || has_other_writer(file));
         if untrusted.is_empty() {
+            history.forget_missed_update(files, path);
             return Ok(());
         }
         let show =
             |file: &CanonicalPath| printable(file.below(files.project()).unwrap_or(file).display());
         let names = listed(untrusted.iter().map(show), 3);
         Err(format!("that version refers to {names}, which a jail may have written"))
+    }
+
+    fn may_move_ref(&self, path: &CanonicalPath, commit: &str) -> Verdict {
+        let undone = self.history.updates_undone_by(&self.files, path, commit);
+        if undone.is_empty() {
+            return Ok(());
+        }
+        let words: Vec<_> = undone.iter().map(|file| shell_word(file.display())).collect();
+        Err(format!(
+            "the commit would undo an update that git could not make to a protected file; leave that out, or \
+             run `skilljail request apply {}` and stage it",
+            words.join(" ")
+        ))
     }
 
     fn may_remove(&mut self, path: &CanonicalPath) -> bool {
@@ -119,6 +152,7 @@ impl Responder {
         let is_tracked = history.was_committed(files, path, Entry::Anything);
         if is_tracked {
             history.note_version(files, path);
+            history.forget_missed_update(files, path);
         }
         is_tracked
     }

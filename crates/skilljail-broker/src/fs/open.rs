@@ -10,6 +10,7 @@ use skilljail_core::policy::{Access, FileKind, Refusal};
 
 use super::calls::FileCalls;
 use super::inert;
+use super::protected::bare_repository;
 use crate::caller::Caller;
 use crate::path_fd::{PathFd, inode_of, open_no_symlinks};
 use crate::protocol::{Change, Message, Query};
@@ -144,7 +145,10 @@ impl FileCalls {
                 super::stand_in::open(&self.access, path, &file).map(reply)
             }
             _ if access == Access::Read => {
-                self.access.require_read(caller, path, &file)?;
+                if let Err(refusal) = self.access.check_read(path, &file) {
+                    let committed = &mut self.protected.committed;
+                    return committed.open(&self.access, caller, path, &file, &refusal, flags);
+                }
                 self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
                 reopen(&file, flags).map(reply)
             }
@@ -178,7 +182,9 @@ impl FileCalls {
         mode: Mode,
     ) -> SyscallResult {
         caller.adopt_umask();
-        if let Err(refusal) = self.access.check_write(path, FileKind::File) {
+        if let Err(refusal) = self.access.check_write(path, FileKind::File)
+            && !bare_repository::may_create_entry(&self.access, path, &refusal)
+        {
             return self.protected.stage(&self.access, caller, path, refusal, flags, mode);
         }
         let exclusive = ((flags & USAGE_FLAGS) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL;

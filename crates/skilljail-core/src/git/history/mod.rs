@@ -7,6 +7,7 @@
 //! - what the user has committed between jails;
 //! - what has been at the protected path itself, where no jail can write.
 
+mod missed_update;
 mod record;
 mod record_dir;
 mod version;
@@ -23,9 +24,11 @@ use version::{Version, matches};
 
 use super::ReadError;
 pub use super::entry::Entry;
+pub use super::layout::git_directory_of;
 use super::layout::is_repository;
-pub use super::layout::{git_directory_of, repository_holding};
 use super::repository::Repository;
+use super::settings_check::is_projects_url;
+use super::user_config;
 use crate::host_env::HostEnv;
 use crate::path::CanonicalPath;
 use crate::policy::{Access, FsPolicy, Refusal};
@@ -56,6 +59,24 @@ pub struct History {
     /// The git directory of each worktree whose `.git` file is gone. `git worktree remove` may
     /// delete that file before the protected files.
     unlinked_worktrees: HashMap<PathBuf, PathBuf>,
+}
+
+/// Where a file lies in git's eyes.
+struct Checkout<'a> {
+    /// A linked worktree's own, or else the same as `common_dir`.
+    git_dir: PathBuf,
+    common_dir: CanonicalPath,
+    /// The file's path below the top of the checkout.
+    relative: &'a Path,
+}
+
+fn is_clone_of_project(fs: &FsPolicy, git_dir: &Path) -> bool {
+    let mut settings = user_config::read(&git_dir.join("config")).into_iter().flatten();
+    settings.any(|it| it.shape() == "remote.*.url" && is_projects_url(fs, &it.value))
+}
+
+fn is_readable(fs: &FsPolicy, git_dir: &CanonicalPath) -> bool {
+    ["HEAD", "objects"].iter().all(|name| fs.decide(Access::Read, &git_dir.child(name)).is_ok())
 }
 
 fn is_protected(fs: &FsPolicy, path: &CanonicalPath) -> bool {
@@ -141,19 +162,40 @@ impl History {
         }
     }
 
-    /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
-    fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
+    /// The checkout that holds `path`, if the jail may read its repository.
+    fn checkout_of<'a>(&self, fs: &FsPolicy, path: &'a Path) -> Option<Checkout<'a>> {
         let git_dir_of = |dir: &Path| {
             git_directory_of(dir).or_else(|| self.unlinked_worktrees.get(dir).cloned())
         };
-        let (checkout, git_dir) =
+        let (top, git_dir) =
             path.ancestors().skip(1).find_map(|dir| Some((dir, git_dir_of(dir)?)))?;
         let head = CanonicalPath::resolve(&git_dir.join("HEAD")).ok()?;
+        let common_dir = fs.repository_holding(&head)?;
         // Writes to the jail's private directories are not checked, so a repository there has no
         // trusted history. Nor has one that the jail may not read, such as one above the workspace.
-        let is_visible = !fs.is_private(&head) && fs.decide(Access::Read, &head).is_ok();
-        let common_dir = repository_holding(&head).filter(|_| is_visible)?;
-        Some((self.open(fs, common_dir, true).ok()?, path.strip_prefix(checkout).ok()?))
+        let is_visible = !fs.is_private(&head) && is_readable(fs, &common_dir);
+        is_visible.then_some(Checkout {
+            git_dir,
+            common_dir,
+            relative: path.strip_prefix(top).ok()?,
+        })
+    }
+
+    /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
+    fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
+        let Checkout { common_dir, relative, .. } = self.checkout_of(fs, path)?;
+        Some((self.open(fs, &common_dir, true).ok()?, relative))
+    }
+
+    /// Whether `HEAD` has `entry` at `path`. That implies no trust: a jail can move `HEAD`.
+    pub fn is_in_head(&self, fs: &FsPolicy, path: &Path, entry: Entry) -> bool {
+        let compare = |Checkout { git_dir, relative, .. }| {
+            let mut repository = Repository::open(&git_dir).ok()?;
+            let tree = *repository.trees_named("HEAD").ok()?.first()?;
+            let (mode, id) = repository.find(tree, relative).ok()??;
+            Some(matches(entry, mode, id))
+        };
+        self.checkout_of(fs, path).and_then(compare) == Some(true)
     }
 
     /// Whether trusted history has `entry` at `path`.
@@ -184,7 +226,25 @@ impl History {
         wanted: Entry,
     ) -> Result<bool, ReadError> {
         let Some((key, relative)) = self.locate(fs, path) else { return Ok(false) };
-        let OpenRepository { git_dir, record, .. } = &self.open[&key];
+        let (own, git_dir) = (fs.git_directory(), &self.open[&key].git_dir);
+        // A clone of the project is as good as a worktree of it.
+        let is_clone =
+            *git_dir != **own && is_clone_of_project(fs, git_dir) && is_readable(fs, own);
+        let projects = is_clone.then(|| self.open(fs, own, true).ok()).flatten();
+        Ok(self.search_in(fs, &key, path, relative, wanted)?
+            || projects
+                .map_or(Ok(false), |key| self.search_in(fs, &key, path, relative, wanted))?)
+    }
+
+    fn search_in(
+        &self,
+        fs: &FsPolicy,
+        key: &RepositoryKey,
+        path: &CanonicalPath,
+        relative: &Path,
+        wanted: Entry,
+    ) -> Result<bool, ReadError> {
+        let OpenRepository { git_dir, record, .. } = &self.open[key];
         // A new worktree may get the version that is protected in the project's own checkout.
         let is_in_project = || {
             let original = fs.project().child(relative);
@@ -217,12 +277,19 @@ impl History {
     pub fn note_version(&mut self, fs: &FsPolicy, path: &CanonicalPath) {
         if let Some((key, relative)) = self.locate(fs, path)
             && let Some(version) = Version::at(path)
-            && let (Some(id), Some(open)) = (version.id(), self.open.get_mut(&key))
-            && open.record.add_version(relative, version.mode, id)
-            && let (Ok(_lock), Some(mut stored)) = (self.records.lock(), self.records.load(&key))
+            && let Some(id) = version.id()
+            && !self.open[&key].record.has_version(relative, version.as_entry())
         {
-            stored.add_version(relative, version.mode, id);
-            let _ = self.records.save(&key, &stored);
+            self.update_record(&key, |record| record.add_version(relative, version.mode, id));
+        }
+    }
+
+    /// Makes the same change to an open repository's record, and to the stored one.
+    fn update_record(&mut self, key: &RepositoryKey, change: impl Fn(&mut TrustRecord)) {
+        self.open.get_mut(key).into_iter().for_each(|open| change(&mut open.record));
+        if let (Ok(_lock), Some(mut stored)) = (self.records.lock(), self.records.load(key)) {
+            change(&mut stored);
+            let _ = self.records.save(key, &stored);
         }
     }
 }

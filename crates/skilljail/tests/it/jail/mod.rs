@@ -6,6 +6,8 @@ mod direct_connections;
 mod files;
 mod git;
 mod git_attacks;
+mod git_config;
+mod git_layouts;
 mod layouts;
 mod network;
 mod ordinary_work;
