@@ -93,6 +93,12 @@ impl Session<'_> {
         skilljail_undo::end_activation(&self.store, &self.id, skill_id);
     }
 
+    /// Makes the next change the first of a new turn, for `undo --turn`. This is done when a turn
+    /// starts, since a turn that the user interrupts has no event at its end.
+    pub fn start_undo_turn(&self) {
+        skilljail_undo::end_turn(&self.store, &self.id);
+    }
+
     /// Backs up `file`, a canonical path, before the file tool call `call` writes it. Returns a
     /// note for the user if that failed.
     pub fn before_write(

@@ -204,6 +204,9 @@ pub struct UndoArgs {
     /// Another than the last; the report lists them
     #[arg(long, value_name = "ID")]
     pub activation: Option<String>,
+    /// Only the latest turn that changed a file; repeat it to go further back
+    #[arg(long)]
+    pub turn: bool,
     /// Do not ask
     #[arg(long)]
     pub yes: bool,

@@ -78,6 +78,8 @@ pub fn by_tool(context: &HookContext, name: &str) -> Result<Decision> {
 
 /// A prompt cannot raise a dialog, so a question blocks it, and typing it again stands for a yes.
 pub fn typed(context: &HookContext, typed: &TypedSkill) -> Result<Decision> {
+    // The skill's inline shell runs before the event for the prompt.
+    context.session.start_undo_turn();
     let name = printable(&typed.name);
     context.update(|state| {
         let scheduler =

@@ -20,6 +20,10 @@ pub fn begin(context: &HookContext, prompt: &Prompt) -> Result<Decision> {
         session.sweep().context(CannotJail)?;
         context.record(|state| state.open_turn(SystemTime::now()))?;
     }
+    // A notification only continues the work that the last prompt asked for.
+    if !prompt.is_notification {
+        session.start_undo_turn();
+    }
     let decision = loading::scheduled(context, &prompt.text)?;
     // A plugin may have been turned on, or a style chosen, since the session began.
     let decision = styles::hold(context, decision).context(CannotJail)?;

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags};
 
@@ -13,9 +13,10 @@ use crate::failure::Failure;
 use crate::stat::{FileStat, PathState};
 
 impl Journal {
-    /// The name for `file`'s backup. `None` if it has one, or if this activation created the file.
-    fn needed_backup(&self, file: &FileStat) -> Option<String> {
-        self.log.state().needs_backup.get(&file.inode).cloned()
+    /// The name and the file for `file`'s backup. `None` if it has one, or if this turn created it.
+    fn needed_backup(&self, file: &FileStat) -> Option<(String, PathBuf)> {
+        let name = self.log.state().needs_backup.get(&file.inode)?;
+        Some((name.clone(), self.log.state().backup_file(name)))
     }
 
     fn has_room_for(&self, file: &FileStat) -> bool {
@@ -33,9 +34,9 @@ impl Journal {
         &mut self,
         path: &Path,
         file: &FileStat,
-        create: impl FnOnce(&Self, &str) -> io::Result<()>,
+        create: impl FnOnce(&Self, &Path) -> io::Result<()>,
     ) {
-        let Some(name) = self.needed_backup(file) else { return };
+        let Some((_, name)) = self.needed_backup(file) else { return };
         let inode = file.inode;
         let created = if self.has_room_for(file) {
             create(self, &name)
@@ -57,7 +58,7 @@ impl Journal {
     /// A file that is losing its only name is hard-linked into the backups, so nothing is copied.
     pub(super) fn around_removal<T>(&mut self, path: &Path, remove: impl FnOnce() -> T) -> T {
         let Some(Some(file)) = self.record_current(path) else { return remove() };
-        let Some(backup) = self.needed_backup(&file) else { return remove() };
+        let Some((name, backup)) = self.needed_backup(&file) else { return remove() };
         let link = |journal: &Self| -> io::Result<()> {
             let (parent, name) = journal.roots.parent(path)?;
             Ok(fs::linkat(parent, name, &journal.backups, &backup, AtFlags::empty())?)
@@ -73,8 +74,8 @@ impl Journal {
         let stat = fs::statat(&self.backups, &backup, AtFlags::SYMLINK_NOFOLLOW);
         if stat.is_ok_and(|stat| stat.st_nlink > 1) {
             let _ = fs::unlinkat(&self.backups, &backup, AtFlags::empty());
-            let _ =
-                self.log.append(vec![JournalRecord::BackupDropped { inode: file.inode, backup }]);
+            let record = JournalRecord::BackupDropped { inode: file.inode, backup: name };
+            let _ = self.log.append(vec![record]);
         }
         result
     }

@@ -4,6 +4,7 @@
 //! content is backed up only when it is about to be lost. A file that is merely renamed, or given
 //! another mode, is tracked by its inode and stays where it is.
 
+mod absorb;
 mod backup;
 mod file_op;
 mod log;
@@ -17,5 +18,6 @@ pub use file_op::FileOp;
 pub use log::JournalLog;
 pub use post_state::{Checkpoint, OpenFile};
 pub use record::{FORMAT, Header, JournalRecord};
+pub(crate) use record::{segment_of, segment_prefix};
 pub use state::{JournalState, PathHistory};
 pub use writer::{Journal, JournalFiles};

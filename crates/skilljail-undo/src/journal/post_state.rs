@@ -124,7 +124,7 @@ impl Journal {
         open
     }
 
-    /// Backs up the files that the previous activation left open. A background process can keep
+    /// Backs up the files that the previous segment left open. A background process can keep
     /// writing through those descriptors with no further syscall that the broker would see.
     pub fn adopt_open_files(&mut self, files: Vec<OpenFile>) {
         let _ = self.log.catch_up();

@@ -1,5 +1,7 @@
 //! The lines of a journal file. The `rename` attributes are the stored tags, which never change.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
@@ -7,6 +9,17 @@ use crate::stat::{FileStat, Inode, PathState, RawPath};
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
+
+/// What the name of each of a segment's files starts with, its backups included.
+pub(crate) fn segment_prefix(number: u32) -> String {
+    if number == 0 { String::new() } else { format!("turn-{number}-") }
+}
+
+/// The number of the segment that `file` is named for.
+pub(crate) fn segment_of(file: &Path) -> u32 {
+    let rest = file.file_name().and_then(|name| name.to_str()?.strip_prefix("turn-"));
+    rest.and_then(|rest| rest.split_once('-')?.0.parse().ok()).unwrap_or(0)
+}
 
 /// The first line of a journal.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,9 +35,12 @@ pub struct Header {
 }
 
 /// Every later line. `at` is a time in nanoseconds since the Unix epoch.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum JournalRecord {
+    /// This file is the segment for a later turn, and its backups' names have that segment's prefix.
+    #[serde(rename = "segment")]
+    Segment { number: u32 },
     /// The path is about to change, and `state` is what undo goes back to.
     #[serde(rename = "was")]
     Before { path: RawPath, state: PathState, at: i64 },
@@ -37,6 +53,9 @@ pub enum JournalRecord {
     /// This inode's earlier content is in the backup directory.
     #[serde(rename = "saved")]
     BackedUp { inode: Inode, bytes: u64 },
+    /// As `BackedUp`, for a backup that a merged segment made under its own name.
+    #[serde(rename = "saved_as")]
+    BackupAt { inode: Inode, bytes: u64, file: String },
     /// The removal that this backup was made for failed, so the backup was deleted.
     #[serde(rename = "spared")]
     BackupDropped {
@@ -59,7 +78,7 @@ pub enum JournalRecord {
     /// This file stayed open for writing, so a write from outside the jail could go unnoticed.
     #[serde(rename = "lingered")]
     LongOpen { inode: Inode },
-    /// The activation is over, and writers must move to the next activation's journal.
+    /// The turn or the activation is over, and writers must move to the next segment.
     #[serde(rename = "ended")]
     Ended,
     /// Undo is about to work on this path. If a second run finds the path half restored, that is
@@ -73,7 +92,13 @@ pub enum JournalRecord {
     /// Undo has finished with this path.
     #[serde(rename = "undone")]
     Undone { path: RawPath },
-    /// Undoing a later activation has recreated the file that this activation left.
+    /// An undo has done all that it can with this segment, so `--turn` goes on to the one before.
+    #[serde(rename = "finished")]
+    UndoFinished,
+    /// A merged segment had a `Recreated` record with these two inodes.
+    #[serde(rename = "same_file")]
+    SameFile { inode: Inode, old_inode: Inode },
+    /// Undoing a later turn or activation has recreated the file that this one left.
     #[serde(rename = "restored")]
     Recreated {
         path: RawPath,

@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::record::JournalRecord;
+use super::record::{JournalRecord, segment_prefix};
 use crate::failure::Failure;
 use crate::roots::is_normal;
 use crate::stat::{FileStat, Inode, InodeKind, PathState, RawPath};
 
 /// A path has no `After` record if its recorder was killed. A change within this time of its last
 /// record is then attributed to the skill, and a later one to the user.
-const GRACE_NANOS: i64 = 2_000_000_000;
+pub(super) const GRACE_NANOS: i64 = 2_000_000_000;
 
 #[derive(Clone, Debug)]
-enum PostState {
+pub(super) enum PostState {
     Known(PathState),
     /// The path was still changing at this time.
     Changing(i64),
@@ -24,7 +24,7 @@ enum PostState {
 pub struct PathHistory {
     /// The state that undo goes back to.
     pub before: PathState,
-    after: PostState,
+    pub(super) after: PostState,
     /// When the path stopped being `before`, or when an undo last started on it.
     pub since: i64,
     /// The state before the activation, if the user changed the path between two of the skill's
@@ -35,6 +35,11 @@ pub struct PathHistory {
 }
 
 impl PathHistory {
+    /// The states that the skill found the path in, oldest first: `first`, and then `before`.
+    pub(super) fn versions(&self) -> impl Iterator<Item = &PathState> {
+        self.first.iter().chain([&self.before])
+    }
+
     /// What the skill left at the path. `None` if it left nothing, or that was never recorded.
     pub fn after(&self) -> Option<&FileStat> {
         match &self.after {
@@ -70,6 +75,10 @@ pub struct JournalState {
     /// The size of each backup, by name.
     pub backups: HashMap<String, u64>,
     pub backup_bytes: u64,
+    /// The number of the segment that was replayed.
+    segment: u32,
+    /// The file of each backup that was taken over from another segment, by name.
+    merged_backups: HashMap<String, PathBuf>,
     /// Why each backup that was needed could not be made, by name.
     pub failed_backups: HashMap<String, Failure>,
     /// Files that a process outside the jail has had open for writing.
@@ -77,12 +86,14 @@ pub struct JournalState {
     /// Files that stayed open so long that an external writer could have come and gone.
     pub long_open: HashSet<Inode>,
     /// Maps the inode of each file that an undo recreated to the inode that the records use for it.
-    inode_remap: HashMap<Inode, Inode>,
+    pub(super) inode_remap: HashMap<Inode, Inode>,
     /// The mode that each directory must be given when undo has finished working in it.
     pub pending_modes: BTreeMap<PathBuf, u32>,
-    /// The activation is over.
+    /// The turn or the activation is over.
     pub has_ended: bool,
     pub undo_has_begun: bool,
+    /// See [`JournalRecord::UndoFinished`].
+    pub undo_has_finished: bool,
 }
 
 /// Whether a record may name `path`. No recorder writes any other kind, but a damaged journal could.
@@ -90,9 +101,9 @@ fn is_valid(path: &RawPath) -> bool {
     is_normal(&path.0) && path.0.parent().is_some()
 }
 
-/// Whether `name` could come from [`FileStat::backup_name`], and so cannot leave the directory.
+/// Whether `name` could be that of a backup, and so cannot leave the directory.
 fn is_backup_name(name: &str) -> bool {
-    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
 }
 
 impl JournalState {
@@ -100,17 +111,21 @@ impl JournalState {
         use JournalRecord::*;
         match record {
             Before { path, .. } | PendingMode { path, .. } if !is_valid(&path) => {}
-            BackupDropped { backup, .. } if !is_backup_name(&backup) => {}
+            BackupDropped { backup: name, .. } | BackupAt { file: name, .. }
+                if !is_backup_name(&name) => {}
+            Segment { number } => self.segment = number,
             Before { path, state, at } => self.start_history(path.0, state, at),
-            Modified { path, at } => self.set_after(&path.0, PostState::Changing(at)),
-            After { path, state } => self.set_after(&path.0, PostState::Known(state)),
-            BackedUp { inode, bytes } => {
-                self.backup_bytes = self.backup_bytes.saturating_add(bytes);
-                self.backups.extend(self.needs_backup.remove(&inode).map(|name| (name, bytes)));
+            Modified { path, at } => {
+                self.undo_has_finished = false;
+                self.set_after(&path.0, PostState::Changing(at));
             }
+            After { path, state } => self.set_after(&path.0, PostState::Known(state)),
+            BackedUp { inode, bytes } => self.add_backup(inode, bytes, None),
+            BackupAt { inode, bytes, file } => self.add_backup(inode, bytes, Some(file.into())),
             BackupDropped { inode, backup } => {
                 let bytes = self.backups.remove(&backup).unwrap_or(0);
                 self.backup_bytes = self.backup_bytes.saturating_sub(bytes);
+                self.merged_backups.remove(&backup);
                 self.needs_backup.insert(inode, backup);
             }
             BackupFailed { inode, why, cause } => {
@@ -122,15 +137,18 @@ impl JournalState {
             LongOpen { inode } => drop(self.long_open.insert(inode)),
             Ended => self.has_ended = true,
             Undoing { path, at } => {
-                self.undo_has_begun = true;
+                (self.undo_has_begun, self.undo_has_finished) = (true, false);
                 if let Some(history) = self.paths.get_mut(&path.0) {
                     (history.is_claimed, history.since) = (true, at);
                 }
             }
             Undone { path } => drop(self.paths.remove(&path.0)),
+            UndoFinished => self.undo_has_finished = true,
+            SameFile { inode, old_inode } => {
+                self.inode_remap.insert(inode, self.remapped(old_inode));
+            }
             Recreated { path, state, old_inode } => {
-                let original = self.inode_remap.get(&old_inode).copied().unwrap_or(old_inode);
-                self.inode_remap.insert(state.inode, original);
+                self.inode_remap.insert(state.inode, self.remapped(old_inode));
                 self.set_after(&path.0, PostState::Known(Some(self.remap_inode(state))));
             }
             PendingMode { path, mode: Some(mode) } => drop(self.pending_modes.insert(path.0, mode)),
@@ -138,7 +156,23 @@ impl JournalState {
         }
     }
 
+    /// `file` is where the backup is, if another segment made it.
+    pub(super) fn add_backup(&mut self, inode: Inode, bytes: u64, file: Option<PathBuf>) {
+        self.backup_bytes = self.backup_bytes.saturating_add(bytes);
+        if let Some(name) = self.needs_backup.remove(&inode) {
+            self.merged_backups.extend(file.map(|file| (name.clone(), file)));
+            self.backups.insert(name, bytes);
+        }
+    }
+
+    /// The file of the backup called `name`, relative to the directory of backups.
+    pub fn backup_file(&self, name: &str) -> PathBuf {
+        let merged = self.merged_backups.get(name).cloned();
+        merged.unwrap_or_else(|| (segment_prefix(self.segment) + name).into())
+    }
+
     fn start_history(&mut self, path: PathBuf, before: PathState, at: i64) {
+        self.undo_has_finished = false;
         let earlier = self.paths.remove(&path).filter(|history| self.has_changed(history));
         let first = earlier.map(|history| history.first.unwrap_or(history.before));
         if let Some(file) = before.as_ref().filter(|stat| stat.kind == InodeKind::File) {
@@ -157,7 +191,11 @@ impl JournalState {
 
     /// `stat`, with the inode that the records use for that file.
     pub fn remap_inode(&self, stat: FileStat) -> FileStat {
-        FileStat { inode: self.inode_remap.get(&stat.inode).copied().unwrap_or(stat.inode), ..stat }
+        FileStat { inode: self.remapped(stat.inode), ..stat }
+    }
+
+    pub(super) fn remapped(&self, inode: Inode) -> Inode {
+        self.inode_remap.get(&inode).copied().unwrap_or(inode)
     }
 
     /// Whether the content that `file` had is still in its own inode, under whatever path.

@@ -16,7 +16,7 @@ use crate::roots::RootDirs;
 use crate::stat::RawPath;
 use crate::storage::current::{CurrentJournal, JournalOwner};
 use crate::storage::env::UndoEnv;
-use crate::storage::journal_store::open_for_recording;
+use crate::storage::segment::SegmentPath;
 use crate::storage::{files, retention};
 
 /// A write that the hook has allowed. It never finishes if the user then declines the tool call.
@@ -27,6 +27,8 @@ struct PendingWrite {
     paths: Vec<RawPath>,
     /// The journal's directory. `None` if undo is off, or the journal could not be opened.
     journal: Option<RawPath>,
+    #[serde(default)]
+    segment: u32,
 }
 
 /// A finished write, for the audit log.
@@ -51,34 +53,39 @@ pub fn before_file_tool(
     let missing_dirs = file.ancestors().skip(1).take_while(|dir| !dir.exists());
     let paths: Vec<PathBuf> = [file].into_iter().chain(missing_dirs).map(Into::into).collect();
     let (config, skill) = (env.undo_config()?, owner.skill.clone());
-    let (mut not_saved, mut journal) = (NotSaved::default(), None);
+    let (mut not_saved, mut journal, mut segment) = (NotSaved::default(), None, 0);
     if config.enabled {
         match back_up(env, owner, &paths, config.max_bytes()) {
-            Ok((dir, failures)) => (journal, not_saved) = (Some(RawPath(dir)), failures),
+            Ok((SegmentPath { dir, number }, failures)) => {
+                (journal, segment, not_saved) = (Some(RawPath(dir)), number, failures);
+            }
             Err(error) => not_saved.add(file, Failure::Other(error.to_string())),
         }
     }
     let paths = paths.into_iter().map(RawPath).collect();
-    files::save(&pending_file(session_dir, call_id), &PendingWrite { skill, paths, journal })?;
+    files::save(
+        &pending_file(session_dir, call_id),
+        &PendingWrite { skill, paths, journal, segment },
+    )?;
     Ok(not_saved)
 }
 
-/// Returns the journal's directory, and what could not be saved.
+/// Returns the segment that has the backup, and what could not be saved.
 fn back_up(
     env: &dyn UndoEnv,
     owner: JournalOwner,
     paths: &[PathBuf],
     max_bytes: u64,
-) -> Result<(PathBuf, NotSaved)> {
+) -> Result<(SegmentPath, NotSaved)> {
     // The project is a root because the file's other hard links are recorded with it.
     let roots = RootDirs::open(paths.iter().chain([&owner.project]));
     let roots = Arc::new(roots.map_err(UndoError::io(&owner.project))?);
-    let (dir, files) = CurrentJournal::new(owner).open_or_create(env)?;
-    let mut journal = Journal::new(files, roots, max_bytes).only_for(paths);
+    let (segment, files, room) = CurrentJournal::new(owner).open_or_create(env, max_bytes)?;
+    let mut journal = Journal::new(files, roots, room).only_for(paths);
     paths.iter().for_each(|path| journal.around(FileOp::Write(path), || ()));
     // The tool may never run, and a later change by the user must not then count as the skill's.
     journal.checkpoint(Checkpoint::Last);
-    Ok((dir, journal.take_not_saved()))
+    Ok((segment, journal.take_not_saved()))
 }
 
 /// Records what the tool call `call_id` wrote. `None` if [`before_file_tool`] never saw that call.
@@ -88,14 +95,16 @@ pub fn after_file_tool(
     call_id: &str,
 ) -> Result<Option<FileToolWrite>> {
     let file = pending_file(session_dir, call_id);
-    let Some(PendingWrite { skill, paths, journal }) = files::load(&file)? else { return Ok(None) };
+    let Some(PendingWrite { skill, paths, journal, segment }) = files::load(&file)? else {
+        return Ok(None);
+    };
     let paths: Vec<_> = paths.into_iter().map(|path| path.0).collect();
-    if let Some(RawPath(dir)) = journal
-        && let (Ok(files), Ok(roots)) = (open_for_recording(&dir), RootDirs::open(&paths))
+    if let Some(segment) = journal.map(|dir| SegmentPath { dir: dir.0, number: segment })
+        && let (Ok(files), Ok(roots)) = (segment.open_for_recording(), RootDirs::open(&paths))
     {
         let mut journal = Journal::new(files, Arc::new(roots), 0).only_for(&paths);
         journal.checkpoint_paths(&paths);
-        retention::record_size_and_prune(env, &dir, journal.bytes());
+        retention::record_size_and_prune(env, &segment, journal.bytes());
     }
     match fs::remove_file(&file) {
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {

@@ -73,7 +73,7 @@ impl Recorder {
         }
     }
 
-    /// Opens the journal, or moves to the next activation's if the open one has ended.
+    /// Opens the journal, or moves to its next segment if the open one has ended.
     fn open_current_journal(&mut self, env: &dyn UndoEnv) {
         let open_files = match &mut self.slot {
             JournalSlot::NotOpened => Vec::new(),
@@ -87,6 +87,8 @@ impl Recorder {
                 open_files
             }
         };
+        // This releases the old segment's `flock`, so that it can be merged to make room.
+        self.slot = JournalSlot::NotOpened;
         self.slot = match self.current.open(env) {
             Ok(None) => JournalSlot::Disabled,
             Err(error) => JournalSlot::Failed(Failure::Other(error.to_string())),

@@ -48,7 +48,7 @@ impl PlanContext<'_> {
             (Some(before), None) => before.kind == InodeKind::Other,
             (Some(before), Some(now)) if now.has_same_metadata(before) => {
                 let name = before.backup_name();
-                let backup = self.backups_dir.join(&name);
+                let backup = self.backups_dir.join(self.state.backup_file(&name));
                 let is_linked_to_backup = now.is_hard_linked()
                     && self.stat(&backup).ok().flatten().is_some_and(|it| it.inode == now.inode);
                 is_linked_to_backup

@@ -48,7 +48,7 @@ fn file_to_replace(item: &PlanItem) -> Option<&FileStat> {
 }
 
 /// Whether `condition` stays true until `deadline`.
-pub(super) fn holds_until(condition: impl Fn() -> bool, deadline: Instant) -> bool {
+pub(super) fn holds_until(mut condition: impl FnMut() -> bool, deadline: Instant) -> bool {
     while condition() {
         if Instant::now() > deadline {
             return true;

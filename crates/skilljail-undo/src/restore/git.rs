@@ -41,7 +41,7 @@ struct LastUse {
 }
 
 /// The `.git` directory that `path` is in, or is.
-pub(super) fn git_dir_of(path: &Path) -> Option<&Path> {
+pub fn git_dir_of(path: &Path) -> Option<&Path> {
     path.ancestors().find(|dir| dir.ends_with(".git"))
 }
 

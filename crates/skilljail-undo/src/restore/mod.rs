@@ -4,7 +4,7 @@ pub mod apply;
 mod chain;
 pub mod context;
 mod external_writers;
-mod git;
+pub mod git;
 pub mod item;
 pub mod plan;
 mod restore_entry;

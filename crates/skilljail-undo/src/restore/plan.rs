@@ -85,7 +85,7 @@ fn check_backup(context: &PlanContext, file: &FileStat) -> Result<(), Outcome> {
         });
     }
     // A deleted file's backup is its own inode, which grows if a process still appends to it.
-    match context.roots.stat(&context.backups_dir.join(name)) {
+    match context.roots.stat(&context.backups_dir.join(context.state.backup_file(&name))) {
         Ok(Some(backup)) if backup.kind == InodeKind::File && backup.size >= file.size => Ok(()),
         Ok(Some(_)) => Err(Outcome::Failed(Reason::BackupTruncated)),
         _ => Err(Outcome::Failed(Reason::BackupMissing)),

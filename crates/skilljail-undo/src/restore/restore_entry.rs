@@ -25,6 +25,7 @@ const OVERFLOW_ID: u32 = 65534;
 pub struct EntryRestorer<'a> {
     roots: &'a RootDirs,
     backups_dir: &'a Path,
+    state: &'a JournalState,
     /// Where each backup has been restored to, so that hard links come back as one file.
     restored: HashMap<String, PathBuf>,
 }
@@ -33,7 +34,7 @@ impl<'a> EntryRestorer<'a> {
     pub fn new(
         roots: &'a RootDirs,
         backups_dir: &'a Path,
-        state: &JournalState,
+        state: &'a JournalState,
         items: &[PlanItem],
     ) -> Self {
         // An interrupted undo may already have restored some of a file's hard links.
@@ -43,7 +44,7 @@ impl<'a> EntryRestorer<'a> {
             let file = history.before.as_ref().filter(|file| file.is_hard_linked())?;
             Some((file.backup_name(), path.clone()))
         });
-        Self { roots, backups_dir, restored: restored.collect() }
+        Self { roots, backups_dir, state, restored: restored.collect() }
     }
 
     /// Removes what the skill left at the item's path, unless only its metadata needs restoring.
@@ -90,7 +91,8 @@ impl<'a> EntryRestorer<'a> {
     /// Hard-links the backup into place, or copies it if it is on another file system.
     fn restore_file(&mut self, item: &PlanItem, before: &FileStat) -> io::Result<()> {
         let (path, backup_name) = (&item.path, before.backup_name());
-        let (backup, (dir, name)) = (self.backups_dir.join(&backup_name), self.roots.parent(path)?);
+        let backup = self.backups_dir.join(self.state.backup_file(&backup_name));
+        let (dir, name) = self.roots.parent(path)?;
         // If the inode is still there, its owner is more reliable than a recorded `OVERFLOW_ID`.
         let same_inode = item.now.as_ref().filter(|now| now.inode == before.inode);
         let before = &FileStat { owner: same_inode.unwrap_or(before).owner, ..before.clone() };

@@ -23,19 +23,14 @@ use crate::roots::RootDirs;
 use crate::stat::{FileStat, HasWriter, InodeKind, is_directory, now_nanos};
 use crate::storage::env::UndoEnv;
 use crate::storage::files;
-use crate::storage::journal_store::StoredJournal;
+use crate::storage::journal_store::Extent;
+use crate::storage::segment::{REPLACED_PREFIX, Segment, is_replaced_version};
 
 const OWNER_RWX: u32 = 0o700;
-/// Marks the backup of a version that undo replaced. It is kept for as long as the journal is.
-const REPLACED_PREFIX: &str = "replaced-";
 
 /// The name depends only on the path, so that a second run finds what an interrupted one kept.
 fn replaced_name(path: &Path) -> String {
     format!("{REPLACED_PREFIX}{}", files::hashed_name(path.as_os_str().as_encoded_bytes()))
-}
-
-fn is_replaced_version(backup: &Path) -> bool {
-    backup.file_name().is_some_and(|name| name.to_string_lossy().starts_with(REPLACED_PREFIX))
 }
 
 /// The indexes of the items that are to be put back.
@@ -51,7 +46,7 @@ pub(super) fn name_earlier_versions(
 ) {
     let backup_of = |file: Option<&FileStat>| {
         let name = file.map(FileStat::backup_name).filter(|name| state.backups.contains_key(name));
-        name.map(|name| backups_dir.join(name)).filter(|backup| backup.exists())
+        name.map(|name| backups_dir.join(state.backup_file(&name))).filter(|backup| backup.exists())
     };
     for item in items {
         let first = state.paths.get(&item.path).and_then(|it| it.first.as_ref()?.as_ref());
@@ -63,7 +58,7 @@ pub(super) fn name_earlier_versions(
 }
 
 pub(super) struct Restorer<'a> {
-    journal: &'a StoredJournal,
+    segment: &'a Segment,
     log: JournalLog,
     roots: RootDirs,
     has_writer: HasWriter,
@@ -72,16 +67,16 @@ pub(super) struct Restorer<'a> {
 }
 
 impl<'a> Restorer<'a> {
-    /// `log` is `journal`'s file, replayed and held under an exclusive `flock`.
+    /// `log` is `segment`'s file, replayed and held under an exclusive `flock`.
     pub fn new(
-        journal: &'a StoredJournal,
+        segment: &'a Segment,
         log: JournalLog,
         roots: RootDirs,
         has_writer: HasWriter,
     ) -> io::Result<Self> {
-        let backups_dir = journal.backups_dir();
+        let backups_dir = segment.path.backups_dir();
         Ok(Self {
-            journal,
+            segment,
             log,
             roots,
             has_writer,
@@ -95,14 +90,14 @@ impl<'a> Restorer<'a> {
             state: self.log.state(),
             roots: &self.roots,
             backups_dir: &self.backups_dir,
-            began: self.journal.header.began,
+            began: self.segment.header.journal.began,
             has_writer: self.has_writer,
             is_preview: false,
         }
     }
 
     /// Returns the plan with what became of each item, and the size of what is left of the journal.
-    pub fn run(mut self, env: &dyn UndoEnv) -> io::Result<(Vec<PlanItem>, u64)> {
+    pub fn run(mut self, env: &dyn UndoEnv, extent: Extent) -> io::Result<(Vec<PlanItem>, u64)> {
         self.make_directories_writable()?;
         let mut items = plan(&self.context());
         self.back_up_replaced_versions(&mut items);
@@ -115,10 +110,15 @@ impl<'a> Restorer<'a> {
 
         // Earlier journals are updated twice. The first time, a second run could still find the
         // restored files. Deleting a backup then updates the ctime of the file that is linked to it.
-        let mut predecessors = predecessors(env, self.journal, &self.context());
+        let mut predecessors = predecessors(env, self.segment, extent, &self.context());
         predecessors.iter_mut().for_each(|it| _ = it.record_recreated(&self.roots));
         let bytes = self.delete_used_backups(&items)?;
         predecessors.iter_mut().for_each(|it| _ = it.record_recreated(&self.roots));
+
+        // After an I/O error, the next `--turn` tries this turn again.
+        if !items.iter().any(|item| matches!(item.outcome, Outcome::Failed(Reason::Error(_)))) {
+            self.log.append(vec![JournalRecord::UndoFinished])?;
+        }
         Ok((items, bytes))
     }
 
@@ -151,8 +151,8 @@ impl<'a> Restorer<'a> {
     }
 
     /// Hard-links the file at `path` into the backups or, failing that, copies it there.
-    fn back_up(&self, path: &Path, backup: &str) -> io::Result<()> {
-        let Self { roots, backups, .. } = self;
+    fn back_up(&self, path: &Path, name: &str) -> io::Result<()> {
+        let (Self { roots, backups, .. }, backup) = (self, &self.log.state().backup_file(name));
         let _ = fs::unlinkat(backups, backup, AtFlags::empty());
         let linked = roots
             .parent(path)
@@ -239,9 +239,8 @@ impl<'a> Restorer<'a> {
             return;
         }
         for (path, history) in self.log.state().paths.iter().filter(|(_, it)| it.is_claimed) {
-            let Some(backup) = kept.get(&self.backups_dir.join(replaced_name(path))) else {
-                continue;
-            };
+            let file = self.log.state().backup_file(&replaced_name(path));
+            let Some(backup) = kept.get(&self.backups_dir.join(file)) else { continue };
             let index =
                 items.binary_search_by(|item| item.path.cmp(path)).unwrap_or_else(|index| {
                     let now = history.after().or(history.before.as_ref()).cloned();
@@ -261,14 +260,7 @@ impl<'a> Restorer<'a> {
         self.log
             .append(done.map(|path| JournalRecord::Undone { path: (&**path).into() }).collect())?;
         let named: HashSet<_> = items.iter().flat_map(PlanItem::kept_backups).collect();
-        let mut bytes = self.log.length();
-        for backup in files::list(&self.backups_dir) {
-            if named.contains(&backup) || is_replaced_version(&backup) {
-                bytes += backup.symlink_metadata()?.len();
-            } else {
-                std::fs::remove_file(backup)?;
-            }
-        }
-        Ok(bytes)
+        let bytes = self.segment.delete_backups(|backup| named.contains(backup))?;
+        Ok(bytes + self.log.length())
     }
 }

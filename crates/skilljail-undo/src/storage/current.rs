@@ -1,6 +1,6 @@
-//! Finds the journal that a skill's changes belong in, and creates one at the first change.
+//! Finds the segment that a skill's changes belong in, and creates one at a turn's first change.
 //!
-//! In a session, a skill's jail and the file-tool hooks share one journal, which they find through
+//! In a session, a skill's jail and the file-tool hooks share one segment, which they find through
 //! a pointer file in the session's directory. A `skilljail run` has a journal to itself.
 
 use std::fs::{self, File};
@@ -9,11 +9,15 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::env::UndoEnv;
-use super::journal_store::{SIZE_FILE, create_journal, open_for_recording, open_journal_file};
-use super::{files, retention};
+use super::journal_store::create_journal;
+use super::segment::{Segment, SegmentHeader, SegmentPath};
+use super::{files, merge, retention};
 use crate::error::{Result, UndoError};
-use crate::journal::{FORMAT, Header, JournalFiles, JournalLog, JournalRecord};
+use crate::journal::{FORMAT, Header, JournalFiles};
 use crate::stat::now_nanos;
+
+const POINTER_EXTENSION: &str = "undo";
+const TURN_FILE: &str = "undo-turn.json";
 
 /// Whose changes a journal holds.
 #[derive(Clone, Debug)]
@@ -29,95 +33,183 @@ pub struct JournalOwner {
 /// The journal of a skill's current activation.
 pub struct CurrentJournal {
     owner: JournalOwner,
-    /// The ID of the journal, when there is no session to keep it in.
-    run_journal: Option<String>,
+    /// The segment that was last opened.
+    opened: Option<SegmentPath>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Pointer {
     journal: String,
+    #[serde(default)]
+    segment: u32,
+    /// The turn that the segment belongs to.
+    #[serde(default)]
+    turn: Option<i64>,
+}
+
+/// The session's current turn. The file exists from the turn's first change to the next prompt.
+#[derive(Serialize, Deserialize)]
+struct Turn {
+    /// The time of that first change.
+    id: i64,
+}
+
+impl Pointer {
+    fn load(file: &Path) -> Option<Self> {
+        files::load(file).ok()?
+    }
+
+    fn target(&self, env: &dyn UndoEnv) -> SegmentPath {
+        SegmentPath { dir: env.journals_dir().join(&self.journal), number: self.segment }
+    }
 }
 
 fn pointer_file(session_dir: &Path, skill_id: &str) -> PathBuf {
-    session_dir.join(format!("{}.undo", files::hashed_name(skill_id.as_bytes())))
+    session_dir.join(files::hashed_name(skill_id.as_bytes())).with_extension(POINTER_EXTENSION)
 }
 
-/// The directory of the journal that a skill is writing in a session.
-pub fn session_journal(env: &dyn UndoEnv, session: &str, skill_id: &str) -> Option<PathBuf> {
-    let file = pointer_file(&env.session_dir(session).ok()?, skill_id);
-    Some(env.journals_dir().join(files::load::<Pointer>(&file).ok()??.journal))
+/// The segment that a skill last wrote to in its current activation in a session.
+pub fn session_segment(env: &dyn UndoEnv, session: &str, skill_id: &str) -> Option<SegmentPath> {
+    Some(Pointer::load(&pointer_file(&env.session_dir(session).ok()?, skill_id))?.target(env))
 }
 
 /// Ends a skill's activation in a session, so that its next change starts a new journal.
 pub fn end_activation(env: &dyn UndoEnv, session: &str, skill_id: &str) {
-    let Some(dir) = session_journal(env, session, skill_id) else { return };
+    let Some(segment) = session_segment(env, session, skill_id) else { return };
     let _ = env.session_dir(session).map(|it| fs::remove_file(pointer_file(&it, skill_id)));
-    let _ = open_journal_file(&dir).map(|file| {
-        // Journals are listed by mtime, and ending one must not move it up the list.
-        let mtime = file.metadata()?.modified()?;
-        JournalLog::new(file.try_clone()?).append(vec![JournalRecord::Ended])?;
-        file.set_modified(mtime)
-    });
+    segment.end();
 }
 
-/// Takes the `flock` that keeps two processes of a session from each creating a journal.
+/// Ends a session's turn, so that each skill's next change starts a new segment of its journal.
+/// Writes nothing if the turn changed nothing.
+pub fn end_turn(env: &dyn UndoEnv, session: &str) {
+    let Ok(dir) = env.session_dir(session) else { return };
+    let Some(turn) = load_turn(&dir) else { return };
+    let _flock = lock_session(&dir);
+    let _ = fs::remove_file(dir.join(TURN_FILE));
+    let is_pointer = |file: &PathBuf| file.extension().is_some_and(|it| it == POINTER_EXTENSION);
+    let pointers = files::list(&dir).into_iter().filter(is_pointer);
+    let pointers = pointers.filter_map(|file| Pointer::load(&file));
+    pointers.filter(|it| it.turn == Some(turn)).for_each(|it| it.target(env).end());
+}
+
+fn load_turn(session_dir: &Path) -> Option<i64> {
+    Some(files::load::<Turn>(&session_dir.join(TURN_FILE)).ok()??.id)
+}
+
+fn load_or_start_turn(session_dir: &Path) -> Result<i64> {
+    if let Some(id) = load_turn(session_dir) {
+        return Ok(id);
+    }
+    let id = now_nanos();
+    files::save(&session_dir.join(TURN_FILE), &Turn { id }).map(|()| id)
+}
+
+/// Takes the `flock` that keeps two processes of a session from each creating a segment.
 fn lock_session(session_dir: &Path) -> Result<File> {
     files::create_private_dir(session_dir)?;
     let path = session_dir.join("undo.lock");
     File::create(&path).and_then(|file| file.lock().map(|()| file)).map_err(UndoError::io(&path))
 }
 
+/// Adds a segment to the journal in `dir`. `None` if that journal has been deleted.
+fn add_segment(dir: &Path, header: &SegmentHeader, max_bytes: u64) -> Result<Option<SegmentPath>> {
+    let segments = Segment::list(dir);
+    let Some(last) = segments.iter().flat_map(Segment::numbers).max() else { return Ok(None) };
+    merge::make_room(&segments, max_bytes);
+    let segment = SegmentPath { dir: dir.into(), number: last.saturating_add(1) };
+    segment.create(header).map(|()| Some(segment))
+}
+
+/// What the journal's other segments leave of `max_bytes`.
+fn room_for(segment: &SegmentPath, max_bytes: u64) -> u64 {
+    let others = Segment::list(&segment.dir).into_iter().filter(|it| it.path != *segment);
+    others.fold(max_bytes, |room, other| room.saturating_sub(other.bytes()))
+}
+
 impl CurrentJournal {
     /// Touches no file, so that a command that changes nothing stores nothing.
     pub fn new(owner: JournalOwner) -> Self {
-        Self { owner, run_journal: None }
+        Self { owner, opened: None }
     }
 
-    /// Opens or creates the journal, and returns it with the most bytes that its backups may take.
-    /// `None` when undo is turned off.
+    /// Opens or creates the current turn's segment, and returns it with the most bytes that its
+    /// backups may take. `None` when undo is turned off.
     pub fn open(&mut self, env: &dyn UndoEnv) -> Result<Option<(JournalFiles, u64)>> {
         let config = env.undo_config()?;
-        config.enabled.then(|| Ok((self.open_or_create(env)?.1, config.max_bytes()))).transpose()
+        let opened = config.enabled.then(|| self.open_or_create(env, config.max_bytes()));
+        Ok(opened.transpose()?.map(|(_, files, room)| (files, room)))
     }
 
-    pub(crate) fn open_or_create(&mut self, env: &dyn UndoEnv) -> Result<(PathBuf, JournalFiles)> {
-        let JournalOwner { skill, skill_id, project, session } = self.owner.clone();
-        let session_dir = session.as_ref().map(|id| env.session_dir(id)).transpose()?;
-        let _flock = session_dir.as_deref().map(lock_session).transpose()?;
-        if let Some(dir) = self.dir(env)
-            && let Ok(files) = open_for_recording(&dir)
+    pub(crate) fn open_or_create(
+        &mut self,
+        env: &dyn UndoEnv,
+        max_bytes: u64,
+    ) -> Result<(SegmentPath, JournalFiles, u64)> {
+        let (segment, files) = match &self.owner.session {
+            Some(session) => self.open_in_session(env, &env.session_dir(session)?, max_bytes)?,
+            None => self.open_for_run(env)?,
+        };
+        let room = room_for(&segment, max_bytes);
+        self.opened = Some(segment.clone());
+        Ok((segment, files, room))
+    }
+
+    fn open_for_run(&self, env: &dyn UndoEnv) -> Result<(SegmentPath, JournalFiles)> {
+        if let Some(segment) = &self.opened
+            && let Ok(files) = segment.open_for_recording()
         {
-            return Ok((dir, files));
+            return Ok((segment.clone(), files));
         }
-        let (project, began) = (project.as_path().into(), now_nanos());
-        let header = Header { format: FORMAT, skill, skill_id, project, session, began };
-        let journal = create_journal(env, &header)?;
-        let dir = env.journals_dir().join(&journal);
-        let opened = open_for_recording(&dir)?;
-        match session_dir {
-            Some(dir) => files::save(&pointer_file(&dir, &header.skill_id), &Pointer { journal })?,
-            None => self.run_journal = Some(journal),
-        }
-        Ok((dir, opened))
+        let segment = create_journal(env, &self.header(None))?;
+        segment.open_for_recording().map(|files| (segment, files))
     }
 
-    fn dir(&self, env: &dyn UndoEnv) -> Option<PathBuf> {
-        match &self.owner.session {
-            Some(session) => session_journal(env, session, &self.owner.skill_id),
-            None => Some(env.journals_dir().join(self.run_journal.as_ref()?)),
+    fn open_in_session(
+        &self,
+        env: &dyn UndoEnv,
+        session_dir: &Path,
+        max_bytes: u64,
+    ) -> Result<(SegmentPath, JournalFiles)> {
+        let _flock = lock_session(session_dir)?;
+        let turn = Some(load_or_start_turn(session_dir)?);
+        let (file, header) = (pointer_file(session_dir, &self.owner.skill_id), self.header(turn));
+        let mut added = None;
+        if let Some(pointer) = Pointer::load(&file) {
+            let segment = pointer.target(env);
+            if pointer.turn == turn
+                && let Ok(files) = segment.open_for_recording()
+            {
+                return Ok((segment, files));
+            }
+            // A released version's segment has no turn, so `end_turn` has passed it over.
+            segment.end();
+            added = add_segment(&segment.dir, &header, max_bytes)?;
         }
+        let segment = added.map_or_else(|| create_journal(env, &header), Ok)?;
+        let opened = segment.open_for_recording()?;
+        let journal = segment.dir.file_name().unwrap_or_default().to_string_lossy().into();
+        files::save(&file, &Pointer { journal, segment: segment.number, turn })?;
+        Ok((segment, opened))
+    }
+
+    fn header(&self, turn: Option<i64>) -> SegmentHeader {
+        let JournalOwner { skill, skill_id, project, session } = self.owner.clone();
+        let (project, began) = (project.as_path().into(), now_nanos());
+        let journal = Header { format: FORMAT, skill, skill_id, project, session, began };
+        SegmentHeader { journal, turn, merged: Vec::new() }
     }
 
     /// To be called at the end of a command that wrote to the journal. `bytes` is the size of the
-    /// journal and its backups, or `None` if every path is as it began.
+    /// open segment and its backups, or `None` if every path in it is as it began.
     ///
     /// Returns true if the journal was deleted, as that of a `skilljail run` with no changes is.
     pub fn after_command(&mut self, env: &dyn UndoEnv, bytes: Option<u64>) -> bool {
-        let Some(dir) = self.dir(env) else { return false };
+        let Some(segment) = &self.opened else { return false };
         match bytes {
-            Some(bytes) => retention::record_size_and_prune(env, &dir, bytes),
-            None if self.owner.session.is_some() => drop(fs::remove_file(dir.join(SIZE_FILE))),
-            None => return fs::remove_dir_all(dir).is_ok(),
+            Some(bytes) => retention::record_size_and_prune(env, segment, bytes),
+            None if self.owner.session.is_some() => segment.record_size(None),
+            None => return fs::remove_dir_all(&segment.dir).is_ok(),
         }
         false
     }

@@ -1,125 +1,123 @@
-//! One stored journal: creating it, opening it, and listing it among the others.
+//! One stored journal: creating it, listing it among the others, and picking one turn from it.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::cmp::Reverse;
+use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
-
-use serde::{Deserialize, Serialize};
 
 use super::env::UndoEnv;
 use super::files;
+use super::segment::{BACKUPS_DIR, Segment, SegmentHeader, SegmentPath};
 use crate::error::{Result, UndoError};
-use crate::journal::{FORMAT, Header, JournalFiles, JournalLog};
+use crate::journal::{Header, JournalState};
 
-pub const JOURNAL_FILE: &str = "journal.jsonl";
-pub const BACKUPS_DIR: &str = "copies";
-pub const SIZE_FILE: &str = "weight.json";
-const ORDER_FILE: &str = "place.json";
-const MAX_HEADER_BYTES: u64 = 64 << 10;
+/// How much of its activation a [`StoredJournal`] stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Activation,
+    Turn,
+}
 
-/// The journal of one activation, as found on disk.
+/// The journal of one activation as found on disk, or one turn of it.
 #[derive(Clone)]
 pub struct StoredJournal {
     pub header: Header,
     pub(crate) dir: PathBuf,
-    /// The journal file's mtime, which an undo updates too.
-    pub(crate) mtime: SystemTime,
+    /// Oldest first, and never empty.
+    pub(crate) segments: Vec<Segment>,
+    pub(crate) extent: Extent,
 }
 
-/// Keeps a journal's position in [`list_journals`] when an undo updates its mtime.
-#[derive(Serialize, Deserialize)]
-struct ListOrder {
-    last_change: SystemTime,
-}
-
-/// Creates an empty journal, and returns its ID, which is the name of its directory.
-pub fn create_journal(env: &dyn UndoEnv, header: &Header) -> Result<String> {
+/// Creates an empty journal, whose ID is the name of its directory, and returns its first segment.
+pub fn create_journal(env: &dyn UndoEnv, header: &SegmentHeader) -> Result<SegmentPath> {
     let (journals, mut random) = (env.journals_dir(), [0; 16]);
     getrandom::fill(&mut random).map_err(io::Error::other).map_err(UndoError::io(&journals))?;
-    let id = hex::encode(random);
-    files::create_private_dir(&journals.join(&id).join(BACKUPS_DIR))?;
-    let path = journals.join(&id).join(JOURNAL_FILE);
-    let write = || {
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
-        file.write_all((serde_json::to_string(header)? + "\n").as_bytes())
-    };
-    write().map_err(UndoError::io(&path))?;
-    Ok(id)
-}
-
-pub fn open_journal_file(dir: &Path) -> Result<File> {
-    let path = dir.join(JOURNAL_FILE);
-    File::options().read(true).append(true).open(&path).map_err(UndoError::io(&path))
-}
-
-/// Opens a journal with a shared `flock`, which keeps undo and retention away while it is in use.
-pub fn open_for_recording(dir: &Path) -> Result<JournalFiles> {
-    let log = open_journal_file(dir)?;
-    let open = || {
-        log.try_lock_shared()?;
-        Ok(JournalFiles { log: log.into(), backups: File::open(dir.join(BACKUPS_DIR))?.into() })
-    };
-    open().map_err(UndoError::io(dir))
+    let segment = SegmentPath { dir: journals.join(hex::encode(random)), number: 0 };
+    files::create_private_dir(&segment.backups_dir())?;
+    segment.create(header)?;
+    Ok(segment)
 }
 
 /// Every journal, starting with the one that changed a file most recently.
 pub fn list_journals(env: &dyn UndoEnv) -> Vec<StoredJournal> {
     let dirs = files::list(&env.journals_dir()).into_iter();
-    let mut journals: Vec<_> = dirs.filter_map(StoredJournal::at).collect();
-    journals.sort_by_cached_key(|journal| {
-        let last_change = journal.list_order().map_or(journal.mtime, |order| order.last_change);
-        std::cmp::Reverse((last_change, journal.header.began))
-    });
+    let mut journals: Vec<_> =
+        dirs.filter_map(|dir| StoredJournal::of(Segment::list(&dir), Extent::Activation)).collect();
+    sort_latest_first(&mut journals);
     journals
 }
 
+/// The latest turn in `journals` that is still to be undone, with one entry for each skill that
+/// changed a file in it. They are in the order in which to undo them.
+pub fn latest_turn(journals: &[StoredJournal]) -> Result<Vec<StoredJournal>> {
+    let mut turns = Vec::new();
+    for journal in journals {
+        turns.extend(journal.turns().next().transpose()?);
+    }
+    let Some(latest) = turns.iter().max_by_key(|turn| turn.header.began).cloned() else {
+        return Ok(turns);
+    };
+    let id = |it: &StoredJournal| it.header.session.clone().zip(it.segments[0].header.turn);
+    turns.retain(|turn| turn.dir == latest.dir || (id(turn).is_some() && id(turn) == id(&latest)));
+    sort_latest_first(&mut turns);
+    Ok(turns)
+}
+
+fn sort_latest_first(journals: &mut [StoredJournal]) {
+    journals.sort_by_cached_key(|journal| {
+        Reverse((journal.segments.iter().map(Segment::last_change).max(), journal.header.began))
+    });
+}
+
 impl StoredJournal {
-    fn at(dir: PathBuf) -> Option<Self> {
-        let (file, mut line) = (File::open(dir.join(JOURNAL_FILE)).ok()?, String::new());
-        BufReader::new((&file).take(MAX_HEADER_BYTES)).read_line(&mut line).ok()?;
-        let mtime = file.metadata().and_then(|file| file.modified()).ok()?;
-        Some(Self { header: serde_json::from_str(&line).ok()?, dir, mtime })
+    fn of(segments: Vec<Segment>, extent: Extent) -> Option<Self> {
+        let first = segments.first()?;
+        let (header, dir) = (first.header.journal.clone(), first.path.dir.clone());
+        Some(Self { header, dir, segments, extent })
     }
 
-    pub(crate) fn open(&self) -> Result<File> {
-        open_journal_file(&self.dir)
+    /// The turns that changed a file and have not been undone, latest first.
+    pub fn turns(&self) -> impl Iterator<Item = Result<Self>> {
+        // A later turn that left every path as it was can still have updated a file's ctime. It goes
+        // with the turn before it, or else that would take the new ctime for a change by the user.
+        let mut segments = Vec::new();
+        self.segments.iter().rev().filter_map(move |segment| {
+            let state = match segment.replay() {
+                Ok(log) if log.state().undo_has_finished => return None,
+                Ok(log) => log.state,
+                Err(error) => return Some(Err(error)),
+            };
+            segments.insert(0, segment.clone());
+            let has_work = state.has_changes() || !state.pending_modes.is_empty();
+            has_work.then(|| Self::of(std::mem::take(&mut segments), Extent::Turn))?.map(Ok)
+        })
     }
 
-    /// Replays `file`, which comes from [`Self::open`].
-    pub(crate) fn replay(&self, file: File) -> Result<JournalLog> {
-        let (path, mut log) = (self.dir.join(JOURNAL_FILE), JournalLog::new(file));
-        if self.header.format > FORMAT {
-            return Err(UndoError::NewerFormat { path });
+    /// What all of the segments say together.
+    pub(crate) fn replay(&self) -> Result<JournalState> {
+        let mut state = self.segments[0].replay()?.state;
+        for segment in &self.segments[1..] {
+            state.absorb(segment.replay()?.state(), None);
         }
-        log.catch_up().map_err(UndoError::io(&path))?;
-        Ok(log)
+        Ok(state)
     }
 
     pub(crate) fn backups_dir(&self) -> PathBuf {
         self.dir.join(BACKUPS_DIR)
     }
 
-    fn list_order(&self) -> Option<ListOrder> {
-        files::load(&self.dir.join(ORDER_FILE)).ok()?
-    }
-
-    /// To be called before an undo appends to the journal. A failure is ignored, since a full disk
-    /// must not stop the undo.
-    pub(crate) fn keep_list_order(&self) {
-        if self.list_order().is_none() {
-            let _ = files::save(&self.dir.join(ORDER_FILE), &ListOrder { last_change: self.mtime });
-        }
+    /// When the journal was last written, by a recorder or by an undo.
+    pub(crate) fn mtime(&self) -> SystemTime {
+        self.segments.iter().map(|it| it.mtime).max().unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
     /// False if every path ended as it began. Such a journal is not offered for undo.
     pub fn has_lasting_change(&self) -> Result<bool> {
-        if self.dir.join(SIZE_FILE).exists() {
+        if matches!(&self.segments[..], [only] if only.path.recorded_size().is_some()) {
             return Ok(true);
         }
-        let log = self.replay(self.open()?)?;
-        Ok(log.state().undo_has_begun || log.state().has_changes())
+        let state = self.replay()?;
+        Ok(state.undo_has_begun || state.has_changes())
     }
 
     /// The first eight characters of the journal's ID, which `--activation` takes.
@@ -127,7 +125,7 @@ impl StoredJournal {
         self.dir.file_name().unwrap_or_default().to_string_lossy().chars().take(8).collect()
     }
 
-    /// When the activation made its first change.
+    /// When the activation, or the turn, made its first change.
     pub fn began(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.header.began.max(0) as u64)
     }

@@ -3,6 +3,7 @@
 mod invariants;
 mod recorder;
 mod replay;
+mod turns;
 
 use std::fs;
 use std::path::PathBuf;

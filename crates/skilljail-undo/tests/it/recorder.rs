@@ -15,7 +15,7 @@ use crate::invariants::CANARY;
 const CLOSED: HasWriter = |_| Some(false);
 
 impl Scratch {
-    fn recorder_in(
+    pub fn recorder_in(
         &self,
         roots: RootDirs,
         session: Option<&str>,
@@ -30,7 +30,7 @@ impl Scratch {
         Recorder::new(CurrentJournal::new(owner), roots, has_writer)
     }
 
-    fn roots(&self, relative: &str) -> RootDirs {
+    pub fn roots(&self, relative: &str) -> RootDirs {
         RootDirs::open([self.path(relative)]).unwrap()
     }
 
@@ -38,7 +38,7 @@ impl Scratch {
         self.recorder_in(self.roots("project"), None, CLOSED)
     }
 
-    fn write(&self, recorder: &mut Recorder, relative: &str, content: &str) {
+    pub fn write(&self, recorder: &mut Recorder, relative: &str, content: &str) {
         let path = self.path(relative);
         recorder.around(self, FileOp::Write(&path), || fs::write(&path, content).is_ok());
     }

@@ -1,11 +1,11 @@
-//! `undo`: shows what a skill's last activation changed, and puts it back.
+//! `undo`: shows what a skill's last activation or the last turn changed, and puts it back.
 
 mod report;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::text::shell_word;
 use skilljail_runner::HAS_WRITER;
@@ -15,34 +15,35 @@ use skilljail_undo::{Outcome, PlanItem, StoredJournal};
 
 use crate::arguments::UndoArgs;
 use crate::context::CliContext;
-use report::Report;
+use report::{Extent, Report};
 
 pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     cli.store.prune_journals();
     let project = cli.workspace()?.project().clone();
-    let (mut here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
+    let (here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
         .into_iter()
         .partition(|it| it.header.project.0 == *project);
-    // A journal that cannot be read stays in the list, so that the user sees its error.
-    here.retain(|it| it.has_lasting_change().unwrap_or(true));
-    if let Some(id) = &arguments.activation {
-        here.sort_by_key(|it| it.short_id() != *id);
-        ensure!(
-            here.first().is_some_and(|it| it.short_id() == *id),
-            "no activation {} is kept for this project; `skilljail undo` lists those that are",
-            shell_word(id)
-        );
-    } else if let (None, Some(session)) = (&arguments.skill, cli.session_id()) {
-        // The sort is stable: this session's journals come first, each group newest first.
-        here.sort_by_key(|it| it.header.session.as_deref() != Some(session));
-    }
-    let Some((journal, others)) = here.split_first() else {
+    let mut others = candidates(cli, arguments, here)?;
+    if others.is_empty() {
         return report_nothing(cli, &elsewhere).map(|()| true);
+    }
+    let (journals, extent) = if arguments.turn {
+        let turn = latest_turn(arguments, &others)?;
+        others.retain(|other| turn.iter().all(|it| it.short_id() != other.short_id()));
+        (turn, Extent::Turn)
+    } else {
+        let journal = others.remove(0);
+        let turns = journal.turns().flatten().count();
+        (vec![journal], Extent::Activation { turns })
     };
-    let report = Report { cli, project: &project, journal, others };
+    if journals.is_empty() {
+        cli.report(nothing_as_json(), "There is no turn left to undo in this conversation.");
+        return Ok(true);
+    }
+    let report = Report { cli, project: &project, journals: &journals, extent, others: &others };
     if !arguments.yes {
-        let items = skilljail_undo::preview(journal, HAS_WRITER).map_err(StoreError::from)?;
-        let shown = report.text(&items, "Undo would put back");
+        let items = skilljail_undo::preview_all(&journals, HAS_WRITER).map_err(StoreError::from)?;
+        let shown = report.text(&items, false);
         if items.iter().all(|item| !item.is_put_back()) {
             cli.report(report.json(&items, false), shown);
             return Ok(none_failed(&items));
@@ -52,14 +53,64 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
             return Ok(false);
         }
     }
-    let items = skilljail_undo::undo(&cli.store, journal, HAS_WRITER).map_err(StoreError::from)?;
-    cli.report(report.json(&items, true), report.text(&items, "Put back"));
+    let (mut items, mut logged) = (Vec::new(), Ok(()));
+    for journal in &journals {
+        let done =
+            skilljail_undo::undo(&cli.store, journal, HAS_WRITER).map_err(StoreError::from)?;
+        // The user must see what was put back, even if that cannot be logged.
+        logged = logged.and(log_undo(cli, journal, &done));
+        items.extend(done);
+    }
+    items.sort_by(|a, b| a.path.cmp(&b.path));
+    cli.report(report.json(&items, true), report.text(&items, true));
+    logged.map(|()| none_failed(&items))
+}
+
+/// The activations that can be undone, starting with the one that `arguments` pick.
+fn candidates(
+    cli: &CliContext,
+    arguments: &UndoArgs,
+    mut journals: Vec<StoredJournal>,
+) -> Result<Vec<StoredJournal>> {
+    // A journal that cannot be read stays in the list, so that the user sees its error. So does one
+    // whose turns cancel each other out, if they are to be undone one by one.
+    journals.retain(|it| {
+        it.has_lasting_change().unwrap_or(true) || (arguments.turn && it.turns().next().is_some())
+    });
+    if let Some(id) = &arguments.activation {
+        journals.sort_by_key(|it| it.short_id() != *id);
+        ensure!(
+            journals.first().is_some_and(|it| it.short_id() == *id),
+            "no activation {} is kept for this project; `skilljail undo` lists those that are",
+            shell_word(id)
+        );
+    } else if let (None, Some(session)) = (&arguments.skill, cli.session_id()) {
+        // The sort is stable: this session's journals come first, each group newest first.
+        journals.sort_by_key(|it| it.header.session.as_deref() != Some(session));
+    }
+    Ok(journals)
+}
+
+/// The latest turn in the conversation of the first candidate, or only in that activation if it was
+/// picked by its ID. Outside a conversation, each `skilljail run` is a turn.
+fn latest_turn(arguments: &UndoArgs, candidates: &[StoredJournal]) -> Result<Vec<StoredJournal>> {
+    let count = if arguments.activation.is_some() { 1 } else { candidates.len() };
+    let mut journals = candidates[..count].to_vec();
+    journals.retain(|it| it.header.session == candidates[0].header.session);
+    Ok(skilljail_undo::latest_turn(&journals).map_err(StoreError::from)?)
+}
+
+fn log_undo(cli: &CliContext, journal: &StoredJournal, items: &[PlanItem]) -> Result<()> {
     let restored = items.iter().filter(|item| item.is_put_back()).count();
     if restored > 0 {
         let event = Event::Undo { restored, left: items.len() - restored };
         cli.store.audit(cli.session_id()).record(&journal.header.skill, event)?;
     }
-    Ok(none_failed(&items))
+    Ok(())
+}
+
+fn nothing_as_json() -> Value {
+    json!({"undone": false, "changes": [], "others": []})
 }
 
 fn report_nothing(cli: &CliContext, elsewhere: &[StoredJournal]) -> Result<()> {
@@ -72,7 +123,7 @@ fn report_nothing(cli: &CliContext, elsewhere: &[StoredJournal]) -> Result<()> {
             shell_word(other.header.project.0.display())
         );
     }
-    cli.report(json!({"undone": false, "changes": [], "others": []}), text);
+    cli.report(nothing_as_json(), text);
     Ok(())
 }
 

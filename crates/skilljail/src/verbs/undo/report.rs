@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use skilljail_core::text::printable;
 use skilljail_undo::journal::Header;
-use skilljail_undo::{Action, Outcome, PlanItem, Reason, StoredJournal};
+use skilljail_undo::{Action, Outcome, PlanItem, Reason, StoredJournal, git_dir_of};
 
 use crate::context::CliContext;
 
@@ -14,10 +14,22 @@ use crate::context::CliContext;
 const MAX_SHOWN: usize = 100;
 const MAX_OTHERS: usize = 3;
 
+/// How much is being undone.
+#[derive(Clone, Copy)]
+pub enum Extent {
+    /// A whole activation, which has changes from this many turns.
+    Activation {
+        turns: usize,
+    },
+    Turn,
+}
+
 pub struct Report<'a> {
     pub cli: &'a CliContext<'a>,
     pub project: &'a Path,
-    pub journal: &'a StoredJournal,
+    /// Never empty. A turn has one for each skill that changed a file in it, the latest first.
+    pub journals: &'a [StoredJournal],
+    pub extent: Extent,
     /// The project's other journals, which `--activation` can pick.
     pub others: &'a [StoredJournal],
 }
@@ -49,6 +61,10 @@ fn reported(items: &[PlanItem]) -> impl Iterator<Item = &PlanItem> {
     items.iter().filter(|it| !it.is_rename_target || !it.is_put_back() || it.replaced.is_some())
 }
 
+fn is_in_one_git_dir(a: &PlanItem, b: &PlanItem) -> bool {
+    git_dir_of(&a.path).is_some_and(|dir| git_dir_of(&b.path) == Some(dir))
+}
+
 impl Report<'_> {
     pub fn json(&self, items: &[PlanItem], undone: bool) -> Value {
         let change = |item: &PlanItem| {
@@ -63,15 +79,26 @@ impl Report<'_> {
             let Header { skill, session, .. } = &journal.header;
             json!({"activation": journal.short_id(), "skill": skill, "session": session, "began": began(journal)})
         };
-        let mut report = about(self.journal);
+        let mut report = about(&self.journals[0]);
         report["undone"] = undone.into();
         report["changes"] = reported(items).map(change).collect();
         report["others"] = self.others.iter().map(about).collect();
         report
     }
 
-    pub fn text(&self, items: &[PlanItem], heading: &str) -> String {
-        let mut text = self.changes(items, heading);
+    pub fn text(&self, items: &[PlanItem], undone: bool) -> String {
+        let mut text = self.changes(items, if undone { "Put back" } else { "Undo would put back" });
+        match self.extent {
+            Extent::Activation { turns: turns @ 2.. } if !undone => {
+                text += &format!(
+                    "These changes are from {turns} turns; --turn takes only the latest.\n"
+                );
+            }
+            Extent::Turn if !undone && !items.iter().any(PlanItem::is_put_back) => {
+                text += "To reach the turn before it, pass over this one with --turn --yes.\n";
+            }
+            _ => {}
+        }
         for (index, other) in self.others.iter().take(MAX_OTHERS).enumerate() {
             text += if index == 0 { "Also kept:\n" } else { "" };
             let (id, skill) = (other.short_id(), printable(&other.header.skill));
@@ -81,13 +108,19 @@ impl Report<'_> {
     }
 
     fn changes(&self, items: &[PlanItem], heading: &str) -> String {
-        let (skill, began) = (printable(&self.journal.header.skill), began(self.journal));
+        let skills: Vec<_> = self.journals.iter().rev().map(|it| &*it.header.skill).collect();
+        let first = self.journals.iter().min_by_key(|it| it.began());
+        let (skill, began) =
+            (printable(skills.join(" and ")), first.map(began).unwrap_or_default());
         if items.is_empty() {
             return format!(
                 "There is nothing to undo: all that {skill} changed from {began} on is as it was.\n"
             );
         }
-        let mut text = format!("{skill} changed files from {began} on.\n");
+        let mut text = match self.extent {
+            Extent::Activation { .. } => format!("{skill} changed files from {began} on.\n"),
+            Extent::Turn => format!("{skill} changed files in the turn from {began} on.\n"),
+        };
         let (mut put_back, mut left_alone, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for item in reported(items) {
             match item.outcome {
@@ -112,7 +145,7 @@ impl Report<'_> {
     }
 
     /// One line for each item, except that an item which was created, deleted or renamed along with
-    /// its directory is only counted on that directory's line.
+    /// its directory is only counted on that directory's line, and that a `.git` is one line.
     fn lines(&self, items: Vec<&PlanItem>) -> Vec<String> {
         let (mut groups, mut group_of) =
             (Vec::<(&PlanItem, usize)>::new(), HashMap::<&Path, usize>::new());
@@ -134,7 +167,47 @@ impl Report<'_> {
                 None => groups.push((item, 0)),
             }
         }
-        groups.into_iter().map(|(item, inside)| self.line(item, inside)).collect()
+        let mut lines = Vec::new();
+        for run in groups.chunk_by(|(a, _), (b, _)| is_in_one_git_dir(a, b)) {
+            lines.push(match (git_dir_of(&run[0].0.path), run) {
+                (Some(dir), [(item, inside)]) if dir == item.path => self.line(item, *inside),
+                (Some(dir), _) => self.git_line(dir, run),
+                (None, _) => self.line(run[0].0, run[0].1),
+            });
+        }
+        lines
+    }
+
+    /// The line for all of `groups`, which are in the git directory `dir`.
+    fn git_line(&self, dir: &Path, groups: &[(&PlanItem, usize)]) -> String {
+        let (top, _) = groups[0];
+        let is_whole = top.path == dir;
+        let action = if is_whole { top.action } else { Action::Changed };
+        let inside =
+            groups.iter().map(|(_, inside)| inside + 1).sum::<usize>() - usize::from(is_whole);
+        let mut line = format!("{}  {}", action_name(action), self.show(dir));
+        let renamed_to = top.renamed_to.as_ref().filter(|_| is_whole);
+        line.extend(renamed_to.map(|to| format!(" -> {}", self.show(to))));
+        line += &format!(", with {inside} inside");
+
+        // A path that only goes with another in the same `.git` adds nothing to that one's reason.
+        let is_derived = |it: &&Reason| matches!(it, Reason::DependsOn(on) if on.starts_with(dir));
+        let reasons = groups.iter().filter_map(|(item, _)| item.outcome.reason());
+        let mut notes: Vec<_> =
+            reasons.filter(|it| !is_derived(it)).map(|it| self.reason(it)).collect();
+        notes.sort();
+        notes.dedup();
+        if groups.iter().any(|(item, _)| item.kept_backups().next().is_some()) {
+            notes.push("--json names the versions that are kept".into());
+        }
+        line.extend((!notes.is_empty()).then(|| format!(" ({})", notes.join("; "))));
+        line
+    }
+
+    fn reason(&self, reason: &Reason) -> String {
+        let Reason::DependsOn(path) = reason else { return printable(reason) };
+        let inside = path.strip_prefix(self.project).ok().filter(|it| it.parent().is_some());
+        printable(Reason::DependsOn(inside.unwrap_or(path).into()))
     }
 
     fn line(&self, item: &PlanItem, inside: usize) -> String {
@@ -142,15 +215,7 @@ impl Report<'_> {
         line.extend(item.renamed_to.iter().map(|to| format!(" -> {}", self.show(to))));
         line.extend((inside > 0).then(|| format!(", with {inside} inside")));
         match item.outcome.reason() {
-            Some(Reason::DependsOn(path)) => {
-                let path = path
-                    .strip_prefix(self.project)
-                    .ok()
-                    .filter(|it| it.parent().is_some())
-                    .unwrap_or(path);
-                line += &format!(" ({})", printable(Reason::DependsOn(path.into())));
-            }
-            Some(reason) => line += &format!(" ({})", printable(reason)),
+            Some(reason) => line += &format!(" ({})", self.reason(reason)),
             None if item.has_user_version => {
                 line += " (back to your version from between two of the skill's changes)";
             }

@@ -10,6 +10,7 @@ mod restoring;
 mod sessions;
 mod snapshots;
 mod storage;
+mod turns;
 
 use std::collections::BTreeMap;
 use std::fs;

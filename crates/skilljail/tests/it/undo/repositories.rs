@@ -74,3 +74,15 @@ fn a_repository_that_the_skill_wrecked_after_the_user_had_used_it_comes_back() {
         assert_eq!(world.sh("git log --format=%s").stdout, "mine\nfirst\n", "{last}\n{ran}");
     }
 }
+
+#[test]
+fn the_text_has_one_line_for_a_git_directory_under_each_heading_and_the_json_every_path() {
+    let script =
+        "git checkout -qb feat; echo 2 > file; git commit -qam 2; touch .git/refs/heads/x.lock";
+    let (world, _) = damaged(REPOSITORY, script);
+    world.sh("git commit -qm mine --allow-empty").ok();
+    world.skilljail(&["undo", "--json"]).says("/.git/refs/heads/feat").says("/.git/objects/");
+    let ran = undo(&world);
+    ran.ok().says("Put back:\n  changed  .git, with 1 inside\n  changed  file\n");
+    assert_eq!(ran.stdout.matches(".git").count(), 2, "{ran}");
+}

@@ -46,7 +46,8 @@ fn a_typed_undo_puts_back_what_commands_and_file_tools_did_in_several_turns() {
         ];
         let still_damaged = computed(|_| {
             assert!(!world.project.join("src").exists());
-            assert_eq!(world.sh("ls ~/.skilljail/undo/*/copies | wc -l").stdout.trim(), "6");
+            // `c` stays open for writing, and so has a copy for each turn.
+            assert_eq!(world.sh("ls ~/.skilljail/undo/*/copies | wc -l").stdout.trim(), "7");
             bash("true")
         });
         let session = Client::new(&world).attended().converse([

@@ -77,3 +77,17 @@ fn a_released_sessions_journal_restores_a_file_tools_write_and_spares_a_later_ed
     current.skilljail(&UNDO).ok().says("Left alone").says("earlier version");
     assert_eq!(world.sh("cat written edited").stdout, "old\nmine\n");
 }
+
+#[test]
+fn a_released_sessions_journal_is_one_turn() {
+    let world = prepared(None, "echo 0 > a");
+    let (released, current) = approved(&world);
+    released.start_session("startup");
+    released.load("s").ok();
+    released.exec("echo 1 >> a; touch b").ok();
+    released.end_session();
+
+    current.skilljail(&["undo", "--turn", "--yes"]).ok().never_says("Left alone");
+    assert_eq!(world.sh("ls; cat a").stdout, "a\n0\n");
+    current.skilljail(&["undo", "--turn", "--yes"]).ok().says("no turn left");
+}
