@@ -237,7 +237,7 @@ impl Approval<'_> {
     }
 
     fn check_files(&self, files: &Digest) -> Result<(), AuthorizeError> {
-        if files == self.files {
+        if files.diff(self.files).is_empty() {
             Ok(())
         } else {
             Err(AuthorizeError::FilesChanged { changes: files.diff(self.files) })

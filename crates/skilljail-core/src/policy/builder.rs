@@ -53,6 +53,7 @@ impl<'a> PolicyBuilder<'a> {
             class_paths: ClassPaths::find(scope),
             home: host.home.clone(),
             skill: skill.root.clone(),
+            shared: Vec::new(),
             workspace: workspace.roots().to_vec(),
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
@@ -157,9 +158,10 @@ impl<'a> PolicyBuilder<'a> {
     pub fn finish(
         mut self,
         layers: &[Layer],
-        programs: Programs,
+        mut programs: Programs,
         presets: &[&Preset],
     ) -> Result<Policy, ManifestError> {
+        self.add_shared_dirs(&mut programs);
         self.files.host_in_tmp = self.host_entries_in_tmp();
 
         let (mut hosts, mut listen) = (Vec::new(), Vec::new());

@@ -48,6 +48,14 @@ impl ClassPaths {
         paths
     }
 
+    /// Adds `paths` to those of `class`.
+    pub fn extend(&mut self, paths: Vec<CanonicalPath>, class: Class) {
+        if !paths.is_empty() {
+            self.found.extend(paths.into_iter().map(|path| (path, class)));
+            self.all.take();
+        }
+    }
+
     /// The classes that have a fixed path at or above `path`, sorted.
     pub fn containing(&self, path: &CanonicalPath) -> Vec<Class> {
         let below_base = self.bases.each_ref().map(|base| path.below(base));

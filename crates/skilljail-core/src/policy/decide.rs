@@ -59,7 +59,9 @@ impl FsPolicy {
         if let Some(guard) = self.guards.iter().find(|guard| guard.refuses(access, path)) {
             return Err(guard.refusal());
         }
-        if access == Access::Read && self.is_unhashed(path) {
+        if access == Access::Read
+            && (self.is_unhashed(path) || self.is_unhashed_in_shared_dir(path))
+        {
             return Err(Refusal::Unhashed);
         }
         let rule = self.granting_rule(request)?;

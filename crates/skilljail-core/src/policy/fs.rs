@@ -22,6 +22,9 @@ pub struct FsPolicy {
     pub(super) class_paths: ClassPaths,
     pub(super) home: CanonicalPath,
     pub(super) skill: CanonicalPath,
+    /// The other directories that were hashed and approved with the skill.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) shared: Vec<CanonicalPath>,
     /// The workspace's roots, the project first.
     pub(super) workspace: Vec<CanonicalPath>,
     pub(super) git_directory: CanonicalPath,

@@ -28,6 +28,7 @@ mod resolve;
 mod risk;
 mod rule;
 mod secrets;
+mod shared_dirs;
 mod violation;
 
 use std::ops::RangeInclusive;

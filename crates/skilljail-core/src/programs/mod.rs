@@ -13,6 +13,7 @@ mod xcode;
 
 pub(crate) use allowlist::{ExecRequest, ResolvedExec, escapes, reject_privileged};
 pub use allowlist::{Programs, is_privileged, is_program};
+pub(crate) use header::interpreter;
 use resolver::Resolver;
 
 use crate::path::CanonicalPath;

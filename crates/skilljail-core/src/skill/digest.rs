@@ -5,18 +5,25 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{INSTRUCTIONS, Skill, SkillError, sha256};
-use crate::manifest::SIDECAR;
+use super::{INSTRUCTIONS, Listing, Skill, SkillError, sha256};
+use crate::host_env::HostEnv;
+use crate::manifest::{Grant, GrantKind, SIDECAR};
+use crate::path::CanonicalPath;
 use crate::text::printable;
 
 /// Names that are left out of the digest, because other programs change them. A jail cannot read
 /// them either, so they cannot smuggle in unapproved code.
 pub const UNHASHED: [&str; 3] = [".git", "__pycache__", ".DS_Store"];
+
+/// Starts the hash of each entry that belongs to a shared directory.
+const SHARED: &str = "shared:";
+/// In place of a hash, for a shared directory itself.
+const SHARED_DIR: &str = "shared:directory";
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
@@ -24,6 +31,8 @@ const MAX_DEPTH: usize = 40;
 
 /// Each file's path in the skill, with its hash. The hash has the prefix `exec:` for an executable,
 /// and `link:` for a symlink, whose target path is what is hashed.
+///
+/// The skill's shared directories are in it too, by paths such as `../common/lib.sh`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Digest(BTreeMap<String, String>);
@@ -36,7 +45,47 @@ impl Digest {
         } else {
             hasher.add_dir(&skill.root, "", 0)?;
         }
-        Ok(Self(hasher.files))
+        let mut digest = Self(std::mem::take(&mut hasher.files));
+        digest.add_shared_dirs(hasher);
+        Ok(digest)
+    }
+
+    /// A directory that is unreadable or too large is left out, and is then not approved either.
+    fn add_shared_dirs(&mut self, mut hasher: TreeHasher) {
+        let (skill, mut dirs) = (hasher.skill, hasher.skill.shared_dirs());
+        dirs.retain(|dir| {
+            let prefix = format!("{}/", relative(&skill.root, dir).display());
+            let is_hashed = hasher.add_dir(dir, &prefix, 0).is_ok();
+            let files = std::mem::take(&mut hasher.files).into_iter();
+            if is_hashed {
+                self.0.extend(files.map(|(path, hash)| (path, format!("{SHARED}{hash}"))));
+                self.0.insert(prefix, SHARED_DIR.into());
+            }
+            is_hashed
+        });
+        if dirs.is_empty() {
+            return;
+        }
+        // A symlink can lead through others that are in none of these directories, so its own
+        // target does not say which file it ends at.
+        for link in dirs.iter().chain([&skill.root]).flat_map(|dir| Listing::of(dir).symlinks) {
+            if let Some(end) =
+                CanonicalPath::resolve(&link).ok().filter(|it| it.is_within_any(&dirs))
+            {
+                let [link, end] = [&*link, &*end].map(|path| relative(&skill.root, path));
+                self.0.insert(
+                    format!("{} -> {}", link.display(), end.display()),
+                    format!("{SHARED}link"),
+                );
+            }
+        }
+    }
+
+    /// The rules that let `skill`, whose digest this is, read the shared directories in it.
+    pub fn shared_dir_rules(&self, skill: &Skill, host: &HostEnv) -> Vec<Grant> {
+        let dirs = self.0.iter().filter(|(_, hash)| *hash == SHARED_DIR);
+        let dirs = dirs.map(|(path, _)| CanonicalPath::lexical(skill.root.join(path)));
+        dirs.map(|dir| Grant { kind: GrantKind::Read, value: host.show(&dir) }).collect()
     }
 
     /// One hash for the whole skill.
@@ -46,8 +95,13 @@ impl Digest {
     }
 
     /// The files that differ from `before`: new and modified ones first, then removed ones.
+    ///
+    /// If `before` has no shared directory, those are not compared. An approval that was made
+    /// without them has no rule for them either, and so stays as good as it was.
     pub fn diff(&self, before: &Self) -> Vec<FileChange> {
-        let present = self.0.iter().filter_map(|(path, hash)| match before.0.get(path) {
+        let has_shared = before.0.values().any(|hash| hash == SHARED_DIR);
+        let compared = self.0.iter().filter(|(_, hash)| has_shared || !hash.starts_with(SHARED));
+        let present = compared.filter_map(|(path, hash)| match before.0.get(path) {
             None => Some((path, ChangeKind::Added)),
             Some(old) => (old != hash).then_some((path, ChangeKind::Modified)),
         });
@@ -142,6 +196,12 @@ impl TreeHasher<'_> {
         self.files.insert(name, hash);
         Ok(())
     }
+}
+
+/// The way from the directory `from` to `to`. Both are absolute and normalized.
+fn relative(from: &Path, to: &Path) -> PathBuf {
+    let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    from.iter().skip(common).map(|_| "..".as_ref()).chain(to.iter().skip(common)).collect()
 }
 
 fn hash_file(path: &Path, size: u64) -> io::Result<String> {

@@ -2,6 +2,7 @@
 
 mod digest;
 mod hash;
+mod shared_dirs;
 
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub use digest::{ChangeKind, Digest, FileChange, UNHASHED};
 pub use hash::sha256;
+pub(crate) use shared_dirs::Listing;
 
 use crate::client::names::PRODUCT;
 #[allow(deprecated)]

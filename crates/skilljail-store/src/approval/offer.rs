@@ -28,10 +28,11 @@ impl Store<'_> {
     pub fn offer(&self, skill: &Skill, workspace: &Workspace) -> Result<Offer> {
         let files = Digest::of(skill)?;
         let standing = self.approval_status(skill, &files)?;
-        let (manifest, file) = match skill.manifest(self.machine)? {
+        let (mut manifest, file) = match skill.manifest(self.machine)? {
             Some(written) => (written.manifest, written.file),
             None => (Manifest::workspace_only(), Default::default()),
         };
+        files.shared_dir_rules(skill, self.machine).iter().for_each(|rule| manifest.add(rule));
         let policy = Policy::resolve(&manifest, Scope::new(self.machine, workspace, skill))
             .map_err(|error| error.in_file(&file))?;
         let grants = match &standing {

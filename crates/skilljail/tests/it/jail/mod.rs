@@ -12,6 +12,7 @@ mod ordinary_work;
 mod processes;
 mod programs;
 mod protected_names;
+pub mod shared_dirs;
 
 use crate::harness::{CANARY, Ran, World};
 

@@ -233,3 +233,16 @@ fn a_config_with_every_released_key_has_the_same_effect() {
         assert!(!world.home.join(".skilljail/undo").exists());
     }
 }
+
+#[test]
+fn a_released_lock_stays_approved_and_gains_no_shared_directory() {
+    let world = crate::jail::prepared(None, crate::jail::shared_dirs::STOWED);
+    let (released, current) = versions(&world);
+    released.skilljail(&["approve", "s", "--yes"]).ok();
+    let read = "echo started; cat ~/.claude/skills/s/guide.md";
+    for version in [&released, &current] {
+        version.jailed("s", read).exits(1).says("started").says("may not read");
+    }
+    current.skilljail(&["approve", "s", "--yes"]).ok().says("read ~/dotfiles/skills/s");
+    current.jailed("s", read).ok().says("guide");
+}
