@@ -91,3 +91,24 @@ fn a_released_sessions_journal_is_one_turn() {
     assert_eq!(world.sh("ls; cat a").stdout, "a\n0\n");
     current.skilljail(&["undo", "--turn", "--yes"]).ok().says("no turn left");
 }
+
+#[test]
+fn a_released_session_goes_on_in_turns_of_this_version() {
+    let world = prepared(None, "echo 0 > a");
+    let (released, current) = approved(&world);
+    released.start_session("startup");
+    released.load("s").ok();
+    released.exec("echo 1 >> a").ok();
+    released.end_session();
+    current.start_session("resume");
+    for script in ["echo 2 >> a", "echo 3 >> a"] {
+        current.hook("session-start", json!({"hook_event_name": "UserPromptSubmit"})).ok();
+        current.exec(script).ok();
+    }
+    current.end_session();
+
+    current.skilljail(&["undo", "--turn", "--yes"]).ok();
+    assert_eq!(world.read("project/a"), "0\n1\n2\n");
+    current.skilljail(&UNDO).ok().never_says("Left alone");
+    assert_eq!(world.read("project/a"), "0\n");
+}
