@@ -65,7 +65,7 @@ pub fn undo(
     // Only a turn's own segment can make sense of the files that its interrupted undo has left.
     for locked @ (segment, file) in later.iter().rev() {
         let state = segment.replay_file(file)?.state;
-        if state.undo_has_begun && !state.undo_has_finished {
+        if (state.undo_has_begun && !state.undo_has_finished) || !state.pending_modes.is_empty() {
             restore(env, locked, journal.extent, has_writer)?;
         }
     }
