@@ -87,7 +87,7 @@ fn a_symlink_to_any_other_place_grants_nothing() {
         (ln("$PWD/a"), "may not read a"),
         (format!("{}; {STOWED}", ln("~/notes/a")), "may not read ~/notes/a"),
         // A sibling that is a symlink, and a source directory that holds the skill.
-        (format!("{}; ln -s ~/notes ~/.claude/skills", ln("../notes/a")), "may not read ~/notes/a"),
+        (format!("{}; ln -s ~/notes ~/.claude/skills", ln("../notes/a")), "notes/a (not granted)"),
         (
             format!("{}; cd ~/.claude/skills/s; mv SKILL.md ~; ln -s ~/SKILL.md", ln("~/notes/a")),
             "may not read ~/notes/a",
