@@ -5,10 +5,13 @@
 //! are left out, since they can hold secrets too.
 
 use crate::env_vars::{holds_credential, holds_token, is_named_like_credential};
+use crate::input::read_optional;
 use crate::net::LoopbackUrl;
+use crate::policy::FsPolicy;
 
-/// A placeholder is this and the variable's name.
-const PLACEHOLDER: &str = "skilljail-placeholder-";
+/// The files in which a secret's value is looked for, in this order. One for another mode, such as
+/// `.env.production`, is not among them.
+const SECRET_SOURCES: [&str; 3] = [".env.local", ".env", ".dev.vars"];
 
 #[rustfmt::skip]
 const SWITCHES: &[&str] = &[
@@ -63,8 +66,24 @@ pub fn stand_in(text: &str) -> String {
     assignments(text).into_iter().map(line).collect()
 }
 
+/// What a stand-in has in place of the value of the variable `name`.
+pub fn placeholder(name: &str) -> String {
+    format!("skilljail-placeholder-{name}")
+}
+
+/// The real value behind the placeholder of `name`, and the project's file that has it.
+pub fn real_value(files: &FsPolicy, name: &str) -> Option<(&'static str, String)> {
+    SECRET_SOURCES.into_iter().find_map(|file| {
+        let path = files.project().child(file);
+        let text =
+            read_optional(&path).filter(|_| files.has_stand_in(&path) && !path.is_symlink())?;
+        let (_, value) = assignments(&text).into_iter().rfind(|(key, _)| *key == name)?;
+        (!value.is_empty()).then(|| (file, value.into()))
+    })
+}
+
 fn shown_value(name: &str, value: &str) -> String {
-    let placeholder = format!("{PLACEHOLDER}{name}");
+    let placeholder = placeholder(name);
     if let Some(url) = LoopbackUrl::parse(value) {
         return url.with_password(&placeholder).filter(|it| is_safe(it)).unwrap_or(placeholder);
     }

@@ -37,7 +37,7 @@ pub struct Workspace {
 /// The project that a directory belongs to, for the purposes of its [profile](crate::profile).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Repository {
-    /// Its identity: the main checkout, which is the same from each subdirectory and worktree.
+    /// Its identity: the main checkout, or the bare clone, which is the same from each subdirectory and worktree.
     pub root: CanonicalPath,
     /// The top of the checkout that the directory is in.
     pub checkout: CanonicalPath,
@@ -46,22 +46,29 @@ pub struct Repository {
 impl Repository {
     /// With no git repository, the nearest directory with a profile counts as one, or else `dir`.
     ///
-    /// The search stops short of the home directory, so that a repository of dotfiles does not make
-    /// one project of everything. Like git's own, it stops at another user's directory.
+    /// The search stops short of the home directory and of `/`, so that a repository of dotfiles does
+    /// not make one project of everything. Like git's own, it stops at another user's directory.
     fn of(host: &HostEnv, dir: &CanonicalPath) -> Self {
         let is_users = |it: &CanonicalPath| {
             it.metadata().is_ok_and(|it| it.uid() == rustix::process::geteuid().as_raw())
         };
         let is_shared = |it: &CanonicalPath| it.metadata().is_ok_and(|it| it.mode() & 0o002 != 0);
-        let above = dir.self_and_ancestors().take_while(|it| {
-            it == dir || (!host.home.is_within(it) && is_users(it) && !is_shared(it))
+        let above = dir.self_and_ancestors().take(if *dir == host.home { 1 } else { usize::MAX });
+        let above = above.take_while(|it| {
+            let is_everything = *it == host.home || it.parent().is_none();
+            it == dir || (!is_everything && is_users(it) && !is_shared(it))
         });
         let candidates: Vec<_> = above.collect();
         let with = |name: &str| candidates.iter().find(|it| it.join(name).exists());
         let checkout = with(".git").or_else(|| with(crate::profile::FILE)).unwrap_or(dir).clone();
         let shared = linked_git_directory(&checkout, &checkout.join(".git"));
-        // A submodule's git directory is not called `.git`, and a submodule is a project of its own.
-        let main = shared.filter(|it| it.ends_with(".git")).and_then(|it| it.parent_dir());
+        // A submodule is a project of its own. The worktrees of a bare clone are one.
+        let is_worktree = |shared: &CanonicalPath| {
+            read_pointer(&checkout.join(".git"), "gitdir: ").is_some_and(|admin| admin != *shared)
+        };
+        let main = shared.filter(is_worktree).map(|shared| {
+            shared.parent_dir().filter(|_| shared.ends_with(".git")).unwrap_or(shared)
+        });
         Self { root: main.unwrap_or_else(|| checkout.clone()), checkout }
     }
 }

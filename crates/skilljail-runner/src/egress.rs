@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use skilljail_core::denial::Denial;
+use skilljail_core::dotenv;
 use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::net::{HostRule, NetPolicy};
@@ -46,7 +47,17 @@ pub struct Egress {
     /// Set if the proxy terminates TLS, to inject a secret or to check a method or a path.
     inspection: Option<Arc<Inspection>>,
     root_files: Vec<(PathBuf, String)>,
+    placeholders: Env,
     missing_secrets: Mutex<Vec<Denial>>,
+}
+
+struct Secrets {
+    /// Those that have a source.
+    credentials: Vec<Credential>,
+    /// The environment variables that hold their placeholders.
+    placeholders: Env,
+    /// A denial for each set of hosts that is left with no secret.
+    missing: Vec<Denial>,
 }
 
 impl Egress {
@@ -62,7 +73,8 @@ impl Egress {
         let upstream = Upstream::from_env(|name| {
             host.var(name).filter(|_| !rules.is_empty()).map(String::from)
         })?;
-        let (credentials, missing_secrets) = credentials(host, config, policy, has_own_loopback)?;
+        let Secrets { credentials, placeholders, missing } =
+            secrets(host, config, policy, has_own_loopback)?;
 
         let users_roots = users_root_paths(host);
         let (mut inspection, mut root_files) = (None, Vec::new());
@@ -83,7 +95,8 @@ impl Egress {
             upstream,
             inspection,
             root_files,
-            missing_secrets: Mutex::new(missing_secrets),
+            placeholders,
+            missing_secrets: Mutex::new(missing),
         })
     }
 
@@ -94,12 +107,7 @@ impl Egress {
 
     /// The environment variables that every command in the jail gets.
     pub fn variables(&self) -> Env {
-        let mut env = Env::new();
-        for credential in self.inspection.iter().flat_map(|it| it.credentials()) {
-            for name in credential.secret.aliases.iter().chain([&credential.secret.name]) {
-                env.insert(name.clone(), credential.placeholder().into());
-            }
-        }
+        let mut env = self.placeholders.clone();
         let trust = TRUST_VARIABLES.into_iter().filter(|_| !self.root_files.is_empty());
         env.extend(trust.map(|(name, file)| (name.into(), format!("{PROVIDED}/{file}"))));
         env
@@ -133,21 +141,28 @@ impl Egress {
     }
 }
 
-/// The policy's secrets that have a source, and a denial for each set of hosts that is left with none.
-fn credentials(
+fn secrets(
     host: &HostEnv,
     config: &Config,
     policy: &Policy,
     has_own_loopback: bool,
-) -> Result<(Vec<Credential>, Vec<Denial>)> {
-    let (mut credentials, mut missing) = (Vec::new(), Vec::new());
+) -> Result<Secrets> {
+    let (mut credentials, mut placeholders, mut missing) = (Vec::new(), Env::new(), Vec::new());
     for secret in &policy.secrets {
         let Some(source) = SecretSource::find(host, config, policy, &secret.name)? else {
             missing.push(secret);
             continue;
         };
+        let is_variable = !matches!(source, SecretSource::Dotenv { .. });
         let read = move || source.read().map_err(|error| error.to_string());
         let mut credential = Credential::new(secret.clone(), read)?;
+        if dotenv::real_value(&policy.files, &secret.name).is_some() {
+            credential.set_placeholder(dotenv::placeholder(&secret.name));
+        }
+        // A value in a dotenv file is not in the environment outside the jail either.
+        for name in secret.aliases.iter().chain(is_variable.then_some(&secret.name)) {
+            placeholders.insert(name.clone(), credential.placeholder().into());
+        }
         // If the jail can listen on the loopback port that a secret goes to, plain HTTP would hand
         // the secret to the jail.
         credential.needs_tls =
@@ -160,7 +175,7 @@ fn credentials(
         let hint = SecretSource::hint_for_missing(host, &secret.name);
         Denial::new(format!("use the secret {}", secret.name), hint, None)
     });
-    Ok((credentials, denials.collect()))
+    Ok(Secrets { missing: denials.collect(), credentials, placeholders })
 }
 
 fn pem_files(added: String, system: &str) -> Vec<(PathBuf, String)> {

@@ -200,7 +200,7 @@ impl ProtectedFiles {
         }
         if !stand_ins.is_empty() && !self.has_told_of_stand_ins.swap(true, Ordering::Relaxed) {
             notes.push(format!(
-                "skilljail: {} is a stand-in here: numbers, switches and loopback addresses are real, and other values and passwords are placeholders. Do not copy it anywhere as if it were the real file.",
+                "skilljail: {} is a stand-in here: numbers, switches and loopback addresses are real, and other values and passwords are placeholders. Do not copy it anywhere as if it were the real file. To have a value sent to one host, the user can type: /skilljail grant SKILL secret NAME@HOST",
                 shown(&stand_ins)
             ));
         }

@@ -1,4 +1,5 @@
-//! Where a secret's value comes from: the user's environment, or else a command in their config.
+//! Where a secret's value comes from: the user's environment, a command in their config, or else
+//! the project's dotenv file.
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use skilljail_core::dotenv;
 use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, FsPolicy, Policy};
@@ -24,6 +26,7 @@ const MAX_OUTPUT_BYTES: usize = MAX_SECRET_BYTES + 2;
 pub enum SecretSource {
     Variable(String),
     Command(SecretCommand),
+    Dotenv { file: &'static str, value: String },
 }
 
 /// A command that prints a secret. It runs outside the jail, so nothing that a skill can write may
@@ -74,7 +77,10 @@ impl SecretSource {
         if let Some(value) = host.var(name) {
             return Ok(Some(Self::Variable(value.into())));
         }
-        let Some(setting) = config.secrets.get(name) else { return Ok(None) };
+        let Some(setting) = config.secrets.get(name) else {
+            let found = dotenv::real_value(&policy.files, name);
+            return Ok(found.map(|(file, value)| Self::Dotenv { file, value }));
+        };
         let Some(argv) = shlex::split(&setting.command).filter(|argv| !argv.is_empty()) else {
             bail!(
                 "the command for {name} in {} is empty or has an open quote; correct it",
@@ -97,12 +103,13 @@ impl SecretSource {
         match self {
             Self::Variable(_) => "its value comes from your environment".into(),
             Self::Command(command) => format!("its value comes from `{}`", command.name()),
+            Self::Dotenv { file, .. } => format!("its value comes from the project's {file}"),
         }
     }
 
     pub(crate) fn read(&self) -> Result<String, SecretError> {
         match self {
-            Self::Variable(value) => Ok(value.clone()),
+            Self::Variable(value) | Self::Dotenv { value, .. } => Ok(value.clone()),
             Self::Command(command) => {
                 command.run().map_err(|failure| SecretError { program: command.name(), failure })
             }

@@ -10,7 +10,7 @@ use skilljail_core::policy::{Access, FileKind, Refusal};
 
 use super::calls::FileCalls;
 use super::inert;
-use super::protected::bare_repository;
+use super::protected::{bare_repository, committed};
 use crate::caller::Caller;
 use crate::path_fd::{PathFd, inode_of, open_no_symlinks};
 use crate::protocol::{Change, Message, Query};
@@ -136,18 +136,9 @@ impl FileCalls {
                 let open = move || reopen(&file, flags).map(reply);
                 if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
             }
-            // git would commit a stand-in as if it were the file.
-            FileType::RegularFile
-                if access == Access::Read
-                    && config.files.has_stand_in(path)
-                    && !caller.is_git() =>
-            {
-                super::stand_in::open(&self.access, path, &file).map(reply)
-            }
             _ if access == Access::Read => {
                 if let Err(refusal) = self.access.check_read(path, &file) {
-                    let committed = &mut self.protected.committed;
-                    return committed.open(&self.access, caller, path, &file, &refusal, flags);
+                    return self.open_closed(caller, path, &file, &refusal, flags);
                 }
                 self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
                 reopen(&file, flags).map(reply)
@@ -163,6 +154,28 @@ impl FileCalls {
                 }
             },
         }
+    }
+
+    /// Answers a read that the policy refuses: with what git tracks, a stand-in, or else `EACCES`.
+    fn open_closed(
+        &mut self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        file: &PathFd,
+        refusal: &Refusal,
+        flags: OFlags,
+    ) -> SyscallResult {
+        if file.kind() == FileKind::File && !flags.contains(OFlags::DIRECTORY) {
+            let committed = &mut self.protected.committed;
+            if let Some(content) = committed::content(&self.access, caller, path, file, refusal) {
+                return committed.open_copy(caller, path, file, &content, flags);
+            }
+            // git would commit a stand-in as if it were the file.
+            if self.access.config.files.has_stand_in(path) && !caller.is_git() {
+                return super::stand_in::open(&self.access, path, file).map(reply_with(flags));
+            }
+        }
+        Err(self.access.deny_access(caller, Access::Read, path, refusal))
     }
 
     /// Whether a program came upon a directory that is visible only as the way to a granted path.

@@ -146,6 +146,9 @@ pub fn risk(
 ) -> Result<Risk, ManifestError> {
     let mut additions = Additions { rules: profile.clone(), ..Additions::default() };
     additions.rules.env.pass.retain(|name| crate::env_vars::is_named_like_credential(&name.text));
-    let manifest = anchor(additions, host, workspace).applied_to(&Manifest::workspace_only());
-    Ok(Policy::resolve(&manifest, Scope::new(host, workspace, &any_skill(host)))?.risk)
+    let additions = anchor(additions, host, workspace);
+    let whole = workspace.with_whole_repository(host).ok().filter(|_| additions.whole_repository);
+    let (manifest, skill) = (additions.applied_to(&Manifest::workspace_only()), any_skill(host));
+    let scope = Scope::new(host, whole.as_ref().unwrap_or(workspace), &skill);
+    Ok(Policy::resolve(&manifest, scope)?.risk)
 }

@@ -54,7 +54,12 @@ impl Credential {
         })
     }
 
-    /// The random text that the jail has in place of the value.
+    /// Replaces the random placeholder with one that the jail already has from elsewhere.
+    pub fn set_placeholder(&mut self, placeholder: String) {
+        self.placeholder = placeholder;
+    }
+
+    /// The text that the jail has in place of the value.
     pub fn placeholder(&self) -> &str {
         &self.placeholder
     }

@@ -11,7 +11,7 @@ use std::io::Write;
 use rustix::fs::{self, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::{Access, FileKind, Refusal};
+use skilljail_core::policy::Refusal;
 
 use super::content::{read_content, reply_on_checkout_fd};
 use crate::caller::Caller;
@@ -30,33 +30,37 @@ pub struct CommittedSecrets {
     copies: VecDeque<(Inode, CanonicalPath)>,
 }
 
+/// The content of a regular file that the policy refuses for its name, if git tracks it unchanged.
+pub fn content(
+    access: &AccessControl,
+    caller: &Caller,
+    path: &CanonicalPath,
+    file: &PathFd,
+    refusal: &Refusal,
+) -> Option<Vec<u8>> {
+    let is_candidate = matches!(refusal, Refusal::Sensitive { by_name: true, .. })
+        && access.policy().would_grant_read(path);
+    // git also reads a file before `HEAD` has caught up with it.
+    let is_committed = |content: &Vec<u8>| {
+        let (path, content) = (path.to_path_buf(), content.clone());
+        let query = Query::WasCommitted { path, content, in_head: !caller.is_git() };
+        access.supervisor.ask(query) == Some(true)
+    };
+    is_candidate.then(|| read_content(&file.fd).ok()).flatten().filter(is_committed)
+}
+
 impl CommittedSecrets {
-    /// Answers an `open` for reading that the policy refused: with a copy, or else with `EACCES`.
-    pub fn open(
+    /// Answers an `open` of `file` with a copy that holds `content`.
+    pub fn open_copy(
         &mut self,
-        access: &AccessControl,
         caller: &Caller,
         path: &CanonicalPath,
         file: &PathFd,
-        refusal: &Refusal,
+        content: &[u8],
         flags: OFlags,
     ) -> SyscallResult {
-        let is_candidate = matches!(refusal, Refusal::Sensitive { by_name: true, .. })
-            && file.kind() == FileKind::File
-            && !flags.contains(OFlags::DIRECTORY)
-            && access.policy().would_grant_read(path);
-        // git also reads a file before `HEAD` has caught up with it.
-        let is_committed = |content: &Vec<u8>| {
-            let (path, content) = (path.to_path_buf(), content.clone());
-            let query = Query::WasCommitted { path, content, in_head: !caller.is_git() };
-            access.supervisor.ask(query) == Some(true)
-        };
-        let content = is_candidate.then(|| read_content(&file.fd).ok()).flatten();
-        let Some(content) = content.filter(is_committed) else {
-            return Err(access.deny_access(caller, Access::Read, path, refusal));
-        };
         let mut memfd = File::from(fs::memfd_create("committed", MemfdFlags::CLOEXEC)?);
-        memfd.write_all(&content).map_err(|_| Errno::NOMEM)?;
+        memfd.write_all(content).map_err(|_| Errno::NOMEM)?;
         let reader = fs::open(magic_link(&memfd), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
         fs::fchmod(&reader, file.permissions())?;
         self.copies.truncate(MAX_COPIES - 1);

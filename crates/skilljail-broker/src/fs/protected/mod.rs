@@ -12,7 +12,7 @@
 
 pub mod bare_repository;
 pub mod checkout;
-mod committed;
+pub mod committed;
 pub mod content;
 pub mod git_files;
 mod pending;

@@ -53,3 +53,14 @@ fn no_way_of_reading_it_shows_a_secret_and_it_is_neither_written_back_nor_commit
     world.skilljail(&["grant", "any", "read", "~", "--yes"]).ok();
     world.jailed("any", "cat ~/.env").fails().says("protected as secrets");
 }
+
+#[test]
+fn a_file_that_git_tracks_unchanged_is_read_as_it_is() {
+    let world = with_dotenv();
+    world.write("project/.env.test", "NAME=sample\n");
+    world.sh("git init -q && git add .env.test && git commit -qm a").ok();
+    world.skilljail(&["project", "approve", "--yes"]).ok();
+    world.jailed("any", "cat .env.test").ok().says("NAME=sample");
+    world.write("project/.env.test", &format!("NAME={CANARY}\n"));
+    world.jailed("any", "cat .env.test").ok().says("NAME=skilljail-placeholder-NAME");
+}

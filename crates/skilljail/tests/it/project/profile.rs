@@ -100,6 +100,35 @@ fn it_holds_in_subfolders_and_worktrees_and_in_no_other_repository() {
 }
 
 #[test]
+fn the_worktrees_of_a_bare_clone_are_one_project() {
+    let world = with_notes();
+    let trees =
+        "git -C ../bare.git worktree add -q ../one && git -C ../bare.git worktree add -q ../two";
+    world
+        .sh("git init -q && git commit -q --allow-empty -m a && git clone -q --bare . ../bare.git")
+        .ok();
+    world.sh(trees).ok();
+    skilljail_in(&world, "one", &["grant", "*", "read", "~/notes.txt", "--here", "--yes"]).ok();
+    let read = ["run", "--skill", "any", "cat", "../home/notes.txt"];
+    skilljail_in(&world, "two", &read).ok().says("my notes");
+    skilljail_in(&world, "project", &read).fails().never_says("my notes");
+}
+
+#[test]
+fn a_repository_of_dotfiles_is_no_project_and_one_around_the_home_directory_is_called_wide() {
+    let world = with_notes();
+    world.write("home/work/a.txt", "");
+    world.sh("git init -q ~").ok();
+    skilljail_in(&world, "home/work", &["project", "init"]).ok().never_says("subfolder");
+    world.sh("git init -q ..").ok();
+    world
+        .skilljail(&["project", "approve", "--yes"])
+        .ok()
+        .says("whole repository")
+        .says("very wide");
+}
+
+#[test]
 fn the_draft_of_a_subfolder_brings_the_rest_of_its_repository() {
     let world = with_notes();
     world.write("project/sub/a.txt", "one");

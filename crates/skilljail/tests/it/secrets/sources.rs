@@ -93,3 +93,20 @@ fn a_secret_with_no_source_is_unset_and_is_named_when_a_command_fails() {
     configure(&world, "print-key 'open");
     world.jailed(SKILL, "true").exits(125).says("has an open quote");
 }
+
+#[test]
+fn a_stand_ins_placeholder_gets_the_dotenv_files_value_only_under_the_preset() {
+    let world = World::new();
+    let site = with_secret(&world, Site::echoing(&world, &LOOPBACK));
+    world.set_env("KEY", "");
+    world.write("project/.env", &format!("KEY=\"{CANARY}\"\n"));
+    world.write("project/.env.production", "KEY=for-production\n");
+    works(&world, &format!("KEY=skilljail-placeholder-KEY; {ASK}"));
+    assert!(!site.take_requests().iter().any(|request| request.head.contains(CANARY)));
+
+    world.skilljail(&["grant", SKILL, "use", "dotenv", "--yes"]).ok();
+    world.skilljail(&["why", SKILL, "secret", "KEY"]).ok().says("the project's .env");
+    let load = format!("test -z \"$KEY\" && source ./.env && {ASK}");
+    world.jailed(SKILL, &load).ok().says(&masked()).never_says(CANARY);
+    assert!(site.take_requests()[0].head.contains(CANARY));
+}
