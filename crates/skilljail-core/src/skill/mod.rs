@@ -12,7 +12,8 @@ pub use digest::{ChangeKind, Digest, FileChange, UNHASHED};
 pub use hash::sha256;
 pub(crate) use shared_dirs::Listing;
 
-use crate::client::names::PRODUCT;
+use crate::client::names::{self, PRODUCT};
+use crate::client::paths;
 #[allow(deprecated)]
 pub use crate::compat::{Catalog, Plugin, Written, mentions};
 use crate::host_env::HostEnv;
@@ -20,6 +21,7 @@ use crate::input;
 use crate::manifest::{Frontmatter, Manifest, ManifestError, SIDECAR};
 use crate::path::CanonicalPath;
 use crate::text::printable;
+use crate::workspace::Workspace;
 
 pub const INSTRUCTIONS: &str = "SKILL.md";
 const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
@@ -87,6 +89,17 @@ impl Skill {
         let name = printable(directory.file_name().unwrap_or_default().to_string_lossy());
         let (id, found_at) = (directory.to_string_lossy().into(), directory.to_path_buf());
         Self { name, id, root: directory.clone(), found_at, plugin: None }
+    }
+
+    /// Whether the client would find a personal or project skill in `directory`.
+    pub fn may_be_written_in(host: &HostEnv, workspace: &Workspace, directory: &Path) -> bool {
+        let projects = workspace.roots().iter().map(|root| root.join(names::SKILLS_DIR));
+        projects.chain([paths::user_skills(host)]).any(|home| directory.parent() == Some(&home))
+    }
+
+    /// Whether its directory has a plugin's manifest, so that the client starts its hooks too.
+    pub fn is_also_a_plugin(&self) -> bool {
+        self.root.join(names::PLUGIN_DIR).exists()
     }
 
     /// An ID that all the skills of its plugin have, and no others.

@@ -41,7 +41,9 @@ pub(crate) struct StateFile {
 
 impl From<SessionState> for StateFile {
     fn from(mut state: SessionState) -> Self {
-        let widenings = changes(&mut state.dialogs).map(|it| it.widen.clone()).collect();
+        let mut widenings: Vec<_> =
+            changes(&mut state.dialogs).map(|it| it.widen.clone()).collect();
+        while widenings.pop_if(|last| last.is_empty()).is_some() {}
         Self { widenings, off: state.off, state: state.into() }
     }
 }

@@ -1,7 +1,6 @@
 //! `request dev DIR`: lets the agent write one skill, as a skill that creates skills must.
 
 use anyhow::Result;
-use skilljail_core::client::{names, paths};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::shell_word;
@@ -46,12 +45,7 @@ fn checked(
     directory: &CanonicalPath,
 ) -> Result<Skill> {
     let (host, workspace) = (context.host(), state.client().workspace(context.host())?);
-    let mut homes = workspace
-        .roots()
-        .iter()
-        .map(|root| root.join(names::SKILLS_DIR))
-        .chain([paths::user_skills(host)]);
-    if !homes.any(|home| directory.parent() == Some(&home)) {
+    if !Skill::may_be_written_in(host, &workspace, directory) {
         return refuse(
             "name one folder in the user's or this project's folder of skills. Elsewhere in the project, no request is needed.",
         );
@@ -66,7 +60,7 @@ fn checked(
             || !it.outside.is_empty()
     });
     let is_plain = CanonicalPath::resolve(directory).is_ok_and(|it| it == *directory)
-        && !directory.join(names::PLUGIN_DIR).exists();
+        && !skill.is_also_a_plugin();
     if has_rights || !is_plain {
         let directory = shell_word(host.show(directory));
         return refuse(format!(
