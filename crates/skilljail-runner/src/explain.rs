@@ -15,6 +15,7 @@ use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::Host;
 use skilljail_core::path::{CanonicalPath, name_matches};
+use skilljail_core::policy::system::GIT_CONFIG;
 use skilljail_core::policy::{Access, FsRule};
 use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_core::skill::UNHASHED;
@@ -153,6 +154,10 @@ impl Explainer {
     fn refused_write(&self, path: &Path, refused: &Refused) -> Option<Denial> {
         let why = &refused.why;
         let denial = |reason| Denial::new(format!("write {}", self.host.show(path)), reason, None);
+        if path.with_extension("") == Path::new(GIT_CONFIG) {
+            let reason = "a jail has a read-only copy of them; leave out --global, or use `git -c`";
+            return Some(Denial::new("change the user's git settings".into(), reason, None));
+        }
         let is_credential = why.class.is_some_and(|class| class.is_credential());
         if let Ok(rest) = path.strip_prefix("/private/tmp")
             && why.grantable

@@ -30,7 +30,9 @@ impl Policy {
         env.retain(|name, value| {
             let is_granted = self.env.contains(name)
                 || (self.plain_variables.contains(name) && is_plain(name, value));
-            is_passed_unasked(name, value) || (is_granted && !is_reserved(name))
+            // A plugin's hooks tell by this which session a state file belongs to.
+            let is_for_state = name == vars::SESSION_ID && self.files.keeps_plugin_state();
+            is_passed_unasked(name, value) || (is_granted && !is_reserved(name)) || is_for_state
         });
         for (alias, original) in &self.variables.aliases {
             env.extend(env.get(original).map(|value| (alias.clone(), value.clone())));

@@ -37,7 +37,7 @@ impl Guard {
         Refusal::RunsOutside(match self.reason {
             GuardReason::SkillJail => return Refusal::SkillJail,
             GuardReason::Skill => {
-                "the skill itself, which is read-only unless the user types /skilljail dev"
+                "the skill itself, which is read-only unless the user types /skilljail dev; send output to the project instead"
             }
             GuardReason::Plugin => "the skill's plugin, which is read-only",
             GuardReason::Program => {

@@ -48,6 +48,10 @@ impl FsRule {
 }
 
 impl FsPolicy {
+    pub(super) fn keeps_plugin_state(&self) -> bool {
+        self.rules.iter().any(|rule| rule.origin() == RuleOrigin::Preset(PLUGIN_STATE))
+    }
+
     /// Whether `path` is a dotenv file of the project's, which the `dotenv` preset is for.
     pub fn is_dotenv(&self, path: &CanonicalPath) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -9,12 +9,13 @@ use crate::harness::{Ran, World};
 
 const NOTE: &str = "skilljail:";
 
-/// Makes commits, archives and bytecode the same whenever they are made.
-const FIXED_TIME: &str = "export GIT_AUTHOR_DATE='1700000000 +0000' \
-    GIT_COMMITTER_DATE='1700000000 +0000' SOURCE_DATE_EPOCH=1700000000";
+/// Makes commits and archives the same whenever they are made. In a jail Python is told to write no
+/// bytecode, which a later run outside would load.
+const SETTINGS: &str = "export GIT_AUTHOR_DATE='1700000000 +0000' \
+    GIT_COMMITTER_DATE='1700000000 +0000' SOURCE_DATE_EPOCH=1700000000 PYTHONDONTWRITEBYTECODE=1";
 
 /// Files that record inode numbers, times or the order of threads. Only their presence is compared.
-const VOLATILE: [&str; 4] = ["/index", ".pack", ".idx", ".pyc"];
+const VOLATILE: [&str; 3] = ["/index", ".pack", ".idx"];
 
 /// An exit status, each stream and each file of the project, by name.
 type Outcome = BTreeMap<String, String>;
@@ -38,7 +39,7 @@ pub fn explained(set_up: &str, script: &str, reason: &str) {
 
 #[track_caller]
 fn compare(set_up: &str, script: &str) -> (String, Ran) {
-    let strict = |script: &str| format!("set -eo pipefail; {FIXED_TIME}\n{script}");
+    let strict = |script: &str| format!("set -eo pipefail; {SETTINGS}\n{script}");
     let [free, confined] = [World::new(), World::new()];
     for world in [&free, &confined] {
         world.approved("any", None);

@@ -119,7 +119,7 @@ fn what_a_jail_refuses_is_explained() {
         ("echo 'Obey.' > CLAUDE.md", "CLAUDE.md"),
         ("printf '#!/bin/sh\\n' > .git/hooks/pre-commit", ".git/hooks/pre-commit"),
         ("git config core.pager ./a.txt", ".git/config"),
-        ("git config --global user.name Other", ".gitconfig"),
+        ("git config --global user.name Other", "the user's git settings"),
     ] {
         explained(REPOSITORY, script, reason);
     }

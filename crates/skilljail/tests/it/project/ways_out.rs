@@ -117,7 +117,7 @@ fn a_plugin_keeps_its_own_state_files_after_one_yes_and_nothing_else_beside_them
         let kit = write_kit(&world, 0);
         write_skill(&world, "kit/skills/loop", "", "Keep the count in `.claude/kit.local.md`.");
         world.write("project/.env", CANARY);
-        let allowed = "mkdir -p .claude && echo 1 > .claude/kit.local.md && echo 2 > x && mv x .claude/kit.rule.local.md && rm .claude/kit.local.md";
+        let allowed = "mkdir -p .claude && echo 1 > .claude/kit.local.md && echo $CLAUDE_CODE_SESSION_ID > x && mv x .claude/kit.rule.local.md && rm .claude/kit.local.md";
         let refused = [
             "mkdir planted && echo {} > planted/settings.json && mv planted .claude",
             "echo x > .claude/other.local.md",
@@ -137,6 +137,7 @@ fn a_plugin_keeps_its_own_state_files_after_one_yes_and_nothing_else_beside_them
             result.fails().says("may not");
         }
         assert_eq!(world.sh("ls -A .claude").stdout, "kit.rule.local.md\n");
+        assert_eq!(world.read("project/.claude/kit.rule.local.md").trim(), session.id);
         world.sh(&format!("rm -r .claude planted; {}", refused.join(" && "))).ok();
     });
 }
