@@ -26,7 +26,8 @@ fn the_neutral_half_names_no_json_no_adapter_and_no_tool() {
     let files: Vec<_> = neutral.iter().flat_map(|name| sources(&root.join(name))).collect();
     assert!(files.len() > neutral.len());
     for file in files {
-        let text = fs::read_to_string(&file).unwrap();
+        // `env_vars` is neutral, and only ends like the client's `vars`.
+        let text = fs::read_to_string(&file).unwrap().replace("env_vars::", "");
         for word in FORBIDDEN {
             assert!(!text.contains(word), "{} names {word}", file.display());
         }
