@@ -200,8 +200,9 @@ impl ProtectedFiles {
         }
         if !stand_ins.is_empty() && !self.has_told_of_stand_ins.swap(true, Ordering::Relaxed) {
             notes.push(format!(
-                "skilljail: {} is a stand-in here: numbers, switches and loopback addresses are real, and other values and passwords are placeholders. Do not copy it anywhere as if it were the real file. To have a value sent to one host, the user can type: /skilljail grant SKILL secret NAME@HOST",
-                shown(&stand_ins)
+                "skilljail: {} {} here: numbers, switches and loopback addresses are real, and other values and passwords are placeholders. Do not copy it anywhere as if it were the real file. To have a value sent to one host, the user can type: /skilljail grant SKILL secret NAME@HOST",
+                shown(&stand_ins),
+                if stand_ins.len() == 1 { "is a stand-in" } else { "are stand-ins" }
             ));
         }
         if !inert.is_empty() {

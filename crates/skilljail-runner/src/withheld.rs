@@ -1,4 +1,5 @@
-//! Names the environment variables that a command did not get, where that may be why it went wrong.
+//! Names what a command lacked with no refusal, where that may be why it went wrong: environment
+//! variables, and the repository around the project.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -6,11 +7,12 @@ use std::sync::Mutex;
 use skilljail_core::classes::Class;
 use skilljail_core::denial::Denial;
 use skilljail_core::env_vars::{is_plain, needs_a_rule};
-use skilljail_core::host_env::Env;
+use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::policy::{Access, FsPolicy};
 use skilljail_core::profile::{Sources, variables_in};
+use skilljail_core::workspace::Workspace;
 
 const MAX_NAMED: usize = 4;
 
@@ -57,6 +59,19 @@ impl Withheld {
             }
         }
         found.into_iter().map(|(name, place)| self.denial(name, &place)).collect()
+    }
+
+    /// For a failed git command in a subfolder, when the rest of the repository is out of view.
+    pub fn repository(&self, host: &HostEnv, files: &FsPolicy) -> Option<Denial> {
+        self.command.split(|c: char| !c.is_alphanumeric()).find(|word| *word == "git")?;
+        let workspace = Workspace::open(host, files.project(), &[]).ok()?;
+        let checkout = &workspace.repository().checkout;
+        let dot_git = checkout.child(".git");
+        let is_hidden =
+            checkout != files.project() && files.decide(Access::Read, &dot_git).is_err();
+        let reason = "work started in a subfolder; the user can type /skilljail grant '*' write '$WORKSPACE' --here";
+        let action = format!("see the repository in {}", host.show(checkout));
+        (is_hidden && dot_git.exists()).then(|| Denial::new(action, reason, None))
     }
 
     fn denial(&self, name: &str, place: &str) -> Denial {

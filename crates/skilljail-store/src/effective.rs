@@ -130,7 +130,7 @@ impl Store<'_> {
     }
 
     pub fn project_of(&self, workspace: &Workspace) -> Result<ProjectRecord> {
-        self.project(&workspace.repository().root)
+        Ok(self.project(&workspace.repository().root)?.seen_from(workspace.repository()))
     }
 
     fn add_project(

@@ -110,6 +110,9 @@ impl<'a> CliContext<'a> {
             value =
                 glob.map_or(rule.clone(), |glob| format!("{}/{glob}", rule.trim_end_matches('/')));
         }
+        if kind == GrantKind::Net && !value.contains([' ', '/']) {
+            value.make_ascii_lowercase();
+        }
         kind.check(&value)?;
         Ok(Grant { kind, value })
     }

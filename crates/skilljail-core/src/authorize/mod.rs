@@ -146,6 +146,7 @@ pub fn authorize(
 
     let bare = Scope::new(scope.machine, scope.workspace, scope.skill);
     let with_additions = |manifest: &Manifest, editable| {
+        crate::profile::check_denials_are_read(scope.machine, scope.workspace)?;
         Policy::resolve_with(manifest, additions, Scope { editable, ..scope })
     };
     let policy = match evidence {

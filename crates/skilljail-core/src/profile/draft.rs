@@ -50,8 +50,15 @@ impl Draft {
         if project != checkout {
             draft.add(whole_repository(), "work starts in a subfolder".into());
         }
-        let settings = [draft.add_variables(host, &sources), dotenv_settings(project)].concat();
+        let mut settings = [draft.add_variables(host, &sources), dotenv_settings(project)].concat();
+        if project != checkout {
+            settings.extend(dotenv_settings(checkout));
+        }
         draft.add_ports(host, &sources, &settings);
+        // Once a draft is approved no other is offered, and git would fail in a subfolder.
+        if !draft.rules.is_empty() && checkout.join(".git").exists() {
+            draft.add(whole_repository(), "for work that starts in a subfolder".into());
+        }
         draft
     }
 

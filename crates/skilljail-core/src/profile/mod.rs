@@ -81,18 +81,40 @@ pub fn is_project_need(grant: &Grant) -> bool {
 /// in a subdirectory to make that a project of its own.
 pub fn denied(host: &HostEnv, workspace: &Workspace) -> Vec<Entry> {
     let mut denied = Vec::new();
-    for dir in workspace.project().self_and_ancestors().take_while(|dir| *dir != host.home) {
-        let repository = Repository { root: dir.clone(), checkout: dir };
-        let Some(ProfileFile { manifest: Ok(manifest), .. }) = ProfileFile::of(&repository) else {
-            continue;
-        };
-        let mut entries = manifest.fs.deny;
-        if repository.checkout != *workspace.project() {
-            entries.iter_mut().for_each(|entry| make_absolute(entry, host, &repository.checkout));
+    for (dir, file) in at_and_above(host, workspace) {
+        let mut entries = file.manifest.map(|it| it.fs.deny).unwrap_or_default();
+        if dir != *workspace.project() {
+            entries.iter_mut().for_each(|entry| make_absolute(entry, host, &dir));
         }
         denied.extend(entries);
     }
     denied
+}
+
+/// Refuses if a mistake in a profile would switch off its `fs.deny` rules.
+pub(crate) fn check_denials_are_read(
+    host: &HostEnv,
+    workspace: &Workspace,
+) -> Result<(), ManifestError> {
+    for (_, ProfileFile { path, manifest, .. }) in at_and_above(host, workspace) {
+        let may_deny =
+            || ProfileFile::read(&path).is_ok_and(|it| it.to_lowercase().contains("deny"));
+        if manifest.is_err() && may_deny() {
+            manifest?;
+        }
+    }
+    Ok(())
+}
+
+fn at_and_above(
+    host: &HostEnv,
+    workspace: &Workspace,
+) -> impl Iterator<Item = (CanonicalPath, ProfileFile)> {
+    let dirs = workspace.project().self_and_ancestors().take_while(|dir| *dir != host.home);
+    dirs.filter_map(|dir| {
+        let file = ProfileFile::of(&Repository { root: dir.clone(), checkout: dir.clone() })?;
+        Some((dir, file))
+    })
 }
 
 /// What a profile's rule lets a skill do, as a verb phrase.

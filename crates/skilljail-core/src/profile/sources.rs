@@ -66,7 +66,7 @@ impl Sources {
 }
 
 /// Those of `names` that `text` uses as a variable is used: `$NAME`, `${NAME}`, `env.NAME`,
-/// `getenv("NAME")`, `{ NAME } = process.env`, or `NAME=` at the start of a line.
+/// `getenv("NAME")`, `printenv NAME`, `{ NAME } = process.env`, or `NAME=` at the start of a line.
 pub fn variables_in<'a>(text: &str, names: &[&'a str]) -> impl Iterator<Item = &'a str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     names.iter().copied().filter(move |name| {
@@ -75,6 +75,7 @@ pub fn variables_in<'a>(text: &str, names: &[&'a str]) -> impl Iterator<Item = &
             let starts_line = before.is_empty() || before.ends_with('\n');
             let line = after.lines().next().unwrap_or_default();
             let is_used = before.ends_with(['$', '{', '(', '.', '"', '\''])
+                || before.ends_with("printenv ")
                 || (starts_line && after.starts_with('='))
                 || (!before.ends_with(is_word) && line.contains("} = process.env"));
             is_used && !after.starts_with(is_word)

@@ -321,6 +321,8 @@ impl Supervisor {
         }
         if status != 0 {
             let missing = self.egress.take_missing_secrets().into_iter();
+            let missing =
+                missing.chain(withheld.repository(self.changes.host(), &self.policy.files));
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
         let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);

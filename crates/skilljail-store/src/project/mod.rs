@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use skilljail_core::input::list_dir;
 use skilljail_core::manifest::{Declaration, Grant, Manifest};
+use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Additions;
 use skilljail_core::profile::{self, ProfileFile};
 use skilljail_core::skill::key_of;
@@ -31,6 +32,8 @@ pub struct ProjectRecord {
     /// See [`Repository::root`].
     pub root: PathBuf,
     pub profile: Option<ApprovedProfile>,
+    /// Earlier approvals of the files of other worktrees, whose branches may differ.
+    pub of_other_checkouts: Vec<ApprovedProfile>,
     pub grants: Vec<ProjectGrant>,
     /// What a dialog has last shown, so that a no does not bring the question back in each session.
     pub offered: Option<ProfileSource>,
@@ -41,6 +44,8 @@ pub struct ProjectRecord {
 pub struct ApprovedProfile {
     pub manifest: Manifest,
     pub source: ProfileSource,
+    /// The checkout in which it was approved.
+    pub checkout: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +93,26 @@ impl ProjectGrant {
 }
 
 impl ProjectRecord {
+    fn approve(&mut self, new: ApprovedProfile) {
+        let mut others = std::mem::take(&mut self.of_other_checkouts);
+        others.extend(self.profile.take());
+        others.retain(|old| {
+            let checkout = CanonicalPath::lexical(&old.checkout);
+            old.checkout != new.checkout
+                && old.source != ProfileSource::Draft
+                && old.is_in_force(&Repository { root: checkout.clone(), checkout })
+        });
+        (self.profile, self.of_other_checkouts) = (Some(new), others);
+    }
+
+    /// The record with, as its `profile`, the approval that fits the file of `repository`'s checkout.
+    pub(crate) fn seen_from(mut self, repository: &Repository) -> Self {
+        if let Some(own) = self.of_other_checkouts.iter().find(|it| it.is_in_force(repository)) {
+            self.profile = Some(own.clone());
+        }
+        self
+    }
+
     /// Replaces any earlier grant of the same rule to the same holder.
     pub fn add(&mut self, new: ProjectGrant) {
         self.grants.retain(|old| (&old.holder, &old.grant) != (&new.holder, &new.grant));
@@ -145,7 +170,7 @@ impl Store<'_> {
         for grant in profile.manifest.grants() {
             audit.record(&name, Event::Grant { grant, lasting: true })?;
         }
-        self.update_project(root, |record| record.profile = Some(profile))
+        self.update_project(root, |record| record.approve(profile))
     }
 
     /// Logs and saves a rule that lasts in the project at `root`.

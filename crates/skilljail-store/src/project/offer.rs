@@ -22,19 +22,21 @@ impl Store<'_> {
     /// The project's file as it is now, or a draft if there is none.
     pub fn profile_offer(&self, workspace: &Workspace) -> Result<ProfileOffer> {
         let risk = |manifest: &Manifest| profile::risk(manifest, self.machine, workspace);
+        let checkout = workspace.repository().checkout.to_path_buf();
         if let Some(ProfileFile { path, sha256, manifest }) =
             ProfileFile::of(workspace.repository())
         {
             let (manifest, source) = (manifest?, ProfileSource::File { sha256 });
             let risk = risk(&manifest).map_err(|error| error.in_file(&path))?;
             return Ok(ProfileOffer {
-                profile: ApprovedProfile { manifest, source },
+                profile: ApprovedProfile { manifest, source, checkout },
                 risk,
                 evidence: Vec::new(),
             });
         }
         let draft = Draft::of(self.machine, workspace);
-        let profile = ApprovedProfile { manifest: draft.manifest(), source: ProfileSource::Draft };
+        let profile =
+            ApprovedProfile { manifest: draft.manifest(), source: ProfileSource::Draft, checkout };
         let evidence = draft.rules.into_iter().map(|rule| (rule.grant, rule.evidence)).collect();
         Ok(ProfileOffer { risk: risk(&profile.manifest)?, profile, evidence })
     }

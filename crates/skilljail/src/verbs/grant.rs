@@ -23,6 +23,7 @@ const PLACEHOLDERS: [&str; 2] = ["REASON", "TEXT"];
 struct Assessment {
     declare: Vec<Declaration>,
     details: String,
+    is_sensitive: bool,
 }
 
 pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
@@ -47,7 +48,7 @@ fn to_project(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Res
     let mut alone = Additions::default();
     alone.rules.add(&grant);
     let anchored = profile::anchor(alone, cli.host(), &workspace).rules.grants().pop();
-    let Assessment { declare, details } =
+    let Assessment { declare, details, .. } =
         assess(anchored.as_ref().unwrap_or(&grant), beside.manifest(), scope, why)?;
     let granted =
         ProjectGrant { holder: Holder::project(), grant: grant.clone(), declare, is_typed: true };
@@ -70,7 +71,7 @@ fn to_project(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Res
 fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Result<bool> {
     let workspace = cli.workspace()?;
     let grant = cli.grant(arguments.kind, &arguments.value, workspace.project())?;
-    let (mut changed, mut details) = (Vec::new(), String::new());
+    let (mut changed, mut details, mut is_sensitive) = (Vec::new(), String::new(), false);
     for skill in cli.skills(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
         let scope = Scope::new(cli.host(), &workspace, &skill);
@@ -82,6 +83,7 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
         // A rule that is fine alone can clash with another (R3), and must not leave the skill unusable.
         Policy::resolve_approved(&lock.manifest_in(workspace.project()), scope)?;
         details = assessment.details;
+        is_sensitive |= assessment.is_sensitive;
         changed.push((skill, lock));
     }
     if changed.is_empty() {
@@ -99,6 +101,13 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
         return Ok(false);
     }
     for (skill, lock) in &changed {
+        // A lock's `here` is one directory. The project's record carries an ordinary rule to its
+        // other folders and worktrees, unless `$WORKSPACE` would make it mean another file there.
+        if arguments.here && !is_sensitive && !grant.value.starts_with("$WORKSPACE") {
+            let (holder, grant) = (Holder::skill(skill), grant.clone());
+            let granted = ProjectGrant { holder, grant, declare: Vec::new(), is_typed: true };
+            cli.store.update_project(&workspace.repository().root, |it| it.add(granted))?;
+        }
         cli.store
             .audit(cli.session_id())
             .with_skill_hash(&lock.tree_sha256)
@@ -115,6 +124,7 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
 
 fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> Result<Assessment> {
     let (risk, mut assessment) = (risk_of(grant, beside, scope)?, Assessment::default());
+    assessment.is_sensitive = risk.needs_typed_approval();
     if grant.kind == GrantKind::Use {
         // A preset declares its own classes, and is shown in full.
         let alone = Manifest { uses: vec![grant.value.as_str().into()], ..Manifest::default() };

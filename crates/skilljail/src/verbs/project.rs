@@ -16,6 +16,10 @@ use crate::arguments::ProjectTask;
 use crate::context::CliContext;
 
 pub fn project(cli: &CliContext, task: Option<ProjectTask>) -> Result<bool> {
+    let is_jailed = cli.host().var("SKILLJAIL_SKILL").is_some();
+    if is_jailed && !matches!(task, Some(ProjectTask::Init { .. })) {
+        bail!("approvals are out of view in a jail; the user can type /skilljail project");
+    }
     let workspace = cli.workspace()?;
     check_approvals_are_the_users(cli.host(), workspace.project())?;
     match task {
@@ -118,8 +122,9 @@ fn show(cli: &CliContext, workspace: &Workspace) -> Result<bool> {
     };
     if state == "changed" {
         text += &format!(
-            "{} has changed since you approved it, and so grants nothing.\n",
-            profile::FILE
+            "{} has {} since you approved it, and so grants nothing.\n",
+            profile::FILE,
+            if file.is_some() { "changed" } else { "gone" }
         );
     }
     match &pending {

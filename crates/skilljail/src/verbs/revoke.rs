@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::net::HostRule;
 use skilljail_core::profile;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
@@ -45,8 +46,10 @@ fn approvals(cli: &CliContext, text: &str) -> Result<bool> {
 
 fn whole_profile(cli: &CliContext) -> Result<bool> {
     let (root, project) = (cli.workspace()?.repository().root.clone(), Holder::project());
-    let had_any = cli.store.update_project(&root, |record| record.profile.take().is_some())?
-        | cli.store.withdraw(&project, None, Some(&root))?;
+    let had_any = cli.store.update_project(&root, |record| {
+        record.of_other_checkouts.clear();
+        record.profile.take().is_some()
+    })? | cli.store.withdraw(&project, None, Some(&root))?;
     if had_any {
         cli.store.audit(cli.session_id()).record(&project.name, Event::Revocation)?;
     }
@@ -97,7 +100,7 @@ fn from_skills(cli: &CliContext, text: &str, grant: &Grant) -> Result<Vec<String
     for skill in skills {
         let mut had_it = cli.store.withdraw(&Holder::skill(&skill), Some(grant), None)?;
         if let Some(mut lock) = cli.store.lock(&skill)?
-            && lock.grants.extract_if(.., |granted| granted.grant == *grant).count() > 0
+            && lock.grants.extract_if(.., |granted| is_same(&granted.grant, grant)).count() > 0
         {
             cli.store.save_lock(&skill, &lock)?;
             had_it = true;
@@ -105,6 +108,12 @@ fn from_skills(cli: &CliContext, text: &str, grant: &Grant) -> Result<Vec<String
         holders.extend(had_it.then_some(skill.name));
     }
     Ok(holders)
+}
+
+/// A lock may have a host as it was typed, in any letter case.
+fn is_same(a: &Grant, b: &Grant) -> bool {
+    let host = |it: &Grant| it.value.parse::<HostRule>().ok().filter(|_| it.kind == GrantKind::Net);
+    a == b || host(a).is_some_and(|rule| Some(rule) == host(b))
 }
 
 /// Where else the rule may come from, and how to withdraw it there.

@@ -9,6 +9,7 @@ use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{Export, Offer, indented};
 use skilljail_store::lock::ApprovalStatus;
+use skilljail_store::project::Holder;
 
 use crate::arguments::ApproveArgs;
 use crate::context::CliContext;
@@ -153,7 +154,9 @@ fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
     left_out.extend(record.profile.map(|_| {
         "this project's profile. Commit .skilljail.yaml (`skilljail project init --write`), and run `skilljail project approve` there".into()
     }));
-    left_out.extend(record.grants.iter().map(|it| {
+    // A skill's typed grants are in its lock too, and have been listed.
+    let others = record.grants.iter().filter(|it| !it.is_typed || it.holder == Holder::project());
+    left_out.extend(others.map(|it| {
         format!("the grant `{}` to {} in this project", it.grant, shell_word(&it.holder.name))
     }));
     eprint!("{}", indented("skilljail: the export leaves out ", &left_out));

@@ -169,6 +169,60 @@ fn a_deny_rule_outlasts_an_edit_and_a_repository_made_below_it() {
 }
 
 #[test]
+fn a_typo_beside_a_deny_rule_stops_the_jail_and_not_the_rule() {
+    let world = with_notes();
+    world.write("project/private/key", CANARY);
+    world.write("project/.skilljail.yaml", "nett: {}");
+    world.jailed("any", "cat private/key").says(CANARY);
+    for typo in ["nett: {}", "uses: [npmm]", "["] {
+        world.write(
+            "project/.skilljail.yaml",
+            &format!("fs: {{deny: [$WORKSPACE/private]}}\n{typo}"),
+        );
+        world.jailed("any", "cat private/key").fails().says(".skilljail.yaml").never_says(CANARY);
+    }
+}
+
+#[test]
+fn worktrees_whose_files_differ_keep_their_own_approvals() {
+    let world = with_notes();
+    world.sh("git init -q && git commit -q --allow-empty -m a && git worktree add -q ../tree").ok();
+    let read = ["run", "--skill", "any", "cat", "../home/notes.txt"];
+    for dir in ["project", "tree"] {
+        world.write(format!("{dir}/.skilljail.yaml"), &format!("# {dir}\n{NOTES}"));
+        skilljail_in(&world, dir, &read).fails();
+        skilljail_in(&world, dir, &["project", "approve", "--yes"]).ok();
+    }
+    for dir in ["project", "tree"] {
+        skilljail_in(&world, dir, &read).ok();
+    }
+    world.skilljail(&["revoke", "*"]).ok();
+    for dir in ["project", "tree"] {
+        skilljail_in(&world, dir, &read).fails();
+    }
+}
+
+#[test]
+fn what_is_approved_or_granted_at_the_top_serves_a_subfolder() {
+    let world = with_notes();
+    world.write("project/package.json", "{}");
+    world.write("project/sub/a.txt", "");
+    world.sh("git init -q").ok();
+    let jailed = |script| {
+        skilljail_in(&world, "project/sub", &["run", "--skill", "any", "bash", "-c", script])
+    };
+    jailed("git status").fails().says("skilljail: ").says("grant '*' write '$WORKSPACE' --here");
+    world.skilljail(&["project", "approve", "--yes"]).ok();
+    jailed("git status").ok();
+
+    world.skilljail(&["grant", "any", "read", "~/notes.txt", "--here", "--yes"]).ok();
+    jailed("cat ~/notes.txt").ok();
+    world.skilljail(&["revoke", "any"]).ok();
+    world.skilljail(&["approve", "any", "--yes"]).ok();
+    jailed("cat ~/notes.txt").fails();
+}
+
+#[test]
 fn no_project_file_puts_a_host_a_path_or_a_credential_into_a_draft() {
     let world = World::new();
     let scripts =
