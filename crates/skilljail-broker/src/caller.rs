@@ -68,7 +68,7 @@ impl<'a> Caller<'a> {
             let bytes = self.read(argv.checked_add(8 * index)?, 8).ok()?;
             Some(u64::from_ne_bytes(bytes.try_into().ok()?))
         };
-        (0..16).map_while(|index| self.read_path(pointer(index)?).ok()).collect()
+        (0..32).map_while(|index| self.read_path(pointer(index)?).ok()).collect()
     }
 
     pub fn write(&self, address: u64, bytes: &[u8]) -> SyscallResult<()> {

@@ -9,7 +9,7 @@ use skilljail_core::programs;
 
 use crate::caller::Caller;
 use crate::fs::AccessControl;
-use crate::protocol::Attempt;
+use crate::protocol::{Attempt, Notice};
 use crate::reply::SyscallResult;
 use crate::resolve::Resolved;
 use crate::syscall::PathArg;
@@ -48,6 +48,10 @@ impl DenialHints {
     ) -> SyscallResult<()> {
         let is_one_of = |names: &[&str]| names.iter().any(|name| program.ends_with(name));
         let operands = || caller.arguments(argv).into_iter().skip(1);
+        if is_one_of(&["ssh"]) {
+            let words = operands().map(|word| word.to_string_lossy().into());
+            access.supervisor.notify(Notice::SshStarted(words.collect()));
+        }
         if !access.config.programs.may_run(program) {
             let attempt = Attempt::Run(program.to_path_buf());
             let errno = access.deny(Some(caller), attempt, &Refusal::NotGranted);

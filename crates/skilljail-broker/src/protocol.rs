@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use skilljail_core::denial::Explanation;
 use skilljail_core::git::checked::Checked;
+use skilljail_core::keys::KeyService;
 
 /// From the broker, on the channel that also carries the jail's other events.
 #[derive(Debug, Serialize, Deserialize)]
@@ -28,6 +29,9 @@ pub enum Message {
     PeerConnection {
         port: u16,
     },
+    /// A `connect` to this service's socket. The answer is `()`, and carries a connected socket
+    /// unless the service is refused.
+    KeyService(KeyService),
     Notice(Notice),
     Query(Query),
     /// A line for the debug log, which the broker cannot open.
@@ -156,6 +160,8 @@ pub enum Notice {
     Inert(#[serde(with = "path_bytes")] PathBuf),
     /// A dotenv file was read, and its stand-in was given.
     StandIn(#[serde(with = "path_bytes")] PathBuf),
+    /// `ssh` is executed, with these arguments.
+    SshStarted(Vec<String>),
     /// A jail with no broker has no process left, after this many commands.
     Idle { commands: u64 },
 }

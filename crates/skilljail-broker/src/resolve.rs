@@ -16,7 +16,7 @@ use crate::reply::SyscallResult;
 use crate::syscall::PathArg;
 
 /// The files in `/etc` for which the jail gets its own, from [`PROVIDED`].
-const NAME_SERVICE_FILES: [&str; 3] = ["hosts", "nsswitch.conf", "resolv.conf"];
+const PROVIDED_FILES: [&str; 4] = ["hosts", "nsswitch.conf", "resolv.conf", "ssh/ssh_config"];
 
 /// What path resolution needs to know of the process that made the syscall.
 pub trait Process {
@@ -205,6 +205,6 @@ fn open(path: CanonicalPath, redirected: Option<PathBuf>) -> Resolved {
 
 fn provided_instead(path: &Path) -> Option<PathBuf> {
     let name = path.as_os_str().as_bytes().strip_prefix(b"/etc/")?;
-    let known = NAME_SERVICE_FILES.iter().find(|known| known.as_bytes() == name)?;
+    let known = PROVIDED_FILES.iter().find(|known| known.as_bytes() == name)?;
     Some(Path::new(PROVIDED).join(known))
 }

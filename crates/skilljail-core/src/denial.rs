@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::access::Access;
 use crate::classes::Class;
 use crate::host_env::HostEnv;
+use crate::keys::KeyService;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::{Host, HostRule, NetRefusal, Reason};
 use crate::presets;
@@ -105,6 +106,11 @@ impl Denial {
 
     /// The message, as one line.
     pub fn line(&self, skill: &str, audience: Audience) -> String {
+        if let Some(keys) =
+            self.grant.as_ref().and_then(|it| KeyService::in_place_of(it, self.class))
+        {
+            return self.line_for_key(skill, audience, keys);
+        }
         let name = shell_word(skill);
         // Granting a path in a sensitive class needs `--why`. A preset declares its own classes.
         let is_path = |grant: &Grant| !matches!(grant.kind, GrantKind::Use | GrantKind::Env);
@@ -138,6 +144,19 @@ impl Denial {
             }
         };
         format!("skilljail: {name} may not {} ({}).{login}{hint}", self.action, self.reason)
+    }
+
+    /// No message advises a grant of a private key.
+    fn line_for_key(&self, skill: &str, audience: Audience, keys: KeyService) -> String {
+        let refusal = Self { grant: None, ..self.clone() }.line(skill, audience);
+        let command = match audience {
+            Audience::Shell { typed } => format!("use `skilljail grant {typed}"),
+            Audience::Agent { .. } => {
+                format!("the user can type `/skilljail grant {}", shell_word(skill))
+            }
+        };
+        let (purpose, preset) = (keys.purpose(), keys.preset());
+        format!("{refusal} To {purpose} with a key that stays unread, {command} {preset} --here`.")
     }
 }
 

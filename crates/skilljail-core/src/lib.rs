@@ -22,6 +22,7 @@ pub mod env_vars;
 pub mod git;
 pub mod host_env;
 pub mod input;
+pub mod keys;
 pub mod load_effects;
 pub mod manifest;
 pub mod mutex;

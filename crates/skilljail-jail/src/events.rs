@@ -9,6 +9,7 @@ use std::os::unix::net::UnixStream;
 use std::sync::Mutex;
 
 use skilljail_broker::protocol::{self, Binding, Notice, Port};
+use skilljail_core::keys::KeyService;
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
@@ -47,6 +48,8 @@ pub enum Received {
         port: u16,
         socket: OwnedFd,
     },
+    /// The broker waits for [`Events::answer_key_service`].
+    KeyService(KeyService),
     /// The message has been dealt with here, as a query of the broker's is.
     Handled,
 }
@@ -109,6 +112,7 @@ impl Events {
                 }
                 Received::Bind(_) => self.acknowledge_bind(),
                 Received::FindPeer { .. } => self.answer_find_peer(false),
+                Received::KeyService(_) => self.answer_key_service(None),
                 Received::PeerConnection { .. } | Received::Notice(_) | Received::Handled => {}
             }
         }
@@ -133,6 +137,7 @@ impl Events {
             Message::Broker(Connection { to }) => {
                 Received::Event(Event::Connection { to }, attached.or_else(|| self.hand_socket()))
             }
+            Message::Broker(KeyService(service)) => Received::KeyService(service),
             Message::Broker(Notice(notice)) => Received::Notice(notice),
             Message::Broker(Query(query)) => {
                 let _ = lock(&self.responder).answer(query, attached, &self.channel);
@@ -164,6 +169,11 @@ impl Events {
 
     pub fn answer_find_peer(&self, is_found: bool) {
         let _ = self.channel.send(&is_found, &[]);
+    }
+
+    /// `socket` is the jail's end of its connection to the service.
+    pub fn answer_key_service(&self, socket: Option<UnixStream>) {
+        let _ = self.channel.send(&(), socket.as_ref().map(AsFd::as_fd).as_slice());
     }
 
     /// No socket can leave gVisor, so its monitor waits to be sent one end of a pair.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::denial::{Denial, rule_for};
-use skilljail_core::git::stand_in::StandIn;
+use skilljail_core::git::missing_program::MissingProgram;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::Host;
@@ -72,6 +72,11 @@ impl Explainer {
         self.needs_outside.swap(false, Ordering::Relaxed)
     }
 
+    /// Audits a refusal that another message explains.
+    pub fn audit_only(&self, refused: &Refused) {
+        self.explain(refused).inspect(|denial| self.recorder.audit_denial(denial));
+    }
+
     /// Audits the refusal and queues it to be shown, unless it is noise.
     pub fn report(&self, refused: &Refused) {
         let Some(mut denial) = self.explain(refused) else { return };
@@ -101,8 +106,8 @@ impl Explainer {
             Attempt::Read(path) => self.refused_read(path, refused),
             Attempt::Write(path) => self.refused_write(path, refused),
             Attempt::Look(path) => self.refused_stat(path, refused),
-            Attempt::Run(path) => match StandIn::at(path) {
-                Some(stand_in) => Some(stand_in.denial()),
+            Attempt::Run(path) => match MissingProgram::at(path) {
+                Some(program) => Some(program.denial()),
                 None => path.is_file().then(|| self.refused_exec(path)),
             },
             Attempt::List(path) => Some(Denial::new(
@@ -268,7 +273,7 @@ fn refused_service(name: &str) -> Option<Denial> {
     ))
 }
 
-fn refused_connect(host: Host, port: u16) -> Option<Denial> {
+pub fn refused_connect(host: Host, port: u16) -> Option<Denial> {
     if !host.is_loopback() && !matches!(host, Host::Ip(ip) if ip.is_unspecified()) {
         return Some(Denial::of_host(&host, port, NOT_DECLARED));
     }

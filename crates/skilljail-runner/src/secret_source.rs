@@ -1,20 +1,18 @@
 //! Where a secret's value comes from: the user's environment, or else a command in their config.
 
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use skilljail_core::host_env::{Env, HostEnv};
-use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::{Access, FsPolicy, Policy};
-use skilljail_core::programs::is_program;
-use skilljail_core::text::printable;
+use skilljail_core::host_env::HostEnv;
+use skilljail_core::policy::{FsPolicy, Policy};
 use skilljail_proxy::MAX_SECRET_BYTES;
 use skilljail_store::config::Config;
+
+use crate::host_program::{HostProgram, Unusable};
 
 /// Long, because a password manager may have to ask its owner first.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -26,15 +24,10 @@ pub enum SecretSource {
     Command(SecretCommand),
 }
 
-/// A command that prints a secret. It runs outside the jail, so nothing that a skill can write may
-/// choose its program or be loaded by it.
+/// A command that prints a secret.
 pub struct SecretCommand {
-    /// `None` if it is not on the filtered `PATH`.
-    program: Option<PathBuf>,
-    is_writable_by_skill: bool,
-    argv: Vec<String>,
-    env: Env,
-    home: PathBuf,
+    program: HostProgram,
+    arguments: Vec<String>,
 }
 
 /// This error reaches the jail, so it never quotes the command's arguments or output.
@@ -47,10 +40,8 @@ pub struct SecretError {
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error("is not on PATH, outside the workspace")]
-    NotFound,
-    #[error("is where a skill could change it; move it")]
-    WritableBySkill,
+    #[error(transparent)]
+    Unusable(#[from] Unusable),
     #[error("did not start: {0}")]
     NotStarted(io::Error),
     #[error("cannot be read: {0}")]
@@ -114,63 +105,21 @@ fn config_file(host: &HostEnv) -> String {
     host.show(&host.state.join("config.toml"))
 }
 
-/// Whether a skill could write `path`, as it is spelled or where its symlinks lead. The workspace
-/// counts even if this skill cannot write it, since another skill may have.
-fn is_writable_by_skill(host: &HostEnv, files: &FsPolicy, path: &Path) -> bool {
-    let spellings = [Some(CanonicalPath::lexical(path)), CanonicalPath::resolve(path).ok()];
-    spellings.iter().flatten().any(|path| {
-        let in_project = files.in_workspace(path) && !host.home.starts_with(files.project());
-        in_project || (!files.is_private(path) && files.decide(Access::Write, path).is_ok())
-    })
-}
-
 impl SecretCommand {
     fn new(host: &HostEnv, files: &FsPolicy, argv: Vec<String>) -> Self {
-        let is_writable = |path: &Path| is_writable_by_skill(host, files, path);
-        let mut search_path = host.path_list("PATH");
-        search_path.retain(|directory| !is_writable(directory));
-        // `PYTHONPATH`, `NODE_OPTIONS` and their like can make a program load a skill's files.
-        let names_writable_path = |value: &str| {
-            let mut parts = value.split([':', '=', ' ']);
-            parts.any(|part| part.starts_with('/') && is_writable(Path::new(part)))
-        };
-        let mut env = host.env.clone();
-        env.retain(|name, value| name == "HOME" || !names_writable_path(value));
-        let joined = std::env::join_paths(&search_path).unwrap_or_default();
-        env.insert("PATH".into(), joined.to_string_lossy().into());
-
-        let program = if argv[0].contains('/') {
-            Some(host.home.join(host.expand(&argv[0])))
-        } else {
-            search_path.iter().map(|it| it.join(&argv[0])).find(|file| is_program(file))
-        };
-        Self {
-            is_writable_by_skill: program.as_deref().is_some_and(is_writable),
-            program,
-            argv: argv.iter().map(|word| host.expand(word).to_string_lossy().into()).collect(),
-            env,
-            home: host.home.to_path_buf(),
-        }
+        let expand = |word: &String| host.expand(word).to_string_lossy().into();
+        let program = HostProgram::new(host, files, &argv[0]);
+        Self { program, arguments: argv[1..].iter().map(expand).collect() }
     }
 
     fn name(&self) -> String {
-        printable(self.argv[0].rsplit('/').next().unwrap_or_default())
+        self.program.name().into()
     }
 
     fn run(&self) -> Result<String, Failure> {
-        if self.is_writable_by_skill {
-            return Err(Failure::WritableBySkill);
-        }
-        let mut child = Command::new(self.program.as_ref().ok_or(Failure::NotFound)?)
-            .args(&self.argv[1..])
-            .env_clear()
-            .envs(&self.env)
-            .current_dir(&self.home)
-            .stdin(Stdio::null())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(Failure::NotStarted)?;
+        let mut command = self.program.command()?;
+        command.args(&self.arguments).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn().map_err(Failure::NotStarted)?;
         let output = read_output(&mut child);
         // Neither call does anything to a child that has been reaped.
         let _ = child.kill();

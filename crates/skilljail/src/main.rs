@@ -37,6 +37,9 @@ fn main() -> ExitCode {
     if let Some(code) = skilljail_jail::seatbelt::perform_own_verb() {
         return code;
     }
+    if let Some(code) = skilljail_runner::keys::act_as_gits_signer() {
+        return code;
+    }
 
     let matches = Arguments::command().get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());

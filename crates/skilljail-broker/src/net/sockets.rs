@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 use rustix::net::{SocketType, sockopt};
+use skilljail_core::keys::KeyService;
 use skilljail_core::policy::{FileKind, Refusal};
 use skilljail_sys as sys;
 
@@ -112,6 +113,9 @@ impl SocketCalls {
         let access = &files.access;
         // Before Linux 5.19 a signal restarts the syscall, while its first try is still blocked here.
         self.replier.cancel_abandoned();
+        if let Some(service) = socket_path(&address).and_then(|at| KeyService::at(&at.path?)) {
+            return connect_to_keys(access, caller, fd, service);
+        }
         let socket = self.swap.for_connect(caller, fd, &address)?;
         let peer =
             socket_path(&address).map(|at| own_socket_file(files, caller, &at)).transpose()?;
@@ -213,6 +217,20 @@ fn bind_path(
         .change(Change::Touch(path.to_path_buf()), || sys::bind(socket.as_fd(), &address))?;
     files.ipc_files.add(files.access.policy(), path);
     Ok(())
+}
+
+/// Replaces the caller's socket by one whose other end the supervisor serves.
+fn connect_to_keys(
+    access: &AccessControl,
+    caller: &Caller,
+    fd: i32,
+    service: KeyService,
+) -> SyscallResult {
+    let (flags, _) = caller.fd_info(fd).ok_or(Errno::BADF)?;
+    let answer = access.supervisor.exchange::<()>(&Message::KeyService(service), &[]);
+    let socket = answer.and_then(|((), socket)| socket).ok_or(Errno::CONNREFUSED)?;
+    fs::fcntl_setfl(&socket, flags & OFlags::NONBLOCK)?;
+    caller.set_fd(fd, &socket, flags.contains(OFlags::CLOEXEC)).map(Reply::success)
 }
 
 /// No network namespace confines a Unix socket that has a path, so only the jail's own are allowed.

@@ -7,14 +7,15 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::config::Setting;
+use super::missing_program::MissingProgram;
 use super::redact::without_credentials;
-use super::stand_in::StandIn;
 use super::user_config::{self, Include, MAX_INCLUDE_DEPTH, MAX_SETTINGS, literal_pattern};
 use crate::classes::{Class, TEMPLATES};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
+use crate::keys::{KeyService, signing_client};
 use crate::path::{CanonicalPath, name_matches};
-use crate::policy::{Access, FsPolicy, Refusal};
+use crate::policy::{Access, FsPolicy, Policy, Refusal};
 use crate::system::{GIT_CONFIG, GIT_IGNORE};
 
 /// Settings for what lies outside a jail: a proxy, ssh keys, a daemon, a log, other repositories.
@@ -31,6 +32,9 @@ const DATA_FILES: [&str; 8] = [
     "fsck.skiplist", "http.sslcainfo", "http.*.sslcainfo",
 ];
 
+/// Settings that name a list of public keys, by which git checks ssh signatures.
+const KEY_LISTS: [&str; 2] = ["allowedsignersfile", "revocationfile"];
+
 /// Settings with a command that changes or checks what git stores or shows.
 #[rustfmt::skip]
 pub(crate) const DRIVERS: [&str; 8] = [
@@ -42,8 +46,9 @@ pub(crate) const DRIVERS: [&str; 8] = [
 const INVALID: &str = "! One of your git config files is not valid.\n";
 
 /// The files that make up the config, each as its path in the jail and its text.
-pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
-    let mut builder = Builder { host, policy, files: Vec::new(), settings: 0 };
+pub fn files(host: &HostEnv, policy: &Policy) -> Vec<(PathBuf, String)> {
+    let (may_sign, policy) = (policy.keys.contains(&KeyService::GitSign), &policy.files);
+    let mut builder = Builder { host, policy, may_sign, files: Vec::new(), settings: 0 };
     let mut text = String::new();
     builder.add_default_files(&mut text);
     for file in user_config::files(host) {
@@ -54,13 +59,12 @@ pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
     let settings = user_config::settings(host, policy.git_directory());
     let settings: Vec<_> = settings.into_iter().map(|(_, setting)| setting).collect();
     require_filters(&mut text, &settings);
-    if !builder.has_signing_keys(&settings) {
+    if may_sign {
+        set_signer(&mut text, &signing_client(host));
+    } else if !builder.has_signing_keys(&settings) {
         // With no key named, git would stop before it ran the program.
-        let signer = StandIn::Signer.path();
         set(&mut text, "user", None, "signingkey", "withheld");
-        for format in ["openpgp", "x509", "ssh"] {
-            set(&mut text, "gpg", Some(format), "program", &signer.to_string_lossy());
-        }
+        set_signer(&mut text, &MissingProgram::Signer.path());
     }
     // A detached process would outlive the command.
     for section in ["gc", "maintenance"] {
@@ -73,6 +77,8 @@ pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
 struct Builder<'a> {
     host: &'a HostEnv,
     policy: &'a FsPolicy,
+    /// The jail has the `git-sign` preset.
+    may_sign: bool,
     files: Vec<(PathBuf, String)>,
     /// How many have been read.
     settings: usize,
@@ -158,7 +164,7 @@ impl Builder<'_> {
             return;
         }
         let with_value = |value: String| Setting { value, ..setting.clone() };
-        let withheld = StandIn::Withheld.path().display().to_string();
+        let withheld = MissingProgram::Withheld.path().display().to_string();
         let Some(mut kept) = without_credentials(setting).or_else(|| match &*shape {
             // It names a key, and holds none.
             "user.signingkey" => Some(setting.clone()),
@@ -172,6 +178,8 @@ impl Builder<'_> {
             kept.value = self.copy(&path, &ignored_secrets()).unwrap_or(GIT_IGNORE.into());
         } else if DATA_FILES.contains(&&*shape) && path.is_absolute() {
             kept.value = self.copy(&path, "").unwrap_or(kept.value);
+        } else if self.may_sign && kept.section == "gpg" && KEY_LISTS.contains(&&*kept.key) {
+            kept.value = self.copy_public_keys(&path).unwrap_or(kept.value);
         }
         set(text, &kept.section, kept.subsection.as_deref(), &kept.key, &kept.value);
     }
@@ -188,19 +196,34 @@ impl Builder<'_> {
         }
     }
 
+    /// Such a list is often kept in `~/.ssh`, so it is copied from anywhere if each line has a public key.
+    fn copy_public_keys(&mut self, file: &Path) -> Option<String> {
+        let text = read_optional(&*self.fixed(file).filter(|_| file.is_absolute())?)?;
+        let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
+        let lines: Vec<_> = text.lines().map(str::trim).filter(is_entry).collect();
+        let has_key =
+            |line: &&str| line.split_whitespace().skip(1).any(|it| it.starts_with("AAAA"));
+        lines.iter().all(has_key).then(|| self.provide(lines.join("\n") + "\n"))
+    }
+
     /// Where `file` leads, unless that is closed to every jail, or this one could redirect it.
     fn copyable(&self, file: &Path) -> Option<CanonicalPath> {
+        self.fixed(file).filter(|real| {
+            matches!(self.policy.decide(Access::Read, real), Ok(_) | Err(Refusal::NotGranted))
+        })
+    }
+
+    /// Where `file` leads, unless this jail could change or redirect it.
+    fn fixed(&self, file: &Path) -> Option<CanonicalPath> {
         let (real, symlinks) = CanonicalPath::resolve_with_symlinks(file).ok()?;
         let is_writable = |path: &CanonicalPath| {
             let mut rules = self.policy.rules().iter();
             self.policy.in_workspace(path)
                 || rules.any(|it| it.access == Access::Write && !it.private && it.path.covers(path))
         };
-        let is_open =
-            matches!(self.policy.decide(Access::Read, &real), Ok(_) | Err(Refusal::NotGranted));
         let is_fixed = !is_writable(&real)
             && symlinks.iter().all(|link| !is_writable(&CanonicalPath::lexical(&link.at)));
-        (is_open && is_fixed).then_some(real)
+        is_fixed.then_some(real)
     }
 
     /// Whether the user has granted the skill the keys themselves.
@@ -212,6 +235,12 @@ impl Builder<'_> {
         };
         let keys = CanonicalPath::resolve(&self.host.expand(keys));
         keys.is_ok_and(|keys| self.policy.decide(Access::Read, &keys).is_ok())
+    }
+}
+
+fn set_signer(text: &mut String, program: &Path) {
+    for format in ["openpgp", "x509", "ssh"] {
+        set(text, "gpg", Some(format), "program", &program.to_string_lossy());
     }
 }
 

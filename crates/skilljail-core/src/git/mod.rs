@@ -5,7 +5,9 @@
 //! - [`checked`] validates the content of the few files there that control what git runs, and
 //!   `settings_check` that of a config.
 //! - [`config`] parses git's config format, and `user_config` finds the user's files.
-//! - [`jail_config`] builds the config that a jail gets from those, with `redact` and [`stand_in`].
+//! - [`jail_config`] builds the config that a jail gets from those, with `redact` and
+//!   [`missing_program`].
+//! - [`signing`] says what `git-sign` signs, and with which key.
 //! - [`history`] decides which versions of a protected file git may restore. It reads objects and
 //!   refs through `repository`, and never runs git.
 
@@ -17,10 +19,11 @@ pub mod history;
 pub mod identity;
 pub mod jail_config;
 pub mod layout;
+pub mod missing_program;
 mod redact;
 mod repository;
 mod settings_check;
-pub mod stand_in;
+pub mod signing;
 pub mod submodule;
 pub(crate) mod user_config;
 

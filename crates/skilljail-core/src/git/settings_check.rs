@@ -15,6 +15,9 @@ use crate::policy::FsPolicy;
 const CHOOSES_REMOTE: [&str; 3] =
     ["branch.*.remote", "branch.*.pushremote", "extensions.partialclone"];
 
+/// Keys that require signing. With one turned off, the user's own later commits would go unsigned.
+const REQUIRES_SIGNING: [&str; 2] = ["commit.gpgsign", "tag.gpgsign"];
+
 /// git's own ways to update a submodule. Any other value is a command.
 const UPDATE_MODES: [&str; 4] = ["checkout", "rebase", "merge", "none"];
 
@@ -36,6 +39,10 @@ impl ConfigFile<'_> {
         let pointed_to = checkout.and_then(|checkout| git_directory_of(&checkout));
         pointed_to.is_some_and(|it| *CanonicalPath::lexical(it) == *git_dir)
     }
+}
+
+fn is_true(value: &str) -> bool {
+    ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 fn has_remote(settings: &[Setting], name: Option<&str>) -> bool {
@@ -65,12 +72,16 @@ pub fn validate_config(
                     || (is_first && file.is_some_and(|file| is_projects_url(file.fs, url))))
         }
         "extensions.worktreeconfig" => file.is_some() && lacks("extensions.worktreeconfig"),
+        shape if REQUIRES_SIGNING.contains(&shape) => {
+            is_true(&setting.value) && old.iter().all(|it| it.shape() != shape)
+        }
         _ => false,
     };
     // These may be removed, and set to any value for which this gives `Some(true)`.
     let has_safe_value = |setting: &Setting| {
         let value = &*setting.value;
         Some(match &*setting.shape() {
+            shape if REQUIRES_SIGNING.contains(&shape) => return None,
             _ if is_harmless(setting) => true,
             shape if CHOOSES_REMOTE.contains(&shape) => {
                 value == "." || has_remote(&new, Some(value))

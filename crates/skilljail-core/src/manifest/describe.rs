@@ -56,6 +56,7 @@ impl Preset {
     pub fn is_sensitive(&self) -> bool {
         let Manifest { declare, env, .. } = &self.permissions;
         !declare.is_empty()
+            || self.key_service.is_some()
             || !env.secret.is_empty()
             || env.pass.iter().any(|name| may_hold_credential(&name.text))
     }

@@ -11,16 +11,17 @@ use super::grant::{Grant, GrantKind};
 use super::model::{Declaration, Manifest};
 use super::yaml::from_trusted;
 use crate::host_env::{Env, HostEnv};
+use crate::keys::KeyService;
 use crate::system::{DATA, Service};
 
 macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 23] = files![
+const FILES: [(&str, &str); 25] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
-    "macos-tls" "macos-watch" "dotenv" "plugin-state"
+    "macos-tls" "macos-watch" "dotenv" "plugin-state" "git-sign" "ssh-agent"
 ];
 
 /// Each hook call is a new process that needs few presets, so each is parsed on first use.
@@ -63,6 +64,9 @@ pub struct Preset {
     /// The skill may write its plugin's [state files](crate::client::plugin_state).
     #[serde(default)]
     pub(crate) plugin_state: bool,
+    /// The supervisor uses the user's keys for the skill, in this way.
+    #[serde(default)]
+    pub(crate) key_service: Option<KeyService>,
     /// Hosts and paths that are typical of the tool. A refusal of one suggests this preset.
     #[serde(default)]
     signs: Vec<String>,

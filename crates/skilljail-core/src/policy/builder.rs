@@ -221,6 +221,7 @@ impl<'a> PolicyBuilder<'a> {
             env,
             plain_variables: Vec::new(),
             secrets,
+            keys: presets.iter().filter_map(|preset| preset.key_service).collect(),
             variables: PresetEnv::of(presets, host),
             tools,
             links: sorted(self.symlinks),

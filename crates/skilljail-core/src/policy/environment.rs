@@ -5,6 +5,7 @@ use crate::access::Access;
 use crate::client::vars;
 use crate::env_vars::{is_passed_unasked, is_plain, is_reserved};
 use crate::host_env::Env;
+use crate::keys::KeyService;
 use crate::path::CanonicalPath;
 use crate::skill::Skill;
 use crate::system::{DATA, GIT_CONFIG, PROXY_PORT, SHM, TMP};
@@ -63,6 +64,9 @@ impl Policy {
         set("PYTHONDONTWRITEBYTECODE", "1");
         set("GIT_CONFIG_GLOBAL", GIT_CONFIG);
         set("GIT_CONFIG_NOSYSTEM", "1");
+        if self.keys.contains(&KeyService::SshAgent) {
+            set("SSH_AUTH_SOCK", KeyService::SshAgent.socket());
+        }
         set("SKILLJAIL_SKILL", &skill.name);
         set("SKILLJAIL_DATA", DATA);
         set(vars::SKILL_DIR, &skill.root.to_string_lossy());

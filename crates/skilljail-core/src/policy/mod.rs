@@ -57,6 +57,7 @@ pub use violation::Violation;
 #[allow(deprecated)]
 pub use crate::compat::policy::{CLIENT_FILES, Files, Kind, Places, Rule};
 
+use crate::keys::KeyService;
 use crate::manifest::Limits;
 use crate::net::{NetPolicy, Secret};
 use crate::path::{Symlink, name_matches};
@@ -83,6 +84,9 @@ pub struct Policy {
     plain_variables: Vec<String>,
     /// Credentials that the proxy puts into requests, and that the jail never sees.
     pub secrets: Vec<Secret>,
+    /// The ways in which the supervisor uses the user's keys for the jail.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub keys: Vec<KeyService>,
     /// Environment variables that presets set.
     variables: PresetEnv,
     /// The client's tools that may be used although they act outside the jail.

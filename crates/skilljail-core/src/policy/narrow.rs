@@ -44,6 +44,7 @@ impl Policy {
             programs: found.programs,
             net: NetPolicy::new(Vec::new()),
             listen: Vec::new(),
+            keys: Vec::new(),
             installs: Vec::new(),
             ..self
         }

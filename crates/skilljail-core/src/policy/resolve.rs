@@ -8,6 +8,7 @@ use super::builder::{PolicyBuilder, UndeclaredClass};
 use super::locate::{Layer, LocatedRule, locate};
 use super::violation::{ResolveError, Violation};
 use crate::access::Access;
+use crate::keys::{KeyService, signing_client};
 use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError};
 use crate::path::CanonicalPath;
 use crate::presets::{self, Preset};
@@ -103,7 +104,8 @@ fn resolve(
         builder.add_plugin_state();
     }
     for (entry, preset) in manifest.uses.iter().zip(&presets) {
-        if preset.services.iter().any(|service| service.is_reach()) {
+        if preset.key_service.is_some() || preset.services.iter().any(|service| service.is_reach())
+        {
             builder.risk.add_reach(Grant { kind: GrantKind::Use, value: entry.text.clone() });
         }
     }
@@ -112,6 +114,9 @@ fn resolve(
         if builder.admit(located, GrantKind::Exec, &untrusted)? {
             wanted.paths.push(base_of(located));
         }
+    }
+    if presets.iter().any(|preset| preset.key_service == Some(KeyService::GitSign)) {
+        wanted.paths.push(signing_client(scope.machine));
     }
     let found = programs::resolve(scope, &wanted, &untrusted);
     builder.add_programs(&found);

@@ -68,7 +68,7 @@ impl Plan {
         storage: &Storage,
         writable: WritableMounts,
     ) -> Self {
-        let mut provided = jail_config::files(host, &policy.files);
+        let mut provided = jail_config::files(host, policy);
         provided
             .extend(NAME_SERVICE.map(|(name, text)| (Path::new(PROVIDED).join(name), text.into())));
         let skill_copy = storage.skill_copy.as_ref();

@@ -11,6 +11,7 @@ use skilljail_store::audit;
 use super::commands::CommandTable;
 use super::thread_end::Alive;
 use crate::explain::Explainer;
+use crate::keys::Keys;
 use crate::lazy_proxy::LazyProxy;
 use crate::limits::ResourceMonitor;
 use crate::peers::Peers;
@@ -22,6 +23,7 @@ pub struct EventLoop {
     pub events: Events,
     pub proxy: LazyProxy,
     pub explainer: Explainer,
+    pub keys: Arc<Keys>,
     pub recorder: Arc<Recorder>,
     pub monitor: Arc<ResourceMonitor>,
     pub protected: Arc<ProtectedFiles>,
@@ -58,6 +60,7 @@ impl EventLoop {
                     .events
                     .answer_find_peer(self.peers.as_ref().is_some_and(|it| it.serve(port))),
                 Received::PeerConnection { port, socket } => self.connect_to_peer(port, socket),
+                Received::KeyService(it) => self.events.answer_key_service(self.keys.connect(it)),
                 Received::Handled => {}
             }
         }
@@ -66,11 +69,15 @@ impl EventLoop {
 
     fn handle_event(&mut self, event: Event, socket: Option<OwnedFd>) {
         match event {
-            Event::Exited { id, status } => self.commands.deliver(id, Ok(status)),
+            Event::Exited { id, status } => {
+                self.keys.end_command();
+                self.commands.deliver(id, Ok(status))
+            }
             Event::NotStarted { id, errno } => {
                 self.commands.deliver(id, Err(io::Error::from_raw_os_error(errno)))
             }
             Event::Reaped { written } => self.monitor.set_reaped_written(written),
+            Event::Refused(it) if self.keys.has_explained(&it) => self.explainer.audit_only(&it),
             Event::Refused(refused) => self.explainer.report(&refused),
             // Changes go to the observer, on a channel of their own. A port arrives as a `Bind`.
             Event::Changed(_) | Event::Publish { .. } => {}
@@ -90,6 +97,7 @@ impl EventLoop {
             }
             Notice::RefusedLate(path) => self.protected.add_late_refusal(path),
             Notice::StandIn(path) => self.protected.add_stand_in(path),
+            Notice::SshStarted(arguments) => self.keys.note_ssh(&arguments),
             Notice::Inert(path) => self.protected.add_inert(path),
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);

@@ -33,6 +33,7 @@ use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
 use crate::explain::Explainer;
 use crate::job::{self, Job};
+use crate::keys::{self, Keys};
 use crate::limits::ResourceMonitor;
 use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
@@ -90,6 +91,7 @@ pub struct Supervisor {
     recorder: Arc<Recorder>,
     monitor: Arc<ResourceMonitor>,
     egress: Egress,
+    keys: Arc<Keys>,
     changes: Changes,
     protected: Arc<ProtectedFiles>,
     commands: Arc<CommandTable>,
@@ -167,7 +169,7 @@ impl Supervisor {
         let launch = LaunchOptions {
             backend,
             storage,
-            provided: egress.root_files().to_vec(),
+            provided: [egress.root_files(), &keys::provided_files(host, &policy)].concat(),
             staging: mode.staging(),
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
@@ -181,6 +183,7 @@ impl Supervisor {
         let recorder = Arc::new(Recorder::new(audit.clone(), skill, policy.unneeded.clone()));
         let explainer =
             Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
+        let keys = Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
         let changes = Changes::new(host, skill, backend, plan, audit, session_id);
         let (alive, undo_thread) = ThreadEnd::new();
         events
@@ -222,6 +225,7 @@ impl Supervisor {
             recorder,
             monitor,
             egress,
+            keys: Arc::new(keys),
             changes,
             backend_warning: Mutex::new(backend_warning),
             stopped: Once::new(),
@@ -252,6 +256,7 @@ impl Supervisor {
             events,
             proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
             explainer: self.explainer.clone(),
+            keys: Arc::clone(&self.keys),
             recorder,
             monitor: Arc::clone(&self.monitor),
             protected: Arc::clone(&self.protected),

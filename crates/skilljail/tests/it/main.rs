@@ -20,6 +20,7 @@ mod examples;
 mod harness;
 mod install;
 mod jail;
+mod keys;
 mod limits;
 mod manual;
 mod mcp;

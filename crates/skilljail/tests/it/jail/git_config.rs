@@ -102,12 +102,14 @@ fn a_commit_that_is_to_be_signed_fails_and_no_advice_asks_for_a_key() {
     let ssh = "ssh-keygen -qN '' -t ed25519 -f ~/.ssh/sign; git config --global gpg.format ssh
         git config --global user.signingKey ~/.ssh/sign.pub";
     let setup = |format| format!("{REPOSITORY}; git config --global commit.gpgsign true; {format}");
-    let (commit, refusal) =
-        ("git commit --allow-empty -m two", "signing keys are not available in a jail");
+    let (commit, refusal) = ("git commit --allow-empty -m two", "that needs the git-sign preset");
     let (_, with_ssh) = contained(None, &setup(ssh), commit, refusal);
     let world = prepared(None, &setup("mkdir ~/.gnupg"));
     for ran in [with_ssh, world.jailed("s", commit)] {
-        ran.fails().says("skilljail: s may not have git make").never_says("skilljail grant");
+        ran.fails()
+            .says("skilljail: s may not have git make")
+            .says("grant s use git-sign")
+            .never_says("s read");
     }
     assert_eq!(world.sh("git log --format=%s").stdout, "one\n");
 }

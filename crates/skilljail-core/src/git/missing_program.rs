@@ -5,21 +5,22 @@
 use std::path::{Path, PathBuf};
 
 use crate::denial::Denial;
+use crate::keys::KeyService;
 use crate::system::PROVIDED;
 
 #[derive(Clone, Copy)]
-pub enum StandIn {
-    /// For gpg, gpgsm and ssh-keygen.
+pub enum MissingProgram {
+    /// For gpg, gpgsm and ssh-keygen, in a jail without `git-sign`.
     Signer,
     /// For a filter, a driver, a hook or an alias whose command line holds a credential.
     Withheld,
 }
 
-impl StandIn {
+impl MissingProgram {
     /// git prints this, which is all the explanation there is in a jail with no broker.
     fn name(self) -> &'static str {
         match self {
-            Self::Signer => "signing-keys-are-not-available-in-a-jail",
+            Self::Signer => "signing-needs-the-git-sign-preset",
             Self::Withheld => "a-git-command-with-a-credential-is-not-available-in-a-jail",
         }
     }
@@ -33,16 +34,18 @@ impl StandIn {
     }
 
     pub fn denial(self) -> Denial {
-        let (action, reason) = match self {
+        let (action, reason, grant) = match self {
             Self::Signer => (
                 "have git make or check a signature",
-                "signing keys are not available in a jail; leave signing on, and run that git command outside the jail",
+                "that needs the git-sign preset; leave signing on",
+                Some(KeyService::GitSign.preset()),
             ),
             Self::Withheld => (
                 "run a command from your git config",
                 "it seems to hold a credential, so it is withheld; run that git command outside the jail",
+                None,
             ),
         };
-        Denial::new(action.into(), reason, None)
+        Denial::new(action.into(), reason, grant)
     }
 }
