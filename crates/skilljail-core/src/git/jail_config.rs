@@ -14,6 +14,7 @@ use crate::classes::{Class, TEMPLATES};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::keys::{KeyService, signing_client};
+use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, name_matches};
 use crate::policy::{Access, FsPolicy, Policy, Refusal};
 use crate::system::{GIT_CONFIG, GIT_IGNORE};
@@ -47,8 +48,9 @@ const INVALID: &str = "! One of your git config files is not valid.\n";
 
 /// The files that make up the config, each as its path in the jail and its text.
 pub fn files(host: &HostEnv, policy: &Policy) -> Vec<(PathBuf, String)> {
+    let logins = policy.keys.contains(&KeyService::SshAgent).then_some(&policy.net);
     let (may_sign, policy) = (policy.keys.contains(&KeyService::GitSign), &policy.files);
-    let mut builder = Builder { host, policy, may_sign, files: Vec::new(), settings: 0 };
+    let mut builder = Builder { host, policy, may_sign, logins, files: Vec::new(), settings: 0 };
     let mut text = String::new();
     builder.add_default_files(&mut text);
     for file in user_config::files(host) {
@@ -79,6 +81,8 @@ struct Builder<'a> {
     policy: &'a FsPolicy,
     /// The jail has the `git-sign` preset.
     may_sign: bool,
+    /// The hosts that it can log in to, if it has `ssh-agent`.
+    logins: Option<&'a NetPolicy>,
     files: Vec<(PathBuf, String)>,
     /// How many have been read.
     settings: usize,
@@ -160,7 +164,9 @@ impl Builder<'_> {
 
     fn add_setting(&mut self, text: &mut String, setting: &Setting) {
         let shape = setting.shape();
-        if HOST_ONLY.iter().any(|it| name_matches(it, &shape)) || turns_https_into_ssh(setting) {
+        if HOST_ONLY.iter().any(|it| name_matches(it, &shape))
+            || needs_missing_login(setting, self.logins)
+        {
             return;
         }
         let with_value = |value: String| Setting { value, ..setting.clone() };
@@ -269,13 +275,17 @@ fn require_filters(text: &mut String, settings: &[Setting]) {
     }
 }
 
-/// Whether `setting` has git reach a host by ssh in place of HTTPS. A jail has no ssh key, and a
-/// public repository is the same either way.
-fn turns_https_into_ssh(setting: &Setting) -> bool {
+/// Whether `setting` has git reach a host by ssh in place of HTTPS, and the jail cannot log in there.
+/// A public repository is the same either way.
+fn needs_missing_login(setting: &Setting, logins: Option<&NetPolicy>) -> bool {
     let host = setting.value.strip_prefix("https://").and_then(|rest| rest.split('/').next());
     setting.shape() == "url.*.insteadof"
         && setting.subsection.as_deref().zip(host).is_some_and(|(base, host)| {
-            !base.starts_with("http") && base.contains(&format!("@{host}"))
+            let has_login =
+                |net: &NetPolicy| host.parse().is_ok_and(|it| net.check_host(&it, 22).is_ok());
+            !base.starts_with("http")
+                && base.contains(&format!("@{host}"))
+                && !logins.is_some_and(has_login)
         })
 }
 

@@ -154,6 +154,7 @@ impl Plan {
         dirs.pairs().iter().try_for_each(|(_, real)| create_private_dir(real))?;
         for (path, text) in &self.provided {
             let real = dirs.real_path(path).ok_or(io::ErrorKind::InvalidInput)?;
+            real.parent().map(create_private_dir).transpose()?;
             std::fs::write(real, dirs.rewrite_paths(text))?;
         }
         Ok(())

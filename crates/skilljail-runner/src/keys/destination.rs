@@ -7,6 +7,8 @@ use skilljail_core::net::{Host, NetPolicy};
 use super::ssh_config::{SshConfig, split_setting};
 
 const DEFAULT_PORT: u16 = 22;
+/// DNS's own limit. It also bounds the time that matching a name against a pattern takes.
+const MAX_NAME_BYTES: usize = 253;
 /// The options of ssh(1) that take a value.
 const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
 /// With one of these, ssh connects to nothing.
@@ -93,7 +95,7 @@ impl SshCommand {
                 }
             }
         }
-        (!command.name.is_empty()).then_some(command)
+        (1..=MAX_NAME_BYTES).contains(&command.name.len()).then_some(command)
     }
 
     fn set_target(&mut self, word: &str) {

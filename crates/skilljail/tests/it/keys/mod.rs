@@ -43,7 +43,15 @@ impl Agent {
     fn empty(world: &World) -> Self {
         let socket = world.root.join("agent");
         let mut command = world.command("ssh-agent");
-        let agent = Self(command.arg("-Da").arg(&socket).stdout(Stdio::null()).spawn().unwrap());
+        let agent = Self(
+            command
+                .arg("-Da")
+                .arg(&socket)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         world.set_env("SSH_AUTH_SOCK", &socket);
         // With no agent to ask, the exit code is 2.
         until("the agent answers", || world.sh("ssh-add -l").code == 1);

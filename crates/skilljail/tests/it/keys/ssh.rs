@@ -171,3 +171,14 @@ fn the_agent_signs_only_a_login_to_the_session_that_an_allowed_host_has_signed()
         "login bound-login unbound other-session other-host forged forwarded text remove lock "
     );
 }
+
+#[test]
+fn git_prefers_ssh_to_https_as_the_user_does_once_it_can_log_in() {
+    let world = world_on("native");
+    world.sh("git config --global url.git@forge.test:.insteadOf https://forge.test/").ok();
+    let url = || world.jailed("s", "git ls-remote --get-url https://forge.test/a").stdout;
+    world.skilljail(&["grant", "s", "use", "ssh-agent", "--yes"]).ok();
+    assert_eq!(url(), "https://forge.test/a\n");
+    world.skilljail(&["grant", "s", "net", "forge.test:22", "--yes"]).ok();
+    assert_eq!(url(), "git@forge.test:a\n");
+}
