@@ -277,8 +277,13 @@ impl Supervisor {
         env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         let Job { arguments, label, env: outside, .. } = job;
-        let words = arguments.iter().map(|word| word.to_string_lossy());
-        let withheld = Withheld::between(outside, &env, &label, Vec::from_iter(words).join(" "));
+        let words =
+            Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy().into_owned()));
+        // The broker reports each later `execve` of ssh, but not a command's own.
+        if Path::new(&program).ends_with("ssh") {
+            self.keys.note_ssh(&words[1..]);
+        }
+        let withheld = Withheld::between(outside, &env, &label, words.join(" "));
 
         self.protected.around_spawn(|| {
             let snapshot = self.changes.before_command();

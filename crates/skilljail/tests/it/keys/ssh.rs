@@ -182,3 +182,13 @@ fn git_prefers_ssh_to_https_as_the_user_does_once_it_can_log_in() {
     world.skilljail(&["grant", "s", "net", "forge.test:22", "--yes"]).ok();
     assert_eq!(url(), "git@forge.test:a\n");
 }
+
+#[test]
+fn the_advice_for_a_named_host_has_its_port() {
+    let user = User::on("native");
+    let direct = format!("{} run --skill s -- ssh git@forge.test", binary("skilljail").display());
+    for ran in [user.outside(&direct), user.jailed("git fetch git@forge.test:a")] {
+        ran.fails().says("grant s use ssh-agent").says("grant s net forge.test:22 ");
+        ran.never_says("net forge.test --here");
+    }
+}
