@@ -7,14 +7,16 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::config::Setting;
+use super::missing_program::MissingProgram;
 use super::redact::without_credentials;
-use super::stand_in::StandIn;
 use super::user_config::{self, Include, MAX_INCLUDE_DEPTH, MAX_SETTINGS, literal_pattern};
 use crate::classes::{Class, TEMPLATES};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
+use crate::keys::{KeyService, signing_client};
+use crate::net::NetPolicy;
 use crate::path::{CanonicalPath, name_matches};
-use crate::policy::{Access, FsPolicy, Refusal};
+use crate::policy::{Access, FsPolicy, Policy, Refusal};
 use crate::system::{GIT_CONFIG, GIT_IGNORE};
 
 /// Settings for what lies outside a jail: a proxy, ssh keys, a daemon, a log, other repositories.
@@ -31,6 +33,9 @@ const DATA_FILES: [&str; 8] = [
     "fsck.skiplist", "http.sslcainfo", "http.*.sslcainfo",
 ];
 
+/// Settings that name a list of public keys, by which git checks ssh signatures.
+const KEY_LISTS: [&str; 2] = ["allowedsignersfile", "revocationfile"];
+
 /// Settings with a command that changes or checks what git stores or shows.
 #[rustfmt::skip]
 pub(crate) const DRIVERS: [&str; 8] = [
@@ -42,8 +47,10 @@ pub(crate) const DRIVERS: [&str; 8] = [
 const INVALID: &str = "! One of your git config files is not valid.\n";
 
 /// The files that make up the config, each as its path in the jail and its text.
-pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
-    let mut builder = Builder { host, policy, files: Vec::new(), settings: 0 };
+pub fn files(host: &HostEnv, policy: &Policy) -> Vec<(PathBuf, String)> {
+    let logins = policy.keys.contains(&KeyService::SshAgent).then_some(&policy.net);
+    let (may_sign, policy) = (policy.keys.contains(&KeyService::GitSign), &policy.files);
+    let mut builder = Builder { host, policy, may_sign, logins, files: Vec::new(), settings: 0 };
     let mut text = String::new();
     builder.add_default_files(&mut text);
     for file in user_config::files(host) {
@@ -54,13 +61,12 @@ pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
     let settings = user_config::settings(host, policy.git_directory());
     let settings: Vec<_> = settings.into_iter().map(|(_, setting)| setting).collect();
     require_filters(&mut text, &settings);
-    if !builder.has_signing_keys(&settings) {
+    if may_sign {
+        set_signer(&mut text, &signing_client(host));
+    } else if !builder.has_signing_keys(&settings) {
         // With no key named, git would stop before it ran the program.
-        let signer = StandIn::Signer.path();
         set(&mut text, "user", None, "signingkey", "withheld");
-        for format in ["openpgp", "x509", "ssh"] {
-            set(&mut text, "gpg", Some(format), "program", &signer.to_string_lossy());
-        }
+        set_signer(&mut text, &MissingProgram::Signer.path());
     }
     // A detached process would outlive the command.
     for section in ["gc", "maintenance"] {
@@ -73,6 +79,10 @@ pub fn files(host: &HostEnv, policy: &FsPolicy) -> Vec<(PathBuf, String)> {
 struct Builder<'a> {
     host: &'a HostEnv,
     policy: &'a FsPolicy,
+    /// The jail has the `git-sign` preset.
+    may_sign: bool,
+    /// The hosts that it can log in to, if it has `ssh-agent`.
+    logins: Option<&'a NetPolicy>,
     files: Vec<(PathBuf, String)>,
     /// How many have been read.
     settings: usize,
@@ -154,11 +164,13 @@ impl Builder<'_> {
 
     fn add_setting(&mut self, text: &mut String, setting: &Setting) {
         let shape = setting.shape();
-        if HOST_ONLY.iter().any(|it| name_matches(it, &shape)) || turns_https_into_ssh(setting) {
+        if HOST_ONLY.iter().any(|it| name_matches(it, &shape))
+            || needs_missing_login(setting, self.logins)
+        {
             return;
         }
         let with_value = |value: String| Setting { value, ..setting.clone() };
-        let withheld = StandIn::Withheld.path().display().to_string();
+        let withheld = MissingProgram::Withheld.path().display().to_string();
         let Some(mut kept) = without_credentials(setting).or_else(|| match &*shape {
             // It names a key, and holds none.
             "user.signingkey" => Some(setting.clone()),
@@ -172,6 +184,8 @@ impl Builder<'_> {
             kept.value = self.copy(&path, &ignored_secrets()).unwrap_or(GIT_IGNORE.into());
         } else if DATA_FILES.contains(&&*shape) && path.is_absolute() {
             kept.value = self.copy(&path, "").unwrap_or(kept.value);
+        } else if self.may_sign && kept.section == "gpg" && KEY_LISTS.contains(&&*kept.key) {
+            kept.value = self.copy_public_keys(&path).unwrap_or(kept.value);
         }
         set(text, &kept.section, kept.subsection.as_deref(), &kept.key, &kept.value);
     }
@@ -188,19 +202,34 @@ impl Builder<'_> {
         }
     }
 
+    /// Such a list is often kept in `~/.ssh`, so it is copied from anywhere if each line has a public key.
+    fn copy_public_keys(&mut self, file: &Path) -> Option<String> {
+        let text = read_optional(&*self.fixed(file).filter(|_| file.is_absolute())?)?;
+        let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
+        let lines: Vec<_> = text.lines().map(str::trim).filter(is_entry).collect();
+        let has_key =
+            |line: &&str| line.split_whitespace().skip(1).any(|it| it.starts_with("AAAA"));
+        lines.iter().all(has_key).then(|| self.provide(lines.join("\n") + "\n"))
+    }
+
     /// Where `file` leads, unless that is closed to every jail, or this one could redirect it.
     fn copyable(&self, file: &Path) -> Option<CanonicalPath> {
+        self.fixed(file).filter(|real| {
+            matches!(self.policy.decide(Access::Read, real), Ok(_) | Err(Refusal::NotGranted))
+        })
+    }
+
+    /// Where `file` leads, unless this jail could change or redirect it.
+    fn fixed(&self, file: &Path) -> Option<CanonicalPath> {
         let (real, symlinks) = CanonicalPath::resolve_with_symlinks(file).ok()?;
         let is_writable = |path: &CanonicalPath| {
             let mut rules = self.policy.rules().iter();
             self.policy.in_workspace(path)
                 || rules.any(|it| it.access == Access::Write && !it.private && it.path.covers(path))
         };
-        let is_open =
-            matches!(self.policy.decide(Access::Read, &real), Ok(_) | Err(Refusal::NotGranted));
         let is_fixed = !is_writable(&real)
             && symlinks.iter().all(|link| !is_writable(&CanonicalPath::lexical(&link.at)));
-        (is_open && is_fixed).then_some(real)
+        is_fixed.then_some(real)
     }
 
     /// Whether the user has granted the skill the keys themselves.
@@ -212,6 +241,12 @@ impl Builder<'_> {
         };
         let keys = CanonicalPath::resolve(&self.host.expand(keys));
         keys.is_ok_and(|keys| self.policy.decide(Access::Read, &keys).is_ok())
+    }
+}
+
+fn set_signer(text: &mut String, program: &Path) {
+    for format in ["openpgp", "x509", "ssh"] {
+        set(text, "gpg", Some(format), "program", &program.to_string_lossy());
     }
 }
 
@@ -240,13 +275,17 @@ fn require_filters(text: &mut String, settings: &[Setting]) {
     }
 }
 
-/// Whether `setting` has git reach a host by ssh in place of HTTPS. A jail has no ssh key, and a
-/// public repository is the same either way.
-fn turns_https_into_ssh(setting: &Setting) -> bool {
+/// Whether `setting` has git reach a host by ssh in place of HTTPS, and the jail cannot log in there.
+/// A public repository is the same either way.
+fn needs_missing_login(setting: &Setting, logins: Option<&NetPolicy>) -> bool {
     let host = setting.value.strip_prefix("https://").and_then(|rest| rest.split('/').next());
     setting.shape() == "url.*.insteadof"
         && setting.subsection.as_deref().zip(host).is_some_and(|(base, host)| {
-            !base.starts_with("http") && base.contains(&format!("@{host}"))
+            let has_login =
+                |net: &NetPolicy| host.parse().is_ok_and(|it| net.check_host(&it, 22).is_ok());
+            !base.starts_with("http")
+                && base.contains(&format!("@{host}"))
+                && !logins.is_some_and(has_login)
         })
 }
 
