@@ -76,7 +76,7 @@ impl HostRule {
         }
     }
 
-    pub(super) fn ports(&self) -> &[u16] {
+    pub(crate) fn ports(&self) -> &[u16] {
         match &self.port {
             Some(port) => std::slice::from_ref(port),
             None => &DEFAULT_PORTS,

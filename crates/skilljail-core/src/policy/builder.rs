@@ -15,8 +15,9 @@ use super::{Policy, secrets};
 use crate::access::Access;
 use crate::classes::Class;
 use crate::client::{names, plugin_state};
+use crate::keys::KeyService;
 use crate::manifest::{Grant, GrantKind, ManifestError, port_range};
-use crate::net::{NetPolicy, RuleError};
+use crate::net::{HostRule, NetPolicy, RuleError};
 use crate::path::{CanonicalPath, PathPattern, Symlink};
 use crate::presets::{self, Preset, PresetEnv};
 use crate::programs::{self, Programs};
@@ -207,6 +208,14 @@ impl<'a> PolicyBuilder<'a> {
             }
         }
         let secrets = secrets::resolve(layers, presets, &hosts, &mut env, &mut self.risk)?;
+        if presets.iter().any(|preset| preset.key_service == Some(KeyService::SshAgent)) {
+            // A dialog for one more host shows the notes that it adds.
+            let is_not_web =
+                |rule: &&HostRule| rule.ports().iter().any(|it| ![80, 443].contains(it));
+            for rule in hosts.iter().filter(is_not_web) {
+                self.risk.note(format!("with ssh-agent, it can log in as you at {rule}, and run commands there with no jail"));
+            }
+        }
         let host = self.scope.machine;
         let unneeded = presets.iter().flat_map(|preset| &preset.unneeded);
         Ok(Policy {

@@ -28,6 +28,11 @@ pub fn request(
     let without_refusal =
         || context.governing(state).filter(|it| needs_no_refusal(context, state, it, &grant));
     let Some(loaded) = state.skill_denied(&grant).or_else(without_refusal) else {
+        if grant.kind == GrantKind::Env && context.host().env.contains_key(&grant.value) {
+            return refuse(format!(
+                "that variable may hold a credential, so it cannot be requested. The user can type: /skilljail grant SKILL {grant} --here"
+            ));
+        }
         return refuse(format!(
             "`{grant}` was not refused, so it cannot be requested. Use a request exactly as a refusal gave it."
         ));

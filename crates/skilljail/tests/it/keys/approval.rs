@@ -1,7 +1,7 @@
 //! Both presets act as the user, so only a typed command grants them.
 
 use super::{Agent, GpgKey, world_on};
-use crate::harness::{Client, bash, offline, skill};
+use crate::harness::{Client, Server, bash, offline, skill};
 
 #[test]
 fn approving_all_skills_grants_neither_preset() {
@@ -40,5 +40,22 @@ fn a_session_cannot_request_them_and_uses_them_once_they_are_typed() {
         session.results[1].ok().never_says("skilljail:");
         session.results[2].says("it holds no key; run ssh-add outside the jail");
         world.sh("git verify-commit HEAD").ok();
+    });
+}
+
+#[test]
+fn the_dialog_for_a_host_says_that_the_agent_will_log_in_there() {
+    offline(|| {
+        let (world, server) = (world_on("native"), Server::start());
+        world.skilljail(&["grant", "s", "use", "ssh-agent", "--yes"]).ok();
+        let host = format!("127.0.0.1:{}", server.port);
+        let steps = [
+            skill("s"),
+            bash(&format!("curl {host}")),
+            bash(&format!("skilljail request net {host}")),
+        ];
+        let session = Client::new(&world).attended().answer(|_| false).run("go", steps);
+        let dialogs = format!("{:?}", session.dialogs);
+        assert!(dialogs.contains(&format!("log in as you at {host}")), "{dialogs}");
     });
 }
