@@ -6,23 +6,26 @@ use std::sync::{Arc, Mutex};
 use rustix::fs::OFlags;
 use rustix::io::Errno;
 use skilljail_core::mutex::lock_ignoring_poison as lock;
-use skilljail_sys::Listener;
+use skilljail_sys::{Channel, Listener};
 
 use crate::blocking::Replier;
 use crate::caller::Caller;
-use crate::config::Config;
+use crate::config::{Config, Network};
 use crate::denial_hints::DenialHints;
 use crate::fs::{AccessControl, FileCalls, answer_lookup};
 use crate::host::emulation::MountEmulation;
 use crate::host::process_guard::check_target_pid;
-use crate::net::{NetworkServices, SocketCalls};
-use crate::protocol::ChangeMessage;
+use crate::net::{NetworkServices, SocketCalls, UnroutedPackets};
+use crate::program_header::ProgramHeader;
+use crate::protocol::{ChangeMessage, Unsupported};
 use crate::reply::{Reply, SyscallResult};
+use crate::resolve::Resolved;
+use crate::signal_handlers::SignalHandlers;
 use crate::supervisor::SupervisorLink;
-use crate::syscall::{Lookup, Memory, PathArg, Request, decode};
+use crate::syscall::{Lookup, PathArg, Request, decode};
 
-/// These shells install their `SIGCHLD` handler without `SA_RESTART`.
-const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
+/// The programs whose whole job is a file's ACL or capabilities.
+const ACL_TOOLS: [&str; 5] = ["setfacl", "chacl", "setcap", "chcon", "setfattr"];
 
 pub struct Broker {
     replier: Arc<Replier>,
@@ -36,13 +39,17 @@ struct Handlers {
     sockets: SocketCalls,
     mounts: MountEmulation,
     hints: DenialHints,
+    signals: SignalHandlers,
+    unrouted: UnroutedPackets,
 }
 
 impl Broker {
     /// The process's working directory must be its own `/proc/PID/fd`; see [`crate::procfs`].
+    /// `tracer` leads to init, which traces the threads whose ids it is sent.
     pub fn new(
         config: Config,
         listener: OwnedFd,
+        tracer: Channel,
         supervisor: Arc<SupervisorLink>,
         services: Arc<dyn NetworkServices>,
     ) -> Self {
@@ -53,6 +60,8 @@ impl Broker {
             sockets: SocketCalls::new(services, Arc::clone(&replier)),
             mounts: MountEmulation::default(),
             hints: DenialHints::default(),
+            signals: SignalHandlers::new(tracer),
+            unrouted: UnroutedPackets::default(),
         };
         Self { replier, supervisor, handlers: Mutex::new(Some(handlers)) }
     }
@@ -107,6 +116,10 @@ impl Broker {
         if let Some(handlers) = &mut *lock(&self.handlers) {
             handlers.files.end_command();
             handlers.mounts.symlinks.remove(&handlers.files.access, None);
+            let has_own_network = handlers.files.access.config.isolation.network != Network::Host;
+            if has_own_network && handlers.unrouted.take() {
+                self.supervisor.report_unsupported(Unsupported::UdpToOtherHosts);
+            }
             self.supervisor.end_command();
         }
     }
@@ -124,7 +137,7 @@ impl Broker {
 
 impl Handlers {
     fn handle(&mut self, caller: &Caller, request: Request) -> SyscallResult {
-        let Self { files, sockets, mounts, hints } = self;
+        let Self { files, sockets, mounts, hints, signals, .. } = self;
         let done = |result: SyscallResult<()>| result.map(Reply::success);
         match request {
             Request::Open { at, flags, .. } if flags.contains(OFlags::PATH) => {
@@ -149,15 +162,30 @@ impl Handlers {
             Request::Connect { socket, address } => sockets.connect(files, caller, socket, address),
             Request::Listen { socket, backlog } => done(sockets.listen(caller, socket, backlog)),
             Request::TargetPid(target) => check_target_pid(files.access.config.init, target),
-            Request::SetSigchldAction { action } => {
-                add_sa_restart(caller, action);
-                Ok(Reply::Continue)
+            Request::SetSignalAction { signal, action } => {
+                Ok(signals.before_install(caller, signal, action))
+            }
+            Request::SocketName { socket, buffer, length } => {
+                sockets.names.answer(caller, socket, buffer, length)
+            }
+            Request::ExtendedAttribute { is_system } => {
+                if !is_system || ACL_TOOLS.contains(&&*caller.program_name()) {
+                    files.access.supervisor.report_unsupported(Unsupported::ExtendedAttributes);
+                }
+                Err(Errno::OPNOTSUPP)
+            }
+            Request::Unsupported(feature, errno) => {
+                files.access.supervisor.report_unsupported(feature);
+                Err(errno)
             }
         }
     }
 
     /// `stat` reveals no content, so the kernel answers it unless the jail's view of the path differs.
     fn stat(&mut self, caller: &Caller, at: &PathArg, lookup: Lookup) -> SyscallResult {
+        if let Lookup::Access { follow, mode } = lookup {
+            self.files.check_access(caller, at, follow, mode)?;
+        }
         let access = &self.files.access;
         if let Some(file) = self.files.stand_in(caller, at, lookup) {
             return answer_lookup(caller, &file, lookup);
@@ -171,26 +199,27 @@ impl Handlers {
 
     fn exec(&mut self, caller: &Caller, at: &PathArg, argv: u64) -> SyscallResult {
         let access = &self.files.access;
-        if let Ok(program) = access.resolver(caller).file(at, true) {
-            if let Some(path) = program.redirected.filter(|_| program.file.is_ok()) {
-                self.mounts.symlinks.create(access, caller, &path)?;
+        let Ok(program) = access.resolver(caller).file(at, true) else {
+            return Ok(Reply::Continue);
+        };
+        let mut show_to_kernel = |file: &Resolved| match (&file.redirected, &file.file) {
+            (Some(path), Ok(_)) => self.mounts.symlinks.create(access, caller, path),
+            _ => Ok(()),
+        };
+        show_to_kernel(&program)?;
+        let runnable = program.file.as_ref().ok();
+        let runnable = runnable.filter(|_| access.config.programs.may_run(&program.path));
+        match runnable.map(ProgramHeader::read) {
+            // The kernel opens the interpreter by itself, and a venv's may be in the jail's `/tmp`.
+            Some(ProgramHeader::Script(at)) if access.config.isolation.host_view.is_some() => {
+                access.resolver(caller).file(&at, true).iter().try_for_each(show_to_kernel)?
             }
-            self.hints.note_exec(access, caller, &program.path, argv)?;
+            Some(ProgramHeader::Elf32) => {
+                access.supervisor.report_unsupported(Unsupported::Program32Bit)
+            }
+            _ => {}
         }
+        self.hints.note_exec(access, caller, &program.path, argv)?;
         Ok(Reply::Continue)
-    }
-}
-
-/// A signal can interrupt a syscall that waits for the broker, which no local `stat` or `open` expects.
-///
-/// In a shell with background jobs, that would make `test -f` false now and then. Such a shell waits
-/// for its children with syscalls that never restart, so adding `SA_RESTART` changes nothing else.
-fn add_sa_restart(caller: &Caller, action: u64) {
-    // In the kernel's `struct sigaction`, the flags follow the handler's address.
-    let Some(flags_at) = action.checked_add(8).filter(|_| action != 0) else { return };
-    let Ok(Ok(flags)) = caller.read(flags_at, 4).map(<[u8; 4]>::try_from) else { return };
-    let flags = i32::from_ne_bytes(flags);
-    if flags & libc::SA_RESTART == 0 && INTERRUPTIBLE_SHELLS.contains(&&*caller.program_name()) {
-        let _ = caller.write(flags_at, &(flags | libc::SA_RESTART).to_ne_bytes());
     }
 }

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{self, Pid, PidfdFlags, PidfdGetfdFlags};
+use skilljail_sys::ptrace::{ERESTARTNOHAND, ERESTARTSYS};
 use skilljail_sys::{self as sys, Listener, Notification};
 
 use crate::procfs;
@@ -22,8 +23,13 @@ use crate::syscall::Memory;
 const FIRST_READ_BYTES: usize = 4096;
 /// Enough for the `status` of a user who is in as many groups as there can be.
 const MAX_PROC_FILE_BYTES: u64 = 1 << 20;
-/// As the kernel delivers a signal, it restarts a syscall that returned this, or makes it `EINTR`.
-const ERESTARTSYS: Errno = Errno::from_raw_os_error(512);
+/// The signals that do nothing unless they have a handler, as a mask.
+const IGNORED_BY_DEFAULT: u64 =
+    signal_bit(libc::SIGCHLD) | signal_bit(libc::SIGURG) | signal_bit(libc::SIGWINCH);
+
+const fn signal_bit(signal: i32) -> u64 {
+    1 << ((signal - 1) & 63)
+}
 
 pub struct Caller<'a> {
     listener: &'a Listener,
@@ -117,17 +123,45 @@ impl<'a> Caller<'a> {
 
     /// The error with which a blocking syscall would end, if the caller has a signal or has died.
     pub fn interruption(&self) -> Option<Errno> {
-        let signals = |name| {
-            let bits = self.status_field(name).next().unwrap_or_default();
-            u64::from_str_radix(bits, 16).unwrap_or(0)
-        };
-        let is_pending = |name| signals(name) & !signals("SigBlk:") != 0;
+        // An ignored signal is pending only in a traced process.
+        let ignored = self.signals("SigIgn:") | (IGNORED_BY_DEFAULT & !self.signals("SigCgt:"));
+        let is_pending = |name| self.signals(name) & !self.signals("SigBlk:") & !ignored != 0;
         let is_only_thread = || self.status_field("Threads:").eq(["1"]);
         if is_pending("SigPnd:") || (is_pending("ShdPnd:") && is_only_thread()) {
-            return Some(ERESTARTSYS);
+            // The kernel restarts the syscall or makes this `EINTR`, by the handler's flags. Init
+            // would always restart it for a tracee, and turns the other code back into this one.
+            let code = if self.is_traced() { ERESTARTNOHAND } else { ERESTARTSYS };
+            return Some(Errno::from_raw_os_error(code));
         }
         // Another thread may take a process-wide signal, and this one would then see the raw 512.
         (is_pending("ShdPnd:") || self.if_still_waiting(()).is_err()).then_some(Errno::INTR)
+    }
+
+    /// Whether the caller has a handler for `signal` now.
+    pub fn catches(&self, signal: i32) -> bool {
+        self.signals("SigCgt:") & signal_bit(signal) != 0
+    }
+
+    pub fn is_traced(&self) -> bool {
+        self.status_field("TracerPid:").any(|tracer| tracer != "0")
+    }
+
+    /// The ids that the threads of the caller's process have in the jail's PID namespace.
+    pub fn threads_in_jail(&self) -> Vec<u32> {
+        let threads = std::fs::read_dir(procfs::entry(self.tid, "task")).into_iter().flatten();
+        let id_in_jail = |thread: std::fs::DirEntry| {
+            let status = self.proc_file(&format!("task/{}/status", thread.file_name().to_str()?));
+            let status = String::from_utf8_lossy(&status);
+            let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"))?;
+            ids.split_whitespace().next_back()?.parse().ok()
+        };
+        threads.flatten().filter_map(id_in_jail).collect()
+    }
+
+    /// The inode number of a descriptor, if it is a socket's.
+    pub fn socket_inode(&self, fd: i32) -> Option<u64> {
+        let name = self.path_of(fd).ok()?;
+        name.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
     }
 
     /// Sets the broker's umask to the caller's, for the file that it is about to create.
@@ -164,6 +198,11 @@ impl<'a> Caller<'a> {
             let _ = file.take(MAX_PROC_FILE_BYTES).read_to_end(&mut bytes);
         }
         bytes
+    }
+
+    /// One of the signal masks in `status`.
+    fn signals(&self, name: &str) -> u64 {
+        u64::from_str_radix(self.status_field(name).next().unwrap_or_default(), 16).unwrap_or(0)
     }
 
     fn status_field(&self, name: &str) -> std::str::SplitWhitespace<'_> {

@@ -47,9 +47,13 @@ mod path_fd;
 #[cfg(target_os = "linux")]
 pub mod procfs;
 #[cfg(target_os = "linux")]
+mod program_header;
+#[cfg(target_os = "linux")]
 mod reply;
 #[cfg(target_os = "linux")]
 pub mod resolve;
+#[cfg(target_os = "linux")]
+mod signal_handlers;
 #[cfg(target_os = "linux")]
 mod supervisor;
 #[cfg(target_os = "linux")]

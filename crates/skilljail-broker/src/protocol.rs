@@ -156,8 +156,25 @@ pub enum Notice {
     Inert(#[serde(with = "path_bytes")] PathBuf),
     /// A dotenv file was read, and its stand-in was given.
     StandIn(#[serde(with = "path_bytes")] PathBuf),
+    /// A process tried this, and was refused.
+    Unsupported(Unsupported),
     /// A jail with no broker has no process left, after this many commands.
     Idle { commands: u64 },
+}
+
+/// A feature of the kernel's that no rule can give a jail.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Unsupported {
+    ExtendedAttributes,
+    UnixDatagrams,
+    /// Any IP socket but TCP, in a jail with no network namespace.
+    Udp,
+    UdpToOtherHosts,
+    /// In a jail with no IPC namespace.
+    SystemVIpc,
+    Program32Bit,
+    /// The setuid or setgid bit, on anything but a directory.
+    SetIdBit,
 }
 
 /// Which refused writes are staged in memory, to be compared with the file or become a proposal.

@@ -1,6 +1,6 @@
 //! The broker's end of its two channels to the supervisor.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::sync::{Mutex, MutexGuard};
 
@@ -10,7 +10,7 @@ use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
 use crate::change_feed::ChangeFeed;
-use crate::protocol::{Attempt, ChangeMessage, Message, Notice, Query, Verdict};
+use crate::protocol::{Attempt, ChangeMessage, Message, Notice, Query, Unsupported, Verdict};
 
 /// Refusals reported for one command. Past this they are still refused, but not reported.
 const MAX_REPORTS: usize = 2000;
@@ -21,13 +21,15 @@ pub struct SupervisorLink {
     events: Mutex<Channel>,
     changes: Option<Mutex<ChangeFeed>>,
     reported: Mutex<HashSet<Attempt>>,
+    unsupported: Mutex<BTreeSet<Unsupported>>,
     wants_debug_log: bool,
 }
 
 impl SupervisorLink {
     pub fn new(events: Channel, changes: Option<Channel>, wants_debug_log: bool) -> Self {
         let changes = changes.map(|channel| ChangeFeed::new(channel).into());
-        Self { events: events.into(), changes, reported: Mutex::default(), wants_debug_log }
+        let (reported, unsupported) = Default::default();
+        Self { events: events.into(), changes, reported, unsupported, wants_debug_log }
     }
 
     /// An error is dropped: if the supervisor has gone, the monitor is about to end the jail.
@@ -59,6 +61,13 @@ impl SupervisorLink {
         self.send(&Message::Notice(notice), &[]);
     }
 
+    /// Each feature is reported once for each command.
+    pub(crate) fn report_unsupported(&self, feature: Unsupported) {
+        if lock(&self.unsupported).insert(feature) {
+            self.notify(Notice::Unsupported(feature));
+        }
+    }
+
     /// The line must hold nothing that a jailed process chose, which could be a secret.
     pub fn debug(&self, line: impl FnOnce() -> String) {
         if self.wants_debug_log {
@@ -79,6 +88,7 @@ impl SupervisorLink {
 
     pub(crate) fn end_command(&self) {
         lock(&self.reported).clear();
+        lock(&self.unsupported).clear();
         if let Some(mut changes) = self.changes() {
             changes.checkpoint(&ChangeMessage::EndCommand);
         }

@@ -49,7 +49,9 @@ pub use jail::{Jail, LaunchOptions};
 pub use message::Event;
 pub use plan::{Mount, Source, Storage};
 pub use scratch::remove_abandoned;
-pub use skilljail_broker::protocol::{Attempt, Binding, Change, Notice, Port, Refused, Staging};
+pub use skilljail_broker::protocol::{
+    Attempt, Binding, Change, Notice, Port, Refused, Staging, Unsupported,
+};
 pub use skilljail_sys::Channel;
 #[cfg(target_os = "linux")]
 pub use skilljail_sys::has_writer;

@@ -21,6 +21,7 @@ use skilljail_core::skill::UNHASHED;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
 use crate::recorder::Recorder;
+use crate::unsupported::UnsupportedUses;
 
 /// Programs look here for optional settings, caches and services, and do well without them.
 #[rustfmt::skip]
@@ -54,6 +55,7 @@ pub struct Explainer {
     recorder: Arc<Recorder>,
     has_broker: bool,
     needs_outside: Arc<AtomicBool>,
+    pub unsupported: Arc<UnsupportedUses>,
 }
 
 impl Explainer {
@@ -63,7 +65,8 @@ impl Explainer {
         recorder: Arc<Recorder>,
         has_broker: bool,
     ) -> Self {
-        Self { host: host.clone(), policy, recorder, has_broker, needs_outside: Arc::default() }
+        let (needs_outside, unsupported) = Default::default();
+        Self { host: host.clone(), policy, recorder, has_broker, needs_outside, unsupported }
     }
 
     /// Whether something has been refused since the last call that no rule can allow in a jail,

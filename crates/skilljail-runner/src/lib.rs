@@ -27,6 +27,7 @@ pub mod session;
 mod skill_copy;
 mod supervisor;
 mod sweep;
+mod unsupported;
 mod withheld;
 
 pub use changes::HAS_WRITER;

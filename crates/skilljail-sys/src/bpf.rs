@@ -93,6 +93,11 @@ pub fn argument(index: u32) -> Code {
     load(16 + 8 * index)
 }
 
+/// Loads the high 32 bits of an argument.
+pub fn argument_high(index: u32) -> Code {
+    load(20 + 8 * index)
+}
+
 pub fn mask(bits: u32) -> Code {
     vec![instruction(BPF_ALU | BPF_AND | BPF_K, bits, 0, 0)]
 }

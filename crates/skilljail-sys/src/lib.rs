@@ -17,6 +17,8 @@ mod macos;
 #[cfg(target_os = "linux")]
 mod process;
 #[cfg(target_os = "linux")]
+pub mod ptrace;
+#[cfg(target_os = "linux")]
 mod raw;
 #[cfg(target_os = "linux")]
 mod seccomp;
@@ -35,7 +37,8 @@ pub use process::{
 };
 #[cfg(target_os = "linux")]
 pub use raw::{
-    bind, connect, landlock_abi, raise_loopback, restrict_mount, stat_bytes, statx_bytes,
+    add_loopback_ipv6, bind, connect, landlock_abi, raise_loopback, restrict_mount, stat_bytes,
+    statx_bytes,
 };
 #[cfg(target_os = "linux")]
 pub use seccomp::{Listener, Notification, install_filter, install_notifying_filter};

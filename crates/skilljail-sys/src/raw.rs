@@ -53,6 +53,22 @@ pub fn raise_loopback(second: std::net::Ipv4Addr) -> Result<(), Errno> {
     checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as _, &request) }).map(drop)
 }
 
+/// Gives the loopback interface another IPv6 address.
+pub fn add_loopback_ipv6(address: std::net::Ipv6Addr) -> Result<(), Errno> {
+    /// The kernel's `in6_ifreq`.
+    #[repr(C)]
+    struct Request {
+        address: [u8; 16],
+        prefix_length: u32,
+        interface: i32,
+    }
+    let socket = rustix::net::socket(AddressFamily::INET6, SocketType::DGRAM, None)?;
+    // The loopback is the first interface of every network namespace.
+    let request = Request { address: address.octets(), prefix_length: 128, interface: 1 };
+    // SAFETY: on an IPv6 socket, this request reads one `in6_ifreq`.
+    checked(unsafe { libc::ioctl(socket.as_raw_fd(), libc::SIOCSIFADDR as _, &request) }).map(drop)
+}
+
 /// The kernel's Landlock ABI version, or `None` without Landlock.
 pub fn landlock_abi() -> Option<u32> {
     const CREATE_RULESET_VERSION: u32 = 1;

@@ -12,7 +12,7 @@ use super::inert;
 use super::protected::content::{current_content, propose};
 use crate::caller::Caller;
 use crate::path_fd::PathFd;
-use crate::protocol::Change;
+use crate::protocol::{Change, Unsupported};
 use crate::reply::SyscallResult;
 use crate::syscall::{Attribute, PathArg};
 
@@ -22,11 +22,21 @@ impl FileCalls {
         caller: &Caller,
         at: &PathArg,
         follow: bool,
-        attribute: Attribute,
+        mut attribute: Attribute,
     ) -> SyscallResult<()> {
         let access = &mut self.access;
         let resolved = inert::existing(access, access.resolver(caller).file(at, follow)?);
         let path = &resolved.path;
+        // On the host, such a file would run with the user's rights. A directory only passes its group on.
+        if let Attribute::Mode(mode) = &mut attribute
+            && mode.intersects(Mode::SUID | Mode::SGID)
+            && !resolved.file.as_ref().is_ok_and(|file| file.kind() == FileKind::Folder)
+        {
+            mode.remove(Mode::SUID | Mode::SGID);
+            if resolved.file.is_ok() {
+                access.supervisor.report_unsupported(Unsupported::SetIdBit);
+            }
+        }
         if let Attribute::Mode(mode) = attribute
             && !resolved.is_pathless
             && self.protected.pending.chmod(access, path, mode)
@@ -93,7 +103,7 @@ fn is_no_op(file: &PathFd, attribute: &Attribute) -> bool {
     let is_kept = |id: u32, now: u32| id == u32::MAX || id == now;
     match *attribute {
         Attribute::Times(_) => true,
-        Attribute::Mode(mode) => mode == file.permissions(),
+        Attribute::Mode(mode) => mode.bits() == file.stat.st_mode & 0o7777,
         Attribute::Size(size) => size == file.stat.st_size as u64,
         Attribute::Owner(uid, gid) => {
             is_kept(uid, file.stat.st_uid) && is_kept(gid, file.stat.st_gid)

@@ -1,7 +1,9 @@
 //! `mkdir`, `symlink`, `mknod`, `unlink` and `rmdir`.
 
 use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::io::ErrorKind;
+use std::path::{Component, Path, PathBuf};
 
 use rustix::fs::{self, FileType};
 use rustix::io::Errno;
@@ -16,6 +18,7 @@ use super::inert;
 use super::protected::{bare_repository, git_files};
 use crate::caller::Caller;
 use crate::path_fd::{kind_of, open_parent};
+use crate::procfs::PROC_ROOT;
 use crate::protocol::Change;
 use crate::reply::SyscallResult;
 use crate::resolve::ends_in_dots;
@@ -121,8 +124,13 @@ fn check_symlink_target(
         return Ok(());
     }
     // No name is protected in private storage, so nothing on the host may lead there.
-    if may_lead_to_private_storage(target) {
+    if target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE) {
         return Err(Refusal::SkillJail);
+    }
+    if may_lead_through_proc(target) {
+        return Err(Refusal::RunsOutside(
+            "a link that could come to lead through /proc or /dev/fd; link to a file below that directory, or use a copy",
+        ));
     }
     if let Ok(real) = CanonicalPath::resolve(&symlink.with_file_name("").join(target))
         && !policy.in_workspace(&real)
@@ -137,11 +145,29 @@ fn check_symlink_target(
     Ok(())
 }
 
-/// By name, or through a jailed process's entry in `/proc`, to which `/dev/fd` also leads.
-/// Symlinks can be chained, so each is judged by its text alone.
-fn may_lead_to_private_storage(target: &Path) -> bool {
-    target.to_string_lossy().to_lowercase().contains(PRIVATE_STORE)
-        || target.iter().any(|part| part == "proc" || part == "fd")
+/// A jailed process's entry in `/proc`, to which `/dev/fd` also leads, is a way into private storage.
+///
+/// Any name in a target can later become a symlink to `/` or `/dev`, so it is judged by its text
+/// alone. `lib/fd/index.js` is harmless whatever `lib` is, since `/dev/fd` holds only numbers.
+fn may_lead_through_proc(target: &Path) -> bool {
+    let is_number = |name: &OsStr| name.as_encoded_bytes().iter().all(u8::is_ascii_digit);
+    let is_in_proc = |name: &OsStr| {
+        let entry = Path::new(PROC_ROOT).join(name).symlink_metadata();
+        is_number(name) || !entry.is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    };
+    let parts: Vec<_> = target.components().filter(|part| *part != Component::CurDir).collect();
+    // The first part is looked up beside the symlink, which is never directly in `/` or in `/dev`.
+    let leads_there = |(index, part): (usize, &Component)| match (
+        part.as_os_str().as_encoded_bytes(),
+        parts.get(index + 1),
+    ) {
+        (b"proc", Some(Component::Normal(name))) => is_in_proc(name),
+        (b"fd", Some(Component::Normal(name))) => is_number(name),
+        (name, _) => name == b"proc" || name == b"fd",
+    };
+    target.starts_with("/proc")
+        || target.starts_with("/dev/fd")
+        || parts.iter().enumerate().skip(1).any(leads_there)
 }
 
 /// The client follows a symlink out of the project to find skills, though not to find instructions.

@@ -1,6 +1,7 @@
 //! The syscalls on files. Each resolves its paths, asks [`AccessControl`], and then acts.
 
 mod access;
+mod access_check;
 mod attributes;
 mod calls;
 mod entries;

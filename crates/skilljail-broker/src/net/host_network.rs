@@ -1,6 +1,7 @@
 //! For a jail with no network namespace: keeps its servers on loopback, and apart from the host's.
 
 use std::collections::HashSet;
+use std::fs::read_to_string;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 
@@ -15,23 +16,79 @@ use crate::reply::SyscallResult;
 const LISTENING: &str = "0A";
 const MAX_SERVERS: usize = 100_000;
 
-/// The inode numbers of the sockets on which the jail has listened.
+/// A TCP socket that listens, in any process on the host.
+struct Server {
+    ip: IpAddr,
+    inode: u64,
+}
+
+/// `None` if the kernel's table cannot be read.
+fn servers_on(port: u16) -> Option<Vec<Server>> {
+    // A kernel with no IPv6 lacks the second table.
+    let tables = read_to_string("/proc/net/tcp").ok()?
+        + &read_to_string("/proc/net/tcp6").unwrap_or_default();
+    let suffix = format!(":{port:04X}");
+    let rows = tables.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    rows.filter(|row| row.len() > 9 && row[1].ends_with(&suffix) && row[3] == LISTENING)
+        .map(|row| {
+            Some(Server {
+                ip: parse_ip(row[1].strip_suffix(&suffix)?)?,
+                inode: row[9].parse().ok()?,
+            })
+        })
+        .collect()
+}
+
+/// The tables print an address as 32-bit words, each in the machine's byte order.
+fn parse_ip(text: &str) -> Option<IpAddr> {
+    let bytes = hex::decode(text).ok()?;
+    let words = bytes.as_chunks().0.iter().map(|word| u32::from_be_bytes(*word).to_ne_bytes());
+    let bytes: Vec<u8> = words.flatten().collect();
+    let v6 = || Some(IpAddr::from(*bytes.first_chunk::<16>()?).to_canonical());
+    v6().or_else(|| Some(IpAddr::from(*bytes.first_chunk::<4>()?)))
+}
+
 #[derive(Default)]
-pub struct OwnServers(HashSet<u64>);
+pub struct OwnServers {
+    /// The inode numbers of the sockets on which the jail has listened.
+    inodes: HashSet<u64>,
+    /// The ports that were last bound for both IPv4 and IPv6. The socket has only `127.0.0.1`.
+    dual_stack: HashSet<u16>,
+}
 
 impl OwnServers {
     /// Whether something listens on `port` now, and every socket that does is the jail's.
     pub fn have_port(&self, port: u16) -> bool {
-        let tables =
-            ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/net/{table}")));
-        let suffix = format!(":{port:04X}");
-        let rows = tables.iter().flatten().flat_map(|table| table.lines());
-        let mut servers = rows
-            .map(|row| row.split_whitespace().collect::<Vec<_>>())
-            .filter(|row| row.len() > 9 && row[1].ends_with(&suffix) && row[3] == LISTENING)
-            .map(|row| row[9].parse().is_ok_and(|inode| self.0.contains(&inode)))
-            .peekable();
-        servers.peek().is_some() && servers.all(|is_own| is_own)
+        let servers = servers_on(port).unwrap_or_default();
+        !servers.is_empty() && servers.iter().all(|server| self.inodes.contains(&server.inode))
+    }
+
+    /// For a socket that has got `port`, after its program asked for the address `wanted`.
+    pub fn note_bind(&mut self, socket: &OwnedFd, wanted: IpAddr, port: u16) {
+        if wanted == Ipv6Addr::UNSPECIFIED && sockopt::ipv6_v6only(socket) == Ok(false) {
+            self.dual_stack.insert(port);
+        } else {
+            self.dual_stack.remove(&port);
+        }
+    }
+
+    /// Where `socket` is to connect, to reach the jail's own server at `target`.
+    pub fn real_address(&self, socket: &OwnedFd, target: SocketAddr) -> SocketAddr {
+        if target.is_ipv4() || !self.dual_stack.contains(&target.port()) {
+            return target;
+        }
+        let _ = sockopt::set_ipv6_v6only(socket, false);
+        (Ipv4Addr::LOCALHOST, target.port()).into()
+    }
+
+    /// With `SO_REUSEPORT`, the jail could take a share of the connections to a server of the user's.
+    /// The caller can set that option at any moment, so this does not ask whether it has.
+    fn require_unshared(&self, address: SocketAddr) -> SyscallResult<()> {
+        let overlaps = |ip: IpAddr| ip.is_unspecified() || ip == address.ip().to_canonical();
+        let is_others =
+            |server: &Server| overlaps(server.ip) && !self.inodes.contains(&server.inode);
+        let servers = servers_on(address.port()).ok_or(Errno::ACCESS)?;
+        if servers.iter().any(is_others) { Err(Errno::ADDRINUSE) } else { Ok(()) }
     }
 
     /// `listen`, on loopback only. Returns the port of a TCP socket.
@@ -46,16 +103,20 @@ impl OwnServers {
                 ip => ip,
             };
             net::bind(socket, &SocketAddr::new(ip, 0))?;
+            local_address(socket)
+                .inspect(|bound| self.note_bind(socket, unbound.ip(), bound.port()));
         }
         let on_loopback =
             || local_address(socket).filter(|at| at.ip().to_canonical().is_loopback());
-        on_loopback().filter(|_| self.0.len() < MAX_SERVERS).ok_or(Errno::ACCESS)?;
+        let checked =
+            on_loopback().filter(|_| self.inodes.len() < MAX_SERVERS).ok_or(Errno::ACCESS)?;
+        self.require_unshared(checked)?;
         net::listen(socket, backlog)?;
         // TOCTOU: the caller can have disconnected the socket meanwhile, which resets its address.
-        let Some(bound) = on_loopback() else {
+        let Some(bound) = on_loopback().filter(|bound| *bound == checked) else {
             return net::shutdown(socket, net::Shutdown::Both).and(Err(Errno::ACCESS));
         };
-        self.0.insert(rustix::fs::fstat(socket)?.st_ino);
+        self.inodes.insert(rustix::fs::fstat(socket)?.st_ino);
         Ok(Some(bound.port()))
     }
 }

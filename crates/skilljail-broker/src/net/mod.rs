@@ -3,8 +3,11 @@
 mod address;
 mod host_network;
 mod services;
+mod socket_names;
 mod socket_swap;
 mod sockets;
+mod unrouted;
 
 pub use services::NetworkServices;
 pub use sockets::SocketCalls;
+pub use unrouted::UnroutedPackets;

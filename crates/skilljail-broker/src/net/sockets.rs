@@ -19,6 +19,7 @@ use skilljail_sys as sys;
 use super::address::{internet_address, local_address, redirect, socket_path, unix_address};
 use super::host_network::{OwnServers, confine_abstract_name, confine_bind_address};
 use super::services::NetworkServices;
+use super::socket_names::SocketNames;
 use super::socket_swap::SocketSwap;
 use crate::blocking::Replier;
 use crate::caller::Caller;
@@ -43,6 +44,7 @@ pub struct SocketCalls {
     /// The TCP ports that the jail has bound, so that a connection to one is no try at the host's.
     bound_ports: HashSet<u16>,
     servers: OwnServers,
+    pub names: SocketNames,
 }
 
 enum Route {
@@ -61,8 +63,8 @@ fn is_stream(socket: &OwnedFd) -> bool {
 
 impl SocketCalls {
     pub fn new(services: Arc<dyn NetworkServices>, replier: Arc<Replier>) -> Self {
-        let (swap, bound_ports, servers) = Default::default();
-        Self { services, replier, swap, bound_ports, servers }
+        let (swap, bound_ports, servers, names) = Default::default();
+        Self { services, replier, swap, bound_ports, servers, names }
     }
 
     pub fn bind(
@@ -73,10 +75,15 @@ impl SocketCalls {
         mut address: Vec<u8>,
     ) -> SyscallResult<()> {
         let socket = self.swap.for_bind(caller, fd, &address)?;
+        let is_on_host = files.access.config.isolation.network == Network::Host;
+        let wanted = internet_address(&address).filter(|_| is_on_host);
+        let name = is_on_host.then(|| address.clone());
         if let Some(at) = socket_path(&address) {
-            return bind_path(files, caller, &socket, &at);
+            bind_path(files, caller, &socket, &at)?;
+            name.into_iter().for_each(|name| self.names.add(&socket, name));
+            return Ok(());
         }
-        if files.access.config.isolation.network == Network::Host {
+        if is_on_host {
             address = confine_bind_address(&socket, address)?;
         }
         // A chosen port is announced first, since a server in an earlier jail may have to give it up.
@@ -85,8 +92,10 @@ impl SocketCalls {
             self.services.announce(Binding { port, is_chosen: true });
         }
         sys::bind(socket.as_fd(), &address)?;
+        name.into_iter().for_each(|name| self.names.add(&socket, name));
         if let Some(port) = asked.and(local_address(&socket)).map(|it| it.port()) {
             self.bound_ports.insert(port);
+            wanted.inspect(|wanted| self.servers.note_bind(&socket, wanted.ip(), port));
             if asked == Some(0) {
                 self.services.announce(Binding { port, is_chosen: false });
             }
@@ -124,7 +133,7 @@ impl SocketCalls {
         // Programs connect a UDP socket to anywhere just to learn their own address.
         if let Some(target) = internet_address(&address).filter(|_| is_stream(&socket)) {
             match self.route(access, caller, target)? {
-                Route::Direct => redirect(&mut address, target),
+                Route::Direct => redirect(&mut address, self.servers.real_address(&socket, target)),
                 Route::Dns => {
                     return intercept(&socket, address, |stream| self.services.serve_dns(stream));
                 }

@@ -9,7 +9,10 @@ use rustix::fs::{FileType, Mode, OFlags, RenameFlags, Timespec, Timestamps};
 use rustix::io::Errno;
 
 use super::request::{Attribute, Lookup, NewEntry, PathArg, Request};
-use super::tables::{CHECKOUT_FD, PID_TARGETED, SYS_FCHMODAT2};
+use super::tables::{
+    CHECKOUT_FD, PID_TARGETED, SYS_FCHMODAT2, SYSTEM_V_IPC, XATTR_CHANGES, XATTR_READS,
+};
+use crate::protocol::Unsupported;
 use crate::reply::SyscallResult;
 
 const CWD: u64 = AT_FDCWD as u64;
@@ -43,6 +46,10 @@ pub trait Memory {
 /// Drops the setuid and setgid bits: on the host, such a file would run with the user's rights.
 fn mode(bits: u64) -> Mode {
     Mode::from_bits_truncate(bits as u32 & 0o1777)
+}
+
+fn new_mode(bits: u64) -> Attribute {
+    Attribute::Mode(Mode::from_bits_truncate(bits as u32 & 0o7777))
 }
 
 fn has(flags: u64, flag: i32) -> bool {
@@ -97,9 +104,9 @@ pub fn decode(memory: &impl Memory, number: c_long, args: [u64; 6]) -> SyscallRe
             Request::Link { from: at(a, b)?, to: at(c, d)?, follow }
         }
         libc::SYS_truncate => set(CWD, Some(a), 0, Attribute::Size(b))?,
-        libc::SYS_fchmod => set(a, None, 0, Attribute::Mode(mode(b)))?,
-        libc::SYS_fchmodat => set(a, Some(b), 0, Attribute::Mode(mode(c)))?,
-        SYS_FCHMODAT2 => set(a, Some(b), d, Attribute::Mode(mode(c)))?,
+        libc::SYS_fchmod => set(a, None, 0, new_mode(b))?,
+        libc::SYS_fchmodat => set(a, Some(b), 0, new_mode(c))?,
+        SYS_FCHMODAT2 => set(a, Some(b), d, new_mode(c))?,
         libc::SYS_fchown => set(a, None, 0, Attribute::Owner(b as u32, c as u32))?,
         libc::SYS_fchownat => set(a, Some(b), e, Attribute::Owner(c as u32, d as u32))?,
         libc::SYS_utimensat => set(a, (b != 0).then_some(b), d, times(c, Some(1))?)?,
@@ -120,7 +127,21 @@ pub fn decode(memory: &impl Memory, number: c_long, args: [u64; 6]) -> SyscallRe
         libc::SYS_faccessat => stat(Lookup::Access { follow: true, mode: c as u32 }),
         libc::SYS_faccessat2 => stat(Lookup::Access { follow: follows(d), mode: c as u32 }),
         libc::SYS_readlinkat => stat(Lookup::Readlink { buffer: c, size: d as i32 }),
-        libc::SYS_rt_sigaction => Request::SetSigchldAction { action: b },
+        libc::SYS_rt_sigaction => Request::SetSignalAction { signal: a as i32, action: b },
+        libc::SYS_getsockname => Request::SocketName { socket: a as i32, buffer: b, length: c },
+        // The filter sends these only for a type of socket that the jail may not have.
+        libc::SYS_socket | libc::SYS_socketpair => match a as i32 {
+            libc::AF_UNIX => Request::Unsupported(Unsupported::UnixDatagrams, Errno::ACCESS),
+            _ => Request::Unsupported(Unsupported::Udp, Errno::ACCESS),
+        },
+        _ if SYSTEM_V_IPC.contains(&number) => {
+            Request::Unsupported(Unsupported::SystemVIpc, Errno::NOSYS)
+        }
+        _ if XATTR_CHANGES.contains(&number) || XATTR_READS.contains(&number) => {
+            let name = memory.read_path(b)?.into_os_string().into_vec();
+            let is_system = name.starts_with(b"system.") || name.starts_with(b"security.");
+            Request::ExtendedAttribute { is_system }
+        }
         _ => {
             let row = PID_TARGETED.iter().find(|(syscall, ..)| *syscall == number);
             let (_, index, _) = row.ok_or(Errno::NOSYS)?;

@@ -6,4 +6,7 @@ mod tables;
 
 pub use decode::{Memory, decode};
 pub use request::{Attribute, Lookup, NewEntry, PathArg, Request};
-pub use tables::{ALWAYS_BROKERED, ATTRIBUTE_CHANGES, CHECKOUT_FD, PID_TARGETED, SYS_FCHMODAT2};
+pub use tables::{
+    ALWAYS_BROKERED, ATTRIBUTE_CHANGES, CHECKOUT_FD, PID_TARGETED, SYS_FCHMODAT2, SYSTEM_V_IPC,
+    XATTR_CHANGES, XATTR_READS,
+};

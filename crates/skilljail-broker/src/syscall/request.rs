@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 
 use rustix::fs::{FileType, Mode, OFlags, RenameFlags, Timestamps};
+use rustix::io::Errno;
+
+use crate::protocol::Unsupported;
 
 /// The `dirfd` and `path` of an `…at` syscall. With no path, it means the file of `dirfd` itself.
 #[derive(Debug, PartialEq)]
@@ -26,6 +29,7 @@ pub enum NewEntry {
 
 #[derive(Debug)]
 pub enum Attribute {
+    /// Unlike every other mode here, it may have the setuid and setgid bits.
     Mode(Mode),
     Owner(u32, u32),
     Times(Timestamps),
@@ -80,8 +84,14 @@ pub enum Request {
     Stat { at: Option<PathArg>, lookup: Lookup },
     /// `fstat` of [`CHECKOUT_FD`](super::CHECKOUT_FD).
     StatCheckoutFd { buffer: u64 },
-    /// `sigaction` for `SIGCHLD`, with the address of the new action.
-    SetSigchldAction { action: u64 },
+    /// `sigaction`, with the address of the new action.
+    SetSignalAction { signal: i32, action: u64 },
+    /// `getsockname`, with the addresses of its buffer and of that buffer's size.
+    SocketName { socket: i32, buffer: u64, length: u64 },
+    /// Any use of an extended attribute. `ls`, `cp` and `sed` try a system one, such as an ACL, in passing.
+    ExtendedAttribute { is_system: bool },
+    /// A syscall that is to fail with this error.
+    Unsupported(Unsupported, Errno),
 }
 
 impl Request {
@@ -102,7 +112,10 @@ impl Request {
             Self::TargetPid(_) => "kill",
             Self::Exec { .. } => "execve",
             Self::Stat { .. } | Self::StatCheckoutFd { .. } => "stat",
-            Self::SetSigchldAction { .. } => "sigaction",
+            Self::SetSignalAction { .. } => "sigaction",
+            Self::SocketName { .. } => "getsockname",
+            Self::ExtendedAttribute { .. } => "xattr",
+            Self::Unsupported(..) => "unsupported",
         }
     }
 }

@@ -43,6 +43,22 @@ pub const ALWAYS_BROKERED: &[c_long] = &[
     #[cfg(target_arch = "x86_64")] libc::SYS_link,
 ];
 
+/// The broker only refuses and reports the syscalls of these three lists.
+#[rustfmt::skip]
+pub const XATTR_CHANGES: &[c_long] = &[
+    libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr,
+    libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
+];
+/// With no mount namespace, these could read from a file that is out of view.
+pub const XATTR_READS: &[c_long] = &[libc::SYS_getxattr, libc::SYS_lgetxattr];
+/// With POSIX message queues, which an IPC namespace also separates.
+#[rustfmt::skip]
+pub const SYSTEM_V_IPC: &[c_long] = &[
+    libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop,
+    libc::SYS_semctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
+    libc::SYS_mq_open, libc::SYS_mq_unlink,
+];
+
 /// Syscalls that act on a process by its PID: the index of that argument, and whether they send a
 /// signal. They are brokered in a jail that has no PID namespace.
 #[rustfmt::skip]

@@ -5,8 +5,7 @@ use std::path::Path;
 use rustix::fs::Mode;
 use rustix::io::Errno;
 use skilljail_broker::syscall::{
-    ALWAYS_BROKERED, ATTRIBUTE_CHANGES, Attribute, Memory, NewEntry, PID_TARGETED, PathArg,
-    Request, decode,
+    ALWAYS_BROKERED, ATTRIBUTE_CHANGES, Memory, NewEntry, PID_TARGETED, PathArg, Request, decode,
 };
 
 const PAGE: u64 = 4096;
@@ -47,6 +46,10 @@ fn brokered() -> Vec<libc::c_long> {
         SYS_fstat,
         SYS_rt_sigaction,
         SYS_listen,
+        SYS_getsockname,
+        SYS_socket,
+        SYS_setxattr,
+        SYS_shmget,
         SYS_readlinkat,
     ];
     let by_pid = PID_TARGETED.iter().map(|(syscall, ..)| *syscall);
@@ -97,8 +100,7 @@ pub fn check(input: &[u8]) {
         |mode: &Mode| assert!(!mode.intersects(Mode::SUID | Mode::SGID), "{request:?}");
     match &request {
         Request::Open { at, mode, .. }
-        | Request::Create { at, entry: NewEntry::Dir(mode) | NewEntry::Node(_, mode) }
-        | Request::SetAttribute { at, attribute: Attribute::Mode(mode), .. } => {
+        | Request::Create { at, entry: NewEntry::Dir(mode) | NewEntry::Node(_, mode) } => {
             check_at(at);
             check_mode(mode);
         }
@@ -117,6 +119,9 @@ pub fn check(input: &[u8]) {
         Request::TargetPid(pid) => assert!(arguments.iter().any(|it| *it as i32 == *pid)),
         Request::Listen { .. }
         | Request::StatCheckoutFd { .. }
-        | Request::SetSigchldAction { .. } => {}
+        | Request::SetSignalAction { .. }
+        | Request::SocketName { .. }
+        | Request::ExtendedAttribute { .. }
+        | Request::Unsupported(..) => {}
     }
 }

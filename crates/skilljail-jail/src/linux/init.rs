@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use skilljail_sys::{self as sys, Channel, Fork};
 
 use super::process_tree;
+use super::tracer::Tracer;
 use crate::error::{During, JailError, Step, exit_code, send_ready};
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::{Event, InitRequest};
@@ -29,6 +30,8 @@ pub struct Report {
 pub struct Init {
     pub pid: Pid,
     pub channel: Channel,
+    /// To the [`Tracer`].
+    pub tracer: Channel,
     fork: Fork,
 }
 
@@ -45,10 +48,12 @@ impl Init {
         confine: impl FnOnce() -> Result<Option<OwnedFd>, JailError>,
     ) -> Result<Self, JailError> {
         let (channel, monitor) = Channel::pair().during(Step::StartInit)?;
+        let (tracer, broker) = Channel::pair().during(Step::StartInit)?;
         let pid = sys::fork(fork, move || {
             let run = || {
                 let requests = &channels.requests;
-                let sigchld = detach(&[&[requests.as_fd(), monitor.as_fd()], keep].concat())?;
+                let sigchld =
+                    detach(&[&[requests.as_fd(), monitor.as_fd(), broker.as_fd()], keep].concat())?;
                 // The broker knows the jail's processes by their descent from init, so it needs this.
                 let adopts = process_tree::adopt_orphans();
                 let reports_idle =
@@ -60,6 +65,7 @@ impl Init {
                 drop(listener);
                 let commands = Commands {
                     monitor: &monitor,
+                    tracer: Tracer::new(&broker),
                     reports_idle,
                     running: HashMap::new(),
                     last: None,
@@ -76,7 +82,7 @@ impl Init {
         });
         let step =
             if fork == Fork::NewPidNamespace { Step::CreateNamespaces } else { Step::StartInit };
-        Ok(Self { pid: pid.during(step)?, channel, fork })
+        Ok(Self { pid: pid.during(step)?, channel, tracer, fork })
     }
 
     /// Whether every process in the jail dies with init.
@@ -122,6 +128,7 @@ fn detach(keep: &[BorrowedFd]) -> Result<UnixStream, JailError> {
 /// Init's state once it is confined. From then on it opens no file.
 struct Commands<'a> {
     monitor: &'a Channel,
+    tracer: Tracer<'a>,
     reports_idle: bool,
     running: HashMap<u64, Pid>,
     /// The command with which the jail ends.
@@ -135,10 +142,16 @@ impl Commands<'_> {
     /// Runs until the last command exits, or the supervisor closes the channel.
     fn event_loop(mut self, requests: &Channel, mut sigchld: UnixStream) -> io::Result<()> {
         loop {
-            let mut fds =
-                [PollFd::new(requests, PollFlags::IN), PollFd::new(&sigchld, PollFlags::IN)];
+            let mut fds = [
+                PollFd::new(requests, PollFlags::IN),
+                PollFd::new(self.tracer.requests, PollFlags::IN),
+                PollFd::new(&sigchld, PollFlags::IN),
+            ];
             rustix::io::retry_on_intr(|| poll(&mut fds, None))?;
-            let [has_request, has_sigchld] = fds.map(|fd| !fd.revents().is_empty());
+            let [has_request, has_tracee, has_sigchld] = fds.map(|fd| !fd.revents().is_empty());
+            if has_tracee && !self.tracer.handle_request()? {
+                return Ok(());
+            }
             if has_request {
                 let Some((request, streams)) = requests.receive()? else { return Ok(()) };
                 self.handle(request, streams)?;
@@ -177,8 +190,9 @@ impl Commands<'_> {
 
     /// Reaps and reports every child that has exited. Returns whether the last command was one.
     fn reap(&mut self) -> io::Result<bool> {
+        let changed = std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?);
         let reaped: Vec<_> =
-            std::iter::from_fn(|| process::wait(WaitOptions::NOHANG).ok()?).collect();
+            changed.filter(|(pid, status)| !self.tracer.handle_stop(*pid, *status)).collect();
         // Before the commands' exits, so that the supervisor knows it when it handles those.
         if self.reports_idle && has_no_child() {
             let event = Event::Reaped { written: self.written };

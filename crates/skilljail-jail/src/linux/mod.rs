@@ -15,3 +15,4 @@ pub mod seccomp;
 mod services;
 pub mod skeleton;
 pub mod tmp_symlinks;
+mod tracer;

@@ -107,8 +107,9 @@ impl<'a> Monitor<'a> {
             isolation,
         };
         let supervisor = Arc::clone(&self.supervisor);
+        let (tracer, services) = (duplicate(&self.init.tracer)?, self.services.clone());
         let broker =
-            Arc::new(Broker::new(config, listener, Arc::clone(&supervisor), self.services.clone()));
+            Arc::new(Broker::new(config, listener, tracer, Arc::clone(&supervisor), services));
         let (serving, requests) = (Arc::clone(&broker), duplicate(self.requests)?);
         thread::Builder::new().spawn(move || {
             let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| serving.serve()));

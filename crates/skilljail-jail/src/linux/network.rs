@@ -1,9 +1,13 @@
 //! The sockets on a jail's own loopback, which is the only interface that the jail has.
 
-use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
 
 use crate::error::{During, JailError, Step};
 use crate::plan::{FAKE_IP_BASE, Plan};
+
+/// With no IPv6 address but `::1`, a lookup of `localhost` under `AI_ADDRCONFIG` leaves `::1` out.
+/// Node looks it up that way to connect, and without the flag to listen.
+const LINK_LOCAL: Ipv6Addr = Ipv6Addr::new(0xfe80, 0, 0, 0, 0, 0, 0, 1);
 
 #[derive(Default)]
 pub struct Sockets {
@@ -13,7 +17,10 @@ pub struct Sockets {
 }
 
 pub fn raise_loopback() -> Result<(), JailError> {
-    skilljail_sys::raise_loopback(FAKE_IP_BASE).during(Step::SetUpNetwork)
+    skilljail_sys::raise_loopback(FAKE_IP_BASE).during(Step::SetUpNetwork)?;
+    // The kernel may have no IPv6.
+    let _ = skilljail_sys::add_loopback_ipv6(LINK_LOCAL);
+    Ok(())
 }
 
 pub fn bind_ports(plan: &Plan) -> Result<Sockets, JailError> {

@@ -91,6 +91,7 @@ impl EventLoop {
             Notice::RefusedLate(path) => self.protected.add_late_refusal(path),
             Notice::StandIn(path) => self.protected.add_stand_in(path),
             Notice::Inert(path) => self.protected.add_inert(path),
+            Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
                 // If a command is still registered, its exit follows, and that brings a sweep.

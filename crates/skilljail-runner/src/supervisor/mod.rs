@@ -325,6 +325,8 @@ impl Supervisor {
         }
         let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
         withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
+        let unsupported = self.explainer.unsupported.take_denials(status != 0);
+        unsupported.into_iter().for_each(|denial| self.recorder.show(denial, None));
         log::debug!("command {id} has ended with status {status}");
         self.recorder.audit(Event::Command { command: label, status })?;
         Ok(status as u8)

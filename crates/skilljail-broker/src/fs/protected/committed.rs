@@ -41,18 +41,8 @@ impl CommittedSecrets {
         refusal: &Refusal,
         flags: OFlags,
     ) -> SyscallResult {
-        let is_candidate = matches!(refusal, Refusal::Sensitive { by_name: true, .. })
-            && file.kind() == FileKind::File
-            && !flags.contains(OFlags::DIRECTORY)
-            && access.policy().would_grant_read(path);
-        // git also reads a file before `HEAD` has caught up with it.
-        let is_committed = |content: &Vec<u8>| {
-            let (path, content) = (path.to_path_buf(), content.clone());
-            let query = Query::WasCommitted { path, content, in_head: !caller.is_git() };
-            access.supervisor.ask(query) == Some(true)
-        };
-        let content = is_candidate.then(|| read_content(&file.fd).ok()).flatten();
-        let Some(content) = content.filter(is_committed) else {
+        let content = self.content(access, caller, path, file, refusal);
+        let Some(content) = content.filter(|_| !flags.contains(OFlags::DIRECTORY)) else {
             return Err(access.deny_access(caller, Access::Read, path, refusal));
         };
         let mut memfd = File::from(fs::memfd_create("committed", MemfdFlags::CLOEXEC)?);
@@ -62,6 +52,27 @@ impl CommittedSecrets {
         self.copies.truncate(MAX_COPIES - 1);
         self.copies.push_front((inode_of(&reader)?, path.clone()));
         Ok(reply_on_checkout_fd(caller, reader, flags))
+    }
+
+    /// What a file holds, if a reader gets a copy of it in spite of `refusal`.
+    pub fn content(
+        &self,
+        access: &AccessControl,
+        caller: &Caller,
+        path: &CanonicalPath,
+        file: &PathFd,
+        refusal: &Refusal,
+    ) -> Option<Vec<u8>> {
+        let is_candidate = matches!(refusal, Refusal::Sensitive { by_name: true, .. })
+            && file.kind() == FileKind::File
+            && access.policy().would_grant_read(path);
+        // git also reads a file before `HEAD` has caught up with it.
+        let is_committed = |content: &Vec<u8>| {
+            let (path, content) = (path.to_path_buf(), content.clone());
+            let query = Query::WasCommitted { path, content, in_head: !caller.is_git() };
+            access.supervisor.ask(query) == Some(true)
+        };
+        is_candidate.then(|| read_content(&file.fd).ok())?.filter(is_committed)
     }
 
     /// The file that an `fstat` of a copy is to describe. `cp` and `tar` compare that with a `stat`.

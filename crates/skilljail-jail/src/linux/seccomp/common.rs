@@ -32,8 +32,13 @@ pub fn no_setuid_creation(flags: u32) -> Code {
     [argument(flags), when(libc::BPF_JSET, creates, no_setuid(flags + 1)), ret(ALLOW)].concat()
 }
 
+/// The action for a feature that no jail has. A broker returns the same error, and reports the try.
+pub fn unsupported(has_broker: bool, code: i32) -> u32 {
+    if has_broker { NOTIFY } else { errno(code) }
+}
+
 /// The rule for `socket` and `socketpair`. `internet` decides for IPv4 and IPv6.
-pub fn sockets(internet: Code) -> Code {
+pub fn sockets(has_broker: bool, internet: Code) -> Code {
     let is = |value: i32| when(BPF_JEQ, value as u32, ret(ALLOW));
     let refuse = |code| ret(errno(code));
     // A Unix datagram can be sent to any path without `connect`, and so past the broker.
@@ -42,7 +47,7 @@ pub fn sockets(internet: Code) -> Code {
         mask(0xf),
         is(libc::SOCK_STREAM),
         is(libc::SOCK_SEQPACKET),
-        refuse(libc::EACCES),
+        ret(unsupported(has_broker, libc::EACCES)),
     ];
     let netlink = [argument(2), is(libc::NETLINK_ROUTE), refuse(libc::EPROTONOSUPPORT)];
     [

@@ -1,11 +1,13 @@
 //! The jail's seccomp rules: which syscalls go to the broker, and which are refused outright.
 
 use libc::c_long;
-use skilljail_broker::syscall::{ALWAYS_BROKERED, ATTRIBUTE_CHANGES, SYS_FCHMODAT2};
+use skilljail_broker::syscall::{ALWAYS_BROKERED, ATTRIBUTE_CHANGES, SYS_FCHMODAT2, XATTR_CHANGES};
 use skilljail_core::programs::Programs;
 use skilljail_sys::bpf::*;
 
-use super::common::{OPENS, no_leases, no_setuid, no_setuid_creation, or_checkout, sockets};
+use super::common::{
+    OPENS, no_leases, no_setuid, no_setuid_creation, or_checkout, sockets, unsupported,
+};
 
 #[rustfmt::skip]
 const REFUSED: [(i32, &[c_long]); 3] = [
@@ -27,13 +29,8 @@ const REFUSED: [(i32, &[c_long]); 3] = [
         // Large parts of the kernel that no skill needs, and the kernel's log.
         libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_syslog,
     ]),
-    // An ACL could open a file to other users. Programs that copy extended attributes accept this error.
-    (libc::EOPNOTSUPP, &[
-        libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr,
-        libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr,
-        // `fallocate` fills a disk unseen by the `written` limit. The C library falls back to writing.
-        libc::SYS_fallocate,
-    ]),
+    // `fallocate` fills a disk unseen by the `written` limit. The C library falls back to writing.
+    (libc::EOPNOTSUPP, &[libc::SYS_fallocate]),
 ];
 
 const NEW_NAMESPACE: i32 = libc::CLONE_NEWUSER
@@ -64,8 +61,10 @@ pub fn rules(has_broker: bool, programs: &Programs) -> Rules {
         rules.extend(on(syscall, by_bits(0, NEW_NAMESPACE, errno(libc::EPERM), ALLOW)));
     }
     for syscall in [libc::SYS_socket, libc::SYS_socketpair] {
-        rules.extend(on(syscall, sockets(ret(ALLOW))));
+        rules.extend(on(syscall, sockets(has_broker, ret(ALLOW))));
     }
+    // An ACL could open a file to other users. Programs that copy extended attributes accept this error.
+    rules.extend(on_each(XATTR_CHANGES, unsupported(has_broker, libc::EOPNOTSUPP)));
     rules.extend(on(libc::SYS_ioctl, ioctls()));
     rules.extend(on(libc::SYS_fcntl, [no_leases(), ret(ALLOW)].concat()));
     if !programs.project {
@@ -95,12 +94,26 @@ fn brokered() -> Rules {
         on(libc::SYS_newfstatat, or_checkout(by_bits(3, unbrokered_flags, ALLOW, NOTIFY))),
         on(libc::SYS_fstat, or_checkout(ret(ALLOW))),
         on(libc::SYS_statx, by_bits(2, unbrokered_flags, ALLOW, NOTIFY)),
-        on(libc::SYS_rt_sigaction, by_value(0, libc::SIGCHLD, NOTIFY, ALLOW)),
+        on(libc::SYS_rt_sigaction, new_signal_actions()),
         // The broker must be able to read every caller's memory, so this succeeds and does nothing.
         on(libc::SYS_prctl, by_value(0, libc::PR_SET_DUMPABLE, errno(0), ALLOW)),
         on_each(&[ALWAYS_BROKERED, ATTRIBUTE_CHANGES].concat(), NOTIFY),
     ]
     .concat()
+}
+
+/// Sends a `sigaction` to the broker if it sets an action for a signal that programs carry on after.
+/// Some runtimes set all 64 as they start, so the faults and most real-time signals are left out.
+fn new_signal_actions() -> Code {
+    use libc::*;
+    #[rustfmt::skip]
+    let signals = [
+        SIGHUP, SIGINT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGCONT, SIGURG, SIGVTALRM, SIGPROF,
+        SIGWINCH, SIGIO, 34, 35, 36,
+    ];
+    let is_null = [argument_high(1), when(BPF_JEQ, 0, ret(ALLOW))].concat();
+    let if_listed = [argument(0), any_of(&signals.map(c_long::from), NOTIFY), ret(ALLOW)].concat();
+    [argument(1), when(BPF_JEQ, 0, is_null), if_listed].concat()
 }
 
 fn unbrokered() -> Rules {

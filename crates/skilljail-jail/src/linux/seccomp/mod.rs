@@ -9,6 +9,8 @@ mod tests;
 
 use std::os::fd::OwnedFd;
 
+use skilljail_core::backend::Backend;
+use skilljail_core::programs::Programs;
 use skilljail_sys as sys;
 use skilljail_sys::bpf::Rules;
 
@@ -29,6 +31,17 @@ pub fn restrict_jail(spec: &LaunchSpec, extra: Rules) -> Result<Option<OwnedFd>,
     } else {
         sys::install_filter(&filter).map(|()| None).during(Step::InstallFilter)
     }
+}
+
+/// The syscalls that wait only for the broker, unless it says otherwise, under any backend.
+pub fn restartable_syscalls() -> Vec<libc::c_long> {
+    let landlock =
+        BackendConfig { backend: Backend::Landlock, broker: true, landlock: 0, launcher: None };
+    let rules = [shared_host::rules(&landlock), jail::rules(true, &Programs::default())].concat();
+    let notify = sys::bpf::ret(sys::bpf::NOTIFY)[0];
+    let brokered = rules.into_iter().filter(|(_, code)| code.contains(&notify));
+    // `fcntl` also waits for locks.
+    brokered.map(|(syscall, _)| syscall).filter(|syscall| *syscall != libc::SYS_fcntl).collect()
 }
 
 /// Must be called before the monitor starts a thread. With no broker, it reads nothing from a skill.

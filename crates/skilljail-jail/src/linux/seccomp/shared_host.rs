@@ -2,10 +2,10 @@
 
 use libc::{BPF_JEQ, c_long};
 
-use skilljail_broker::syscall::{ATTRIBUTE_CHANGES, PID_TARGETED};
+use skilljail_broker::syscall::{ATTRIBUTE_CHANGES, PID_TARGETED, SYSTEM_V_IPC, XATTR_READS};
 use skilljail_sys::bpf::*;
 
-use super::common::{OPENS, no_leases, no_setuid_creation, or_checkout, sockets};
+use super::common::{OPENS, no_leases, no_setuid_creation, or_checkout, sockets, unsupported};
 use crate::backend::config::BackendConfig;
 
 /// The first Landlock ABI that keeps signals inside the jail.
@@ -15,22 +15,16 @@ const IOPRIO_WHO_PROCESS: i32 = 1;
 
 #[rustfmt::skip]
 const REFUSED: [(i32, &[c_long]); 2] = [
-    (libc::ENOSYS, &[
-        // System V and POSIX IPC objects are shared with the host's programs.
-        libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop,
-        libc::SYS_semctl, libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl,
-        libc::SYS_mq_open, libc::SYS_mq_unlink,
-        // TOCTOU: its pidfd could be swapped after the broker's check. Callers fall back to `kill`.
-        libc::SYS_pidfd_send_signal,
-    ]),
+    // TOCTOU: its pidfd could be swapped after the broker's check. Callers fall back to `kill`.
+    (libc::ENOSYS, &[libc::SYS_pidfd_send_signal]),
     // They would read from a file that is out of view.
-    (libc::EOPNOTSUPP, &[libc::SYS_getxattr, libc::SYS_lgetxattr, libc::SYS_listxattr, libc::SYS_llistxattr]),
+    (libc::EOPNOTSUPP, &[libc::SYS_listxattr, libc::SYS_llistxattr]),
 ];
 
 /// The broker stands in for the mounts, so it must also see these syscalls.
 #[rustfmt::skip]
 const ALSO_BROKERED: &[c_long] = &[
-    libc::SYS_listen, libc::SYS_readlinkat,
+    libc::SYS_listen, libc::SYS_getsockname, libc::SYS_readlinkat,
     #[cfg(target_arch = "x86_64")] libc::SYS_lstat,
     #[cfg(target_arch = "x86_64")] libc::SYS_readlink,
 ];
@@ -68,6 +62,9 @@ pub fn rules(backend: &BackendConfig) -> Rules {
             },
         ));
     }
+    // These objects are shared with the host's programs.
+    rules.extend(on_each(SYSTEM_V_IPC, unsupported(backend.broker, libc::ENOSYS)));
+    rules.extend(on_each(XATTR_READS, unsupported(backend.broker, libc::EOPNOTSUPP)));
     rules.extend(REFUSED.iter().flat_map(|(code, syscalls)| on_each(syscalls, errno(*code))));
     rules
 }
@@ -80,7 +77,7 @@ fn brokered() -> Rules {
         argument(1),
         mask(0xf),
         when(BPF_JEQ, libc::SOCK_STREAM as u32, stream),
-        ret(errno(libc::EACCES)),
+        ret(unsupported(true, libc::EACCES)),
     ];
     // With `MSG_FASTOPEN`, a send also connects.
     let sends = [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)].map(
@@ -92,7 +89,7 @@ fn brokered() -> Rules {
         on_each(&OPENS.map(|(syscall, _)| syscall), NOTIFY),
         on(libc::SYS_newfstatat, or_checkout(by_bits(3, libc::AT_EMPTY_PATH, ALLOW, NOTIFY))),
         on(libc::SYS_statx, by_bits(2, libc::AT_EMPTY_PATH, ALLOW, NOTIFY)),
-        on(libc::SYS_socket, sockets(tcp.concat())),
+        on(libc::SYS_socket, sockets(true, tcp.concat())),
         on(libc::SYS_setsockopt, socket_options()),
         sends.concat(),
         on_each(ALSO_BROKERED, NOTIFY),
@@ -101,26 +98,17 @@ fn brokered() -> Rules {
 }
 
 fn socket_options() -> Code {
-    let level = |level: i32, rules: &[(&[i32], u32)]| {
-        let rules = rules.iter().flat_map(|(names, action)| {
-            any_of(&names.iter().copied().map(c_long::from).collect::<Vec<_>>(), *action)
-        });
-        when(BPF_JEQ, level as u32, [argument(2), rules.collect(), ret(ALLOW)].concat())
+    // These options could route a packet for loopback out of the machine.
+    let level = |level: i32, refused: &[i32]| {
+        let refused: Vec<_> = refused.iter().copied().map(c_long::from).collect();
+        let by_name = [argument(2), any_of(&refused, errno(libc::EPERM)), ret(ALLOW)];
+        when(BPF_JEQ, level as u32, by_name.concat())
     };
-    // The refused options could route a packet for loopback out of the machine.
-    let refused = errno(libc::EPERM);
     [
         argument(1),
-        // `SO_REUSEPORT` would take a share of the connections to a server of the user's.
-        level(
-            libc::SOL_SOCKET,
-            &[
-                (&[libc::SO_BINDTODEVICE, libc::SO_BINDTOIFINDEX], refused),
-                (&[libc::SO_REUSEPORT], errno(0)),
-            ],
-        ),
-        level(libc::IPPROTO_IP, &[(&[libc::IP_OPTIONS], refused)]),
-        level(libc::IPPROTO_IPV6, &[(&[libc::IPV6_RTHDR, libc::IPV6_2292PKTOPTIONS], refused)]),
+        level(libc::SOL_SOCKET, &[libc::SO_BINDTODEVICE, libc::SO_BINDTOIFINDEX]),
+        level(libc::IPPROTO_IP, &[libc::IP_OPTIONS]),
+        level(libc::IPPROTO_IPV6, &[libc::IPV6_RTHDR, libc::IPV6_2292PKTOPTIONS]),
         ret(ALLOW),
     ]
     .concat()

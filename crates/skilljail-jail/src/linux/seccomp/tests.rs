@@ -1,6 +1,4 @@
 use libc::*;
-use skilljail_core::backend::Backend;
-use skilljail_core::programs::Programs;
 use skilljail_sys::bpf::{self, ALLOW, AUDIT_ARCH, NEWEST_REVIEWED_SYSCALL, errno};
 
 use super::*;
