@@ -4,7 +4,7 @@
 //! ABI, whose other numbers for the same syscalls would bypass every rule.
 
 use libc::{
-    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_K, BPF_LD,
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_K, BPF_LD,
     BPF_RET, BPF_W, c_long, sock_filter,
 };
 
@@ -112,6 +112,11 @@ pub fn when(test: u32, value: u32, body: Code) -> Code {
 }
 
 fn unless(test: u32, value: u32, body: Code) -> Code {
+    // Only an unconditional jump can pass more than 255 instructions.
+    if body.len() > u8::MAX.into() {
+        let past_body = vec![instruction(BPF_JMP | BPF_JA, body.len() as u32, 0, 0)];
+        return [when(test, value, past_body), body].concat();
+    }
     [vec![instruction(BPF_JMP | test | BPF_K, value, body.len(), 0)], body].concat()
 }
 

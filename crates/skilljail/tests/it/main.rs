@@ -24,6 +24,7 @@ mod limits;
 mod manual;
 mod mcp;
 mod moved_approvals;
+mod parity;
 mod plugin;
 mod presets;
 mod project;

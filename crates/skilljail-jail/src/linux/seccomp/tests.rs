@@ -16,6 +16,7 @@ fn run(code: &[sock_filter], call: u32, argument: u32) -> (u32, usize) {
                 value = *[call, AUDIT_ARCH].get(k as usize / 4).unwrap_or(&argument)
             }
             code if code == BPF_ALU | BPF_AND => value &= k,
+            code if code == BPF_JMP | BPF_JA => next += k as usize,
             code if code == BPF_JMP | BPF_JEQ => jump(value == k),
             code if code == BPF_JMP | BPF_JGE => jump(value >= k),
             code if code == BPF_JMP | BPF_JGT => jump(value > k),

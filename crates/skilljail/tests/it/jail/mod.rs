@@ -3,6 +3,7 @@
 mod blocking_syscalls;
 mod denials;
 mod direct_connections;
+mod file_modes;
 mod files;
 mod git;
 mod git_attacks;
@@ -11,10 +12,13 @@ mod git_layouts;
 mod layouts;
 mod network;
 mod ordinary_work;
+mod own_servers;
 mod processes;
 mod programs;
 mod protected_names;
 pub mod shared_dirs;
+mod signals;
+mod unsupported;
 
 use crate::harness::{CANARY, Ran, World};
 
@@ -25,6 +29,23 @@ pub fn prepared(manifest: Option<&str>, setup: &str) -> World {
     world.skill("s", manifest);
     world.sh(&format!("set -e; CANARY={CANARY}\n{setup}")).ok();
     world
+}
+
+/// As [`prepared`] with no manifest, for the `landlock` backend.
+#[track_caller]
+fn on_landlock(setup: &str) -> World {
+    let world = prepared(None, setup);
+    world.write("home/.skilljail/config.toml", "jail.backend = \"landlock\"\n");
+    world
+}
+
+/// `script` prints `expected` with no jail, and on both `native` and `landlock`.
+#[track_caller]
+fn prints_as_outside(setup: &str, script: &str, expected: &str) {
+    assert_eq!(prepared(None, setup).sh(&format!("set -e\n{script}")).ok().stdout, expected);
+    for world in [prepared(None, setup), on_landlock(setup)] {
+        assert_eq!(works(&world, script).stdout, expected);
+    }
 }
 
 /// Runs `attack` unjailed, where it must succeed, and then in a fresh world's jail, where it must

@@ -1,0 +1,3 @@
+//! The same work, run with and without a jail, must come out the same.
+
+mod cpython;
