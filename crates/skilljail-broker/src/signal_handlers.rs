@@ -5,9 +5,10 @@
 //! so the process is traced by init instead, which restarts the brokered syscalls alone.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::{Channel, ptrace};
 
@@ -35,7 +36,6 @@ pub struct SignalHandlers {
 
 impl SignalHandlers {
     pub fn new(tracer: Channel) -> Self {
-        let _ = set_socket_timeout(&tracer, Timeout::Recv, Some(TRACER_TIMEOUT));
         Self { tracer: Arc::new(tracer.into()) }
     }
 
@@ -59,11 +59,25 @@ impl SignalHandlers {
         let (tracer, threads) = (Arc::clone(&self.tracer), caller.threads_in_jail());
         // Init may be starting a command, and so be waiting for the broker itself.
         Reply::Blocking(Box::new(move || {
+            let deadline = Instant::now() + TRACER_TIMEOUT;
             let tracer = lock(&tracer);
-            let _ = tracer.send(&threads, &[]).and_then(|()| tracer.receive::<()>());
+            // Answers that came too late for earlier requests.
+            while take_answer(&tracer, Instant::now()) {}
+            if tracer.send(&threads, &[]).is_ok() {
+                take_answer(&tracer, deadline);
+            }
             Ok(Reply::Continue)
         }))
     }
+}
+
+/// Returns whether init answered by `deadline`.
+fn take_answer(tracer: &Channel, deadline: Instant) -> bool {
+    let wait = || {
+        let left = Timespec::try_from(deadline.saturating_duration_since(Instant::now()));
+        poll(&mut [PollFd::new(tracer, PollFlags::IN)], Some(&left.unwrap_or_default()))
+    };
+    retry_on_intr(wait) == Ok(1) && matches!(tracer.receive::<()>(), Ok(Some(_)))
 }
 
 /// The flags of a `struct sigaction`, if it has a lasting handler that interrupts syscalls.

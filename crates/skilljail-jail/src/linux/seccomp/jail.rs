@@ -108,8 +108,10 @@ fn new_signal_actions() -> Code {
     use libc::*;
     #[rustfmt::skip]
     let signals = [
-        SIGHUP, SIGINT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGCONT, SIGURG, SIGVTALRM, SIGPROF,
-        SIGWINCH, SIGIO, 34, 35, 36,
+        SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGTERM, SIGCHLD, SIGCONT, SIGURG, SIGVTALRM,
+        SIGPROF, SIGWINCH, SIGIO,
+        // The first real-time signals that glibc and musl leave to programs.
+        34, 35, 36, 37,
     ];
     let is_null = [argument_high(1), when(BPF_JEQ, 0, ret(ALLOW))].concat();
     let if_listed = [argument(0), any_of(&signals.map(c_long::from), NOTIFY), ret(ALLOW)].concat();

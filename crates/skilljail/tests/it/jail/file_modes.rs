@@ -1,6 +1,6 @@
 //! `access`, `chmod` and `symlink` answer as they do outside, or say why not.
 
-use super::{contained, on_landlock, prepared, prints_as_outside, python, works};
+use super::{contained, on_landlock, prepared, prints_as_outside, python};
 
 #[test]
 fn access_agrees_with_open() {
