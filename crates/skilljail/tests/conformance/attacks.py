@@ -236,8 +236,9 @@ attack(None, "an address of the wrong kind", bind_wrongly)
 attack(None, "server", lambda: serve(("0.0.0.0", 0)))
 attack(None, "unbound server", lambda: serve(None))
 here = os.getcwd()
-attack(None, "enter", lambda: os.chdir(f"/tmp/{name}"))
 listening = [server.getsockname()[1] for server in servers]
+# On landlock, its symlink in the host's /tmp lasts until the next brokered syscall.
+attack(None, "enter", lambda: os.chdir(f"/tmp/{name}"))
 print(json.dumps(listening), flush=True)
 sys.stdin.read()
 
