@@ -170,8 +170,7 @@ impl FileCalls {
             if let Some(content) = committed::content(&self.access, caller, path, file, refusal) {
                 return committed.open_copy(caller, path, file, &content, flags);
             }
-            // git would commit a stand-in as if it were the file.
-            if self.access.config.files.has_stand_in(path) && !caller.is_git() {
+            if super::stand_in::is_given(&self.access, caller, path) {
                 return super::stand_in::open(&self.access, path, file).map(reply_with(flags));
             }
         }

@@ -12,10 +12,16 @@ use skilljail_core::path::CanonicalPath;
 
 use super::access::AccessControl;
 use super::protected::content::read_content;
+use crate::caller::Caller;
 use crate::path_fd::PathFd;
 use crate::procfs::magic_link;
 use crate::protocol::Notice;
 use crate::reply::SyscallResult;
+
+/// git gets none, since it would commit a stand-in as if it were the file.
+pub fn is_given(access: &AccessControl, caller: &Caller, path: &CanonicalPath) -> bool {
+    access.config.files.has_stand_in(path) && !caller.is_git()
+}
 
 /// A read-only descriptor of a memfd, so that nothing can be written back through it.
 pub fn open(access: &AccessControl, path: &CanonicalPath, file: &PathFd) -> SyscallResult<OwnedFd> {

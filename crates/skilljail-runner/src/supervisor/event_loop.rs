@@ -99,6 +99,7 @@ impl EventLoop {
             Notice::StandIn(path) => self.protected.add_stand_in(path),
             Notice::SshStarted(arguments) => self.keys.note_ssh(&arguments),
             Notice::Inert(path) => self.protected.add_inert(path),
+            Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
                 // If a command is still registered, its exit follows, and that brings a sweep.

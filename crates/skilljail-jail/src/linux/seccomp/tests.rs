@@ -1,6 +1,4 @@
 use libc::*;
-use skilljail_core::backend::Backend;
-use skilljail_core::programs::Programs;
 use skilljail_sys::bpf::{self, ALLOW, AUDIT_ARCH, NEWEST_REVIEWED_SYSCALL, errno};
 
 use super::*;
@@ -18,6 +16,7 @@ fn run(code: &[sock_filter], call: u32, argument: u32) -> (u32, usize) {
                 value = *[call, AUDIT_ARCH].get(k as usize / 4).unwrap_or(&argument)
             }
             code if code == BPF_ALU | BPF_AND => value &= k,
+            code if code == BPF_JMP | BPF_JA => next += k as usize,
             code if code == BPF_JMP | BPF_JEQ => jump(value == k),
             code if code == BPF_JMP | BPF_JGE => jump(value >= k),
             code if code == BPF_JMP | BPF_JGT => jump(value > k),

@@ -2,4 +2,5 @@
 //! says why it does not.
 
 mod compare;
+mod cpython;
 mod tools;
