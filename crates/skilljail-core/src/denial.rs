@@ -7,6 +7,7 @@ use crate::classes::Class;
 use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::{Host, HostRule, NetRefusal, Reason};
+use crate::path::name_matches;
 use crate::presets;
 use crate::text::{printable, shell_word};
 
@@ -53,6 +54,16 @@ pub fn rule_for(host_env: &HostEnv, project: &Path, path: &Path) -> String {
     if rule.is_empty() { "/".into() } else { rule }
 }
 
+/// Whether `path` is, or may contain, a private key. No message suggests reading one.
+fn holds_private_key(host_env: &HostEnv, path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_one_of = |names: &[&str]| names.iter().any(|it| name_matches(it, &name));
+    let dirs = ["~/.ssh", "~/.gnupg", "/etc/ssl/private", "/etc/pki/tls/private"];
+    let is_among_keys = dirs.iter().any(|dir| path.starts_with(host_env.expand(dir)));
+    (is_among_keys || is_one_of(&["id_rsa", "id_ecdsa", "id_ed25519", "ssh_host_*"]))
+        && !is_one_of(&["*.pub", "*.conf", "config", "known_hosts*", "allowed_signers"])
+}
+
 impl Denial {
     pub fn new(action: String, reason: impl ToString, grant: Option<Grant>) -> Self {
         let grant = grant.filter(|grant| grant.kind.check(&grant.value).is_ok());
@@ -71,7 +82,11 @@ impl Denial {
             explanation.grantable.then(|| Grant { kind, value: rule_for(host_env, project, path) });
         let denial =
             Self::new(format!("{kind} {}", host_env.show(path)), &explanation.reason, grant);
-        Self { class: explanation.class, ..denial }.preferring_preset()
+        let mut denial = Self { class: explanation.class, ..denial }.preferring_preset();
+        if holds_private_key(host_env, path) {
+            denial.grant.take_if(|grant| grant.kind == GrantKind::Read);
+        }
+        denial
     }
 
     pub fn of_host(host: &Host, port: u16, reason: impl ToString) -> Self {

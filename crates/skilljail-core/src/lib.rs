@@ -39,6 +39,7 @@ pub mod shell;
 pub mod skill;
 pub mod system;
 pub mod text;
+pub mod toolchain;
 pub mod workspace;
 
 pub use manifest::presets;

@@ -18,7 +18,7 @@ use crate::error::{During, JailError, Step, exit_code};
 use crate::events::Events;
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::InitRequest;
-use crate::plan::{Plan, Storage};
+use crate::plan::{Layer, Plan, Storage};
 use crate::responder::Responder;
 use crate::streams::GivenStreams;
 use crate::{apparmor, backend};
@@ -29,6 +29,8 @@ pub struct LaunchOptions {
     pub storage: Storage,
     /// More read-only files for the jail, each as its path in there and its text.
     pub provided: Vec<(PathBuf, String)>,
+    /// For the policy's caches. A backend that [cannot mount them](BackendConfig::has_layers) takes none.
+    pub layers: Vec<Layer>,
     pub staging: Staging,
     /// The session's file of [pins](skilljail_core::pins).
     pub pins: Option<PathBuf>,
@@ -45,6 +47,7 @@ impl LaunchOptions {
             backend,
             storage,
             provided,
+            layers: Vec::new(),
             staging,
             pins: None,
             observe_changes: false,
@@ -74,6 +77,7 @@ impl Jail {
             backend,
             storage,
             provided,
+            layers,
             staging,
             pins,
             observe_changes,
@@ -81,6 +85,11 @@ impl Jail {
         } = options;
         let mut plan = backend.plan(policy, host, storage)?;
         plan.provided.extend(provided);
+        let is_granted = |layer: &Layer| {
+            policy.setup.caches.iter().any(|it| it.dir == layer.lower && it.at == layer.at)
+        };
+        let layers = layers.into_iter().filter(|layer| backend.has_layers() && is_granted(layer));
+        layers.for_each(|layer| plan.add_layer(layer));
         let responder = Responder::new(&plan, host, pins);
         let spec = LaunchSpec {
             apparmor_profile: apparmor::loaded_profile(&policy.files),

@@ -47,7 +47,7 @@ pub use events::{Events, Listeners, Received};
 pub use inbound::{Inbound, PublishedPort};
 pub use jail::{Jail, LaunchOptions};
 pub use message::Event;
-pub use plan::{Mount, Source, Storage};
+pub use plan::{LAYER_SOURCE, Layer, Mount, Source, Storage};
 pub use scratch::remove_abandoned;
 pub use skilljail_broker::protocol::{Attempt, Binding, Change, Notice, Port, Refused, Staging};
 pub use skilljail_sys::Channel;

@@ -21,6 +21,7 @@ use skilljail_core::skill::UNHASHED;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
 use crate::recorder::Recorder;
+use crate::tool_state::{self, ToolState};
 
 /// Programs look here for optional settings, caches and services, and do well without them.
 #[rustfmt::skip]
@@ -54,6 +55,7 @@ pub struct Explainer {
     recorder: Arc<Recorder>,
     has_broker: bool,
     needs_outside: Arc<AtomicBool>,
+    tool_state: Arc<ToolState>,
 }
 
 impl Explainer {
@@ -63,7 +65,14 @@ impl Explainer {
         recorder: Arc<Recorder>,
         has_broker: bool,
     ) -> Self {
-        Self { host: host.clone(), policy, recorder, has_broker, needs_outside: Arc::default() }
+        Self {
+            host: host.clone(),
+            policy,
+            recorder,
+            has_broker,
+            needs_outside: Arc::default(),
+            tool_state: Arc::default(),
+        }
     }
 
     /// Whether something has been refused since the last call that no rule can allow in a jail,
@@ -74,7 +83,7 @@ impl Explainer {
 
     /// Audits the refusal and queues it to be shown, unless it is noise.
     pub fn report(&self, refused: &Refused) {
-        let Some(mut denial) = self.explain(refused) else { return };
+        let Some(mut denial) = self.explain(refused) else { return self.note_probe(refused) };
         self.recorder.audit_denial(&denial);
         let files = &self.policy.files;
         match &refused.attempt {
@@ -93,6 +102,29 @@ impl Explainer {
         }
         let written = if let Attempt::Write(path) = &refused.attempt { Some(path) } else { None };
         self.recorder.show(denial, written.cloned());
+    }
+
+    /// Remembers a refusal that is no news unless its command fails: a tool looked for its own state.
+    fn note_probe(&self, refused: &Refused) {
+        let (access, path) = match &refused.attempt {
+            Attempt::Read(path) | Attempt::Look(path) => (Access::Read, path),
+            Attempt::Write(path) => (Access::Write, path),
+            _ => return,
+        };
+        let Some(dir) = tool_state::tool_dir(&self.host, path) else { return };
+        // `~/.cache` is among those paths, but each directory in it is one tool's.
+        let is_optional = PROBED_PATHS.iter().any(|probed| dir == self.host.expand(probed));
+        let is_on_the_way = self.policy.programs.path.iter().any(|it| it.starts_with(path));
+        let is_unneeded = self.policy.unneeded.iter().any(|it| path == Path::new(it));
+        let is_missed = access == Access::Write || path.exists();
+        if is_missed && !is_optional && !is_on_the_way && !is_unneeded {
+            self.tool_state.note_probe(dir, access);
+        }
+    }
+
+    /// Call it after every command. It names the tools' state that a failed one could not see.
+    pub fn take_tool_state(&self, command: &str, has_failed: bool) -> Vec<Denial> {
+        self.tool_state.take_denials(&self.host, &self.policy, command, has_failed)
     }
 
     /// `None` if the attempt would have failed without the jail too, or if no program would miss it.
@@ -164,7 +196,8 @@ impl Explainer {
         // grant of that path, would open all that it contains.
         let is_hidden =
             || self.policy.files.decide(Access::Read, &CanonicalPath::assume(path)).is_err();
-        if why.grantable && why.class.is_none() && path.is_dir() && is_hidden() {
+        let is_one_tools = tool_state::tool_dir(&self.host, path).is_some();
+        if why.grantable && why.class.is_none() && path.is_dir() && is_hidden() && !is_one_tools {
             let reason = "it is out of view; to ask for a folder inside it, run `mkdir -p` with that one's full path";
             let is_probe = !refused.named && self.is_probe(path, Access::Write, false);
             return (!is_probe).then(|| denial(reason));
@@ -182,7 +215,10 @@ impl Explainer {
             !named && !is_system_credential && self.is_probe(path, access, why.class.is_some());
         let is_unneeded = self.policy.unneeded.iter().any(|unneeded| path == Path::new(unneeded));
         let project = self.policy.files.project();
-        (!is_probe && !is_unneeded).then(|| Denial::of_path(&self.host, project, access, path, why))
+        (!is_probe && !is_unneeded).then(|| {
+            let denial = Denial::of_path(&self.host, project, access, path, why);
+            tool_state::widen(&self.host, &self.policy, (access, path, *named), denial)
+        })
     }
 
     fn refused_stat(&self, path: &Path, refused: &Refused) -> Option<Denial> {

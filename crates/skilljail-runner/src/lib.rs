@@ -27,6 +27,8 @@ pub mod session;
 mod skill_copy;
 mod supervisor;
 mod sweep;
+mod tool_state;
+mod toolchains;
 mod withheld;
 
 pub use changes::HAS_WRITER;

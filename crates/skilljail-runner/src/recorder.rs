@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use skilljail_core::denial::Denial;
+use skilljail_core::manifest::GrantKind;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_proxy::{AuditSink, RequestRecord};
@@ -60,7 +61,12 @@ impl Recorder {
     /// Queues `denial` to be shown when the command ends.
     pub fn show(&self, denial: Denial, written: Option<PathBuf>) {
         let mut pending = lock_ignoring_poison(&self.pending);
-        let is_repeat = pending.iter().any(|other| other.denial.action == denial.action);
+        let is_repeat = pending.iter().any(|PendingDenial { denial: other, .. }| {
+            // One line is enough for the many files that one preset or directory would allow.
+            let has_same_advice = denial.grant.as_ref().is_some_and(|it| it.kind != GrantKind::Net)
+                && other.grant == denial.grant;
+            other.action == denial.action || has_same_advice
+        });
         if pending.len() < MAX_SHOWN && !is_repeat {
             pending.push(PendingDenial { denial, written });
         }

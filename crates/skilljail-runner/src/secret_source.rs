@@ -24,6 +24,11 @@ const MAX_OUTPUT_BYTES: usize = MAX_SECRET_BYTES + 2;
 pub enum SecretSource {
     Variable(String),
     Command(SecretCommand),
+    /// A registry's token, in one of the user's settings files.
+    Settings {
+        file: String,
+        token: String,
+    },
 }
 
 /// A command that prints a secret. It runs outside the jail, so nothing that a skill can write may
@@ -74,7 +79,9 @@ impl SecretSource {
         if let Some(value) = host.var(name) {
             return Ok(Some(Self::Variable(value.into())));
         }
-        let Some(setting) = config.secrets.get(name) else { return Ok(None) };
+        let Some(setting) = config.secrets.get(name) else {
+            return Ok(Self::in_settings(host, policy, name));
+        };
         let Some(argv) = shlex::split(&setting.command).filter(|argv| !argv.is_empty()) else {
             bail!(
                 "the command for {name} in {} is empty or has an open quote; correct it",
@@ -82,6 +89,16 @@ impl SecretSource {
             )
         };
         Ok(Some(Self::Command(SecretCommand::new(host, &policy.files, argv))))
+    }
+
+    /// A registry's token is the value only of a secret that goes to that registry alone.
+    fn in_settings(host: &HostEnv, policy: &Policy, name: &str) -> Option<Self> {
+        let secret = policy.secrets.iter().find(|secret| secret.name == name)?;
+        policy.setup.settings.iter().find_map(|file| {
+            let own = file.registries(host).into_iter().filter(|it| it.is_source_of(secret));
+            let token = own.filter_map(|registry| registry.token).next()?;
+            Some(Self::Settings { file: host.show(&file.path), token })
+        })
     }
 
     /// What to do about a secret that has no source.
@@ -96,13 +113,14 @@ impl SecretSource {
     pub fn describe(&self) -> String {
         match self {
             Self::Variable(_) => "its value comes from your environment".into(),
+            Self::Settings { file, .. } => format!("its value comes from {file}"),
             Self::Command(command) => format!("its value comes from `{}`", command.name()),
         }
     }
 
     pub(crate) fn read(&self) -> Result<String, SecretError> {
         match self {
-            Self::Variable(value) => Ok(value.clone()),
+            Self::Variable(value) | Self::Settings { token: value, .. } => Ok(value.clone()),
             Self::Command(command) => {
                 command.run().map_err(|failure| SecretError { program: command.name(), failure })
             }

@@ -50,7 +50,8 @@ pub fn ensure(skill: &Skill, policy: &Policy, data_dir: &Path) -> Result<Option<
 
 /// Whether a jail of the skill's may have a copy of it, which no other skill's commands could use.
 pub fn may_be_needed(skill: &Skill, manifest: &Manifest) -> bool {
-    let mut used = manifest.uses.iter().filter_map(|entry| presets::find(&entry.text));
+    let mut used =
+        manifest.presets_used().into_iter().filter_map(|entry| presets::find(&entry.text));
     used.any(|preset| !preset.installs.is_empty()) && has_packages(&skill.root, SEARCH_DEPTH)
 }
 

@@ -34,6 +34,10 @@ impl Withheld {
         Self { variables: outside, program, command }
     }
 
+    pub fn command(&self) -> &str {
+        &self.command
+    }
+
     /// Those that the command mentions, and if it `has_failed`, those that the project's files do.
     pub fn denials(&self, has_failed: bool, files: &FsPolicy, named: &Named) -> Vec<Denial> {
         let mut names: Vec<_> = self.variables.keys().map(String::as_str).collect();

@@ -8,19 +8,22 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 use super::grant::{Grant, GrantKind};
-use super::model::{Declaration, Manifest};
+use super::model::{Declaration, Entry, Manifest};
 use super::yaml::from_trusted;
 use crate::host_env::{Env, HostEnv};
 use crate::system::{DATA, Service};
+use crate::toolchain::Toolchain;
 
 macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 23] = files![
+const FILES: [(&str, &str); 43] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
     "macos-tls" "macos-watch" "dotenv" "plugin-state"
+    "npm-user" "pnpm" "yarn" "bun" "pip-user" "uv" "poetry" "conda" "cargo-user" "go-user" "maven"
+    "gradle" "bundler" "dotnet" "composer" "mise" "asdf" "nvm" "volta" "direnv"
 ];
 
 /// Each hook call is a new process that needs few presets, so each is parsed on first use.
@@ -69,7 +72,20 @@ pub struct Preset {
     /// Where the tool writes unless `set` redirects it. A refused write there suggests this preset.
     #[serde(default)]
     moves: Vec<String>,
+    /// Other presets that come with this one. They include none themselves.
+    #[serde(default)]
+    includes: Vec<String>,
+    /// What comes along from the user's own set-up of the tool.
+    #[serde(default)]
+    pub toolchain: Toolchain,
     pub permissions: Manifest,
+}
+
+impl Preset {
+    /// Whether a project can show that it needs the preset.
+    pub(crate) fn is_detected(&self) -> bool {
+        !self.detects.is_empty() || !self.toolchain.detects_if_set_up.is_empty()
+    }
 }
 
 /// What a manifest's presets add to a jail's environment.
@@ -94,8 +110,19 @@ impl PresetEnv {
 
 impl Manifest {
     fn with_presets(&self) -> impl Iterator<Item = &Self> {
-        let presets = self.uses.iter().filter_map(|entry| find(&entry.text));
+        let presets = self.presets_used().into_iter().filter_map(|entry| find(&entry.text));
         presets.map(|preset| &preset.permissions).chain([self])
+    }
+
+    /// The entries of `uses`, and then the presets that those include.
+    pub fn presets_used(&self) -> Vec<Entry> {
+        let mut used = self.uses.clone();
+        for name in self.uses.iter().filter_map(|it| find(&it.text)).flat_map(|it| &it.includes) {
+            if used.iter().all(|entry| entry.text != *name) {
+                used.push(name.as_str().into());
+            }
+        }
+        used
     }
 
     /// Whether the manifest or one of its presets allows a shell.
@@ -154,6 +181,18 @@ mod tests {
         for (name, preset) in all() {
             let json = serde_json::to_string(&preset.permissions).unwrap();
             assert_eq!(Manifest::parse(&json), Ok(preset.permissions), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_included_preset_is_one_that_a_dialog_can_grant_and_its_hosts_are_named() {
+        for (name, preset) in all() {
+            for included in preset.includes.iter().map(|it| find(it).unwrap()) {
+                assert!(!included.is_sensitive() && included.includes.is_empty(), "{name}");
+                for host in included.signs.iter().take(1) {
+                    assert!(preset.about.contains(host), "{name}: {host}");
+                }
+            }
         }
     }
 

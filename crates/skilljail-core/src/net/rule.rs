@@ -69,14 +69,14 @@ impl HostRule {
             && (!is_local || self.exact_host().is_some())
     }
 
-    pub(super) fn exact_host(&self) -> Option<&Host> {
+    pub(crate) fn exact_host(&self) -> Option<&Host> {
         match &self.pattern {
             HostPattern::Exact(host) => Some(host),
             HostPattern::Subdomains(_) | HostPattern::Any => None,
         }
     }
 
-    pub(super) fn ports(&self) -> &[u16] {
+    pub(crate) fn ports(&self) -> &[u16] {
         match &self.port {
             Some(port) => std::slice::from_ref(port),
             None => &DEFAULT_PORTS,

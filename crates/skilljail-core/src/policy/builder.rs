@@ -11,7 +11,7 @@ use super::origin::RuleOrigin;
 use super::reference_cache::ReferenceCache;
 use super::risk::Risk;
 use super::rule::FsRule;
-use super::{Policy, secrets};
+use super::{Policy, UserSetup, secrets};
 use crate::access::Access;
 use crate::classes::Class;
 use crate::client::{names, plugin_state};
@@ -36,6 +36,7 @@ pub struct PolicyBuilder<'a> {
     pub files: FsPolicy,
     pub symlinks: Vec<Symlink>,
     pub risk: Risk,
+    pub setup: UserSetup,
     pub on_undeclared: UndeclaredClass,
 }
 
@@ -60,6 +61,7 @@ impl<'a> PolicyBuilder<'a> {
             git_directory: workspace.git_directory().clone(),
             host_in_tmp: Vec::new(),
             relocated: Vec::new(),
+            layers: Vec::new(),
             has_stand_ins: false,
             references: ReferenceCache::new(SearchContext {
                 host: host.clone(),
@@ -70,8 +72,14 @@ impl<'a> PolicyBuilder<'a> {
             }),
             is_case_insensitive: Default::default(),
         };
-        let mut builder =
-            Self { scope, files, symlinks: Vec::new(), risk: Risk::default(), on_undeclared };
+        let mut builder = Self {
+            scope,
+            files,
+            symlinks: Vec::new(),
+            risk: Risk::default(),
+            setup: UserSetup::default(),
+            on_undeclared,
+        };
         builder.add_system_rules();
         builder.add_skill_rules();
         builder
@@ -219,11 +227,12 @@ impl<'a> PolicyBuilder<'a> {
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
             env,
-            plain_variables: Vec::new(),
+            plain_variables: presets.iter().flat_map(|it| it.toolchain.variables.clone()).collect(),
             secrets,
             variables: PresetEnv::of(presets, host),
             tools,
             links: sorted(self.symlinks),
+            setup: self.setup,
             risk: self.risk,
         })
     }

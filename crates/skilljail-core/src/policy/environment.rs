@@ -36,6 +36,7 @@ impl Policy {
             env.extend(env.get(original).map(|value| (alias.clone(), value.clone())));
         }
         env.extend(self.variables.set.clone());
+        env.extend(self.setup.variables.clone());
         let mut set = |name: &str, value: &str| drop(env.insert(name.into(), value.into()));
         let is_writable = |path: &CanonicalPath| self.files.decide(Access::Write, path).is_ok();
 

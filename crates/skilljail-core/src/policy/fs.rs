@@ -31,6 +31,9 @@ pub struct FsPolicy {
     pub(super) host_in_tmp: Vec<CanonicalPath>,
     /// The host paths of the jail's private directories, after [`Self::relocate`].
     pub(super) relocated: Vec<CanonicalPath>,
+    /// The paths outside `$DATA` at which a private layer covers one of the user's caches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) layers: Vec<CanonicalPath>,
     /// Whether a read of a `.env` file gets a [stand-in](crate::dotenv).
     pub(super) has_stand_ins: bool,
     #[serde(skip)]
@@ -86,8 +89,9 @@ impl FsPolicy {
         if !self.relocated.is_empty() {
             return path.is_within_any(&self.relocated);
         }
-        [TMP, SHM, DATA].iter().any(|root| path.starts_with(root))
-            && !path.is_within_any(&self.host_in_tmp)
+        let is_in_own_dir = [TMP, SHM, DATA].iter().any(|root| path.starts_with(root));
+        (is_in_own_dir && !path.is_within_any(&self.host_in_tmp))
+            || path.is_within_any(&self.layers)
     }
 
     /// The paths that no rule can open for `access`.

@@ -32,6 +32,7 @@ mod risk;
 mod rule;
 mod secrets;
 mod shared_dirs;
+mod toolchains;
 mod violation;
 
 use std::ops::RangeInclusive;
@@ -52,6 +53,7 @@ pub use reference_cache::ReferenceSlot;
 pub use refusal::Refusal;
 pub use risk::Risk;
 pub use rule::FsRule;
+pub use toolchains::UserSetup;
 pub use violation::Violation;
 
 #[allow(deprecated)]
@@ -91,6 +93,9 @@ pub struct Policy {
     pub limits: Limits,
     /// The symlinks on the way to granted paths, which the jail's root filesystem must also have.
     pub links: Vec<Symlink>,
+    /// The user's caches and settings that come along.
+    #[serde(skip)]
+    pub setup: UserSetup,
     pub risk: Risk,
 }
 

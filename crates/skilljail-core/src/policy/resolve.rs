@@ -45,7 +45,7 @@ impl Policy {
         let manifest = additions.applied_to(manifest);
         let policy = resolve(&manifest, &additions.editable, scope, UndeclaredClass::Skip);
         let mut policy = policy.map_err(|it| it.error)?;
-        policy.plain_variables.clone_from(&additions.plain_variables);
+        policy.plain_variables.extend_from_slice(&additions.plain_variables);
         // A secret's real value never enters a jail.
         policy.plain_variables.retain(|name| policy.secrets.iter().all(|it| it.name != *name));
         Ok(policy)
@@ -63,9 +63,10 @@ fn resolve(
     scope: Scope,
     on_undeclared: UndeclaredClass,
 ) -> Result<Policy, ResolveError> {
-    let presets = manifest.uses.iter().map(find_preset).collect::<Result<Vec<_>, _>>()?;
+    let used = manifest.presets_used();
+    let presets = used.iter().map(find_preset).collect::<Result<Vec<_>, _>>()?;
     let mut layers = vec![Layer { preset: None, manifest }];
-    for (entry, preset) in manifest.uses.iter().zip(&presets) {
+    for (entry, preset) in used.iter().zip(&presets) {
         layers.push(Layer { preset: Some(&entry.text), manifest: &preset.permissions });
     }
 
@@ -102,7 +103,7 @@ fn resolve(
     if presets.iter().any(|preset| preset.plugin_state) {
         builder.add_plugin_state();
     }
-    for (entry, preset) in manifest.uses.iter().zip(&presets) {
+    for (entry, preset) in used.iter().zip(&presets) {
         if preset.services.iter().any(|service| service.is_reach()) {
             builder.risk.add_reach(Grant { kind: GrantKind::Use, value: entry.text.clone() });
         }
@@ -120,6 +121,9 @@ fn resolve(
     }
     if scope.workspace.roots().iter().any(|root| wanted.writable.contains(root)) {
         builder.add_git_directory();
+    }
+    for (entry, preset) in used.iter().zip(&presets) {
+        builder.add_toolchain(&entry.text, preset, &untrusted);
     }
     Ok(builder.finish(&layers, found.programs, &presets)?)
 }

@@ -2,10 +2,10 @@
 //!
 //! A skill can write those files, so they only ever choose among things that SkillJail knows: a
 //! preset, a loopback port, or a variable that is set and is no credential. No host, path or value
-//! in them becomes a rule.
+//! in them becomes a rule. A registry's host comes only from the user's own settings.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::sources::Sources;
 use super::{ports, whole_repository};
@@ -13,12 +13,13 @@ use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional};
 use crate::manifest::{Grant, GrantKind, Manifest};
 use crate::net::LoopbackUrl;
-use crate::path::CanonicalPath;
+use crate::path::{CanonicalPath, name_matches};
 use crate::text::printable;
+use crate::toolchain::{self, SettingsFile};
 use crate::workspace::Workspace;
-use crate::{classes, dotenv, env_vars, presets};
+use crate::{classes, dotenv, env_vars};
 
-/// A dialog shows every rule, so a draft has at most this many of each kind.
+/// A dialog shows every rule, so a draft has at most this many of each kind but presets.
 const MAX_RULES_OF_A_KIND: usize = 8;
 
 #[derive(Debug, Default)]
@@ -46,10 +47,11 @@ impl Draft {
             return draft;
         }
         let sources = Sources::read(project, |path| classes::credentials_at(host, path).is_none());
-        draft.add_presets(project, checkout);
+        draft.add_presets(host, project, checkout);
         if project != checkout {
             draft.add(whole_repository(), "work starts in a subfolder".into());
         }
+        draft.add_managed_variables(host, [project, checkout]);
         let settings = [draft.add_variables(host, &sources), dotenv_settings(project)].concat();
         draft.add_ports(host, &sources, &settings);
         draft
@@ -57,7 +59,7 @@ impl Draft {
 
     fn add(&mut self, grant: Grant, evidence: String) {
         let of_kind: Vec<_> = self.rules.iter().filter(|it| it.grant.kind == grant.kind).collect();
-        if of_kind.len() < MAX_RULES_OF_A_KIND
+        if (of_kind.len() < MAX_RULES_OF_A_KIND || grant.kind == GrantKind::Use)
             && of_kind.iter().all(|it| it.grant != grant)
             && grant.kind.check(&grant.value).is_ok()
         {
@@ -66,7 +68,7 @@ impl Draft {
     }
 
     /// Looks at the top of the project and of its checkout, and one level down, as in `web/`.
-    fn add_presets(&mut self, project: &CanonicalPath, checkout: &CanonicalPath) {
+    fn add_presets(&mut self, host: &HostEnv, project: &CanonicalPath, checkout: &CanonicalPath) {
         let is_visible =
             |dir: &&Path| dir.file_name().is_none_or(|it| it.as_encoded_bytes()[0] != b'.');
         let below = list_dir(project);
@@ -77,15 +79,55 @@ impl Draft {
             .filter(|it| !it.is_symlink() && it.is_dir());
         let dirs: Vec<&Path> =
             [&**project, &**checkout].into_iter().chain(below.take(200)).collect();
-        for name in presets::names() {
-            let Some(preset) = presets::find(name).filter(|it| !it.is_sensitive()) else {
-                continue;
+        let files: Vec<_> = dirs.into_iter().flat_map(list_dir).collect();
+        let find = |patterns: &[String]| {
+            let is_named = |file: &&PathBuf| {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                patterns.iter().any(|it| name_matches(it, &name)) && file.is_file()
             };
-            let mut files =
-                dirs.iter().flat_map(|dir| preset.detects.iter().map(|it| dir.join(it)));
-            if let Some(file) = files.find(|file| file.is_file()) {
-                let file = file.strip_prefix(checkout).unwrap_or(&file).display().to_string();
-                self.add(Grant { kind: GrantKind::Use, value: name.into() }, file);
+            let file = files.iter().find(is_named)?;
+            Some(file.strip_prefix(checkout).unwrap_or(file).display().to_string())
+        };
+        for (name, preset) in toolchain::all().filter(|(_, preset)| !preset.is_sensitive()) {
+            let tool = &preset.toolchain;
+            let with_set_up = || {
+                let file =
+                    find(&tool.detects_if_set_up).filter(|_| find(&tool.unless).is_none())?;
+                Some(format!("{file}, and you have {}", tool.evidence(host)?))
+            };
+            if let Some(evidence) = find(&preset.detects).or_else(with_set_up) {
+                self.add(Grant { kind: GrantKind::Use, value: name.into() }, evidence);
+                let settings = tool.settings.iter().filter_map(|it| SettingsFile::of(it, host));
+                settings.for_each(|file| self.add_registries(host, checkout, &file));
+            }
+        }
+    }
+
+    /// The hosts that the user's own settings name. Their tokens are secrets, which are never drafted.
+    fn add_registries(&mut self, host: &HostEnv, checkout: &CanonicalPath, file: &SettingsFile) {
+        if CanonicalPath::resolve(&file.path).is_ok_and(|path| !path.is_within(checkout)) {
+            for registry in file.registries(host) {
+                self.add(registry.net_grant(), format!("a registry in {}", host.show(&file.path)));
+            }
+        }
+    }
+
+    /// The variables that direnv, mise or the like has set from a file of the project's. Such a
+    /// file can hold secrets, so only names that are already in the environment are taken from it.
+    fn add_managed_variables(&mut self, host: &HostEnv, dirs: [&CanonicalPath; 2]) {
+        let names = toolchain::all().flat_map(|(_, preset)| &preset.toolchain.variables_from);
+        for (name, file) in names.flat_map(|name| dirs.map(|dir| (name, dir.join(name)))) {
+            let text = (!file.is_symlink()).then(|| read_optional(&file)).flatten();
+            let lines = text.iter().flat_map(|text| text.lines());
+            let lines = lines.filter(|line| !line.trim_start().starts_with('#'));
+            let assigned = lines.filter_map(|it| it.split_once('=')?.0.split_whitespace().last());
+            for variable in assigned {
+                if host.var(variable).is_some_and(|value| {
+                    env_vars::needs_a_rule(variable, value) && env_vars::is_plain(variable, value)
+                }) {
+                    let grant = Grant { kind: GrantKind::Env, value: variable.into() };
+                    self.add(grant, format!("it is set, and {name} sets it"));
+                }
             }
         }
     }

@@ -68,7 +68,7 @@ pub fn whole_repository() -> Grant {
 /// Whether a yes to `grant` goes to the project: it is a toolchain, a loopback port or a plain variable.
 pub fn is_project_need(grant: &Grant) -> bool {
     match grant.kind {
-        GrantKind::Use => presets::find(&grant.value).is_some_and(|it| !it.detects.is_empty()),
+        GrantKind::Use => presets::find(&grant.value).is_some_and(presets::Preset::is_detected),
         GrantKind::Net => grant.value.parse::<HostRule>().is_ok_and(|rule| rule.is_loopback()),
         GrantKind::Listen => true,
         _ => grant.is_plain_variable(),

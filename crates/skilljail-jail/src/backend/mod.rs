@@ -47,6 +47,11 @@ impl BackendConfig {
         plan(policy, host, storage, self.broker)
     }
 
+    /// Whether it can mount a private layer over one of the user's caches.
+    pub fn has_layers(&self) -> bool {
+        self.backend == Backend::Native && self.broker
+    }
+
     /// 128 random bits, on the one backend whose proxy listens on the host's own loopback.
     pub(crate) fn new_proxy_password(&self) -> Result<Option<String>, JailError> {
         if self.backend != Backend::Seatbelt {

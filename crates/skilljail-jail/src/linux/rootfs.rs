@@ -1,6 +1,6 @@
 //! Builds the native jail's root file system from the plan, and pivots into it.
 
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::path::Path;
 
 use rustix::fs::{self, CWD, FileType, Mode, OFlags, ResolveFlags};
@@ -15,7 +15,7 @@ use skilljail_sys as sys;
 
 use super::skeleton::{self, RootDir};
 use crate::error::{During, JailError, Step};
-use crate::plan::{DEVICES, Mount, Plan, Source};
+use crate::plan::{DEVICES, LAYER_SOURCE, Layer, Mount, Plan, Source};
 
 /// Each path is below `/dev`.
 const DEVICE_SYMLINKS: [(&str, &str); 5] = [
@@ -52,7 +52,7 @@ pub fn build_and_pivot(plan: &Plan) -> Result<(), JailError> {
     for (index, mount) in plan.mounts.iter().enumerate() {
         let parent = plan.mounts[..index].iter().rfind(|parent| mount.at.is_within(&parent.at));
         let is_in_host_dir = parent.is_some_and(|parent| parent.source == Source::Host);
-        let mounted = open_source(mount)
+        let mounted = open_source(mount, plan.layers.iter().find(|layer| layer.at == mount.at))
             .and_then(|source| attach(&root, &source, &mount.at, !is_in_host_dir).map(|()| source))
             .map_err(|errno| Step::Mount(printable(mount.at.display())).failed(errno))?;
         scaffolding.extend((mount.source == Source::Memory && !mount.writable).then_some(mounted));
@@ -104,13 +104,7 @@ fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> Result<
 /// A detached, recursive bind mount of `path`. That was canonical when it was planned, so a symlink
 /// in it now is a TOCTOU race, and fails.
 fn copy_of(path: &Path, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
-    let point = fs::openat2(
-        CWD,
-        path,
-        OFlags::PATH | OFlags::CLOEXEC,
-        Mode::empty(),
-        ResolveFlags::NO_SYMLINKS,
-    )?;
+    let point = open_no_symlinks(path)?;
     let clone = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
         | OpenTreeFlags::AT_RECURSIVE
@@ -119,10 +113,37 @@ fn copy_of(path: &Path, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
     sys::restrict_mount(copy.as_fd(), flags, true).map(|()| copy)
 }
 
-fn open_source(mount: &Mount) -> Result<OwnedFd, Errno> {
+fn open_no_symlinks(path: &Path) -> Result<OwnedFd, Errno> {
+    fs::openat2(CWD, path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty(), ResolveFlags::NO_SYMLINKS)
+}
+
+/// A detached overlayfs. It never writes to its `lowerdir`. In a user namespace it needs Linux 5.11.
+fn overlay(layer: &Layer, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
+    let context = mount::fsopen("overlay", FsOpenFlags::FSOPEN_CLOEXEC)?;
+    let dirs = [
+        ("lowerdir", open_no_symlinks(&layer.lower)?),
+        ("upperdir", open_no_symlinks(&layer.upper)?),
+        ("workdir", open_no_symlinks(&layer.work)?),
+    ];
+    for (key, dir) in &dirs {
+        // By descriptor, since a `:` or `,` in a path would be taken for a separator.
+        mount::fsconfig_set_string(&context, *key, format!("/proc/self/fd/{}", dir.as_raw_fd()))?;
+    }
+    mount::fsconfig_set_string(&context, "source", LAYER_SOURCE)?;
+    mount::fsconfig_set_flag(&context, "userxattr")?;
+    mount::fsconfig_create(&context)?;
+    mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags)
+}
+
+fn open_source(mount: &Mount, layer: Option<&Layer>) -> Result<OwnedFd, Errno> {
     let mut flags = NO_SUID | NO_DEVICES;
     flags.set(NO_EXEC, !mount.executable);
     flags.set(READ_ONLY, !mount.writable && mount.source != Source::Memory);
+    // With no cache or no overlayfs, the jail gets the upper directory alone. The supervisor says
+    // so after a failed command.
+    if let Some(Ok(mounted)) = layer.map(|layer| overlay(layer, flags)) {
+        return Ok(mounted);
+    }
     match &mount.source {
         Source::Host => copy_of(&mount.at, flags),
         Source::Private(dir) => copy_of(dir, flags),

@@ -16,6 +16,7 @@ use skilljail_core::policy::system::{PROVIDED, PROXY_PORT, SHM, Service};
 use skilljail_core::policy::{FsPolicy, Policy, PrivateDirs};
 use skilljail_core::programs::Programs;
 
+use super::layers::Layer;
 use super::mask_scan::{Masking, add_mask_mounts};
 use super::mounts::{self, Mount, Source, Storage, WritableMounts, is_replaced};
 use crate::error::{During, JailError, Step};
@@ -40,6 +41,9 @@ pub(crate) const DEVICES: [&str; 6] =
 pub struct Plan {
     /// What the jail sees. Parents come before what is mounted inside them.
     pub mounts: Vec<Mount>,
+    /// The private mounts that show one of the user's caches beneath what the jail writes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layers: Vec<Layer>,
     /// Empty directories, so that `$HOME` and the working directory exist.
     pub empty_dirs: Vec<CanonicalPath>,
     /// The host's symlinks on the way to granted paths.
@@ -74,6 +78,7 @@ impl Plan {
         let skill_copy = storage.skill_copy.as_ref();
         let mut plan = Self {
             mounts: mounts::for_policy(policy, storage, writable),
+            layers: Vec::new(),
             empty_dirs: Vec::new(),
             symlinks: Vec::new(),
             provided,
@@ -154,6 +159,7 @@ impl Plan {
         dirs.pairs().iter().try_for_each(|(_, real)| create_private_dir(real))?;
         for (path, text) in &self.provided {
             let real = dirs.real_path(path).ok_or(io::ErrorKind::InvalidInput)?;
+            real.parent().map_or(Ok(()), create_private_dir)?;
             std::fs::write(real, dirs.rewrite_paths(text))?;
         }
         Ok(())

@@ -3,10 +3,12 @@
 //! [`Plan::new`] describes a jail with mounts and a network of its own. A backend that lacks either
 //! adapts the plan with the methods beside it.
 
+mod layers;
 mod layout;
 mod mask_scan;
 mod mounts;
 
+pub use layers::{LAYER_SOURCE, Layer};
 pub use layout::Plan;
 pub(crate) use layout::net_policy_from_text;
 #[cfg(target_os = "linux")]

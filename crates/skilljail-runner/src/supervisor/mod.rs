@@ -40,6 +40,7 @@ use crate::recorder::{PendingDenial, Recorder};
 use crate::servers::Servers;
 use crate::skill_copy;
 use crate::sweep::Sweeper;
+use crate::toolchains::Toolchains;
 use crate::withheld::{Named, Withheld};
 use commands::{CommandTable, ExitReceiver};
 use event_loop::EventLoop;
@@ -90,6 +91,7 @@ pub struct Supervisor {
     recorder: Arc<Recorder>,
     monitor: Arc<ResourceMonitor>,
     egress: Egress,
+    toolchains: Toolchains,
     changes: Changes,
     protected: Arc<ProtectedFiles>,
     commands: Arc<CommandTable>,
@@ -163,11 +165,17 @@ impl Supervisor {
         let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
+        // A tight skill shares nothing with other skills, so it has layers of its own.
+        let own = permissions.is_tight().then(|| skill.key());
+        let owner = (backend.has_layers() && !matches!(mode, Mode::FileTools))
+            .then(|| format!("{:?} {own:?}", policy.files.project()));
+        let toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
 
         let launch = LaunchOptions {
             backend,
             storage,
-            provided: egress.root_files().to_vec(),
+            provided: [egress.root_files(), &toolchains.files].concat(),
+            layers: toolchains.layers.clone(),
             staging: mode.staging(),
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
@@ -222,6 +230,7 @@ impl Supervisor {
             recorder,
             monitor,
             egress,
+            toolchains,
             changes,
             backend_warning: Mutex::new(backend_warning),
             stopped: Once::new(),
@@ -269,6 +278,7 @@ impl Supervisor {
         let cwd = job.visible_cwd(&self.policy);
         let mut env =
             lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), &job.env);
+        env.extend(self.toolchains.variables.clone());
         env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         let Job { arguments, label, env: outside, .. } = job;
@@ -321,8 +331,11 @@ impl Supervisor {
         }
         if status != 0 {
             let missing = self.egress.take_missing_secrets().into_iter();
+            let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
+        let state = self.explainer.take_tool_state(withheld.command(), status != 0);
+        state.into_iter().for_each(|denial| self.recorder.show(denial, None));
         let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
         withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
         log::debug!("command {id} has ended with status {status}");

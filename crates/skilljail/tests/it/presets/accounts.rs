@@ -1,5 +1,7 @@
 //! Presets for services. No real client is run: these hold each to what its file says.
 
+use skilljail_core::manifest::Manifest;
+
 use super::{Base, SKILL, with_a_person, works};
 use crate::harness::{CANARY, MARKER, World, offline, skill};
 
@@ -49,7 +51,8 @@ fn every_preset_resolves_alone_and_allows_its_own_hosts_only() {
         world.skill(preset, Some(&format!("uses: [{preset}]")));
         world.skilljail(&["check", preset]).ok();
         for (owner, host) in hosts {
-            let allowed = preset == owner || preset == "web-research";
+            let used = Manifest::parse(&format!("uses: [{preset}]")).unwrap().presets_used();
+            let allowed = used.iter().any(|it| it.text == owner) || preset == "web-research";
             world
                 .skilljail(&["why", preset, "net", &format!("{host}:443")])
                 .exits((!allowed).into());

@@ -1,11 +1,13 @@
 //! Each preset lets its tool work, beside `workspace` and with narrow rules, and opens no more.
 
 mod accounts;
+mod advice;
 mod authoring;
 mod hosted;
 mod packages;
 mod registry;
 mod rendering;
+mod toolchains;
 
 use crate::harness::{Client, Ran, World};
 

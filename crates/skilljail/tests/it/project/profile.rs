@@ -182,6 +182,7 @@ fn no_project_file_puts_a_host_a_path_or_a_credential_into_a_draft() {
         [
             "use npm",
             "use dotenv",
+            "use pnpm",
             "net localhost:5433",
             "net localhost:6379",
             "listen 5199",

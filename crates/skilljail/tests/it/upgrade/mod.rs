@@ -7,6 +7,7 @@
 mod approvals;
 mod audit;
 mod sessions;
+mod toolchains;
 mod undo;
 
 use std::fs::{self, File};

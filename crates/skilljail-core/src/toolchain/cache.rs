@@ -1,0 +1,65 @@
+//! Finds one of the user's package caches.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::settings::value_in;
+use crate::host_env::{Env, HostEnv};
+use crate::path::CanonicalPath;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CacheSpec {
+    /// Where it may be, in the tool's order of precedence: `$VARIABLE/rest`, `~/FILE#KEY` for a
+    /// setting in one of the user's files, or `~/path`.
+    from: Vec<String>,
+    /// An entry that only such a cache has. A project's settings can set a variable, so one that
+    /// names the whole path is believed only with this.
+    holds: Option<String>,
+    /// Where the tool looks in a jail, below `$DATA`. Without it, that is the cache's own path.
+    pub(crate) at: Option<String>,
+    /// Environment variables, in which `$CACHE` is the cache's own path.
+    #[serde(default)]
+    pub(crate) set: Env,
+    /// More of them, for a jail that has no private layer: the tool's own read-only fallback.
+    #[serde(default)]
+    pub(crate) without_layer: Env,
+}
+
+/// A cache on this host. A policy lets it be read; only a backend's private layer makes it writable.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cache {
+    /// It need not exist.
+    pub dir: CanonicalPath,
+    /// Where the layer goes in a jail.
+    pub at: CanonicalPath,
+    pub without_layer: Env,
+}
+
+impl CacheSpec {
+    /// The directory that the tool would use outside a jail. It need not exist.
+    pub fn find(&self, host: &HostEnv) -> Option<PathBuf> {
+        let (defaults, moves): (Vec<_>, Vec<_>) =
+            self.from.iter().partition(|it| it.starts_with('~') && !it.contains('#'));
+        let moved = moves.into_iter().find_map(|source| self.moved_by(source, host));
+        let mut defaults = defaults.into_iter().map(|path| host.expand(path));
+        moved.or_else(|| defaults.clone().find(|dir| dir.is_dir())).or_else(|| defaults.next())
+    }
+
+    fn moved_by(&self, source: &str, host: &HostEnv) -> Option<PathBuf> {
+        if let Some((file, key)) = source.split_once('#') {
+            return Some(host.expand(&value_in(&host.expand(file), key)?))
+                .filter(|dir| dir.is_absolute());
+        }
+        let source = source.strip_prefix('$')?;
+        let (name, rest) = source.split_once('/').unwrap_or((source, ""));
+        let base = host.path_list(name).into_iter().next()?;
+        if rest.is_empty() {
+            let is_cache = |dir: &Path| self.holds.as_ref().is_some_and(|it| dir.join(it).exists());
+            is_cache(&base).then_some(base)
+        } else {
+            Some(base.join(rest))
+        }
+    }
+}

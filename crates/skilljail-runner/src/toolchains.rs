@@ -1,0 +1,128 @@
+//! Brings the user's toolchains into one jail: a private layer over each cache, and a copy of each
+//! settings file. After a failed command, it says what did not come along.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, bail};
+use rustix::fs::{FlockOperation, flock};
+use skilljail_core::classes::Class;
+use skilljail_core::denial::{Denial, rule_for};
+use skilljail_core::host_env::{Env, HostEnv};
+use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::mutex::lock_ignoring_poison;
+use skilljail_core::policy::Policy;
+use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_core::skill::sha256;
+use skilljail_jail::{LAYER_SOURCE, Layer};
+use skilljail_store::create_private_dir;
+
+const MAX_JAILS_OF_AN_OWNER: usize = 256;
+
+pub struct Toolchains {
+    pub layers: Vec<Layer>,
+    /// The copies of settings files, by path and content.
+    pub files: Vec<(PathBuf, String)>,
+    pub variables: Env,
+    /// The tokens and settings that the jail lacks.
+    withheld: Mutex<Vec<Denial>>,
+    /// The caches that exist, as they are shown.
+    caches: Mutex<Vec<String>>,
+    _lock: Option<File>,
+}
+
+fn short_hash(text: &str) -> String {
+    sha256(text.as_bytes())[..16].into()
+}
+
+/// overlayfs does not let two mounts share an `upperdir`, so jails that run at once each take the
+/// first of their owner's directories that is free.
+fn lock_free_dir(host: &HostEnv, owner: &str) -> Result<(PathBuf, File)> {
+    let all = host.state.join(PRIVATE_STORE).join("layers").join(short_hash(owner));
+    for index in 0..MAX_JAILS_OF_AN_OWNER {
+        let dir = all.join(index.to_string());
+        create_private_dir(&dir)?;
+        let lock = File::open(&dir).with_context(|| format!("cannot open {}", host.show(&dir)))?;
+        if flock(&lock, FlockOperation::NonBlockingLockExclusive).is_ok() {
+            return Ok((dir, lock));
+        }
+    }
+    bail!("no directory in {} can be locked; end some of this project's jails", host.show(&all))
+}
+
+impl Toolchains {
+    /// Jails with the same `owner` reuse each other's layers. With none, the jail gets no layers.
+    pub fn prepare(
+        host: &HostEnv,
+        policy: &Policy,
+        owner: Option<String>,
+        placeholders: &Env,
+    ) -> Result<Self> {
+        let caches = &policy.setup.caches;
+        let owner = owner.filter(|_| !caches.is_empty());
+        let (dir, lock) = owner.map(|owner| lock_free_dir(host, &owner)).transpose()?.unzip();
+        let (mut layers, mut variables) = (Vec::new(), Env::new());
+        for cache in caches {
+            let Some(dir) = &dir else {
+                variables.extend(cache.without_layer.clone());
+                continue;
+            };
+            let own = dir.join(short_hash(&cache.dir.to_string_lossy()));
+            let (upper, work) = (own.join("upper"), own.join("work"));
+            create_private_dir(&upper).and_then(|()| create_private_dir(&work))?;
+            layers.push(Layer { at: cache.at.clone(), lower: cache.dir.clone(), upper, work });
+        }
+
+        let (mut files, mut withheld) = (Vec::new(), Vec::new());
+        for file in &policy.setup.settings {
+            let (copy, shown) = (file.copy(host, placeholders), host.show(&file.path));
+            for registry in copy.registries.iter().filter(|it| it.token.is_some()) {
+                let is_reachable = registry.address.parse().is_ok_and(|address| {
+                    policy.net.rules().iter().any(|rule| rule.overlaps(&address))
+                });
+                if is_reachable && !placeholders.contains_key(&registry.secret_name) {
+                    withheld.push(Denial::new(
+                        format!("use your token for {}", registry.address),
+                        format!("it is in {shown}; as a secret, it is used and never seen"),
+                        Some(registry.secret_grant()),
+                    ));
+                }
+            }
+            if copy.has_withheld {
+                let value = rule_for(host, Path::new("/dev/null"), &file.path);
+                let denial = Denial::new(
+                    format!("use all of {shown}"),
+                    "a registry's credential there cannot be replaced by a placeholder",
+                    Some(Grant { kind: GrantKind::Read, value }),
+                );
+                withheld.push(Denial { class: Some(Class::PackageManagers), ..denial });
+            }
+            variables.extend(copy.variables);
+            files.push((copy.path, copy.text));
+        }
+        let existing = caches.iter().filter(|cache| cache.dir.is_dir());
+        let caches = Mutex::new(existing.map(|cache| host.show(&cache.dir)).collect());
+        Ok(Self { layers, files, variables, withheld: withheld.into(), caches, _lock: lock })
+    }
+
+    /// What may explain a failed command. It is returned only once, since most failures have other causes.
+    pub fn take_denials(&self, monitor_pid: i32) -> Vec<Denial> {
+        let mut denials = std::mem::take(&mut *lock_ignoring_poison(&self.withheld));
+        let caches = std::mem::take(&mut *lock_ignoring_poison(&self.caches));
+        let mounted = || {
+            let mounts = std::fs::read_to_string(format!("/proc/{monitor_pid}/mountinfo"));
+            mounts.map_or(usize::MAX, |mounts| mounts.matches(LAYER_SOURCE).count())
+        };
+        let reason = if caches.is_empty() {
+            None
+        } else if self.layers.is_empty() {
+            Some("only the native backend can put a private layer over a cache")
+        } else {
+            (mounted() < caches.len()).then_some("overlayfs could not be mounted for each")
+        };
+        let action = format!("work from your caches in {}", caches.join(", "));
+        denials.extend(reason.map(|reason| Denial::new(action, reason, None)));
+        denials
+    }
+}
