@@ -1,4 +1,4 @@
-about: read the crates that your cargo has downloaded
+about: read the crates that your cargo has downloaded, and its registries less their tokens
 toolchain:
   commands: [cargo]
   detects_if_set_up: [Cargo.toml]
@@ -7,6 +7,12 @@ toolchain:
       at: $DATA/cargo/registry
     - from: [$CARGO_HOME/git, ~/.cargo/git]
       at: $DATA/cargo/git
+  settings:
+    - from: [~/.cargo/config.toml]
+      copy: cargo.toml
+      at: /.cargo/config.toml  # cargo looks in every directory above the project.
+      keep: ["source.*/replace-with", "source.*/registry", "registries.*/index", net/offline, net/retry, build/jobs]
+      secret_prefix: CARGO_TOKEN
   variables: [CARGO_NET_OFFLINE, CARGO_INCREMENTAL, CARGO_BUILD_JOBS]
 permissions:
   fs:

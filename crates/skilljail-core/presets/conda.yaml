@@ -1,4 +1,4 @@
-about: run conda with packages from conda.anaconda.org and repo.anaconda.com, and your package cache and named environments
+about: run conda with packages from conda.anaconda.org and repo.anaconda.com, and your package cache, named environments and channels
 detects: [environment.yml, environment.yaml, conda-lock.yml]
 signs: [conda.anaconda.org, repo.anaconda.com]
 set:
@@ -18,6 +18,13 @@ toolchain:
     - from: [$MAMBA_ROOT_PREFIX/envs, ~/.conda/envs, ~/miniforge3/envs, ~/miniconda3/envs, ~/anaconda3/envs, ~/micromamba/envs]
       set: {CONDA_ENVS_PATH: $CACHE}
       without_layer: {CONDA_ENVS_PATH: "$DATA/conda/envs:$CACHE"}
+  settings:
+    - from: [~/.condarc]
+      copy: condarc.yaml
+      set: {CONDARC: $SETTINGS/condarc.yaml}
+      separator: ":"
+      keep: [channels, default_channels, channel_alias, channel_priority, solver, offline, always_yes]
+      secret_prefix: CONDA_TOKEN
   variables: [CONDA_DEFAULT_ENV, CONDA_CHANNELS, CONDA_OFFLINE]
 unneeded: [~/.conda, ~/.conda/environments.txt]
 permissions:

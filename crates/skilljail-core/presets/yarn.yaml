@@ -1,4 +1,4 @@
-about: run Yarn with packages from registry.npmjs.org and registry.yarnpkg.com, your Yarn and npm caches, and ~/.npmrc less its tokens
+about: run Yarn with packages from registry.npmjs.org and registry.yarnpkg.com, your Yarn and npm caches, and their settings less the tokens
 includes: [npm, npm-user]
 detects: [yarn.lock]
 set:
@@ -10,7 +10,12 @@ toolchain:
       at: $DATA/cache/yarn
     - from: [~/.yarn/berry/cache]  # Later versions.
       at: $DATA/yarn/cache
-unneeded: [~/.yarnrc]  # Yarn 1 notes there when it last looked for an update.
+  settings:
+    - from: [~/.yarnrc]
+      copy: yarnrc
+      separator: " "
+      keep: [registry, "@*:registry", ignore-scripts, ignore-engines, save-prefix, lastUpdateCheck]
+      secret_prefix: YARN_TOKEN
 permissions:
   exec:
     allow: [yarn]

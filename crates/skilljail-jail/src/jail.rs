@@ -31,6 +31,8 @@ pub struct LaunchOptions {
     pub provided: Vec<(PathBuf, String)>,
     /// For the policy's caches. A backend that [cannot mount them](BackendConfig::has_layers) takes none.
     pub layers: Vec<Layer>,
+    /// Files for such a backend to put where tools look for their settings, by path and text.
+    pub settings: Vec<(PathBuf, String)>,
     pub staging: Staging,
     /// The session's file of [pins](skilljail_core::pins).
     pub pins: Option<PathBuf>,
@@ -48,6 +50,7 @@ impl LaunchOptions {
             storage,
             provided,
             layers: Vec::new(),
+            settings: Vec::new(),
             staging,
             pins: None,
             observe_changes: false,
@@ -78,6 +81,7 @@ impl Jail {
             storage,
             provided,
             layers,
+            settings,
             staging,
             pins,
             observe_changes,
@@ -90,6 +94,8 @@ impl Jail {
         };
         let layers = layers.into_iter().filter(|layer| backend.has_layers() && is_granted(layer));
         layers.for_each(|layer| plan.add_layer(layer));
+        let settings = settings.into_iter().filter(|_| backend.has_layers());
+        settings.for_each(|(path, text)| plan.add_settings_file(path, text));
         let responder = Responder::new(&plan, host, pins);
         let spec = LaunchSpec {
             apparmor_profile: apparmor::loaded_profile(&policy.files),

@@ -244,7 +244,9 @@ impl Explainer {
     fn is_probe(&self, path: &Path, access: Access, is_sensitive: bool) -> bool {
         let (project, is_read) = (self.policy.files.project(), access == Access::Read);
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let by_name = is_read
+        // Bun opens each `package.json` above the project for writing, without creating it.
+        let is_search = !path.exists() && path.parent().is_some_and(|dir| project.starts_with(dir));
+        let by_name = (is_read || is_search)
             && !is_sensitive
             && !path.starts_with(project)
             && PROBED_NAMES.iter().any(|probed| name_matches(probed, &name));

@@ -15,6 +15,7 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::policy::Policy;
 use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::skill::sha256;
+use skilljail_jail::plan::Plan;
 use skilljail_jail::{LAYER_SOURCE, Layer};
 use skilljail_store::create_private_dir;
 
@@ -24,6 +25,8 @@ pub struct Toolchains {
     pub layers: Vec<Layer>,
     /// The copies of settings files, by path and content.
     pub files: Vec<(PathBuf, String)>,
+    /// The same and more, at the paths where tools look by default.
+    pub settings: Vec<(PathBuf, String)>,
     pub variables: Env,
     /// The tokens and settings that the jail lacks.
     withheld: Mutex<Vec<Denial>>,
@@ -64,10 +67,7 @@ impl Toolchains {
         let (dir, lock) = owner.map(|owner| lock_free_dir(host, &owner)).transpose()?.unzip();
         let (mut layers, mut variables) = (Vec::new(), Env::new());
         for cache in caches {
-            let Some(dir) = &dir else {
-                variables.extend(cache.without_layer.clone());
-                continue;
-            };
+            let Some(dir) = &dir else { break };
             let own = dir.join(short_hash(&cache.dir.to_string_lossy()));
             let (upper, work) = (own.join("upper"), own.join("work"));
             create_private_dir(&upper).and_then(|()| create_private_dir(&work))?;
@@ -75,6 +75,7 @@ impl Toolchains {
         }
 
         let (mut files, mut withheld) = (Vec::new(), Vec::new());
+        let mut settings: Vec<_> = caches.iter().filter_map(|it| it.file.clone()).collect();
         for file in &policy.setup.settings {
             let (copy, shown) = (file.copy(host, placeholders), host.show(&file.path));
             for registry in copy.registries.iter().filter(|it| it.token.is_some()) {
@@ -99,11 +100,30 @@ impl Toolchains {
                 withheld.push(Denial { class: Some(Class::PackageManagers), ..denial });
             }
             variables.extend(copy.variables);
+            settings.push((copy.usual_path, copy.text.clone()));
             files.push((copy.path, copy.text));
         }
         let existing = caches.iter().filter(|cache| cache.dir.is_dir());
         let caches = Mutex::new(existing.map(|cache| host.show(&cache.dir)).collect());
-        Ok(Self { layers, files, variables, withheld: withheld.into(), caches, _lock: lock })
+        Ok(Self {
+            layers,
+            files,
+            settings,
+            variables,
+            withheld: withheld.into(),
+            caches,
+            _lock: lock,
+        })
+    }
+
+    /// Falls back on variables for each cache whose layer or settings file the jail had no room for.
+    pub fn follow_plan(&mut self, policy: &Policy, plan: &Plan) {
+        for cache in &policy.setup.caches {
+            let has_file = cache.file.as_ref().is_none_or(|file| plan.provided.contains(file));
+            if !has_file || plan.layers.iter().all(|layer| layer.at != cache.at) {
+                self.variables.extend(cache.without_layer.clone());
+            }
+        }
     }
 
     /// What may explain a failed command. It is returned only once, since most failures have other causes.

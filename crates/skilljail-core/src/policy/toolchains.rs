@@ -66,17 +66,23 @@ impl PolicyBuilder<'_> {
             let shown = host.show(&dir);
             return self.risk.note(format!("{name} leaves out {shown}, which other rules govern"));
         }
+        let value = |it: &str| presets::expand(it, host).replace("$CACHE", &dir.to_string_lossy());
         let expand = |variables: &Env| -> Env {
-            let value = |it| presets::expand(it, host).replace("$CACHE", &dir.to_string_lossy());
             variables.iter().map(|(name, it)| (name.clone(), value(it))).collect()
         };
         self.setup.variables.extend(expand(&spec.set));
         let without_layer = expand(&spec.without_layer);
+        let file = spec.file.as_ref().map(|(path, text)| (host.expand(path), value(text)));
         let pattern = PathPattern::literal(dir.clone());
         self.files.rules.push(FsRule::new(pattern, Access::Read, RuleOrigin::Preset(name)));
         self.symlinks.extend(symlinks);
         self.risk.add_reach(Grant { kind: GrantKind::Use, value: name.into() });
-        self.setup.caches.push(Cache { at: at.unwrap_or_else(|| dir.clone()), dir, without_layer });
+        self.setup.caches.push(Cache {
+            at: at.unwrap_or_else(|| dir.clone()),
+            dir,
+            without_layer,
+            file,
+        });
     }
 
     /// Nothing is protected inside a layer, so `dir` must hold nothing that the policy keeps closed.
@@ -97,7 +103,7 @@ impl PolicyBuilder<'_> {
 }
 
 impl FsPolicy {
-    /// Makes `at` private storage. Call it only for a jail that has a private mount there.
+    /// Makes `at` private storage. Call it only for a jail that has a mount or a file of its own there.
     pub fn add_layer(&mut self, at: &CanonicalPath) {
         if !self.is_private(at) {
             let rule =

@@ -25,6 +25,8 @@ pub struct CacheSpec {
     /// More of them, for a jail that has no private layer: the tool's own read-only fallback.
     #[serde(default)]
     pub(crate) without_layer: Env,
+    /// A settings file for a jail with a layer, as its path and its text.
+    pub(crate) file: Option<(String, String)>,
 }
 
 /// A cache on this host. A policy lets it be read; only a backend's private layer makes it writable.
@@ -35,6 +37,7 @@ pub struct Cache {
     /// Where the layer goes in a jail.
     pub at: CanonicalPath,
     pub without_layer: Env,
+    pub file: Option<(PathBuf, String)>,
 }
 
 impl CacheSpec {

@@ -28,7 +28,12 @@ pub struct SettingsSpec {
     /// The copy's path, below the jail's `settings` directory.
     copy: String,
     /// The environment variables that lead the tool to the copy. `$SETTINGS` is that directory.
+    #[serde(default)]
     set: Env,
+    /// Where a jail with layers also has the copy, if that is not the original's own path.
+    at: Option<String>,
+    /// What stands between a key and its value, if that is not `=`.
+    separator: Option<char>,
     /// The keys that are copied, each as `KEY` in any section or as `SECTION/KEY`. A `*` matches any
     /// run of characters.
     keep: Vec<String>,
@@ -50,6 +55,8 @@ pub struct SettingsFile {
 pub struct SettingsCopy {
     /// In the jail.
     pub path: PathBuf,
+    /// Where the tool looks when no variable leads it elsewhere.
+    pub usual_path: PathBuf,
     pub text: String,
     pub variables: Env,
     pub registries: Vec<Registry>,
@@ -79,7 +86,7 @@ impl Entry<'_> {
     }
 }
 
-fn entries(text: &str) -> Vec<Entry<'_>> {
+fn entries(text: &str, separator: char) -> Vec<Entry<'_>> {
     let (mut entries, mut section, mut indent) = (Vec::<Entry>::new(), "", usize::MAX);
     for line in text.lines() {
         let trimmed = line.trim();
@@ -89,9 +96,9 @@ fn entries(text: &str) -> Vec<Entry<'_>> {
         // A comment at the end of a line can hold an old token.
         let line = [" #", " ;"].iter().fold(line, |line, it| line.split(it).next().unwrap_or(line));
         let own_indent = line.len() - line.trim_start().len();
-        let key = line.split_once('=').map(|(key, _)| key.trim().trim_matches('"'));
+        let key = line.split_once(separator).map(|(key, _)| key.trim().trim_matches('"'));
         // An indented `key = value` is a setting, which must pass the list by its own name.
-        let is_value = |key: &str| key.contains("://") || key.starts_with(['{', '"', '\'']);
+        let is_value = |key: &str| key.contains("://") || key.starts_with(['{', '-', '"', '\'']);
         match key {
             None if trimmed.starts_with('[') && own_indent <= indent => {
                 (section, indent) = (line.trim().trim_matches(['[', ']']), usize::MAX);
@@ -101,7 +108,7 @@ fn entries(text: &str) -> Vec<Entry<'_>> {
                 indent = own_indent;
                 entries.push(Entry { section, key, text: line.into() });
             }
-            _ if own_indent > indent || trimmed == "]" => {
+            _ if own_indent > indent || trimmed == "]" || trimmed.starts_with("- ") => {
                 entries.last_mut().into_iter().for_each(|last| last.text.extend(["\n", line]))
             }
             _ => {}
@@ -112,7 +119,7 @@ fn entries(text: &str) -> Vec<Entry<'_>> {
 
 pub(super) fn value_in(file: &Path, key: &str) -> Option<String> {
     let text = read_optional(file)?;
-    entries(&text).iter().rfind(|entry| entry.key == key).map(|entry| entry.value().into())
+    entries(&text, '=').iter().rfind(|entry| entry.key == key).map(|entry| entry.value().into())
 }
 
 /// `text` with each `${NAME}` replaced by the user's variable, if all are set.
@@ -198,13 +205,14 @@ impl SettingsFile {
         let variables = spec.set.iter().map(|(k, v)| (k.clone(), v.replace("$SETTINGS", &dir)));
         let mut copy = SettingsCopy {
             path: Path::new(&dir).join(&spec.copy),
+            usual_path: spec.at.as_ref().map_or_else(|| self.path.clone(), PathBuf::from),
             text: String::new(),
             variables: variables.collect(),
             registries: Vec::new(),
             has_withheld: false,
         };
         let original = read_optional(&self.path).unwrap_or_default();
-        for entry in entries(&original) {
+        for entry in entries(&original, spec.separator.unwrap_or('=')) {
             let scoped = entry.key.strip_prefix("//").and_then(|key| key.rsplit_once(':'));
             let line = if entry.key.is_empty() {
                 Some(entry.text.clone()).filter(|_| !holds_credential(entry.section))

@@ -23,6 +23,18 @@ pub struct Layer {
 }
 
 impl Plan {
+    /// Puts a read-only file at `path`, unless the jail sees something of the user's there.
+    pub(crate) fn add_settings_file(&mut self, path: PathBuf, text: String) {
+        let at = CanonicalPath::lexical(&path);
+        let nearest = self.mounts.iter().rfind(|mount| at.is_within(&mount.at));
+        if nearest.is_none_or(|mount| mount.source == Source::Memory && !mount.writable)
+            && self.symlinks.iter().all(|symlink| !path.starts_with(&symlink.at))
+        {
+            self.files.add_layer(&at);
+            self.provided.push((path, text));
+        }
+    }
+
     pub(crate) fn add_layer(&mut self, layer: Layer) {
         let at = layer.at.clone();
         let parent = self.mounts.iter().rfind(|mount| at.is_within(&mount.at));

@@ -169,13 +169,14 @@ impl Supervisor {
         let own = permissions.is_tight().then(|| skill.key());
         let owner = (backend.has_layers() && !matches!(mode, Mode::FileTools))
             .then(|| format!("{:?} {own:?}", policy.files.project()));
-        let toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
+        let mut toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
 
         let launch = LaunchOptions {
             backend,
             storage,
             provided: [egress.root_files(), &toolchains.files].concat(),
             layers: toolchains.layers.clone(),
+            settings: toolchains.settings.clone(),
             staging: mode.staging(),
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
@@ -183,6 +184,7 @@ impl Supervisor {
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
+        toolchains.follow_plan(&policy, plan);
 
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
