@@ -4,7 +4,7 @@ toolchain:
   detects_if_set_up: [.tool-versions, package.json, pyproject.toml, go.mod, Gemfile]
   caches:
     - from: [$ASDF_DATA_DIR, ~/.asdf]
-      holds: shims
+      holds: [shims]
       set: {ASDF_DATA_DIR: $CACHE}
 permissions:
   exec:

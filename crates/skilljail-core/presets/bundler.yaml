@@ -11,7 +11,7 @@ toolchain:
       at: $DATA/bundler/cache
     - from: [$XDG_DATA_HOME/gem/ruby, ~/.local/share/gem/ruby, ~/.gem/ruby]  # `gem install --user-install`.
     - from: [$GEM_HOME]
-      holds: specifications
+      holds: [specifications]
       set: {GEM_HOME: $CACHE}
   variables: [BUNDLE_PATH, BUNDLE_WITHOUT, BUNDLE_GEMFILE, BUNDLE_FROZEN, BUNDLE_DEPLOYMENT]
 permissions:

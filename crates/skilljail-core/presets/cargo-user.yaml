@@ -4,8 +4,10 @@ toolchain:
   detects_if_set_up: [Cargo.toml]
   caches:
     - from: [$CARGO_HOME/registry, ~/.cargo/registry]
+      holds: [index]
       at: $DATA/cargo/registry
     - from: [$CARGO_HOME/git, ~/.cargo/git]
+      holds: [db]
       at: $DATA/cargo/git
   settings:
     - from: [~/.cargo/config.toml]

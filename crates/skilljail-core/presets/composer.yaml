@@ -8,6 +8,7 @@ toolchain:
   commands: [composer]
   caches:
     - from: [$XDG_CACHE_HOME/composer, ~/.cache/composer, ~/Library/Caches/composer, ~/.composer/cache]
+      holds: [files, repo]
       at: $DATA/cache/composer
 permissions:
   exec:

@@ -12,10 +12,10 @@ toolchain:
         $CONDA_PKGS_DIRS, $MAMBA_ROOT_PREFIX/pkgs, ~/.conda/pkgs, ~/miniforge3/pkgs, ~/miniconda3/pkgs, ~/anaconda3/pkgs,
         ~/micromamba/pkgs,
       ]
-      holds: urls.txt
+      holds: [urls.txt]
       set: {CONDA_PKGS_DIRS: $CACHE}
       without_layer: {CONDA_PKGS_DIRS: "$DATA/conda/pkgs,$CACHE"}
-    - from: [$MAMBA_ROOT_PREFIX/envs, ~/.conda/envs, ~/miniforge3/envs, ~/miniconda3/envs, ~/anaconda3/envs, ~/micromamba/envs]
+    - from: [~/.conda/envs, ~/miniforge3/envs, ~/miniconda3/envs, ~/anaconda3/envs, ~/micromamba/envs]
       set: {CONDA_ENVS_PATH: $CACHE}
       without_layer: {CONDA_ENVS_PATH: "$DATA/conda/envs:$CACHE"}
   settings:

@@ -4,7 +4,7 @@ toolchain:
   detects_if_set_up: [go.mod, go.work]
   caches:
     - from: [$GOMODCACHE, "~/.config/go/env#GOMODCACHE", $GOPATH/pkg/mod, ~/go/pkg/mod]
-      holds: cache/download
+      holds: [cache/download]
       at: $DATA/go/pkg/mod
       set: {GOMODCACHE: $DATA/go/pkg/mod}
     - from: [$XDG_CACHE_HOME/go-build, ~/.cache/go-build, ~/Library/Caches/go-build]

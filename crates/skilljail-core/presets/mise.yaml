@@ -5,12 +5,11 @@ toolchain:
   detects_if_set_up: [.tool-versions, package.json, pyproject.toml, go.mod, Gemfile]
   caches:
     - from: [$MISE_DATA_DIR, $XDG_DATA_HOME/mise, ~/.local/share/mise]
-      holds: installs
+      holds: [installs]
       set: {MISE_DATA_DIR: $CACHE}
     - from: [$XDG_STATE_HOME/mise, ~/.local/state/mise]  # Which files are trusted.
+      holds: [trusted-configs, tracked-configs]
       set: {MISE_STATE_DIR: $CACHE}
-    - from: [$XDG_CACHE_HOME/mise, ~/.cache/mise, ~/Library/Caches/mise]
-      at: $DATA/cache/mise
   settings:
     - from: [~/.config/mise/config.toml]
       copy: mise.toml

@@ -4,7 +4,7 @@ toolchain:
   detects_if_set_up: [.nvmrc]
   caches:
     - from: [$NVM_DIR, ~/.nvm]
-      holds: nvm.sh
+      holds: [nvm.sh]
       set: {NVM_DIR: $CACHE}
 permissions:
   exec:

@@ -4,7 +4,7 @@ toolchain:
   detects_if_set_up: [pyproject.toml, "requirements*.txt", setup.py, Pipfile]
   caches:
     - from: [$PIP_CACHE_DIR, $XDG_CACHE_HOME/pip, ~/.cache/pip, ~/Library/Caches/pip]
-      holds: http-v2
+      holds: [http, http-v2]
       at: $DATA/cache/pip
   settings:
     - from: [~/.config/pip/pip.conf, ~/.pip/pip.conf, ~/Library/Application Support/pip/pip.conf]

@@ -9,7 +9,7 @@ toolchain:
   caches:
     # At its own path, which the scripts of its virtual environments name.
     - from: [$POETRY_CACHE_DIR, $XDG_CACHE_HOME/pypoetry, ~/.cache/pypoetry, ~/Library/Caches/pypoetry]
-      holds: artifacts
+      holds: [artifacts, virtualenvs]
       set: {POETRY_CACHE_DIR: $CACHE}
       without_layer: {POETRY_CACHE_DIR: $DATA/cache/pypoetry}
   variables: [POETRY_VIRTUALENVS_IN_PROJECT, POETRY_VIRTUALENVS_CREATE]

@@ -7,7 +7,7 @@ toolchain:
   unless: [poetry.lock, Pipfile]
   caches:
     - from: [$UV_CACHE_DIR, $XDG_CACHE_HOME/uv, ~/.cache/uv]
-      holds: archive-v0
+      holds: [archive-v0]
       at: $DATA/cache/uv
       set: {UV_CACHE_DIR: $DATA/cache/uv}
   settings:

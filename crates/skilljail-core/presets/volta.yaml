@@ -4,7 +4,7 @@ toolchain:
   detects_if_set_up: [package.json]
   caches:
     - from: [$VOLTA_HOME, ~/.volta]
-      holds: tools/image
+      holds: [tools/image]
       set: {VOLTA_HOME: $CACHE}
 permissions:
   exec:

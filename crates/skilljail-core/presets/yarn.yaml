@@ -7,6 +7,7 @@ toolchain:
   commands: [yarn]
   caches:
     - from: [$XDG_CACHE_HOME/yarn, ~/.cache/yarn, ~/Library/Caches/Yarn]  # Yarn 1.
+      holds: [v6]
       at: $DATA/cache/yarn
     - from: [~/.yarn/berry/cache]  # Later versions.
       at: $DATA/yarn/cache

@@ -87,9 +87,10 @@ pub fn widen(
     if denial.grant.as_ref().is_none_or(|grant| grant.kind != access.into()) {
         return denial;
     }
-    if access == Access::Write && policy.setup.caches.iter().any(|it| path.starts_with(&it.dir)) {
+    let cache = policy.setup.caches.iter().find(|it| path.starts_with(&it.dir));
+    if let Some(cache) = cache.filter(|_| access == Access::Write) {
         let reason = "your own cache is never changed, and this jail has no private layer over it";
-        return Denial::new(denial.action, reason, None);
+        return Denial::new(format!("write {}", host.show(&cache.dir)), reason, None);
     }
     if !is_named && let Some(preset) = preset_for(host, policy, path) {
         return Denial { grant: Some(preset), class: None, ..denial };

@@ -43,6 +43,13 @@ impl FileCalls {
             if access.policy().is_proposable(path, &refusal) && is_no_op(&file, &attribute) {
                 return Ok(());
             }
+            // pnpm sets the mode of each program again, and those are hard links into its store.
+            if matches!(attribute, Attribute::Mode(_))
+                && is_no_op(&file, &attribute)
+                && access.decide_write(path, FileKind::File).is_ok()
+            {
+                return Ok(());
+            }
             if let (Attribute::Mode(mode), Ok(content)) = (&attribute, current_content(path))
                 && (*mode ^ file.permissions()).contains(Mode::XUSR)
             {

@@ -1,6 +1,6 @@
 //! Finds one of the user's package caches.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +14,10 @@ pub struct CacheSpec {
     /// Where it may be, in the tool's order of precedence: `$VARIABLE/rest`, `~/FILE#KEY` for a
     /// setting in one of the user's files, or `~/path`.
     from: Vec<String>,
-    /// An entry that only such a cache has. A project's settings can set a variable, so one that
-    /// names the whole path is believed only with this.
-    holds: Option<String>,
+    /// Entries that only such a cache has. A project's settings can set a variable, so a directory
+    /// that one names must have one of these, or be empty. A distinctive `rest` needs none.
+    #[serde(default)]
+    holds: Vec<String>,
     /// Where the tool looks in a jail, below `$DATA`. Without it, that is the cache's own path.
     pub(crate) at: Option<String>,
     /// Environment variables, in which `$CACHE` is the cache's own path.
@@ -51,18 +52,28 @@ impl CacheSpec {
     }
 
     fn moved_by(&self, source: &str, host: &HostEnv) -> Option<PathBuf> {
-        if let Some((file, key)) = source.split_once('#') {
-            return Some(host.expand(&value_in(&host.expand(file), key)?))
-                .filter(|dir| dir.is_absolute());
-        }
-        let source = source.strip_prefix('$')?;
-        let (name, rest) = source.split_once('/').unwrap_or((source, ""));
-        let base = host.path_list(name).into_iter().next()?;
-        if rest.is_empty() {
-            let is_cache = |dir: &Path| self.holds.as_ref().is_some_and(|it| dir.join(it).exists());
-            is_cache(&base).then_some(base)
-        } else {
-            Some(base.join(rest))
+        let dir = match source.split_once('#') {
+            Some((file, key)) => host.expand(&value_in(&host.expand(file), key)?),
+            None => {
+                let (name, rest) = source.split_once('/').unwrap_or((source, ""));
+                host.path_list(name.strip_prefix('$')?).first()?.join(rest)
+            }
+        };
+        let is_cache = self.holds.iter().any(|entry| dir.join(entry).exists());
+        let is_empty = || !dir.read_dir().is_ok_and(|mut entries| entries.next().is_some());
+        (dir.is_absolute() && (self.holds.is_empty() || is_cache || is_empty())).then_some(dir)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_variable_or_setting_that_names_a_whole_cache_is_checked() {
+        for (name, preset) in crate::toolchain::all() {
+            for spec in &preset.toolchain.caches {
+                let is_whole = spec.from.iter().any(|it| it.contains('#') || !it.contains('/'));
+                assert!(!is_whole || !spec.holds.is_empty(), "{name}");
+            }
         }
     }
 }

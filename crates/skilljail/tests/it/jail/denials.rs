@@ -28,9 +28,11 @@ fn every_way_of_reading_a_denied_path_is_reported_even_on_exit_0() {
         let world = prepared(None, SETUP);
         world.skilljail(&["approve", "s", "--yes"]).ok();
         let ran = world.jailed("s", &format!("{script}\ntrue"));
-        ran.ok().says(&format!("skilljail: s may not read {path} (not granted). To allow it: skilljail grant s read {path} --here\n"));
+        // A tool's file is asked for with the rest of the tool's directory.
+        let rule = path.trim_end_matches("/settings");
+        ran.ok().says(&format!("skilljail: s may not read {path} (not granted). To allow it: skilljail grant s read {rule} --here\n"));
         assert_eq!(ran.stderr.matches("skilljail:").count(), 1, "{}", ran.stderr);
-        world.skilljail(&["grant", "s", "read", path, "--yes"]).ok();
+        world.skilljail(&["grant", "s", "read", rule, "--yes"]).ok();
         works(&world, &script);
     }
 }

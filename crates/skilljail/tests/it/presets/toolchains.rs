@@ -42,11 +42,13 @@ fn after_a_jailed_pnpm_add_the_users_store_is_unchanged_and_their_pnpm_works() {
         let world = World::new();
         let address = Registry::start(&world).address;
         world.write("home/.npmrc", &format!("registry=http://{address}/\n"));
-        world.sh("echo {} > package.json; pnpm add greeting && pnpm remove greeting").ok();
+        world.sh("echo {} > package.json; pnpm add greeting").ok();
         assert!(with_draft(&world).contains(&address));
         let before = home_listing(&world);
 
-        let script = "pnpm add greeting && echo '// changed' >> node_modules/greeting/cli.js &&
+        let script =
+            "pnpm add again@npm:greeting && rm -r node_modules && pnpm install --offline &&
+            echo '// changed' >> node_modules/greeting/cli.js &&
             find ~/.local/share/pnpm/store/*/files -type f -delete";
         works(&world, script);
 
