@@ -129,7 +129,7 @@ fn a_registrys_token_is_sent_only_once_it_is_granted_and_is_never_seen() {
             (
                 "requirements.txt",
                 ".config/pip/pip.conf",
-                "[global]\nindex-url = http://me:TOKEN@HOST/simple # TOKEN\nproxy = TOKEN\n",
+                "[global]\nindex-url = http://me:TOKEN@HOST/simple # TOKEN\npassword = TOKEN\n",
                 "cat $PIP_CONFIG_FILE; pip download a",
             ),
         ] {
