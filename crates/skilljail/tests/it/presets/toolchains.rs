@@ -44,7 +44,9 @@ fn after_a_jailed_pnpm_add_the_users_store_is_unchanged_and_their_pnpm_works() {
         world.write("home/.npmrc", &format!("registry=http://{address}/\n"));
         world.sh("echo {} > package.json; pnpm add greeting").ok();
         assert!(with_draft(&world).contains(&address));
-        let before = home_listing(&world);
+        // Removing the project's hard link to a file in the store changes that file's ctime.
+        let list = r"find ~ -mindepth 1 -name .skilljail -prune -o -printf '%p %s %m %T@\n' | sort";
+        let before = world.sh(list).ok().stdout.clone();
 
         let script =
             "pnpm add again@npm:greeting && rm -r node_modules && pnpm install --offline &&
@@ -52,7 +54,7 @@ fn after_a_jailed_pnpm_add_the_users_store_is_unchanged_and_their_pnpm_works() {
             find ~/.local/share/pnpm/store/*/files -type f -delete";
         works(&world, script);
 
-        assert_eq!(home_listing(&world), before);
+        assert_eq!(world.sh(list).stdout, before);
         assert_eq!(world.sh("ls -A").stdout, "node_modules\npackage.json\npnpm-lock.yaml\n");
         world.sh("pnpm remove greeting").ok();
     });
