@@ -29,6 +29,8 @@ pub mod session;
 mod skill_copy;
 mod supervisor;
 mod sweep;
+mod tool_state;
+mod toolchains;
 mod unsupported;
 mod withheld;
 

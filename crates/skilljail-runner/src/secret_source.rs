@@ -24,7 +24,15 @@ const MAX_OUTPUT_BYTES: usize = MAX_SECRET_BYTES + 2;
 pub enum SecretSource {
     Variable(String),
     Command(SecretCommand),
-    Dotenv { file: &'static str, value: String },
+    Dotenv {
+        file: &'static str,
+        value: String,
+    },
+    /// A registry's token, in one of the user's settings files.
+    Settings {
+        file: String,
+        token: String,
+    },
 }
 
 /// A command that prints a secret.
@@ -70,7 +78,8 @@ impl SecretSource {
         }
         let Some(setting) = config.secrets.get(name) else {
             let found = dotenv::real_value(&policy.files, name);
-            return Ok(found.map(|(file, value)| Self::Dotenv { file, value }));
+            let in_dotenv = || found.map(|(file, value)| Self::Dotenv { file, value });
+            return Ok(Self::in_settings(host, policy, name).or_else(in_dotenv));
         };
         let Some(argv) = shlex::split(&setting.command).filter(|argv| !argv.is_empty()) else {
             bail!(
@@ -79,6 +88,16 @@ impl SecretSource {
             )
         };
         Ok(Some(Self::Command(SecretCommand::new(host, &policy.files, argv))))
+    }
+
+    /// A registry's token is the value only of a secret that goes to that registry alone.
+    fn in_settings(host: &HostEnv, policy: &Policy, name: &str) -> Option<Self> {
+        let secret = policy.secrets.iter().find(|secret| secret.name == name)?;
+        policy.setup.settings.iter().find_map(|file| {
+            let own = file.registries(host).into_iter().filter(|it| it.is_source_of(secret));
+            let token = own.filter_map(|registry| registry.token).next()?;
+            Some(Self::Settings { file: host.show(&file.path), token })
+        })
     }
 
     /// What to do about a secret that has no source.
@@ -93,6 +112,7 @@ impl SecretSource {
     pub fn describe(&self) -> String {
         match self {
             Self::Variable(_) => "its value comes from your environment".into(),
+            Self::Settings { file, .. } => format!("its value comes from {file}"),
             Self::Command(command) => format!("its value comes from `{}`", command.name()),
             Self::Dotenv { file, .. } => format!("its value comes from the project's {file}"),
         }
@@ -100,7 +120,9 @@ impl SecretSource {
 
     pub(crate) fn read(&self) -> Result<String, SecretError> {
         match self {
-            Self::Variable(value) | Self::Dotenv { value, .. } => Ok(value.clone()),
+            Self::Variable(value)
+            | Self::Dotenv { value, .. }
+            | Self::Settings { token: value, .. } => Ok(value.clone()),
             Self::Command(command) => {
                 command.run().map_err(|failure| SecretError { program: command.name(), failure })
             }

@@ -69,7 +69,7 @@ impl HostRule {
             && (!is_local || self.exact_host().is_some())
     }
 
-    pub(super) fn exact_host(&self) -> Option<&Host> {
+    pub(crate) fn exact_host(&self) -> Option<&Host> {
         match &self.pattern {
             HostPattern::Exact(host) => Some(host),
             HostPattern::Subdomains(_) | HostPattern::Any => None,

@@ -41,6 +41,7 @@ use crate::recorder::{PendingDenial, Recorder};
 use crate::servers::Servers;
 use crate::skill_copy;
 use crate::sweep::Sweeper;
+use crate::toolchains::Toolchains;
 use crate::withheld::{Named, Withheld};
 use commands::{CommandTable, ExitReceiver};
 use event_loop::EventLoop;
@@ -92,6 +93,7 @@ pub struct Supervisor {
     monitor: Arc<ResourceMonitor>,
     egress: Egress,
     keys: Arc<Keys>,
+    toolchains: Toolchains,
     changes: Changes,
     protected: Arc<ProtectedFiles>,
     commands: Arc<CommandTable>,
@@ -165,11 +167,23 @@ impl Supervisor {
         let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
+        // A tight skill shares nothing with other skills, so it has layers of its own.
+        let own = permissions.is_tight().then(|| skill.key());
+        let owner = (backend.has_layers() && !matches!(mode, Mode::FileTools))
+            .then(|| format!("{:?} {own:?}", policy.files.project()));
+        let mut toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
 
         let launch = LaunchOptions {
             backend,
             storage,
-            provided: [egress.root_files(), &keys::provided_files(host, &policy)].concat(),
+            provided: [
+                egress.root_files(),
+                &toolchains.files,
+                &keys::provided_files(host, &policy),
+            ]
+            .concat(),
+            layers: toolchains.layers.clone(),
+            settings: toolchains.settings.clone(),
             staging: mode.staging(),
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
@@ -177,6 +191,7 @@ impl Supervisor {
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
+        toolchains.follow_plan(&policy, plan);
 
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
@@ -226,6 +241,7 @@ impl Supervisor {
             monitor,
             egress,
             keys: Arc::new(keys),
+            toolchains,
             changes,
             backend_warning: Mutex::new(backend_warning),
             stopped: Once::new(),
@@ -274,6 +290,7 @@ impl Supervisor {
         let cwd = job.visible_cwd(&self.policy);
         let mut env =
             lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), &job.env);
+        env.extend(self.toolchains.variables.clone());
         env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         let Job { arguments, label, env: outside, .. } = job;
@@ -333,8 +350,11 @@ impl Supervisor {
             let missing = self.egress.take_missing_secrets().into_iter();
             let missing =
                 missing.chain(withheld.repository(self.changes.host(), &self.policy.files));
+            let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
+        let state = self.explainer.take_tool_state(withheld.command(), status != 0);
+        state.into_iter().for_each(|denial| self.recorder.show(denial, None));
         let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
         withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
         let unsupported = self.explainer.unsupported.take_denials(status != 0);
