@@ -5,6 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use crate::env_vars::holds_credential;
@@ -131,19 +132,6 @@ fn expand_variables(text: &str, host: &HostEnv) -> Option<String> {
         expanded.extend([host.var(name.trim_end_matches('?'))?, rest]);
     }
     Some(expanded)
-}
-
-/// A secret is ASCII, so each escape is one character.
-fn percent_decode(text: &str) -> String {
-    let mut parts = text.split('%');
-    let mut decoded = String::from(parts.next().unwrap_or_default());
-    for part in parts {
-        match part.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => decoded += &format!("{}{}", char::from(byte), &part[2..]),
-            None => decoded.extend(["%", part]),
-        }
-    }
-    decoded
 }
 
 impl SettingsSpec {
@@ -299,7 +287,8 @@ impl SettingsCopy {
             Some(_) => return None,
             None => (String::new(), login, ""),
         };
-        let token = Some(token).filter(|it| !it.is_empty()).map(percent_decode);
+        let token =
+            (!token.is_empty()).then(|| percent_decode_str(token).decode_utf8_lossy().into());
         let registry = spec.registry(authority, scheme, token)?;
         let placeholder = self.add(registry, placeholders).filter(|_| !login.is_empty());
         let login = placeholder.map(|it| format!("{before}{it}{after}@")).unwrap_or_default();
