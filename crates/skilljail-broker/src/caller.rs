@@ -137,9 +137,9 @@ impl<'a> Caller<'a> {
         (is_pending("ShdPnd:") || self.if_still_waiting(()).is_err()).then_some(Errno::INTR)
     }
 
-    /// Whether the caller has a handler for `signal` now.
-    pub fn catches(&self, signal: i32) -> bool {
-        self.signals("SigCgt:") & signal_bit(signal) != 0
+    /// Whether the caller neither catches nor ignores `signal` now.
+    pub fn has_default_action(&self, signal: i32) -> bool {
+        (self.signals("SigCgt:") | self.signals("SigIgn:")) & signal_bit(signal) == 0
     }
 
     pub fn is_traced(&self) -> bool {

@@ -20,7 +20,8 @@ use crate::syscall::Memory;
 /// `SIGCHLD` handler changes nothing else.
 const INTERRUPTIBLE_SHELLS: [&str; 4] = ["sh", "dash", "ash", "zsh"];
 /// Handlers that these programs always install, to end the run or to start a debugger. They are not
-/// worth tracing every script for. A name's version, as in `python3.12`, is ignored.
+/// worth tracing every script for. A signal that is ignored, as in a background job, gets none.
+/// A name's version, as in `python3.12`, is ignored.
 const STOCK_HANDLERS: [(i32, &[&str]); 2] = [
     (libc::SIGINT, &["python", "bash", "sh", "dash", "ash", "zsh"]),
     (libc::SIGUSR1, &["node", "nodejs"]),
@@ -51,7 +52,7 @@ impl SignalHandlers {
         let is_stock = STOCK_HANDLERS.iter().any(|(it, by)| *it == signal && by.contains(&program));
         if !ptrace::CAN_CHANGE_RESTARTS
             || DEBUGGERS.contains(&program)
-            || (is_stock && !caller.catches(signal))
+            || (is_stock && caller.has_default_action(signal))
             || caller.is_traced()
         {
             return Reply::Continue;

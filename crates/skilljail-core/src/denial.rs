@@ -85,7 +85,10 @@ impl Denial {
             Self::new(format!("{kind} {}", host_env.show(path)), &explanation.reason, grant);
         let mut denial = Self { class: explanation.class, ..denial }.preferring_preset();
         if holds_private_key(host_env, path) {
-            denial.grant.take_if(|grant| grant.kind == GrantKind::Read);
+            // Where a preset can use the key, `line` names that in place of the grant.
+            let has_preset =
+                |grant: &Grant| KeyService::in_place_of(grant, explanation.class).is_some();
+            denial.grant.take_if(|grant| grant.kind == GrantKind::Read && !has_preset(grant));
         }
         denial
     }

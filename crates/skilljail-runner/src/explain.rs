@@ -94,7 +94,12 @@ impl Explainer {
     /// Audits the refusal and queues it to be shown, unless it is noise.
     pub fn report(&self, refused: &Refused) {
         let Some(mut denial) = self.explain(refused) else { return self.note_probe(refused) };
+        // The log gets the exact path. A part of a secret in a wider rule could not be redacted.
         self.recorder.audit_denial(&denial);
+        if let Some((access, path)) = file_access(&refused.attempt) {
+            let attempt = (access, path, refused.named);
+            denial = tool_state::widen(&self.host, &self.policy, attempt, denial);
+        }
         let files = &self.policy.files;
         match &refused.attempt {
             Attempt::Read(path) => {
@@ -116,11 +121,7 @@ impl Explainer {
 
     /// Remembers a refusal that is no news unless its command fails: a tool looked for its own state.
     fn note_probe(&self, refused: &Refused) {
-        let (access, path) = match &refused.attempt {
-            Attempt::Read(path) | Attempt::Look(path) => (Access::Read, path),
-            Attempt::Write(path) => (Access::Write, path),
-            _ => return,
-        };
+        let Some((access, path)) = file_access(&refused.attempt) else { return };
         let Some(dir) = tool_state::tool_dir(&self.host, path) else { return };
         // `~/.cache` is among those paths, but each directory in it is one tool's.
         let is_optional = PROBED_PATHS.iter().any(|probed| dir == self.host.expand(probed));
@@ -229,10 +230,7 @@ impl Explainer {
             !named && !is_system_credential && self.is_probe(path, access, why.class.is_some());
         let is_unneeded = self.policy.unneeded.iter().any(|unneeded| path == Path::new(unneeded));
         let project = self.policy.files.project();
-        (!is_probe && !is_unneeded).then(|| {
-            let denial = Denial::of_path(&self.host, project, access, path, why);
-            tool_state::widen(&self.host, &self.policy, (access, path, *named), denial)
-        })
+        (!is_probe && !is_unneeded).then(|| Denial::of_path(&self.host, project, access, path, why))
     }
 
     fn refused_stat(&self, path: &Path, refused: &Refused) -> Option<Denial> {
@@ -287,6 +285,14 @@ impl Explainer {
             rule_for(&self.host, self.policy.files.project(), path)
         };
         Denial::new(action, "it is not in exec.allow", Some(Grant { kind: GrantKind::Exec, value }))
+    }
+}
+
+fn file_access(attempt: &Attempt) -> Option<(Access, &Path)> {
+    match attempt {
+        Attempt::Read(path) | Attempt::Look(path) => Some((Access::Read, path)),
+        Attempt::Write(path) => Some((Access::Write, path)),
+        _ => None,
     }
 }
 

@@ -57,6 +57,7 @@ pub fn files(host: &HostEnv, policy: &Policy) -> Vec<(PathBuf, String)> {
         builder.add_file(&mut text, &file, 0);
     }
     builder.add_repositorys_includes(&mut text);
+    user_config::from_environment(host).for_each(|it| builder.add_setting(&mut text, &it));
 
     let settings = user_config::settings(host, policy.git_directory());
     let settings: Vec<_> = settings.into_iter().map(|(_, setting)| setting).collect();

@@ -70,7 +70,25 @@ pub(crate) fn settings(host: &HostEnv, git_directory: &Path) -> Vec<(PathBuf, Se
     for file in files(host).into_iter().chain(repository_files(git_directory)) {
         collect(host, git_directory, &file, 0, &mut all);
     }
+    all.extend(from_environment(host).map(|setting| (git_directory.into(), setting)));
     all
+}
+
+/// The settings in `GIT_CONFIG_KEY_n` and `GIT_CONFIG_VALUE_n`.
+pub(super) fn from_environment(host: &HostEnv) -> impl Iterator<Item = Setting> {
+    let count = host.var("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok());
+    (0..count.unwrap_or(0).min(MAX_SETTINGS)).filter_map(|index| {
+        let (section, rest) = host.var(&format!("GIT_CONFIG_KEY_{index}"))?.split_once('.')?;
+        let (subsection, key) = rest.rsplit_once('.').map_or((None, rest), |(a, b)| (Some(a), b));
+        let is_name = |name: &str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        let is_valid = is_name(section) && is_name(key) && !rest.contains('\n');
+        is_valid.then(|| Setting {
+            section: section.to_lowercase(),
+            subsection: subsection.map(Into::into),
+            key: key.to_lowercase(),
+            value: host.var(&format!("GIT_CONFIG_VALUE_{index}")).unwrap_or_default().into(),
+        })
+    })
 }
 
 fn collect(

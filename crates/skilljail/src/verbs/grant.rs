@@ -75,7 +75,9 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
     for skill in cli.skills(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
         let scope = Scope::new(cli.host(), &workspace, &skill);
-        let assessment = assess(&grant, &lock.manifest_in(workspace.project()), scope, why)?;
+        let own = lock.manifest_in(workspace.project());
+        let beside = cli.store.preview(&skill, own, &workspace, &cli.store.project_of(&workspace)?);
+        let assessment = assess(&grant, beside.manifest(), scope, why)?;
         let here = arguments.here.then(|| workspace.project().to_path_buf());
         let granted = UserGrant { grant: grant.clone(), here, declare: assessment.declare };
         lock.grants.retain(|other| (&other.grant, &other.here) != (&granted.grant, &granted.here));

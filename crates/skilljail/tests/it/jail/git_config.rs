@@ -35,6 +35,21 @@ fn settings_come_from_the_system_the_user_and_the_includes_whose_condition_holds
 }
 
 #[test]
+fn settings_in_the_environment_come_along_less_credentials() {
+    let world = repository("");
+    let header = format!("Authorization: Bearer {CANARY}");
+    for (index, (key, value)) in
+        [("a.B.c", "one"), ("http.extraHeader", &header)].iter().enumerate()
+    {
+        world.set_env(&format!("GIT_CONFIG_KEY_{index}"), key);
+        world.set_env(&format!("GIT_CONFIG_VALUE_{index}"), value);
+    }
+    world.set_env("GIT_CONFIG_COUNT", "2");
+    world.sh("git config -l").says("a.B.c=one").says(CANARY);
+    works(&world, "git config -l; env").says("a.B.c=one").never_says(CANARY);
+}
+
+#[test]
 fn no_credential_in_the_users_config_enters_the_jail() {
     let world = repository(
         "g='git config --global'; $g credential.helper \"!echo password=$CANARY\"; $g sendemail.smtpPass $CANARY

@@ -78,6 +78,7 @@ wrong = sum(not os.path.exists('.') for _ in range(5000))
 os.kill(child, signal.SIGKILL); os.wait(); print(wrong)",
     );
     prints_as_outside("", &script, "0\n");
+    prints_as_outside("", &format!("trap '' INT\n{script}"), "0\n");
 }
 
 #[test]
