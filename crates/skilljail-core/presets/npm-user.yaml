@@ -20,6 +20,7 @@ toolchain:
         registry, "@*:registry", always-auth, audit, fund, loglevel, "fetch-*", offline, prefer-offline,
         ignore-scripts, before, min-release-age, "minimum-release-age*", engine-strict, "save-*",
         legacy-peer-deps, strict-peer-deps, package-lock, lockfile-version, "init-*", replace-registry-host,
+        omit, include, optional, production, tag, tag-version-prefix, git-tag-version, sign-git-tag, message, preid,
         node-linker, shamefully-hoist, auto-install-peers, strict-peer-dependencies,
       ]
       tokens: [_authToken, _auth]

@@ -130,7 +130,7 @@ impl ToolState {
         }
     }
 
-    /// Call it after every command. Only one that `has_failed` gets advice.
+    /// Call it after every command. Only one that `has_failed`, or that commits or pushes, gets advice.
     pub fn take_denials(
         &self,
         host: &HostEnv,
@@ -139,13 +139,15 @@ impl ToolState {
         has_failed: bool,
     ) -> Vec<Denial> {
         let probed = std::mem::take(&mut *lock_ignoring_poison(&self.probed));
-        if !has_failed {
+        let words = words_of(command);
+        // A hook that finds no settings often lets everything pass.
+        let may_run_hooks =
+            words.contains("git") && ["commit", "push"].iter().any(|it| words.contains(it));
+        if !has_failed && !may_run_hooks {
             return Vec::new();
         }
         // A jail moves the usual caches by variables, so a tool never looks for the user's.
-        let words = command.split(|c: char| c.is_whitespace() || ";&|()/\"'".contains(c));
-        let words: HashSet<_> = words.collect();
-        let by_command = toolchain::all().filter_map(|(name, preset)| {
+        let by_command = toolchain::all().filter(|_| has_failed).filter_map(|(name, preset)| {
             let is_run = preset.toolchain.commands.iter().any(|it| words.contains(&**it));
             let seen = (is_run && !has_preset(policy, name)).then_some(&preset.toolchain)?;
             Some((seen.evidence(host)?, Grant { kind: GrantKind::Use, value: name.into() }))
@@ -158,10 +160,19 @@ impl ToolState {
         });
         let mut given = lock_ignoring_poison(&self.given);
         let new = by_command.chain(by_probe).filter(|(_, grant)| given.insert(grant.to_string()));
-        let reason = "a program that ran keeps its state there, which may be why it failed";
+        let reason = if has_failed {
+            "a program that ran keeps its state there, which may be why it failed"
+        } else {
+            "a program that ran keeps its state there; if that was a git hook, it may have checked nothing"
+        };
         let denial = |(place, grant)| Denial::new(format!("use {place}"), reason, Some(grant));
         new.take(MAX_NAMED).map(denial).collect()
     }
+}
+
+/// The words of a command line, and the parts of its paths.
+pub fn words_of(command: &str) -> HashSet<&str> {
+    command.split(|c: char| c.is_whitespace() || ";&|()/\"'".contains(c)).collect()
 }
 
 fn holds_cache(policy: &Policy, dir: &Path) -> bool {

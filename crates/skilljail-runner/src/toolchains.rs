@@ -15,9 +15,12 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::policy::Policy;
 use skilljail_core::policy::system::PRIVATE_STORE;
 use skilljail_core::skill::sha256;
+use skilljail_core::text::listed;
 use skilljail_jail::plan::Plan;
 use skilljail_jail::{LAYER_SOURCE, Layer};
 use skilljail_store::create_private_dir;
+
+use crate::tool_state::words_of;
 
 const MAX_JAILS_OF_AN_OWNER: usize = 256;
 
@@ -30,6 +33,8 @@ pub struct Toolchains {
     pub variables: Env,
     /// The tokens and settings that the jail lacks.
     withheld: Mutex<Vec<Denial>>,
+    /// For each file with settings that were left out, its tool's programs and what to tell of it.
+    dropped: Mutex<Vec<(&'static [String], Denial)>>,
     /// The caches that exist, as they are shown.
     caches: Mutex<Vec<String>>,
     _lock: Option<File>,
@@ -74,7 +79,7 @@ impl Toolchains {
             layers.push(Layer { at: cache.at.clone(), lower: cache.dir.clone(), upper, work });
         }
 
-        let (mut files, mut withheld) = (Vec::new(), Vec::new());
+        let (mut files, mut withheld, mut dropped) = (Vec::new(), Vec::new(), Vec::new());
         let mut settings: Vec<_> = caches.iter().filter_map(|it| it.file.clone()).collect();
         for file in &policy.setup.settings {
             let (copy, shown) = (file.copy(host, placeholders), host.show(&file.path));
@@ -99,6 +104,11 @@ impl Toolchains {
                 );
                 withheld.push(Denial { class: Some(Class::PackageManagers), ..denial });
             }
+            if !copy.dropped.is_empty() {
+                let action = format!("use {} from {shown}", listed(&copy.dropped, 6));
+                let reason = "the jail's copy lacks that; if it matters, set it in the command or the project";
+                dropped.push((file.commands(), Denial::new(action, reason, None)));
+            }
             variables.extend(copy.variables);
             settings.push((copy.usual_path, copy.text.clone()));
             files.push((copy.path, copy.text));
@@ -111,6 +121,7 @@ impl Toolchains {
             settings,
             variables,
             withheld: withheld.into(),
+            dropped: dropped.into(),
             caches,
             _lock: lock,
         })
@@ -124,6 +135,15 @@ impl Toolchains {
                 self.variables.extend(cache.without_layer.clone());
             }
         }
+    }
+
+    /// The settings that a tool in `command` went without, the first time that it runs.
+    pub fn take_dropped(&self, command: &str) -> Vec<Denial> {
+        let words = words_of(command);
+        let mut dropped = lock_ignoring_poison(&self.dropped);
+        let of_tools =
+            dropped.extract_if(.., |(programs, _)| programs.iter().any(|it| words.contains(&**it)));
+        of_tools.map(|(_, denial)| denial).collect()
     }
 
     /// What may explain a failed command. It is returned only once, since most failures have other causes.

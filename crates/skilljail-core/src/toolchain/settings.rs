@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
-use crate::env_vars::holds_credential;
+use crate::env_vars::{holds_credential, is_plain};
 use crate::host_env::{Env, HostEnv};
 use crate::input::read_optional;
 use crate::manifest::{Grant, GrantKind};
@@ -19,6 +19,12 @@ use crate::system::PROVIDED;
 /// Takes the place of a URL whose path may be a credential. Leaving the setting out would send the
 /// tool to a public registry, where a stranger may have published a package of the same name.
 const WITHHELD_URL: &str = "https://withheld-by-skilljail.invalid/";
+
+/// A key with one of these in its name is not missed: the jail has its own value, or it only changes
+/// how output looks.
+#[rustfmt::skip]
+const REPLACED: [&str; 10] =
+    ["proxy", "cafile", "cert", "cache", "store-dir", "gopath", "notifier", "progress", "color", "email"];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -63,6 +69,8 @@ pub struct SettingsCopy {
     pub registries: Vec<Registry>,
     /// Whether a kept setting had to be withheld.
     pub has_withheld: bool,
+    /// The keys that are not in the list, and could change what the tool does.
+    pub dropped: Vec<String>,
 }
 
 /// A registry that a settings file names.
@@ -82,6 +90,13 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    fn is_missed(&self) -> bool {
+        let key = self.key.to_lowercase();
+        is_plain(self.key, self.key)
+            && key != "prefix"
+            && !REPLACED.iter().any(|it| key.contains(it))
+    }
+
     fn value(&self) -> &str {
         self.text.split_once('=').map_or("", |(_, value)| value.trim().trim_matches(['"', '\'']))
     }
@@ -183,6 +198,13 @@ impl SettingsFile {
         Some(Self { path: spec.find(host)?, spec })
     }
 
+    /// The programs of the tool that it belongs to.
+    pub fn commands(&self) -> &'static [String] {
+        let mut tools = super::all().map(|(_, preset)| &preset.toolchain);
+        let own = tools.find(|tool| tool.settings.iter().any(|it| std::ptr::eq(it, self.spec)));
+        own.map_or(&[], |tool| &tool.commands)
+    }
+
     pub fn registries(&self, host: &HostEnv) -> Vec<Registry> {
         self.copy(host, &Env::new()).registries
     }
@@ -198,6 +220,7 @@ impl SettingsFile {
             variables: variables.collect(),
             registries: Vec::new(),
             has_withheld: false,
+            dropped: Vec::new(),
         };
         let original = read_optional(&self.path).unwrap_or_default();
         for entry in entries(&original, spec.separator.unwrap_or('=')) {
@@ -213,8 +236,11 @@ impl SettingsFile {
                     let placeholder = copy.add(registry, placeholders)?;
                     Some(format!("{}={placeholder}", entry.key))
                 })
+            } else if spec.keeps(&entry) {
+                Some(copy.redact(&entry.text, spec, host, placeholders))
             } else {
-                spec.keeps(&entry).then(|| copy.redact(&entry.text, spec, host, placeholders))
+                copy.dropped.extend(entry.is_missed().then(|| entry.key.into()));
+                None
             };
             copy.text.extend(line.map(|line| line + "\n"));
         }

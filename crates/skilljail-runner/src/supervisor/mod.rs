@@ -354,7 +354,8 @@ impl Supervisor {
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
         let state = self.explainer.take_tool_state(withheld.command(), status != 0);
-        state.into_iter().for_each(|denial| self.recorder.show(denial, None));
+        let dropped = self.toolchains.take_dropped(withheld.command());
+        state.into_iter().chain(dropped).for_each(|denial| self.recorder.show(denial, None));
         let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
         withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
         let unsupported = self.explainer.unsupported.take_denials(status != 0);

@@ -84,3 +84,31 @@ fn a_private_key_is_never_advised() {
     let ran = world.jailed(SKILL, "cat ~/.ssh/id_ed25519 ~/.gnupg/private-keys-v1.d/a.key");
     ran.fails().says("may not read ~/.ssh/id_ed25519").never_says(&format!("grant {SKILL} read"));
 }
+
+#[test]
+fn a_hook_that_passes_for_want_of_its_settings_is_reported() {
+    let world = World::new();
+    world.approved(SKILL, None);
+    world.write("home/.config/scan/patterns", "BADWORD\n");
+    let hook = "#!/bin/sh\nlist=~/.config/scan/patterns\n[ -f $list ] || exit 0\n! git diff --cached | grep -qf $list\n";
+    world.script("home/.hooks/pre-commit", hook);
+    world.sh("git init -q; git config --global core.hooksPath ~/.hooks").ok();
+    let commit = "echo BADWORD >> a; git add a; git commit -qm a";
+    world.sh(commit).fails();
+    world.jailed(SKILL, commit).says("may have checked nothing").says("read ~/.config/scan --here");
+    world.skilljail(&["grant", SKILL, "read", "~/.config/scan", "--yes"]).ok();
+    world.jailed(SKILL, commit).fails();
+}
+
+#[test]
+fn a_setting_that_is_left_out_is_named_when_its_tool_runs() {
+    let world = World::new();
+    world.approved(SKILL, Some("uses: [workspace, npm-user]"));
+    world.write("home/.npmrc", "omit=dev\nscript-shell=/bin/zsh\nproxy=http://proxy.test\n");
+    world.jailed(SKILL, "true").ok().never_says("skilljail:");
+    world
+        .jailed(SKILL, "npm config get omit")
+        .ok()
+        .says("dev")
+        .says("use script-shell from ~/.npmrc");
+}
