@@ -21,6 +21,7 @@ pub mod names;
 mod nested_skills;
 mod output_styles;
 pub mod paths;
+pub mod plugin_code;
 pub mod plugin_state;
 mod plugins;
 pub(crate) mod programs;

@@ -39,7 +39,7 @@ pub struct Plugin {
 }
 
 /// A JSON value that is either one item or an array of them.
-fn one_or_many(value: &Value) -> &[Value] {
+pub(super) fn one_or_many(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 

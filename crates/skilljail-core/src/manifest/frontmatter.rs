@@ -96,6 +96,11 @@ impl<'a> Frontmatter<'a> {
         self.tree.as_ref().and_then(|tree| tree.get(key)).map(as_json).unwrap_or_default()
     }
 
+    /// All of it as JSON. `Null` if it does not parse.
+    pub(crate) fn whole_json(&self) -> serde_json::Value {
+        self.tree.as_ref().map(as_json).unwrap_or_default()
+    }
+
     /// Whether the client could find `key` here.
     ///
     /// Its parser may accept what ours does not, so text that we cannot parse counts whenever it

@@ -1,0 +1,361 @@
+//! The commands that the client starts for a plugin: hooks, servers, helpers and monitors.
+//!
+//! A plugin can declare each kind in several places. [`Declarations`] gathers them, so that they can
+//! be listed, or [rewritten](super::pinned) to start in a jail.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::Plugin;
+use super::candidate::all_of;
+use super::names::PLUGIN_MANIFEST;
+use super::plugins::one_or_many;
+use crate::input::read_optional;
+use crate::manifest::Frontmatter;
+use crate::path::CanonicalPath;
+use crate::skill::{INSTRUCTIONS, sha256};
+use crate::text::{printable, printable_whole, shell_word};
+
+pub(super) const HOOKS_FILE: &str = "hooks/hooks.json";
+pub(super) const MCP_FILE: &str = ".mcp.json";
+pub(super) const LSP_FILE: &str = ".lsp.json";
+pub(super) const MONITORS_FILE: &str = "monitors/monitors.json";
+pub(super) const SETTINGS_FILE: &str = "settings.json";
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CodeKind {
+    Hook,
+    McpServer,
+    LspServer,
+    /// Prints the headers for a remote MCP server.
+    HeadersHelper,
+    Monitor,
+    StatusLine,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Program {
+    /// A command line for `/bin/sh`.
+    Shell(String),
+    /// A program and its arguments.
+    Exec(Vec<String>),
+}
+
+/// One command as the plugin wrote it, with no `${VARIABLE}` expanded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PluginCommand {
+    pub kind: CodeKind,
+    /// A hook's event, or the name of a server or a monitor.
+    pub name: String,
+    pub program: Program,
+    /// A server's own `env`.
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
+}
+
+impl PluginCommand {
+    /// Short, and different for any other command. A session that has loaded an older version of
+    /// the plugin therefore never starts one command in place of another.
+    pub fn id(&self) -> String {
+        let event_or_name = self.name.chars().filter(char::is_ascii_alphanumeric).take(24);
+        let hash = sha256(json!(self).to_string().as_bytes());
+        format!("{}.{}", String::from_iter(event_or_name), &hash[..12])
+    }
+
+    /// Such as `Stop hook`.
+    pub fn title(&self) -> String {
+        let name = printable(&self.name);
+        match self.kind {
+            CodeKind::Hook => format!("{name} hook"),
+            CodeKind::McpServer => format!("MCP server {name}"),
+            CodeKind::LspServer => format!("language server {name}"),
+            CodeKind::HeadersHelper => format!("headers helper of {name}"),
+            CodeKind::Monitor => format!("monitor {name}"),
+            CodeKind::StatusLine => "status line".into(),
+        }
+    }
+}
+
+impl Program {
+    /// The command of a hook or a server. With `args`, or for a server, no shell is involved.
+    pub(super) fn of(entry: &Value, has_shell_form: bool) -> Option<Self> {
+        let command = entry["command"].as_str()?;
+        if has_shell_form && !entry["args"].is_array() {
+            return Some(Self::Shell(command.into()));
+        }
+        let arguments = entry["args"].as_array().into_iter().flatten().map(text_of);
+        Some(Self::Exec([command.into()].into_iter().chain(arguments).collect()))
+    }
+
+    /// As it would be typed at a shell.
+    pub fn line(&self) -> String {
+        match self {
+            Self::Shell(line) => line.clone(),
+            Self::Exec(words) => Vec::from_iter(words.iter().map(shell_word)).join(" "),
+        }
+    }
+}
+
+impl fmt::Display for PluginCommand {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let env = self.env.iter().map(|(name, value)| format!("{name}={value} "));
+        let line = String::from_iter(env) + &self.program.line();
+        write!(f, "{}: {}", self.title(), printable_whole(&line))
+    }
+}
+
+fn text_of(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// All of a plugin's code, each kind in the form that its default file has.
+#[derive(Clone, Debug, Default)]
+pub struct Declarations {
+    /// Matcher groups by event.
+    pub(super) hooks: Map<String, Value>,
+    /// The code that the client loads into its own process.
+    pub(super) mods: Vec<Value>,
+    pub(super) mcp_servers: Map<String, Value>,
+    /// Paths and URLs of packaged MCP servers, which the client unpacks and starts.
+    pub(super) bundles: Vec<Value>,
+    pub(super) lsp_servers: Map<String, Value>,
+    pub(super) monitors: Vec<Value>,
+    pub(super) settings: Map<String, Value>,
+    /// The frontmatter of each skill, command or agent that has hooks or servers, by its file.
+    pub(super) definitions: Vec<(PathBuf, Value)>,
+    /// Files that are named, and are not JSON inside the plugin.
+    pub(super) unreadable: Vec<String>,
+}
+
+/// What [`Declarations::visit`] finds.
+pub(super) enum Found<'a> {
+    /// `entry` is the JSON object that holds the command.
+    Command { command: PluginCommand, entry: &'a mut Value },
+    /// An MCP server that is only a URL and headers.
+    Remote { name: &'a str, entry: &'a Value },
+    /// Something that the client runs or sends by itself, so that no jail can hold it.
+    Unjailable(String),
+}
+
+impl Declarations {
+    pub fn of(plugin: &Plugin) -> Self {
+        let mut found = Self::default();
+        let [manifest, listing] = plugin.manifests();
+        found.read(plugin, PLUGIN_MANIFEST, true);
+
+        for file in found.sources(plugin, HOOKS_FILE, &[&manifest["hooks"]]) {
+            found.add_hooks(file);
+        }
+        // The marketplace's hooks replace the plugin's for the events that they name.
+        let own = std::mem::take(&mut found.hooks);
+        for file in found.sources(plugin, "", &[&listing["hooks"]]) {
+            found.add_hooks(file);
+        }
+        own.into_iter().for_each(|(event, groups)| _ = found.hooks.entry(event).or_insert(groups));
+
+        let both = |key: &str| [&listing[key], &manifest[key]];
+        for file in found.sources(plugin, MCP_FILE, &both("mcpServers")) {
+            found.mcp_servers.extend(unwrapped(file, "mcpServers"));
+        }
+        for file in found.sources(plugin, LSP_FILE, &both("lspServers")) {
+            found.lsp_servers.extend(unwrapped(file, "lspServers"));
+        }
+        let experimental = both("experimental").map(|it| &it["monitors"]);
+        for file in found.sources(plugin, MONITORS_FILE, &[both("monitors"), experimental].concat())
+        {
+            found.monitors.extend_from_slice(one_or_many(&file));
+        }
+        for file in found.sources(plugin, SETTINGS_FILE, &both("settings")) {
+            found.settings.extend(unwrapped(file, "settings"));
+        }
+        found.add_definitions(plugin);
+        found
+    }
+
+    /// The default file, then each file or inline object that `listed` has.
+    fn sources(&mut self, plugin: &Plugin, default: &str, listed: &[&Value]) -> Vec<Value> {
+        let mut seen = vec![CanonicalPath::lexical(plugin.root.join(default))];
+        let mut sources = Vec::from_iter(self.read(plugin, default, true));
+        for item in listed.iter().flat_map(|it| one_or_many(it)) {
+            match item.as_str() {
+                Some(name) if name.ends_with(".mcpb") || name.ends_with(".dxt") => {
+                    self.bundles.push(item.clone());
+                }
+                Some(name) => {
+                    let path = CanonicalPath::lexical(plugin.root.join(name));
+                    if !seen.contains(&path) {
+                        seen.push(path);
+                        sources.extend(self.read(plugin, name, false));
+                    }
+                }
+                None => sources.extend(item.is_object().then(|| item.clone())),
+            }
+        }
+        sources
+    }
+
+    fn read(&mut self, plugin: &Plugin, name: &str, is_optional: bool) -> Option<Value> {
+        let path = plugin.root.join(name);
+        if name.is_empty() || (is_optional && path.symlink_metadata().is_err()) {
+            return None;
+        }
+        let inside = CanonicalPath::resolve(&path).ok().filter(|it| it.is_within(&plugin.root));
+        let json = inside.and_then(read_optional).and_then(|it| serde_json::from_str(&it).ok());
+        self.unreadable.extend(json.is_none().then(|| printable(name)));
+        json
+    }
+
+    fn add_hooks(&mut self, file: Value) {
+        self.mods.extend(one_or_many(&file["modules"]).iter().filter(|it| !it.is_null()).cloned());
+        for (event, groups) in unwrapped(file, "hooks") {
+            if let Value::Array(groups) = groups
+                && event != "modules"
+                && let Value::Array(known) = self.hooks.entry(event).or_insert(json!([]))
+            {
+                known.extend(groups);
+            }
+        }
+    }
+
+    fn add_definitions(&mut self, plugin: &Plugin) {
+        for candidate in all_of(plugin) {
+            let (text, path) = (candidate.text(), &candidate.path);
+            let file = if path.is_dir() { path.join(INSTRUCTIONS) } else { path.clone() };
+            let frontmatter = Frontmatter::of(&text).whole_json();
+            let has_code = ["hooks", "mcpServers"].iter().any(|key| !frontmatter[key].is_null());
+            let Ok(relative) = file.strip_prefix(&plugin.root) else { continue };
+            if has_code && self.definitions.iter().all(|(known, _)| known != relative) {
+                self.definitions.push((relative.into(), frontmatter));
+            }
+        }
+    }
+
+    /// Every command, without duplicates.
+    pub fn commands(&self) -> Vec<PluginCommand> {
+        let mut commands = Vec::new();
+        self.clone().visit(&mut |found| {
+            if let Found::Command { command, .. } = found
+                && !commands.contains(&command)
+            {
+                commands.push(command);
+            }
+            true
+        });
+        commands
+    }
+
+    /// A phrase for each thing that no jail can hold, such as a mod.
+    pub fn unjailable(&self) -> Vec<String> {
+        let mut phrases = Vec::new();
+        self.clone().visit(&mut |found| {
+            if let Found::Unjailable(phrase) = found {
+                phrases.push(phrase);
+            }
+            true
+        });
+        phrases
+    }
+
+    /// Calls `keep` for all that the client would start or contact, and removes what it refuses.
+    pub(super) fn visit(&mut self, keep: Visitor) {
+        visit_hooks(&mut self.hooks, keep);
+        visit_mcp_servers(&mut self.mcp_servers, keep);
+        self.lsp_servers.retain(|name, it| visit_command(CodeKind::LspServer, name, it, keep));
+        self.monitors.retain_mut(|monitor| {
+            visit_command(CodeKind::Monitor, &text_of(&monitor["name"]), monitor, keep)
+        });
+        self.settings.retain(|key, value| match &**key {
+            "agent" | "$schema" => true,
+            "subagentStatusLine" => visit_command(CodeKind::StatusLine, "", value, keep),
+            _ => keep(Found::Unjailable(format!("the setting {}", printable(key)))),
+        });
+        for (kind, items) in [("the mod", &mut self.mods), ("the bundle", &mut self.bundles)] {
+            items
+                .retain(|it| keep(Found::Unjailable(format!("{kind} {}", printable(text_of(it))))));
+        }
+        for (_, frontmatter) in &mut self.definitions {
+            if let Some(Value::Object(hooks)) = frontmatter.get_mut("hooks") {
+                visit_hooks(hooks, keep);
+            }
+            let servers = match frontmatter.get_mut("mcpServers") {
+                Some(Value::Array(list)) => list.iter_mut().collect(),
+                other => Vec::from_iter(other),
+            };
+            let servers = servers.into_iter().filter_map(Value::as_object_mut);
+            servers.for_each(|servers| visit_mcp_servers(servers, keep));
+        }
+    }
+
+    pub(super) fn definition_files(&self) -> impl Iterator<Item = &Path> {
+        self.definitions.iter().map(|(file, _)| &**file)
+    }
+}
+
+type Visitor<'v> = &'v mut dyn FnMut(Found) -> bool;
+
+/// A file has its entries under `key`, or at the top.
+fn unwrapped(mut file: Value, key: &str) -> Map<String, Value> {
+    match if file[key].is_object() { file[key].take() } else { file } {
+        Value::Object(entries) => entries,
+        _ => Map::new(),
+    }
+}
+
+fn visit_hooks(events: &mut Map<String, Value>, keep: Visitor) {
+    for (event, groups) in events {
+        let groups = groups.as_array_mut().into_iter().flatten();
+        for handlers in groups.filter_map(|group| group.get_mut("hooks")?.as_array_mut()) {
+            handlers.retain_mut(|handler| match handler["type"].as_str() {
+                Some("command") => visit_command(CodeKind::Hook, event, handler, keep),
+                // The model answers it, with no tool, and it can only object.
+                Some("prompt") => true,
+                other => {
+                    let (event, kind) = (printable(event), printable(other.unwrap_or("unknown")));
+                    keep(Found::Unjailable(format!("a {event} hook of the type {kind}")))
+                }
+            });
+        }
+    }
+}
+
+fn visit_mcp_servers(servers: &mut Map<String, Value>, keep: Visitor) {
+    servers.retain(|name, server| {
+        if server["command"].is_string() {
+            // An entry with both could be taken either way.
+            server.as_object_mut().and_then(|server| server.remove("headersHelper"));
+            if server["type"].as_str().is_none_or(|kind| kind == "stdio") {
+                return visit_command(CodeKind::McpServer, name, server, keep);
+            }
+            server.as_object_mut().and_then(|server| server.remove("command"));
+        }
+        server.is_object()
+            && keep(Found::Remote { name, entry: server })
+            && (server["headersHelper"].is_null()
+                || visit_command(CodeKind::HeadersHelper, name, server, keep))
+    });
+}
+
+/// An entry with no command starts nothing, and is removed.
+fn visit_command(kind: CodeKind, name: &str, entry: &mut Value, keep: Visitor) -> bool {
+    let is_server = matches!(kind, CodeKind::McpServer | CodeKind::LspServer);
+    let program = match kind {
+        CodeKind::HeadersHelper => {
+            entry["headersHelper"].as_str().map(|it| Program::Shell(it.into()))
+        }
+        _ => Program::of(entry, !is_server),
+    };
+    let Some(program) = program else { return false };
+    let env = entry["env"].as_object().filter(|_| is_server).into_iter().flatten();
+    let env = env.map(|(name, value)| (name.clone(), text_of(value))).collect();
+    let cwd = entry["cwd"].as_str().filter(|_| is_server).map(String::from);
+    keep(Found::Command {
+        command: PluginCommand { kind, name: name.into(), program, env, cwd },
+        entry,
+    })
+}
