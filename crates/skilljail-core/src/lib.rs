@@ -9,6 +9,7 @@
 mod access;
 pub mod authorize;
 pub mod backend;
+pub mod ceiling;
 pub mod classes;
 pub mod client;
 mod compat;

@@ -8,6 +8,7 @@
 
 mod describe;
 mod host;
+mod limit;
 mod local;
 mod loopback_url;
 mod policy;
@@ -20,6 +21,7 @@ mod secret;
 mod shared_hosts;
 
 pub use host::{Host, HostError, HostName};
+pub use limit::HostLimit;
 pub(crate) use loopback_url::LoopbackUrl;
 pub use policy::NetPolicy;
 pub use refusal::{AssertedHost, NetRefusal, NetRefusalKind};

@@ -89,7 +89,7 @@ impl HostRule {
 }
 
 impl HostPattern {
-    fn matches(&self, host: &Host) -> bool {
+    pub fn matches(&self, host: &Host) -> bool {
         match (self, host) {
             (HostPattern::Any, _) => true,
             (HostPattern::Exact(own), _) => is_same_host(own, host),

@@ -112,6 +112,11 @@ impl Skill {
         })
     }
 
+    /// The marketplace that its plugin was installed from.
+    pub fn marketplace(&self) -> Option<&str> {
+        self.id.split_once('/').map(|(first, _)| first).filter(|first| !first.is_empty())
+    }
+
     /// [`Self::key`] of its plugin, or its own if it is in none.
     pub fn owner_key(&self) -> String {
         self.plugin_id().map_or_else(|| self.key(), |id| key_of(&id))
