@@ -31,6 +31,9 @@ pub trait Adapter: Sync {
     /// What is wrong with the way that the hooks are installed, if anything.
     fn install_warning(&self) -> Option<String>;
 
+    /// Whether it was told to load the pinned copies of plugins.
+    fn loads_pinned_copies(&self) -> bool;
+
     /// The key by which the configuration file that has just changed would turn SkillJail off.
     fn disabling_key(&self, file: &Path) -> Option<String>;
 
@@ -50,6 +53,12 @@ pub trait Adapter: Sync {
 
     /// Whether a command might miss the shim, and must therefore be [guarded](Self::guarded).
     fn needs_guard(&self, client: &ClientInfo) -> bool;
+
+    /// Whether its commands run in a sandbox of its own, in which the runner cannot work.
+    fn is_sandboxed(&self, client: &ClientInfo) -> bool;
+
+    /// A `skilljail request`, rewritten to succeed and do nothing.
+    fn inert(&self, request: &str) -> String;
 
     /// False if `command` could break out of the guard.
     fn can_guard(&self, command: &str) -> bool;

@@ -22,6 +22,8 @@ pub use skilljail_undo::TreeSnapshot as Snapshot;
 use skilljail_undo::journal::FileOp;
 use skilljail_undo::{CurrentJournal, HasWriter, JournalOwner, NotSaved, Recorder, RootDirs};
 
+use crate::change_marks::ChangeMarks;
+
 /// Tells undo whether a file is open for writing.
 #[cfg(target_os = "linux")]
 pub const HAS_WRITER: HasWriter = skilljail_jail::has_writer;
@@ -40,6 +42,7 @@ struct Shared {
     audit: Audit,
     /// The host paths that are mounted writable. Undo reaches nothing outside them.
     writable: Vec<PathBuf>,
+    marks: ChangeMarks,
     /// The jail cannot remove or rename a writable path itself, since that is a mount point.
     has_mount_namespace: bool,
     /// False with a broker, and after a snapshot has failed, so that no later command waits for one.
@@ -71,6 +74,7 @@ impl Changes {
             takes_snapshots: AtomicBool::new(!backend.broker && !writable.is_empty()),
             snapshot_journal: Mutex::new(CurrentJournal::new(owner.clone())),
             owner: Mutex::new(owner),
+            marks: ChangeMarks::new(&writable),
             writable,
             notes: Mutex::default(),
             logged_elsewhere: Mutex::default(),
@@ -107,6 +111,11 @@ impl Changes {
         };
         // A writable directory such as `~` can contain the state directory, which the jail cannot see.
         Ok(roots?.excluding(&host.state))
+    }
+
+    /// Call it before a jail with no broker runs anything.
+    pub fn expect_unseen_changes(&self) -> skilljail_store::Result<()> {
+        self.0.marks.before_any(self.store())
     }
 
     /// The observer for the jail's broker. `alive` is dropped once it has recorded the jail's end.
@@ -216,6 +225,9 @@ impl BrokerChanges {
 
 impl ChangeObserver for BrokerChanges {
     fn around(&mut self, change: &Change, make: &mut dyn FnMut() -> bool) {
+        if let Err(error) = self.changes.0.marks.before(self.changes.store(), change) {
+            self.changes.add_note(format!("skilljail: your hooks may not be jailed here: {error}"));
+        }
         let op = match change {
             Change::Touch(path) => FileOp::Touch(path),
             Change::Write(path) => FileOp::Write(path),

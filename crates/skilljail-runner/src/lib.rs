@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 pub mod backend;
+mod change_marks;
 mod changes;
 pub mod drafter;
 mod egress;

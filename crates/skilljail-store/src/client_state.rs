@@ -24,6 +24,8 @@ pub struct ClientState {
     accepted: Vec<AcceptedWrite>,
     /// The ids of the output styles that have been loaded in this session.
     styles: Vec<String>,
+    /// Hashes of what has been said once in this session, and need not be again.
+    said: Vec<String>,
     batch_began: Option<SystemTime>,
     #[serde(rename = "guess")]
     probe: EditProbe,
@@ -56,6 +58,14 @@ impl ClientState {
 
     pub fn take_alerts(&mut self) -> Vec<String> {
         std::mem::take(&mut self.alerts)
+    }
+
+    /// True the first time that it is given `text`.
+    pub fn is_news(&mut self, text: &str) -> bool {
+        let hash = skilljail_core::skill::sha256(text.as_bytes())[..16].to_owned();
+        let is_new = !self.said.contains(&hash);
+        push_unique(&mut self.said, hash);
+        is_new
     }
 
     pub fn has_style(&self, id: &str) -> bool {
@@ -140,6 +150,11 @@ impl Session<'_> {
     /// Lists the paths that the client is about to open, which no jail may turn into symlinks.
     pub fn pins_file(&self) -> PathBuf {
         self.dir.join("pins")
+    }
+
+    /// [`Self::pins_file`], for a jail that may start before the session's first hook has ended.
+    pub fn prepare_pins_file(&self) -> Result<PathBuf> {
+        create_private_dir(&self.dir).map(|()| self.pins_file())
     }
 
     /// Runs `change` under the `flock` that a broker takes to create or move a symlink, so that no

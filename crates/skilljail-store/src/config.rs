@@ -34,6 +34,14 @@ pub struct JailConfig {
     pub landlock_abi: Option<NonZeroU32>,
 }
 
+/// `[hooks]`: the user's own hooks and status line.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HooksConfig {
+    /// The commands that never run in a jail, as the client's settings have them.
+    pub trusted: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -41,6 +49,9 @@ pub struct Config {
     pub after_turn: AfterTurn,
     /// Whatever the user would be asked about is refused, and the agent can request no grant.
     pub strict: bool,
+    /// With no skill in play, the agent works in the project's jail.
+    pub always_jail: bool,
+    pub hooks: HooksConfig,
     pub audit_retention: crate::audit::Retention,
     pub jail: JailConfig,
     pub undo: skilljail_undo::UndoConfig,

@@ -6,7 +6,7 @@
 //! turn it into an [`ApprovedPolicy`]. Nothing is cached, so a grant or a revocation holds from the
 //! next tool call.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use skilljail_core::authorize::{
@@ -15,7 +15,7 @@ use skilljail_core::authorize::{
 use skilljail_core::compose::{Principal, Privilege};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind, Manifest};
-use skilljail_core::policy::{Policy, Scope};
+use skilljail_core::policy::{Access, Policy, Scope};
 use skilljail_core::skill::{Digest, Skill};
 use skilljail_core::workspace::Workspace;
 
@@ -70,6 +70,14 @@ pub enum Purpose {
     RunUnapproved,
     /// `skilljail mcp`. The file tools have no unjailed mode, so a trusted skill gets its manifest.
     FileTools,
+}
+
+/// Where the rules of a hook or a server come from.
+pub enum Voucher<'a> {
+    /// The lock of its skill or plugin, whose files have this hash.
+    Lock { tree_sha256: &'a str },
+    /// SkillJail has chosen this manifest, for code that the user's own settings or flags start.
+    Nobody(Manifest),
 }
 
 impl Store<'_> {
@@ -127,6 +135,55 @@ impl Store<'_> {
             self.add_project(permissions, skill, workspace, &self.project_of(workspace)?);
         }
         Ok(confinement)
+    }
+
+    /// Decides how a hook or a server runs. `client_files` are the client's that it needs.
+    pub fn authorize_code(
+        &self,
+        skill: &Skill,
+        voucher: Voucher,
+        workspace: &Workspace,
+        client_files: &[(Access, PathBuf)],
+    ) -> Result<Authorization> {
+        let (permissions, tree_sha256) = match voucher {
+            Voucher::Nobody(manifest) => {
+                (Permissions::new(Basis::RunOnce, String::new(), manifest), "")
+            }
+            Voucher::Lock { tree_sha256 } => match self.lock(skill)? {
+                Some(lock) if self.is_own(skill, &lock) => {
+                    let own = lock.files.clone();
+                    let permissions = Permissions::of_lock(lock, workspace.project());
+                    return self.authorize_with(
+                        permissions,
+                        Observed::Now(&own),
+                        skill,
+                        workspace,
+                        client_files,
+                    );
+                }
+                Some(lock) => (Permissions::of_lock(lock, workspace.project()), tree_sha256),
+                None => return Ok(Authorization::Sealed(SealReason::NotApproved)),
+            },
+        };
+        let observed = Observed::AtLoad { tree_sha256 };
+        self.authorize_with(permissions, observed, skill, workspace, client_files)
+    }
+
+    fn authorize_with(
+        &self,
+        permissions: Permissions,
+        observed: Observed,
+        skill: &Skill,
+        workspace: &Workspace,
+        client_files: &[(Access, PathBuf)],
+    ) -> Result<Authorization> {
+        let mut confinement =
+            permissions.confine(observed, true, self.machine, workspace.project(), skill)?;
+        if let Confinement::Jailed(permissions) = &mut confinement {
+            self.add_project(permissions, skill, workspace, &self.project_of(workspace)?);
+        }
+        let scope = Scope { client_files, ..Scope::new(self.machine, workspace, skill) };
+        confinement.authorize(observed, scope)
     }
 
     pub fn project_of(&self, workspace: &Workspace) -> Result<ProjectRecord> {
@@ -190,7 +247,10 @@ impl Session<'_> {
         if state.off_for(SystemTime::now()).is_some() {
             return Ok(Confinement::Trusted);
         }
-        let permissions = if let Some(manifest) = state.consent().development_manifest(skill) {
+        let permissions = if skill.is_project_jail() {
+            let manifest = self.store.project_jail_manifest(project)?;
+            Permissions::new(Basis::RunOnce, String::new(), manifest)
+        } else if let Some(manifest) = state.consent().development_manifest(skill) {
             Permissions::new(Basis::Development, loaded.tree.clone(), manifest.clone())
         } else {
             match self.store.lock(skill)? {

@@ -82,6 +82,9 @@ pub fn sealed(state: &SessionState, skill: &Skill, reason: &SealReason) -> Strin
 
 /// A release can be requested only while no skill is active.
 fn release_hint(state: &SessionState, skill: &Skill) -> Option<String> {
+    if skill.is_project_jail() {
+        return None;
+    }
     (!state.skills().any_active()).then(|| {
         format!("skilljail: {} is still held, because its text is in this conversation. If the user has moved on to other work, run: skilljail request release", skill.name)
     })
@@ -134,6 +137,9 @@ impl Session<'_> {
         }
         lines.extend(hints);
         lines.extend(release_hint(state, skill).filter(|_| !denials.is_empty()));
+        if skill.is_project_jail() && !denials.is_empty() && !self.store.always_jails()? {
+            lines.push("skilljail: this session is jailed because a plugin's hook has put text into it. If the user wants it let out, run: skilljail request release".into());
+        }
         Ok(lines)
     }
 

@@ -108,6 +108,7 @@ impl Session<'_> {
         project: &Path,
         file: &Path,
     ) -> Result<Option<String>> {
+        self.store.mark_changed(if file.starts_with(project) { project } else { file })?;
         let owner = journal_owner(skill, project, Some(&self.id));
         let not_saved =
             skilljail_undo::before_file_tool(&self.store, &self.dir, call, owner, file)?;

@@ -61,6 +61,12 @@ pub enum Verb {
         #[arg(long)]
         detach: bool,
     },
+    /// Run a hook or a server that the client has started; the wrapper from `setup` uses this
+    #[command(hide = true)]
+    Wrapped {
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Draft a manifest from a skill's files; it grants nothing
     Infer(InferArgs),
     /// Validate a skill's manifest and show its risks
@@ -159,9 +165,11 @@ pub enum Verb {
         #[arg(long)]
         backend: Option<Backend>,
     },
+    /// Jail plugins' hooks and servers, and your own hooks; run it again to accept an update
+    Setup(SetupArgs),
     /// Add the hooks and /skilljail to Claude Code's settings, in place of the plugin
     Install,
-    /// Take them out again; approvals are kept
+    /// Take them out again, and undo `setup`; approvals are kept
     Uninstall,
 }
 
@@ -190,8 +198,24 @@ fn parse_off_time(text: &str) -> Result<Duration, &'static str> {
 }
 
 #[derive(Args)]
+pub struct SetupArgs {
+    /// Do not ask
+    #[arg(long)]
+    pub yes: bool,
+    /// Put Claude Code's settings back as they were
+    #[arg(long, conflicts_with_all = ["always_jail", "keep_sandbox"])]
+    pub undo: bool,
+    /// Also jail work with no skill in play
+    #[arg(long)]
+    pub always_jail: bool,
+    /// Leave Claude Code's own sandbox on, though no skill can run a command in it
+    #[arg(long)]
+    pub keep_sandbox: bool,
+}
+
+#[derive(Args)]
 pub struct ApproveArgs {
-    /// Or PLUGIN:* for all of a plugin's skills
+    /// Or PLUGIN:* for all of a plugin's skills, or PLUGIN for its hooks and servers
     #[arg(required_unless_present_any = ["all", "export", "from"], conflicts_with = "all")]
     pub skill: Vec<String>,
     /// Every installed skill that needs no sensitive or over-broad access

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use skilljail_core::client::names::PRODUCT;
-use skilljail_core::client::{Catalog, vars};
+use skilljail_core::client::{Catalog, Plugin, vars};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::path::{CanonicalPath, split_glob};
@@ -16,7 +16,7 @@ use skilljail_store::Store;
 use skilljail_store::session::Session;
 use skilljail_store::session_state::ClientInfo;
 
-use crate::arguments::Arguments;
+use crate::arguments::{Arguments, Verb};
 use crate::jailed::print_notes;
 
 pub struct CliContext<'a> {
@@ -37,10 +37,15 @@ impl<'a> CliContext<'a> {
         let state = session.as_ref().and_then(|session| session.load_state().ok());
         let mut client = state.map(|state| state.client().clone()).unwrap_or_default();
         if arguments.workspace.is_some() || !client.is_known() {
-            client.project =
-                CanonicalPath::resolve(&cwd.join(arguments.workspace.clone().unwrap_or_default()))?
-                    .to_path_buf();
+            // A plugin's hook can start before SkillJail's own has described the session.
+            let is_wrapped = matches!(arguments.verb, Verb::Wrapped { .. });
+            let told = host.var(vars::PROJECT_DIR).filter(|_| is_wrapped).map(PathBuf::from);
+            let named = arguments.workspace.clone().or(told).unwrap_or_default();
+            client.project = CanonicalPath::resolve(&cwd.join(named))?.to_path_buf();
             client.added.clear();
+            if !is_wrapped {
+                client.pinned = store.pinned_for(&client.project);
+            }
         }
         Ok(Self { store, session, cwd, client, json: arguments.json })
     }
@@ -57,6 +62,14 @@ impl<'a> CliContext<'a> {
         self.session.as_ref().with_context(|| format!("this needs a session: type it in {PRODUCT} after /skilljail, or give --session ID (`skilljail status` lists them)"))
     }
 
+    pub fn client(&self) -> &ClientInfo {
+        &self.client
+    }
+
+    pub fn project(&self) -> &Path {
+        &self.client.project
+    }
+
     pub fn workspace(&self) -> Result<Workspace> {
         Ok(self.client.workspace(self.host())?)
     }
@@ -66,7 +79,21 @@ impl<'a> CliContext<'a> {
     }
 
     pub fn skill(&self, text: &str) -> Result<Skill> {
-        Ok(self.catalog().name_or_path(text, &self.cwd)?)
+        let catalog = self.catalog();
+        let code = |error| self.latest_catalog().plugin_code(text, &self.cwd).ok_or(error);
+        Ok(catalog.name_or_path(text, &self.cwd).or_else(code)?)
+    }
+
+    /// With the copies that `setup` has made since this session began.
+    pub fn latest_catalog(&self) -> Catalog<'a> {
+        let pinned = self.store.pinned_for(self.project());
+        ClientInfo { pinned, ..self.client.clone() }.catalog(self.host())
+    }
+
+    /// The code of the pinned plugin that `PLUGIN:*` names, if it has any that was accepted.
+    pub fn code_of_pattern(&self, text: &str) -> Option<Skill> {
+        let code = Plugin::pinned(self.host(), text.strip_suffix(":*")?)?.code();
+        self.store.lock(&code).ok()?.map(|_| code)
     }
 
     pub fn installed(&self) -> Vec<Skill> {
@@ -93,6 +120,14 @@ impl<'a> CliContext<'a> {
             printable(text)
         );
         Ok(skills)
+    }
+
+    /// As [`Self::skills`], and with `PLUGIN:*` also that plugin's code.
+    pub fn skills_and_code(&self, text: &str) -> Result<Vec<Skill>> {
+        match self.code_of_pattern(text) {
+            Some(code) => Ok([self.skills(text).unwrap_or_default(), vec![code]].concat()),
+            None => self.skills(text),
+        }
     }
 
     /// Parses a rule as a person types it. A path may be relative, or have had its `~` expanded by the shell.

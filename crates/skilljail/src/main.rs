@@ -62,7 +62,7 @@ fn run(verb_name: &str, arguments: Arguments) -> Result<u8> {
     let role = if is_supervisor { Role::Supervisor } else { Role::Command };
     // `exec` would repeat the warning after every command, and the session's first hook gives it.
     if let Err(warning) = diagnostics::init(&host, role, |env, text| Redactor::of(env).redact(text))
-        && !matches!(arguments.verb, Verb::Exec { .. })
+        && !matches!(arguments.verb, Verb::Exec { .. } | Verb::Wrapped { .. })
     {
         eprintln!("skilljail: {warning}");
     }

@@ -24,7 +24,8 @@ use crate::text::listed;
 pub enum Evidence<'a> {
     /// The user approved the skill, and the approval is on record.
     Approved { approval: Approval<'a>, observed: Observed<'a> },
-    /// The user accepted this manifest for one run (`skilljail run --yes`).
+    /// The user accepted this manifest for one run (`skilljail run --yes`). Or it is that of the
+    /// project's jail, which only ever confines what would otherwise have no jail.
     RunOnce { manifest: &'a Manifest },
     /// The user is developing the skill (`/skilljail dev`). Its files are expected to change, and
     /// its own directory is writable.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::candidate::{Candidate, all_of, is_markdown, markdown_in, skills_in, skills_of};
 use super::names::{CONFIG_DIR, MANAGED_DIR, PLUGIN_DIR, PLUGIN_MANIFEST, PRODUCT, SKILLS_DIR};
 use super::nested_skills::{self, NestedSkills};
+use super::wrapper::SetupPaths;
 use super::{Plugin, synced, vars};
 use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional};
@@ -21,6 +22,8 @@ pub struct Catalog<'a> {
     /// The `.claude` directories, highest precedence first.
     pub(super) config_dirs: Vec<PathBuf>,
     plugin_dirs: Vec<PathBuf>,
+    /// The names of the [pinned copies](super::pinned) that the client has loaded.
+    pinned: Vec<String>,
     plugins: OnceCell<Vec<Plugin>>,
     nested: OnceCell<NestedSkills>,
 }
@@ -36,11 +39,14 @@ impl<'a> Catalog<'a> {
                 break;
             }
         }
+        let mut plugin_dirs = host.path_list(vars::PLUGIN_DIRS);
+        plugin_dirs.retain(|dir| *dir != SetupPaths::new(host).plugins);
         Self {
             host,
             project: project.into(),
             config_dirs,
-            plugin_dirs: host.path_list(vars::PLUGIN_DIRS),
+            plugin_dirs,
+            pinned: Vec::new(),
             plugins: OnceCell::new(),
             nested: OnceCell::new(),
         }
@@ -52,6 +58,12 @@ impl<'a> Catalog<'a> {
         self
     }
 
+    /// Puts the pinned copies of these plugins in place of the installed ones.
+    pub fn with_pinned(mut self, names: &[String]) -> Self {
+        self.pinned.extend_from_slice(names);
+        self
+    }
+
     /// Adds the directories that were given by `--add-dir`.
     pub fn with_added_dirs(mut self, dirs: &[PathBuf]) -> Self {
         self.config_dirs.extend(dirs.iter().map(|dir| dir.join(CONFIG_DIR)));
@@ -60,27 +72,43 @@ impl<'a> Catalog<'a> {
 
     pub fn plugins(&self) -> &[Plugin] {
         self.plugins.get_or_init(|| {
-            let dirs = self.plugin_dirs.iter().cloned().chain(self.skills_that_are_plugins());
-            let mut plugins: Vec<_> = dirs.filter_map(|dir| Plugin::in_dir(&dir)).collect();
-            plugins.extend(Plugin::installed(self.host, &self.project));
+            let mut plugins = self.plugins_from_flags();
+            plugins.extend(self.pinned.iter().filter_map(|name| Plugin::pinned(self.host, name)));
+            let dirs = self.skills_that_are_plugins().into_iter();
+            let mut others: Vec<_> = dirs.filter_map(|dir| Plugin::in_dir(&dir)).collect();
+            others.extend(Plugin::installed(self.host, &self.project));
             let synced = synced::dirs(self.host, "plugins").into_iter();
-            plugins.extend(synced.filter_map(|(name, dir)| Plugin::with_default_name(&dir, &name)));
+            others.extend(synced.filter_map(|(name, dir)| Plugin::with_default_name(&dir, &name)));
+            others.retain(|other| !self.pinned.contains(&other.name));
+            plugins.extend(others);
             plugins
         })
+    }
+
+    /// Those that `--plugin-dir` or its environment variable names.
+    pub fn plugins_from_flags(&self) -> Vec<Plugin> {
+        self.plugin_dirs.iter().filter_map(|dir| Plugin::in_dir(dir)).collect()
+    }
+
+    /// Whether the client has loaded a pinned copy in place of any plugin called `name`.
+    pub fn has_pinned(&self, name: &str) -> bool {
+        self.pinned.iter().any(|pinned| pinned == name)
     }
 
     /// Warnings about skills that run code which no jail can contain.
     pub fn warnings(&self) -> Vec<String> {
         let warn = |dir: PathBuf| {
             format!(
-                "{} is a skill and also a plugin. Its own hooks and servers start with {PRODUCT}, outside any jail; remove its {PLUGIN_DIR} folder unless you trust it.",
+                "{} is a skill and also a plugin. Its own hooks and servers start with {PRODUCT}, outside any jail; type /skilljail setup to jail them, or remove its {PLUGIN_DIR} folder.",
                 self.host.show(&dir)
             )
         };
-        self.skills_that_are_plugins().into_iter().map(warn).collect()
+        let is_replaced =
+            |dir: &PathBuf| Plugin::in_dir(dir).is_some_and(|it| self.has_pinned(&it.name));
+        self.skills_that_are_plugins().into_iter().filter(|it| !is_replaced(it)).map(warn).collect()
     }
 
-    fn skills_that_are_plugins(&self) -> Vec<PathBuf> {
+    pub(super) fn skills_that_are_plugins(&self) -> Vec<PathBuf> {
         let dirs = self.config_dirs.iter().flat_map(|config| list_dir(config.join("skills")));
         dirs.filter(|dir| dir.join(PLUGIN_MANIFEST).exists()).collect()
     }
@@ -97,6 +125,16 @@ impl<'a> Catalog<'a> {
         self.named(text).or_else(other).or_else(|error| {
             if looks_like_path || path.exists() { self.at(&path) } else { Err(error) }
         })
+    }
+
+    /// The code of the plugin that `text` names: as `PLUGIN`, as `PLUGIN:plugin-code`, or by its path.
+    pub fn plugin_code(&self, text: &str, cwd: &Path) -> Option<Skill> {
+        let is_meant = |it: &&Plugin| it.name == text || it.code().name == text;
+        let by_path = || {
+            let plugin = Plugin::in_dir(&cwd.join(self.host.expand(text)))?;
+            plugin.root.join(PLUGIN_MANIFEST).exists().then(|| plugin.code())
+        };
+        self.plugins().iter().find(is_meant).map(Plugin::code).or_else(by_path)
     }
 
     /// The skill at `path`, with the same name and ID as when it is found by name.

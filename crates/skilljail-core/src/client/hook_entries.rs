@@ -1,10 +1,10 @@
 //! Edits SkillJail's entries in the text of a settings file, and leaves the rest as it was written.
 
-use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp};
 use serde_json::{Map, Value};
 
 use super::settings::{holds_launcher, is_launcher};
+use super::settings_edit::SettingsText;
 use crate::text::printable;
 
 #[derive(Debug, thiserror::Error)]
@@ -13,29 +13,20 @@ pub enum MalformedSettings {
     Json(String),
     #[error("it is not a JSON object; correct it")]
     Root,
-    #[error("its `hooks` is not an object; correct it")]
-    Hooks,
+    #[error("its `{0}` is not an object; correct it")]
+    NotAnObject(String),
     #[error("its `hooks.{0}` is not a list; correct it")]
     Event(String),
 }
 
 /// Returns `text` with SkillJail's hooks replaced by `wanted`, a list of hook groups for each event.
 pub fn set(text: &str, wanted: &Value) -> Result<String, MalformedSettings> {
-    let body = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let bom = &text[..text.len() - body.len()];
-    let body = if body.trim().is_empty() { "{}\n" } else { body };
-    // The parser below is lenient, and would accept what the client does not.
-    let json: Value =
-        serde_json::from_str(body).map_err(|error| MalformedSettings::Json(error.to_string()))?;
-    if installed(&json) == *wanted {
+    let file = SettingsText::parse(text)?;
+    if installed(&file.json()) == *wanted {
         return Ok(text.into());
     }
-
-    let root = CstRootNode::parse(body, &ParseOptions::default())
-        .map_err(|error| MalformedSettings::Json(error.to_string()))?;
-    let settings = root.object_value().ok_or(MalformedSettings::Root)?;
-    let hooks = last_or_new(&settings, "hooks", CstInputValue::Object(Vec::new()));
-    let events = hooks.object_value().ok_or(MalformedSettings::Hooks)?;
+    let hooks = last_or_new(file.top(), "hooks", CstInputValue::Object(Vec::new()));
+    let events = hooks.object_value().ok_or(MalformedSettings::NotAnObject("hooks".into()))?;
     for event in events.properties() {
         let Some(groups) = event.array_value() else { continue };
         if remove_ours(&groups) && groups.elements().is_empty() {
@@ -52,7 +43,7 @@ pub fn set(text: &str, wanted: &Value) -> Result<String, MalformedSettings> {
     if events.properties().is_empty() {
         hooks.remove();
     }
-    Ok(format!("{bom}{root}"))
+    Ok(file.text())
 }
 
 /// The groups that hold a hook of SkillJail's, by event.
@@ -91,19 +82,19 @@ fn remove_ours(groups: &CstArray) -> bool {
 }
 
 /// Of two keys with one name, the client reads the last.
-fn last_property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
+pub(super) fn last_property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
     object.properties().into_iter().rfind(|key| key.decoded_name().as_deref() == Some(name))
 }
 
-fn last_or_new(object: &CstObject, name: &str, empty: CstInputValue) -> CstObjectProp {
+pub(super) fn last_or_new(object: &CstObject, name: &str, empty: CstInputValue) -> CstObjectProp {
     last_property(object, name).unwrap_or_else(|| object.append(name, empty))
 }
 
-fn member(object: &CstNode, name: &str) -> Option<CstNode> {
+pub(super) fn member(object: &CstNode, name: &str) -> Option<CstNode> {
     last_property(&object.as_object()?, name)?.value()
 }
 
-fn to_cst(value: &Value) -> CstInputValue {
+pub(super) fn to_cst(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(flag) => CstInputValue::Bool(*flag),

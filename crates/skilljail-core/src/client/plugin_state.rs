@@ -20,9 +20,10 @@ fn owner(skill: &Skill) -> Option<&str> {
     (is_plain && !name.is_empty() && !is_instructions).then_some(name)
 }
 
-/// The names of the plugin's state files in a project's `.claude`.
+/// The names of the plugin's state files in a project's `.claude`, and of the temporary files that
+/// replace them.
 pub(crate) fn glob(skill: &Skill) -> Option<String> {
-    owner(skill).map(|name| format!("{{{name}{SUFFIX},{name}.*{SUFFIX}}}"))
+    owner(skill).map(|name| format!("{{{name}{SUFFIX},{name}.*{SUFFIX},{name}{SUFFIX}.tmp*}}"))
 }
 
 /// Whether `path` is one of the state files of the skill's plugin.

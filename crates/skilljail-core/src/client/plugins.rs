@@ -6,10 +6,14 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
+use super::originals::key_of_copy;
+use super::pinned::Pin;
+use super::wrapper::SetupPaths;
 use super::{Settings, vars};
 use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional_json};
 use crate::path::CanonicalPath;
+use crate::skill::Skill;
 
 /// What the client loads from a plugin: its default path, and the manifest key that lists more.
 #[rustfmt::skip]
@@ -36,6 +40,7 @@ pub struct Plugin {
     manifest: Value,
     /// Its entry in `marketplace.json`, which can have the same keys.
     marketplace_entry: Value,
+    is_pinned: bool,
 }
 
 /// A JSON value that is either one item or an array of them.
@@ -55,14 +60,48 @@ impl Plugin {
         let root = CanonicalPath::resolve(dir).ok().filter(|root| root.is_dir())?;
         let manifest = read_optional_json(root.join(PLUGIN_MANIFEST));
         let name = manifest["name"].as_str().unwrap_or(name).to_owned();
-        Some(Self { name, origin: None, root, manifest, marketplace_entry: Value::Null })
+        Some(Self {
+            name,
+            origin: None,
+            root,
+            manifest,
+            marketplace_entry: Value::Null,
+            is_pinned: false,
+        })
+    }
+
+    /// SkillJail's [copy](super::pinned) of the plugin `name`.
+    pub fn pinned(host: &HostEnv, name: &str) -> Option<Self> {
+        let plugin = Self::with_default_name(&SetupPaths::new(host).plugins.join(name), name)?;
+        Some(Self { origin: Some(Pin::in_dir(&plugin.root)?.origin), is_pinned: true, ..plugin })
+    }
+
+    pub fn is_pinned(&self) -> bool {
+        self.is_pinned
+    }
+
+    /// The same plugin, with its files read from `dir`.
+    pub(super) fn moved_to(&self, dir: &Path) -> Option<Self> {
+        let Self { root, manifest, .. } = Self::with_default_name(dir, &self.name)?;
+        Some(Self { root, manifest, ..self.clone() })
+    }
+
+    /// Its hooks and servers, as something that can be approved.
+    pub fn code(&self) -> Skill {
+        let origin = self.origin.clone().unwrap_or_else(|| self.root.to_string_lossy().into());
+        Skill::code_of_plugin(&self.name, &origin, self.root.clone())
+    }
+
+    /// Where the client keeps the plugins that it installs.
+    pub(super) fn registry(host: &HostEnv) -> PathBuf {
+        let moved = host.var(vars::PLUGIN_CACHE_DIR).map(PathBuf::from);
+        moved.unwrap_or_else(|| host.client_dir().join("plugins"))
     }
 
     /// The plugins that are installed for the user or for `project`.
     pub fn installed(host: &HostEnv, project: &Path) -> Vec<Self> {
-        let moved = host.var(vars::PLUGIN_CACHE_DIR).map(PathBuf::from);
-        let main = moved.unwrap_or_else(|| host.client_dir().join("plugins"));
-        let registries = [main].into_iter().chain(host.path_list(vars::PLUGIN_SEED_DIRS));
+        let registries =
+            [Self::registry(host)].into_iter().chain(host.path_list(vars::PLUGIN_SEED_DIRS));
         registries.flat_map(|registry| Self::installed_in(&registry, host, project)).collect()
     }
 
@@ -76,7 +115,7 @@ impl Plugin {
         };
         // A plugin in a local marketplace needs no install: a setting that enables it is enough.
         if marketplaces.as_object().is_some_and(|all| all.values().any(is_local)) {
-            for id in Settings::all(host, project).iter().flat_map(Settings::enabled_plugins) {
+            for id in Settings::all(host, project).iter().flat_map(Settings::named_plugins) {
                 installed.entry(id).or_insert(Value::Null);
             }
         }
@@ -118,6 +157,7 @@ impl Plugin {
     pub(super) fn setting_key(&self, host: &HostEnv) -> String {
         let is_in = |dir: &str| self.root.starts_with(host.client_dir().join(dir));
         match self.origin.as_ref().and_then(|origin| origin.split_once('/')) {
+            _ if self.is_pinned => key_of_copy(&self.name),
             Some((marketplace, name)) => format!("{name}@{marketplace}"),
             None if is_in("plugins/synced") => format!("{}@synced", self.name),
             None if is_in("skills") => format!("{}@skills-dir", self.name),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::paths;
 use crate::host_env::HostEnv;
-use crate::input::read_optional_json;
+use crate::input::{list_dir, read_optional_json};
 
 /// One settings file. A missing or invalid file reads as empty.
 pub struct Settings {
@@ -29,6 +29,37 @@ impl Settings {
         [paths::user_settings(host), shared, local].map(Self::read)
     }
 
+    /// The organisation's settings, which override all others. A later one overrides an earlier.
+    pub fn managed() -> Vec<Self> {
+        let mut files = list_dir(paths::managed_settings().with_extension("d"));
+        files.insert(0, paths::managed_settings());
+        files.into_iter().map(Self::read).collect()
+    }
+
+    pub(super) fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// Whether the file was there, and was valid.
+    pub fn is_readable(&self) -> bool {
+        self.json.is_object()
+    }
+
+    /// Whether this file turns the plugin with this key on or off.
+    pub fn plugin_switch(&self, key: &str) -> Option<bool> {
+        self.json["enabledPlugins"].get(key).map(|switch| *switch == true)
+    }
+
+    /// Whether this file has SkillJail's hooks or its plugin, even one that is turned off.
+    pub fn mentions_skilljail(&self) -> bool {
+        self.sets_plugin(true) || self.sets_plugin(false) || self.has_installed_hooks()
+    }
+
+    /// The value that this file gives an environment variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.json["env"][name].as_str()
+    }
+
     /// The key with which this file disables SkillJail's hooks, if it does.
     pub fn turns_off_skilljail(&self) -> Option<String> {
         if self.json["disableAllHooks"] == true {
@@ -48,9 +79,9 @@ impl Settings {
         self.sets_plugin(true)
     }
 
-    pub(crate) fn enabled_plugins(&self) -> impl Iterator<Item = &String> {
-        let plugins = self.json["enabledPlugins"].as_object().into_iter().flatten();
-        plugins.filter(|(_, on)| **on == true).map(|(name, _)| name)
+    /// The keys of the plugins that this file turns on or off.
+    pub(crate) fn named_plugins(&self) -> impl Iterator<Item = &String> {
+        self.json["enabledPlugins"].as_object().into_iter().flat_map(|plugins| plugins.keys())
     }
 
     /// Whether the hooks that `skilljail install` added lack `PostToolBatch`, which this version needs.

@@ -1,11 +1,17 @@
-//! Finds the client's settings that get in SkillJail's way, for `skilljail doctor`.
+//! Finds the client's settings that get in SkillJail's way or run code, for `skilljail doctor`.
 
 use std::path::Path;
 
+use serde_json::json;
+
 use super::catalog::Catalog;
-use super::sandbox;
-use super::settings::Settings;
+use super::config_entries::{ConfigEntry, entries_in, servers_in_state};
+use super::plugin_code::Program;
+use super::settings::{Settings, is_launcher};
+use super::wrapper::USER_HOOK;
+use super::{paths, sandbox};
 use crate::host_env::HostEnv;
+use crate::input::read_optional_json;
 use crate::text::printable;
 
 /// Each setting that keeps SkillJail from working, as a message that names the fix.
@@ -28,9 +34,7 @@ pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
             "both the plugin and `skilljail install` add the hooks; run `skilljail uninstall`";
         problems.push(text.into());
     }
-    // The last file that has the key overrides the others.
-    let deciding = all.iter().rfind(|settings| settings.sandbox_enabled().is_some());
-    if let Some(settings) = deciding.filter(|settings| settings.sandbox_enabled() == Some(true)) {
+    if let Some(settings) = sandbox::enabled_by(host, project) {
         problems.push(format!("{} It is set in {}.", sandbox::CONFLICT, host.show(&settings.file)));
     }
     problems
@@ -38,17 +42,68 @@ pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
 
 /// A warning for each hook on Bash calls that is not SkillJail's, in the settings or in a plugin.
 pub fn other_bash_hooks(host: &HostEnv, project: &Path, catalog: &Catalog) -> Vec<String> {
-    let plugins = catalog.plugins().iter().filter(|plugin| plugin.name != "skilljail");
+    let plugins = catalog.plugins().iter().filter(|it| it.name != "skilljail" && !it.is_pinned());
     let of_plugins = plugins.map(|plugin| Settings::read(plugin.root.join("hooks/hooks.json")));
     let mut warnings = Vec::new();
     for settings in Settings::all(host, project).into_iter().chain(of_plugins) {
         warnings.extend(settings.bash_hooks().into_iter().map(|hook| {
             format!(
-                "`{}` in {} also sees Bash calls. What it rewrites is still jailed; the hook itself is not.",
+                "`{}` in {} also sees Bash calls. What it rewrites is still jailed.",
                 printable(hook),
                 host.show(&settings.file)
             )
         }));
     }
     warnings
+}
+
+/// A command that a settings file has the client run.
+pub struct UserCommand {
+    /// Such as `Stop hook` or `apiKeyHelper`.
+    pub title: String,
+    pub program: Program,
+    /// Whether it starts through the wrapper, once that is the shell prefix.
+    pub is_wrapped: bool,
+}
+
+/// The hooks, status lines and helpers in one settings file, but for SkillJail's own.
+pub fn user_commands(settings: &Settings) -> Vec<UserCommand> {
+    let mut commands = Vec::new();
+    for (key, value) in settings.json().as_object().into_iter().flatten() {
+        let parts = match value.as_object() {
+            Some(events) if key == "hooks" => {
+                events.iter().map(|(event, it)| (format!("{event} hook"), it.clone())).collect()
+            }
+            _ => vec![(key.clone(), json!({key: value}))],
+        };
+        let takes_prefix = ["hooks", "statusLine"].contains(&&**key);
+        for (title, json) in &parts {
+            for (entry, _) in entries_in(json) {
+                let owned =
+                    |words: &[&str]| Program::Exec(words.iter().map(|it| (*it).into()).collect());
+                let (program, is_wrapped) = match entry {
+                    ConfigEntry::Shell(line) => (Program::Shell(line.into()), takes_prefix),
+                    ConfigEntry::Exec(words) => match &words[..] {
+                        [program, ..] if is_launcher(program) => continue,
+                        [_, USER_HOOK, rest @ ..] => (owned(rest), true),
+                        _ => (owned(&words), false),
+                    },
+                    _ => continue,
+                };
+                commands.push(UserCommand { title: printable(title), program, is_wrapped });
+            }
+        }
+    }
+    commands
+}
+
+/// The names of the user's and the project's own MCP servers that start a process.
+pub fn user_servers(host: &HostEnv, project: &Path) -> Vec<String> {
+    let states = paths::state_files(host).map(read_optional_json);
+    let own = read_optional_json(project.join(".mcp.json"));
+    let lists = states.iter().flat_map(servers_in_state);
+    let lists = lists.filter(|(of, _)| of.is_none_or(|it| Path::new(it) == project));
+    let lists = lists.map(|(_, servers)| servers).chain([&own["mcpServers"]]);
+    let servers = lists.filter_map(|servers| servers.as_object()).flatten();
+    servers.filter(|(_, it)| it["command"].is_string()).map(|(name, _)| printable(name)).collect()
 }

@@ -13,6 +13,8 @@ use crate::text::shell_quote;
 /// Starts the shell comment that holds a token.
 const TOKEN_PREFIX: &str = "# skilljail ";
 
+const INERT_PREFIX: &str = ": ";
+
 /// Where the client keeps a script that must not be on its shell's command line.
 const SCRIPT_VARIABLE: &str = "__CLAUDE_CC_COMMAND_TEXT";
 
@@ -26,6 +28,16 @@ pub fn guarded(command: &str, token: &str) -> String {
 /// Adds a token to a `skilljail request`. That needs no guard, since outside the runner it grants nothing.
 pub fn marked(request: &str, token: &str) -> String {
     format!("{request} {TOKEN_PREFIX}{token}")
+}
+
+/// Inside the client's sandbox the runner cannot change a session. This stands in for a request
+/// there: it does nothing, and its success tells a hook that the user said yes.
+pub fn inert(request: &str) -> String {
+    format!("{INERT_PREFIX}{request}")
+}
+
+pub fn is_inert(command: &str) -> bool {
+    command.starts_with(&format!("{INERT_PREFIX}skilljail request "))
 }
 
 /// The token that [`guarded`] or [`marked`] put on the first line.

@@ -13,6 +13,21 @@ pub const EXECUTABLE: &str = "CLAUDE_CODE_EXECPATH";
 pub const AGENT_VERSION: &str = "AI_AGENT";
 pub const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 pub const SKILL_DIR: &str = "CLAUDE_SKILL_DIR";
+pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+/// A directory in which a plugin keeps what is to outlast its updates.
+pub const PLUGIN_DATA: &str = "CLAUDE_PLUGIN_DATA";
+/// The directories that a plugin's commands can refer to.
+pub const DIRECTORIES: [&str; 3] = [PLUGIN_ROOT, PLUGIN_DATA, PROJECT_DIR];
+/// Starts the name of each variable that holds one of a plugin's options.
+pub const PLUGIN_OPTION: &str = "CLAUDE_PLUGIN_OPTION_";
+/// What else a hook or a server is told of its surroundings. None of these is a secret.
+#[rustfmt::skip]
+pub const FOR_HOOKS: [&str; 6] = [
+    SESSION_ID, "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_REMOTE", "CLAUDE_EFFORT", "CLAUDE_CODE_MCP_SERVER_NAME",
+    "CLAUDE_CODE_MCP_SERVER_URL",
+];
+/// The sessions that have started this MCP server, or a client above it.
+pub const LAUNCHED_BY: &str = "CLAUDE_CODE_LAUNCHED_BY_SESSION_IDS";
 /// A file that the client's shell sources before each command. Only `SessionStart` hooks get it.
 pub const ENV_FILE: &str = "CLAUDE_ENV_FILE";
 /// A subdirectory of the session's temporary directory.

@@ -57,6 +57,7 @@ impl Preset {
         let Manifest { declare, env, .. } = &self.permissions;
         !declare.is_empty()
             || self.key_service.is_some()
+            || self.hook_decisions
             || !env.secret.is_empty()
             || env.pass.iter().any(|name| may_hold_credential(&name.text))
     }

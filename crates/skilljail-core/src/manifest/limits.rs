@@ -119,6 +119,11 @@ impl Limits {
         self.0[limit as usize]
     }
 
+    /// Sets `limit`, unless it is set.
+    pub fn set_default(&mut self, limit: Limit, amount: u64) {
+        self.0[limit as usize].get_or_insert(amount);
+    }
+
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }

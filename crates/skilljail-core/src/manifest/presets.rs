@@ -19,10 +19,10 @@ macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 45] = files![
+const FILES: [(&str, &str); 46] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
-    "macos-tls" "macos-watch" "dotenv" "plugin-state" "git-sign" "ssh-agent"
+    "macos-tls" "macos-watch" "dotenv" "plugin-state" "hook-decisions" "git-sign" "ssh-agent"
     "npm-user" "pnpm" "yarn" "bun" "pip-user" "uv" "poetry" "conda" "cargo-user" "go-user" "maven"
     "gradle" "bundler" "dotnet" "composer" "mise" "asdf" "nvm" "volta" "direnv"
 ];
@@ -67,6 +67,9 @@ pub struct Preset {
     /// The skill may write its plugin's [state files](crate::client::plugin_state).
     #[serde(default)]
     pub(crate) plugin_state: bool,
+    /// A plugin's hooks may answer whatever they like. See [`crate::client::hook_reply`].
+    #[serde(default)]
+    pub(crate) hook_decisions: bool,
     /// The supervisor uses the user's keys for the skill, in this way.
     #[serde(default)]
     pub(crate) key_service: Option<KeyService>,
@@ -127,6 +130,11 @@ impl Manifest {
             }
         }
         used
+    }
+
+    /// Whether a hook under this manifest may approve and rewrite tool calls.
+    pub fn allows_hook_decisions(&self) -> bool {
+        self.uses.iter().filter_map(|entry| find(&entry.text)).any(|preset| preset.hook_decisions)
     }
 
     /// Whether the manifest or one of its presets allows a shell.

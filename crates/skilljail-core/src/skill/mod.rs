@@ -23,7 +23,11 @@ use crate::path::CanonicalPath;
 use crate::text::printable;
 use crate::workspace::Workspace;
 
+/// The name of [`Skill::project_jail`]. `grant` takes it for `'*'`.
+pub const PROJECT_JAIL: &str = "this-project";
 pub const INSTRUCTIONS: &str = "SKILL.md";
+/// Ends the ID of hooks and servers. No skill's does, since no name is empty.
+const CODE_ID: &str = "//code";
 const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +82,11 @@ pub fn key_of(id: &str) -> String {
     format!("{readable}-{}", &sha256(id.as_bytes())[..24])
 }
 
+/// See [`Skill::is_code`].
+pub fn is_id_of_code(id: &str) -> bool {
+    id.ends_with(CODE_ID)
+}
+
 impl Skill {
     /// A file name for this skill: readable, and unique to its identity.
     pub fn key(&self) -> String {
@@ -89,6 +98,31 @@ impl Skill {
         let name = printable(directory.file_name().unwrap_or_default().to_string_lossy());
         let (id, found_at) = (directory.to_string_lossy().into(), directory.to_path_buf());
         Self { name, id, root: directory.clone(), found_at, plugin: None }
+    }
+
+    /// A plugin's hooks and servers, which are approved and jailed as one more of its skills.
+    pub fn code_of_plugin(plugin: &str, origin: &str, root: CanonicalPath) -> Self {
+        let (name, id) = (printable(format!("{plugin}:plugin-code")), format!("{origin}{CODE_ID}"));
+        Self { name, id, found_at: root.to_path_buf(), plugin: Some(root.clone()), root }
+    }
+
+    /// Stands for the user's own hooks and status line, when they run in the project's jail.
+    pub fn users_hooks(host: &HostEnv) -> Self {
+        Self { name: "your-hooks".into(), id: format!("*{CODE_ID}"), ..Self::project_jail(host) }
+    }
+
+    /// Stands for the project's jail, which a session is held in with no skill in play.
+    pub fn project_jail(host: &HostEnv) -> Self {
+        Self { name: PROJECT_JAIL.into(), ..crate::profile::any_skill(host) }
+    }
+
+    pub fn is_project_jail(&self) -> bool {
+        self.id == "*"
+    }
+
+    /// Whether it stands for hooks and servers, and has no instructions.
+    pub fn is_code(&self) -> bool {
+        is_id_of_code(&self.id)
     }
 
     /// Whether the client would find a personal or project skill in `directory`.
@@ -125,7 +159,7 @@ impl Skill {
     /// Whether SkillJail itself ships it.
     pub fn is_skilljails_own(&self, host: &HostEnv) -> bool {
         self.plugin.as_deref().is_some_and(|plugin| Some(plugin) == host.plugin())
-            || self.root.starts_with(host.standalone())
+            || (self.plugin.is_none() && self.root.starts_with(host.standalone()))
     }
 
     /// Whether this is `/skilljail`, which a hook answers and no jail runs.
@@ -157,6 +191,9 @@ impl Skill {
     }
 
     pub fn instructions(&self) -> Result<String, SkillError> {
+        if self.is_code() {
+            return Ok(String::new());
+        }
         let file = self.instructions_file();
         let bytes = input::read_bytes(&file, MAX_INSTRUCTIONS_BYTES)
             .map_err(SkillError::unreadable(&file))?;

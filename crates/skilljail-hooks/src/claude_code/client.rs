@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use skilljail_core::client::{Invocation, names, shell_shim, vars};
+use skilljail_core::client::{Invocation, names, shell_shim, vars, wrapper};
 use skilljail_core::host_env::HostEnv;
 use skilljail_store::session::Session;
 use skilljail_store::session_state::ClientInfo;
@@ -53,6 +53,10 @@ impl Adapter for ClaudeCode<'_> {
         settings::outdated_hooks(self.host)
     }
 
+    fn loads_pinned_copies(&self) -> bool {
+        wrapper::client_loads_copies(self.host)
+    }
+
     fn disabling_key(&self, file: &Path) -> Option<String> {
         settings::disabling_key(self.host, self.payload, file)
     }
@@ -75,6 +79,14 @@ impl Adapter for ClaudeCode<'_> {
 
     fn needs_guard(&self, client: &ClientInfo) -> bool {
         shell::needs_guard(self.host, self.payload, client)
+    }
+
+    fn is_sandboxed(&self, client: &ClientInfo) -> bool {
+        shell::is_sandboxed(self.host, client)
+    }
+
+    fn inert(&self, request: &str) -> String {
+        shell_shim::inert(request)
     }
 
     fn can_guard(&self, command: &str) -> bool {

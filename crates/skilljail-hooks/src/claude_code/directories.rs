@@ -47,7 +47,8 @@ pub fn is_skill_directory(host: &HostEnv, directory: &Path) -> bool {
         parent.ends_with(names::SKILLS_DIR) || *parent == paths::user_skills(host)
     });
     let is_below = |place| directory.starts_with(host.client_dir().join(place));
-    (is_in_skills || is_below("plugins") || is_below("skills/synced"))
+    (is_in_skills
+        || ["plugins", "skills/synced", "skilljail/setup/plugins"].into_iter().any(is_below))
         && directory.join(INSTRUCTIONS).exists()
 }
 

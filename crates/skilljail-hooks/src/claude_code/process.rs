@@ -6,7 +6,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use skilljail_core::client::{Catalog, Invocation, Settings, vars};
+use skilljail_core::client::originals::pinned_in;
+use skilljail_core::client::{Catalog, Invocation, Settings, vars, wrapper};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::CanonicalPath;
 use skilljail_store::session_state::ClientInfo;
@@ -30,8 +31,10 @@ pub fn describe(host: &HostEnv, payload: &Payload) -> ClientInfo {
     let mut added = directories("--add-dir", Arity::Many);
     added.extend(Settings::of_user(host).additional_directories(host));
 
-    let catalog =
-        Catalog::new(host, &project).with_added_dirs(&added).with_plugin_dirs(&plugin_folders);
+    let pinned =
+        if wrapper::client_loads_copies(host) { pinned_in(host, &project) } else { Vec::new() };
+    let catalog = Catalog::new(host, &project).with_added_dirs(&added);
+    let catalog = catalog.with_plugin_dirs(&plugin_folders).with_pinned(&pinned);
     let skills = catalog.all().into_iter().filter(|skill| !skill.is_skilljails_own(host));
     let agents = command_line.values("--agents", Arity::One);
     ClientInfo {
@@ -42,6 +45,7 @@ pub fn describe(host: &HostEnv, payload: &Payload) -> ClientInfo {
         project,
         added,
         plugin_folders,
+        pinned,
         ..ClientInfo::default()
     }
 }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use skilljail_core::client::{Settings, paths, vars};
+use skilljail_core::client::{paths, sandbox, vars};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::input::{list_dir, read_optional};
 use skilljail_store::session::Session;
@@ -47,9 +47,17 @@ pub fn needs_guard(host: &HostEnv, payload: &Payload, client: &ClientInfo) -> bo
     let shim_works = client.has_handed_over
         || host.var(vars::AGENT_VERSION).is_some_and(|it| it.starts_with(TESTED_VERSION));
     // Claude Code's own sandbox can hide the flag file that the shim tests.
-    let is_sandboxed =
-        || Settings::all(host, &client.project).iter().any(|it| it.sandbox_enabled() == Some(true));
-    !shim_works || payload.permission_mode == "bypassPermissions" || is_sandboxed()
+    !shim_works || payload.permission_mode == "bypassPermissions" || is_sandboxed(host, client)
+}
+
+pub fn is_sandboxed(host: &HostEnv, client: &ClientInfo) -> bool {
+    let flags = super::process::invocation(host, client).configs;
+    let by_flag = |config: &String| {
+        let text = read_optional(client.project.join(config)).unwrap_or_else(|| config.clone());
+        serde_json::from_str(&text)
+            .is_ok_and(|json: serde_json::Value| json["sandbox"]["enabled"] == true)
+    };
+    sandbox::enabled_by(host, &client.project).is_some() || flags.iter().any(by_flag)
 }
 
 /// Has the client's kind of shell check the syntax of `command`, with `-n`. An unmatched `fi` would

@@ -116,9 +116,13 @@ pub fn note_for_model(
             } else {
                 "There is no shell: run one program at a time, with no pipe, redirection or variable.\n"
             };
+            let opening = if skill.is_project_jail() {
+                "This session runs in the project's jail".into()
+            } else {
+                format!("The skill {} runs in a jail", skill.name)
+            };
             format!(
-                "The skill {} runs in a jail. From now on your commands and file tools can only:\n{}{no_shell}Credentials, .env files and agent or git settings are closed unless listed. /tmp is private to the jail. A refusal is explained in a line that starts `skilljail:`; do as it says, and do not look for a way round.",
-                skill.name,
+                "{opening}. From now on your commands and file tools can only:\n{}{no_shell}Credentials, .env files and agent or git settings are closed unless listed. /tmp is private to the jail. A refusal is explained in a line that starts `skilljail:`; do as it says, and do not look for a way round.",
                 indented("- ", &abilities(permissions.manifest(), &policy.risk)),
             )
         }

@@ -5,8 +5,8 @@ use std::path::Path;
 use anyhow::Result;
 use skilljail_core::input::read_optional;
 
-use super::batch;
 use super::context::HookContext;
+use super::{batch, plugins};
 use crate::decision::{Decision, Reason};
 use crate::event::ConfigChange;
 
@@ -33,7 +33,13 @@ pub fn changed(context: &HookContext, change: &ConfigChange) -> Result<Decision>
             );
             Decision::deny(Reason::UnsafeConfig, &problem).tell_user([problem])
         }
-        _ => Decision::default(),
+        _ => {
+            // The client shows no message at this event.
+            plugins::after_change(context)?
+                .into_iter()
+                .try_for_each(|it| context.session.alert(it))?;
+            Decision::default()
+        }
     })
 }
 

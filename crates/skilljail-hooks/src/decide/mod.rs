@@ -15,7 +15,9 @@ mod implicit_load;
 mod inherit;
 mod loading;
 mod paused;
+mod plugins;
 mod profile;
+mod project_jail;
 mod receipts;
 mod requests;
 mod session;
@@ -53,7 +55,15 @@ pub fn decide_with(context: &HookContext, handler: Handler) -> Result<Decision> 
     };
     let caller = if context.subagent().is_some() { "a subagent of session" } else { "session" };
     log::debug!("{label} in {caller} {}", context.session.id);
-    let decision = paused::refusal(context)?.map_or_else(|| handler(context), Ok)?;
+    let _deciding =
+        matches!(context.event, Event::ToolCall(_)).then(|| context.session.begin_decision());
+    let decision = match paused::refusal(context)? {
+        Some(refusal) => refusal,
+        None => {
+            let note = project_jail::hold(context)?;
+            handler(context)?.tell_model(note)
+        }
+    };
     log::debug!("{label}: {}", decision.label());
     Ok(decision)
 }

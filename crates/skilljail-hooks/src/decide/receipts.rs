@@ -22,6 +22,10 @@ pub fn after_tool(context: &HookContext, result: &ToolResult) -> Result<Decision
         return Ok(Decision::default());
     }
     context.update(|state| match state.dialogs_mut().take(call) {
+        Some(change) if result.succeeded && change.release => {
+            let note = "skilljail: the user has released the skills.".into();
+            Ok(activate::apply(context, state, change)?.tell_model([note]))
+        }
         Some(change) if result.succeeded => activate::apply(context, state, change),
         // A failure does not prove a yes, so nothing is changed. Nor was it a no.
         Some(change) => {

@@ -6,7 +6,7 @@ use skilljail_store::messages;
 use skilljail_store::session_state::{ClientInfo, SessionState};
 
 use super::context::HookContext;
-use super::{activate, styles, subagents};
+use super::{activate, plugins, styles, subagents};
 use crate::decision::Decision;
 use crate::event::StartKind;
 
@@ -80,6 +80,9 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
     warnings
         .extend(messages::halted(state.lifecycle()).filter(|_| state.is_in_play()).map(Into::into));
     warnings.extend(context.adapter.install_warning());
+    if kind != StartKind::Compacted {
+        warnings.extend(plugins::at_start(context, state, kind != StartKind::Cleared));
+    }
     warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect()
 }
 
@@ -96,5 +99,9 @@ pub fn end(context: &HookContext) -> Result<Decision> {
         audit.record("", audit::Event::Summary(Summary::of(&log.entries)))?;
     }
     session.clear_temp();
+    // The client may have updated a plugin meanwhile, and would start its new code next time.
+    if session.store.setup()?.is_some() {
+        session.store.follow_plugins(context.state()?.client())?;
+    }
     Ok(Decision::default())
 }

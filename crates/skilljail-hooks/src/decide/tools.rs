@@ -15,7 +15,7 @@ use skilljail_store::project::Holder;
 use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState, Widening};
 
 use super::context::HookContext;
-use super::{loading, requests, worktrees};
+use super::{loading, plugins, requests, worktrees};
 use crate::adapter::DialogTopic;
 use crate::decision::{Decision, Reason};
 use crate::event::{Action, PromptKind, ScheduledPrompt, ToolCall};
@@ -51,6 +51,9 @@ pub fn decide(context: &HookContext, call: &ToolCall) -> Result<Decision> {
         // This session's subagents share its jail. Any other recipient is outside it.
         Action::Message { recipient } if state.agents().knows(recipient) => Ok(allow),
         _ if policy.allows_tool(&call.name) => Ok(allow),
+        Action::Unknown if plugins::is_jailed_tool(context, &state, loaded, &call.name)? => {
+            Ok(allow)
+        }
         _ => ask(context, &state, loaded, call),
     }
 }

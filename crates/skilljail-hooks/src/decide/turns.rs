@@ -27,13 +27,13 @@ pub fn begin(context: &HookContext, prompt: &Prompt) -> Result<Decision> {
     let decision = loading::scheduled(context, &prompt.text)?;
     // A plugin may have been turned on, or a style chosen, since the session began.
     let decision = styles::hold(context, decision).context(CannotJail)?;
-    if session.is_in_play() { batch::with_alerts(context, decision) } else { Ok(decision) }
+    batch::with_alerts(context, decision)
 }
 
 pub fn end(context: &HookContext, may_have_background_work: bool) -> Result<Decision> {
     let state = context.session.load_state()?;
     if !state.is_in_play() && state.tickets().is_empty() && !state.dialogs().any_open() {
-        return Ok(Decision::default());
+        return batch::with_alerts(context, Decision::default());
     }
     let after_turn = context.session.store.config()?.after_turn;
     if !may_have_background_work {

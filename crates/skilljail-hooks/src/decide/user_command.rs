@@ -25,7 +25,7 @@ enum NeedsPerson {
 
 /// Each verb, with its arguments and its purpose for `/skilljail help`.
 #[rustfmt::skip]
-const VERBS: [(&str, NeedsPerson, &str, &str); 19] = [
+const VERBS: [(&str, NeedsPerson, &str, &str); 20] = [
     ("status", NeedsPerson::Never, "", "lists the skills, and what is in play"),
     ("project", NeedsPerson::WithWord(&["approve", "--write"]), "[init [--write] | approve]", "shows, drafts or approves what this project needs"),
     ("approve", NeedsPerson::Always, "SKILL... [--own]", "approves skills, or 'PLUGIN:*'; --own is for your own work"),
@@ -44,6 +44,7 @@ const VERBS: [(&str, NeedsPerson, &str, &str); 19] = [
     ("infer", NeedsPerson::WithWord(&["--write"]), "SKILL [--write]", "drafts its manifest"),
     ("compose", NeedsPerson::Never, "SKILL...", "judges an order of skills"),
     ("audit", NeedsPerson::Never, "[--denied]", "shows the log"),
+    ("setup", NeedsPerson::WithWord(&["--yes", "--undo"]), "[--yes | --undo]", "jails plugins' hooks and servers, and your own hooks"),
     ("doctor", NeedsPerson::Never, "", "tests a jail on this machine"),
 ];
 

@@ -19,6 +19,7 @@ use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::backend::Backend;
 use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::Denial;
+use skilljail_core::host_env::Env;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Command, Events, Jail, LaunchOptions, Staging, Storage};
@@ -64,6 +65,9 @@ pub enum Mode<'a> {
     Run,
     /// The one command of `skilljail mcp`, its file server.
     FileTools,
+    /// One hook or server that the client has started. With `keeps_tmp`, its `/tmp` is still there
+    /// for its owner's next one in the session.
+    Automation { session: Option<&'a Session<'a>>, keeps_tmp: bool },
 }
 
 /// What a supervisor is started with, beside its policy.
@@ -118,13 +122,18 @@ impl<'a> Mode<'a> {
         if let Self::Session(session, _) = self { Some(session) } else { None }
     }
 
+    /// The session that the jail works beside, whether or not it serves that session's commands.
+    fn client_session(self) -> Option<&'a Session<'a>> {
+        if let Self::Automation { session, .. } = self { session } else { self.session() }
+    }
+
     /// Which refused writes the broker stages in memory. A staged write seems to succeed, and fails
     /// its whole command later. The file server is one long command, so its writes must fail at once.
     fn staging(self) -> Staging {
         match self {
             Self::Session(..) => Staging::Everything,
-            Self::Run => Staging::Rewrites,
-            Self::FileTools => Staging::Git,
+            Self::Run | Self::Automation { keeps_tmp: true, .. } => Staging::Rewrites,
+            Self::FileTools | Self::Automation { .. } => Staging::Git,
         }
     }
 
@@ -139,8 +148,17 @@ impl<'a> Mode<'a> {
         if matches!(self, Self::FileTools) {
             return Ok(Storage::default());
         }
-        let tmp = self.session().map(|session| session.temp_dir_with(skill, permissions));
-        let data = store.data_dir_with(skill, permissions);
+        let (tmp, data) = match self {
+            // A plugin's skills must not be able to change what its code loads, such as npx's cache.
+            Self::Automation { session, keeps_tmp } => {
+                let tmp = session.filter(|_| keeps_tmp).map(|it| it.temp_dir_of_hooks(skill));
+                (tmp, store.data_dir(skill))
+            }
+            _ => {
+                let tmp = self.session().map(|session| session.temp_dir_with(skill, permissions));
+                (tmp, store.data_dir_with(skill, permissions))
+            }
+        };
         tmp.iter().chain([&data]).try_for_each(|directory| create_private_dir(directory))?;
         let copy = skill_copy::ensure(skill, policy, &store.data_dir(skill))?;
         Ok(Storage { tmp, data: Some(data), skill_copy: copy.map(|it| (skill.root.clone(), it)) })
@@ -168,7 +186,7 @@ impl Supervisor {
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
         // A tight skill shares nothing with other skills, so it has layers of its own.
-        let own = permissions.is_tight().then(|| skill.key());
+        let own = (permissions.is_tight() || skill.is_code()).then(|| skill.key());
         let owner = (backend.has_layers() && !matches!(mode, Mode::FileTools))
             .then(|| format!("{:?} {own:?}", policy.files.project()));
         let mut toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
@@ -185,7 +203,7 @@ impl Supervisor {
             layers: toolchains.layers.clone(),
             settings: toolchains.settings.clone(),
             staging: mode.staging(),
-            pins: mode.session().map(Session::pins_file),
+            pins: mode.client_session().map(Session::prepare_pins_file).transpose()?,
             observe_changes: true,
             is_for_session: session_id.is_some(),
         };
@@ -199,7 +217,11 @@ impl Supervisor {
         let explainer =
             Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
         let keys = Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
-        let changes = Changes::new(host, skill, backend, plan, audit, session_id);
+        let journal_session = mode.client_session().map(|session| session.id.as_str());
+        let changes = Changes::new(host, skill, backend, plan, audit, journal_session);
+        if !backend.broker {
+            changes.expect_unseen_changes()?;
+        }
         let (alive, undo_thread) = ThreadEnd::new();
         events
             .observe_changes(Box::new(changes.observer(alive)))
@@ -285,13 +307,29 @@ impl Supervisor {
 
     /// Starts a command on the given stdin, stdout and stderr. One that cannot be audited is not started.
     pub fn spawn(&self, job: Job, streams: [BorrowedFd; 3]) -> Result<RunningCommand> {
+        let env = self.environment(&job.env);
+        self.spawn_with(job, env, streams)
+    }
+
+    /// The environment that a command gets in place of `outside`.
+    pub fn environment(&self, outside: &Env) -> Env {
+        let mut env =
+            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), outside);
+        env.extend(self.toolchains.variables.clone());
+        env.extend(self.egress.variables());
+        env
+    }
+
+    /// As [`Self::spawn`], with what the caller has made of [`Self::environment`].
+    pub fn spawn_with(
+        &self,
+        job: Job,
+        mut env: Env,
+        streams: [BorrowedFd; 3],
+    ) -> Result<RunningCommand> {
         job::check_streams(&streams)?;
         let program = job.find_program(&self.policy, &self.explainer)?;
         let cwd = job.visible_cwd(&self.policy);
-        let mut env =
-            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), &job.env);
-        env.extend(self.toolchains.variables.clone());
-        env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         let Job { arguments, label, env: outside, .. } = job;
         let words =
@@ -328,7 +366,7 @@ impl Supervisor {
     }
 
     /// As [`Self::wait`], and calls `tick` at intervals while the command runs.
-    pub(crate) fn wait_with(&self, command: RunningCommand, mut tick: impl FnMut()) -> Result<u8> {
+    pub fn wait_with(&self, command: RunningCommand, mut tick: impl FnMut()) -> Result<u8> {
         let RunningCommand { id, label, snapshot, withheld, exit } = command;
         let exit = loop {
             match exit.recv_timeout(TICK) {

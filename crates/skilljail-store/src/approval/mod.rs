@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-pub use offer::{Offer, hash};
+pub use offer::{Offer, default_manifest, hash};
 pub use summary::{abilities, indented, secrets_in_words};
 
 use crate::lock::Lock;

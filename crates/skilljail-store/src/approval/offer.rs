@@ -64,7 +64,8 @@ impl Store<'_> {
     }
 }
 
-fn default_manifest(skill: &Skill) -> Manifest {
+/// What a skill, or a plugin's code, gets if it has no manifest.
+pub fn default_manifest(skill: &Skill) -> Manifest {
     let mut manifest = Manifest::workspace_only();
     manifest.uses.extend(plugin_state::is_used_by(skill).then(|| PLUGIN_STATE.into()));
     manifest

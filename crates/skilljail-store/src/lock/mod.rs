@@ -84,6 +84,11 @@ impl Lock {
         self.load_effects().contains(effect)
     }
 
+    /// Whether the skill's frontmatter has hooks that the client starts as they are written.
+    pub fn runs_own_hooks(&self) -> bool {
+        self.allows_outside(&LoadEffect::RunHooks)
+    }
+
     /// The approved manifest, with those of the user's grants that hold in `project`.
     pub fn manifest_in(&self, project: &Path) -> Manifest {
         let mut manifest = self.manifest.clone();

@@ -245,6 +245,7 @@ impl Store<'_> {
         let mut additions = profile::anchor(additions, self.machine, workspace);
         of_skill.iter().for_each(|granted| granted.add_to(&mut additions));
         additions.rules.fs.deny.extend(profile::denied(self.machine, workspace));
+        additions.rules.fs.deny.extend(self.sandbox_denials(workspace.project()));
         additions
     }
 }

@@ -57,9 +57,21 @@ impl<'a> Store<'a> {
             .collect()
     }
 
+    fn hooks_temp_root(&self) -> PathBuf {
+        self.path(PRIVATE_STORE).join("hook-tmp")
+    }
+
     /// Removes the sessions and the proposals that are past their retention.
     pub fn forget_old_sessions(&self) {
         self.forget_old_proposals();
+        for dir in list_dir(self.hooks_temp_root()) {
+            let session = self.session(&dir.file_name().unwrap_or_default().to_string_lossy());
+            let is_live =
+                session.and_then(|it| it.load_state()).is_ok_and(|it| it.client().is_running());
+            if !is_live && stored::is_older_than_days(&dir, 1) {
+                remove_tree(&dir);
+            }
+        }
         let is_old = |it: &&Session| stored::is_older_than_days(&it.dir, RETENTION_DAYS);
         for session in self.sessions().iter().filter(is_old) {
             session.clear_temp();
@@ -125,6 +137,12 @@ impl Session<'_> {
     /// The host directory behind `/tmp` for a skill that shares it with no other.
     pub fn temp_dir(&self, skill: &Skill) -> PathBuf {
         self.temp_root().join(skill.key())
+    }
+
+    /// The host directory behind `/tmp` for the hooks of `owner`. Hooks still run as the session
+    /// ends, so it is left for a later session to remove.
+    pub fn temp_dir_of_hooks(&self, owner: &Skill) -> PathBuf {
+        self.store.hooks_temp_root().join(&self.id).join(owner.key())
     }
 
     /// Removes the `/tmp` of every skill in this session.

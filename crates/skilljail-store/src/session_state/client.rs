@@ -21,6 +21,8 @@ pub struct ClientInfo {
     pub added: Vec<PathBuf>,
     /// Plugins that the client's command line names by directory.
     pub plugin_folders: Vec<PathBuf>,
+    /// The plugins whose pinned copies it has loaded.
+    pub pinned: Vec<String>,
     /// Each agent that the client's command line defines, with the skills that it preloads.
     pub preloads: Vec<(String, Vec<String>)>,
     /// The client's own files for this session that a jail needs, such as saved tool outputs.
@@ -57,6 +59,7 @@ impl ClientInfo {
         Catalog::new(host, &self.project)
             .with_added_dirs(&self.added)
             .with_plugin_dirs(&self.plugin_folders)
+            .with_pinned(&self.pinned)
     }
 
     /// Tests the client's process with `kill(pid, 0)`.

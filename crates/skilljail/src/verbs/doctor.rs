@@ -10,6 +10,7 @@ use skilljail_core::diagnostics;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_store::config::Config;
+use skilljail_store::session_state::ClientInfo;
 
 use super::install::check_binaries;
 use crate::context::CliContext;
@@ -105,6 +106,21 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);
     checks.add_each(Level::Warning, "other hook", other_hooks);
     checks.add_each(Level::Warning, "skill", catalog.warnings());
+
+    let client = ClientInfo { pinned: cli.store.pinned_for(&settings_dir), ..cli.client().clone() };
+    match cli
+        .store
+        .unjailed_code(&client)
+        .and_then(|it| Ok((it, cli.store.setup_notices(&client)?)))
+    {
+        Ok((unjailed, notices)) => {
+            checks.add_each(Level::Warning, "no jail", unjailed);
+            checks.add_each(Level::Warning, "setup", notices);
+        }
+        // A broken config.toml has been reported already.
+        Err(_) if cli.store.config().is_err() => {}
+        Err(error) => checks.add(Level::Problem, "setup", error.to_string()),
+    }
 
     let is_healthy = checks.0.iter().all(|check| check.level != Level::Problem);
     let jail = backend.map(|it| {

@@ -35,8 +35,11 @@ const MAX_ATTEMPTS: usize = 3;
 
 pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
     let session = cli.require_session()?;
-    ensure!(!sandbox::is_inside(cli.host()), "not run. {}", sandbox::CONFLICT);
     let shell = CommandShell::recognise(&arguments)?;
+    if shell.as_ref().is_some_and(|shell| shell_shim::is_inert(&shell.command)) {
+        return Ok(0);
+    }
+    ensure!(!sandbox::is_inside(cli.host()), "not run. {}", sandbox::CONFLICT);
     let text = match &shell {
         Some(shell) => shell.command.clone(),
         None => Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy())).join(" "),

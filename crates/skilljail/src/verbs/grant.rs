@@ -6,6 +6,7 @@ use skilljail_core::classes::REGISTRY;
 use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Additions, Policy, Risk, Scope};
 use skilljail_core::profile;
+use skilljail_core::skill::PROJECT_JAIL;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{abilities, indented};
 use skilljail_store::audit::Event;
@@ -32,7 +33,7 @@ pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
         !why.is_some_and(|why| PLACEHOLDERS.iter().any(|it| it.eq_ignore_ascii_case(why))),
         "--why needs your own reason in place of that word, such as --why \"it deploys the site\""
     );
-    if arguments.skill == "*" {
+    if ["*", PROJECT_JAIL].contains(&&*arguments.skill) {
         to_project(cli, arguments, why)
     } else {
         to_skills(cli, arguments, why)
@@ -72,7 +73,7 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
     let workspace = cli.workspace()?;
     let grant = cli.grant(arguments.kind, &arguments.value, workspace.project())?;
     let (mut changed, mut details, mut is_sensitive) = (Vec::new(), String::new(), false);
-    for skill in cli.skills(&arguments.skill)? {
+    for skill in cli.skills_and_code(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
         let scope = Scope::new(cli.host(), &workspace, &skill);
         let own = lock.manifest_in(workspace.project());

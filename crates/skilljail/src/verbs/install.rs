@@ -1,9 +1,9 @@
 //! `install` and `uninstall`: SkillJail's hooks and its command, without the plugin.
 
-use std::fs::{self, Permissions};
-use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown, symlink};
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -11,17 +11,14 @@ use skilljail_core::client::install::{InstallPaths, hook_groups};
 use skilljail_core::client::names::{PRODUCT, PROGRAM};
 use skilljail_core::client::{Settings, hook_entries, paths};
 use skilljail_core::host_env::{BINARIES, HostEnv};
-use skilljail_core::input::read_bytes;
-use skilljail_core::path::CanonicalPath;
 use skilljail_core::text::listed;
+use skilljail_store::setup::{SettingsFile, write_atomically};
 
 use crate::context::CliContext;
 
 const HOOKS: &str = include_str!("../../../../hooks/hooks.json");
 const LAUNCHER: &str = include_str!("../../../../hooks/launch");
 const COMMAND: &str = include_str!("../../../../commands/skilljail.md");
-
-const MAX_SETTINGS_BYTES: u64 = 4 << 20;
 
 pub fn check_binaries(host: &HostEnv) -> Result<()> {
     let missing: Vec<_> =
@@ -64,7 +61,7 @@ pub fn install(cli: &CliContext) -> Result<bool> {
         symlink(&paths.command, link)
     };
     create_symlink().with_context(|| cannot_write(host, link))?;
-    let file = host.show(&edit.file);
+    let file = host.show(&edit.file.path);
     let outcome = if edit.changes() {
         format!(
             "SkillJail's hooks are now in {file}. Restart {PRODUCT}, and type /skilljail doctor."
@@ -78,8 +75,9 @@ pub fn install(cli: &CliContext) -> Result<bool> {
 
 pub fn uninstall(cli: &CliContext) -> Result<bool> {
     let host = cli.host();
+    let undone = super::setup::undo(cli)?.map(|text| text + "\n").unwrap_or_default();
     let edit = SettingsEdit::plan(host, &json!({}))?;
-    let file = host.show(&edit.file);
+    let file = host.show(&edit.file.path);
     let outcome = if edit.changes() {
         format!(
             "SkillJail's hooks are out of {file}. Skills will run with no jail; your approvals are kept."
@@ -87,7 +85,7 @@ pub fn uninstall(cli: &CliContext) -> Result<bool> {
     } else {
         format!("There are no hooks of SkillJail's in {file}.")
     };
-    edit.apply(cli, &outcome)?;
+    edit.apply(cli, &(undone + &outcome))?;
 
     let paths = InstallPaths::new(host);
     let files = [&paths.launcher, &paths.command];
@@ -112,9 +110,7 @@ fn hooks(host: &HostEnv, paths: &InstallPaths) -> Result<Value> {
 
 /// A change to the user's settings, worked out before anything is written.
 struct SettingsEdit {
-    /// With symlinks resolved, so that a symlinked settings file stays a symlink.
-    file: PathBuf,
-    before: String,
+    file: SettingsFile,
     after: String,
 }
 
@@ -122,54 +118,24 @@ impl SettingsEdit {
     fn plan(host: &HostEnv, hooks: &Value) -> Result<Self> {
         let named = paths::user_settings(host);
         let plan = || {
-            let file = CanonicalPath::resolve(&named)?.to_path_buf();
-            let before = read(&file)?;
-            let edit = Self { after: hook_entries::set(&before, hooks)?, before, file };
-            let is_read_only = edit.file.metadata().is_ok_and(|file| file.permissions().readonly());
-            ensure!(!is_read_only || !edit.changes(), "it is read-only; make it writable");
-            Ok(edit)
+            let file = SettingsFile::open(&named)?;
+            let after = hook_entries::set(&file.before, hooks)?;
+            file.check(&after)?;
+            anyhow::Ok(Self { file, after })
         };
         plan().with_context(|| format!("{} was left as it is", host.show(&named)))
     }
 
     fn changes(&self) -> bool {
-        self.before != self.after
+        self.file.before != self.after
     }
 
     fn apply(&self, cli: &CliContext, outcome: &str) -> Result<()> {
-        let shown = cli.host().show(&self.file);
-        if self.changes() {
-            ensure!(read(&self.file)? == self.before, "{shown} has just changed; try again");
-            let mode = self.file.metadata().map_or(0o600, |file| file.mode());
-            write_atomically(&self.file, &self.after, mode)
-                .with_context(|| cannot_write(cli.host(), &self.file))?;
-        }
-        let report = json!({"settings": self.file.to_string_lossy(), "changed": self.changes()});
-        cli.report(report, outcome);
+        let path = &self.file.path;
+        self.file.replace(&self.after).with_context(|| cannot_write(cli.host(), path))?;
+        cli.report(json!({"settings": path.to_string_lossy(), "changed": self.changes()}), outcome);
         Ok(())
     }
-}
-
-/// A missing file counts as an empty one.
-fn read(file: &Path) -> Result<String> {
-    match read_bytes(file, MAX_SETTINGS_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        bytes => String::from_utf8(bytes?).ok().context("it is not UTF-8; save it as that"),
-    }
-}
-
-/// Writes a temp file and renames it, so that a reader finds either the old text or the new.
-fn write_atomically(file: &Path, text: &str, mode: u32) -> std::io::Result<()> {
-    let directory = file.parent().unwrap_or(file);
-    fs::create_dir_all(directory)?;
-    let mut temp = tempfile::NamedTempFile::new_in(directory)?;
-    temp.write_all(text.as_bytes())?;
-    if let Ok(old) = file.metadata() {
-        fchown(temp.as_file(), Some(old.uid()), Some(old.gid()))?;
-    }
-    temp.as_file().set_permissions(Permissions::from_mode(mode))?;
-    temp.as_file().sync_all()?;
-    temp.persist(file).map(drop).map_err(|error| error.error)
 }
 
 fn remove_if_present(file: &Path) -> std::io::Result<()> {

@@ -15,9 +15,11 @@ mod project;
 mod revoke;
 mod run;
 mod session;
+mod setup;
 mod supervise;
 mod undo;
 mod why;
+mod wrapped;
 
 use anyhow::Result;
 use skilljail_core::client::names::PRODUCT;
@@ -34,6 +36,8 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         }
         Verb::Exec { command } => return exec::exec(cli, command),
         Verb::Mcp(arguments) => return mcp::mcp(cli, &arguments),
+        Verb::Wrapped { arguments } => return wrapped::wrapped(cli, arguments),
+        Verb::Setup(arguments) => setup::setup(cli, &arguments),
         Verb::Supervise { detach } => supervise::supervise(cli.require_session()?, detach),
         Verb::Infer(arguments) => infer::infer(cli, &arguments),
         Verb::Check { skill, strict } => inspect::check(cli, &skill, strict),

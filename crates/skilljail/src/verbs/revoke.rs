@@ -5,7 +5,7 @@ use serde_json::json;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::net::HostRule;
 use skilljail_core::profile;
-use skilljail_core::skill::Skill;
+use skilljail_core::skill::{PROJECT_JAIL, Skill};
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::audit::Event;
 use skilljail_store::project::{Holder, ProfileSource};
@@ -13,12 +13,14 @@ use skilljail_store::project::{Holder, ProfileSource};
 use crate::context::CliContext;
 
 pub fn revoke(cli: &CliContext, text: &str, rule: Option<(GrantKind, String)>) -> Result<bool> {
-    let is_done = match (text, rule) {
+    let is_done = match (if text == PROJECT_JAIL { "*" } else { text }, rule) {
         ("*", None) => whole_profile(cli),
-        (_, None) => approvals(cli, text),
-        (_, Some((kind, value))) => one_grant(cli, text, kind, &value),
+        (text, None) => approvals(cli, text),
+        (text, Some((kind, value))) => one_grant(cli, text, kind, &value),
     };
     cli.review_jails();
+    // A copy must lose the code that is no longer approved.
+    cli.store.follow_plugins(cli.client())?;
     is_done
 }
 
@@ -28,7 +30,7 @@ fn plugin_of(text: &str, skills: &[Skill]) -> Option<Holder> {
 }
 
 fn approvals(cli: &CliContext, text: &str) -> Result<bool> {
-    let (skills, mut revoked) = (cli.skills(text)?, Vec::new());
+    let (skills, mut revoked) = (cli.skills_and_code(text)?, Vec::new());
     if let Some(plugin) = plugin_of(text, &skills) {
         cli.store.withdraw(&plugin, None, None)?;
     }
@@ -91,7 +93,7 @@ fn from_profile(cli: &CliContext, grant: &Grant) -> Result<Vec<String>> {
 }
 
 fn from_skills(cli: &CliContext, text: &str, grant: &Grant) -> Result<Vec<String>> {
-    let (skills, mut holders) = (cli.skills(text)?, Vec::new());
+    let (skills, mut holders) = (cli.skills_and_code(text)?, Vec::new());
     if let Some(plugin) = plugin_of(text, &skills)
         && cli.store.withdraw(&plugin, Some(grant), None)?
     {

@@ -116,6 +116,11 @@ pub fn release(cli: &CliContext) -> Result<bool> {
     };
     let text = if names.is_empty() {
         "No skill is in play.".into()
+    } else if cli.store.always_jails()? {
+        format!(
+            "Released: {}. {AGENT} stays in the project's jail, since `always_jail` is on.",
+            listed(&names, 8)
+        )
     } else {
         format!("Released: {}. {AGENT} is no longer jailed.", listed(&names, 8))
     };

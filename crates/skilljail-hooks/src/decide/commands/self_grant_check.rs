@@ -6,8 +6,8 @@
 use crate::decision::{Decision, Reason};
 
 /// The verbs and flags of `skilljail` that widen a jail, end one, or approve a skill.
-const GRANTING: [&str; 8] =
-    ["approve", "grant", "dev", "off", "release", "resume", "uninstall", "--yes"];
+const GRANTING: [&str; 9] =
+    ["approve", "grant", "dev", "off", "release", "resume", "uninstall", "--undo", "--yes"];
 
 pub fn question(command: &str) -> Option<Decision> {
     let question =

@@ -89,7 +89,11 @@ fn ask(
     command: &str,
     request: Request,
 ) -> Result<Decision> {
-    if let Some(refusal) = tickets::check_route_to_jail(context, state) {
+    // A release must work even where no command can reach the runner.
+    let no_route = tickets::check_route_to_jail(context, state);
+    let is_direct = request.change.release
+        && (no_route.is_some() || context.adapter.is_sandboxed(state.client()));
+    if let Some(refusal) = no_route.filter(|_| !is_direct) {
         return Ok(refusal);
     }
     let Request { id, question, mut change, confirmation, proposals } = request;
@@ -97,13 +101,17 @@ fn ask(
     state.consent_mut().record_asked(id.clone());
     change.agree.push(id);
     state.dialogs_mut().open(&context.origin.call_id, change);
+    let decision = Decision::ask(Reason::Request, format!("SkillJail: {question}"));
+    if is_direct {
+        return Ok(decision.with_rewrite(Rewrite::Request(context.adapter.inert(command))));
+    }
     let token = random_token();
     if !proposals.is_empty() {
         context.session.set_aside(&token, proposals)?;
     }
     let rewrite = Rewrite::Request(context.adapter.marked(command, &token));
     tickets::issue(context, state, Some(token), TicketAction::Confirm { message: confirmation });
-    Ok(Decision::ask(Reason::Request, format!("SkillJail: {question}")).with_rewrite(rewrite))
+    Ok(decision.with_rewrite(rewrite))
 }
 
 /// `request release`: lets go of the held skills.
@@ -114,7 +122,17 @@ fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
     if state.skills().any_active() {
         return refuse("a skill is still active, and none is released before its turn ends.");
     }
-    let names = listed(state.skills().iter().rev().map(|loaded| &loaded.skill.name), 4);
+    let skills =
+        Vec::from_iter(state.skills().iter().rev().filter(|it| !it.skill.is_project_jail()));
+    let always_jails = context.session.store.always_jails()?;
+    if skills.is_empty() && always_jails {
+        return refuse("the user has turned `always_jail` on, so the project's jail stays.");
+    }
+    let names = match listed(skills.iter().map(|loaded| &loaded.skill.name), 4) {
+        names if names.is_empty() => "text from a plugin's hook".into(),
+        names => names,
+    };
+    let outcome = if always_jails { "stay in the project's jail" } else { "are no longer jailed" };
     let (model, clear) = (context.vocabulary().model, context.vocabulary().clear_command);
     Ok(Request {
         id: QuestionId::release(state.turn_count()),
@@ -122,7 +140,7 @@ fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
             "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it."
         ),
         change: PendingChange { release: true, ..Default::default() },
-        confirmation: "released. Commands and tools are no longer jailed.".into(),
+        confirmation: format!("released. Commands and tools {outcome}."),
         proposals: Vec::new(),
     })
 }

@@ -191,6 +191,18 @@ impl Adapter for Fixture {
         None
     }
 
+    fn loads_pinned_copies(&self) -> bool {
+        false
+    }
+
+    fn is_sandboxed(&self, _: &ClientInfo) -> bool {
+        false
+    }
+
+    fn inert(&self, request: &str) -> String {
+        request.into()
+    }
+
     fn disabling_key(&self, _: &Path) -> Option<String> {
         Some("hooks_off".into())
     }

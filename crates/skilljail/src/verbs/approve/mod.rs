@@ -3,7 +3,7 @@
 mod batch;
 mod import;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
@@ -23,13 +23,53 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
             &if arguments.skill.is_empty() { cli.installed() } else { named?.concat() },
         );
     }
+    let (mut is_done, mut texts) = (true, Vec::new());
+    for text in &arguments.skill {
+        let plugin = installed_plugin(cli, arguments, text)?;
+        if let Some(plugin) = &plugin {
+            is_done &= super::setup::approve_plugin(cli, plugin, arguments.trust, arguments.yes)?;
+        }
+        // `PLUGIN:*` with --trust also means its skills, if it has any.
+        let has_skills = || text.ends_with(":*") && cli.skills(text).is_ok();
+        texts.extend((plugin.is_none() || has_skills()).then_some(text));
+    }
+    if texts.is_empty() && !arguments.skill.is_empty() {
+        return Ok(is_done);
+    }
+    Ok(approve_skills(cli, arguments, texts)? && is_done)
+}
+
+/// The installed plugin whose code `text` means. Such code is approved by making a copy of it.
+fn installed_plugin(
+    cli: &CliContext,
+    arguments: &ApproveArgs,
+    text: &str,
+) -> Result<Option<String>> {
+    let is_set_up = cli.store.setup()?.is_some();
+    if let Some(plugin) = text.strip_suffix(":*") {
+        let is_meant =
+            arguments.trust && arguments.from.is_none() && cli.code_of_pattern(text).is_some();
+        return Ok(is_meant.then(|| plugin.into()));
+    }
+    let Some(code) = cli.skill(text).ok().filter(|it| it.is_code()) else { return Ok(None) };
+    ensure!(
+        !arguments.own && arguments.from.is_none(),
+        "a plugin's code takes neither --own nor --from"
+    );
+    ensure!(is_set_up, "a plugin's code has no jail yet; run `skilljail setup` first");
+    let name = code.name.split(':').next().unwrap_or_default();
+    let is_installed = !code.id.starts_with('/')
+        || cli.catalog().originals().iter().any(|it| it.plugin.root == code.root);
+    Ok(is_installed.then(|| name.into()))
+}
+
+fn approve_skills(cli: &CliContext, arguments: &ApproveArgs, texts: Vec<&String>) -> Result<bool> {
     let mut batch = Batch::default();
     if arguments.skill.is_empty() {
         batch = batch_of(cli, arguments, None, &[])?;
     }
     // Named skills come first, so that `PLUGIN:*` does not report them as skipped.
-    let (patterns, names): (Vec<_>, Vec<_>) =
-        arguments.skill.iter().partition(|it| it.ends_with(":*"));
+    let (patterns, names): (Vec<_>, Vec<_>) = texts.into_iter().partition(|it| it.ends_with(":*"));
     for text in names.into_iter().chain(patterns) {
         let Batch { offers, skipped } = batch_of(cli, arguments, Some(text), &batch.offers)?;
         batch.offers.extend(offers);

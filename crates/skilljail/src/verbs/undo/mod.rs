@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use skilljail_core::path::CanonicalPath;
+use skilljail_core::skill::is_id_of_code;
 use skilljail_core::text::shell_word;
 use skilljail_runner::HAS_WRITER;
 use skilljail_store::StoreError;
@@ -77,6 +78,8 @@ fn candidates(
     journals.retain(|it| {
         it.has_lasting_change().unwrap_or(true) || (arguments.turn && it.turns().next().is_some())
     });
+    // What a hook wrote after the skill is not what the user means to take back.
+    journals.sort_by_key(|it| is_id_of_code(&it.header.skill_id));
     if let Some(id) = &arguments.activation {
         journals.sort_by_key(|it| it.short_id() != *id);
         ensure!(

@@ -1,0 +1,78 @@
+//! Keeps the pinned copies of plugins current while sessions come and go, and tells the user what
+//! waits for them. Only `skilljail setup` accepts new code.
+
+use anyhow::Result;
+use skilljail_core::client::pinned::Pin;
+use skilljail_store::effective::Confinement;
+use skilljail_store::session_state::{LoadedSkill, SessionState};
+
+use super::context::HookContext;
+
+/// The lines for the user. `is_new_process` is false after the conversation was only emptied.
+pub fn at_start(context: &HookContext, state: &SessionState, is_new_process: bool) -> Vec<String> {
+    let (store, client) = (context.session.store, state.client());
+    let look = || {
+        // What has started as it is must be seen before it is replaced.
+        let mut lines = store.unpinned_warnings(client)?;
+        store.follow_plugins(client)?;
+        if is_new_process {
+            lines.extend(store.setup_notices(client)?);
+            lines.extend(store.offer_setup(context.origin.can_ask));
+        }
+        anyhow::Ok(lines)
+    };
+    look().unwrap_or_else(|error| vec![format!("cannot check the plugins: {error:#}")])
+}
+
+/// A plugin that is installed in this session is pinned, without its code, before the client loads it.
+pub fn after_change(context: &HookContext) -> Result<Vec<String>> {
+    let store = context.session.store;
+    if store.setup()?.is_none() {
+        return Ok(Vec::new());
+    }
+    let client = context.state()?.client().clone();
+    let before = store.pinned_for(&client.project);
+    store.follow_plugins(&client)?;
+    let mut added = store.pinned_for(&client.project);
+    added.retain(|name| !before.contains(name) && context.adapter.loads_pinned_copies());
+    let client = context.update(|state| {
+        state.client_mut().pinned.extend_from_slice(&added);
+        Ok(state.client().clone())
+    })?;
+    let notices = if added.is_empty() { Vec::new() } else { store.setup_notices(&client)? };
+    Ok(notices.iter().map(|line| format!("SkillJail: {line}")).collect())
+}
+
+/// Whether `tool` is served from a jail that gives `loaded` nothing new. With no skill in play, any
+/// server that the user has accepted will do.
+pub fn is_jailed_tool(
+    context: &HookContext,
+    state: &SessionState,
+    loaded: &LoadedSkill,
+    tool: &str,
+) -> Result<bool> {
+    let (store, catalog) = (context.session.store, context.catalog(state));
+    let mut plugins = catalog.plugins().iter().filter(|plugin| plugin.is_pinned());
+    let Some(plugin) =
+        plugins.find(|it| Pin::in_dir(&it.root).is_some_and(|pin| pin.serves_tool(&it.name, tool)))
+    else {
+        return Ok(false);
+    };
+    let Some(lock) = store.lock(&plugin.code())?.filter(|lock| !lock.trusted) else {
+        return Ok(false);
+    };
+    if loaded.skill.is_project_jail() {
+        return Ok(true);
+    }
+    let (session, workspace) = (&context.session, state.client().workspace(context.host())?);
+    let manifest = lock.manifest_in(workspace.project());
+    let server =
+        store.preview(&plugin.code(), manifest, &workspace, &store.project_of(&workspace)?);
+    Ok(match session.confinement(state, loaded)? {
+        Confinement::Jailed(own) if !own.is_tight() => {
+            let held = own.grants();
+            server.grants().iter().all(|grant| held.contains(grant))
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,85 @@
+//! The project's jail: `workspace` and the project's profile, with no skill.
+//!
+//! A session is held in it under `always_jail`, and once a plugin's hook has put text into the
+//! conversation. It is loaded like a held skill, so tickets, requests and undo work as under one.
+
+use std::fs::File;
+use std::path::Path;
+
+use skilljail_core::ceiling::Ceiling;
+use skilljail_core::input::read_optional;
+use skilljail_core::manifest::{Entry, Manifest};
+use skilljail_core::skill::Skill;
+
+use crate::session::Session;
+use crate::{Result, Store, StoreError, stored};
+
+/// Exists from when a plugin's hook has written to the model until a jail holds the session.
+const TEXT_FLAG: &str = "third-party-text";
+
+impl Store<'_> {
+    /// A settings file with a mistake in it counts as a yes if it names the key at all.
+    pub fn always_jails(&self) -> Result<bool> {
+        let names_key =
+            |file: &Path| read_optional(file).is_some_and(|it| it.contains("always_jail"));
+        let by_user = match self.config() {
+            Err(error) if names_key(&self.path("config.toml")) => return Err(error),
+            config => config.is_ok_and(|config| config.always_jail),
+        };
+        Ok(by_user || Ceiling::load().map_or(true, |ceiling| ceiling.always_jail()))
+    }
+
+    /// With the rules that `setup` took over from the client's sandbox.
+    pub(crate) fn project_jail_manifest(&self, project: &Path) -> Result<Manifest> {
+        let mut manifest = Manifest::workspace_only();
+        self.setup()?
+            .iter()
+            .flat_map(|it| it.sandbox_rules(project))
+            .for_each(|it| manifest.merge(it));
+        Ok(manifest)
+    }
+
+    /// What the client's sandbox denied. It is closed to every jail.
+    pub(crate) fn sandbox_denials(&self, project: &Path) -> Vec<Entry> {
+        self.project_jail_manifest(project).map(|manifest| manifest.fs.deny).unwrap_or_default()
+    }
+}
+
+impl Session<'_> {
+    /// `owner`'s hook is about to write to the model. If the user has released the session since
+    /// its first text, it stays released.
+    pub fn note_third_party_text(&self, owner: &Skill) -> Result<()> {
+        let _lock = self.flock(TEXT_FLAG)?;
+        if self.client_state()?.has_style(&owner.id) {
+            return Ok(());
+        }
+        let flag = self.dir.join(TEXT_FLAG);
+        File::create(&flag).map_err(StoreError::io(&flag))?;
+        self.update_client_state(|client| client.record_style(owner.id.clone()))
+    }
+
+    pub fn has_unheld_text(&self) -> bool {
+        self.dir.join(TEXT_FLAG).exists()
+    }
+
+    pub fn mark_text_held(&self) -> Result<()> {
+        stored::remove(&self.dir.join(TEXT_FLAG)).map(drop)
+    }
+
+    /// Keep the result while a tool call is being judged. See [`Self::await_decisions`].
+    pub fn begin_decision(&self) -> Option<File> {
+        let file = File::create(self.dir.join("deciding.lock")).ok()?;
+        file.lock_shared().ok().map(|()| file)
+    }
+
+    /// Of two hooks that ask about one call, the client shows the question of the first to answer.
+    /// A jailed hook therefore waits here, or its words could hide what a yes to SkillJail grants.
+    pub fn await_decisions(&self) -> Result<()> {
+        let pause = |millis| std::thread::sleep(std::time::Duration::from_millis(millis));
+        // The client starts all hooks together, but SkillJail's may not have its lock yet.
+        pause(300);
+        drop(self.flock("deciding")?);
+        pause(100);
+        Ok(())
+    }
+}

@@ -1,0 +1,374 @@
+//! Keeps the pinned copies in step with the installed plugins. New code gets into a copy only when a
+//! person accepts it.
+
+use std::fs;
+use std::path::Path;
+
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+use skilljail_core::client::originals::{Enabled, Original, data_dir, key_of_copy, switch_in};
+use skilljail_core::client::pinned::{Keep, Pin, make_copy, withheld_from};
+use skilljail_core::client::wrapper::SetupPaths;
+use skilljail_core::client::{Catalog, paths};
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::skill::Skill;
+use skilljail_core::text::{listed, printable};
+use tempfile::TempDir;
+
+use super::{CodeStatus, PinnedPlugin, Plan};
+use crate::approval::{Offer, indented};
+use crate::lock::{ApprovalStatus, Lock};
+use crate::{Result, StoreError, create_private_dir};
+
+/// Whose new code the user is being asked to accept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Accept<'a> {
+    /// Nobody is asked, so new code is held back.
+    Nothing,
+    /// Each plugin's that needs no sensitive access and no trust.
+    Ordinary,
+    /// One plugin's, whatever it needs.
+    Named { plugin: &'a str, trust: bool },
+}
+
+/// A copy that has been made, and is not yet in place.
+pub(super) struct StagedCopy {
+    name: String,
+    dir: TempDir,
+    pin: Pin,
+    /// The approval to save with it.
+    lock: Option<Lock>,
+}
+
+impl StagedCopy {
+    fn code_in(&self, dir: &Path) -> Skill {
+        let root = CanonicalPath::resolve(dir).unwrap_or_else(|_| CanonicalPath::lexical(dir));
+        Skill::code_of_plugin(&self.name, &self.pin.origin, root)
+    }
+}
+
+impl Plan<'_> {
+    pub fn pin_plugins(&mut self, accept: Accept) -> Result<()> {
+        let project = self.workspace.project().to_path_buf();
+        let originals = Catalog::new(self.store.machine, &project).originals();
+        self.forget_removed(&originals);
+        for original in &originals {
+            let name = &original.plugin.name;
+            let known = self.record.plugins.iter().find(|(_, it)| it.origin == original.origin);
+            let known = known.map(|(name, entry)| (name.clone(), entry.clone()));
+            let accept = match accept {
+                Accept::Named { plugin, .. }
+                    if plugin != name && known.as_ref().is_none_or(|(old, _)| old != plugin) =>
+                {
+                    Accept::Nothing
+                }
+                other => other,
+            };
+            let is_wanted = match original.enabled {
+                Enabled::Everywhere => true,
+                Enabled::InThisProject => accept != Accept::Nothing || known.is_some(),
+                Enabled::Nowhere => known.as_ref().is_some_and(|(_, entry)| entry.replaces),
+                Enabled::ByPolicy => false,
+            };
+            if is_wanted {
+                self.pin(original, known, accept)?;
+            } else if let Some((name, _)) = known {
+                self.remove(&name);
+            }
+        }
+        Ok(())
+    }
+
+    /// A registry that cannot be read for a moment must not count as an uninstall.
+    fn forget_removed(&mut self, originals: &[Original]) {
+        let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
+        for (name, entry) in self.record.plugins.clone() {
+            let is_elsewhere = !entry.projects.is_empty() && !entry.projects.contains(&project);
+            let is_gone =
+                || !entry.source.exists() || switch_in(host, &project, &entry.key).is_none();
+            if originals.iter().all(|it| it.origin != entry.origin) && !is_elsewhere && is_gone() {
+                self.remove(&name);
+            }
+        }
+    }
+
+    fn remove(&mut self, name: &str) {
+        self.record.plugins.remove(name);
+        self.removed.push(name.into());
+        self.changes
+            .push(format!("Remove the copy of {name}, which is no longer installed and on."));
+    }
+
+    fn pin(
+        &mut self,
+        original: &Original,
+        known: Option<(String, PinnedPlugin)>,
+        accept: Accept,
+    ) -> Result<()> {
+        let name = &original.plugin.name;
+        let is_taken = self.record.plugins.get(name).is_some_and(|it| it.origin != original.origin);
+        let (old_name, mut entry) =
+            known.unwrap_or_else(|| (name.clone(), PinnedPlugin::default()));
+        let refreshed = if is_taken || !original.has_plain_name() {
+            Err("another plugin has its name, or no folder can have it".into())
+        } else {
+            self.refresh(original, &old_name, &mut entry, accept).map_err(|it| it.to_string())
+        };
+        if let Err(cause) = refreshed {
+            self.skipped
+                .push(format!("{}: it cannot be copied: {cause}", printable(&original.key)));
+            entry.update = Some(String::new());
+        }
+        if entry.origin.is_empty() {
+            return Ok(());
+        }
+        let is_staged = self.staged.iter().any(|it| it.name == *name);
+        if is_staged && old_name != *name {
+            self.remove(&old_name);
+        }
+        let name = if is_staged { name.clone() } else { old_name };
+        entry.key.clone_from(&original.key);
+        entry.replaces |= entry.code != CodeStatus::None || entry.has_update();
+        self.switch_over(original, &name, &mut entry, accept != Accept::Nothing)?;
+        self.record.plugins.insert(name, entry);
+        Ok(())
+    }
+
+    /// Stages a new copy if `entry` is out of date, and updates `entry` to match.
+    fn refresh(
+        &mut self,
+        original: &Original,
+        old_name: &str,
+        entry: &mut PinnedPlugin,
+        accept: Accept,
+    ) -> Result<()> {
+        let (name, fingerprint) = (&original.plugin.name, original.fingerprint());
+        let current = SetupPaths::new(self.store.machine).plugins.join(old_name);
+        let code = Skill::code_of_plugin(name, &original.origin, CanonicalPath::lexical(&current));
+        let lock = self.store.lock(&code)?;
+        let is_intact = !entry.origin.is_empty()
+            && current.exists()
+            && match &entry.code {
+                CodeStatus::Accepted { tree_sha256 } => {
+                    lock.as_ref().is_some_and(|it| it.tree_sha256 == *tree_sha256)
+                }
+                _ => true,
+            };
+        let was_trusted = lock.is_some_and(|lock| lock.trusted);
+        let (is_settled, trust) = match accept {
+            Accept::Nothing => (
+                [&entry.fingerprint].into_iter().chain(&entry.update).any(|it| *it == fingerprint),
+                was_trusted,
+            ),
+            Accept::Ordinary => (
+                entry.fingerprint == fingerprint && entry.code != CodeStatus::Withheld,
+                was_trusted,
+            ),
+            Accept::Named { trust, .. } => (false, trust),
+        };
+        if is_intact && is_settled {
+            entry.update.take_if(|_| entry.fingerprint == fingerprint);
+            return Ok(());
+        }
+
+        let mut copy =
+            self.stage(original, if trust { Keep::Everything } else { Keep::Jailable })?;
+        let status = if !copy.pin.has_code() {
+            if original.enabled == Enabled::InThisProject && entry.origin.is_empty() {
+                return Ok(());
+            }
+            self.changes.push(format!(
+                "Copy {name}, which has no code, so that an update cannot add any unasked."
+            ));
+            CodeStatus::None
+        } else if let Some(accepted) = self.accept(original, &mut copy, &current, accept, trust) {
+            accepted
+        } else if is_intact && matches!(entry.code, CodeStatus::Accepted { .. }) {
+            entry.update = Some(fingerprint);
+            return Ok(());
+        } else {
+            copy = self.stage(original, Keep::NoCode)?;
+            CodeStatus::Withheld
+        };
+        let (origin, source) = (original.origin.clone(), original.plugin.root.to_path_buf());
+        *entry = PinnedPlugin {
+            origin,
+            source,
+            fingerprint,
+            code: status,
+            update: None,
+            ..entry.clone()
+        };
+        self.staged.push(copy);
+        Ok(())
+    }
+
+    fn stage(&self, original: &Original, keep: Keep) -> Result<StagedCopy> {
+        let host = self.store.machine;
+        let staging = SetupPaths::new(host).staging;
+        create_private_dir(&staging)?;
+        let dir = tempfile::tempdir_in(&staging).map_err(StoreError::io(&staging))?;
+        let hint = "to run it as it is, add its key to [hooks] trusted in config.toml";
+        let pin = make_copy(host, original, keep, dir.path())
+            .map_err(|error| StoreError::file(&original.plugin.root, error, hint))?;
+        Ok(StagedCopy { name: original.plugin.name.clone(), dir, pin, lock: None })
+    }
+
+    /// `None` if the copy's code is new, and is not what the user is being asked about.
+    fn accept(
+        &mut self,
+        original: &Original,
+        copy: &mut StagedCopy,
+        current: &Path,
+        accept: Accept,
+        trust: bool,
+    ) -> Option<CodeStatus> {
+        let name = &original.plugin.name;
+        let offer = self.store.offer(&copy.code_in(copy.dir.path()), &self.workspace);
+        let mut offer =
+            offer.inspect_err(|error| self.skipped.push(format!("{name}: {error}"))).ok()?;
+        offer.lock.trusted = trust;
+        let accepted = CodeStatus::Accepted { tree_sha256: offer.lock.tree_sha256.clone() };
+        let is_sensitive =
+            (offer.needs_explicit_approval() || offer.is_over_broad()) && !offer.is_plain_update();
+        match accept {
+            Accept::Named { .. } => {}
+            _ if matches!(offer.standing, ApprovalStatus::Approved(_)) => {
+                let line = format!("Copy {name}, whose code you have accepted before.");
+                self.changes.extend((!current.exists()).then_some(line));
+                return Some(accepted);
+            }
+            Accept::Nothing => return None,
+            Accept::Ordinary if trust || is_sensitive => {
+                let (why, flag) = if trust {
+                    ("runs with no jail", " --trust")
+                } else {
+                    ("needs sensitive or very wide access", "")
+                };
+                self.skipped.push(format!(
+                    "{name}: its code {why}, so accept it by name: skilljail approve {}{flag}",
+                    offer.skill.name
+                ));
+                return None;
+            }
+            Accept::Ordinary => {}
+        }
+        self.changes.push(self.describe(original, copy, &offer, current));
+        copy.lock = Some(offer.lock);
+        Some(accepted)
+    }
+
+    fn describe(
+        &self,
+        original: &Original,
+        copy: &StagedCopy,
+        offer: &Offer,
+        current: &Path,
+    ) -> String {
+        let (Pin { commands, remote, unjailable, .. }, name) = (&copy.pin, &copy.name);
+        let mut lines = Vec::from_iter(commands.iter().map(ToString::to_string));
+        lines.extend_from_slice(remote);
+        let mut notes = Vec::new();
+        if offer.lock.trusted {
+            lines.extend_from_slice(unjailable);
+        } else {
+            let trust = format!("`skilljail approve {} --trust`", offer.skill.name);
+            if !unjailable.is_empty() {
+                notes.push(format!(
+                    "no jail can hold {}, so that is left out; {trust} keeps it",
+                    listed(unjailable, 8)
+                ));
+            }
+            let withheld = withheld_from(&offer.skill.root);
+            if !withheld.is_empty() {
+                notes.push(format!(
+                    "its scripts name {}, which no jail gets; if it needs that, use {trust}",
+                    listed(withheld, 2)
+                ));
+            }
+        }
+        if original.has_secret_options() {
+            notes.push(format!(
+                "its secret options are not copied; enter them again for {}",
+                key_of_copy(name)
+            ));
+        }
+        let mut text =
+            format!("Run the code of {}:\n{}", printable(&original.key), indented("  ", &lines));
+        text += &indented("  ", &Vec::from_iter(offer.summary().lines().map(String::from)));
+        text += &indented("  Note: ", &notes);
+        if matches!(offer.standing, ApprovalStatus::Changed(..)) && current.exists() {
+            text += &super::report::text_changes(current, copy.dir.path());
+        }
+        text
+    }
+
+    /// Turns the original off wherever the copy is on. Only a person's `setup` changes a project's file.
+    fn switch_over(
+        &mut self,
+        original: &Original,
+        name: &str,
+        entry: &mut PinnedPlugin,
+        is_asked: bool,
+    ) -> Result<()> {
+        let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
+        let (user, [_, local]) = (paths::user_settings(host), paths::project_settings(&project));
+        let copy_key = key_of_copy(name);
+        let [theirs, ours] = [&*original.key, &copy_key].map(|key| ["enabledPlugins", key]);
+        let is_new = !self.record.plugins.values().any(|it| it.origin == entry.origin);
+        if original.enabled == Enabled::Everywhere {
+            if entry.replaces {
+                self.set(&user, &theirs, false.into())?;
+            }
+            // The user has turned the original on, and means the plugin.
+            if self.file(&user)?.json()[ours[0]][ours[1]] == false && (is_new || entry.replaces) {
+                self.set(&user, &ours, true.into())?;
+            }
+            entry.projects.clear();
+        }
+        if is_asked && original.enabled == Enabled::InThisProject {
+            self.set(&local, &theirs, false.into())?;
+            if is_new || !entry.projects.is_empty() {
+                self.set(&user, &ours, false.into())?;
+                self.set(&local, &ours, true.into())?;
+                entry.projects.retain(|it| *it != project);
+                entry.projects.push(project);
+            }
+        } else if is_asked && original.in_project == Some(true) && entry.replaces {
+            self.set(&local, &theirs, false.into())?;
+        } else if is_asked && original.in_project == Some(false) && !self.has_set(&local, &theirs) {
+            self.set(&local, &ours, false.into())?;
+        }
+        let configs = self.file(&user)?.json()["pluginConfigs"].take();
+        if configs[&original.key].is_object() && configs[&copy_key].is_null() {
+            self.set(&user, &["pluginConfigs", &copy_key], configs[&original.key].clone())?;
+        }
+        Ok(())
+    }
+
+    /// Puts each staged copy in place by one rename, and saves its approval.
+    pub(super) fn install_copies(&mut self, session: Option<&str>) -> Result<()> {
+        let host = self.store.machine;
+        let plugins = SetupPaths::new(host).plugins;
+        for name in &self.removed {
+            let _ = fs::remove_dir_all(plugins.join(name));
+        }
+        for copy in &self.staged {
+            let (from, to) = (copy.dir.path(), plugins.join(&copy.name));
+            create_private_dir(&to)?;
+            let exchanged = renameat_with(CWD, from, CWD, &to, RenameFlags::EXCHANGE);
+            // Some filesystems, such as NFS, cannot exchange two names.
+            let replaced =
+                exchanged.or_else(|_| fs::remove_dir_all(&to).and_then(|()| fs::rename(from, &to)));
+            replaced.map_err(StoreError::io(&to))?;
+            if let Some(lock) = &copy.lock {
+                self.store.approve(session, &copy.code_in(&to), lock)?;
+            }
+            // The client gives the copy a data directory of its own, and the plugin's data is in the original's.
+            let Some(entry) = self.record.plugins.get(&copy.name) else { continue };
+            let data = data_dir(host, &entry.key);
+            create_private_dir(&data)?;
+            let _ = std::os::unix::fs::symlink(data, data_dir(host, &key_of_copy(&copy.name)));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! `setup`: jails plugins' code and the user's own hooks. Also `approve PLUGIN`, for one plugin's code.
+
+use anyhow::Result;
+use serde_json::json;
+use skilljail_core::ceiling::Ceiling;
+use skilljail_core::client::names::{PRODUCT, PROGRAM};
+use skilljail_core::text::listed;
+use skilljail_store::approval::indented;
+use skilljail_store::setup::{Accept, Plan};
+
+use crate::arguments::SetupArgs;
+use crate::context::CliContext;
+
+pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
+    if arguments.undo {
+        let outcome = undo(cli)?;
+        let report = json!({"changed": outcome.is_some()});
+        cli.report(report, outcome.unwrap_or("There is no setup to undo.".into()));
+        return Ok(true);
+    }
+    super::install::check_binaries(cli.host())?;
+    let mut plan = Plan::new(cli.store, cli.workspace()?)?;
+    plan.install_wrapper()?;
+    plan.pin_plugins(Accept::Ordinary)?;
+    if !arguments.keep_sandbox {
+        plan.take_over_sandbox()?;
+    }
+    if arguments.always_jail {
+        plan.turn_on_always_jail()?;
+    }
+    let offer = if plan.has_always_jail()? {
+        ""
+    } else {
+        "To jail work with no skill in play as well, add --always-jail.\n"
+    };
+    carry_out(cli, plan, arguments.yes, "setup", offer)
+}
+
+/// Accepts the present code of one plugin, with whatever it asks for, or with no jail.
+pub fn approve_plugin(cli: &CliContext, plugin: &str, trust: bool, yes: bool) -> Result<bool> {
+    anyhow::ensure!(
+        !trust || Ceiling::load()?.allows_unjailed(),
+        "your organisation's policy lets nothing run with no jail"
+    );
+    let mut plan = Plan::new(cli.store, cli.workspace()?)?;
+    plan.pin_plugins(Accept::Named { plugin, trust })?;
+    carry_out(cli, plan, yes, "approve", "")
+}
+
+fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -> Result<bool> {
+    let (summary, skipped) = (plan.summary(), plan.skipped.clone());
+    let skipped_text = indented("Skipped ", &skipped);
+    let has_changes = !summary.is_empty();
+    if has_changes && !cli.confirm(yes, &format!("{summary}{skipped_text}{offer}"), "Go ahead?")? {
+        return Ok(false);
+    }
+    let has_copies = plan.turns_off_originals();
+    plan.apply(cli.session_id())?;
+    let mut text =
+        if yes || !has_changes { format!("{summary}{skipped_text}{offer}") } else { String::new() };
+    if !has_changes {
+        text += "There is nothing to change.";
+    } else if verb == "setup" {
+        if has_copies {
+            text += &format!(
+                "A plugin with code now runs from its copy: `{PROGRAM} plugin disable NAME@inline` turns that off.\n"
+            );
+        }
+        text += &format!(
+            "Done. Restart {PRODUCT}. `skilljail doctor` lists what still has no jail, and `skilljail setup --undo` puts the settings back."
+        );
+    } else {
+        text += &format!("Approved. Restart {PRODUCT}.");
+    }
+    cli.report(json!({"changed": has_changes, "summary": summary, "skipped": skipped}), text);
+    Ok(skipped.is_empty())
+}
+
+/// Returns what to tell the user, or `None` if there was no setup.
+pub fn undo(cli: &CliContext) -> Result<Option<String>> {
+    Ok(cli.store.undo_setup(None)?.map(|files| {
+        format!(
+            "What `skilljail setup` changed in {} is put back. From the next start of {PRODUCT}, plugins' code and your hooks run with no jail.",
+            listed(files, 8)
+        )
+    }))
+}

@@ -1,0 +1,84 @@
+//! The user's own hooks and status line. A formatter or `python3 -c` loads files from the project,
+//! so they run in the project's jail once a skill may have written such a file.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use skilljail_core::ceiling::Ceiling;
+use skilljail_core::client::pinned::withheld_in;
+use skilljail_core::client::plugin_code::{CodeKind, PluginCommand, Program};
+use skilljail_core::denial::rule_for;
+use skilljail_core::manifest::{Grant, GrantKind, Manifest};
+use skilljail_core::path::CanonicalPath;
+use skilljail_core::skill::Skill;
+use skilljail_core::workspace::Workspace;
+use skilljail_store::effective::{Authorization, Voucher};
+
+use super::jailed::{Advice, Confined};
+use super::{Call, hook};
+
+pub fn hook(call: &Call, program: Program) -> Result<u8> {
+    let (cli, line) = (call.cli, program.line());
+    if call.setup.is_undone()
+        || !cli.store.has_changed(&[cli.project(), &cli.cwd])
+        || is_trusted(call, &line)?
+    {
+        return call.unjailed(&program);
+    }
+    let (input, workspace) = (hook::Input::read(call)?, cli.workspace()?);
+    let (owner, scripts) =
+        (Skill::users_hooks(call.host()), scripts_named(call, &workspace, &line));
+    let mut manifest = Manifest::workspace_only();
+    for path in &scripts {
+        let value = rule_for(call.host(), workspace.project(), path);
+        manifest.add(&Grant { kind: GrantKind::Exec, value });
+    }
+    let voucher = Voucher::Nobody(manifest);
+    let (policy, permissions) =
+        match cli.store.authorize_code(&owner, voucher, &workspace, &input.files)? {
+            Authorization::Jailed { policy, permissions } => (policy, permissions),
+            _ => bail!("this project's jail cannot be started; run `skilljail doctor`"),
+        };
+    let kind = if input.is_status_line() { CodeKind::StatusLine } else { CodeKind::Hook };
+    let mut withheld = withheld_in(scripts.iter().map(|it| &**it));
+    withheld.extend(Some(skilljail_core::client::vars::ENV_FILE).filter(|it| line.contains(it)));
+    withheld.retain(|name| call.host().var(name).is_some());
+    let command = PluginCommand {
+        kind,
+        name: input.event().into(),
+        program,
+        env: Default::default(),
+        cwd: None,
+    };
+    let advice = Advice::Trust { line, withheld };
+    hook::run(
+        call,
+        Confined { owner, policy, permissions, command, variables: Default::default(), advice },
+        input,
+    )
+}
+
+/// Whether `[hooks] trusted` has this entry, and the organisation lets it count.
+pub fn is_trusted(call: &Call, entry: &str) -> Result<bool> {
+    let trusted = call.cli.store.config()?.hooks.trusted;
+    Ok(trusted.iter().any(|it| it.trim() == entry.trim()) && Ceiling::load()?.allows_unjailed())
+}
+
+/// The files outside the project that the command names, such as its own script. A script in the
+/// client's `hooks` directory may use the others there.
+fn scripts_named(call: &Call, workspace: &Workspace, line: &str) -> Vec<PathBuf> {
+    let host = call.host();
+    let line = line.replace("${HOME}", "~").replace("$HOME", "~");
+    let words = shlex::split(&line).unwrap_or_default();
+    let mut paths: Vec<_> = words.iter().map(|it| host.expand(it.trim_end_matches(';'))).collect();
+    paths.retain(|path| {
+        let is_outside = |it: CanonicalPath| {
+            !it.is_within_any(workspace.roots()) && !it.starts_with(&host.state)
+        };
+        path.is_absolute() && path.is_file() && CanonicalPath::resolve(path).is_ok_and(is_outside)
+    });
+    let hooks = host.client_dir().join("hooks");
+    let is_among_hooks = paths.iter().any(|path| path.starts_with(&hooks));
+    paths.extend(is_among_hooks.then_some(hooks));
+    paths
+}
