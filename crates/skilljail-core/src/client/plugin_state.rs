@@ -38,7 +38,7 @@ pub fn contains(skill: &Skill, path: &Path) -> bool {
 pub fn is_used_by(skill: &Skill) -> bool {
     let (Some(owner), Some(plugin)) = (owner(skill), &skill.plugin) else { return false };
     let prefix = format!("{CONFIG_DIR}/");
-    let scripts = ["hooks", "scripts"].into_iter().flat_map(|dir| list_dir(plugin.join(dir)));
+    let scripts = ["hooks", "scripts", "."].into_iter().flat_map(|dir| list_dir(plugin.join(dir)));
     let mut texts = skill.instructions().into_iter().chain(scripts.filter_map(read_optional));
     texts.any(|text| text.split(&prefix).skip(1).any(|rest| starts_with_state_file(rest, owner)))
 }

@@ -31,6 +31,7 @@ mod presets;
 mod project;
 mod secrets;
 mod session;
+mod setup;
 mod shell;
 mod unaudited;
 mod undo;

@@ -1,0 +1,109 @@
+//! The wrapper, started as the client starts it, for what needs no client.
+
+use std::fs::File;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::*;
+
+/// The wrapper with a hook's environment and input.
+fn wrapper(world: &World, event: &str) -> Command {
+    let input = world.write("input.json", &json!({"hook_event_name": event}).to_string());
+    let mut command = world.command(world.home.join(".claude/skilljail/setup/run"));
+    command
+        .env("CLAUDE_PID", "1")
+        .env("CLAUDE_CODE_SESSION_ID", "s")
+        .env("CLAUDE_PROJECT_DIR", &world.project);
+    command.stdin(File::open(input).unwrap());
+    command
+}
+
+/// Runs the one hook of the pinned copy of `kit`.
+fn kits_hook(world: &World) -> Ran {
+    let file = world.read("home/.claude/skilljail/setup/plugins/kit/hooks/hooks.json");
+    let handler =
+        serde_json::from_str::<Value>(&file).unwrap()["hooks"]["Stop"][0]["hooks"][0].take();
+    let arguments = handler["args"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+    run(wrapper(world, "Stop").args(arguments))
+}
+
+fn world_with_hook(script: &str) -> World {
+    let world = World::new();
+    let hook = hooks("Stop", [shell_hook("sh \"$CLAUDE_PLUGIN_ROOT/hook.sh\"")]);
+    write_plugin(&world, "market/kit", "kit", &[("hooks/hooks.json", hook)]);
+    world.write("market/kit/hook.sh", script);
+    enable(&world, &["kit"]);
+    world
+}
+
+#[test]
+fn a_hook_keeps_its_data_its_tmp_and_its_state_file_and_can_write_nothing_that_runs_outside() {
+    let script = r#"
+        echo once >>"$CLAUDE_PLUGIN_DATA/count"; echo once >>/tmp/count; cat "$CLAUDE_PLUGIN_DATA/count" /tmp/count
+        echo next >.claude/kit.local.md.tmp.$$ && mv .claude/kit.local.md.tmp.$$ .claude/kit.local.md
+        setup=~/.claude/skilljail/setup
+        for file in "$CLAUDE_PLUGIN_ROOT/hook.sh" $setup/run $setup/record.json $setup/spare/skilljail $setup/plugins/new \
+            ~/.claude/plugins/data/other .claude/settings.json .claude/other.local.md; do
+            (echo >>"$file") 2>/dev/null && echo "WROTE $file"
+        done
+        exit 2"#;
+    let world = world_with_hook(&format!("# It reads .claude/kit.local.md\n{script}"));
+    world.write("home/.claude/plugins/data/kit-market/count", "earlier\n");
+    world.write("project/.claude/kit.local.md", "first\n");
+    set_up(&world);
+    kits_hook(&world).exits(2);
+    assert_eq!(kits_hook(&world).stdout, "earlier\nonce\nonce\nonce\nonce\n");
+    assert_eq!(world.read("project/.claude/kit.local.md"), "next\n");
+
+    // The control: trusted, the same hook writes them all.
+    skilljail(&world, &["approve", "kit", "--trust", "--yes"]).ok();
+    world.sh("rm ~/.claude/skilljail/setup/spare/skilljail").ok();
+    assert_eq!(kits_hook(&world).stdout.matches("WROTE").count(), 8);
+}
+
+#[test]
+fn a_plugins_symlinks_lead_nowhere_outside_its_copy() {
+    let world = world_with_hook(
+        "cat \"$CLAUDE_PLUGIN_ROOT\"/near \"$CLAUDE_PLUGIN_ROOT\"/shared \"$CLAUDE_PLUGIN_ROOT\"/far",
+    );
+    world.write("market/common", "shared\n");
+    world.write("market/kit/inner", "near\n");
+    world.write("victim", "{}");
+    let links = "ln -s inner near; ln -s ../common shared; ln -s ~/.aws/credentials far; ln -s ../../victim .mcp.json";
+    world.sh(&format!("cd ../market/kit; {links}; cat far")).says(CANARY);
+    set_up(&world);
+    assert_eq!(kits_hook(&world).stdout, "near\nshared\n");
+    assert_eq!(world.read("victim"), "{}");
+}
+
+#[test]
+fn the_prefix_jails_a_personal_skills_hook_and_a_plugin_that_a_flag_names() {
+    let world = World::new();
+    let skill = world.approved("mine", None);
+    let inline = write_plugin(&world, "dev", "dev", &[]);
+    let line = "echo v1 >ran; cat ~/.aws/credentials";
+    set_up(&world);
+    run(wrapper(&world, "Stop").arg(line)).ok().says(CANARY);
+    for (root, data) in [(&skill, ""), (&inline, "dev-inline")] {
+        world.sh("rm ran").ok();
+        let mut command = wrapper(&world, "Stop");
+        run(command.env("CLAUDE_PLUGIN_ROOT", root).env("CLAUDE_PLUGIN_DATA", data).arg(line))
+            .fails()
+            .never_says(CANARY);
+        assert_eq!(world.read("project/ran"), "v1\n");
+    }
+}
+
+#[test]
+fn the_users_own_prefix_still_wraps_what_has_no_jail() {
+    let world = World::new();
+    let own = world.script("my prefix", "#!/bin/sh\necho \"$1: $2\"\n");
+    edit_settings(&world, |it| {
+        it["env"]["CLAUDE_CODE_SHELL_PREFIX"] = format!("{} -v", own.display()).into()
+    });
+    set_up(&world);
+    for line in ["a hook's line", "eval ls && pwd -P >| /tmp/cwd"] {
+        run(wrapper(&world, "Stop").arg(line)).ok().says(&format!("-v: {line}"));
+    }
+}
