@@ -29,6 +29,8 @@ OFFLINE = """PATH=$PATH:/usr/sbin:/sbin ip link set lo up &&
 TRUE = ["bash", "-c", "true"]
 BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
 BWRAP += [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
+HOOK = ["/bin/sh", "-c", "echo Some context."]
+PLUGIN_MANIFEST, HOOKS = ".claude-plugin/plugin.json", "hooks/hooks.json"
 
 TRANSFER_MIB = 512
 # With the system's whole bundle, curl would spend longer on that than on any connection.
@@ -75,11 +77,20 @@ def medians(
     return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
-def row(times: dict[str, float], ours: str, against: str, target: float | None = None) -> None:
+def row(
+    times: dict[str, float], ours: str, against: str, target: float | None = None, verdict: str = ""
+) -> None:
     ratio = times[ours] / times[against]
-    verdict = f"{target:g}: {'holds' if ratio <= target else 'misses'}" if target else ""
+    if target:
+        verdict = f"{target:g}: {'holds' if ratio <= target else 'misses'}"
     cells = [ours, f"{times[ours]:.1f}", against, f"{times[against]:.1f}", f"{ratio:.2f}", verdict]
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def added(times: dict[str, float], ours: str, against: str, target_ms: float) -> None:
+    """A row whose target is a difference, and not a ratio."""
+    holds = times[ours] - times[against] <= target_ms
+    row(times, ours, against, verdict=f"adds {target_ms:g} ms: {'holds' if holds else 'misses'}")
 
 
 def launches(scratch: Scratch) -> None:
@@ -154,6 +165,44 @@ def sessions(scratch: Scratch) -> None:
     row(times, writing_in_large, call)
     for session in large, large_writer, writer, fresh, long, idle:
         session.end()
+
+
+def plugins(scratch: Scratch) -> None:
+    """Ten plugins, each with a hook that prints a line, before and after `skilljail setup`."""
+    project = scratch.project("small")
+    names = [f"plugin{number}" for number in range(10)]
+    for name in names:
+        root = scratch.home / ".claude/skills" / name
+        hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": HOOK[-1]}]}]}
+        for file, content in {PLUGIN_MANIFEST: {"name": name}, HOOKS: {"hooks": hooks}}.items():
+            (root / file).parent.mkdir(parents=True)
+            (root / file).write_text(json.dumps(content))
+        for number in range(100):
+            (root / f"{number}.txt").write_text(name)
+    session = Session(scratch, "plugins", with_skill=False)
+    start = session.event("SessionStart", source="startup")
+    env = {**session.env, "CLAUDE_ENV_FILE": str(scratch.root / "plugins.env")}
+
+    def together(commands: list[list[str]]) -> None:
+        """The client starts the hooks of one event side by side."""
+        for pid in [scratch.start(command, start, **env) for command in commands]:
+            assert os.waitpid(pid, 0)[1] == 0
+
+    ours = session.launch("session-start")
+    before = medians(30, {"no setup": partial(together, [ours, *[HOOK] * 10])})
+    scratch.skilljail("setup", "--yes")
+    copies = scratch.home / ".claude/skilljail/setup/plugins"
+    env["CLAUDE_CODE_PLUGIN_DIRS"] = str(copies)
+    files = [json.loads((copies / name / HOOKS).read_text()) for name in names]
+    handlers = [file["hooks"]["SessionStart"][0]["hooks"][0] for file in files]
+    jailed = [[handler["command"], *handler["args"]] for handler in handlers]
+    one, ten = "a plugin's hook", "a session's start, ten plugins"
+    times = medians(300, {one: partial(together, jailed[:1]), "no jail": partial(together, [HOOK])})
+    added(times, one, "no jail", 15)
+    added({**before, **medians(30, {ten: partial(together, [ours, *jailed])})}, ten, "no setup", 150)
+    scratch.skilljail("audit", "--all", "--fail-on-denial", "--workspace", str(project))
+    session.end()
+    scratch.skilljail("setup", "--undo")
 
 
 def work(scratch: Scratch) -> None:
@@ -241,7 +290,7 @@ def main() -> None:
         subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    parts = {each.__name__: each for each in (launches, hyperfine, sessions, work, tunnels, memory)}
+    parts = {each.__name__: each for each in (launches, hyperfine, sessions, plugins, work, tunnels, memory)}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:

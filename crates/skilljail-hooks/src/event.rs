@@ -128,6 +128,8 @@ pub enum Action {
         opens_websocket: bool,
     },
     File(FileAccess),
+    /// Sends a file to a language server, and asks that server about it.
+    QueryCode(FileAccess),
     /// The client itself makes an HTTP GET request or opens a WebSocket.
     Fetch {
         url: String,
@@ -302,6 +304,7 @@ impl Action {
                 FileOperation::Search => "file search",
                 FileOperation::Write { .. } => "file write",
             },
+            Self::QueryCode(_) => "code query",
             Self::Fetch { .. } => "fetch",
             Self::Schedule(_) => "schedule",
             Self::EnterWorktree { .. } => "worktree",

@@ -197,7 +197,11 @@ fn point_at_wrapper(command: &PluginCommand, entry: &mut Value, wrapper: &Path, 
     let line = format!("{} {}", shell_quote(&wrapper), arguments.join(" "));
     let Some(entry) = entry.as_object_mut() else { return };
     if command.kind == CodeKind::HeadersHelper {
-        entry.insert("headersHelper".into(), line.into());
+        // A helper learns the project only by a substitution that the client does not quote. No
+        // path has a line of two slashes, so none can end this here-document.
+        let project = vars::PROJECT_DIR;
+        let script = format!("IFS= read -r dir <<'//'\n${{{project}}}\n//\n{project}=$dir {line}");
+        entry.insert("headersHelper".into(), script.into());
         return;
     }
     entry.retain(|key, _| !["args", "env", "cwd", "shell"].contains(&&**key));

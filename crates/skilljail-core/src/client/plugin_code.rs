@@ -68,6 +68,16 @@ impl PluginCommand {
         format!("{}.{}", String::from_iter(event_or_name), &hash[..12])
     }
 
+    /// If it downloads what it runs: the program that does, and the preset for its registry.
+    pub fn package_runner(&self) -> Option<(&'static str, &'static str)> {
+        let line = self.program.line();
+        let runs =
+            |name: &str| line.split_whitespace().any(|word| word.rsplit('/').next() == Some(name));
+        [("npx", "npm"), ("bunx", "npm"), ("uvx", "pypi"), ("pipx", "pypi")]
+            .into_iter()
+            .find(|it| runs(it.0))
+    }
+
     /// Such as `Stop hook`.
     pub fn title(&self) -> String {
         let name = printable(&self.name);
@@ -163,7 +173,9 @@ impl Declarations {
         for file in found.sources(plugin, MCP_FILE, &both("mcpServers")) {
             found.mcp_servers.extend(unwrapped(file, "mcpServers"));
         }
-        for file in found.sources(plugin, LSP_FILE, &both("lspServers")) {
+        // The client takes the marketplace's language servers only for a plugin with no manifest.
+        let lsp = if manifest.is_null() { listing } else { manifest };
+        for file in found.sources(plugin, LSP_FILE, &[&lsp["lspServers"]]) {
             found.lsp_servers.extend(unwrapped(file, "lspServers"));
         }
         let experimental = both("experimental").map(|it| &it["monitors"]);

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
-use super::originals::key_of_copy;
+use super::originals::{key_of_copy, switch_in};
 use super::pinned::Pin;
+use super::plugin_code::LSP_FILE;
 use super::wrapper::SetupPaths;
 use super::{Settings, vars};
 use crate::host_env::HostEnv;
@@ -78,6 +79,16 @@ impl Plugin {
 
     pub fn is_pinned(&self) -> bool {
         self.is_pinned
+    }
+
+    pub fn has_language_server(&self) -> bool {
+        self.root.join(LSP_FILE).exists()
+            || self.manifests().iter().any(|it| !it["lspServers"].is_null())
+    }
+
+    /// False only if the settings turn it off.
+    pub fn may_be_on(&self, host: &HostEnv, project: &Path) -> bool {
+        switch_in(host, project, &self.setting_key(host)) != Some(false)
     }
 
     /// The same plugin, with its files read from `dir`.

@@ -21,10 +21,11 @@ esac
 : EARLIER_PREFIX
 
 # With no prefix, Claude Code keeps such a script off the command line, where `pkill -f` would match it.
+# On macOS, pkill spares its own ancestors.
 case $1 in
 *pkill* | *pgrep*)
     # shellcheck disable=SC2016
-    __CLAUDE_CC_COMMAND_TEXT=$1 exec "${SHELL:-bash}" -c '\eval "unset __CLAUDE_CC_COMMAND_TEXT; $__CLAUDE_CC_COMMAND_TEXT"'
+    [ ! -d /proc/self ] || __CLAUDE_CC_COMMAND_TEXT=$1 exec "${SHELL:-bash}" -c '\eval "unset __CLAUDE_CC_COMMAND_TEXT; $__CLAUDE_CC_COMMAND_TEXT"'
     ;;
 esac
 exec "${SHELL:-bash}" -c "$1"

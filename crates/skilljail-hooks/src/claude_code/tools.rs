@@ -65,6 +65,7 @@ fn action(host: &HostEnv, payload: &Payload) -> Action {
             None => Action::Unknown,
         },
         "Read" => file(FileOperation::Read),
+        "LSP" => Action::QueryCode(file_access(host, payload, FileOperation::Read)),
         "Glob" => file(FileOperation::List),
         "Grep" => file(FileOperation::Search),
         tool if WRITING.contains(&tool) => file(write(payload)),
@@ -91,6 +92,7 @@ fn path_field(tool: &str) -> &'static str {
     match tool {
         "Glob" | "Grep" => "path",
         "NotebookEdit" => "notebook_path",
+        "LSP" => "filePath",
         _ => "file_path",
     }
 }

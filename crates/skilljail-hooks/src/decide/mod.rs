@@ -106,11 +106,15 @@ fn tool_call(context: &HookContext, call: &ToolCall) -> Result<Decision> {
         }
         Action::Shell { command, .. } => commands::decide(context, command),
         Action::File(access) => files::decide(context, access),
+        Action::QueryCode(access) if plugins::are_language_servers_jailed(context)? => {
+            files::decide(context, access)
+        }
         Action::ConversationOnly => Ok(Decision::default()),
         Action::Fetch { .. }
         | Action::Schedule(_)
         | Action::EnterWorktree { .. }
         | Action::Message { .. }
+        | Action::QueryCode(_)
         | Action::Unknown => tools::decide(context, call),
     }
 }

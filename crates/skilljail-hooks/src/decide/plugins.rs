@@ -2,6 +2,7 @@
 //! waits for them. Only `skilljail setup` accepts new code.
 
 use anyhow::Result;
+use skilljail_core::client::Plugin;
 use skilljail_core::client::pinned::Pin;
 use skilljail_store::effective::Confinement;
 use skilljail_store::session_state::{LoadedSkill, SessionState};
@@ -43,21 +44,55 @@ pub fn after_change(context: &HookContext) -> Result<Vec<String>> {
     Ok(notices.iter().map(|line| format!("SkillJail: {line}")).collect())
 }
 
-/// Whether `tool` is served from a jail that gives `loaded` nothing new. With no skill in play, any
-/// server that the user has accepted will do.
+/// Whether `tool` is served from a jail that gives `loaded` nothing new.
 pub fn is_jailed_tool(
     context: &HookContext,
     state: &SessionState,
     loaded: &LoadedSkill,
     tool: &str,
 ) -> Result<bool> {
-    let (store, catalog) = (context.session.store, context.catalog(state));
-    let mut plugins = catalog.plugins().iter().filter(|plugin| plugin.is_pinned());
-    let Some(plugin) =
-        plugins.find(|it| Pin::in_dir(&it.root).is_some_and(|pin| pin.serves_tool(&it.name, tool)))
+    let catalog = context.catalog(state);
+    let serves = |it: &&Plugin| {
+        it.is_pinned() && Pin::in_dir(&it.root).is_some_and(|pin| pin.serves_tool(&it.name, tool))
+    };
+    catalog
+        .plugins()
+        .iter()
+        .find(serves)
+        .map_or(Ok(false), |it| gives_nothing_new(context, state, loaded, it))
+}
+
+/// Whether there are language servers, and each is in a jail that gives the governing skill nothing new.
+pub fn are_language_servers_jailed(context: &HookContext) -> Result<bool> {
+    let state = context.state()?;
+    let Some(loaded) = context.governing(&state).filter(|_| !state.client().pinned.is_empty())
     else {
         return Ok(false);
     };
+    let catalog = context.catalog(&state);
+    let (host, project) = (context.host(), &state.client().project);
+    let serving = Vec::from_iter(
+        catalog
+            .plugins()
+            .iter()
+            .filter(|it| it.has_language_server() && it.may_be_on(host, project)),
+    );
+    for plugin in &serving {
+        if !plugin.is_pinned() || !gives_nothing_new(context, &state, loaded, plugin)? {
+            return Ok(false);
+        }
+    }
+    Ok(!serving.is_empty())
+}
+
+/// With no skill in play, any jailed server that the user has accepted will do.
+fn gives_nothing_new(
+    context: &HookContext,
+    state: &SessionState,
+    loaded: &LoadedSkill,
+    plugin: &Plugin,
+) -> Result<bool> {
+    let store = context.session.store;
     let Some(lock) = store.lock(&plugin.code())?.filter(|lock| !lock.trusted) else {
         return Ok(false);
     };

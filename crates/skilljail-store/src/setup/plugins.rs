@@ -278,6 +278,14 @@ impl Plan<'_> {
                     listed(unjailable, 8)
                 ));
             }
+            let uses = offer.lock.manifest_in(self.workspace.project()).presets_used();
+            let mut runners = commands.iter().filter_map(|it| it.package_runner());
+            if let Some((program, preset)) = runners.find(|it| !uses.contains(&it.1.into())) {
+                notes.push(format!(
+                    "{program} will need its registry: skilljail grant {} use {preset}",
+                    offer.skill.name
+                ));
+            }
             let withheld = withheld_from(&offer.skill.root);
             if !withheld.is_empty() {
                 notes.push(format!(

@@ -62,6 +62,7 @@ fn what_the_readme_says_to_type_does_what_it_says() {
                 }
                 ["project"] => says("Its profile grants nothing"),
                 ["off", time] => says(&format!("is off in this session, for {time}")),
+                ["setup"] => says("CLAUDE_CODE_SHELL_PREFIX"),
                 ["doctor", ..] => says("a test jail held"),
                 _ => panic!("say here what `{line}` should do"),
             }
@@ -122,7 +123,7 @@ fn every_manifest_and_every_config_in_the_docs_is_valid() {
 #[test]
 fn every_link_in_the_docs_leads_to_a_file_and_a_heading() {
     let anchor = |heading: &str| {
-        let kept = |c: char| c.is_alphanumeric() || " -".contains(c);
+        let kept = |c: char| c.is_alphanumeric() || " -_".contains(c);
         heading
             .trim_start_matches('#')
             .trim()

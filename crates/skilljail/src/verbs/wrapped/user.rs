@@ -2,6 +2,7 @@
 //! so they run in the project's jail once a skill may have written such a file.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use skilljail_core::ceiling::Ceiling;
@@ -19,9 +20,14 @@ use super::{Call, hook};
 
 pub fn hook(call: &Call, program: Program) -> Result<u8> {
     let (cli, line) = (call.cli, program.line());
+    let is_off = || {
+        let state = cli.session.as_ref().and_then(|session| session.load_state().ok());
+        state.is_some_and(|state| state.off_for(SystemTime::now()).is_some())
+    };
     if call.setup.is_undone()
         || !cli.store.has_changed(&[cli.project(), &cli.cwd])
         || is_trusted(call, &line)?
+        || (is_off() && Ceiling::load()?.allows_pause())
     {
         return call.unjailed(&program);
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::harness::{Client, Server, Session, bash, offline, skill, tool};
+use crate::harness::{Client, Server, Session, bash, computed, offline, say, skill, tool};
 
 const SKILL: &str = r#"---
 description: Has hooks of its own.
@@ -29,7 +29,9 @@ fn install_kit(world: &World, remote: &Server) {
         "hooks": ["./more.json", hooks("UserPromptSubmit", [exec_probe("inline")])["hooks"]],
         "mcpServers": {"remote": {"type": "http", "url": url, "headersHelper": helper}},
     });
+    let lsp = json!({"x": {"command": "python3", "args": server("lsp"), "extensionToLanguage": {".x": "x"}}});
     let files = [
+        (".lsp.json", lsp),
         (".claude-plugin/plugin.json", manifest),
         ("hooks/hooks.json", hooks("SessionStart", [shell_probe("shell"), exec_probe("exec")])),
         ("more.json", hooks("Stop", [exec_probe("listed")])),
@@ -39,13 +41,13 @@ fn install_kit(world: &World, remote: &Server) {
     world.write("kit/server.py", include_str!("server.py"));
     world.write("kit/skills/s/SKILL.md", SKILL);
     world.sh("cd ../kit; git init -q; git add -A; git commit -qm First").ok();
-    let lsp = json!({"x": {"command": "python3", "args": server("lsp"), "extensionToLanguage": {".x": "x"}}});
+    let listed = hooks("PostToolUse", [exec_probe("marketplace")])["hooks"].take();
     let source = json!({"source": "url", "url": format!("file://{}", kit.display())});
-    write_marketplace(world, json!([{"name": "kit", "source": source, "lspServers": lsp}]));
+    write_marketplace(world, json!([{"name": "kit", "source": source, "hooks": listed}]));
     plugin_command(world, &["install", "kit@market"]);
 }
 
-const KINDS: [&str; 9] = [
+const KINDS: [&str; 10] = [
     "exec",
     "frontmatter-exec",
     "frontmatter-shell",
@@ -53,22 +55,31 @@ const KINDS: [&str; 9] = [
     "inline",
     "listed",
     "lsp",
+    "marketplace",
     "mcp",
     "shell",
 ];
 
-fn use_all_of_it(world: &World, client: Client) -> Session {
+fn use_all_of_it(world: &World, jailed: bool) -> Session {
     let file = world.write("project/a.x", "word\n");
     let hover = json!({"operation": "hover", "filePath": file, "line": 1, "character": 1});
-    let steps = [
-        tool("LSP", hover),
-        skill("kit:s"),
-        bash("true"),
-        tool("mcp__plugin_kit_db__greet", json!({})),
-    ];
-    let session = client.run("go", steps);
-    session.results[0].ok().says("a hover text");
-    session.results[3].ok().says("hello world");
+    let steps = [skill("kit:s"), bash("true"), tool("mcp__plugin_kit_db__greet", json!({}))];
+    // The client offers this tool some time after it has started, and gives no sign of when.
+    let retries = (0..100).map(|_| {
+        computed(|results| {
+            if results
+                .last()
+                .is_some_and(|it| it.name == "LSP" && !it.output.contains("No such tool"))
+            {
+                return say("done");
+            }
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            tool("LSP", hover.clone())
+        })
+    });
+    let session = Client::new(world).jailing(jailed).run("go", steps.into_iter().chain(retries));
+    session.results[2].ok().says("hello world");
+    session.results.last().unwrap().ok().says("a hover text");
     assert!(session.told_model("Instructions of s."));
     session
 }
@@ -79,7 +90,7 @@ fn every_kind_of_code_does_its_work_and_finds_no_credential_also_after_an_update
         let (world, remote) = (World::new(), Server::start());
         install_kit(&world, &remote);
         let all = |ending: &str| KINDS.map(|kind| format!("{kind} {ending}"));
-        use_all_of_it(&world, Client::new(&world).without_plugin());
+        use_all_of_it(&world, false);
         assert!(world.read("project/out/shell").contains("made-up-key /"));
         assert_eq!(take_probes(&world), all("v1 STOLE"));
 
@@ -93,7 +104,7 @@ fn every_kind_of_code_does_its_work_and_finds_no_credential_also_after_an_update
         let rename = r#"sed -i 's/"name":"kit"/"name":"other"/' .claude-plugin/plugin.json"#;
         world.sh(&format!("cd ../kit; {rename}; git commit -qam Second")).ok();
         plugin_command(&world, &["update", "kit@market"]);
-        let session = use_all_of_it(&world, Client::new(&world));
+        let session = use_all_of_it(&world, true);
         let seen = world.sh("cat out/*").stdout;
         assert!(!seen.contains("made-up-key") && !seen.contains("session-env"), "{seen}");
         assert_eq!(take_probes(&world), all("v1"));
