@@ -83,8 +83,19 @@ impl<'a> Caller<'a> {
 
     /// The file name of the caller's executable. For a script, that is its interpreter.
     pub fn program_name(&self) -> String {
+        self.executable().rsplit('/').next().unwrap_or_default().into()
+    }
+
+    pub fn executable(&self) -> String {
         let path = fs::readlink(procfs::entry(self.tid, "exe"), Vec::new()).unwrap_or_default();
-        path.to_string_lossy().rsplit('/').next().unwrap_or_default().into()
+        path.to_string_lossy().into()
+    }
+
+    /// The first 16 KiB of the caller's arguments, with a space after each.
+    pub fn command_line(&self) -> String {
+        let mut bytes = self.proc_file("cmdline");
+        bytes.truncate(16 << 10);
+        String::from_utf8_lossy(&bytes).replace('\0', " ")
     }
 
     /// Whether the caller is called `git`. Any program can be, so no protection rests on this:

@@ -54,6 +54,17 @@ pub struct Refused {
     pub named: bool,
 }
 
+/// A refused write, or a refused access to a sensitive class, with who made it. Unlike a
+/// [`Refused`], every one is sent, so that no earlier refusal can hide it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SensitiveRefusal {
+    pub refused: Refused,
+    /// Whether `refused` has just been sent by itself too.
+    pub is_reported: bool,
+    /// The executable and the start of the command line. `None` if the path was an operand.
+    pub process: Option<(PathBuf, String)>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Attempt {
     Read(PathBuf),
@@ -160,6 +171,8 @@ pub enum Notice {
     Inert(#[serde(with = "path_bytes")] PathBuf),
     /// A dotenv file was read, and its stand-in was given.
     StandIn(#[serde(with = "path_bytes")] PathBuf),
+    /// A refusal that may be worth an alert to the user.
+    Sensitive(Box<SensitiveRefusal>),
     /// `ssh` is executed, with these arguments.
     SshStarted(Vec<String>),
     /// A process tried this, and was refused.

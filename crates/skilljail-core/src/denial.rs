@@ -189,6 +189,7 @@ impl NetRefusal {
                 let destination = HostRule::for_destination(host, port);
                 Denial::new(format!("ask {destination} for another site"), self, grant)
             }
+            (Reason::Ceiling, _) => Denial { grant: None, ..Denial::of_host(host, port, self) },
             _ => Denial::of_host(host, port, self),
         }
     }

@@ -113,10 +113,15 @@ impl HostEnv {
 
     /// A path for a message: printable, and with `~` for the home directory.
     pub fn show(&self, path: &Path) -> String {
+        printable(self.abbreviate(path))
+    }
+
+    /// `path` with `~` for the home directory. It is not yet safe to show.
+    pub fn abbreviate(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(rest) if rest.as_os_str().is_empty() => "~".into(),
-            Ok(rest) if self.home.parent().is_some() => printable(format!("~/{}", rest.display())),
-            _ => printable(path.display()),
+            Ok(rest) if self.home.parent().is_some() => format!("~/{}", rest.display()),
+            _ => path.display().to_string(),
         }
     }
 }

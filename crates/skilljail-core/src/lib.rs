@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod access;
+pub mod alert;
 pub mod authorize;
 pub mod backend;
 pub mod ceiling;
@@ -36,10 +37,12 @@ pub mod profile;
 pub mod programs;
 mod record;
 pub mod references;
+pub mod run_later;
 mod scope;
 pub mod shell;
 pub mod skill;
 pub mod system;
+mod table;
 pub mod text;
 pub mod toolchain;
 pub mod workspace;

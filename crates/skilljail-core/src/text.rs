@@ -31,6 +31,16 @@ pub fn printable_whole(text: &str) -> String {
     shown
 }
 
+/// [`printable`], with the middle left out of text that is longer than `max_chars` once escaped.
+pub fn shortened(text: &str, max_chars: usize) -> String {
+    let chars: Vec<char> = printable_whole(text).chars().collect();
+    if chars.len() <= max_chars {
+        return String::from_iter(chars);
+    }
+    let (start, end) = (&chars[..max_chars / 2], &chars[chars.len() - max_chars / 2..]);
+    String::from_iter(start.iter().chain(&['…']).chain(end))
+}
+
 fn is_hidden(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'

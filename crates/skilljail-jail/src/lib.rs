@@ -50,7 +50,7 @@ pub use message::Event;
 pub use plan::{LAYER_SOURCE, Layer, Mount, Source, Storage};
 pub use scratch::remove_abandoned;
 pub use skilljail_broker::protocol::{
-    Attempt, Binding, Change, Notice, Port, Refused, Staging, Unsupported,
+    Attempt, Binding, Change, Notice, Port, Refused, SensitiveRefusal, Staging, Unsupported,
 };
 pub use skilljail_sys::Channel;
 #[cfg(target_os = "linux")]

@@ -13,7 +13,7 @@ use skilljail_core::denial::{Denial, rule_for};
 use skilljail_core::git::missing_program::MissingProgram;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
-use skilljail_core::net::Host;
+use skilljail_core::net::{Host, NetRefusalKind};
 use skilljail_core::path::{CanonicalPath, name_matches};
 use skilljail_core::policy::system::GIT_CONFIG;
 use skilljail_core::policy::{Access, FsRule};
@@ -119,6 +119,22 @@ impl Explainer {
         self.recorder.show(denial, written.cloned());
     }
 
+    /// Reports a refusal that has raised an alert, unless [`Self::report`] has. That may have taken
+    /// it for a probe, or never have seen it.
+    pub fn report_if_missed(&self, refused: &Refused, is_reported: bool) {
+        if !is_reported || self.explain(refused).is_none() {
+            self.report(&Refused { named: true, ..refused.clone() });
+        }
+    }
+
+    /// The refusal of a host that is above the ceiling, for which no rule is worth suggesting.
+    fn above_ceiling(&self, host: &Host, port: u16) -> Option<Denial> {
+        let refusal = self.policy.net.check_host(host, port).err();
+        refusal
+            .filter(|it| it.kind() == NetRefusalKind::AboveCeiling)
+            .map(|it| it.denial(host, port))
+    }
+
     /// Remembers a refusal that is no news unless its command fails: a tool looked for its own state.
     fn note_probe(&self, refused: &Refused) {
         let Some((access, path)) = file_access(&refused.attempt) else { return };
@@ -163,7 +179,7 @@ impl Explainer {
             }
             Attempt::LookUp(name) => {
                 let host = name.parse().ok().filter(|_| name.contains('.'))?;
-                Some(Denial::of_host(&host, 443, NOT_DECLARED))
+                self.above_ceiling(&host, 443).or(Some(Denial::of_host(&host, 443, NOT_DECLARED)))
             }
             Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
             Attempt::Dial(host, port) => refused_connect(host.parse().ok()?, *port),
@@ -288,7 +304,7 @@ impl Explainer {
     }
 }
 
-fn file_access(attempt: &Attempt) -> Option<(Access, &Path)> {
+pub fn file_access(attempt: &Attempt) -> Option<(Access, &Path)> {
     match attempt {
         Attempt::Read(path) | Attempt::Look(path) => Some((Access::Read, path)),
         Attempt::Write(path) => Some((Access::Write, path)),

@@ -7,7 +7,9 @@
 
 #![forbid(unsafe_code)]
 
+mod alerts;
 pub mod backend;
+mod ceiling_watch;
 mod changes;
 pub mod drafter;
 mod egress;

@@ -12,7 +12,9 @@ use skilljail_core::pins::{Pin, Pins};
 
 use crate::bounded::push_unique;
 use crate::session::Session;
-use crate::{Result, StoreError, create_private_dir, stored};
+use crate::{Result, StoreError, create_private_dir};
+
+const PART: &str = "client";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -105,23 +107,12 @@ impl ClientState {
 }
 
 impl Session<'_> {
-    fn client_state_file(&self) -> PathBuf {
-        self.dir.join("client.json")
-    }
-
     pub fn client_state(&self) -> Result<ClientState> {
-        Ok(stored::load(&self.client_state_file(), "remove it")?.unwrap_or_default())
+        self.load_part(PART)
     }
 
     pub fn update_client_state<T>(&self, change: impl FnOnce(&mut ClientState) -> T) -> Result<T> {
-        let _lock = self.flock("client")?;
-        let before = self.client_state()?;
-        let mut state = before.clone();
-        let outcome = change(&mut state);
-        if state != before {
-            stored::save(&self.client_state_file(), &state)?;
-        }
-        Ok(outcome)
+        self.update_part(PART, change)
     }
 
     /// Leaves a message for the next hook to show the user.

@@ -12,6 +12,7 @@ use std::time::SystemTime;
 use skilljail_core::authorize::{
     ApprovedPolicy, AuthorizeError, Observed, authorize, check_approvals_are_the_users,
 };
+use skilljail_core::ceiling::{Ban, Ceiling};
 use skilljail_core::compose::{Principal, Privilege};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind, Manifest};
@@ -58,6 +59,8 @@ pub enum SealReason {
     ApprovalsMoved {
         settings_file: String,
     },
+    /// The organisation's ceiling lets it do nothing, whatever the user approves.
+    Banned(Ban),
 }
 
 /// What [`Store::authorize`] is asked for.
@@ -95,6 +98,9 @@ impl Store<'_> {
         purpose: Purpose,
     ) -> Result<Confinement> {
         let project = workspace.project();
+        if let Err(ban) = Ceiling::admitting(self.machine, skill, None) {
+            return Ok(Confinement::Sealed(SealReason::Banned(ban)));
+        }
         if let Err(refusal) = check_approvals_are_the_users(self.machine, project) {
             return Ok(Confinement::Sealed(seal_reason(refusal)?));
         }
@@ -184,10 +190,14 @@ impl Session<'_> {
 
     fn decide(&self, state: &SessionState, loaded: &LoadedSkill) -> Result<Confinement> {
         let (host, project, skill) = (self.store.machine, &state.client().project, &loaded.skill);
+        let ceiling = match Ceiling::admitting(host, skill, Some(&loaded.tree)) {
+            Ok(ceiling) => ceiling,
+            Err(ban) => return Ok(Confinement::Sealed(SealReason::Banned(ban))),
+        };
         if let Err(refusal) = check_approvals_are_the_users(host, project) {
             return Ok(Confinement::Sealed(seal_reason(refusal)?));
         }
-        if state.off_for(SystemTime::now()).is_some() {
+        if state.off_for(SystemTime::now()).is_some() && ceiling.allows_off() {
             return Ok(Confinement::Trusted);
         }
         let permissions = if let Some(manifest) = state.consent().development_manifest(skill) {
@@ -297,6 +307,7 @@ pub(crate) fn seal_reason(refusal: AuthorizeError) -> Result<SealReason> {
         AuthorizeError::FilesChanged { changes } => {
             SealReason::Changed { changes: changes.iter().map(ToString::to_string).collect() }
         }
+        AuthorizeError::Banned(ban) => SealReason::Banned(ban),
         AuthorizeError::UsersManifestChanged => changed(USERS_MANIFEST_CHANGED.into()),
         AuthorizeError::Unreadable(error) => changed(error.to_string()),
         _ => SealReason::NotApproved,

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod alerts;
 pub mod approval;
 pub mod audit;
 mod bounded;
@@ -26,6 +27,7 @@ pub mod session_state;
 mod stored;
 pub mod ticket;
 pub mod undo;
+mod written;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

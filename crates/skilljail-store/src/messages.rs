@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use skilljail_core::authorize::AuthorizeError;
+use skilljail_core::ceiling::{self, Ban, Ceiling};
 use skilljail_core::classes::Class;
 use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::{Audience, Denial};
@@ -61,6 +62,17 @@ pub fn approvals_moved(settings_file: &str) -> String {
     AuthorizeError::ApprovalsMoved { settings_file: settings_file.into() }.to_string()
 }
 
+/// The cause of [`SealReason::Banned`].
+pub fn banned(skill: &Skill, ban: &Ban) -> String {
+    format!("{} cannot run, because {ban}", shell_word(&skill.name))
+}
+
+/// Why a skill that the user has trusted meets a refusal. See [`crate::Store::is_trust_overruled`].
+pub fn trust_overruled(skill: &Skill) -> String {
+    let name = shell_word(&skill.name);
+    format!("skilljail: {name} is jailed although it is trusted, because of {}.", ceiling::NAME)
+}
+
 /// What the agent is told whenever it is stopped because `skill` is sealed.
 pub fn sealed(state: &SessionState, skill: &Skill, reason: &SealReason) -> String {
     let name = shell_word(&skill.name);
@@ -68,6 +80,7 @@ pub fn sealed(state: &SessionState, skill: &Skill, reason: &SealReason) -> Strin
         SealReason::ApprovalsMoved { settings_file } => {
             format!("skilljail: {name} is sealed: {}.", approvals_moved(settings_file))
         }
+        SealReason::Banned(ban) => format!("skilljail: {}.", banned(skill, ban)),
         SealReason::NotApproved | SealReason::Changed { .. } => format!(
             "skilljail: {name} is not approved, so it is sealed: its files can be read, and nothing else can be done. The user can type: /skilljail approve {name}"
         ),
@@ -106,6 +119,7 @@ impl Session<'_> {
     ) -> Result<Vec<String>> {
         let may_request = !self.store.config()?.strict;
         let (mut lines, mut hints) = (Vec::new(), Vec::new());
+        let ceiling = Ceiling::in_force();
         for mut denial in denials.iter().cloned() {
             let written = self.written_path(state, &denial).filter(|_| may_request);
             if let Some(hint) =
@@ -119,6 +133,7 @@ impl Session<'_> {
             } else if may_request && could_be_proposed(&denial) {
                 push_unique(&mut hints, "skilljail: to propose a change to a protected project file, use the Write or Edit tool, which asks the user.".into());
             }
+            let denial = ceiling.review(denial);
             let was_declined = |grant| {
                 let mut holders = Holder::all_of(skill, false).into_iter();
                 holders.any(|holder| state.consent().was_asked(&QuestionId::grant(&holder, grant)))
@@ -133,6 +148,9 @@ impl Session<'_> {
             lines.push(denial.line(&skill.name, Audience::Agent { may_request }));
         }
         lines.extend(hints);
+        if !denials.is_empty() && self.store.is_trust_overruled(skill) {
+            lines.push(trust_overruled(skill));
+        }
         lines.extend(release_hint(state, skill).filter(|_| !denials.is_empty()));
         Ok(lines)
     }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use skilljail_core::authorize::{Approval, Evidence, Observed};
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, Manifest, ManifestError};
 use skilljail_core::policy::{Additions, Policy, Scope};
 use skilljail_core::skill::sha256;
@@ -22,6 +23,8 @@ struct Rules {
     additions: Additions,
     /// `approved` with the rules of `additions`.
     effective: Manifest,
+    /// For previews and the fingerprint. A jail gets the one that `authorize` loads.
+    ceiling: Ceiling,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -36,7 +39,8 @@ pub(crate) enum Basis {
 impl Permissions {
     pub(crate) fn new(basis: Basis, tree_sha256: String, approved: Manifest) -> Self {
         let (effective, additions) = (approved.clone(), Additions::default());
-        Self(Rules { basis, tree_sha256, approved, additions, effective }.into())
+        let ceiling = Ceiling::in_force();
+        Self(Rules { basis, tree_sha256, approved, additions, effective, ceiling }.into())
     }
 
     pub(crate) fn of_lock(lock: Lock, project: &Path) -> Self {
@@ -70,7 +74,7 @@ impl Permissions {
     /// What they allow in `scope`. No jail can be started from the result.
     pub fn resolve(&self, scope: Scope) -> Result<Policy, ManifestError> {
         let scope = Scope { editable: self.is_editable(), ..scope };
-        Policy::resolve_with(&self.0.approved, &self.0.additions, scope)
+        Policy::resolve_under(&self.0.ceiling, &self.0.approved, &self.0.additions, scope)
     }
 
     /// The approved manifest, with the project's profile and all of the user's grants.
@@ -120,6 +124,7 @@ impl Permissions {
         let mut lines = self.built_in().lines();
         lines.sort();
         lines.dedup();
+        lines.extend(self.0.ceiling.describe_limits());
         let parts =
             serde_json::json!({"parts": [self.is_editable(), whole_repository, editable, lines]});
         sha256(stored::to_json(&parts).as_bytes())

@@ -4,6 +4,7 @@ use std::io::{BufRead, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::PRODUCT;
 use skilljail_core::client::{Catalog, vars};
 use skilljail_core::host_env::HostEnv;
@@ -115,6 +116,12 @@ impl<'a> CliContext<'a> {
         }
         kind.check(&value)?;
         Ok(Grant { kind, value })
+    }
+
+    /// The ceiling, or an error if it lets `skill` do nothing.
+    pub fn ceiling_for(&self, skill: &Skill) -> Result<Ceiling> {
+        Ceiling::admitting(self.host(), skill, None)
+            .with_context(|| format!("{} cannot run", skill.name))
     }
 
     /// Has every running jail follow a change of permissions now, and not at its next command.

@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
+use skilljail_core::ceiling::{Ban, Forbidden};
 use skilljail_core::diagnostics::{self, Role};
 use skilljail_core::host_env::HostEnv;
 use skilljail_jail::JailError;
@@ -20,6 +21,7 @@ use skilljail_store::audit::Redactor;
 use arguments::{Arguments, Verb};
 use context::CliContext;
 
+const NO: u8 = 1;
 const BAD_INPUT: u8 = 2;
 
 fn main() -> ExitCode {
@@ -50,7 +52,8 @@ fn main() -> ExitCode {
             let causes = error.chain().filter(|it| it.is::<JailError>() || it.is::<io::Error>());
             causes.for_each(|cause| log::error!("{cause}"));
             eprintln!("skilljail: {error:#}");
-            if starts_program { jailed::NOT_STARTED } else { BAD_INPUT }
+            let failure = if error.is::<Forbidden>() || error.is::<Ban>() { NO } else { BAD_INPUT };
+            if starts_program { jailed::NOT_STARTED } else { failure }
         });
     log::debug!("exiting with {code}");
     code.into()

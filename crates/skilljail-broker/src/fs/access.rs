@@ -15,7 +15,7 @@ use skilljail_core::policy::{Access, FileKind, FsPolicy, ReferenceSlot, Refusal}
 use crate::caller::Caller;
 use crate::config::Config;
 use crate::path_fd::{Inode, PathFd, open_parent};
-use crate::protocol::{Attempt, Change, Message, Query, Refused};
+use crate::protocol::{Attempt, Change, Message, Notice, Query, Refused, SensitiveRefusal};
 use crate::reply::SyscallResult;
 use crate::resolve::Resolver;
 use crate::supervisor::{NO_ANSWER, SupervisorLink};
@@ -195,7 +195,9 @@ impl AccessControl {
     ///
     /// A path that the command line of `prober` does not mention is marked as a mere probe.
     pub fn deny(&self, prober: Option<&Caller>, mut attempt: Attempt, refusal: &Refusal) -> Errno {
-        if !self.supervisor.is_first_refusal(&attempt) {
+        let is_reported = self.supervisor.is_first_refusal(&attempt);
+        let is_sensitive = refusal.class().is_some() || matches!(attempt, Attempt::Write(_));
+        if !is_reported && !is_sensitive {
             return Errno::ACCESS;
         }
         let why = match &attempt {
@@ -218,7 +220,15 @@ impl AccessControl {
             named = prober.is_none_or(|prober| prober.mentions(path));
             *path = path.to_string_lossy().into_owned().into();
         }
-        self.supervisor.send(&Message::Refused(Refused { attempt, why, named }), &[]);
+        let refused = Refused { attempt, why, named };
+        if is_reported {
+            self.supervisor.send(&Message::Refused(refused.clone()), &[]);
+        }
+        if is_sensitive {
+            let process = prober.map(|it| (it.executable().into(), it.command_line()));
+            let sensitive = SensitiveRefusal { refused, is_reported, process };
+            self.supervisor.notify(Notice::Sensitive(sensitive.into()));
+        }
         Errno::ACCESS
     }
 

@@ -10,6 +10,7 @@ mod tests;
 use std::ops::Deref;
 use std::path::Path;
 
+use crate::ceiling::{Ban, Ceiling};
 use crate::client::{Invocation, Settings, names};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
@@ -84,6 +85,9 @@ pub enum AuthorizeError {
     FilesChanged { changes: Vec<FileChange> },
     #[error("your own manifest for the skill has changed since it was approved; approve it again")]
     UsersManifestChanged,
+    /// The organisation's ceiling lets the skill do nothing.
+    #[error(transparent)]
+    Banned(#[from] Ban),
     /// The skill's files could not be hashed.
     #[error(transparent)]
     Unreadable(#[from] SkillError),
@@ -132,7 +136,7 @@ pub struct ApprovedPolicy {
     policy: Policy,
 }
 
-/// Checks `evidence`, and resolves its manifest in `scope`.
+/// Checks `evidence`, and resolves its manifest in `scope`, less what is above the [`Ceiling`].
 ///
 /// `additions` are the project's profile and the user's further grants. A sealed skill and a
 /// helper jail take none, nor the scope's client files. The evidence alone decides whether the
@@ -142,12 +146,12 @@ pub fn authorize(
     additions: &Additions,
     scope: Scope,
 ) -> Result<ApprovedPolicy, AuthorizeError> {
-    evidence.verify(scope.machine, scope.workspace.project(), scope.skill)?;
+    let ceiling = evidence.check(scope.machine, scope.workspace.project(), scope.skill)?;
 
     let bare = Scope::new(scope.machine, scope.workspace, scope.skill);
     let with_additions = |manifest: &Manifest, editable| {
         crate::profile::check_denials_are_read(scope.machine, scope.workspace)?;
-        Policy::resolve_with(manifest, additions, Scope { editable, ..scope })
+        Policy::resolve_under(&ceiling, manifest, additions, Scope { editable, ..scope })
     };
     let policy = match evidence {
         Evidence::Approved { approval, .. } => with_additions(approval.manifest, false),
@@ -181,16 +185,28 @@ impl Evidence<'_> {
         project: &Path,
         skill: &Skill,
     ) -> Result<(), AuthorizeError> {
+        self.check(host, project, skill).map(drop)
+    }
+
+    /// Returns the ceiling that applies. A jail that is granted nothing needs none.
+    fn check(
+        &self,
+        host: &HostEnv,
+        project: &Path,
+        skill: &Skill,
+    ) -> Result<Ceiling, AuthorizeError> {
         match self {
             Self::Approved { approval, observed } => {
+                let ceiling = Ceiling::admitting(host, skill, Some(&approval.files.tree()))?;
                 check_approvals_are_the_users(host, project)?;
-                approval.check_unchanged(*observed, host, skill)
+                approval.check_unchanged(*observed, host, skill).map(|()| ceiling)
             }
             // Both take the user's own manifest for the skill from the state directory.
             Self::RunOnce { .. } | Self::Development { .. } => {
-                check_approvals_are_the_users(host, project)
+                let ceiling = Ceiling::admitting(host, skill, None)?;
+                check_approvals_are_the_users(host, project).map(|()| ceiling)
             }
-            Self::Sealed | Self::Helper(_) => Ok(()),
+            Self::Sealed | Self::Helper(_) => Ok(Ceiling::default()),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::text::printable;
 const SHA256: &str = "sha256:";
 
 /// An absent key sets no limit.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Keys {
     pub unjailed: Option<bool>,
@@ -34,6 +34,17 @@ pub enum Blocked {
 }
 
 impl Keys {
+    pub fn strictest() -> Self {
+        Self {
+            unjailed: Some(false),
+            always_jail: Some(true),
+            hosts: Some(Vec::new()),
+            classes: Some(Vec::new()),
+            marketplaces: Some(Vec::new()),
+            blocked: Some(vec![Blocked::Name("*".into())]),
+        }
+    }
+
     pub fn parse(text: &str) -> Result<Self, Problem> {
         toml::from_str(text).map_err(|error: toml::de::Error| Problem::Invalid {
             line: error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1),

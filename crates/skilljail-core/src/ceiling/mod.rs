@@ -3,18 +3,21 @@
 //! It is read from [`FILE`] and from nowhere else, at each decision, so no flag, variable or stored
 //! approval lifts it. [`authorize`](crate::authorize::authorize) enforces it.
 
+mod excess;
 mod file;
 mod keys;
 
 use std::fmt;
 
+pub use excess::Forbidden;
 pub use file::CeilingError;
 
 use crate::classes::Class;
 use crate::host_env::HostEnv;
+use crate::manifest::Frontmatter;
 use crate::net::HostLimit;
 use crate::path::name_matches;
-use crate::skill::Skill;
+use crate::skill::{Digest, Skill};
 use keys::{Blocked, Keys};
 
 pub const FILE: &str = "/etc/skilljail/policy.toml";
@@ -47,6 +50,11 @@ impl Ceiling {
         Ok(Self { keys })
     }
 
+    /// [`Self::load`], for a caller that only narrows something. An unusable file allows nothing.
+    pub fn in_force() -> Self {
+        Self::load().unwrap_or_else(|_| Self { keys: Some(Keys::strictest()) })
+    }
+
     /// Whether this machine has a ceiling, even one with no keys.
     pub fn is_set(&self) -> bool {
         self.keys.is_some()
@@ -62,9 +70,16 @@ impl Ceiling {
         self.keys.as_ref().is_none_or(|keys| keys.unjailed != Some(false))
     }
 
-    /// Whether the user may pause SkillJail with `off`.
-    pub fn allows_pause(&self) -> bool {
-        self.allows_unjailed() && !self.always_jail()
+    /// Whether the user may turn the jails off for a while. That would lift `hosts` and `classes`
+    /// for every skill at once, so beside those it takes an explicit `unjailed = true`.
+    pub fn allows_off(&self) -> bool {
+        !self.always_jail()
+            && self.keys.iter().all(|it| it.unjailed.unwrap_or(!self.limits_rules()))
+    }
+
+    /// Whether it sets `hosts` or `classes`.
+    pub fn limits_rules(&self) -> bool {
+        self.keys.iter().any(|keys| keys.hosts.is_some() || keys.classes.is_some())
     }
 
     /// The hosts that a rule may reach; `None` for any.
@@ -89,17 +104,27 @@ impl Ceiling {
         let name = name.to_lowercase();
         let halves = name.split_once(':').into_iter().flat_map(<[&str; 2]>::from);
         let names: Vec<&str> = halves.chain([name.as_str()]).collect();
-        self.keys.iter().flat_map(|keys| keys.blocked.iter().flatten()).any(|entry| match entry {
+        self.blocked().any(|entry| match entry {
             Blocked::Name(pattern) => names.iter().any(|name| name_matches(pattern, name)),
             Blocked::Sha256(hash) => hash == tree_sha256,
         })
     }
 
-    /// Loads the ceiling, and checks that it lets `skill` run at all.
-    pub fn admitting(host: &HostEnv, skill: &Skill, tree_sha256: &str) -> Result<Self, Ban> {
-        let ceiling = Self::load().map_err(Ban::Unusable)?;
-        let marketplace = skill.marketplace();
-        if ceiling.blocks(&skill.name, tree_sha256) {
+    fn blocked(&self) -> impl Iterator<Item = &Blocked> {
+        self.keys.iter().flat_map(|keys| keys.blocked.iter().flatten())
+    }
+
+    /// Loads the ceiling, and checks that it lets `skill` run at all. `approved` is the hash that
+    /// its files once had, if that is known. They are hashed again only if `blocked` has a hash.
+    pub fn admitting(host: &HostEnv, skill: &Skill, approved: Option<&str>) -> Result<Self, Ban> {
+        let (ceiling, marketplace) = (Self::load().map_err(Ban::Unusable)?, skill.marketplace());
+        let has_hash = ceiling.blocked().any(|entry| matches!(entry, Blocked::Sha256(_)));
+        let present = has_hash.then(|| Digest::of(skill).ok()).flatten().map(|files| files.tree());
+        let mut hashes = [approved, present.as_deref()].into_iter().map(Option::unwrap_or_default);
+        let is_blocked = hashes.any(|hash| ceiling.blocks(&skill.name, hash))
+            || (ceiling.blocked().next().is_some()
+                && other_names(skill).any(|name| ceiling.blocks(&name, "")));
+        if is_blocked {
             Err(Ban::Blocked)
         } else if skill.plugin.is_some()
             && !ceiling.allows_marketplace(marketplace)
@@ -111,10 +136,27 @@ impl Ceiling {
         }
     }
 
+    /// The lines of [`Self::describe`] that a jail is built from: `hosts` and `classes`.
+    pub fn describe_limits(&self) -> Vec<String> {
+        let limits = |keys: &Keys| Keys {
+            hosts: keys.hosts.clone(),
+            classes: keys.classes.clone(),
+            ..Keys::default()
+        };
+        Self { keys: self.keys.as_ref().map(limits) }.describe()
+    }
+
     /// Each key that is set, as a line of the file.
     pub fn describe(&self) -> Vec<String> {
         self.keys.iter().flat_map(Keys::lines).collect()
     }
+}
+
+/// The name in a skill's frontmatter, and the one under which its marketplace lists its plugin.
+fn other_names(skill: &Skill) -> impl Iterator<Item = String> {
+    let alias = Frontmatter::of(&skill.instructions().unwrap_or_default()).first_text("name");
+    let listed = skill.marketplace().and_then(|_| skill.id.split('/').nth(1));
+    alias.into_iter().chain(listed.map(String::from))
 }
 
 impl fmt::Display for Ban {

@@ -17,6 +17,7 @@ pub(crate) mod imports;
 pub mod install;
 mod invocation;
 pub(crate) mod jail_env;
+pub mod managed;
 pub mod names;
 mod nested_skills;
 mod output_styles;

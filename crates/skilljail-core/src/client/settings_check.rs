@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::catalog::Catalog;
+use super::managed::ManagedSettings;
 use super::sandbox;
 use super::settings::Settings;
 use crate::host_env::HostEnv;
@@ -12,7 +13,8 @@ use crate::text::printable;
 pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
     let all = Settings::all(host, project);
     let (users, mut problems) = (&all[0], Vec::new());
-    for settings in &all {
+    let is_enforced = ManagedSettings::read(host).enforcing_file().is_some();
+    for settings in all.iter().filter(|_| !is_enforced) {
         if let Some(key) = settings.turns_off_skilljail() {
             let file = host.show(&settings.file);
             problems.push(format!("`{key}` in {file} stops SkillJail from loading; remove it"));

@@ -31,7 +31,7 @@ impl HostLimit {
     }
 
     /// The part of `rule` that is within this limit, if any is.
-    pub(super) fn intersect(&self, rule: &HostRule) -> Option<HostRule> {
+    pub(crate) fn intersect(&self, rule: &HostRule) -> Option<HostRule> {
         let (wider, narrower) = if self.rule.pattern.includes(&rule.pattern) {
             (&self.rule, rule)
         } else {

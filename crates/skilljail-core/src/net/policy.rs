@@ -5,22 +5,41 @@ use std::net::{IpAddr, SocketAddr};
 use serde::Serialize;
 
 use super::host::Host;
+use super::limit::HostLimit;
 use super::local::{LocalKind, local_kind};
 use super::refusal::{AssertedHost, NetRefusal, Reason};
 use super::request_filter::RequestFilter;
 use super::request_path::RequestPath;
 use super::rule::{HostRule, is_same_host};
+use crate::ceiling::Ceiling;
 
 /// A skill's `net.allow` list. Rules only add, so an empty list allows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
 pub struct NetPolicy {
     rules: Vec<HostRule>,
+    #[serde(skip)]
+    ceiling: Option<Box<Capped>>,
+}
+
+/// What a ceiling with `hosts` adds to the rules that it has cut down.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Capped {
+    limits: Vec<HostLimit>,
+    /// The rules before they were cut. What is left of `*` must not count as a declared name.
+    written: Vec<HostRule>,
 }
 
 impl NetPolicy {
     pub fn new(rules: Vec<HostRule>) -> NetPolicy {
-        NetPolicy { rules }
+        NetPolicy { rules, ceiling: None }
+    }
+
+    /// The part of the `written` rules that is within `ceiling`.
+    pub(crate) fn under(ceiling: &Ceiling, written: Vec<HostRule>) -> NetPolicy {
+        let rules = written.iter().flat_map(|rule| ceiling.within(rule)).collect();
+        let capped = ceiling.hosts().map(|limits| Capped { limits: limits.into(), written }.into());
+        NetPolicy { rules, ceiling: capped }
     }
 
     pub fn rules(&self) -> &[HostRule] {
@@ -32,6 +51,10 @@ impl NetPolicy {
     /// [narrowed](Self::narrows).
     pub fn check_host(&self, host: &Host, port: u16) -> Result<(), NetRefusal> {
         let host = &canonical(host);
+        let is_within = |capped: &Capped| capped.limits.iter().any(|it| it.allows(host, port));
+        if !self.ceiling.as_deref().is_none_or(is_within) {
+            return Err(NetRefusal { reason: Reason::Ceiling, missing: Vec::new() });
+        }
         let local = local_kind(host);
         let allows = |port| self.rules_for(host, port).next().is_some();
         if allows(port) {
@@ -178,8 +201,10 @@ impl NetPolicy {
 
     /// Whether a rule other than `*` matches. For an address, that can only be a literal.
     fn declares(&self, host: &Host, port: u16) -> bool {
-        let mut specific = self.rules.iter().filter(|rule| !rule.is_any_host());
-        specific.any(|rule| rule.matches(host, port))
+        let declares = |rules: &[HostRule]| {
+            rules.iter().any(|rule| !rule.is_any_host() && rule.matches(host, port))
+        };
+        declares(&self.rules) && self.ceiling.iter().all(|capped| declares(&capped.written))
     }
 }
 

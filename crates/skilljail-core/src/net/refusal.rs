@@ -30,6 +30,7 @@ pub(crate) enum Reason {
     ResolvesToLocal(LocalKind),
     Request,
     Mismatch(AssertedHost),
+    Ceiling,
 }
 
 /// Which check refused, for a log or a program to act on.
@@ -47,6 +48,8 @@ pub enum NetRefusalKind {
     RequestNotAllowed,
     /// The `Host` header or the TLS server name is not the host that was connected to.
     HostMismatch,
+    /// The organisation's ceiling leaves out the host or the port, so no rule can allow it.
+    AboveCeiling,
 }
 
 impl NetRefusalKind {
@@ -87,6 +90,7 @@ impl NetRefusal {
             Reason::ResolvesToLocal(_) => NetRefusalKind::ResolvesToLocal,
             Reason::Request => NetRefusalKind::RequestNotAllowed,
             Reason::Mismatch(_) => NetRefusalKind::HostMismatch,
+            Reason::Ceiling => NetRefusalKind::AboveCeiling,
         }
     }
 }
@@ -95,6 +99,7 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Reason::Host => f.write_str("host is not in net.allow"),
+            Reason::Ceiling => write!(f, "not allowed by {}", crate::ceiling::NAME),
             Reason::Port(port) => write!(f, "port {port} is not allowed for this host"),
             Reason::Local(kind) => write!(f, "host is {kind} and is not declared"),
             Reason::ResolvesToLocal(kind) => write!(f, "host resolves to {kind}"),

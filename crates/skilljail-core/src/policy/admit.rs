@@ -15,7 +15,8 @@ use crate::programs;
 use crate::system::JAIL_MOUNTS;
 
 impl PolicyBuilder<'_> {
-    /// Adds the rule, and returns `true`; or skips it with a note for the user, and returns `false`.
+    /// Adds the rule, and returns `true`; or skips it, and returns `false`. A skipped rule gets a
+    /// note for the user, unless it is above the ceiling, which has its own.
     pub fn admit(
         &mut self,
         located: &LocatedRule,
@@ -47,7 +48,11 @@ impl PolicyBuilder<'_> {
                 ));
                 return Ok(false);
             }
-            rule.opens.extend(self.declared_reference_class(&rule, layer.manifest));
+            if !rule.opens.iter().all(|class| self.ceiling.allows_class(*class)) {
+                return Ok(false);
+            }
+            let referenced = self.declared_reference_class(&rule, layer.manifest);
+            rule.opens.extend(referenced.filter(|class| self.ceiling.allows_class(*class)));
         }
         self.record_risk(located, &rule, kind);
         self.symlinks.extend_from_slice(&located.symlinks);

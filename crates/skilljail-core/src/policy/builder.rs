@@ -13,6 +13,7 @@ use super::risk::Risk;
 use super::rule::FsRule;
 use super::{Policy, UserSetup, secrets};
 use crate::access::Access;
+use crate::ceiling::Ceiling;
 use crate::classes::Class;
 use crate::client::{names, plugin_state};
 use crate::keys::KeyService;
@@ -39,6 +40,7 @@ pub struct PolicyBuilder<'a> {
     pub risk: Risk,
     pub setup: UserSetup,
     pub on_undeclared: UndeclaredClass,
+    pub ceiling: &'a Ceiling,
 }
 
 impl<'a> PolicyBuilder<'a> {
@@ -48,6 +50,7 @@ impl<'a> PolicyBuilder<'a> {
         scope: Scope<'a>,
         writable: Vec<CanonicalPath>,
         on_undeclared: UndeclaredClass,
+        ceiling: &'a Ceiling,
     ) -> Self {
         let Scope { machine: host, workspace, skill, .. } = scope;
         let files = FsPolicy {
@@ -80,6 +83,7 @@ impl<'a> PolicyBuilder<'a> {
             risk: Risk::default(),
             setup: UserSetup::default(),
             on_undeclared,
+            ceiling,
         };
         builder.add_system_rules();
         builder.add_skill_rules();
@@ -201,7 +205,7 @@ impl<'a> PolicyBuilder<'a> {
                     ManifestError::about(&entry.text, "is not a host rule", error)
                         .on_line(entry.line)
                 })?;
-                self.risk.add_host(&rule);
+                self.ceiling.within(&rule).iter().for_each(|part| self.risk.add_host(part));
                 hosts.push(rule);
             }
             for (kind, entries, values) in [
@@ -210,12 +214,17 @@ impl<'a> PolicyBuilder<'a> {
                 (GrantKind::Tool, &manifest.tools.allow, &mut tools),
             ] {
                 for entry in entries {
+                    if kind == GrantKind::Env && !self.ceiling.allows_variable(&entry.text) {
+                        continue;
+                    }
                     self.risk.add_reach(Grant { kind, value: entry.text.clone() });
                     values.push(entry.text.clone());
                 }
             }
         }
-        let secrets = secrets::resolve(layers, presets, &hosts, &mut env, &mut self.risk)?;
+        let net = NetPolicy::under(self.ceiling, hosts);
+        let (hosts, risk) = (net.rules(), &mut self.risk);
+        let secrets = secrets::resolve(layers, presets, hosts, self.ceiling, &mut env, risk)?;
         if presets.iter().any(|preset| preset.key_service == Some(KeyService::SshAgent)) {
             // A dialog for one more host shows the notes that it adds.
             let is_not_web =
@@ -229,7 +238,7 @@ impl<'a> PolicyBuilder<'a> {
         Ok(Policy {
             files: self.files,
             programs,
-            net: NetPolicy::new(hosts),
+            net,
             unneeded: unneeded.map(|value| presets::expand(value, host)).collect(),
             listen: listen.iter().filter_map(|ports| port_range(ports)).collect(),
             limits: layers[0].manifest.limits,

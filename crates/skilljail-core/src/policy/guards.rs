@@ -1,9 +1,12 @@
 //! Guards: paths that no rule can open, whatever a manifest declares or a user grants.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::refusal::Refusal;
 use crate::access::Access;
+use crate::ceiling;
 use crate::client::protected_paths::PLUGIN_ENTRY_DIRS;
 use crate::host_env::{BINARIES, HostEnv};
 use crate::path::CanonicalPath;
@@ -51,6 +54,9 @@ impl Guard {
 pub(super) fn for_skilljail(host: &HostEnv) -> Vec<Guard> {
     let mut paths: Vec<_> = BINARIES.iter().map(|name| host.install.join(name)).collect();
     paths.push(host.standalone());
+    // File modes do not stop a jail whose user is root, as in many containers.
+    let ceiling = Path::new(ceiling::FILE);
+    paths.extend(ceiling.ancestors().take(2).filter_map(|path| path.canonicalize().ok()));
     if let Some(plugin) = host.plugin() {
         paths.extend(PLUGIN_ENTRY_DIRS.map(|name| plugin.join(name)));
         // The launcher looks for the programs in each of these, and would run one planted there.

@@ -8,6 +8,7 @@ use super::builder::{PolicyBuilder, UndeclaredClass};
 use super::locate::{Layer, LocatedRule, locate};
 use super::violation::{ResolveError, Violation};
 use crate::access::Access;
+use crate::ceiling::Ceiling;
 use crate::keys::{KeyService, signing_client};
 use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError};
 use crate::path::CanonicalPath;
@@ -19,7 +20,8 @@ use crate::system::TMP;
 impl Policy {
     /// What `manifest` would allow. An error has the manifest's line; the caller adds the file.
     pub fn resolve(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        resolve(manifest, &[], scope, UndeclaredClass::Refuse).map_err(|it| it.error)
+        let unlimited = &Ceiling::default();
+        resolve(manifest, &[], scope, UndeclaredClass::Refuse, unlimited).map_err(|it| it.error)
     }
 
     /// As [`Self::resolve`], for a manifest that was valid when it was approved. A rule that has
@@ -37,6 +39,16 @@ impl Policy {
         additions: &Additions,
         scope: Scope,
     ) -> Result<Self, ManifestError> {
+        Self::resolve_under(&Ceiling::default(), manifest, additions, scope)
+    }
+
+    /// As [`Self::resolve_with`], less the rules that are above `ceiling`.
+    pub fn resolve_under(
+        ceiling: &Ceiling,
+        manifest: &Manifest,
+        additions: &Additions,
+        scope: Scope,
+    ) -> Result<Self, ManifestError> {
         let whole = additions.whole_repository.then(|| {
             let widened = scope.workspace.with_whole_repository(scope.machine);
             widened.map_err(|error| ManifestError::at(0, error, "see `skilljail project`"))
@@ -44,7 +56,7 @@ impl Policy {
         let whole = whole.transpose()?;
         let scope = Scope { workspace: whole.as_ref().unwrap_or(scope.workspace), ..scope };
         let manifest = additions.applied_to(manifest);
-        let policy = resolve(&manifest, &additions.editable, scope, UndeclaredClass::Skip);
+        let policy = resolve(&manifest, &additions.editable, scope, UndeclaredClass::Skip, ceiling);
         let mut policy = policy.map_err(|it| it.error)?;
         policy.plain_variables.extend_from_slice(&additions.plain_variables);
         // A secret's real value never enters a jail.
@@ -54,7 +66,7 @@ impl Policy {
 
     /// The composition rule for which [`Self::resolve`] refuses `manifest`, if that is the cause.
     pub fn violation(manifest: &Manifest, scope: Scope) -> Option<Violation> {
-        resolve(manifest, &[], scope, UndeclaredClass::Refuse).err()?.violation
+        resolve(manifest, &[], scope, UndeclaredClass::Refuse, &Ceiling::default()).err()?.violation
     }
 }
 
@@ -63,6 +75,7 @@ fn resolve(
     editable: &[CanonicalPath],
     scope: Scope,
     on_undeclared: UndeclaredClass,
+    ceiling: &Ceiling,
 ) -> Result<Policy, ResolveError> {
     let used = manifest.presets_used();
     let presets = used.iter().map(find_preset).collect::<Result<Vec<_>, _>>()?;
@@ -98,7 +111,7 @@ fn resolve(
 
     let own = scope.editable.then_some(&scope.skill.root);
     let writable_on_host = writable_on_host.chain(editable.iter().chain(own).cloned());
-    let mut builder = PolicyBuilder::new(scope, writable_on_host.collect(), on_undeclared);
+    let mut builder = PolicyBuilder::new(scope, writable_on_host.collect(), on_undeclared, ceiling);
     editable.iter().for_each(|directory| builder.add_editable(directory));
     builder.files.has_stand_ins = presets.iter().any(|preset| preset.stand_ins);
     if presets.iter().any(|preset| preset.plugin_state) {

@@ -2,6 +2,7 @@
 
 use super::locate::Layer;
 use super::risk::Risk;
+use crate::ceiling::Ceiling;
 use crate::manifest::{Grant, GrantKind, ManifestError, split_secret};
 use crate::net::{HostRule, Secret};
 use crate::presets::Preset;
@@ -12,31 +13,37 @@ pub fn resolve(
     layers: &[Layer],
     presets: &[&Preset],
     allowed: &[HostRule],
+    ceiling: &Ceiling,
     passed: &mut Vec<String>,
     risk: &mut Risk,
 ) -> Result<Vec<Secret>, ManifestError> {
     let mut secrets: Vec<Secret> = Vec::new();
     for grant in layers.iter().flat_map(|layer| layer.manifest.env.secret_grants()) {
         let (name, host) = split_secret(&grant.value)?;
-        if !allowed.iter().any(|rule| rule.overlaps(&host)) {
-            risk.note(format!("{name} is of no use at {host} until that is in net.allow"));
-        }
         if passed.iter().any(|other| other == name) {
             risk.note(format!("{name} is a secret, so env.pass does not pass its real value"));
             risk.reach.retain(|it| *it != Grant { kind: GrantKind::Env, value: name.into() });
             passed.retain(|other| other != name);
         }
-        match secrets.iter_mut().find(|secret| secret.name == name) {
-            Some(secret) if secret.hosts.contains(&host) => {}
-            Some(secret) => secret.hosts.push(host),
-            None => {
-                let aliases = presets.iter().flat_map(|preset| &preset.aliases);
-                let own = aliases.filter(|(_, original)| *original == name);
-                let aliases = own.map(|(alias, _)| alias.clone()).collect();
-                secrets.push(Secret { name: name.into(), hosts: vec![host], aliases });
+        let parts = ceiling.within(&host);
+        let is_whole = parts == [host];
+        for host in parts {
+            if !allowed.iter().any(|rule| rule.overlaps(&host)) {
+                risk.note(format!("{name} is of no use at {host} until that is in net.allow"));
+            }
+            let value = if is_whole { grant.value.clone() } else { format!("{name}@{host}") };
+            risk.add_reach(Grant { kind: GrantKind::Secret, value });
+            match secrets.iter_mut().find(|secret| secret.name == name) {
+                Some(secret) if secret.hosts.contains(&host) => {}
+                Some(secret) => secret.hosts.push(host),
+                None => {
+                    let aliases = presets.iter().flat_map(|preset| &preset.aliases);
+                    let own = aliases.filter(|(_, original)| *original == name);
+                    let aliases = own.map(|(alias, _)| alias.clone()).collect();
+                    secrets.push(Secret { name: name.into(), hosts: vec![host], aliases });
+                }
             }
         }
-        risk.add_reach(grant);
     }
     Ok(secrets)
 }

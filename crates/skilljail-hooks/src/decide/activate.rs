@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::shell_word;
 use skilljail_store::approval::{abilities, indented};
@@ -12,6 +13,7 @@ use skilljail_store::session_state::{LoadedSkill, OfferedApproval, PendingChange
 
 use super::admission::Admission;
 use super::context::HookContext;
+use super::unanswered;
 use super::unapproved::{Unapproved, fits_a_dialog};
 use crate::adapter::SESSION_MARK;
 use crate::decision::{Decision, Reason};
@@ -24,6 +26,9 @@ pub fn apply(
 ) -> Result<Decision> {
     let loaded = change.load.clone();
     context.session.apply_change(state, change)?;
+    if !loaded.is_empty() {
+        context.session.watch_writes(&state.client().project)?;
+    }
     let notes = loaded.iter().map(|it| note_for_model(context, state, it));
     Ok(Decision::allow(Reason::SkillAdmitted).tell_model(notes.collect::<Result<Vec<_>>>()?))
 }
@@ -57,6 +62,7 @@ pub fn with_request(
     let Admission::Ask { question, change } = admission else {
         return with_dialog(context, state, admission);
     };
+    unanswered::record(context, name)?;
     // The skills are loaded by the repeated call.
     let change = PendingChange { load: Vec::new(), ..change };
     state.dialogs_mut().offer(OfferedApproval { name: name.into(), question, change });
@@ -75,6 +81,9 @@ pub fn offer_approval(
     state: &mut SessionState,
     skill: &Skill,
 ) -> Result<String> {
+    if let Err(ban) = Ceiling::admitting(context.host(), skill, None) {
+        return Ok(format!("SkillJail: {}.", messages::banned(skill, &ban)));
+    }
     let workspace = state.client().workspace(context.host())?;
     if let Ok(offer) = context.session.store.offer(skill, &workspace)
         && fits_a_dialog(&offer)

@@ -5,16 +5,17 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 use skilljail_core::authorize::check_project_does_not_move_state;
+use skilljail_core::ceiling::{self, Ban, Ceiling};
 use skilljail_core::compose::{self, Principal, Privilege};
 use skilljail_core::denial::Denial;
 use skilljail_core::load_effects::LoadEffect;
 use skilljail_core::skill::{Digest, Skill};
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::indented;
-use skilljail_store::audit;
-use skilljail_store::effective::Confinement;
+use skilljail_store::effective::{Confinement, SealReason};
 use skilljail_store::lock::ApprovalStatus;
 use skilljail_store::session_state::{LoadedSkill, PendingChange, QuestionId, SessionState};
+use skilljail_store::{audit, messages};
 
 use super::context::HookContext;
 use super::unapproved::{self, Unapproved};
@@ -87,6 +88,9 @@ pub fn of_load(
     let agent = context.origin.subagent.clone();
     let loaded = LoadedSkill { skill: skill.clone(), tree: files.tree(), active: true, agent };
     let mut confinement = session.confinement(state, &loaded)?;
+    if let Confinement::Sealed(SealReason::Banned(ban)) = &confinement {
+        return refuse_banned(context, skill, ban);
+    }
     let (mut approval, mut approved_lock) = (Admission::empty(), None);
     match session.store.approval_status(skill, &files)? {
         ApprovalStatus::Approved(lock) => approved_lock = Some(lock),
@@ -104,6 +108,13 @@ pub fn of_load(
     }
     let policy = || session.resolve_policy(state, skill, &confinement).ok();
     let mut effects = skill.load_effects(context.host(), project, &context.origin.cwd, policy)?;
+    let ceiling = Ceiling::in_force();
+    let forbidden = effects.iter().find(|effect| !ceiling.allows_effect(effect));
+    if let Some(effect) = forbidden.filter(|_| !confinement.is_trusted()) {
+        let reason = format!("it would {effect}, which is not allowed by {}", ceiling::NAME);
+        let message = format!("SkillJail did not load \"{}\", because {reason}.", skill.name);
+        return refuse(context, skill, (&Denial::new(LOAD.into(), reason, None)).into(), message);
+    }
     effects.retain(|effect| !approved_lock.as_ref().is_some_and(|it| it.allows_outside(effect)));
     if !effects.is_empty() && !confinement.is_trusted() {
         return refuse_load_effects(context, skill, &effects);
@@ -177,6 +188,11 @@ pub fn of_switch(
 
 /// The audit log's name for the action that an admission refuses.
 const LOAD: &str = "load";
+
+pub fn refuse_banned(context: &HookContext, skill: &Skill, ban: &Ban) -> Result<Admission> {
+    let message = format!("SkillJail: {}.", messages::banned(skill, ban));
+    refuse(context, skill, (&Denial::new(LOAD.into(), ban, None)).into(), message)
+}
 
 fn refuse_load_effects(
     context: &HookContext,

@@ -10,10 +10,12 @@ use skilljail_store::client_state::ClientState;
 
 use super::context::HookContext;
 use super::files::{edit_oracle, pins};
+use super::unanswered;
 use crate::decision::{Decision, Reason};
 use crate::event::{BatchedCall, Prompt};
 
 pub fn finished(context: &HookContext, calls: &[BatchedCall]) -> Result<Decision> {
+    unanswered::record_dialogs(context, calls)?;
     if !context.session.is_in_play() {
         // A request that got a no has left its ticket, which would send later commands to the runner.
         if context.session.is_jailing() {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use skilljail_core::ceiling::{self, Ceiling};
 use skilljail_core::client::Catalog;
 use skilljail_core::denial::Denial;
 use skilljail_core::host_env::HostEnv;
@@ -105,6 +106,11 @@ impl<'a> HookContext<'a> {
                 self.session.alert(
                     "SkillJail is on again: the time that you turned it off for is over.".into(),
                 )?;
+            }
+            if state.off_for(SystemTime::now()).is_some() && !Ceiling::in_force().allows_off() {
+                self.session.set_off(state, None)?;
+                self.session
+                    .alert(format!("SkillJail is on again, because of {}.", ceiling::NAME))?;
             }
             change(state)
         })

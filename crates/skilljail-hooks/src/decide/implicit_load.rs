@@ -70,6 +70,9 @@ pub fn admit(
         || under_trusted
         || !(state.skills().any_active() || is_being_written);
     let (mut admission, mut confinement) = (Admission::empty(), session.confinement(state, used)?);
+    if let Confinement::Sealed(SealReason::Banned(ban)) = &confinement {
+        return admission::refuse_banned(context, &used.skill, ban);
+    }
     if is_new && context.origin.can_ask && needs_approval(context, state, used, &confinement)? {
         (admission, confinement) = admission::of_first_use(context, state, used, true)?;
         if let Admission::Ask { question, .. } = &mut admission {

@@ -7,7 +7,7 @@ use skilljail_store::session_state::{LoadedSkill, PendingChange, QuestionId, Ses
 
 use super::admission::{self, Admission, Chooser};
 use super::context::{CannotJail, HookContext};
-use super::{activate, profile};
+use super::{activate, profile, unanswered};
 use crate::decision::{Decision, Reason};
 use crate::event::TypedSkill;
 
@@ -48,6 +48,7 @@ pub fn ask_about_missing(
     state: &SessionState,
     name: &str,
 ) -> Result<Decision> {
+    unanswered::record(context, name)?;
     let warning = not_found_warning(state, name);
     Ok(if context.is_strict()? {
         Decision::deny(Reason::SkillNotFound, warning)
@@ -111,6 +112,7 @@ pub fn typed(context: &HookContext, typed: &TypedSkill) -> Result<Decision> {
                     }
                     state.consent_mut().record_asked(id);
                 }
+                unanswered::record(context, &name)?;
                 let message = format!("SkillJail: {question}To go ahead, type /{name} again.");
                 Decision::deny(Reason::NeedsConsent, message)
             }

@@ -14,6 +14,7 @@ mod files;
 mod implicit_load;
 mod inherit;
 mod loading;
+mod notices;
 mod paused;
 mod profile;
 mod receipts;
@@ -26,6 +27,7 @@ mod tests;
 mod tickets;
 mod tools;
 mod turns;
+mod unanswered;
 mod unapproved;
 mod user_command;
 mod worktrees;
@@ -55,7 +57,7 @@ pub fn decide_with(context: &HookContext, handler: Handler) -> Result<Decision> 
     log::debug!("{label} in {caller} {}", context.session.id);
     let decision = paused::refusal(context)?.map_or_else(|| handler(context), Ok)?;
     log::debug!("{label}: {}", decision.label());
-    Ok(decision)
+    Ok(notices::add_to(context, decision))
 }
 
 fn dispatch(context: &HookContext) -> Result<Decision> {

@@ -1,6 +1,7 @@
 //! The start and the end of a session.
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_store::audit::{self, Summary};
 use skilljail_store::messages;
 use skilljail_store::session_state::{ClientInfo, SessionState};
@@ -80,6 +81,7 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
     warnings
         .extend(messages::halted(state.lifecycle()).filter(|_| state.is_in_play()).map(Into::into));
     warnings.extend(context.adapter.install_warning());
+    warnings.extend(Ceiling::load().err().map(|error| error.to_string()));
     warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect()
 }
 

@@ -2,6 +2,7 @@
 //! one typed line covers the whole plugin.
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::unprompted_tools;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::Offer;
@@ -85,7 +86,7 @@ impl Unapproved {
     }
 
     fn own_hint(&self, how: &str) -> String {
-        if !self.offer.may_be_own() {
+        if !self.offer.may_be_own() || !Ceiling::in_force().allows_unjailed() {
             return String::new();
         }
         let name = shell_word(&self.offer.skill.name);

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::denial::{Audience, Denial};
 use skilljail_core::manifest::Limit;
 use skilljail_core::path::CanonicalPath;
@@ -159,6 +160,8 @@ impl<'a> Gate<'a> {
 
     pub fn line(&self, denial: &Denial) -> String {
         let name = &self.options.skill.name;
-        denial.line(name, Audience::Shell { typed: &shell_word(name) })
+        Ceiling::in_force()
+            .review(denial.clone())
+            .line(name, Audience::Shell { typed: &shell_word(name) })
     }
 }

@@ -192,6 +192,15 @@ impl ResourceMonitor {
         self.state().exceeded.is_some()
     }
 
+    /// Kills every process of the jail, for a cause that is no limit.
+    pub fn kill_jail(&self) {
+        let mut state = self.state();
+        if !state.is_shut_down {
+            state.kill_jailed();
+            state.tree.kill_init();
+        }
+    }
+
     pub fn set_paused(&self, paused: bool) {
         self.state().set_paused(paused);
         self.state_changed.notify_one();

@@ -10,6 +10,7 @@ use skilljail_store::audit;
 
 use super::commands::CommandTable;
 use super::thread_end::Alive;
+use crate::alerts::Alerts;
 use crate::explain::Explainer;
 use crate::keys::Keys;
 use crate::lazy_proxy::LazyProxy;
@@ -23,6 +24,7 @@ pub struct EventLoop {
     pub events: Events,
     pub proxy: LazyProxy,
     pub explainer: Explainer,
+    pub alerts: Alerts,
     pub keys: Arc<Keys>,
     pub recorder: Arc<Recorder>,
     pub monitor: Arc<ResourceMonitor>,
@@ -71,6 +73,7 @@ impl EventLoop {
         match event {
             Event::Exited { id, status } => {
                 self.keys.end_command();
+                self.alerts.end_command();
                 self.commands.deliver(id, Ok(status))
             }
             Event::NotStarted { id, errno } => {
@@ -78,7 +81,10 @@ impl EventLoop {
             }
             Event::Reaped { written } => self.monitor.set_reaped_written(written),
             Event::Refused(it) if self.keys.has_explained(&it) => self.explainer.audit_only(&it),
-            Event::Refused(refused) => self.explainer.report(&refused),
+            Event::Refused(refused) => {
+                self.explainer.report(&refused);
+                self.alerts.on_refused(&refused);
+            }
             // Changes go to the observer, on a channel of their own. A port arrives as a `Bind`.
             Event::Changed(_) | Event::Publish { .. } => {}
             Event::Connection { to } => {
@@ -90,13 +96,16 @@ impl EventLoop {
         }
     }
 
-    fn handle_notice(&self, notice: Notice) {
+    fn handle_notice(&mut self, notice: Notice) {
         match notice {
             Notice::Proposal { path, content, is_executable } => {
                 self.protected.propose(path, content, is_executable)
             }
             Notice::RefusedLate(path) => self.protected.add_late_refusal(path),
             Notice::StandIn(path) => self.protected.add_stand_in(path),
+            Notice::Sensitive(it) if self.alerts.on_sensitive(&it) => {
+                self.explainer.report_if_missed(&it.refused, it.is_reported)
+            }
             Notice::SshStarted(arguments) => self.keys.note_ssh(&arguments),
             Notice::Inert(path) => self.protected.add_inert(path),
             Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),

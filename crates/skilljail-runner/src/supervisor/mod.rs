@@ -1,8 +1,8 @@
 //! The supervisor of one jail: it starts the jail from an [`ApprovedPolicy`], runs commands in it,
 //! and collects what the user must be told about them.
 //!
-//! It has four threads of its own: the resource monitor, the proxy, undo's recorder and the
-//! [`event_loop`].
+//! It has five threads of its own: the resource monitor, the ceiling's watch, the proxy, undo's
+//! recorder and the [`event_loop`].
 
 mod commands;
 mod event_loop;
@@ -17,6 +17,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::backend::Backend;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
@@ -28,7 +29,9 @@ use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
+use crate::alerts::Alerts;
 use crate::backend::{self, BackendOptions};
+use crate::ceiling_watch::CeilingWatch;
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
 use crate::explain::Explainer;
@@ -91,6 +94,7 @@ pub struct Supervisor {
     explainer: Explainer,
     recorder: Arc<Recorder>,
     monitor: Arc<ResourceMonitor>,
+    ceiling_watch: Arc<CeilingWatch>,
     egress: Egress,
     keys: Arc<Keys>,
     toolchains: Toolchains,
@@ -224,6 +228,8 @@ impl Supervisor {
             Arc::clone(&monitor),
             Arc::clone(&recorder),
         );
+        let ceiling_watch = CeilingWatch::new(host, skill, &policy, &monitor, &recorder);
+        let alerts = Alerts::new(host, session_id, &policy, &recorder, backend.broker);
         let (alive, event_thread) = ThreadEnd::new();
         let supervisor = Self {
             protected: Arc::new(protected),
@@ -239,6 +245,7 @@ impl Supervisor {
             explainer,
             recorder,
             monitor,
+            ceiling_watch,
             egress,
             keys: Arc::new(keys),
             toolchains,
@@ -248,7 +255,7 @@ impl Supervisor {
         };
         let outcome = meanwhile(&supervisor);
         let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
-        supervisor.serve_when_ready(store, events, peers, alive)?;
+        supervisor.serve_when_ready(store, events, alerts, peers, alive)?;
         Ok((supervisor, outcome))
     }
 
@@ -256,6 +263,7 @@ impl Supervisor {
         &self,
         store: Store,
         events: Events,
+        alerts: Alerts,
         peers: Option<Arc<Peers>>,
         alive: Alive,
     ) -> Result<()> {
@@ -268,8 +276,10 @@ impl Supervisor {
             jail.monitor_pid()
         );
         self.monitor.start().context("cannot start the thread that enforces the jail's limits")?;
+        self.ceiling_watch.start().context("cannot start the thread that follows the ceiling")?;
         let event_loop = EventLoop {
             events,
+            alerts,
             proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
             explainer: self.explainer.clone(),
             keys: Arc::clone(&self.keys),
@@ -387,8 +397,10 @@ impl Supervisor {
     /// The lines about protected files and undo since the last call. With `may_request`, they say
     /// how to apply a proposal.
     pub fn take_notes(&self, may_request: bool) -> Vec<String> {
-        let offers_outside =
-            self.explainer.take_needs_outside() && may_request && !self.is_single_use;
+        let offers_outside = self.explainer.take_needs_outside()
+            && may_request
+            && !self.is_single_use
+            && Ceiling::in_force().allows_unjailed();
         let outside = offers_outside.then(|| "skilljail: no jail can allow that. To ask the user to run that one command with no jail, run: skilljail request outside -- COMMAND".into());
         [self.protected.take_notes(may_request), self.changes.take_notes(), Vec::from_iter(outside)]
             .concat()
@@ -427,6 +439,7 @@ impl Supervisor {
     /// What happens in the jail from now on is put down to `skill`, which has the same policy.
     pub(crate) fn switch_skill(&self, skill: &Skill) {
         self.recorder.switch_skill(skill);
+        self.ceiling_watch.add(skill);
         self.changes.switch_skill(skill);
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::Risk;
 use skilljail_core::text::{listed, printable};
@@ -30,8 +31,22 @@ impl Offer {
         text + &format!(
             "\"{name}\" {verb}:\n{}{}",
             indented("  - ", &self.abilities()),
-            indented("Note: ", &self.lock.risk_summary.notes)
+            indented(
+                "Note: ",
+                &[&self.lock.risk_summary.notes[..], &self.above_ceiling()].concat()
+            )
         )
+    }
+
+    /// What the approval covers, and the skill will not get on this machine.
+    fn above_ceiling(&self) -> Vec<String> {
+        let Lock { risk_summary, grants, tree_sha256, .. } = &self.lock;
+        let (ceiling, mut risk) = (Ceiling::in_force(), risk_summary.clone());
+        if ceiling.blocks(&self.skill.name, tree_sha256) {
+            return Vec::new();
+        }
+        risk.reach.extend(grants.iter().map(|granted| granted.grant.clone()));
+        ceiling.excess(&risk)
     }
 
     /// What the skill could do once approved, a line each.

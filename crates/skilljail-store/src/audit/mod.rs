@@ -146,6 +146,21 @@ impl Audit {
         log.add(&self.files.log())?;
         Ok(log)
     }
+
+    /// Visits the entries from the byte `offset` on, and returns the offset that follows them.
+    pub(crate) fn read_from(&self, offset: u64, mut visit: impl FnMut(LogEntry)) -> Result<u64> {
+        let file = self.files.log();
+        // A log that is shorter than before has been removed and begun again.
+        let mut next = if file.metadata().is_ok_and(|it| it.len() >= offset) { offset } else { 0 };
+        for line in line::read(&file, next..u64::MAX)? {
+            let line = line.map_err(StoreError::io(&file))?;
+            if line.is_whole {
+                next += line.bytes.len() as u64 + 1;
+                serde_json::from_slice(&line.bytes).into_iter().for_each(&mut visit);
+            }
+        }
+        Ok(next)
+    }
 }
 
 impl Log {

@@ -14,6 +14,8 @@ pub enum RefusalReason {
     Halted(LifecycleState),
     UnknownTicket,
     LockedOut,
+    /// It needs a yes, in a session that no person attends.
+    Unanswered,
 }
 
 impl fmt::Display for RefusalReason {
@@ -24,6 +26,7 @@ impl fmt::Display for RefusalReason {
             Self::Sealed => f.write_str("the skill is sealed"),
             Self::Halted(lifecycle) => write!(f, "the session is {lifecycle}"),
             Self::UnknownTicket => f.write_str("its ticket is unknown, or has been used"),
+            Self::Unanswered => f.write_str("it needs a yes, and no person attends this session"),
             Self::LockedOut => f.write_str("too many bad tickets have locked the session out"),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::input::read_optional;
 use skilljail_core::skill::{Digest, Skill, sha256};
 
@@ -16,7 +17,21 @@ impl Store<'_> {
     }
 
     /// The saved lock, which may be out of date. [`Self::approval_status`] checks that.
+    ///
+    /// Under a ceiling that lets nothing run unjailed, it is never a trusted one.
     pub fn lock(&self, skill: &Skill) -> Result<Option<Lock>> {
+        let allows_trust = || Ceiling::in_force().allows_unjailed();
+        let capped = |lock: Lock| Lock { trusted: lock.trusted && allows_trust(), ..lock };
+        Ok(self.saved_lock(skill)?.map(capped))
+    }
+
+    /// Whether the user has trusted `skill`, and the ceiling jails it all the same.
+    pub fn is_trust_overruled(&self, skill: &Skill) -> bool {
+        !Ceiling::in_force().allows_unjailed()
+            && self.saved_lock(skill).is_ok_and(|lock| lock.is_some_and(|it| it.trusted))
+    }
+
+    fn saved_lock(&self, skill: &Skill) -> Result<Option<Lock>> {
         let hint = "run `skilljail revoke` for this skill, and approve it again";
         stored::load(&self.lock_file(skill), hint)
     }

@@ -1,5 +1,6 @@
 //! The profile that approving a project would save, and the words in which the user is asked.
 
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, Manifest};
 use skilljail_core::policy::Risk;
 use skilljail_core::profile::{self, Draft, ProfileFile};
@@ -91,10 +92,11 @@ impl ProfileOffer {
         }
         let wide =
             self.risk.over_broad.iter().map(|it| format!("this is very wide access: {it} (R4)"));
+        let excess = Ceiling::in_force().excess(&self.risk);
         format!(
             "{source} more. Each skill that may change the project will also be able to:\n{}{}",
             indented("  - ", &lines),
-            indented("Note: ", &Vec::from_iter(wide.chain(self.risk.notes.clone())))
+            indented("Note: ", &Vec::from_iter(wide.chain(self.risk.notes.clone()).chain(excess)))
         )
     }
 }

@@ -9,7 +9,7 @@ use skilljail_core::skill::Skill;
 
 use super::Session;
 use crate::Result;
-use crate::audit::Event;
+use crate::audit::{Event, RefusalReason};
 use crate::lifecycle::LifecycleState;
 use crate::project::ProjectGrant;
 use crate::session_state::{LoadedSkill, PendingChange, SessionState, SideEffect};
@@ -21,14 +21,14 @@ impl Session<'_> {
         let affected: Vec<Skill> =
             change.load.iter().map(|loaded| &loaded.skill).chain(granted).cloned().collect();
         self.commit(state, |state, now| state.apply(change, now))?;
-        affected.iter().try_for_each(|skill| self.record_declared_flows(state, skill))
+        affected.iter().try_for_each(|skill| self.record_reach(state, skill))
     }
 
     /// Loads a skill without opening a turn, for when the model is not about to act.
     pub fn hold(&self, state: &mut SessionState, loaded: LoadedSkill) -> Result<()> {
         let skill = loaded.skill.clone();
         self.commit(state, |state, now| state.hold(loaded, now))?;
-        self.record_declared_flows(state, &skill)
+        self.record_reach(state, &skill)
     }
 
     /// Takes over the skills and flows of the conversation that this session continues.
@@ -155,10 +155,16 @@ impl Session<'_> {
     }
 
     /// No hook sees what a command reads, so the credentials that a loaded skill may read count as
-    /// read from the start (R1).
-    fn record_declared_flows(&self, state: &mut SessionState, skill: &Skill) -> Result<()> {
+    /// read from the start (R1). A sealed skill is logged as refused.
+    fn record_reach(&self, state: &mut SessionState, skill: &Skill) -> Result<()> {
         let Some(loaded) = state.skills().get(skill) else { return Ok(()) };
-        let party = self.composition_party(state, skill, &self.confinement(state, loaded)?)?;
+        let confinement = self.confinement(state, loaded)?;
+        // A pipeline must be able to tell, even if the agent then tries nothing.
+        if confinement.is_sealed() {
+            self.audit()
+                .record(&skill.name, Event::refusal("do its work", RefusalReason::Sealed))?;
+        }
+        let party = self.composition_party(state, skill, &confinement)?;
         party.flows().into_iter().for_each(|flow| state.record_flow(flow));
         Ok(())
     }

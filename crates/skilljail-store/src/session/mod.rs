@@ -1,6 +1,7 @@
 //! A session's directory: its saved state, the flag files that shells test, and its jails' sockets.
 
 mod changes;
+mod parts;
 mod persistence;
 mod supervisors;
 

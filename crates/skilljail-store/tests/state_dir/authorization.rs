@@ -13,6 +13,7 @@ fn name_of(authorization: Authorization) -> &'static str {
         Authorization::Sealed(SealReason::NotApproved) => "not approved",
         Authorization::Sealed(SealReason::Changed { .. }) => "changed",
         Authorization::Sealed(SealReason::ApprovalsMoved { .. }) => "moved",
+        Authorization::Sealed(SealReason::Banned(_)) => "banned",
     }
 }
 

@@ -63,6 +63,7 @@ fn authorized_or_offered(cli: &CliContext, skill: &Skill) -> Result<Policy> {
         Authorization::Sealed(SealReason::ApprovalsMoved { settings_file }) => {
             bail!(messages::approvals_moved(&settings_file))
         }
+        Authorization::Sealed(SealReason::Banned(ban)) => bail!(messages::banned(skill, &ban)),
         Authorization::Sealed(_) | Authorization::Trusted { .. } => Ok(policy_of(cli, skill)?.1),
     }
 }

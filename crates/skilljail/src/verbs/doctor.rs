@@ -5,6 +5,8 @@ use serde::Serialize;
 use serde_json::json;
 use skilljail_core::authorize::check_project_does_not_move_state;
 use skilljail_core::backend::Backend;
+use skilljail_core::ceiling::{self, Ceiling};
+use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
@@ -98,7 +100,12 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
         checks.add(Level::Ok, "debug log", detail);
     }
 
+    check_ceiling(&mut checks);
     let catalog = cli.catalog();
+    let managed = ManagedSettings::read(host);
+    let enforced = managed.enforcing_file().map(|file| format!("{file} turns SkillJail on"));
+    checks.add_each(Level::Ok, "managed settings", enforced);
+    checks.add_each(Level::Problem, "managed settings", managed.problems());
     checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
     let moved = check_project_does_not_move_state(host, &settings_dir).err();
     checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
@@ -144,6 +151,21 @@ fn check_jail(
     checks.add_each(level, "not enforced", enforcement.lacks.iter().map(|lack| lack.loss()));
     checks.add_each(Level::Warning, "refused", enforcement.refuses.iter().map(ToString::to_string));
     Some(backend)
+}
+
+fn check_ceiling(checks: &mut Checks) {
+    let ceiling = match Ceiling::load() {
+        Ok(ceiling) if ceiling.is_set() => ceiling,
+        Ok(_) => return,
+        Err(error) => return checks.add(Level::Problem, "ceiling", error.to_string()),
+    };
+    let keys = ceiling.describe();
+    let keys = if keys.is_empty() { "no limit".into() } else { keys.join("; ") };
+    checks.add(Level::Ok, "ceiling", format!("{} sets {keys}", ceiling::FILE));
+    if ceiling.limits_rules() && ceiling.allows_unjailed() {
+        let detail = "`hosts` and `classes` do not bind what a user runs with no jail; `unjailed = false` rules that out";
+        checks.add(Level::Warning, "ceiling", detail);
+    }
 }
 
 /// Tests the backends of the skills that `jail.outer_wall` names.

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::stdio::{stderr, stdin, stdout};
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::client::command_shell::CommandShell;
 use skilljail_core::client::{sandbox, shell_shim};
 use skilljail_core::denial::Denial;
@@ -59,6 +60,7 @@ pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
             return Ok(0);
         }
         TicketOutcome::Outside(command) => {
+            ensure!(Ceiling::load()?.allows_unjailed(), Forbidden("a command with no jail".into()));
             let shell =
                 shell.as_ref().context("not run, because this is not the client's shell")?;
             let skill = state.skills().governing(None).map_or("", |loaded| &loaded.skill.name);

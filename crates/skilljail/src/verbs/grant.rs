@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::classes::REGISTRY;
 use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Additions, Policy, Risk, Scope};
@@ -126,6 +127,13 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
 
 fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> Result<Assessment> {
     let (risk, mut assessment) = (risk_of(grant, beside, scope)?, Assessment::default());
+    let ceiling = Ceiling::load()?;
+    let barred = risk.classes.iter().find(|(class, _)| !ceiling.allows_class(*class));
+    if let Some((class, _)) = barred {
+        bail!(Forbidden(format!("`{grant}`, which opens the class {class},")));
+    }
+    ensure!(!ceiling.forbids(grant), Forbidden(format!("`{grant}`")));
+    let excess = ceiling.excess(&risk);
     assessment.is_sensitive = risk.needs_typed_approval();
     if grant.kind == GrantKind::Use {
         // A preset declares its own classes, and is shown in full.
@@ -145,7 +153,8 @@ fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> 
     }
     let wide =
         risk.over_broad.into_iter().map(|broad| format!("this is very wide access: {broad} (R4)"));
-    assessment.details += &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes)));
+    assessment.details +=
+        &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes).chain(excess)));
     Ok(assessment)
 }
 

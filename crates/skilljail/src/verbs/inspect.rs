@@ -34,6 +34,7 @@ pub fn permissions_of(cli: &CliContext, offer: &Offer) -> Result<Permissions> {
 
 pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {
     let skill = cli.skill(text)?;
+    cli.ceiling_for(&skill)?;
     let (offer, policy) = policy_of(cli, &skill)?;
     let source = skill.manifest(cli.host())?.map(|written| written.file);
     let origin = source

@@ -145,6 +145,7 @@ fn sealed(skill: &Skill, typed: &str, reason: &SealReason) -> String {
     let status = match reason {
         SealReason::NotApproved => "unapproved",
         SealReason::Changed { .. } => "changed",
+        SealReason::Banned(ban) => return format!("{}.", messages::banned(skill, ban)),
         SealReason::ApprovalsMoved { settings_file } => {
             return format!("{name} is sealed: {}.", messages::approvals_moved(settings_file));
         }

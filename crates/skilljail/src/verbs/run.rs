@@ -6,6 +6,7 @@ use std::thread;
 use anyhow::{Context, Result, bail};
 use rustix::stdio::{stderr, stdin, stdout};
 use signal_hook::iterator::Signals;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
@@ -64,7 +65,11 @@ pub fn run(
     supervisor.stop();
 
     let denials = supervisor.take_denials();
-    let lines = denials.iter().map(|denial| denial.line(&skill.name, Audience::Shell { typed }));
+    let is_overruled = !denials.is_empty() && store.is_trust_overruled(skill);
+    let ceiling = Ceiling::in_force();
+    let denials = denials.into_iter().map(|denial| ceiling.review(denial));
+    let lines = denials.map(|denial| denial.line(&skill.name, Audience::Shell { typed }));
+    let lines = lines.chain(is_overruled.then(|| messages::trust_overruled(skill)));
     let notes = Vec::from_iter(lines.chain(supervisor.take_notes(true)));
     print_notes(&notes);
     print_notes(&supervisor.take_backend_notes(!matches!(status, Ok(0)) && notes.is_empty()));
@@ -97,6 +102,7 @@ fn sealed(skill: &Skill, typed: &str, reason: &SealReason) -> String {
             "{name} has changed since it was approved (R5): {}. Run `skilljail approve {typed}` to see what it asks for now.",
             listed(changes, 8)
         ),
+        SealReason::Banned(ban) => format!("{}.", messages::banned(skill, ban)),
         SealReason::ApprovalsMoved { settings_file } => {
             format!("{name} is sealed: {}.", messages::approvals_moved(settings_file))
         }

@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::client::names::{AGENT, PRODUCT};
 use skilljail_core::client::paths;
 use skilljail_core::path::CanonicalPath;
@@ -20,6 +21,9 @@ use crate::context::CliContext;
 
 /// A skill's approval status in one word, and what more there is to say.
 fn approval_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)> {
+    if let Err(ban) = Ceiling::admitting(cli.host(), skill, None) {
+        return Ok(("blocked", ban.to_string()));
+    }
     let status = cli.store.approval_status(skill, &Digest::of(skill)?)?;
     let detail = match &status {
         ApprovalStatus::Unapproved => String::new(),
@@ -119,7 +123,9 @@ pub fn release(cli: &CliContext) -> Result<bool> {
     } else {
         format!("Released: {}. {AGENT} is no longer jailed.", listed(&names, 8))
     };
-    cli.report(json!({"released": names}), text);
+    let project = session.load_state()?.client().project.clone();
+    let written = session.written_in_session(&project).ok().flatten().filter(|_| !names.is_empty());
+    cli.report(json!({"released": names}), format!("{text}\n{}", written.unwrap_or_default()));
     Ok(true)
 }
 
@@ -130,6 +136,7 @@ pub fn turn_off(cli: &CliContext, time: Duration) -> Result<bool> {
         "there is no session {}; `skilljail status` lists them",
         session.id
     );
+    ensure!(Ceiling::in_force().allows_off(), Forbidden("`off`".into()));
     if cli.store.config()?.strict {
         cli.report(
             json!({"session": session.id, "off": false}),
@@ -235,6 +242,7 @@ pub fn develop(cli: &CliContext, text: &str) -> Result<bool> {
         return Ok(true);
     }
     let skill = cli.skill(text)?;
+    cli.ceiling_for(&skill)?;
     let offer = cli.store.offer(&skill, &workspace)?;
     let was_own =
         matches!(&offer.standing, ApprovalStatus::Approved(lock) if cli.store.is_own(&skill, lock));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use serde_json::json;
+use skilljail_core::denial::Denial;
 use skilljail_core::host_env::Env;
 use skilljail_core::manifest::GrantKind;
 use skilljail_core::net::{Host, RequestPath};
@@ -22,6 +23,7 @@ type Verdict = Result<String, String>;
 
 pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result<bool> {
     let (host, skill) = (cli.host(), cli.skill(text)?);
+    let ceiling = cli.ceiling_for(&skill)?;
     let (offer, policy) = policy_of(cli, &skill)?;
     let path = |written: &str| {
         let (first, rest) = written.split_once('/').unwrap_or((written, ""));
@@ -49,9 +51,10 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
             let access = if kind == GrantKind::Read { Access::Read } else { Access::Write };
             let (files, path) = (&policy.files, path(value)?);
             let verdict = files.decide_hard_link(&path).and_then(|()| files.decide(access, &path));
-            verdict
-                .map(|rule| printable(&rule.source))
-                .map_err(|refusal| files.explain(&path, &refusal).reason)
+            verdict.map(|rule| printable(&rule.source)).map_err(|refusal| {
+                let why = files.explain(&path, &refusal);
+                ceiling.review(Denial::of_path(host, files.project(), access, &path, &why)).reason
+            })
         }
         GrantKind::Net => check_destination(&policy, value)?,
         GrantKind::Secret => check_secret(cli, &policy, value)?,

@@ -17,6 +17,7 @@ mod diagnostics;
 mod drafter;
 mod edge;
 mod examples;
+mod govern;
 mod harness;
 mod install;
 mod jail;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use skilljail_core::alert::{Actor, RefusedAccess};
 use skilljail_core::denial::Denial;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
@@ -36,9 +37,21 @@ impl JailedCall<'_> {
         let why = self.view.files.explain(&CanonicalPath::lexical(path), refusal);
         let project = &self.state.client().project;
         let denial = Denial::of_path(self.context.host(), project, self.file.access(), path, &why);
+        self.alert(path, refusal);
         match &self.seal {
             Some(seal) => self.context.deny_sealed(self.state, self.skill, seal, denial.action),
             None => self.context.deny(self.skill, denial),
+        }
+    }
+
+    /// Leaves an alert for the user, if the refusal is of a credential or of a place that persists.
+    pub fn alert(&self, path: &Path, refusal: &Refusal) {
+        let (host, files, skill) = (self.context.host(), self.view.files, self.skill);
+        let (access, class, actor) = (self.file.access(), refusal.class(), Actor::Deliberate);
+        if let Some(alert) =
+            (RefusedAccess { host, files, skill, access, path, class, actor }).alert()
+        {
+            self.context.session.raise_alert(&skill.name, alert);
         }
     }
 

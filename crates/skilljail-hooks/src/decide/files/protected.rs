@@ -4,6 +4,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
+use skilljail_core::denial::Denial;
 use skilljail_core::input::read_bytes;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
@@ -88,7 +89,11 @@ fn propose(
     let Some(new) = new.filter(|new| new.len() as u64 <= MAX_FILE_BYTES) else {
         return call.refuse(path, refusal);
     };
+    call.alert(path, refusal);
     let session = &call.context.session;
+    let action = format!("write {}", call.context.host().show(path));
+    let denial = Denial { class: refusal.class(), ..Denial::new(action, refusal, None) };
+    call.context.audit_denial(call.skill, &denial)?;
     let is_executable = path.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
     session.store.propose(&Proposal::new(
         path.to_path_buf(),

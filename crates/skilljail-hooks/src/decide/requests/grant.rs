@@ -1,6 +1,7 @@
 //! `request KIND VALUE [--always]`: one more rule, for the project or for the skill's plugin.
 
 use anyhow::Result;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::env_vars::is_plain;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_store::project::Holder;
@@ -25,6 +26,9 @@ pub fn request(
     lasting: Lasting,
 ) -> Result<Request> {
     check_requests_are_open(context, state)?;
+    if Ceiling::in_force().forbids(&grant) {
+        return refuse(format!("{}.", Forbidden(format!("`{grant}`"))));
+    }
     let without_refusal =
         || context.governing(state).filter(|it| needs_no_refusal(context, state, it, &grant));
     let Some(loaded) = state.skill_denied(&grant).or_else(without_refusal) else {

@@ -116,10 +116,12 @@ fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
     }
     let names = listed(state.skills().iter().rev().map(|loaded| &loaded.skill.name), 4);
     let (model, clear) = (context.vocabulary().model, context.vocabulary().clear_command);
+    let written = context.session.written_in_session(&state.client().project)?;
+    let written = written.map(|line| format!("\n{line}")).unwrap_or_default();
     Ok(Request {
         id: QuestionId::release(state.turn_count()),
         question: format!(
-            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it."
+            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it.{written}"
         ),
         change: PendingChange { release: true, ..Default::default() },
         confirmation: "released. Commands and tools are no longer jailed.".into(),

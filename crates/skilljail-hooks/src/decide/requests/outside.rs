@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::{listed, printable_whole};
 use skilljail_store::audit::Event;
@@ -23,6 +24,9 @@ const MAX_BYTES: usize = 1000;
 /// `rest` is the shell text that follows [`PREFIX`].
 pub fn request(context: &HookContext, state: &SessionState, rest: &str) -> Result<Request> {
     check_requests_are_open(context, state)?;
+    if !Ceiling::in_force().allows_unjailed() {
+        return refuse(format!("{}.", Forbidden("a command with no jail".into())));
+    }
     let command = rest.trim_start().strip_prefix("-- ").unwrap_or_default().trim();
     // Quoted as one word, a pipeline is the command, and not the name of a program.
     let quoted = simple_command(command).filter(|words| words.len() == 1 && words[0].contains(' '));

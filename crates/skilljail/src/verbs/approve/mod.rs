@@ -5,6 +5,7 @@ mod import;
 
 use anyhow::{Result, bail};
 use serde_json::json;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{Export, Offer, indented};
@@ -23,6 +24,10 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
             &if arguments.skill.is_empty() { cli.installed() } else { named?.concat() },
         );
     }
+    let is_unjailed = arguments.trust || arguments.own;
+    if !Ceiling::load()?.allows_unjailed() && is_unjailed {
+        bail!(Forbidden("a skill with no jail".into()));
+    }
     let mut batch = Batch::default();
     if arguments.skill.is_empty() {
         batch = batch_of(cli, arguments, None, &[])?;
@@ -35,16 +40,17 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
         batch.offers.extend(offers);
         batch.skipped.extend(skipped);
     }
+    batch.offers.retain(|Offer { skill, .. }| {
+        let ban = Ceiling::admitting(cli.host(), skill, None).err();
+        ban.map(|ban| batch.skipped.push(format!("{}: {ban}", skill.name))).is_none()
+    });
     if let Some(offer) = batch.offers.iter().find(|offer| arguments.own && !offer.may_be_own()) {
         bail!(
             "{} comes from a plugin or from your account, and changes with no edit of yours; use --trust, which holds while its files stay the same",
             offer.skill.name
         );
     }
-    batch
-        .offers
-        .iter_mut()
-        .for_each(|offer| offer.lock.trusted |= arguments.trust || arguments.own);
+    batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= is_unjailed);
     let own_note = if arguments.own {
         "As your own work it needs no new approval, whoever edits it: you, an unjailed agent, or `git pull`.\n"
     } else {

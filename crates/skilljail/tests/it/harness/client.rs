@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::install;
 use super::model::Model;
 use super::offline::assert_offline;
-use super::process::run;
+use super::process::{Ran, run};
 use super::session::{Dialog, Session};
 use super::step::Step;
 use super::stream::{self, User};
@@ -176,6 +176,17 @@ impl<'a> Client<'a> {
         let turns = turns.into_iter();
         let turns = turns.map(|(prompt, steps)| (prompt.to_owned(), steps.into()));
         stream::drive(self.command(), self.model, turns.collect(), self.user, self.reply_flag)
+    }
+
+    /// Runs a bash script that starts the client itself, and has the model reply with `steps`.
+    #[track_caller]
+    pub fn script(mut self, script: &str, steps: Vec<Step<'a>>) -> Ran {
+        assert_offline();
+        self.model.turn = steps.into();
+        let (client, mut bash) = (self.command(), self.world.command("bash"));
+        bash.envs(client.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        bash.args(["-c", script]);
+        super::script::drive(bash, self.model)
     }
 
     /// Starts the interactive client, which alone has Esc, `!` commands and real dialogs.

@@ -8,6 +8,7 @@ mod messages;
 mod model;
 mod offline;
 mod process;
+mod script;
 mod server;
 mod session;
 mod stage;
@@ -19,7 +20,7 @@ mod world;
 
 pub use client::{AWAIT_RELOAD, AWAIT_REPLY, Client};
 pub use install::client as client_executable;
-pub use offline::offline;
+pub use offline::{as_administrator, offline};
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
 pub use session::Session;

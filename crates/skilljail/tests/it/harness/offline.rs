@@ -21,6 +21,15 @@ const ENTER: &str = r#"
     exec unshare --map-user="$0" --map-group="$0" "$@"
 "#;
 
+/// Replaces `/etc` with a copy in memory, less what an administrator of this machine has set. The
+/// copy lacks the files that the user cannot read.
+const ENTER_AS_ADMINISTRATOR: &str = r#"
+    PATH="$PATH:/usr/sbin:/sbin" ip link set lo up &&
+    mount -t tmpfs -o mode=755 none /mnt && { cp -RP /etc/. /mnt 2>/dev/null || true; } &&
+    rm -rf /mnt/skilljail /mnt/claude-code && mount --bind /mnt /etc && umount /mnt && umask 022 &&
+    exec "$@"
+"#;
+
 /// The client keeps files in `/tmp/claude-UID`. Shifting the id keeps them apart from those of
 /// the user's real client, and from those of a run by another user.
 const UID_SHIFT: u32 = 100_000;
@@ -29,6 +38,17 @@ const UID_SHIFT: u32 = 100_000;
 /// It must be the whole of its test: anything around it would run twice.
 #[track_caller]
 pub fn offline(body: impl FnOnce()) {
+    in_namespaces(&["--net", "sh", "-c", ENTER], body);
+}
+
+/// As [`offline`], but as root of a user namespace, with an `/etc` that only this test sees.
+#[track_caller]
+pub fn as_administrator(body: impl FnOnce()) {
+    in_namespaces(&["--net", "--mount", "sh", "-c", ENTER_AS_ADMINISTRATOR], body);
+}
+
+#[track_caller]
+fn in_namespaces(unshare_arguments: &[&str], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         assert_offline();
         body();
@@ -39,7 +59,8 @@ pub fn offline(body: impl FnOnce()) {
     let test = thread.name().expect("called on the test's own thread");
     let mut rerun = Command::new("unshare");
     rerun
-        .args(["--map-root-user", "--net", "sh", "-c", ENTER])
+        .arg("--map-root-user")
+        .args(unshare_arguments)
         .arg((getuid().as_raw() + UID_SHIFT).to_string())
         .arg(env::current_exe().unwrap())
         .args([test, "--exact", "--include-ignored", "--nocapture"])

@@ -1,5 +1,6 @@
 //! Each way to install, in a fresh home and away from the checkout.
 
+mod fleet;
 mod launcher;
 mod package;
 mod settings_file;

@@ -11,14 +11,14 @@ use crate::harness::{Ran, World, binary, offline, repo, run};
 
 const INSTALLED: &str = "~/.claude/plugins/cache/skilljail/skilljail";
 
-fn dist(world: &World, checkout: PathBuf) -> Ran {
+pub fn dist(world: &World, checkout: PathBuf) -> Ran {
     let mut xtask = world.command(binary("xtask"));
     xtask.current_dir(checkout).args(["dist", "--prebuilt"]).arg(world.root.join("built"));
     run(xtask.arg("--out").arg(world.root.join("dist")))
 }
 
 /// Small programs for this machine, in place of SkillJail's.
-fn with_stand_ins() -> World {
+pub fn with_stand_ins() -> World {
     let world = World::new();
     world
         .sh(&format!(
@@ -65,7 +65,7 @@ fn publish_install_and_upgrade(world: &World, then: impl Fn()) {
 }
 
 /// A debug build is too large to zip and push, so it replaces each stand-in that has arrived.
-fn swap_in_real_binaries(world: &World, plugin: &str) {
+pub fn swap_in_real_binaries(world: &World, plugin: &str) {
     world.set_env("REAL", world.plugin().join("target/release"));
     let swap = r#"test -x "$f"; ln -f "$REAL/${f##*/}" "$f""#;
     world.sh(&format!("set -e; for f in {plugin}/hooks/*/*; do {swap}; done")).ok();

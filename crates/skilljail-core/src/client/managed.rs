@@ -1,0 +1,109 @@
+//! The settings that an organisation gives the client, for the keys that turn SkillJail on or off.
+//! They override the user's and the project's.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::names::MANAGED_DIR;
+use super::paths;
+use super::settings::{Settings, holds_launcher};
+use crate::host_env::HostEnv;
+use crate::input::{list_dir, read_optional};
+
+/// The files that exist, in order. A later one overrides.
+pub struct ManagedSettings<'a> {
+    host: &'a HostEnv,
+    /// `None` for one that is unreadable, or is not a JSON object.
+    files: Vec<(PathBuf, Option<Value>)>,
+}
+
+impl<'a> ManagedSettings<'a> {
+    pub fn read(host: &'a HostEnv) -> Self {
+        let mut drop_ins = list_dir(Path::new(MANAGED_DIR).join("managed-settings.d"));
+        drop_ins.retain(|file| file.extension().is_some_and(|it| it == "json"));
+        // The client's copy of the settings that its server delivers.
+        let remote = host.client_dir().join("remote-settings.json");
+        let all = [vec![paths::managed_settings()], drop_ins, vec![remote]].concat();
+        let parse = |file: &Path| match read_optional(file)?.trim() {
+            "" => Some(serde_json::json!({})),
+            text => serde_json::from_str(text).ok().filter(Value::is_object),
+        };
+        let files = all.into_iter().filter(|file| file.exists()).map(|file| {
+            let json = parse(&file);
+            (file, json)
+        });
+        Self { host, files: files.collect() }
+    }
+
+    /// The last file in which `find` finds something, as it is shown, and what it found.
+    fn last<T>(&self, find: impl Fn(&Value) -> Option<T>) -> Option<(String, T)> {
+        let found = |(file, json): &(PathBuf, Option<Value>)| {
+            Some((self.host.show(file), find(json.as_ref()?)?))
+        };
+        self.files.iter().rev().find_map(found)
+    }
+
+    /// The file that has the last word on `key`, if that is `true`.
+    fn turning_on(&self, key: &str) -> Option<String> {
+        self.last(|json| json[key].as_bool()).filter(|(_, on)| *on).map(|(file, _)| file)
+    }
+
+    fn plugin_switch(&self) -> Option<(String, bool)> {
+        self.last(|json| {
+            let plugins = json["enabledPlugins"].as_object()?.iter();
+            let ours = plugins.filter(|(name, _)| name.starts_with("skilljail@"));
+            ours.filter_map(|(_, on)| on.as_bool()).max()
+        })
+    }
+
+    /// The file that makes the client run SkillJail's hooks, whatever a user or a project sets.
+    pub fn enforcing_file(&self) -> Option<String> {
+        let by_hooks = || {
+            self.last(|json| {
+                json["hooks"]["PreToolUse"]
+                    .as_array()?
+                    .iter()
+                    .find(|it| holds_launcher(it))
+                    .map(drop)
+            })
+        };
+        let by_plugin = self.plugin_switch().filter(|(_, on)| *on).map(|(file, _)| file);
+        let file = by_plugin.or_else(|| by_hooks().map(|(file, ())| file));
+        file.filter(|_| self.turning_on("disableAllHooks").is_none())
+    }
+
+    /// Each setting that keeps SkillJail from loading, as a message that names the fix.
+    pub fn problems(&self) -> Vec<String> {
+        let damaged = self.files.iter().filter(|(_, json)| json.is_none());
+        let mut problems = Vec::from_iter(damaged.map(|(file, _)| {
+            format!(
+                "{} cannot be read as JSON; ask an administrator to correct it",
+                self.host.show(file)
+            )
+        }));
+        let mut add = |key: &str, file: Option<String>, fix: &str| {
+            problems.extend(file.map(|file| {
+                format!("`{key}` in {file} stops SkillJail from loading, so no skill is jailed; ask an administrator to {fix}")
+            }))
+        };
+        add("disableAllHooks", self.turning_on("disableAllHooks"), "remove it");
+        if self.enforcing_file().is_some() {
+            return problems;
+        }
+        let enable = "set \"skilljail@skilljail\": true in `enabledPlugins` there";
+        add("allowManagedHooksOnly", self.turning_on("allowManagedHooksOnly"), enable);
+        if Settings::of_user(self.host).has_installed_hooks() {
+            let key = "strictPluginOnlyCustomization";
+            let covers_hooks = |json: &Value| match &json[key] {
+                Value::Array(kinds) => Some(kinds.iter().any(|kind| kind == "hooks")),
+                other => other.as_bool(),
+            };
+            add(key, self.last(covers_hooks).filter(|(_, on)| *on).map(|(file, _)| file), enable);
+        } else {
+            let off = self.plugin_switch().filter(|(_, on)| !on);
+            add("enabledPlugins", off.map(|(file, _)| file), enable);
+        }
+        problems
+    }
+}

@@ -1,0 +1,34 @@
+//! What the person is told, and the model is not: alerts, and what a turn has written.
+
+use anyhow::Result;
+
+use super::context::HookContext;
+use crate::decision::Decision;
+use crate::event::Event;
+
+/// Adds whatever is due to `decision`. A failure is shown too, and changes no verdict.
+pub fn add_to(context: &HookContext, decision: Decision) -> Decision {
+    // A client shows the user nothing that a subagent's hook says, and a dialog covers a message.
+    if context.subagent().is_some() || decision.is_ask() {
+        return decision;
+    }
+    decision.tell_user(due(context).unwrap_or_else(|error| vec![format!("SkillJail: {error:#}")]))
+}
+
+fn due(context: &HookContext) -> Result<Vec<String>> {
+    let session = &context.session;
+    match context.event {
+        Event::ToolCall(_) | Event::ToolFinished(_) | Event::BatchFinished(_) => {
+            Ok(if session.is_in_play() { session.take_alert_lines(false)? } else { Vec::new() })
+        }
+        // A turn that the user interrupts has no end, and background work goes on after one that has.
+        Event::TurnEnd { .. } | Event::Prompt(_) => {
+            let mut lines = session.take_alert_lines(context.event.is_prompt())?;
+            if session.has_watched_writes() {
+                lines.extend(session.take_written(&context.state()?.client().project)?);
+            }
+            Ok(lines)
+        }
+        _ => Ok(Vec::new()),
+    }
+}

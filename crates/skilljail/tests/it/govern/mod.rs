@@ -1,0 +1,31 @@
+//! What the person is told, and an organisation's ceiling.
+
+mod alerts;
+mod ceiling;
+mod turn_end;
+
+use serde_json::{Value, json};
+
+use crate::harness::Ran;
+use crate::session::rig::Rig;
+
+/// What a hook had the client show to the user.
+#[track_caller]
+fn shown(hook: &Ran) -> String {
+    let reply: Value = serde_json::from_str(&hook.ok().stdout).unwrap_or_default();
+    reply["systemMessage"].as_str().unwrap_or_default().into()
+}
+
+fn event(rig: &Rig, program: &str, name: &str) -> String {
+    shown(&rig.hook(program, json!({"hook_event_name": name})))
+}
+
+fn call(rig: &Rig, tool: &str, input: Value) -> Ran {
+    let program = if tool == "Bash" { "pre-bash" } else { "pre-fs" };
+    rig.hook(program, json!({"tool_name": tool, "tool_input": input, "tool_use_id": "call"}))
+}
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text:?}"));
+}
