@@ -74,7 +74,9 @@ impl RefusedAccess<'_> {
         let is_credential = self.class.is_some_and(Class::is_credential);
         if self.access == Access::Read {
             // Libraries load `.env` by themselves, and a search of the project opens every file.
-            let is_wanted = !in_workspace || self.is_named();
+            // And a file that its mode closes to the user is not the jail's to refuse.
+            let is_readable = || rustix::fs::access(self.path, rustix::fs::Access::READ_OK).is_ok();
+            let is_wanted = self.is_named() || (!in_workspace && is_readable());
             return (is_credential && is_wanted && path.exists()).then_some(Stake::Credential);
         }
         let persists = match self.class {
