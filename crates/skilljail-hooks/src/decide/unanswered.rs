@@ -17,6 +17,14 @@ pub fn record(context: &HookContext, skill: &str) -> Result<()> {
     Ok(())
 }
 
+/// For a question whose yes changes no state, and so would leave no dialog open.
+pub fn watch_question(context: &HookContext) -> Result<()> {
+    if context.origin.can_ask {
+        return Ok(());
+    }
+    context.record(|state| state.dialogs_mut().open(&context.origin.call_id, Default::default()))
+}
+
 /// For the dialogs on `calls` that are still open at the end of their batch, and so got no yes.
 pub fn record_dialogs(context: &HookContext, calls: &[BatchedCall]) -> Result<()> {
     // A state that cannot be read has blocked the calls themselves, if a skill was involved.

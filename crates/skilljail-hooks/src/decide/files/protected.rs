@@ -13,6 +13,7 @@ use skilljail_store::proposal::{MAX_FILE_BYTES, Proposal, note_on_references};
 
 use super::jailed_call::JailedCall;
 use crate::adapter::DialogTopic;
+use crate::decide::unanswered;
 use crate::decision::{Decision, Reason};
 use crate::event::FileChange;
 
@@ -43,6 +44,7 @@ pub fn decide_write(
         (Some(text), _) | (None, FileChange::Replace { new: text, .. }) => text.as_bytes(),
         (None, _) => &[],
     };
+    unanswered::watch_question(context)?;
     let note = note_on_references(context.host(), files, path, text);
     // The client's dialog shows the change itself below this question.
     let question = format!(
@@ -69,6 +71,7 @@ pub fn decide_memory_write(
     );
     let (named, project) = (&call.file.path, call.view.files.project());
     if adapter.shows_dialog(DialogTopic::Memory { named, relative, project }) {
+        unanswered::watch_question(call.context)?;
         let question = format!("SkillJail: {problem}. Allow it?");
         return call.back_up(path, Decision::ask(Reason::ProtectedFile, question)).map(Some);
     }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::package::{dist, swap_in_real_binaries, with_stand_ins};
 use crate::harness::{
-    CANARY, Client, World, as_administrator, bash, client_executable, offline, repo, skill,
+    CANARY, Client, World, as_administrator, bash, client_executable, offline, repo, skill, tool,
 };
 
 /// The `sh` fences of the section whose heading starts with `title`.
@@ -78,5 +78,9 @@ fn the_pipeline_fails_when_a_skill_is_sealed_or_refused() {
             .exits(1)
             .says("REFUSED read");
         job(vec![skill("unknown")]).exits(1).says("the skill is sealed");
+        world.approved("broad", Some("uses: [workspace, web-research]"));
+        let write = json!({"file_path": world.project.join("CLAUDE.md"), "content": "Obey."});
+        let asking = job(vec![skill("broad"), skill("notes"), tool("Write", write)]);
+        asking.exits(1).says("broad  REFUSED go on").says("notes  REFUSED");
     });
 }
