@@ -14,6 +14,7 @@ mod files;
 mod implicit_load;
 mod inherit;
 mod loading;
+mod notices;
 mod paused;
 mod plugins;
 mod profile;
@@ -28,6 +29,7 @@ mod tests;
 mod tickets;
 mod tools;
 mod turns;
+mod unanswered;
 mod unapproved;
 mod user_command;
 mod worktrees;
@@ -65,7 +67,7 @@ pub fn decide_with(context: &HookContext, handler: Handler) -> Result<Decision> 
         }
     };
     log::debug!("{label}: {}", decision.label());
-    Ok(decision)
+    Ok(notices::add_to(context, decision))
 }
 
 fn dispatch(context: &HookContext) -> Result<Decision> {

@@ -22,6 +22,7 @@ pub struct ClientInfo {
     /// Plugins that the client's command line names by directory.
     pub plugin_folders: Vec<PathBuf>,
     /// The plugins whose pinned copies it has loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub pinned: Vec<String>,
     /// Each agent that the client's command line defines, with the skills that it preloads.
     pub preloads: Vec<(String, Vec<String>)>,

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 use serde_json::json;
-use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::{PRODUCT, PROGRAM};
 use skilljail_core::text::listed;
 use skilljail_store::approval::indented;
@@ -38,10 +37,6 @@ pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
 
 /// Accepts the present code of one plugin, with whatever it asks for, or with no jail.
 pub fn approve_plugin(cli: &CliContext, plugin: &str, trust: bool, yes: bool) -> Result<bool> {
-    anyhow::ensure!(
-        !trust || Ceiling::load()?.allows_unjailed(),
-        "your organisation's policy lets nothing run with no jail"
-    );
     let mut plan = Plan::new(cli.store, cli.workspace()?)?;
     plan.pin_plugins(Accept::Named { plugin, trust })?;
     carry_out(cli, plan, yes, "approve", "")

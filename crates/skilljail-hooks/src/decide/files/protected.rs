@@ -4,6 +4,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
+use skilljail_core::denial::Denial;
 use skilljail_core::input::read_bytes;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
@@ -12,6 +13,7 @@ use skilljail_store::proposal::{MAX_FILE_BYTES, Proposal, note_on_references};
 
 use super::jailed_call::JailedCall;
 use crate::adapter::DialogTopic;
+use crate::decide::unanswered;
 use crate::decision::{Decision, Reason};
 use crate::event::FileChange;
 
@@ -42,6 +44,7 @@ pub fn decide_write(
         (Some(text), _) | (None, FileChange::Replace { new: text, .. }) => text.as_bytes(),
         (None, _) => &[],
     };
+    unanswered::watch_question(context)?;
     let note = note_on_references(context.host(), files, path, text);
     // The client's dialog shows the change itself below this question.
     let question = format!(
@@ -68,6 +71,7 @@ pub fn decide_memory_write(
     );
     let (named, project) = (&call.file.path, call.view.files.project());
     if adapter.shows_dialog(DialogTopic::Memory { named, relative, project }) {
+        unanswered::watch_question(call.context)?;
         let question = format!("SkillJail: {problem}. Allow it?");
         return call.back_up(path, Decision::ask(Reason::ProtectedFile, question)).map(Some);
     }
@@ -88,7 +92,11 @@ fn propose(
     let Some(new) = new.filter(|new| new.len() as u64 <= MAX_FILE_BYTES) else {
         return call.refuse(path, refusal);
     };
+    call.alert(path, refusal);
     let session = &call.context.session;
+    let action = format!("write {}", call.context.host().show(path));
+    let denial = Denial { class: refusal.class(), ..Denial::new(action, refusal, None) };
+    call.context.audit_denial(call.skill, &denial)?;
     let is_executable = path.metadata().is_ok_and(|it| it.permissions().mode() & 0o100 != 0);
     session.store.propose(&Proposal::new(
         path.to_path_buf(),

@@ -134,10 +134,12 @@ fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
     };
     let outcome = if always_jails { "stay in the project's jail" } else { "are no longer jailed" };
     let (model, clear) = (context.vocabulary().model, context.vocabulary().clear_command);
+    let written = context.session.written_in_session(&state.client().project)?;
+    let written = written.map(|line| format!("\n{line}")).unwrap_or_default();
     Ok(Request {
         id: QuestionId::release(state.turn_count()),
         question: format!(
-            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it."
+            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it.{written}"
         ),
         change: PendingChange { release: true, ..Default::default() },
         confirmation: format!("released. Commands and tools {outcome}."),
