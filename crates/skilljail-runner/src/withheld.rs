@@ -46,6 +46,7 @@ impl Withheld {
         let in_command =
             variables_in(&self.command, &names).map(|name| (name, "the command".into()));
         let mut found: Vec<(&str, String)> = in_command.collect();
+        found.retain(|(name, _)| !is_assigned_first(&self.command, name));
         // That a credential is withheld is no news to a command that has succeeded.
         found.retain(|(name, _)| has_failed || is_plain(name, &self.variables[*name]));
         let program = &*self.program;
@@ -87,5 +88,34 @@ impl Withheld {
             Some(Grant { kind: GrantKind::Env, value: name.into() }),
         );
         Denial { class: is_credential.then_some(Class::Secrets), ..denial }
+    }
+}
+
+/// Whether `command` gives the variable a value of its own before it first uses it.
+fn is_assigned_first(command: &str, name: &str) -> bool {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let mut mentions =
+        command.match_indices(name).map(|(at, _)| (&command[..at], &command[at + name.len()..]));
+    let first =
+        mentions.find(|(before, after)| !before.ends_with(is_word) && !after.starts_with(is_word));
+    first.is_some_and(|(before, after)| {
+        let value =
+            after.strip_prefix('=').map(|rest| rest.split([';', '\n']).next().unwrap_or(rest));
+        // `NAME=x program "$NAME"` expands the old value, so only a statement counts.
+        before.ends_with("export ")
+            && value.is_some_and(|it| variables_in(it, &[name]).next().is_none())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_variable_that_the_command_exports_itself_is_not_missed() {
+        let commands =
+            ["export A=1; echo $A", "echo $A; export A=1", "export A=$A:x", "A=1 echo $A"];
+        assert_eq!(
+            commands.map(|it| super::is_assigned_first(it, "A")),
+            [true, false, false, false]
+        );
     }
 }

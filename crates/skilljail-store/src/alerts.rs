@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::alert::{Alert, Stake};
+use skilljail_core::skill::PROJECT_JAIL;
 use skilljail_core::text::{shell_word, shortened};
 
 use crate::Result;
@@ -76,7 +77,8 @@ fn line(skill: &str, waiting: &[Waiting]) -> String {
         [(Stake::Credential, "a credential"), (Stake::Persistence, "a place that persists")];
     let refused = Vec::from_iter(stakes.into_iter().filter_map(describe)).join(" and ");
     let name = shell_word(shortened(skill, MAX_NAME_CHARS));
+    let stop = if skill == PROJECT_JAIL { "abort".into() } else { format!("revoke {name}") };
     format!(
-        "SkillJail: {name} was refused {refused}. If you did not expect that, type /skilljail undo --skill {name} to see its changes, and /skilljail revoke {name} to stop it."
+        "SkillJail: {name} was refused {refused}. If you did not expect that, type /skilljail undo --skill {name} to see its changes, and /skilljail {stop} to stop it."
     )
 }

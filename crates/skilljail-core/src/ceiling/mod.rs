@@ -77,6 +77,12 @@ impl Ceiling {
             && self.keys.iter().all(|it| it.unjailed.unwrap_or(!self.limits_rules()))
     }
 
+    /// Whether it has a key that a plugin's code escapes unless that code is jailed.
+    pub fn limits_plugins(&self) -> bool {
+        let limits_sources = |keys: &Keys| keys.marketplaces.is_some() || keys.blocked.is_some();
+        !self.allows_unjailed() || self.limits_rules() || self.keys.iter().any(limits_sources)
+    }
+
     /// Whether it sets `hosts` or `classes`.
     pub fn limits_rules(&self) -> bool {
         self.keys.iter().any(|keys| keys.hosts.is_some() || keys.classes.is_some())
@@ -118,6 +124,10 @@ impl Ceiling {
     /// its files once had, if that is known. They are hashed again only if `blocked` has a hash.
     pub fn admitting(host: &HostEnv, skill: &Skill, approved: Option<&str>) -> Result<Self, Ban> {
         let (ceiling, marketplace) = (Self::load().map_err(Ban::Unusable)?, skill.marketplace());
+        // The project's jail is no third party's, and only confines what would have no jail.
+        if skill.is_project_jail() || skill.id == Skill::users_hooks(host).id {
+            return Ok(ceiling);
+        }
         let has_hash = ceiling.blocked().any(|entry| matches!(entry, Blocked::Sha256(_)));
         let present = has_hash.then(|| Digest::of(skill).ok()).flatten().map(|files| files.tree());
         let mut hashes = [approved, present.as_deref()].into_iter().map(Option::unwrap_or_default);

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::names::MANAGED_DIR;
 use super::paths;
 use super::settings::{Settings, holds_launcher};
 use crate::host_env::HostEnv;
-use crate::input::{list_dir, read_optional};
+use crate::input::read_optional;
 
 /// The files that exist, in order. A later one overrides.
 pub struct ManagedSettings<'a> {
@@ -20,11 +19,9 @@ pub struct ManagedSettings<'a> {
 
 impl<'a> ManagedSettings<'a> {
     pub fn read(host: &'a HostEnv) -> Self {
-        let mut drop_ins = list_dir(Path::new(MANAGED_DIR).join("managed-settings.d"));
-        drop_ins.retain(|file| file.extension().is_some_and(|it| it == "json"));
         // The client's copy of the settings that its server delivers.
         let remote = host.client_dir().join("remote-settings.json");
-        let all = [vec![paths::managed_settings()], drop_ins, vec![remote]].concat();
+        let all = [paths::managed_settings_files(), vec![remote]].concat();
         let parse = |file: &Path| match read_optional(file)?.trim() {
             "" => Some(serde_json::json!({})),
             text => serde_json::from_str(text).ok().filter(Value::is_object),
@@ -71,6 +68,11 @@ impl<'a> ManagedSettings<'a> {
         let by_plugin = self.plugin_switch().filter(|(_, on)| *on).map(|(file, _)| file);
         let file = by_plugin.or_else(|| by_hooks().map(|(file, ())| file));
         file.filter(|_| self.turning_on("disableAllHooks").is_none())
+    }
+
+    /// The file under which the client refuses to start if it is given a directory of plugins.
+    pub fn forbidding_plugin_dirs(&self) -> Option<String> {
+        self.turning_on("disableSideloadFlags")
     }
 
     /// Each setting that keeps SkillJail from loading, as a message that names the fix.

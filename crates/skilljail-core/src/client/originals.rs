@@ -27,6 +27,8 @@ pub enum Enabled {
     InThisProject,
     /// By managed settings, which neither a user's setting nor a copy overrides.
     ByPolicy,
+    /// Managed settings turn it off, and a copy must not bring it back.
+    Forbidden,
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +55,7 @@ impl Catalog<'_> {
             let by_policy = managed.iter().rev().find_map(|it| it.plugin_switch(&key));
             let enabled = match (by_policy, user.plugin_switch(&key), in_project) {
                 (Some(true), ..) => Enabled::ByPolicy,
-                (Some(false), ..) => Enabled::Nowhere,
+                (Some(false), ..) => Enabled::Forbidden,
                 (_, Some(true), _) if default != Enabled::InThisProject => Enabled::Everywhere,
                 (_, None, _) if default == Enabled::Everywhere => default,
                 (.., Some(true)) => Enabled::InThisProject,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::names::{CONFIG_DIR, MANAGED_DIR, SKILLS_DIR};
 use crate::host_env::HostEnv;
+use crate::input::list_dir;
 
 pub fn user_settings(host: &HostEnv) -> PathBuf {
     host.client_dir().join("settings.json")
@@ -16,6 +17,13 @@ pub fn project_settings(project: &Path) -> [PathBuf; 2] {
 
 pub fn managed_settings() -> PathBuf {
     Path::new(MANAGED_DIR).join("managed-settings.json")
+}
+
+/// [`managed_settings`], and then its drop-in files. A later one overrides.
+pub fn managed_settings_files() -> Vec<PathBuf> {
+    let mut drop_ins = list_dir(managed_settings().with_extension("d"));
+    drop_ins.retain(|file| file.extension().is_some_and(|it| it == "json"));
+    [vec![managed_settings()], drop_ins].concat()
 }
 
 /// The two places of the file that holds the signed-in account and the user's MCP servers. The

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::paths;
 use crate::host_env::HostEnv;
-use crate::input::{list_dir, read_optional_json};
+use crate::input::read_optional_json;
 
 /// One settings file. A missing or invalid file reads as empty.
 pub struct Settings {
@@ -31,9 +31,7 @@ impl Settings {
 
     /// The organisation's settings, which override all others. A later one overrides an earlier.
     pub fn managed() -> Vec<Self> {
-        let mut files = list_dir(paths::managed_settings().with_extension("d"));
-        files.insert(0, paths::managed_settings());
-        files.into_iter().map(Self::read).collect()
+        paths::managed_settings_files().into_iter().map(Self::read).collect()
     }
 
     pub(super) fn json(&self) -> &Value {

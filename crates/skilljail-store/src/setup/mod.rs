@@ -79,7 +79,7 @@ pub enum CodeStatus {
     /// Nobody has accepted it, so the copy is without it.
     Withheld,
     /// The copy has it. The hash is that of the copy's files.
-    Accepted { tree_sha256: String },
+    Accepted { tree_sha256: String, is_trusted: bool },
 }
 
 impl PinnedPlugin {

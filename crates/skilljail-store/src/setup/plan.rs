@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_edit::SettingsText;
 use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::client::{Settings, paths, vars};
@@ -98,6 +99,10 @@ impl<'a> Plan<'a> {
         if !ours.are_usable() {
             let hint = "set CLAUDE_CONFIG_DIR to a folder whose path has none of them";
             return Err(StoreError::file(&ours.root, "its path has a `:`, a `$` or a ` -`", hint));
+        }
+        if let Some(file) = ManagedSettings::read(host).forbidding_plugin_dirs() {
+            let cause = "its `disableSideloadFlags` would keep the client from starting with SkillJail's copies";
+            return Err(StoreError::file(Path::new(&file), cause, "ask an administrator"));
         }
         let [wrapper, plugins] = [&ours.wrapper, &ours.plugins].map(|it| it.to_string_lossy());
         // The setting replaces a variable from the user's shell, so that value is carried over too.

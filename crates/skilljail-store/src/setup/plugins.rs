@@ -5,10 +5,12 @@ use std::fs;
 use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
+use skilljail_core::ceiling::{Ban, Ceiling};
 use skilljail_core::client::originals::{Enabled, Original, data_dir, key_of_copy, switch_in};
 use skilljail_core::client::pinned::{Keep, Pin, make_copy, withheld_from};
 use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::client::{Catalog, paths};
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable};
@@ -17,7 +19,7 @@ use tempfile::TempDir;
 use super::{CodeStatus, PinnedPlugin, Plan};
 use crate::approval::{Offer, indented};
 use crate::lock::{ApprovalStatus, Lock};
-use crate::{Result, StoreError, create_private_dir};
+use crate::{Result, StoreError, create_private_dir, messages};
 
 /// Whose new code the user is being asked to accept.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,6 +48,11 @@ impl StagedCopy {
     }
 }
 
+/// A ceiling that cannot be read stops every command by itself, and is no reason to redo a copy.
+fn ban_on(host: &HostEnv, code: &Skill) -> Option<Ban> {
+    Ceiling::admitting(host, code, None).err().filter(|ban| !matches!(ban, Ban::Unusable(_)))
+}
+
 impl Plan<'_> {
     pub fn pin_plugins(&mut self, accept: Accept) -> Result<()> {
         let project = self.workspace.project().to_path_buf();
@@ -67,7 +74,7 @@ impl Plan<'_> {
                 Enabled::Everywhere => true,
                 Enabled::InThisProject => accept != Accept::Nothing || known.is_some(),
                 Enabled::Nowhere => known.as_ref().is_some_and(|(_, entry)| entry.replaces),
-                Enabled::ByPolicy => false,
+                Enabled::ByPolicy | Enabled::Forbidden => false,
             };
             if is_wanted {
                 self.pin(original, known, accept)?;
@@ -148,8 +155,11 @@ impl Plan<'_> {
         let is_intact = !entry.origin.is_empty()
             && current.exists()
             && match &entry.code {
-                CodeStatus::Accepted { tree_sha256 } => {
-                    lock.as_ref().is_some_and(|it| it.tree_sha256 == *tree_sha256)
+                CodeStatus::Accepted { tree_sha256, is_trusted } => {
+                    ban_on(self.store.machine, &code).is_none()
+                        && lock.as_ref().is_some_and(|it| {
+                            (&it.tree_sha256, it.trusted) == (tree_sha256, *is_trusted)
+                        })
                 }
                 _ => true,
             };
@@ -227,7 +237,12 @@ impl Plan<'_> {
         let mut offer =
             offer.inspect_err(|error| self.skipped.push(format!("{name}: {error}"))).ok()?;
         offer.lock.trusted = trust;
-        let accepted = CodeStatus::Accepted { tree_sha256: offer.lock.tree_sha256.clone() };
+        let accepted =
+            CodeStatus::Accepted { tree_sha256: offer.lock.tree_sha256.clone(), is_trusted: trust };
+        if let Some(ban) = ban_on(self.store.machine, &offer.skill) {
+            self.skipped.push(messages::banned(&offer.skill, &ban));
+            return None;
+        }
         let is_sensitive =
             (offer.needs_explicit_approval() || offer.is_over_broad()) && !offer.is_plain_update();
         match accept {

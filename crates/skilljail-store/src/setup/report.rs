@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
+use skilljail_core::ceiling::{self, Ceiling};
 use skilljail_core::client::originals::{Enabled, Original, key_of_copy, pinned_in, switch_in};
 use skilljail_core::client::pinned::Pin;
 use skilljail_core::client::plugin_code::Declarations;
@@ -39,7 +40,7 @@ impl Store<'_> {
     fn unpinned(&self, client: &ClientInfo) -> Vec<(Original, String)> {
         let is_loaded = |it: &Original| match it.enabled {
             Enabled::ByPolicy => true,
-            Enabled::Nowhere => false,
+            Enabled::Nowhere | Enabled::Forbidden => false,
             _ => it.in_project != Some(false) && !client.pinned.contains(&it.plugin.name),
         };
         let loaded = client.catalog(self.machine).originals().into_iter().filter(is_loaded);
@@ -98,13 +99,12 @@ impl Store<'_> {
             let part = if setup.is_some() { "any hook in exec form" } else { "the hooks" };
             lines.extend(has_hooks.then(|| format!("{part} in the frontmatter of {}", skill.name)));
         }
-        let (has_prefix, trusted) =
-            (self.has_prefix(&client.project), self.config()?.hooks.trusted);
+        let (has_prefix, trusted) = (self.has_prefix(&client.project), self.trusted_hooks()?);
         for settings in self.settings_files(&client.project) {
             for command in user_commands(&settings) {
                 let line = command.program.line();
                 let why = match (command.is_wrapped, has_prefix) {
-                    _ if trusted.iter().any(|it| it.trim() == line.trim()) => "you trust it",
+                    _ if trusted.contains(&line.trim().into()) => "you trust it",
                     (true, true) => continue,
                     (true, false) => fix,
                     (false, _) if !command.title.ends_with(" hook") => {
@@ -126,6 +126,12 @@ impl Store<'_> {
             (!servers.is_empty()).then(|| format!("your own MCP servers: {}", listed(servers, 20))),
         );
         Ok(lines)
+    }
+
+    /// The entries of `[hooks] trusted`, unless the ceiling lets nothing run with no jail.
+    pub fn trusted_hooks(&self) -> Result<Vec<String>> {
+        let trusted = self.config()?.hooks.trusted.into_iter().map(|it| it.trim().into());
+        Ok(if Ceiling::in_force().allows_unjailed() { trusted.collect() } else { Vec::new() })
     }
 
     fn settings_files(&self, project: &Path) -> Vec<Settings> {
@@ -161,7 +167,7 @@ impl Store<'_> {
         if !self.has_prefix(project) {
             lines.push(format!("{} is not as `skilljail setup` left it, so your own hooks are not jailed here. Remove it from this project's settings, and run setup again.", vars::SHELL_PREFIX));
         } else if self.has_changed(&[project]) {
-            let trusted = self.config()?.hooks.trusted;
+            let trusted = self.trusted_hooks()?;
             for settings in self.settings_files(project) {
                 let commands = user_commands(&settings).into_iter();
                 let unwrapped = commands.filter(|it| !it.is_wrapped && it.title.ends_with(" hook"));
@@ -198,12 +204,21 @@ impl Store<'_> {
 
     /// Warns of each plugin whose code the client has just started as it is.
     pub fn unpinned_warnings(&self, client: &ClientInfo) -> Result<Vec<String>> {
-        if self.setup()?.is_none() {
+        let (is_set_up, ceiling) = (self.setup()?.is_some(), Ceiling::load().unwrap_or_default());
+        if !is_set_up && !ceiling.limits_plugins() {
             return Ok(Vec::new());
         }
-        let trusted = self.config()?.hooks.trusted;
+        let trusted = self.trusted_hooks()?;
         let mut unpinned = self.unpinned(client);
         unpinned.retain(|(it, _)| it.enabled != Enabled::ByPolicy && !trusted.contains(&it.key));
+        if !is_set_up {
+            let names = listed(unpinned.iter().map(|(original, _)| &original.key), 6);
+            let line = format!(
+                "the code of {names} runs with NO JAIL, and so beyond {}. Type /skilljail setup.",
+                ceiling::NAME
+            );
+            return Ok(Vec::from_iter((!unpinned.is_empty()).then_some(line)));
+        }
         let warn = |(original, code): &(Original, String)| {
             format!(
                 "the plugin {} is on here, and you have not accepted its code ({code}). Hooks in exec form and language servers run with NO JAIL in this session, and the rest is held back. Type /skilljail setup, then restart.",

@@ -2,6 +2,8 @@
 
 use anyhow::Result;
 use serde_json::json;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
+use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::names::{PRODUCT, PROGRAM};
 use skilljail_core::text::listed;
 use skilljail_store::approval::indented;
@@ -73,6 +75,11 @@ fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -
 
 /// Returns what to tell the user, or `None` if there was no setup.
 pub fn undo(cli: &CliContext) -> Result<Option<String>> {
+    // The one exception is a setup under which the client no longer starts.
+    let is_usable = ManagedSettings::read(cli.host()).forbidding_plugin_dirs().is_none();
+    if cli.store.setup()?.is_some() && is_usable && !Ceiling::in_force().allows_unjailed() {
+        anyhow::bail!(Forbidden("running plugins' code with no jail".into()));
+    }
     Ok(cli.store.undo_setup(None)?.map(|files| {
         format!(
             "What `skilljail setup` changed in {} is put back. From the next start of {PRODUCT}, plugins' code and your hooks run with no jail.",

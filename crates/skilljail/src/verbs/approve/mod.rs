@@ -69,6 +69,7 @@ fn installed_plugin(
 }
 
 fn approve_skills(cli: &CliContext, arguments: &ApproveArgs, texts: Vec<&String>) -> Result<bool> {
+    let is_unjailed = arguments.trust || arguments.own;
     let mut batch = Batch::default();
     if arguments.skill.is_empty() {
         batch = batch_of(cli, arguments, None, &[])?;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::thread;
 
 use anyhow::{Result, ensure};
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::client::hook_reply::{HookInput, HookReply};
 use skilljail_core::client::paths;
 use skilljail_core::denial::Denial;
@@ -102,7 +103,7 @@ pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
         .permissions
         .lock()
         .is_some_and(|it| it.manifest_in(project).allows_hook_decisions())
-        && skilljail_core::ceiling::Ceiling::load()?.allows_unjailed();
+        && Ceiling::in_force().allows_unjailed();
     let mut outcome = run_to_end(call, confined, &input.bytes)?;
     let status = outcome.status.as_ref().map_or(super::NOT_RUN, |status| *status);
     if let Err(error) = &outcome.status {
@@ -158,8 +159,12 @@ fn lines_for_plugin(owner: &Skill, outcome: &Outcome, refused: &[&str]) -> Vec<S
     let denials = outcome.denials.iter().take(MAX_SHOWN).map(|it| line_with_grant(owner, it));
     let decisions = (!refused.is_empty()).then(|| {
         let name = shell_word(&owner.name);
+        let advice = match Ceiling::in_force().allows_unjailed() {
+            true => format!("To allow it: /skilljail grant {name} use hook-decisions"),
+            false => format!("{}.", Forbidden("That".into())),
+        };
         format!(
-            "SkillJail: a hook of {name} tried to {}, and was ignored. To allow it: /skilljail grant {name} use hook-decisions",
+            "SkillJail: a hook of {name} tried to {}, and was ignored. {advice}",
             listed(refused, 4)
         )
     });
@@ -184,8 +189,14 @@ fn line_for_user(
     let mut refusals = refusals.chain(withheld.iter().map(|name| format!("use {name}")));
     let failure = || (![0, 2].contains(&status)).then(|| "failed".to_owned());
     let what = refusals.next().map(|action| format!("may not {action}")).or_else(failure)?;
+    let opening = format!(
+        "SkillJail: your {title} {what}. It runs in the project's jail, since a skill has changed this project."
+    );
+    if !Ceiling::in_force().allows_unjailed() {
+        return Some(format!("{opening} {}.", Forbidden("A hook with no jail".into())));
+    }
     Some(format!(
-        "SkillJail: your {title} {what}. It runs in the project's jail, since a skill has changed this project. To run it with no jail, add this to `trusted = [...]` under [hooks] in {}: {}",
+        "{opening} To run it with no jail, add this to `trusted = [...]` under [hooks] in {}: {}",
         call.host().show(&call.host().state.join("config.toml")),
         printable_whole(&serde_json::Value::from(line).to_string())
     ))

@@ -6,6 +6,7 @@ use std::{io, thread};
 use anyhow::Result;
 use signal_hook::iterator::Signals;
 use skilljail_core::authorize::ApprovedPolicy;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::plugin_code::{CodeKind, PluginCommand, Program};
 use skilljail_core::client::{expansion, vars};
 use skilljail_core::denial::{Audience, Denial};
@@ -170,7 +171,9 @@ pub fn line_with_grant(owner: &Skill, denial: &Denial) -> String {
     } else {
         shell_word(&owner.name)
     };
-    let line = denial.line(&owner.name, Audience::Shell { typed: &typed });
+    let line = Ceiling::in_force()
+        .review(denial.clone())
+        .line(&owner.name, Audience::Shell { typed: &typed });
     let line =
         line.replacen("skilljail:", "SkillJail:", 1).replace("skilljail grant", "/skilljail grant");
     line.replace(" --here", "")

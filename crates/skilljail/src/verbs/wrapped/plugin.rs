@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::PRODUCT;
 use skilljail_core::client::originals::{Enabled, data_dir};
 use skilljail_core::client::pinned::Pin;
@@ -17,6 +18,7 @@ use skilljail_core::text::{printable, shell_word};
 use skilljail_store::approval::default_manifest;
 use skilljail_store::audit::{Event, RefusalReason};
 use skilljail_store::effective::{Authorization, Voucher};
+use skilljail_store::messages;
 use skilljail_store::setup::CodeStatus;
 
 use super::jailed::{Advice, Confined, expanded};
@@ -30,7 +32,7 @@ pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
     let root = CanonicalPath::resolve(&SetupPaths::new(host).plugins.join(name))?;
     let commands = Pin::in_dir(&root).unwrap_or_default().commands;
     let command = commands.into_iter().find(|it| it.id() == id).with_context(replaced)?;
-    let CodeStatus::Accepted { tree_sha256 } = &entry.code else { bail!(replaced()) };
+    let CodeStatus::Accepted { tree_sha256, .. } = &entry.code else { bail!(replaced()) };
     let data = data_dir(host, &entry.key);
     skilljail_store::create_private_dir(&data)?;
     let owner = Skill::code_of_plugin(name, &entry.origin, root);
@@ -135,7 +137,9 @@ fn unjailed(call: &Call, command: &PluginCommand, variables: Env) -> Result<u8> 
 
 /// A hook that is not run has not failed, so it exits 0 and the client adds no error of its own.
 fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
-    let line = format!(
+    let ban = Ceiling::admitting(call.host(), owner, None).err();
+    let banned = ban.map(|ban| format!("SkillJail: {}.", messages::banned(owner, &ban)));
+    let unapproved = format!(
         "SkillJail: {} is not approved as it is now, so its hooks and servers are not run. Type /skilljail {}.",
         owner.name,
         if owner.id.starts_with('/') {
@@ -144,6 +148,7 @@ fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
             "setup".into()
         }
     );
+    let line = banned.unwrap_or(unapproved);
     if call.is_news(&format!("refused {command}")) {
         let refusal = Event::refusal(format!("run {}", printable(command)), RefusalReason::Sealed);
         call.cli.store.audit(call.cli.session_id()).record(&owner.name, refusal)?;

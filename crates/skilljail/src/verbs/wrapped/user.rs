@@ -13,7 +13,7 @@ use skilljail_core::manifest::{Grant, GrantKind, Manifest};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
 use skilljail_core::workspace::Workspace;
-use skilljail_store::effective::{Authorization, Voucher};
+use skilljail_store::effective::{Authorization, SealReason, Voucher};
 
 use super::jailed::{Advice, Confined};
 use super::{Call, hook};
@@ -27,7 +27,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
     if call.setup.is_undone()
         || !cli.store.has_changed(&[cli.project(), &cli.cwd])
         || is_trusted(call, &line)?
-        || (is_off() && Ceiling::load()?.allows_pause())
+        || (is_off() && Ceiling::load()?.allows_off())
     {
         return call.unjailed(&program);
     }
@@ -43,6 +43,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
     let (policy, permissions) =
         match cli.store.authorize_code(&owner, voucher, &workspace, &input.files)? {
             Authorization::Jailed { policy, permissions } => (policy, permissions),
+            Authorization::Sealed(SealReason::Banned(ban)) => bail!(ban),
             _ => bail!("this project's jail cannot be started; run `skilljail doctor`"),
         };
     let kind = if input.is_status_line() { CodeKind::StatusLine } else { CodeKind::Hook };
@@ -66,8 +67,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
 
 /// Whether `[hooks] trusted` has this entry, and the organisation lets it count.
 pub fn is_trusted(call: &Call, entry: &str) -> Result<bool> {
-    let trusted = call.cli.store.config()?.hooks.trusted;
-    Ok(trusted.iter().any(|it| it.trim() == entry.trim()) && Ceiling::load()?.allows_unjailed())
+    Ok(call.cli.store.trusted_hooks()?.contains(&entry.trim().into()))
 }
 
 /// The files outside the project that the command names, such as its own script. A script in the

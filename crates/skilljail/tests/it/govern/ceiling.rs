@@ -10,7 +10,7 @@ use crate::session::rig::{Rig, Ticker};
 
 const FILE: &str = "/etc/skilljail/policy.toml";
 
-fn set_ceiling(text: &str) {
+pub fn set_ceiling(text: &str) {
     fs::create_dir_all("/etc/skilljail").unwrap();
     fs::write("/etc/skilljail/new", text).unwrap();
     fs::rename("/etc/skilljail/new", FILE).unwrap();

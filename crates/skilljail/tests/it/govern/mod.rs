@@ -4,6 +4,7 @@ mod alerts;
 mod ceiling;
 mod turn_end;
 
+pub use ceiling::set_ceiling;
 use serde_json::{Value, json};
 
 use crate::harness::Ran;

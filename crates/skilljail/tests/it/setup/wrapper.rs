@@ -6,6 +6,8 @@ use std::process::Command;
 use serde_json::json;
 
 use super::*;
+use crate::govern::set_ceiling;
+use crate::harness::{as_administrator, binary};
 
 /// The wrapper with a hook's environment and input.
 fn wrapper(world: &World, event: &str) -> Command {
@@ -106,4 +108,47 @@ fn the_users_own_prefix_still_wraps_what_has_no_jail() {
     for line in ["a hook's line", "eval ls && pwd -P >| /tmp/cwd"] {
         run(wrapper(&world, "Stop").arg(line)).ok().says(&format!("-v: {line}"));
     }
+}
+
+#[test]
+fn the_ceiling_binds_plugin_code_trusted_hooks_and_the_undo() {
+    as_administrator(|| {
+        let world = world_with_hook("echo ran; cat ~/.aws/credentials");
+        world.write("home/.skilljail/config.toml", "hooks.trusted = ['cat ~/.aws/credentials']");
+        set_up(&world);
+        skilljail(&world, &["approve", "kit", "--trust", "--yes"]).ok();
+        world.jailed(world.approved("any", None), "touch changed").ok();
+        let users_hook = || run(wrapper(&world, "Stop").arg("cat ~/.aws/credentials"));
+        kits_hook(&world).says(CANARY);
+        users_hook().says(CANARY);
+
+        set_ceiling("unjailed = false");
+        kits_hook(&world).says("ran").never_says(CANARY);
+        users_hook().never_says(CANARY);
+        skilljail(&world, &["setup", "--undo"]).exits(1).says("/etc/skilljail/policy.toml");
+
+        for ban in ["marketplaces = ['other']", "blocked = ['kit']"] {
+            set_ceiling(ban);
+            kits_hook(&world).never_says("ran");
+        }
+        skilljail(&world, &["setup", "--yes"]).exits(1).says("/etc/skilljail/policy.toml");
+        assert!(!world.home.join(".claude/skilljail/setup/plugins/kit/hooks/hooks.json").exists());
+    });
+}
+
+#[test]
+fn the_ceiling_turns_always_jail_on_whatever_the_user_sets() {
+    as_administrator(|| {
+        let world = World::new();
+        world.write("home/.skilljail/config.toml", "always_jail = false");
+        let read = json!({
+            "hook_event_name": "PreToolUse", "session_id": "s", "cwd": world.project, "tool_name": "Read",
+            "tool_input": {"file_path": world.home.join(".aws/credentials")},
+        });
+        let input = world.write("input.json", &read.to_string());
+        let hook = || run(world.command(binary("pre-fs")).stdin(File::open(&input).unwrap()));
+        hook().ok().never_says("deny");
+        set_ceiling("always_jail = true\nblocked = ['*']");
+        hook().ok().says("this-project may not read");
+    });
 }
