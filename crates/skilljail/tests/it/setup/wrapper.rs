@@ -132,7 +132,11 @@ fn the_ceiling_binds_plugin_code_trusted_hooks_and_the_undo() {
             kits_hook(&world).never_says("ran");
         }
         skilljail(&world, &["setup", "--yes"]).exits(1).says("/etc/skilljail/policy.toml");
-        assert!(!world.home.join(".claude/skilljail/setup/plugins/kit/hooks/hooks.json").exists());
+        assert!(
+            !world
+                .read("home/.claude/skilljail/setup/plugins/kit/hooks/hooks.json")
+                .contains("command")
+        );
     });
 }
 
