@@ -7,6 +7,8 @@ use std::fs::File;
 use std::path::Path;
 
 use skilljail_core::ceiling::Ceiling;
+use skilljail_core::client::Settings;
+use skilljail_core::client::sandbox::Import;
 use skilljail_core::input::read_optional;
 use skilljail_core::manifest::{Entry, Manifest};
 use skilljail_core::skill::Skill;
@@ -39,9 +41,14 @@ impl Store<'_> {
         Ok(manifest)
     }
 
-    /// What the client's sandbox denied. It is closed to every jail.
+    /// What the client's sandbox would deny in `project`, if SkillJail has taken its place. It is
+    /// closed to every jail.
     pub(crate) fn sandbox_denials(&self, project: &Path) -> Vec<Entry> {
-        self.project_jail_manifest(project).map(|manifest| manifest.fs.deny).unwrap_or_default()
+        if self.setup().is_ok_and(|setup| setup.is_none_or(|it| !it.has_replaced_sandbox())) {
+            return Vec::new();
+        }
+        let files = Settings::all(self.machine, project);
+        files.iter().flat_map(|settings| Import::of(self.machine, settings).rules.fs.deny).collect()
     }
 }
 

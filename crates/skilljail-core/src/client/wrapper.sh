@@ -5,12 +5,12 @@
 runner=RUNNER
 [ -x "$runner" ] || runner=SPARE
 
-# Only the script of a shell command, the agent's or the user's, saves its directory at the end.
-# SkillJail's own hooks send such a command to its jail, so here it goes on to the shell.
-case $#:$AI_AGENT:$CLAUDE_PLUGIN_ROOT:$1 in
-1:*_agent:*' && pwd -P >| '* | 1::*' && pwd -P >| '*) ;;
-*) exec "$runner" wrapped -- "$@" ;;
-esac
+# A shell command, the agent's or the user's, goes on to the shell: SkillJail's own hooks send it to
+# its jail. Only its script saves the working directory at the end.
+is_shell_command=
+case $AI_AGENT in *_agent) is_shell_command=1 ;; esac
+case $1 in *' && pwd -P >| '*) [ -n "$CLAUDE_PLUGIN_ROOT" ] || is_shell_command=1 ;; esac
+[ "$#:$is_shell_command" = 1:1 ] || exec "$runner" wrapped -- "$@"
 
 # The script has SkillJail's shim, unless SkillJail has been removed or turned off.
 case $1 in

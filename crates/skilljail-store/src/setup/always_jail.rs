@@ -43,7 +43,8 @@ impl Plan<'_> {
             names::PRODUCT
         ));
         self.record.sandboxes.retain(|(of, _)| of.as_ref().is_some_and(|it| *it != project));
-        for settings in [&user, &shared, &local] {
+        let of_project = [&shared, &local].into_iter().filter(|it| it.file != user.file);
+        for settings in [&user].into_iter().chain(of_project) {
             let of = (settings.file != user.file).then(|| project.clone());
             let rules = self.import(settings);
             self.record.sandboxes.push((of, rules));
@@ -77,7 +78,8 @@ impl Plan<'_> {
                 }
             }
         }
-        let denied = rules.fs.deny.iter().map(|it| printable_whole(&it.text));
+        // Each jail reads the denials afresh.
+        let denied = rules.fs.deny.drain(..).map(|it| printable_whole(&it.text));
         self.changes.extend(denied.map(|path| format!("  No jail may open {path}.")));
         self.changes.extend(differences.iter().map(|phrase| format!("  Note: {phrase}.")));
         rules

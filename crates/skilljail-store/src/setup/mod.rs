@@ -16,8 +16,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use skilljail_core::client::originals::switch_in;
 use skilljail_core::client::settings_edit::KeyEdit;
 use skilljail_core::client::wrapper::SetupPaths;
+use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::Manifest;
 
 pub use plan::Plan;
@@ -31,6 +33,8 @@ use crate::{Result, Store, StoreError, create_private_dir, stored};
 pub struct Setup {
     /// The directory of the programs that the wrapper starts.
     programs: PathBuf,
+    /// The state directory that has the approvals of the copies' code.
+    state: PathBuf,
     /// Whether the user's settings had SkillJail's plugin or its hooks. If they no longer do, it was removed.
     was_in_settings: bool,
     /// The user's own shell prefix, through which unjailed commands still go.
@@ -83,6 +87,12 @@ pub enum CodeStatus {
 }
 
 impl PinnedPlugin {
+    /// Whether the user has uninstalled the original. A session that starts before SkillJail has
+    /// noticed still loads the copy.
+    pub fn is_uninstalled(&self, host: &HostEnv, project: &Path) -> bool {
+        self.replaces && self.projects.is_empty() && switch_in(host, project, &self.key).is_none()
+    }
+
     pub fn has_update(&self) -> bool {
         self.update.is_some()
     }

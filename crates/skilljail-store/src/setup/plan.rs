@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_edit::SettingsText;
 use skilljail_core::client::wrapper::SetupPaths;
@@ -43,6 +44,9 @@ pub(super) fn left_as_it_is(path: &Path, cause: impl ToString) -> StoreError {
 
 impl<'a> Plan<'a> {
     pub fn new(store: Store<'a>, workspace: Workspace) -> Result<Self> {
+        check_approvals_are_the_users(store.machine, workspace.project()).map_err(|error| {
+            StoreError::file(&store.machine.state, error, "nothing was changed")
+        })?;
         let recorded = store.setup_record()?;
         Ok(Self {
             record: recorded.clone().filter(|it| !it.is_undone()).unwrap_or_default(),
@@ -155,6 +159,7 @@ impl<'a> Plan<'a> {
     pub fn apply(mut self, session: Option<&str>) -> Result<()> {
         let (store, ours) = (self.store, SetupPaths::new(self.store.machine));
         self.record.programs.clone_from(&store.machine.install);
+        self.record.state = store.machine.state.to_path_buf();
         let script = ours.script(store.machine, self.record.earlier_prefix.as_deref());
         let is_installed = read_optional(&ours.wrapper).as_ref() == Some(&script);
         let is_done = self.staged.is_empty() && self.edits.is_empty() && !self.turns_on_always_jail;

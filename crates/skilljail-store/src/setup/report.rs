@@ -230,7 +230,8 @@ impl Store<'_> {
 
     /// Follows installs, updates and removals since the last look, and accepts no code.
     pub fn follow_plugins(&self, client: &ClientInfo) -> Result<()> {
-        if self.setup()?.is_none() {
+        // Another state directory has none of the approvals, and every copy would lose its code.
+        if self.setup()?.is_none_or(|setup| setup.state != *self.machine.state) {
             self.remove_unused_setup();
             return Ok(());
         }

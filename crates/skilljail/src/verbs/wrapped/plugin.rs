@@ -26,13 +26,19 @@ use super::{Call, argv_of, hook, server, user};
 
 pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
     let host = call.host();
-    let replaced =
-        || format!("{} has changed since this session began; restart {PRODUCT}", printable(name));
-    let entry = call.setup.plugins.get(name).with_context(replaced)?;
-    let root = CanonicalPath::resolve(&SetupPaths::new(host).plugins.join(name))?;
-    let commands = Pin::in_dir(&root).unwrap_or_default().commands;
-    let command = commands.into_iter().find(|it| it.id() == id).with_context(replaced)?;
-    let CodeStatus::Accepted { tree_sha256, .. } = &entry.code else { bail!(replaced()) };
+    let find = || {
+        let entry = call.setup.plugins.get(name)?;
+        let root = CanonicalPath::resolve(&SetupPaths::new(host).plugins.join(name)).ok()?;
+        let command = Pin::in_dir(&root)?.commands.into_iter().find(|it| it.id() == id)?;
+        let CodeStatus::Accepted { tree_sha256, .. } = &entry.code else { return None };
+        let is_gone = !call.setup.is_undone() && entry.is_uninstalled(host, call.cli.project());
+        (!is_gone).then_some((entry, root, command, tree_sha256))
+    };
+    let Some((entry, root, command, tree_sha256)) = find() else {
+        let name = printable(name);
+        call.alert(&format!("SkillJail: {name} has been changed or removed, and what this session loaded of its code is not run. Restart {PRODUCT}."));
+        return Ok(0);
+    };
     let data = data_dir(host, &entry.key);
     skilljail_store::create_private_dir(&data)?;
     let owner = Skill::code_of_plugin(name, &entry.origin, root);
@@ -157,7 +163,5 @@ fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
     if command.kind != CodeKind::Hook {
         bail!(line);
     }
-    // The client counts it as a failure if a hook leaves its input unread.
-    let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
     Ok(0)
 }

@@ -62,6 +62,14 @@ fn what_arrives_between_sessions_is_held_back_or_named_at_once() {
                 .map(|(it, version)| format!("{it}-exec {version}, {it}-shell {version}"))
                 .join(", ")
         );
+
+        // The copy is still there as this session starts.
+        edit_settings(&world, |it| {
+            _ = it["enabledPlugins"].as_object_mut().unwrap().remove("new@market")
+        });
+        one_turn(&world);
+        assert!(!take_probes(&world).concat().contains("new"));
+        assert!(!world.home.join(".claude/skilljail/setup/plugins/new").exists());
     });
 }
 

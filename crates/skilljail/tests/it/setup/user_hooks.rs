@@ -76,6 +76,10 @@ fn the_status_line_is_jailed_once_a_skill_has_changed_the_project() {
         let mut terminal = Client::new(&world).in_terminal();
         terminal.sees("STATUS-2");
         terminal.types("go", [skill("any"), bash("touch changed"), say("DONE")]).sees("STATUS-0");
+        // The user's own shell command has the wrapper for its prefix too, and is no hook.
+        terminal
+            .types("!echo OWN-${BASH_VERSION:+bash}-$(wc -l <~/.aws/credentials)", [])
+            .sees("OWN-bash-2");
     });
 }
 
