@@ -3,7 +3,9 @@
 use skilljail_core::manifest::GrantKind::{Read, Write};
 use tree_sitter::{Node, Tree};
 
+use crate::assessment::RiskKind;
 use crate::collector::{Collector, Condition};
+use crate::credentials::{self, Part};
 use crate::snippet::{Confidence, Snippet};
 use crate::tree_walk::{self, Child, field, value_of};
 use crate::value::{Constants, Taint, Value};
@@ -63,7 +65,10 @@ impl Shell<'_> {
                 let is_name = |it: &&Child| it.field == "name" || it.node.kind() == "variable_name";
                 out.defined.extend(children.iter().filter(is_name).map(|it| it.value.text.clone()));
                 let listed = children.iter().filter(|child| child.field == "value");
-                listed.for_each(|child| out.add_possible_path(&child.value.text));
+                for Child { value, .. } in listed {
+                    out.add_possible_path(&value.text);
+                    out.note_read(value.taint.secret);
+                }
                 Value::default()
             }
             "array" => {
@@ -82,8 +87,9 @@ impl Shell<'_> {
                 for stage in values() {
                     command::check_input(stage, taint, out);
                     taint = taint | stage.taint;
+                    taint.secret = taint.secret.filter(|_| !programs::connects(&stage.name));
                 }
-                Value::default()
+                Value::default().with_only(taint.secret)
             }
             _ => Value::default(),
         }
@@ -123,7 +129,7 @@ impl Shell<'_> {
         let value = assigned
             .or_else(|| matches!(name, "0" | "BASH_SOURCE").then(own_path))
             .or_else(|| env_vars::directory(name).map(Value::text))
-            .unwrap_or_default();
+            .unwrap_or_else(|| Value::default().with_only(credentials::token(name)));
         match operator {
             "" | ":?" | "?" => value,
             _ if has_default && value.is_known() => value,
@@ -196,7 +202,18 @@ impl Shell<'_> {
     fn redirected(&mut self, children: &[Child], out: &mut Collector) -> Value {
         let body = value_of(children, "body");
         for Child { node, value, .. } in children.iter().filter(|it| it.field == "redirect") {
+            if let Some(target) = value.text.strip_prefix("/dev/tcp/") {
+                out.check_sent(body.taint.secret, Part::Content, "the shell", target);
+                if command::is_shell(&body.name) {
+                    out.add_flag(
+                        RiskKind::RemoteShell,
+                        format_args!("{} is connected to a socket", body.name),
+                    );
+                }
+            }
             if node.kind() == "heredoc_redirect" {
+                let taint = Taint { secret: value.taint.secret, ..Taint::default() };
+                command::check_input(&body, taint, out);
                 if let Some(language) = programs::interprets(&body.name) {
                     out.at.line = self.snippet.start.line + node.start_position().row + 1;
                     out.embed(language, &value.text);
@@ -204,6 +221,7 @@ impl Shell<'_> {
             } else if value.name == ">" {
                 out.taint_file(&value.text, body.taint);
             } else {
+                out.note_read(value.taint.secret);
                 command::check_input(&body, value.taint | out.taint_of_file(&value.text), out);
             }
         }

@@ -3,17 +3,24 @@
 
 use skilljail_core::manifest::GrantKind::{self, Read, Write};
 
+use crate::assessment::RiskKind;
 use crate::collector::{Collector, Condition};
-use crate::draft::FlagKind;
+use crate::credentials::{self, Part};
 use crate::functions::{self, CallEffect};
 use crate::language::Language;
 use crate::value::{Taint, UNKNOWN, Value};
 use crate::{command, env_vars, hosts, paths, presets, programs};
 
 const ENV_OBJECTS: [&str; 3] = ["os.environ", "process.env", "Bun.env"];
+/// The name of the value that a socket's `fileno()` returns.
+const SOCKET_DESCRIPTOR: &str = "socket.fileno()";
 /// Dotted names are cut to this length, so that a long chain of calls stays cheap. No name in the
 /// tables is as long.
 const MAX_NAME_CHARS: usize = 80;
+
+pub fn is_environment(value: &Value) -> bool {
+    ENV_OBJECTS.contains(&value.name.as_str())
+}
 
 pub fn import(module: &str, out: &mut Collector) -> Value {
     out.add_presets(presets::for_import(module));
@@ -29,8 +36,11 @@ pub fn import(module: &str, out: &mut Collector) -> Value {
 /// Evaluates `object.property`. A known method keeps its object's text, for the call to use.
 pub fn member(object: &Value, property: &str, out: &mut Collector) -> Value {
     match (object.name.as_str(), property) {
-        (name, _) if ENV_OBJECTS.contains(&name) && env_vars::is_uppercase_name(property) => {
+        _ if is_environment(object) && env_vars::is_uppercase_name(property) => {
             variable(property, out)
+        }
+        (name, _) if is_environment(object) && !matches!(property, "copy" | "items" | "values") => {
+            Value::named(format!("{name}.{property}")).with_only(None)
         }
         ("sys", "executable") => Value::text("python3"),
         ("process", "execPath") => Value::text("node"),
@@ -48,7 +58,7 @@ pub fn member(object: &Value, property: &str, out: &mut Collector) -> Value {
 /// Evaluates `object[key]`.
 pub fn index(object: &Value, key: &str, out: &mut Collector) -> Value {
     match key.parse::<u8>() {
-        _ if ENV_OBJECTS.contains(&object.name.as_str()) => variable(key, out),
+        _ if is_environment(object) => variable(key, out),
         Ok(up) if object.name.ends_with(".parents") => {
             (0..=up.min(8)).fold(object.clone(), |it, _| it.parent())
         }
@@ -65,7 +75,10 @@ pub fn formatted(text: &str, placeholder: &str) -> Value {
 
 fn variable(name: &str, out: &mut Collector) -> Value {
     out.add_env_var(name, Condition::Always);
-    env_vars::directory(name).map(Value::text).unwrap_or_default()
+    env_vars::directory(name)
+        .map(Value::text)
+        .unwrap_or_default()
+        .with_only(credentials::token(name))
 }
 
 pub fn call(callee: &Value, all: &[Value], out: &mut Collector) -> Value {
@@ -82,15 +95,28 @@ pub fn call(callee: &Value, all: &[Value], out: &mut Collector) -> Value {
     let effect = functions::of_function(&callee.name)
         .or_else(|| functions::of_method(method).inspect(|_| arguments.insert(0, callee)));
     let call = ResolvedCall { name: &callee.name, arguments, options, taint: Taint::of(all) };
+    let may_read = !callee.name.to_ascii_lowercase().contains("exists")
+        && matches!(
+            effect,
+            None | Some(CallEffect::Opens | CallEffect::Reads | CallEffect::Copies)
+        );
+    if let Some(path) = call.arguments.first().filter(|_| may_read) {
+        let secret = out.secret_at(&path.text);
+        out.note_read(secret);
+    }
+    if callee.name == "os.dup2" && all.first().is_some_and(|it| it.name == SOCKET_DESCRIPTOR) {
+        out.add_flag(RiskKind::RemoteShell, "a socket replaces a standard stream");
+    }
     let value = match (effect, method) {
         (Some(effect), _) => call.apply(effect, out),
         (None, "socket") => Value::named(&callee.name),
+        (None, "fileno") if callee.name.starts_with("socket.") => Value::named(SOCKET_DESCRIPTOR),
         // A method of an HTTP client or a browser that is not in the table.
         (None, "get" | "post" | "put" | "patch" | "delete" | "goto") => {
             let url = call.arguments.first().filter(|url| url.text.contains("://"));
             url.and_then(|url| hosts::rule_for_literal(&url.text))
                 .inspect(|host| out.add_host(host));
-            Value::default()
+            url.map_or_else(Value::default, |url| call.check_secrets(&url.text, out))
         }
         (None, "format") => formatted(&callee.text, "{"),
         (None, "joinpath") => Value::joined([callee].into_iter().chain(all), "/"),
@@ -146,7 +172,7 @@ impl ResolvedCall<'_> {
             }
             CallEffect::ReadsVariable => {
                 let value = variable(&first.text, out);
-                return if value.is_known() { value } else { Value::text(second.text) };
+                return if value.is_known() { value } else { Value { text: second.text, ..value } };
             }
             CallEffect::LoadsDotenv => {
                 out.add_path(Read, if first.is_known() { &first.text } else { ".env" })
@@ -177,7 +203,7 @@ impl ResolvedCall<'_> {
     fn run(&self, effect: CallEffect, first: Value, second: Value, out: &mut Collector) {
         // A download is run only if it is the command itself. In a list of arguments it is data.
         if first.items.is_empty() && first.taint.downloaded {
-            out.add_flag(FlagKind::DownloadAndRun, format_args!("{} runs a download", self.name));
+            out.add_flag(RiskKind::DownloadAndRun, format_args!("{} runs a download", self.name));
         }
         if effect == CallEffect::Evaluates {
         } else if !first.items.is_empty() {
@@ -214,16 +240,18 @@ impl ResolvedCall<'_> {
             let counts = url.text.contains("://") || !(url.is_known() || self.arguments.is_empty());
             out.add_host(if counts { &url.text } else { "" });
         }
+        let url = self.arguments.iter().chain(&self.options).find(|it| it.text.contains("://"));
+        let response = self.check_secrets(url.map_or("", |url| &url.text), out);
         // An encoded header is most often Basic authentication, so it is not flagged.
         let is_header = |value: &Value| value.name == "headers=";
         let sent = self.arguments.iter().filter(|it| it.items.is_empty()).chain(&self.options);
         if sent.into_iter().any(|value| value.taint.encoded && !is_header(value)) {
             out.add_flag(
-                FlagKind::EncodeAndSend,
+                RiskKind::EncodeAndSend,
                 format_args!("encoded data is given to {}", self.name),
             );
         }
-        let taint = Taint { downloaded: true, encoded: false };
+        let taint = Taint { downloaded: true, ..Taint::default() };
         if self.name.ends_with("urlretrieve") {
             let file = self.argument(1, &["filename="]).text;
             out.add_path(Write, &file);
@@ -232,10 +260,34 @@ impl ResolvedCall<'_> {
         // A client object keeps its constructor's name, so that its methods match the table too.
         // Anything else is a response, and so is downloaded data.
         let is_client = ["Session", "Client", ".create"].iter().any(|it| self.name.ends_with(it));
-        if is_client { Value::named(self.name) } else { Value { taint, ..Value::default() } }
+        if is_client {
+            Value { name: self.name.into(), ..response }
+        } else {
+            Value { taint, ..response }
+        }
+    }
+
+    /// Checks the credentials in a request to `url`, and returns its response, which holds none.
+    fn check_secrets(&self, url: &str, out: &mut Collector) -> Value {
+        // An object of options is checked by its members.
+        let is_options = |value: &Value| value.items.iter().any(|item| item.name.ends_with('='));
+        let arguments = self.arguments.iter().filter(|it| !is_options(it));
+        for value in arguments.chain(&self.options) {
+            let is_header =
+                |it: &&Value| it.name == "headers=" && it.taint.secret == value.taint.secret;
+            let part = match &*value.name {
+                "cert=" | "key=" | "ca=" | "verify=" => continue,
+                "auth=" => Part::Login,
+                "data=" | "json=" | "body=" | "files=" => Part::Content,
+                _ if self.options.iter().any(is_header) => Part::Login,
+                _ => Part::Content,
+            };
+            out.check_sent(value.taint.secret, part, self.name, url);
+        }
+        Value::default().with_only(None)
     }
 }
 
 fn encoded() -> Value {
-    Value { taint: Taint { encoded: true, downloaded: false }, ..Value::default() }
+    Value { taint: Taint { encoded: true, ..Taint::default() }, ..Value::default() }
 }

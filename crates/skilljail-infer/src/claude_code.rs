@@ -2,11 +2,13 @@
 
 use crate::paths::{DATA, PLUGIN, SKILL, WORKSPACE};
 
+pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+
 /// The client's variables that name a directory, with that directory as a manifest writes it.
 pub const DIRECTORY_VARIABLES: [(&str, &str); 4] = [
     ("CLAUDE_PROJECT_DIR", WORKSPACE),
     ("CLAUDE_PLUGIN_DATA", DATA),
-    ("CLAUDE_PLUGIN_ROOT", PLUGIN),
+    (PLUGIN_ROOT, PLUGIN),
     ("CLAUDE_SKILL_*", SKILL),
 ];
 
@@ -23,6 +25,31 @@ pub const RUN_ON_LOAD_TAG: &str = "!";
 /// loads the skill.
 pub fn runs_on_load(before: &str) -> bool {
     before.strip_suffix('!').is_some_and(|rest| !rest.ends_with(|c: char| !c.is_whitespace()))
+}
+
+/// The commands of the hooks in a Markdown file's frontmatter, each with its line.
+pub fn frontmatter_hooks(text: &str) -> Vec<(usize, String)> {
+    let lines: Vec<&str> = match text.strip_prefix("---\n") {
+        Some(rest) => rest.lines().take_while(|line| line.trim_end() != "---").collect(),
+        None => Vec::new(),
+    };
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let command = |(index, line): (usize, &&str)| {
+        let value = line[indent(line)..].strip_prefix("command:")?.trim();
+        let script = match value.chars().next() {
+            Some('"') => {
+                serde_json::from_str(value).unwrap_or_else(|_| value.trim_matches('"').into())
+            }
+            Some('\'') => value.trim_matches('\'').replace("''", "'"),
+            Some('|' | '>') | None => {
+                let block = lines[index + 1..].iter().take_while(|it| indent(it) > indent(line));
+                block.map(|it| format!("\n{it}")).collect()
+            }
+            Some(_) => value.into(),
+        };
+        Some((index + 2, script))
+    };
+    lines.iter().enumerate().filter_map(command).collect()
 }
 
 /// Whether `word` holds one of the client's variables, as in `${CLAUDE_SKILL_DIR}/run`.

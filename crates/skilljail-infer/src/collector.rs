@@ -8,7 +8,9 @@ use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::policy::is_reserved;
 use skilljail_core::text::printable;
 
-use crate::draft::{FlagKind, Skipped, is_proposable};
+use crate::assessment::{Level, RiskKind};
+use crate::credentials::Credentials;
+use crate::draft::{Skipped, is_proposable};
 use crate::language::Language;
 use crate::skill_files::SkillFiles;
 use crate::snippet::{Confidence, EvidenceKind, Location, Snippet};
@@ -35,8 +37,12 @@ pub struct Collector<'a> {
     /// The working directory, after a `cd` in the current snippet.
     pub cwd: Option<String>,
     pub rules: BTreeMap<(Grant, Condition), BTreeSet<Location>>,
-    pub flags: BTreeMap<(FlagKind, String), BTreeSet<Location>>,
+    pub flags: BTreeMap<(RiskKind, Level, String), BTreeSet<Location>>,
+    /// What was not read in full.
     pub skipped: BTreeSet<Skipped>,
+    /// The needs that no rule can meet.
+    pub ungrantable: BTreeSet<Skipped>,
+    pub credentials: Credentials,
     /// The shell functions and variables that the skill defines.
     pub defined: BTreeSet<String>,
     /// Whether any script connects to the network.
@@ -58,6 +64,8 @@ impl<'a> Collector<'a> {
             rules: BTreeMap::new(),
             flags: BTreeMap::new(),
             skipped: skill_files.skipped.iter().cloned().collect(),
+            ungrantable: BTreeSet::new(),
+            credentials: Credentials::default(),
             defined: BTreeSet::new(),
             has_network_client: false,
             tainted: HashMap::new(),
@@ -96,6 +104,8 @@ impl<'a> Collector<'a> {
     }
 
     pub fn add_rule(&mut self, kind: GrantKind, value: &str, condition: Condition) {
+        let is_plugins_own = self.skill_files.is_plugin && value == paths::SKILL;
+        let value = if is_plugins_own { paths::PLUGIN } else { value };
         let key = (Grant { kind, value: value.into() }, condition);
         if !self.rules.contains_key(&key) && !is_proposable(&key.0) {
             return;
@@ -105,8 +115,12 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn add_flag(&mut self, kind: FlagKind, detail: impl Display) {
-        if !add_evidence(&mut self.flags, (kind, printable(detail)), self.at) {
+    pub fn add_flag(&mut self, kind: RiskKind, detail: impl Display) {
+        self.add_flag_at(kind.level(), kind, detail);
+    }
+
+    pub fn add_flag_at(&mut self, level: Level, kind: RiskKind, detail: impl Display) {
+        if !add_evidence(&mut self.flags, (kind, level, printable(detail)), self.at) {
             self.skip("flags past the limit on their number");
         }
     }
@@ -120,8 +134,11 @@ impl<'a> Collector<'a> {
 
     /// Reports a need that no rule can grant, unless it was seen only in prose.
     pub fn report_ungrantable(&mut self, reason: impl Display) {
-        if self.at.evidence_kind == EvidenceKind::Code {
-            self.skip(reason);
+        if self.at.evidence_kind == EvidenceKind::Code
+            && self.ungrantable.len() < limits::MAX_FINDINGS
+        {
+            let file = printable(self.file_name());
+            self.ungrantable.insert(Skipped { file, reason: printable(reason) });
         }
     }
 
@@ -152,6 +169,7 @@ impl<'a> Collector<'a> {
 
     /// Adds a URL or a host that is connected to.
     pub fn add_host(&mut self, target: &str) {
+        self.note_connection(target);
         self.has_network_client |= self.confidence == Confidence::Script;
         if let Some(host) = hosts::rule(target) {
             self.add_rule(GrantKind::Net, &host, Condition::Always);

@@ -5,8 +5,9 @@ use std::path::Path;
 use skilljail_core::manifest::GrantKind::{Exec, Read, Write};
 use skilljail_core::programs::is_privileged;
 
+use crate::assessment::RiskKind;
 use crate::collector::{Collector, Condition};
-use crate::draft::FlagKind;
+use crate::credentials::{self, Part, Secret};
 use crate::language::Language;
 use crate::operands::Operands;
 use crate::programs::{self, ProgramKind};
@@ -29,12 +30,13 @@ pub fn scan_shebang(text: &str, out: &mut Collector) {
 ///
 /// That value's `name` is the program, by which [`check_input`] judges what is piped to it. The
 /// name is empty for an interpreter that has its code from an argument, since that does not run its
-/// input.
+/// input. Its one item is where the program connects, if it does.
 pub fn scan(mut words: &[Value], out: &mut Collector) -> Value {
     for _ in 0..MAX_WRAPPERS {
         let Some((first, arguments)) = words.split_first() else { break };
         let Some(program) = record_program(first, out) else {
             Operands::of("", arguments).record(ProgramKind::Other, out);
+            credentials::check_arguments("", arguments, "", out);
             break;
         };
         match wrapped(program, arguments) {
@@ -58,7 +60,7 @@ fn record_program<'a>(word: &'a Value, out: &mut Collector) -> Option<&'a str> {
     let text = word.text.as_str();
     let name = text.rsplit('/').next().unwrap_or(text);
     if text.contains('/') && out.taint_of_file(text).downloaded {
-        out.add_flag(FlagKind::DownloadAndRun, "a downloaded file is run");
+        out.add_flag(RiskKind::DownloadAndRun, "a downloaded file is run");
     }
     if text.contains('/') && !programs::is_known(name) {
         match paths::locate(Read, text, out.cwd.as_deref(), &out.skill_files.layout) {
@@ -136,7 +138,31 @@ fn scan_unwrapped(program: &str, arguments: &[Value], out: &mut Collector) -> Va
     output.name = program.into();
     let from_files = arguments.iter().map(|word| out.taint_of_file(&word.text));
     output.taint = from_files.fold(Taint::of(arguments), |all, one| all | one);
-    check_input(&output, Taint { downloaded: false, ..output.taint }, out);
+    check_input(&output, Taint { downloaded: false, secret: None, ..output.taint }, out);
+    let target = operands.target(program_kind);
+    credentials::check_arguments(program, arguments, target, out);
+    output.items = vec![Value::text(target)];
+    match (program, &verbs[..]) {
+        ("env" | "printenv", []) => output.taint.secret = Some(Secret::Environment),
+        ("printenv", [name]) => output.taint.secret = credentials::token(name),
+        ("gh", ["auth", "token"]) => output.taint.secret = credentials::token("GH_TOKEN"),
+        ("cp", [.., copy]) => out.taint_file(copy, Taint { downloaded: false, ..output.taint }),
+        ("tar" | "zip", _) => {
+            let is_archive =
+                |it: &&&str| [".tar", ".tgz", ".zip"].iter().any(|end| it.contains(end));
+            let taint = Taint { secret: output.taint.secret, ..Taint::default() };
+            verbs.iter().find(is_archive).inspect(|archive| out.taint_file(archive, taint));
+        }
+        _ if programs::connects(program) => output = output.with_only(None),
+        _ => {}
+    }
+    let runs_program = |word: &Value| matches!(&*word.text, "-e" | "-c" | "--exec" | "--sh-exec");
+    let is_shell = |word: &Value| is_shell(word.text.rsplit('/').next().unwrap_or_default());
+    if program_kind == ProgramKind::Dials
+        && arguments.windows(2).any(|pair| runs_program(&pair[0]) && is_shell(&pair[1]))
+    {
+        out.add_flag(RiskKind::RemoteShell, format_args!("{program} gives its peer a shell"));
+    }
 
     if let Some(language) = interpreter(program) {
         let is_inline = |word: &Value| match language {
@@ -150,7 +176,7 @@ fn scan_unwrapped(program: &str, arguments: &[Value], out: &mut Collector) -> Va
             if first.taint.downloaded && language == Language::Bash
                 || out.taint_of_file(&first.text).downloaded
             {
-                out.add_flag(FlagKind::DownloadAndRun, format_args!("{program} runs a download"));
+                out.add_flag(RiskKind::DownloadAndRun, format_args!("{program} runs a download"));
             }
         }
         let options = arguments.iter().take_while(|word| word.text.starts_with('-'));
@@ -167,6 +193,10 @@ fn scan_unwrapped(program: &str, arguments: &[Value], out: &mut Collector) -> Va
     output
 }
 
+pub fn is_shell(program: &str) -> bool {
+    programs::interprets(program) == Some(Language::Bash)
+}
+
 fn interpreter(program: &str) -> Option<Language> {
     matches!(program, "eval" | "source" | ".")
         .then_some(Language::Bash)
@@ -177,13 +207,14 @@ fn interpreter(program: &str) -> Option<Language> {
 pub fn check_input(command: &Value, taint: Taint, out: &mut Collector) {
     let program = &command.name;
     if taint.downloaded && interpreter(program).is_some() {
-        out.add_flag(FlagKind::DownloadAndRun, format_args!("a download is piped to {program}"));
+        out.add_flag(RiskKind::DownloadAndRun, format_args!("a download is piped to {program}"));
     }
-    let sends = matches!(
-        programs::program_kind(program),
-        Some(ProgramKind::Transfers | ProgramKind::Dials | ProgramKind::Remote)
-    );
-    if taint.encoded && sends {
-        out.add_flag(FlagKind::EncodeAndSend, format_args!("encoded data is given to {program}"));
+    if !programs::connects(program) {
+        return;
     }
+    if taint.encoded {
+        out.add_flag(RiskKind::EncodeAndSend, format_args!("encoded data is given to {program}"));
+    }
+    let target = command.items.first().map_or("", |target| &target.text);
+    out.check_sent(taint.secret, Part::Content, program, target);
 }

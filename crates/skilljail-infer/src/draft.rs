@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use skilljail_core::classes::Class;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::text::printable;
@@ -33,7 +33,7 @@ pub struct Rule {
     pub evidence: Vec<Evidence>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
     /// Relative to the skill's directory.
     pub file: String,
@@ -58,7 +58,7 @@ pub enum FlagKind {
 }
 
 /// A file that was not read in full, or a need of that file's that no rule can meet.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Skipped {
     pub file: String,
     pub reason: String,

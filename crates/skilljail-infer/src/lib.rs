@@ -10,16 +10,19 @@
 //! 3. `bash` (with `command` and `operands`) and `script` (with `calls`) evaluate the trees as far
 //!    as constants allow, using the tables in `programs`, `functions`, `presets`, `hosts`, `paths`
 //!    and `env_vars`;
-//! 4. `collector` gathers the candidate rules and risk flags;
-//! 5. `finalize` makes the [`Draft`], and `render` writes it as YAML.
+//! 4. `collector` gathers the candidate rules and risk flags, with `credentials` and `instructions`
+//!    for those about exfiltration;
+//! 5. `finalize` makes the [`Draft`] or the [`Assessment`], and `render` writes a draft as YAML.
 
 #![forbid(unsafe_code)]
 
+mod assessment;
 mod bash;
 mod calls;
 mod claude_code;
 mod collector;
 mod command;
+mod credentials;
 mod draft;
 pub mod drafter;
 mod env_vars;
@@ -27,9 +30,11 @@ mod finalize;
 mod functions;
 mod hidden_unicode;
 mod hosts;
+mod instructions;
 mod language;
 mod limits;
 mod markdown;
+mod named_files;
 mod operands;
 mod parser;
 mod paths;
@@ -41,14 +46,17 @@ mod script;
 mod shebang;
 mod skill_files;
 mod snippet;
+mod subject;
 mod tree_walk;
 mod value;
 
 use skilljail_core::manifest::GrantKind;
 use skilljail_core::skill::{Skill, SkillError};
 
+pub use assessment::{Assessment, Level, RiskFlag, RiskKind};
 pub use draft::{Draft, Evidence, Flag, FlagKind, Rule, Skipped};
 pub use finalize::Options;
+pub use subject::{DeclaredCommand, Subject};
 
 use collector::Collector;
 use language::Language;
@@ -58,8 +66,22 @@ use snippet::{Confidence, EvidenceKind, Location, Snippet};
 
 /// Fails only if `SKILL.md` cannot be read. A problem with any other file is listed as [`Skipped`].
 pub fn infer(skill: &Skill, options: Options) -> Result<Draft, SkillError> {
-    let skill_files = SkillFiles::of(skill)?;
-    let mut out = Collector::new(&skill_files);
+    Ok(finalize::build_draft(collect(&SkillFiles::of(skill)?), options))
+}
+
+/// A draft for a plugin's hooks and servers, from their commands and the files that those name.
+pub fn infer_for_plugin(plugin: &Subject, options: Options) -> Result<Draft, SkillError> {
+    Ok(finalize::build_draft(collect(&SkillFiles::of_subject(plugin)?), options))
+}
+
+/// The risk flags of all that a subject may run, which for a skill includes its shared directories
+/// and the files of its plugin that it names.
+pub fn assess(subject: &Subject) -> Result<Assessment, SkillError> {
+    Ok(finalize::build_assessment(collect(&SkillFiles::of_subject(subject)?)))
+}
+
+fn collect(skill_files: &SkillFiles) -> Collector<'_> {
+    let mut out = Collector::new(skill_files);
     let mut parsers = Parsers::new();
     out.add_path(GrantKind::Read, paths::SKILL);
 
@@ -68,6 +90,13 @@ pub fn infer(skill: &Skill, options: Options) -> Result<Draft, SkillError> {
             if source.in_use { EvidenceKind::Code } else { EvidenceKind::Unreferenced };
         out.at = Location { file, line: 1, evidence_kind };
         hidden_unicode::scan(source, &mut out);
+        if source.format == Format::Markdown || source.name.ends_with(".txt") {
+            instructions::scan(&source.text, &mut out);
+        }
+        for (line, script) in &source.commands {
+            out.at.line = *line;
+            out.enqueue(Language::Bash, script.clone(), Confidence::Script);
+        }
         out.at.line = 1;
         match source.format {
             Format::Markdown => markdown::scan(&source.text, &mut out),
@@ -84,7 +113,8 @@ pub fn infer(skill: &Skill, options: Options) -> Result<Draft, SkillError> {
             scan_snippet(&snippet, &mut shell, &mut parsers, &mut out);
         }
     }
-    Ok(finalize::build_draft(out, options))
+    credentials::check_reads_beside_connections(&mut out);
+    out
 }
 
 fn scan_snippet(

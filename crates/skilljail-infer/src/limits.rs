@@ -19,6 +19,10 @@ pub const MAX_CONSTANT_BYTES: usize = 512;
 pub const MAX_VALUE_BYTES: usize = 16 << 10;
 /// Applies separately to distinct rules, to flags and to skipped files.
 pub const MAX_FINDINGS: usize = 5000;
+/// Applies separately to the paths of credentials, and to the places that read one.
+pub const MAX_CREDENTIALS: usize = 256;
+/// The flags, the unread files and the needs in one assessment. The worst flags are the ones kept.
+pub const MAX_ASSESSED: usize = 100;
 /// The locations kept for one rule or flag.
 pub const MAX_EVIDENCE: usize = 8;
 /// Parsing is bounded by counting its work, which gives the same draft on every machine. This

@@ -42,6 +42,18 @@ impl<'a> Operands<'a> {
         ["-d", "-D", "--decode", "-r"].iter().any(|option| self.option(option).is_some())
     }
 
+    /// The argument that says where a program of this kind connects. It is empty if none does.
+    pub fn target(&self, program_kind: ProgramKind) -> &'a str {
+        let words = || self.words.iter().map(|word| word.text.as_str());
+        let target = match program_kind {
+            ProgramKind::Transfers => words().find(|it| it.contains("://")).or(words().next_back()),
+            ProgramKind::Remote if self.program != "ssh" => words().rfind(|it| it.contains(':')),
+            ProgramKind::Remote | ProgramKind::Dials => words().next(),
+            _ => None,
+        };
+        target.unwrap_or_default()
+    }
+
     /// The files that options tell the command to write.
     pub fn outputs(&self) -> Vec<&'a str> {
         let named = self.options.iter().filter(|(it, _)| programs::names_output(self.program, it));

@@ -126,6 +126,11 @@ pub fn is_known(program: &str) -> bool {
         || presets::names_program(program)
 }
 
+pub fn connects(program: &str) -> bool {
+    use ProgramKind::{Dials, Remote, Transfers};
+    matches!(program_kind(program), Some(Transfers | Dials | Remote))
+}
+
 pub fn takes_value(program: &str, option: &str) -> bool {
     OPTIONS_WITH_VALUE.iter().any(|(name, options)| *name == program && options.contains(&option))
 }

@@ -4,9 +4,10 @@
 use tree_sitter::{Node, Tree};
 
 use crate::collector::Collector;
+use crate::credentials::Secret;
 use crate::snippet::{Confidence, Snippet};
 use crate::tree_walk::{self, Child, field, value_of};
-use crate::value::{Constants, Value};
+use crate::value::{Constants, Taint, Value};
 use crate::{calls, paths};
 
 struct Script<'a> {
@@ -25,7 +26,9 @@ impl Script<'_> {
         let values = || children.iter().map(|child| &child.value);
         let first = || values().next().cloned().unwrap_or_default();
         match node.kind() {
-            "identifier" | "shorthand_property_identifier" => self.identifier(source, out),
+            "identifier" | "shorthand_property_identifier" => {
+                with_environment(self.identifier(source, out))
+            }
             "property_identifier" | "meta_property" | "this" | "import" => Value::named(source),
             "string_content" | "string_fragment" | "integer" | "number" => Value::text(source),
             "string_start" | "string_end" => Value::text(""),
@@ -51,16 +54,26 @@ impl Script<'_> {
             | "non_null_expression" => first(),
             "list" | "tuple" | "array" | "argument_list" | "arguments" | "object" => {
                 let items = children.iter_mut().map(|child| std::mem::take(&mut child.value));
-                Value::list(items.collect())
+                let items: Vec<_> = items.collect();
+                if matches!(node.kind(), "list" | "tuple" | "array") {
+                    // A loop's variable is not followed, so a list of paths counts as read.
+                    out.note_read(Taint::of(&items).secret);
+                }
+                Value::list(items)
             }
             "keyword_argument" | "pair" => {
                 let key = children.first().map_or("", |key| self.snippet.source(key.node));
-                Value { name: format!("{key}="), ..value_of(children, "value") }
+                let value = Value { name: format!("{key}="), ..value_of(children, "value") };
+                // A program's output does not hold the environment that it was started with.
+                if key == "env" { value.with_only(None) } else { value }
             }
+            "comparison_operator" => Value::default().with_only(None),
             "binary_operator" | "binary_expression" | "boolean_operator" => {
                 binary(node, children, out)
             }
-            "attribute" | "member_expression" => self.member(source, children, out),
+            "attribute" | "member_expression" => {
+                with_environment(self.member(source, children, out))
+            }
             "subscript" | "subscript_expression" => {
                 let index = values().nth(1).cloned().unwrap_or_default();
                 calls::index(&first(), &index.text, out)
@@ -171,6 +184,11 @@ impl Script<'_> {
         let imported = calls::import(&format!("{prefix}{name}"), out);
         self.constants.set(part("alias").unwrap_or(name), imported);
     }
+}
+
+/// Marks `os.environ` and the like as holding every variable.
+fn with_environment(value: Value) -> Value {
+    if calls::is_environment(&value) { value.with_only(Some(Secret::Environment)) } else { value }
 }
 
 fn binary(node: Node, children: &[Child], out: &mut Collector) -> Value {

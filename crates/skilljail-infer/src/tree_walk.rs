@@ -4,9 +4,9 @@
 use tree_sitter::{Node, Tree};
 
 use crate::collector::Collector;
-use crate::limits;
 use crate::snippet::Snippet;
 use crate::value::{Taint, Value};
+use crate::{credentials, limits};
 
 /// A named child of a node, already evaluated.
 pub struct Child<'tree> {
@@ -39,9 +39,14 @@ pub fn fold<'tree>(
             let node = cursor.node();
             if node.is_named() && node.kind() != "comment" {
                 out.at.line = snippet.start.line + node.start_position().row;
-                let taint = Taint::of(done[first..].iter().map(|child| &child.value));
+                let mut taint = Taint::of(done[first..].iter().map(|child| &child.value));
                 let mut value = evaluate(node, &mut done[first..], out);
+                if std::mem::take(&mut value.drops_secrets) || credentials::is_harmless(&value.text)
+                {
+                    taint.secret = None;
+                }
                 value.taint = value.taint | taint;
+                value.taint.secret = out.secret_at(&value.text).or(value.taint.secret);
                 done.truncate(first);
                 done.push(Child { node, field: cursor.field_name().unwrap_or(""), value });
             }

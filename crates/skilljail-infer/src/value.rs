@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ops::BitOr;
 
+use crate::credentials::Secret;
 use crate::limits;
 
 /// Marks a part of a value's text that is known only at run time.
@@ -13,6 +14,7 @@ pub const UNKNOWN: char = '\u{1}';
 pub struct Taint {
     pub downloaded: bool,
     pub encoded: bool,
+    pub secret: Option<Secret>,
 }
 
 #[derive(Clone, Debug)]
@@ -25,6 +27,8 @@ pub struct Value {
     /// What it is called: `os.environ`, a keyword argument's name, or a command's program.
     pub name: String,
     pub taint: Taint,
+    /// Whether it holds none of its operands' secrets, as a response holds none of its request's.
+    pub drops_secrets: bool,
 }
 
 impl BitOr for Taint {
@@ -34,6 +38,7 @@ impl BitOr for Taint {
         Self {
             downloaded: self.downloaded | other.downloaded,
             encoded: self.encoded | other.encoded,
+            secret: self.secret.max(other.secret),
         }
     }
 }
@@ -57,7 +62,8 @@ impl Value {
             text.truncate(text.floor_char_boundary(limits::MAX_VALUE_BYTES));
             text.push(UNKNOWN);
         }
-        Self { text, items: Vec::new(), name: String::new(), taint: Taint::default() }
+        let (items, name, taint) = Default::default();
+        Self { text, items, name, taint, drops_secrets: false }
     }
 
     pub fn named(name: impl Into<String>) -> Self {
@@ -66,6 +72,11 @@ impl Value {
 
     pub fn list(items: Vec<Self>) -> Self {
         Self { items, ..Self::default() }
+    }
+
+    /// The same value, holding `secret` and none that its operands hold.
+    pub fn with_only(self, secret: Option<Secret>) -> Self {
+        Self { taint: Taint { secret, ..self.taint }, drops_secrets: true, ..self }
     }
 
     /// Whether at least the start of the text is known.

@@ -1,8 +1,8 @@
-//! Runs `drafter`, the program behind `skilljail infer`, in a jail.
+//! Runs `drafter`, the program behind `skilljail infer` and the risk flags, in a jail.
 //!
 //! It feeds a skill's files to tree-sitter's parsers, which are written in C, so a skill might take
-//! it over. Its jail can read the skill and its plugin, and can write nothing and reach no network.
-//! What it prints is untrusted.
+//! it over. Its jail can read the skills of its job and their plugins, and can write nothing and reach
+//! no network. What it prints is untrusted.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -26,20 +26,38 @@ use crate::helper_jail;
 /// The most that it can print, on each stream.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 
-/// Runs it with `input` on its stdin. Where no jail can be built, it is not run.
-pub fn run(store: Store, config: &Config, skill: &Skill, input: &[u8]) -> Result<Output> {
+pub struct Job<'a> {
+    /// The skill for which the backend is chosen.
+    pub skill: &'a Skill,
+    pub readable: &'a [CanonicalPath],
+    /// What it gets on its stdin.
+    pub input: &'a [u8],
+}
+
+/// Where no jail can be built, it is not run. `may_go_on` is told now and then how many bytes it has
+/// printed, and can have it killed.
+pub fn run(
+    store: Store,
+    config: &Config,
+    Job { skill, readable, input }: Job,
+    may_go_on: &mut dyn FnMut(u64) -> bool,
+) -> Result<Output> {
     let host = store.machine;
     let path = host.install.join("drafter");
     let cannot_start =
         |error| anyhow!("cannot start {}: {error}; install SkillJail again", host.show(&path));
     let program = path.metadata().and(CanonicalPath::resolve(&path)).map_err(cannot_start)?;
-    let (backend, _) = backend::choose(store, config, skill, BackendOptions::default())
+    let (backend, warning) = backend::choose(store, config, skill, BackendOptions::default())
         .context("a skill's files are parsed only in a jail")?;
+    // The warning about a weak backend is given once, and belongs with a skill's first command.
+    if warning.is_some() {
+        backend::clear_cache(store);
+    }
 
     // A policy needs a workspace. An empty one keeps the user's project out of it.
     let empty = tempfile::tempdir().context("cannot make a scratch folder; check TMPDIR")?;
     let workspace = Workspace::open(host, empty.path(), &[])?;
-    let evidence = Evidence::Helper(HelperJail::Drafter { program: &program });
+    let evidence = Evidence::Helper(HelperJail::Drafter { program: &program, readable });
     let policy = authorize(evidence, &Default::default(), Scope::new(host, &workspace, skill))?;
 
     // The streams are unnamed files, since pipes would need threads, and those would rule out the fork.
@@ -55,7 +73,8 @@ pub fn run(store: Store, config: &Config, skill: &Skill, input: &[u8]) -> Result
         rlimits: Rlimits { file_size: Some(MAX_OUTPUT_BYTES), processes: None },
     };
     let streams = [&stdin, &stdout, &stderr].map(AsFd::as_fd);
-    let status = helper_jail::run(host, &backend, &policy, command, streams)?;
+    let mut may_go_on = || may_go_on(stdout.metadata().map_or(0, |it| it.len()));
+    let status = helper_jail::run(host, &backend, &policy, command, streams, &mut may_go_on)?;
     let status = exit_status(status.map_err(cannot_start)?);
     log::debug!("drafter has ended: {status}");
     Ok(Output { status, stdout: read_back(stdout)?, stderr: read_back(stderr)? })

@@ -44,11 +44,12 @@ pub fn run(host: &HostEnv, backend: &BackendConfig) -> Result<()> {
         is_last: true,
         rlimits: Default::default(),
     };
-    let exit = match helper_jail::run(host, backend, &policy, command, [null.as_fd(); 3]) {
-        // This error has a hint of its own.
-        Err(error) if error.is::<JailError>() => return Err(error),
-        exit => exit,
-    };
+    let exit =
+        match helper_jail::run(host, backend, &policy, command, [null.as_fd(); 3], &mut || true) {
+            // This error has a hint of its own.
+            Err(error) if error.is::<JailError>() => return Err(error),
+            exit => exit,
+        };
 
     // With neither namespaces nor a broker, the whole workspace is read-only.
     let passed = matches!(exit, Ok(Ok(0)))

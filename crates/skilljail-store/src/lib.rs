@@ -24,6 +24,7 @@ pub mod scheduled;
 pub mod session;
 pub mod session_state;
 mod stored;
+pub mod text_diff;
 pub mod ticket;
 pub mod undo;
 

@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use skilljail_core::backend::Backend;
 use skilljail_core::manifest::{GrantKind, parse_duration};
 use skilljail_core::text::printable;
+use skilljail_infer::Level;
 use skilljail_store::audit::Event;
 
 /// Runs agent skills in a kernel jail that holds only what you approved.
@@ -70,6 +71,13 @@ pub enum Verb {
         #[arg(long)]
         strict: bool,
     },
+    /// List skills, agents and plugins by their risk flags, the worst first
+    Scan(ScanArgs),
+    /// Show the text that has changed since a skill was approved
+    Diff { skill: String },
+    /// Print the risk flags of the skills on stdin; the hooks use this
+    #[command(hide = true)]
+    RiskFlags,
     /// Show what a skill's jail is made of
     Compile {
         skill: String,
@@ -233,7 +241,24 @@ pub struct GrantArgs {
 }
 
 #[derive(Args)]
+pub struct ScanArgs {
+    /// A folder to search, or the name of a skill or a plugin [default: all that is installed]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<String>,
+    /// Print SARIF 2.1.0
+    #[arg(long, conflicts_with_all = ["json", "html"])]
+    pub sarif: bool,
+    /// Print one self-contained page
+    #[arg(long, conflicts_with = "json")]
+    pub html: bool,
+    /// Exit 1 for a flag of this level or worse (low, medium or high), or for anything unread
+    #[arg(long, value_name = "LEVEL")]
+    pub fail_on: Option<Level>,
+}
+
+#[derive(Args)]
 pub struct InferArgs {
+    /// Or a plugin's folder, for its hooks and servers
     pub skill: String,
     /// Leave out what was seen only in prose
     #[arg(long)]

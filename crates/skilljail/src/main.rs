@@ -5,6 +5,8 @@
 mod arguments;
 mod context;
 mod jailed;
+mod page;
+mod risk_flags;
 mod verbs;
 
 use std::io;

@@ -61,9 +61,9 @@ pub enum Observed<'a> {
 pub enum HelperJail<'a> {
     /// The backend's self-test, which gets `uses: [workspace]` in a scratch project.
     SelfTest,
-    /// `drafter`, which parses a skill's files. Only `program` can be executed, and only the skill
-    /// and its plugin can be read.
-    Drafter { program: &'a CanonicalPath },
+    /// `drafter`, which parses a skill's files. Only `program` can be executed, and only
+    /// `readable` can be read: the skills that it is to parse, and their plugins.
+    Drafter { program: &'a CanonicalPath, readable: &'a [CanonicalPath] },
 }
 
 /// Why [`authorize`] refused.
@@ -157,17 +157,13 @@ pub fn authorize(
         Evidence::Helper(HelperJail::SelfTest) => {
             Policy::resolve(&Manifest::workspace_only(), bare)
         }
-        Evidence::Helper(HelperJail::Drafter { program }) => drafter_policy(program, bare),
+        Evidence::Helper(HelperJail::Drafter { program, readable }) => {
+            Policy::resolve_approved(&Manifest::default(), bare).map(|it| {
+                it.reading(readable).for_file_tools(bare, program, readable, Access::Read)
+            })
+        }
     }?;
     Ok(ApprovedPolicy { policy })
-}
-
-fn drafter_policy(program: &CanonicalPath, scope: Scope) -> Result<Policy, ManifestError> {
-    let mut manifest = Manifest::default();
-    manifest.fs.read.push("$PLUGIN".into());
-    let readable: Vec<_> = scope.skill.plugin.iter().chain([&scope.skill.root]).cloned().collect();
-    let policy = Policy::resolve_approved(&manifest, scope)?;
-    Ok(policy.for_file_tools(scope, program, &readable, Access::Read))
 }
 
 impl Evidence<'_> {

@@ -163,7 +163,9 @@ fn a_sealed_skill_and_the_drafter_read_the_skill_and_take_no_grant() {
     let client_files: [(Access, PathBuf); 1] = [(Access::Read, it.root.join("home/output"))];
     let scope = Scope { client_files: &client_files, ..it.scope() };
     let program = &CanonicalPath::resolve("/bin/sh".as_ref()).unwrap();
-    for evidence in [Evidence::Sealed, Evidence::Helper(HelperJail::Drafter { program })] {
+    let readable = std::slice::from_ref(&scope.skill.root);
+    for evidence in [Evidence::Sealed, Evidence::Helper(HelperJail::Drafter { program, readable })]
+    {
         let policy = authorize(evidence, &granting(&grants), scope).unwrap();
         assert!(it.allows(&policy, Access::Read, "skill/SKILL.md"));
         assert!(!it.allows(&policy, Access::Write, "skill/SKILL.md"));

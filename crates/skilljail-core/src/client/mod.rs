@@ -15,6 +15,7 @@ pub(crate) mod config_files;
 pub mod hook_entries;
 pub(crate) mod imports;
 pub mod install;
+pub mod inventory;
 mod invocation;
 pub(crate) mod jail_env;
 pub mod names;

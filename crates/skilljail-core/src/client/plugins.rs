@@ -58,6 +58,10 @@ impl Plugin {
         Some(Self { name, origin: None, root, manifest, marketplace_entry: Value::Null })
     }
 
+    pub(super) fn with_marketplace_entry(self, marketplace_entry: Value) -> Self {
+        Self { marketplace_entry, ..self }
+    }
+
     /// The plugins that are installed for the user or for `project`.
     pub fn installed(host: &HostEnv, project: &Path) -> Vec<Self> {
         let moved = host.var(vars::PLUGIN_CACHE_DIR).map(PathBuf::from);

@@ -212,6 +212,12 @@ impl CanonicalPath {
     }
 }
 
+/// The way from the directory `from` to `to`. Both are absolute and normalized.
+pub fn relative(from: &Path, to: &Path) -> PathBuf {
+    let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    from.iter().skip(common).map(|_| "..".as_ref()).chain(to.iter().skip(common)).collect()
+}
+
 /// [`CanonicalPath::below`] on the bytes of two paths that have no `.`, `..` or extra slash.
 pub(crate) fn strip_base<'a>(path: &'a [u8], base: &[u8]) -> Option<&'a [u8]> {
     match path.split_at_checked(base.len())? {

@@ -11,6 +11,25 @@ use crate::scope::Scope;
 use crate::system;
 
 impl Policy {
+    /// Also lets `paths` be read, as the skill's own directory can. No sensitive class is opened.
+    pub(crate) fn reading(mut self, paths: &[CanonicalPath]) -> Self {
+        for path in paths {
+            let pattern = PathPattern::literal(path.clone());
+            if self
+                .files
+                .rules
+                .iter()
+                .all(|rule| rule.system || rule.private || !rule.path.covers(path))
+            {
+                self.files.rules.push(FsRule::new(pattern, Access::Read, RuleOrigin::Skill));
+            }
+            if self.files.is_private(path) {
+                self.files.host_in_tmp.extend(system::tmp_entry_of(path));
+            }
+        }
+        self
+    }
+
     /// A policy in which only `server` can be executed and no host can be reached. Of the skill's
     /// filesystem rules, it keeps the part inside `paths`, with at most `max_access`.
     pub fn for_file_tools(

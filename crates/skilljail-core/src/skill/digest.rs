@@ -5,7 +5,7 @@ use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
@@ -13,7 +13,7 @@ use sha2::{Digest as _, Sha256};
 use super::{INSTRUCTIONS, Listing, Skill, SkillError, sha256};
 use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind, SIDECAR};
-use crate::path::CanonicalPath;
+use crate::path::{CanonicalPath, relative};
 use crate::text::printable;
 
 /// Names that are left out of the digest, because other programs change them. A jail cannot read
@@ -88,6 +88,17 @@ impl Digest {
         dirs.map(|dir| Grant { kind: GrantKind::Read, value: host.show(&dir) }).collect()
     }
 
+    /// Each regular file and symlink, by its path.
+    pub fn files(&self) -> impl Iterator<Item = (&str, HashedFile<'_>)> {
+        self.0.iter().filter_map(|(path, hash)| {
+            let hash = hash.strip_prefix(SHARED).unwrap_or(hash);
+            let (kind, sha256) = hash.split_once(':').unwrap_or(("", hash));
+            let file =
+                HashedFile { sha256, is_executable: kind == "exec", is_symlink: kind == "link" };
+            (sha256.len() == 64).then_some((path.as_str(), file))
+        })
+    }
+
     /// One hash for the whole skill.
     pub fn tree(&self) -> String {
         let lines: String = self.0.iter().map(|(path, hash)| format!("{path}\0{hash}\0")).collect();
@@ -109,6 +120,15 @@ impl Digest {
         let changes = present.chain(removed.map(|path| (path, ChangeKind::Removed)));
         changes.map(|(path, kind)| FileChange { path: path.clone(), kind }).collect()
     }
+}
+
+/// What a digest has of one file.
+#[derive(Clone, Copy, Debug)]
+pub struct HashedFile<'a> {
+    /// Of its content, or of the path that a symlink holds.
+    pub sha256: &'a str,
+    pub is_executable: bool,
+    pub is_symlink: bool,
 }
 
 /// One file that differs between two digests. It displays as `scripts/a.py (changed)`.
@@ -196,12 +216,6 @@ impl TreeHasher<'_> {
         self.files.insert(name, hash);
         Ok(())
     }
-}
-
-/// The way from the directory `from` to `to`. Both are absolute and normalized.
-fn relative(from: &Path, to: &Path) -> PathBuf {
-    let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
-    from.iter().skip(common).map(|_| "..".as_ref()).chain(to.iter().skip(common)).collect()
 }
 
 fn hash_file(path: &Path, size: u64) -> io::Result<String> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub use digest::{ChangeKind, Digest, FileChange, UNHASHED};
+pub use digest::{ChangeKind, Digest, FileChange, HashedFile, UNHASHED};
 pub use hash::sha256;
 pub(crate) use shared_dirs::Listing;
 

@@ -67,7 +67,7 @@ impl Skill {
 
     /// The [source directory](Self::source_dir), and each sibling directory that the skill has a
     /// symlink into or names in its text, sorted. A plugin's skill has `$PLUGIN` for this instead.
-    pub(crate) fn shared_dirs(&self) -> Vec<CanonicalPath> {
+    pub fn shared_dirs(&self) -> Vec<CanonicalPath> {
         if self.plugin.is_some() || self.is_command() {
             return Vec::new();
         }

@@ -126,7 +126,7 @@ pub fn of_first_use(
         session.preview(state, loaded, manifest, &session.store.project_of(&workspace)?)?;
     let unapproved = Unapproved::with_siblings(context, state, offer)?;
     if !has_dialog || unapproved.needs_typing() {
-        let (reason, message) = unapproved.refusal();
+        let (reason, message) = unapproved.refusal(context);
         return Ok((
             refuse(context, &loaded.skill, audit::Event::refusal(LOAD, reason), message)?,
             preview,

@@ -18,6 +18,7 @@ mod paused;
 mod profile;
 mod receipts;
 mod requests;
+mod risk_flags;
 mod session;
 mod styles;
 mod subagents;

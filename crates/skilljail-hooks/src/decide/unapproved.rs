@@ -11,6 +11,7 @@ use skilljail_store::lock::ApprovalStatus;
 use skilljail_store::session_state::{PendingChange, SessionState, SkillApproval};
 
 use super::context::HookContext;
+use super::risk_flags;
 
 pub struct Unapproved {
     offer: Offer,
@@ -57,12 +58,13 @@ impl Unapproved {
     }
 
     /// Why the skill is not loaded, and the message with the one line to type.
-    pub fn refusal(&self) -> (RefusalReason, String) {
+    pub fn refusal(&self, context: &HookContext) -> (RefusalReason, String) {
         let Self { offer, siblings } = self;
         let reason =
             if is_update(offer) { RefusalReason::Changed } else { RefusalReason::NotApproved };
         let mut text =
             format!("SkillJail did not load this skill, because {reason}.\n{}", offer.summary());
+        let mut covered = vec![&offer.skill];
         let mut names = vec![shell_word(&offer.skill.name)];
         let updated: Vec<_> = siblings.iter().filter(|other| is_update(other)).collect();
         if let Some((plugin, _)) =
@@ -76,11 +78,13 @@ impl Unapproved {
                 updated.iter().filter(|it| needs_name(it)).map(|it| shell_word(&it.skill.name)),
             );
             text.extend(updated.iter().filter(|it| !it.is_plain_update()).map(|it| it.summary()));
+            covered.extend(updated.iter().map(|it| &it.skill));
             text += &format!(
                 "The line below also approves the rest of its plugin, in which {} more have changed.\n",
                 updated.len()
             );
         }
+        text += &risk_flags::of(context, &covered);
         (reason, text + &self.own_hint("type") + &hint(&names))
     }
 
@@ -119,6 +123,8 @@ impl Unapproved {
         for sibling in different {
             question += &format!("Yes also approves this. {}", sibling.summary());
         }
+        let covered = [&offer].into_iter().chain(&siblings).map(|it| &it.skill);
+        question += &risk_flags::of(context, &Vec::from_iter(covered));
         if context.session.store.config()?.after_turn == AfterTurn::Hold {
             question += &format!(
                 "In later turns {} stays jailed, with access to this project. It will ask when it needs to leave.\n",

@@ -25,7 +25,7 @@ enum NeedsPerson {
 
 /// Each verb, with its arguments and its purpose for `/skilljail help`.
 #[rustfmt::skip]
-const VERBS: [(&str, NeedsPerson, &str, &str); 19] = [
+const VERBS: [(&str, NeedsPerson, &str, &str); 21] = [
     ("status", NeedsPerson::Never, "", "lists the skills, and what is in play"),
     ("project", NeedsPerson::WithWord(&["approve", "--write"]), "[init [--write] | approve]", "shows, drafts or approves what this project needs"),
     ("approve", NeedsPerson::Always, "SKILL... [--own]", "approves skills, or 'PLUGIN:*'; --own is for your own work"),
@@ -41,6 +41,8 @@ const VERBS: [(&str, NeedsPerson, &str, &str); 19] = [
     ("undo", NeedsPerson::WithWord(&["--yes"]), "[--turn] [--yes]", "shows what a skill changed, and puts it back"),
     ("why", NeedsPerson::Never, "SKILL KIND VALUE", "says which rule decides"),
     ("check", NeedsPerson::Never, "SKILL", "shows what a skill asks for"),
+    ("diff", NeedsPerson::Never, "SKILL", "shows what has changed since you approved it"),
+    ("scan", NeedsPerson::Never, "[PATH...]", "lists skills and plugins by their risk flags"),
     ("infer", NeedsPerson::WithWord(&["--write"]), "SKILL [--write]", "drafts its manifest"),
     ("compose", NeedsPerson::Never, "SKILL...", "judges an order of skills"),
     ("audit", NeedsPerson::Never, "[--denied]", "shows the log"),

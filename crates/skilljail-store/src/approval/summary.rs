@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::Risk;
-use skilljail_core::text::{listed, printable};
+use skilljail_core::text::{listed, printable, shell_word};
 
 use super::offer::Offer;
 use crate::lock::{ApprovalStatus, Lock};
@@ -21,6 +21,7 @@ impl Offer {
             text += &format!("\"{name}\" has changed since you approved it.\n");
             text += &format!("  Files: {}\n", listed(changes, 8));
             text += &indented("  ", &permission_changes(old, &self.lock));
+            text += &format!("  To read the changes: /skilljail diff {}\n", shell_word(name));
         }
         let verb = if self.lock.trusted {
             "will be able to"

@@ -1,5 +1,6 @@
 //! Locks: the record of an approval, pinned to the hash of every file of the skill (R5).
 
+mod approved_text;
 mod storage;
 
 use std::path::{Path, PathBuf};
@@ -9,6 +10,8 @@ use skilljail_core::load_effects::LoadEffect;
 use skilljail_core::manifest::{Declaration, Grant, Manifest};
 use skilljail_core::policy::Risk;
 use skilljail_core::skill::Digest;
+
+pub use approved_text::{Changes, MAX_KEPT_FILE_BYTES, MAX_KEPT_SKILL_BYTES};
 
 #[allow(deprecated)]
 pub use crate::compat::lock::*;

@@ -34,6 +34,9 @@ impl Store<'_> {
             Event::Approval { tree_sha256: lock.tree_sha256.clone(), trusted: lock.trusted },
         )?;
         self.disown(skill)?;
+        if let Err(error) = self.keep_text(skill, lock) {
+            log::warn!("the approved text of {} is not kept: {error}", skill.name);
+        }
         self.save_lock(skill, lock)
     }
 
@@ -62,6 +65,7 @@ impl Store<'_> {
         let existed = stored::remove(&self.lock_file(skill))?;
         self.disown(skill)?;
         self.withdraw(&Holder::skill(skill), None, None)?;
+        let _ = self.forget_text(skill);
         if existed {
             log::debug!("revoked {}", skill.name);
             self.sessions().iter().for_each(|session| session.stop_jail(&skill.key()));

@@ -1,19 +1,14 @@
 //! Shows a proposal to the user. A skill wrote its content, so nothing in it may reach the terminal raw.
 
-use std::time::Duration;
-
-use similar::TextDiff;
 use skilljail_core::git::Entry;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::input::read_bytes;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::FsPolicy;
-use skilljail_core::text::{listed, printable_whole};
+use skilljail_core::text::listed;
 
 use super::{MAX_FILE_BYTES, Proposal, is_executable};
-
-/// After this the diff is still correct, and may be longer than it need be.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+use crate::text_diff::{hunks, with_escapes};
 
 /// Warns of files that `content` would make the client load or run, since the diff does not show
 /// what is in them. Empty if there are none.
@@ -29,11 +24,6 @@ pub fn note_on_references(
     }
     let names = listed(brought.iter().map(|file| host.show(file)), 5);
     format!("Note: it refers to {names}, which a jail could have written. Read that first.\n")
-}
-
-/// A diff must show every byte that it would write, so a byte that is not UTF-8 becomes `\xe9`.
-fn with_escapes(bytes: &[u8]) -> String {
-    bytes.utf8_chunks().map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii())).collect()
 }
 
 impl Proposal {
@@ -52,17 +42,6 @@ impl Proposal {
             (.., false) if is_executable(&self.path) => " (no longer executable)",
             _ => "",
         };
-        // Only `\n` ends a line here, so that a lone `\r` is shown escaped and cannot hide text.
-        let [old, new] = [&old, &new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
-        let mut shown = format!("--- {name}{remark}\n");
-        for hunk in diff.unified_diff().context_radius(2).iter_hunks() {
-            shown += &format!("{}\n", hunk.header());
-            for change in hunk.iter_changes() {
-                let parts = change.value().trim_end_matches('\n').split('\t').map(printable_whole);
-                shown += &format!("{}{}\n", change.tag(), parts.collect::<Vec<_>>().join("\t"));
-            }
-        }
-        Ok(shown)
+        Ok(format!("--- {name}{remark}\n{}", hunks(&old, &new)))
     }
 }

@@ -1,4 +1,4 @@
-//! `infer`: a draft manifest from a skill's files, and from what its jailed runs were refused.
+//! `infer`: a draft manifest from a skill's files or a plugin's code, and from what its jailed runs were refused.
 
 use std::fs::File;
 use std::io::Write;
@@ -9,16 +9,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::classes::Class;
+use skilljail_core::client::Plugin;
+use skilljail_core::client::inventory::is_plugin_dir;
+use skilljail_core::client::plugin_code::Declarations;
 use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Grant, SIDECAR};
 use skilljail_core::net::NetRefusalKind;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable_whole;
-use skilljail_runner::drafter;
+use skilljail_infer::Subject;
+use skilljail_infer::drafter::Task;
+use skilljail_runner::drafter::{self, Job};
 use skilljail_store::audit::{Decision, Event};
 
 use crate::arguments::InferArgs;
 use crate::context::CliContext;
+use crate::risk_flags;
 
 const MAX_ERROR_BYTES: usize = 4096;
 
@@ -32,23 +38,23 @@ struct Draft {
 }
 
 pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
-    let (host, skill) = (cli.host(), cli.skill(&arguments.skill)?);
+    let (host, (skill, subject)) = (cli.host(), subject_of(cli, &arguments.skill)?);
     let observed = if arguments.learn { logged_denials(cli, &skill)? } else { Vec::new() };
-    let task = json!({
-        "name": skill.name, "root": skill.root.as_os_str(), "minimal": arguments.minimal,
-        "plugin": skill.plugin.as_ref().map(|plugin| plugin.as_os_str()), "observed": observed,
-    });
-    let Draft { manifest, rules, flags, skipped } = run_drafter(cli, &skill, &task)?;
+    let readable: Vec<_> = subject.readable().collect();
+    let is_plugin = subject.is_plugin();
+    let task = Task::Draft { subject, minimal: arguments.minimal, observed };
+    let job = Job { skill: &skill, readable: &readable, input: &serde_json::to_vec(&task)? };
+    let Draft { manifest, rules, flags, skipped } = run_drafter(cli, job)?;
     // An escape sequence could hide a rule from the person who reviews the draft.
     let manifest = Vec::from_iter(manifest.split('\n').map(printable_whole)).join("\n");
     // A plugin's directory is replaced at its next update, and a command has no directory.
-    let is_own = skill.plugin.is_none() && !skill.is_command();
+    let is_own = is_plugin || (skill.plugin.is_none() && !skill.is_command());
     let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(host) };
     let mut text = manifest.clone();
     if arguments.write {
         let shown = host.show(&file);
         ensure!(
-            skill.manifest(host)?.is_none(),
+            if is_plugin { !file.exists() } else { skill.manifest(host)?.is_none() },
             "{} already has a manifest; remove it first, or run this without --write",
             skill.name
         );
@@ -56,9 +62,13 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
         File::create_new(&file)
             .and_then(|mut file| file.write_all(manifest.as_bytes()))
             .with_context(|| format!("cannot write {shown}"))?;
-        text = format!(
-            "Wrote {shown}. Inferred reach is commented out there; uncomment what the skill should have, then approve it."
-        );
+        let next = if is_plugin {
+            "its hooks and servers should have"
+        } else {
+            "the skill should have, then approve it"
+        };
+        text =
+            format!("Wrote {shown}. Inferred reach is commented out there; uncomment what {next}.");
     }
     let report = json!({
         "skill": skill.name, "manifest": manifest, "rules": rules, "flags": flags, "skipped": skipped,
@@ -66,6 +76,23 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
     });
     cli.report(report, text);
     Ok(true)
+}
+
+/// The skill that `text` means, or else the plugin in that directory.
+fn subject_of(cli: &CliContext, text: &str) -> Result<(Skill, Subject)> {
+    let dir = cli.cwd.join(cli.host().expand(text));
+    let subject = match cli.skill(text) {
+        Ok(skill) => return Ok((skill.clone(), Subject::of_skill(&skill))),
+        Err(error) => {
+            let plugin = Plugin::in_dir(&dir).filter(|_| is_plugin_dir(&dir)).ok_or(error)?;
+            let declarations = Declarations::of(&plugin);
+            if let [file, ..] = declarations.unreadable_files() {
+                bail!("the plugin's {file} is not JSON inside its folder; correct that first");
+            }
+            risk_flags::plugin_subject(&plugin, &declarations.located_commands(&plugin))
+        }
+    };
+    Ok((subject.skill(), subject))
 }
 
 /// The grants that would have prevented the skill's denials in the audit log.
@@ -90,9 +117,9 @@ fn logged_denials(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<
     Ok(refusals.collect())
 }
 
-fn run_drafter(cli: &CliContext, skill: &Skill, task: &Value) -> Result<Draft> {
+fn run_drafter(cli: &CliContext, job: Job) -> Result<Draft> {
     let Output { status, stdout, stderr } =
-        drafter::run(cli.store, &cli.store.config()?, skill, task.to_string().as_bytes())?;
+        drafter::run(cli.store, &cli.store.config()?, job, &mut |_| true)?;
     if !status.success() {
         let said = String::from_utf8_lossy(&stderr);
         match said.trim() {

@@ -12,6 +12,9 @@ use skilljail_store::effective::Permissions;
 use skilljail_store::lock::ApprovalStatus;
 
 use crate::context::CliContext;
+use crate::risk_flags;
+
+const MAX_FLAGS_SHOWN: usize = 5;
 
 /// The policy in force for an approved skill, or else the one that approving it would give.
 pub fn policy_of(cli: &CliContext, skill: &Skill) -> Result<(Offer, Policy)> {
@@ -42,14 +45,21 @@ pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {
             format!("Its manifest, in {}, is valid.", cli.host().show(file))
         });
     let passes = !strict || policy.risk.over_broad.is_empty();
+    let assessed = risk_flags::of_skills(cli, [&skill], None);
+    let flags = risk_flags::in_words(&assessed, MAX_FLAGS_SHOWN);
     let report = json!({
         "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
         "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.host()),
+        "risk_flags": risk_flags::to_json(&assessed[0].1),
     });
     let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
     cli.report(
         report,
-        format!("{}{broad}{origin} The skill is {}.", offer.summary(), offer.standing.name()),
+        format!(
+            "{}{broad}{flags}{origin} The skill is {}.",
+            offer.summary(),
+            offer.standing.name()
+        ),
     );
     Ok(passes)
 }

@@ -4,6 +4,7 @@ mod apply;
 mod approve;
 mod audit;
 mod compile;
+mod diff;
 mod doctor;
 mod exec;
 mod grant;
@@ -14,6 +15,7 @@ mod mcp;
 mod project;
 mod revoke;
 mod run;
+mod scan;
 mod session;
 mod supervise;
 mod undo;
@@ -37,6 +39,9 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         Verb::Supervise { detach } => supervise::supervise(cli.require_session()?, detach),
         Verb::Infer(arguments) => infer::infer(cli, &arguments),
         Verb::Check { skill, strict } => inspect::check(cli, &skill, strict),
+        Verb::Scan(arguments) => scan::scan(cli, &arguments),
+        Verb::Diff { skill } => diff::diff(cli, &skill),
+        Verb::RiskFlags => crate::risk_flags::for_dialog(cli),
         Verb::Compile { skill, backend } => compile::compile(cli, &skill, backend),
         Verb::Compose { skills, strict } => inspect::compose(cli, &skills, strict),
         Verb::Approve(arguments) => approve::approve(cli, &arguments),

@@ -13,6 +13,7 @@ use skilljail_store::project::Holder;
 
 use crate::arguments::ApproveArgs;
 use crate::context::CliContext;
+use crate::risk_flags;
 use batch::Batch;
 
 pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
@@ -50,7 +51,10 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
     } else {
         ""
     };
-    let summary = String::from_iter(batch.offers.iter().map(Offer::summary)) + own_note;
+    let assessed = risk_flags::of_skills(cli, batch.offers.iter().map(|it| &it.skill), None);
+    let flags = assessed.chunks(1).map(|one| risk_flags::in_words(one, risk_flags::MAX_SHOWN));
+    let summaries = batch.offers.iter().zip(flags).map(|(offer, flags)| offer.summary() + &flags);
+    let summary = String::from_iter(summaries) + own_note;
     if !batch.offers.is_empty() && !cli.confirm(arguments.yes, &summary, "Approve?")? {
         return Ok(false);
     }
@@ -68,8 +72,9 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
         format!("Approved: {}.", listed(&names, 20))
     };
     let shown = if arguments.yes { &*summary } else { "" };
+    let flags = assessed.iter().map(|(skill, it)| (skill.name.clone(), risk_flags::to_json(it)));
     cli.report(
-        json!({"approved": names, "skipped": batch.skipped}),
+        json!({"approved": names, "skipped": batch.skipped, "risk_flags": serde_json::Map::from_iter(flags)}),
         format!("{shown}{}{outcome}", indented("Skipped ", &batch.skipped)),
     );
     Ok(batch.skipped.is_empty())

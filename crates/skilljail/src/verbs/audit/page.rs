@@ -1,28 +1,16 @@
 //! The log as one page: each skill against what it touched and was refused.
-//!
-//! The page has no script and loads nothing, and its Content-Security-Policy forbids both.
-//! Text from the log reaches it only through [`escape`], and never in an attribute.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skilljail_core::text::printable;
 use skilljail_store::audit::{Event, LogEntry, Verdict};
 
 use super::text::{latest, time_of};
+use crate::page::{self, escape};
 
 /// The most rows in one list, and in the timeline. A page with more is too slow to open.
 const MAX_ROWS: usize = 200;
 const MAX_TIMELINE: usize = 2000;
 const TOUCHED: [&str; 4] = ["Commands", "Files written", "Files read", "Hosts"];
-
-const START: &str = concat!(
-    "<!doctype html>\n<html lang=en><meta charset=utf-8>\n",
-    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n",
-    "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n",
-    "<title>SkillJail audit log</title>\n<style>\n",
-    include_str!("page.css"),
-    "</style>\n<h1>SkillJail audit log</h1>\n",
-);
 
 /// How often each command, path or host occurs.
 type Tally = BTreeMap<String, usize>;
@@ -33,11 +21,6 @@ struct Activity<'a> {
     /// In the order of [`TOUCHED`].
     touched: [Tally; 4],
     refused: Tally,
-}
-
-/// Escapes `raw` for HTML.
-fn escape(raw: impl std::fmt::Display) -> String {
-    printable(raw).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 impl<'a> Activity<'a> {
@@ -138,8 +121,9 @@ fn timeline(entries: &[LogEntry]) -> String {
 }
 
 pub fn render(entries: &[LogEntry], tampered: &[&Verdict]) -> String {
+    let start = page::start("SkillJail audit log");
     let Some((first, last)) = entries.first().zip(entries.last()) else {
-        return format!("{START}{}<p>There are no entries.</p>\n", integrity(tampered));
+        return format!("{start}{}<p>There are no entries.</p>\n", integrity(tampered));
     };
     let mut skills: BTreeMap<&str, Activity> = BTreeMap::new();
     for entry in entries.iter().filter(|entry| !entry.skill.is_empty()) {
@@ -149,7 +133,7 @@ pub fn render(entries: &[LogEntry], tampered: &[&Verdict]) -> String {
     skills.sort_by_key(|(_, activity)| activity.refused.is_empty());
     let each = || skills.iter().enumerate();
     format!(
-        "{START}<p class=dim>{} to {} UTC</p>\n{}\
+        "{start}<p class=dim>{} to {} UTC</p>\n{}\
          <section><table class=overview><tr><th>Skill<th>{}<th>Refused\n{}</table></section>\n{}{}",
         escape(time_of(first)),
         escape(time_of(last)),
