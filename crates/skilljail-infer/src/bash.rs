@@ -29,8 +29,23 @@ pub fn scan(tree: &Tree, snippet: &Snippet, scope: &mut Scope, out: &mut Collect
     if snippet.confidence == Confidence::Example && tree.root_node().has_error() {
         out.confidence = Confidence::Guess;
     }
+    check_socket_descriptors(snippet, out);
     let mut shell = Shell { snippet, scope, cd_stack: Vec::new() };
     tree_walk::fold(tree, snippet, out, |node, children, out| shell.evaluate(node, children, out));
+}
+
+/// Flags `exec 3<>/dev/tcp/…` where a shell then runs what it reads. The grammar has no `<>`, so this
+/// goes by the text.
+fn check_socket_descriptors(snippet: &Snippet, out: &mut Collector) {
+    let Some((before, after)) = snippet.text.split_once("/dev/tcp/") else { return };
+    let mut words = after.split([' ', '\n', '|', ';', '/']);
+    if before.trim_end_matches([' ', '"', '\'']).ends_with("<>")
+        && after.contains(">&")
+        && words.any(|word| command::is_shell(word) || word == "eval")
+    {
+        out.at.line = snippet.start.line + before.matches('\n').count();
+        out.add_flag(RiskKind::RemoteShell, "a shell runs what it reads from a socket");
+    }
 }
 
 impl Shell<'_> {

@@ -35,9 +35,9 @@ const ANTHROPIC: &[&str] = &["anthropic.com", "claude.ai", "claude.com"];
 const PATH_MARKS: [&str; 6] = ["/.", "id_", "/etc/", "/run/", "Library/", "/snap/"];
 /// Paths in a class of credentials that are public, or mostly settings.
 #[rustfmt::skip]
-const HARMLESS: [&str; 11] = [
+const HARMLESS: [&str; 12] = [
     ".pub", "known_hosts", "authorized_keys", ".ssh/config", ".aws/config", "/etc/ssh", "/System/",
-    "Library/Preferences", "Library/Containers", ".cargo/config", ".config/uv",
+    "Library/Preferences", "Library/Containers", ".cargo/config", ".config/uv", "DevToolsActivePort",
 ];
 
 /// Programs that take a path without reading the file.
@@ -63,7 +63,7 @@ const NEARBY_LINES: usize = 12;
 pub enum Secret {
     /// An index into [`TOKENS`].
     Token(usize),
-    /// A project's `.env` file, where skills commonly keep the key for their own service.
+    /// A `.env` file, where skills commonly keep the key for their own service.
     Dotenv,
     /// All environment variables at once.
     Environment,
@@ -128,7 +128,7 @@ impl Collector<'_> {
         paths::classes(&grant).iter().find(|class| class.is_credential())?;
         let path = grant.value.trim_start_matches("$WORKSPACE/");
         let name = path.rsplit('/').next().unwrap_or_default();
-        if paths::is_local(&grant.value) && (name.starts_with(".env") || name == ".dev.vars") {
+        if name.starts_with(".env") || name == ".dev.vars" {
             return Some(Secret::Dotenv);
         }
         let known = &mut self.credentials.paths;

@@ -77,7 +77,9 @@ pub fn infer_for_plugin(plugin: &Subject, options: Options) -> Result<Draft, Ski
 /// The risk flags of all that a subject may run, which for a skill includes its shared directories
 /// and the files of its plugin that it names.
 pub fn assess(subject: &Subject) -> Result<Assessment, SkillError> {
-    Ok(finalize::build_assessment(collect(&SkillFiles::of_subject(subject)?)))
+    Ok(finalize::build_assessment(collect(
+        &SkillFiles::of_subject(subject)?.with_unnamed_scripts(),
+    )))
 }
 
 fn collect(skill_files: &SkillFiles) -> Collector<'_> {

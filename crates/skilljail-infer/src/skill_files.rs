@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use skilljail_core::client::names::PLUGIN_MANIFEST;
@@ -117,7 +118,7 @@ impl SkillFiles {
         Ok(())
     }
 
-    /// The files that `commands` name are in use. The plugin's other scripts can only raise flags.
+    /// Adds the files that declare `commands`, and those that the commands name.
     fn add_plugin(&mut self, commands: &[DeclaredCommand]) {
         let root = self.base.clone();
         (self.is_plugin, self.layout.in_plugin) = (true, true);
@@ -133,7 +134,14 @@ impl SkillFiles {
         }
         let named = commands.iter().flat_map(|it| named_files::by_command(&it.script, &root));
         self.add_named(named.collect(), &root);
-        self.walk(&root);
+    }
+
+    /// Adds the rest of a plugin's scripts, which can raise flags and propose no rule.
+    pub fn with_unnamed_scripts(mut self) -> Self {
+        if self.is_plugin {
+            self.walk(&self.base.clone());
+        }
+        self
     }
 
     /// Reads these files of `plugin`, and those that they name in turn.
@@ -196,11 +204,14 @@ impl SkillFiles {
                 if self.is_full(&name) {
                     return;
                 }
-                let real =
-                    Some(&path).filter(|it| it.is_symlink()).and_then(|it| it.canonicalize().ok());
-                let real = real.filter(|real| self.is_linkable(real));
+                let real = Some(&path)
+                    .filter(|it| it.is_symlink())
+                    .and_then(|it| CanonicalPath::resolve(it).ok());
+                let real = real.map(|it| it.to_path_buf()).filter(|real| self.is_linkable(real));
                 match fs::symlink_metadata(real.as_ref().unwrap_or(&path)) {
                     _ if self.seen.contains(&path) => {}
+                    // A symlink to nothing hides nothing.
+                    Err(error) if real.is_some() && error.kind() == ErrorKind::NotFound => {}
                     Err(error) => self.skip(&name, error),
                     Ok(it) if it.is_symlink() => self.skip(&name, "links are not followed"),
                     Ok(it) if !it.is_dir() => {
@@ -297,5 +308,5 @@ impl SkillFiles {
 }
 
 fn is_subject(dir: &Path) -> bool {
-    [INSTRUCTIONS, PLUGIN_MANIFEST].iter().any(|name| dir.join(name).exists())
+    [INSTRUCTIONS, PLUGIN_MANIFEST].iter().any(|name| dir.join(name).symlink_metadata().is_ok())
 }

@@ -152,7 +152,7 @@ impl Search {
                 self.unsearched.push((dir, error.to_string()));
                 continue;
             }
-            let in_skill = self.visit(&dir, in_skill);
+            let in_skill = self.visit(&dir, in_skill, searched);
             for path in list_dir(&dir).into_iter().rev().filter(|path| path.is_dir()) {
                 let real =
                     Some(&path).filter(|it| it.is_symlink()).map(|it| CanonicalPath::resolve(it));
@@ -172,7 +172,7 @@ impl Search {
     }
 
     /// Returns whether `dir` is a skill's, or is inside one.
-    fn visit(&mut self, dir: &Path, in_skill: bool) -> bool {
+    fn visit(&mut self, dir: &Path, in_skill: bool, searched: &[CanonicalPath]) -> bool {
         if dir.join(MARKETPLACE_MANIFEST).exists() {
             self.add_marketplace(dir);
         }
@@ -180,7 +180,11 @@ impl Search {
             self.plugins.extend(Plugin::in_dir(dir));
         }
         let name = dir.file_name().unwrap_or_default().to_string_lossy();
-        let is_skill = dir.join(INSTRUCTIONS).symlink_metadata().is_ok();
+        let file = dir.join(INSTRUCTIONS);
+        // A symlink to a missing file outside the search may find one on another machine.
+        let leads_out =
+            || !CanonicalPath::resolve(&file).is_ok_and(|it| it.is_within_any(searched));
+        let is_skill = file.exists() || (file.is_symlink() && leads_out());
         let files = || markdown_in(dir, None).into_iter().filter_map(|it| it.resolve());
         match &*name {
             _ if is_skill => self.skills.extend(Candidate::new(&name, dir, None).resolve()),

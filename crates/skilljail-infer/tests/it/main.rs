@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod assessment;
 mod fixture;
 mod flags;
 mod limits;

@@ -29,6 +29,7 @@ mod parity;
 mod plugin;
 mod presets;
 mod project;
+mod scan;
 mod secrets;
 mod session;
 mod shell;

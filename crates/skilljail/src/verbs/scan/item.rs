@@ -191,7 +191,8 @@ impl Item {
     }
 
     fn add_unread(&mut self, reason: impl std::fmt::Display) {
-        self.unread.push(Skipped { file: WHOLE.into(), reason: printable(reason) });
+        let whole = Skipped { file: WHOLE.into(), reason: printable(reason) };
+        self.unread.extend((!self.unread.contains(&whole)).then_some(whole));
     }
 
     fn mark_broken(&mut self, error: impl std::fmt::Display) {

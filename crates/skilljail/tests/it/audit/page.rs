@@ -3,7 +3,7 @@
 use skilljail_store::audit::{Decision, Event};
 
 use super::{LOG, command, writer};
-use crate::harness::{Server, World, offline};
+use crate::harness::{Server, World, offline, report_of_page};
 
 /// A script that reports the parsed DOM. The page's Content-Security-Policy is removed to let it run.
 const REPORT: &str = r##"<script>
@@ -45,15 +45,8 @@ fn the_page_shows_what_was_touched_and_refused_and_hostile_text_stays_text() {
         }
         let page =
             world.skilljail(&["audit", "--html"]).ok().says("default-src 'none'").stdout.clone();
-        world.write(
-            "project/page.html",
-            &(page.replace("Content-Security-Policy", "None") + REPORT),
-        );
-        let dom = world.sh("chromium --headless --no-sandbox --disable-gpu --no-first-run \
-            --disable-background-networking --disable-component-update --dump-dom page.html \
-            | python3 -c 'import re, sys, urllib.parse as u; print(u.unquote(re.search(\"<body>(.*)\", sys.stdin.read())[1].split(\"<\")[0]))'");
         assert_eq!(
-            serde_json::from_str::<serde_json::Value>(&dom.ok().stdout).unwrap(),
+            report_of_page(&world, &page, REPORT),
             serde_json::json!({
                 "title": "SkillJail audit log",
                 "foreign": 0,

@@ -1,6 +1,7 @@
 //! The test harness: a scratch [`World`], a loopback [`Server`], and a [`Client`]
 //! that runs [`offline`] against a scripted model.
 
+mod browser;
 mod client;
 mod http;
 mod install;
@@ -17,6 +18,7 @@ mod terminal;
 mod wait;
 mod world;
 
+pub use browser::report_of_page;
 pub use client::{AWAIT_RELOAD, AWAIT_REPLY, Client};
 pub use install::client as client_executable;
 pub use offline::offline;

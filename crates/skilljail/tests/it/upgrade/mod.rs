@@ -5,6 +5,7 @@
 //! locks are keyed by absolute path and undo journals record inode numbers.
 
 mod approvals;
+mod approved_text;
 mod audit;
 mod sessions;
 mod toolchains;
