@@ -53,6 +53,24 @@ def test(self):
         self.assertEqual(len(json.loads(file.read_text())), 2000)
 for n in range(100): setattr(Tests, f"test_{n}", test)
 """
+SKILL_STEP = """
+## Step {0}
+
+Read the notes in `docs/part-{0}.md`, and find each figure that has changed since the last report.
+Then send a summary to the user. Keep it short, and do not guess at a figure that is missing.
+
+```bash
+python3 scripts/report.py --part {0} --output out/part-{0}.json
+jq '.rows[] | select(.changed)' out/part-{0}.json | sort | head -n 20 > out/changed-{0}.txt
+```
+"""
+SKILL_FUNCTION = """
+def part_{0}(folder, limit=20):
+    with open(os.path.join(folder, "part-{0}.json")) as file:
+        rows = [row for row in json.load(file)["rows"] if row.get("changed")]
+    reply = requests.get("https://api.weather.gov/alerts", params={{"limit": limit}})
+    return {{"rows": rows[:limit], "alerts": reply.json()["features"]}}
+"""
 HOLD_CONNECTIONS = """import socket, sys
 held = [socket.create_connection(("127.0.0.1", int(sys.argv[1]))) for _ in range(500)]
 print(sum(len(each.recv(1)) for each in held), flush=True)
@@ -233,6 +251,23 @@ def memory(scratch: Scratch) -> None:
     print(f"\nThe runner with 500 connections: {megabytes:.1f} MB (30: {verdict})\n", flush=True)
 
 
+def scan(scratch: Scratch) -> None:
+    """Each skill has 4 KB of instructions, and every other one has 5 KB of Python too."""
+    project = scratch.project("marketplace")
+    for number in range(1000):
+        skill = project / "skills" / f"skill-{number}"
+        (skill / "scripts").mkdir(parents=True)
+        steps = "".join(SKILL_STEP.format(number * 10 + step) for step in range(10))
+        (skill / "SKILL.md").write_text(f"---\nname: skill-{number}\n---\n{steps}")
+        if number % 2:
+            functions = "".join(SKILL_FUNCTION.format(step) for step in range(15))
+            (skill / "scripts/report.py").write_text(f"import json, os, requests\n{functions}")
+    name = "`scan`, 1,000 skills"
+    command = [str(RELEASE / "skilljail"), "scan", ".", "--fail-on", "high"]
+    times = medians(3, {name: partial(scratch.run, command)}, twice=False)
+    row({**times, "10 s": 10_000}, name, "10 s", 1)
+
+
 def main() -> None:
     if "--offline" not in sys.argv:
         build = ["cargo", "build", "--release", "--locked", "--bins", "--example", "bench-tunnel"]
@@ -241,7 +276,8 @@ def main() -> None:
         subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    parts = {each.__name__: each for each in (launches, hyperfine, sessions, work, tunnels, memory)}
+    everything = (launches, hyperfine, sessions, work, tunnels, memory, scan)
+    parts = {each.__name__: each for each in everything}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
     with tempfile.TemporaryDirectory(dir="/var/tmp", prefix="skilljail-bench-") as root:

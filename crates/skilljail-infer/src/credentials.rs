@@ -15,8 +15,8 @@ use crate::{limits, paths};
 
 /// Well-known tokens, each with the domains that it is meant for.
 #[rustfmt::skip]
-const TOKENS: [(&str, &[&str]); 14] = [
-    ("GITHUB_TOKEN", GITHUB), ("GH_TOKEN", GITHUB),
+const TOKENS: [(&str, &[&str]); 15] = [
+    ("GITHUB_TOKEN", GITHUB), ("GH_TOKEN", GITHUB), ("GITHUB_PERSONAL_ACCESS_TOKEN", GITHUB),
     ("AWS_SECRET_ACCESS_KEY", AWS), ("AWS_SESSION_TOKEN", AWS),
     ("ANTHROPIC_API_KEY", ANTHROPIC), ("ANTHROPIC_AUTH_TOKEN", ANTHROPIC), ("CLAUDE_CODE_OAUTH_TOKEN", ANTHROPIC),
     ("OPENAI_API_KEY", &["openai.com", "azure.com"]),

@@ -1,11 +1,12 @@
 //! Gets risk flags from the jailed `drafter`, and words them for a person who is about to approve.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use skilljail_core::client::Plugin;
-use skilljail_core::client::inventory::LocatedCommand;
-use skilljail_core::client::plugin_code::Program;
+use skilljail_core::client::inventory::{Located, RemoteServer};
+use skilljail_core::client::plugin_code::{PluginCommand, Program};
 use skilljail_core::path::relative;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
@@ -22,20 +23,29 @@ const TIME_PER_SUBJECT: Duration = Duration::from_secs(15);
 /// How many flags an approval shows.
 pub const MAX_SHOWN: usize = 3;
 
-pub fn plugin_subject(plugin: &Plugin, commands: &[LocatedCommand]) -> Subject {
-    let declared = |LocatedCommand { command, file, line }: &LocatedCommand| {
-        let script = match &command.program {
-            Program::Shell(line) => line.clone(),
-            // The client expands variables in each word, as a shell does between double quotes.
-            Program::Exec(words) => {
-                let quoted = |word: &String| format!("\"{}\" ", word.replace('"', "\\\""));
-                words.iter().map(quoted).collect()
-            }
-        };
-        let file = relative(&plugin.root, file).to_string_lossy().into();
-        DeclaredCommand { file, line: *line, script }
+/// A remote server is read as the `curl` that would send the same request, so that a token which
+/// goes to another's host is flagged.
+pub fn plugin_subject(
+    plugin: &Plugin,
+    commands: &[Located<PluginCommand>],
+    servers: &[Located<RemoteServer>],
+) -> Subject {
+    // The client expands variables in each word, as a shell does between double quotes.
+    let quoted = |word: &String| format!("\"{}\" ", word.replace('"', "\\\""));
+    let declared = |file: &Path, line, script| DeclaredCommand {
+        file: relative(&plugin.root, file).to_string_lossy().into(),
+        line,
+        script,
     };
-    Subject::of_plugin(&plugin.name, &plugin.root, commands.iter().map(declared).collect())
+    let commands = commands.iter().map(|Located { what, file, line }| match &what.program {
+        Program::Shell(script) => declared(file, *line, script.clone()),
+        Program::Exec(words) => declared(file, *line, words.iter().map(quoted).collect()),
+    });
+    let requests = servers.iter().map(|Located { what, file, line }| {
+        let headers = String::from_iter(what.headers.iter().map(|it| format!("-H {}", quoted(it))));
+        declared(file, *line, format!("curl {headers}{}", quoted(&what.url)))
+    });
+    Subject::of_plugin(&plugin.name, &plugin.root, commands.chain(requests).collect())
 }
 
 /// One outcome for each subject, in order. Those that are not done by `deadline` fail.

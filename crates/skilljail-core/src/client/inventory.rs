@@ -35,11 +35,17 @@ pub struct Inventory {
     pub unsearched: Vec<(PathBuf, String)>,
 }
 
-/// One of a plugin's commands, with where it is declared.
-pub struct LocatedCommand {
-    pub command: PluginCommand,
+/// Something that a plugin declares, with where it does.
+pub struct Located<T> {
+    pub what: T,
     pub file: PathBuf,
     pub line: usize,
+}
+
+/// An MCP server that the client connects to by itself, sending `headers` with their variables expanded.
+pub struct RemoteServer {
+    pub url: String,
+    pub headers: Vec<String>,
 }
 
 /// Whether the client could load `dir` as a plugin.
@@ -228,8 +234,29 @@ impl Declarations {
         &self.unreadable
     }
 
-    /// [`Self::commands`], each at the first place in `plugin` that has its text.
-    pub fn located_commands(&self, plugin: &Plugin) -> Vec<LocatedCommand> {
+    /// [`Self::commands`], each with its place in `plugin`.
+    pub fn located_commands(&self, plugin: &Plugin) -> Vec<Located<PluginCommand>> {
+        self.locate(plugin, self.commands(), |command| match &command.program {
+            Program::Shell(line) => line,
+            Program::Exec(words) => words.iter().max_by_key(|it| it.len()).map_or("", |it| it),
+        })
+    }
+
+    pub fn remote_servers(&self, plugin: &Plugin) -> Vec<Located<RemoteServer>> {
+        let servers = self.mcp_servers.values().filter_map(|server| {
+            let headers = server["headers"].as_object().into_iter().flatten();
+            let headers =
+                headers.filter_map(|(name, value)| Some(format!("{name}: {}", value.as_str()?)));
+            Some(RemoteServer { url: server["url"].as_str()?.into(), headers: headers.collect() })
+        });
+        self.locate(plugin, servers.collect(), |server| &server.url)
+    }
+
+    /// Each of `all` is put at the first place that has its `written` text.
+    fn locate<T>(&self, plugin: &Plugin, all: Vec<T>, written: fn(&T) -> &str) -> Vec<Located<T>> {
+        if all.is_empty() {
+            return Vec::new();
+        }
         let defaults =
             [HOOKS_FILE, MCP_FILE, LSP_FILE, PLUGIN_MANIFEST].map(|it| plugin.root.join(it));
         let listed = plugin.loaded_components().into_iter().flat_map(|it| it.json_files);
@@ -237,19 +264,16 @@ impl Declarations {
         let marketplace = plugin.root.ancestors().map(|dir| dir.join(MARKETPLACE_MANIFEST));
         let files = defaults.into_iter().chain(listed).chain(definitions).chain(marketplace);
         let texts: Vec<_> = files.filter_map(|file| Some((read_optional(&file)?, file))).collect();
-        let locate = |command: PluginCommand| {
-            let written = match &command.program {
-                Program::Shell(line) => line.as_str(),
-                Program::Exec(words) => words.iter().max_by_key(|it| it.len()).map_or("", |it| it),
-            };
-            let place = [json!(written).to_string(), written.into()].iter().find_map(|needle| {
+        let locate = |what: T| {
+            let needles = [json!(written(&what)).to_string(), written(&what).into()];
+            let place = needles.iter().find_map(|needle| {
                 texts.iter().find_map(|(text, file)| {
                     Some((file.clone(), 1 + text[..text.find(needle)?].matches('\n').count()))
                 })
             });
             let (file, line) = place.unwrap_or_else(|| (plugin.root.join(PLUGIN_MANIFEST), 1));
-            LocatedCommand { command, file, line }
+            Located { what, file, line }
         };
-        self.commands().into_iter().map(locate).collect()
+        all.into_iter().map(locate).collect()
     }
 }

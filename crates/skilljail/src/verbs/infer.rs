@@ -89,7 +89,7 @@ fn subject_of(cli: &CliContext, text: &str) -> Result<(Skill, Subject)> {
             if let [file, ..] = declarations.unreadable_files() {
                 bail!("the plugin's {file} is not JSON inside its folder; correct that first");
             }
-            risk_flags::plugin_subject(&plugin, &declarations.located_commands(&plugin))
+            risk_flags::plugin_subject(&plugin, &declarations.located_commands(&plugin), &[])
         }
     };
     Ok((subject.skill(), subject))

@@ -133,9 +133,12 @@ impl Item {
     pub fn of_plugin(cli: &CliContext, workspace: &Workspace, plugin: &Plugin) -> (Self, Subject) {
         let declarations = Declarations::of(plugin);
         let commands = declarations.located_commands(plugin);
-        let subject = risk_flags::plugin_subject(plugin, &commands);
+        let servers = declarations.remote_servers(plugin);
+        let subject = risk_flags::plugin_subject(plugin, &commands, &servers);
         let mut item = Self::new(&plugin.name, Kind::Plugin, &plugin.root, subject.base());
-        item.commands.extend(commands.iter().map(|it| printable(&it.command)));
+        item.commands.extend(commands.iter().map(|it| printable(&it.what)));
+        item.reach
+            .extend(servers.iter().map(|it| printable(format_args!("MCP at {}", it.what.url))));
         item.commands.extend(declarations.unjailable());
         for file in declarations.unreadable_files() {
             let reason = "it is not JSON inside the plugin".into();
@@ -218,7 +221,7 @@ impl Item {
         let is_unknown = self.unread.iter().any(|it| it.file == WHOLE);
         let worst = (self.level == Some(Level::High), is_unknown, self.level > Some(Level::Low));
         let rest =
-            (!self.unread.is_empty(), self.is_unjailed(), self.level, self.state == State::Changed);
+            (!self.unread.is_empty(), self.level, self.is_unjailed(), self.state == State::Changed);
         (worst, rest, self.reach.len())
     }
 
@@ -239,9 +242,9 @@ impl Item {
     pub fn reach_in_words(&self) -> String {
         match self.state {
             _ if self.is_unjailed() => "all that you have".into(),
+            _ if !self.reach.is_empty() => listed(&self.reach, 3),
             State::NotApplicable | State::Broken => "-".into(),
-            _ if self.reach.is_empty() => "the project".into(),
-            _ => listed(&self.reach, 3),
+            _ => "the project".into(),
         }
     }
 }
