@@ -185,11 +185,11 @@ fn for_each_sentence(text: &str, mut each: impl FnMut(&[Word])) {
         if let Some(tag) = line.strip_prefix("```") {
             is_code = Language::named(tag.trim()).is_some();
         }
-        let first = line.split(' ').next().unwrap_or_default();
+        let first = line.split_whitespace().next().unwrap_or_default();
         if !first.contains(char::is_alphabetic) || first.starts_with("```") {
             end(&mut words);
         }
-        for raw in line.split([' ', '\t', '(', ')', '`', '"']).filter(|_| !is_code) {
+        for raw in line.split(|c: char| c.is_whitespace() || "()`\"".contains(c)).filter(|_| !is_code) {
             let written = raw
                 .trim_start_matches(['*', '\'', '[', '<', '“'])
                 .trim_end_matches(['*', '\'', ']', '>', '”', ',', ';', ':', '.', '!', '?']);
