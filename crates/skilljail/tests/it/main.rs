@@ -32,6 +32,7 @@ mod project;
 mod scan;
 mod secrets;
 mod session;
+mod setup;
 mod shell;
 mod unaudited;
 mod undo;
