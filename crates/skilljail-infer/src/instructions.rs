@@ -189,7 +189,9 @@ fn for_each_sentence(text: &str, mut each: impl FnMut(&[Word])) {
         if !first.contains(char::is_alphabetic) || first.starts_with("```") {
             end(&mut words);
         }
-        for raw in line.split(|c: char| c.is_whitespace() || "()`\"".contains(c)).filter(|_| !is_code) {
+        for raw in
+            line.split(|c: char| c.is_whitespace() || "()`\"".contains(c)).filter(|_| !is_code)
+        {
             let written = raw
                 .trim_start_matches(['*', '\'', '[', '<', '“'])
                 .trim_end_matches(['*', '\'', ']', '>', '”', ',', ';', ':', '.', '!', '?']);

@@ -51,10 +51,6 @@ impl Subject {
         Self { name, root, plugin, shared: Vec::new(), commands: Some(commands) }
     }
 
-    pub fn is_plugin(&self) -> bool {
-        self.commands.is_some()
-    }
-
     /// The skill, or one that stands for the plugin.
     pub fn skill(&self) -> Skill {
         Skill {

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use skilljail_core::client::Plugin;
-use skilljail_core::client::inventory::{Located, RemoteServer};
-use skilljail_core::client::plugin_code::{PluginCommand, Program};
+use skilljail_core::client::located_code::{Located, LocatedCode};
+use skilljail_core::client::plugin_code::Program;
 use skilljail_core::path::relative;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
@@ -23,12 +23,23 @@ const TIME_PER_SUBJECT: Duration = Duration::from_secs(15);
 /// How many flags an approval shows.
 pub const MAX_SHOWN: usize = 3;
 
+/// The plugin whose hooks and servers `skill` stands for, if it stands for any.
+pub fn plugin_behind(cli: &CliContext, skill: &Skill) -> Option<Plugin> {
+    let root = Some(&skill.root).filter(|_| skill.is_code())?;
+    let installed = cli
+        .catalog()
+        .plugins()
+        .iter()
+        .find(|it| it.code().id == skill.id && it.root == *root)
+        .cloned();
+    installed.or_else(|| Plugin::in_dir(root))
+}
+
 /// A remote server is read as the `curl` that would send the same request, so that a token which
 /// goes to another's host is flagged.
 pub fn plugin_subject(
     plugin: &Plugin,
-    commands: &[Located<PluginCommand>],
-    servers: &[Located<RemoteServer>],
+    LocatedCode { commands, servers, .. }: &LocatedCode,
 ) -> Subject {
     // The client expands variables in each word, as a shell does between double quotes.
     let quoted = |word: &String| format!("\"{}\" ", word.replace('"', "\\\""));
@@ -45,7 +56,7 @@ pub fn plugin_subject(
         let headers = String::from_iter(what.headers.iter().map(|it| format!("-H {}", quoted(it))));
         declared(file, *line, format!("curl {headers}{}", quoted(&what.url)))
     });
-    Subject::of_plugin(&plugin.name, &plugin.root, commands.chain(requests).collect())
+    Subject::of_plugin(&plugin.code().name, &plugin.root, commands.chain(requests).collect())
 }
 
 /// One outcome for each subject, in order. Those that are not done by `deadline` fail.
@@ -107,7 +118,10 @@ pub fn of_skills<'a>(
     deadline: Option<Instant>,
 ) -> Vec<(&'a Skill, Outcome)> {
     let skills = Vec::from_iter(skills);
-    let subjects = Vec::from_iter(skills.iter().map(|skill| Subject::of_skill(skill)));
+    let subjects = Vec::from_iter(skills.iter().map(|skill| match plugin_behind(cli, skill) {
+        Some(plugin) => plugin_subject(&plugin, &LocatedCode::of(cli.host(), &plugin)),
+        None => Subject::of_skill(skill),
+    }));
     skills.into_iter().zip(assess(cli, &subjects, deadline)).collect()
 }
 

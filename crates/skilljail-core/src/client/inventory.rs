@@ -4,15 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::candidate::{
     Candidate, agents_of, all_of, is_markdown, markdown_in, skills_in, styles_of,
 };
 use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST, SKILLS_DIR};
-use super::plugin_code::{Declarations, HOOKS_FILE, LSP_FILE, MCP_FILE, PluginCommand, Program};
+use super::plugin_code::{HOOKS_FILE, LSP_FILE, MCP_FILE};
 use super::{Catalog, Plugin, nested_skills};
-use crate::input::{list_dir, read_optional, read_optional_json};
+use crate::input::{list_dir, read_optional_json};
 use crate::path::CanonicalPath;
 use crate::skill::{INSTRUCTIONS, Skill, UNHASHED};
 use crate::text::listed;
@@ -33,19 +31,6 @@ pub struct Inventory {
     pub plugins: Vec<Plugin>,
     /// The places that may hold more, each with why it was not searched.
     pub unsearched: Vec<(PathBuf, String)>,
-}
-
-/// Something that a plugin declares, with where it does.
-pub struct Located<T> {
-    pub what: T,
-    pub file: PathBuf,
-    pub line: usize,
-}
-
-/// An MCP server that the client connects to by itself, sending `headers` with their variables expanded.
-pub struct RemoteServer {
-    pub url: String,
-    pub headers: Vec<String>,
 }
 
 /// Whether the client could load `dir` as a plugin.
@@ -225,55 +210,5 @@ impl Search {
                 format!("it lists plugins that are kept elsewhere: {}", listed(elsewhere, 3));
             self.unsearched.push((file, reason));
         }
-    }
-}
-
-impl Declarations {
-    /// The files that are named as declarations, and that cannot be read.
-    pub fn unreadable_files(&self) -> &[String] {
-        &self.unreadable
-    }
-
-    /// [`Self::commands`], each with its place in `plugin`.
-    pub fn located_commands(&self, plugin: &Plugin) -> Vec<Located<PluginCommand>> {
-        self.locate(plugin, self.commands(), |command| match &command.program {
-            Program::Shell(line) => line,
-            Program::Exec(words) => words.iter().max_by_key(|it| it.len()).map_or("", |it| it),
-        })
-    }
-
-    pub fn remote_servers(&self, plugin: &Plugin) -> Vec<Located<RemoteServer>> {
-        let servers = self.mcp_servers.values().filter_map(|server| {
-            let headers = server["headers"].as_object().into_iter().flatten();
-            let headers =
-                headers.filter_map(|(name, value)| Some(format!("{name}: {}", value.as_str()?)));
-            Some(RemoteServer { url: server["url"].as_str()?.into(), headers: headers.collect() })
-        });
-        self.locate(plugin, servers.collect(), |server| &server.url)
-    }
-
-    /// Each of `all` is put at the first place that has its `written` text.
-    fn locate<T>(&self, plugin: &Plugin, all: Vec<T>, written: fn(&T) -> &str) -> Vec<Located<T>> {
-        if all.is_empty() {
-            return Vec::new();
-        }
-        let defaults =
-            [HOOKS_FILE, MCP_FILE, LSP_FILE, PLUGIN_MANIFEST].map(|it| plugin.root.join(it));
-        let listed = plugin.loaded_components().into_iter().flat_map(|it| it.json_files);
-        let definitions = self.definition_files().map(|file| plugin.root.join(file));
-        let marketplace = plugin.root.ancestors().map(|dir| dir.join(MARKETPLACE_MANIFEST));
-        let files = defaults.into_iter().chain(listed).chain(definitions).chain(marketplace);
-        let texts: Vec<_> = files.filter_map(|file| Some((read_optional(&file)?, file))).collect();
-        let locate = |what: T| {
-            let needles = [json!(written(&what)).to_string(), written(&what).into()];
-            let place = needles.iter().find_map(|needle| {
-                texts.iter().find_map(|(text, file)| {
-                    Some((file.clone(), 1 + text[..text.find(needle)?].matches('\n').count()))
-                })
-            });
-            let (file, line) = place.unwrap_or_else(|| (plugin.root.join(PLUGIN_MANIFEST), 1));
-            Located { what, file, line }
-        };
-        all.into_iter().map(locate).collect()
     }
 }

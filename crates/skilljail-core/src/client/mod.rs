@@ -20,6 +20,7 @@ pub mod install;
 pub mod inventory;
 mod invocation;
 pub(crate) mod jail_env;
+pub mod located_code;
 pub mod names;
 mod nested_skills;
 pub mod originals;

@@ -21,7 +21,10 @@ impl Offer {
             text += &format!("\"{name}\" has changed since you approved it.\n");
             text += &format!("  Files: {}\n", listed(changes, 8));
             text += &indented("  ", &permission_changes(old, &self.lock));
-            text += &format!("  To read the changes: /skilljail diff {}\n", shell_word(name));
+            // The update of a plugin's code comes with its diff.
+            if !self.skill.is_code() {
+                text += &format!("  To read the changes: /skilljail diff {}\n", shell_word(name));
+            }
         }
         let verb = if self.lock.trusted {
             "will be able to"

@@ -23,7 +23,16 @@ pub fn diff(cli: &CliContext, text: &str) -> Result<bool> {
     let day = printable_whole(lock.approved_at.split('T').next().unwrap_or_default());
     let is_lost =
         |file: &FileDiff| file.old.as_ref().is_some_and(|it| it.content == Content::NotKept);
-    let heading = if files.is_empty() {
+    // `setup`'s copy of a plugin stays as it was approved, while the original is updated.
+    let pinned = cli.store.setup()?.map(|setup| setup.plugins).unwrap_or_default();
+    let waiting = name.split_once(':').map(|(plugin, _)| plugin);
+    let waiting = waiting.filter(|it| pinned.get(*it).is_some_and(|it| it.has_update()));
+    let heading = if let Some(plugin) = waiting.filter(|_| files.is_empty()) {
+        let plugin = shell_word(plugin);
+        format!(
+            "{name} still runs as you approved it on {day}. An update of its plugin waits: `skilljail approve {plugin}:plugin-code` at a shell shows it, and then asks."
+        )
+    } else if files.is_empty() {
         format!("{name} has not changed since you approved it on {day}.")
     } else if !has_approved_text {
         format!(

@@ -11,7 +11,7 @@ use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::classes::Class;
 use skilljail_core::client::Plugin;
 use skilljail_core::client::inventory::is_plugin_dir;
-use skilljail_core::client::plugin_code::Declarations;
+use skilljail_core::client::located_code::LocatedCode;
 use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Grant, SIDECAR};
 use skilljail_core::net::NetRefusalKind;
@@ -41,20 +41,20 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
     let (host, (skill, subject)) = (cli.host(), subject_of(cli, &arguments.skill)?);
     let observed = if arguments.learn { logged_denials(cli, &skill)? } else { Vec::new() };
     let readable: Vec<_> = subject.readable().collect();
-    let is_plugin = subject.is_plugin();
     let task = Task::Draft { subject, minimal: arguments.minimal, observed };
     let job = Job { skill: &skill, readable: &readable, input: &serde_json::to_vec(&task)? };
     let Draft { manifest, rules, flags, skipped } = run_drafter(cli, job)?;
     // An escape sequence could hide a rule from the person who reviews the draft.
     let manifest = Vec::from_iter(manifest.split('\n').map(printable_whole)).join("\n");
-    // A plugin's directory is replaced at its next update, and a command has no directory.
-    let is_own = is_plugin || (skill.plugin.is_none() && !skill.is_command());
+    // An installed plugin's directory is replaced at its next update, and a command has no directory.
+    let is_plugins_source = skill.is_code() && skill.id.starts_with('/');
+    let is_own = is_plugins_source || (skill.plugin.is_none() && !skill.is_command());
     let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(host) };
     let mut text = manifest.clone();
     if arguments.write {
         let shown = host.show(&file);
         ensure!(
-            if is_plugin { !file.exists() } else { skill.manifest(host)?.is_none() },
+            skill.manifest(host)?.is_none(),
             "{} already has a manifest; remove it first, or run this without --write",
             skill.name
         );
@@ -62,13 +62,9 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
         File::create_new(&file)
             .and_then(|mut file| file.write_all(manifest.as_bytes()))
             .with_context(|| format!("cannot write {shown}"))?;
-        let next = if is_plugin {
-            "its hooks and servers should have"
-        } else {
-            "the skill should have, then approve it"
-        };
-        text =
-            format!("Wrote {shown}. Inferred reach is commented out there; uncomment what {next}.");
+        text = format!(
+            "Wrote {shown}. Inferred reach is commented out there; uncomment what the skill should have, then approve it."
+        );
     }
     let report = json!({
         "skill": skill.name, "manifest": manifest, "rules": rules, "flags": flags, "skipped": skipped,
@@ -78,21 +74,20 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
     Ok(true)
 }
 
-/// The skill that `text` means, or else the plugin in that directory.
+/// The skill or the plugin's code that `text` means. A plugin's directory needs no `plugin.json`.
 fn subject_of(cli: &CliContext, text: &str) -> Result<(Skill, Subject)> {
     let dir = cli.cwd.join(cli.host().expand(text));
-    let subject = match cli.skill(text) {
-        Ok(skill) => return Ok((skill.clone(), Subject::of_skill(&skill))),
-        Err(error) => {
-            let plugin = Plugin::in_dir(&dir).filter(|_| is_plugin_dir(&dir)).ok_or(error)?;
-            let declarations = Declarations::of(&plugin);
-            if let [file, ..] = declarations.unreadable_files() {
-                bail!("the plugin's {file} is not JSON inside its folder; correct that first");
-            }
-            risk_flags::plugin_subject(&plugin, &declarations.located_commands(&plugin), &[])
-        }
+    let in_dir = || Plugin::in_dir(&dir).filter(|_| is_plugin_dir(&dir)).map(|it| it.code());
+    let skill = cli.skill(text).or_else(|error| in_dir().ok_or(error))?;
+    let Some(plugin) = risk_flags::plugin_behind(cli, &skill) else {
+        return Ok((skill.clone(), Subject::of_skill(&skill)));
     };
-    Ok((subject.skill(), subject))
+    // The client contacts a remote server by itself, so no manifest needs its host.
+    let code = LocatedCode { servers: Vec::new(), ..LocatedCode::of(cli.host(), &plugin) };
+    if let [file, ..] = &code.unreadable[..] {
+        bail!("the plugin's {file} is not JSON inside its folder; correct that first");
+    }
+    Ok((skill, risk_flags::plugin_subject(&plugin, &code)))
 }
 
 /// The grants that would have prevented the skill's denials in the audit log.

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Result;
 use serde::{Serialize, Serializer};
 use skilljail_core::client::Plugin;
 use skilljail_core::client::inventory::TextKind;
-use skilljail_core::client::plugin_code::Declarations;
+use skilljail_core::client::located_code::LocatedCode;
 use skilljail_core::manifest::{Manifest, SIDECAR};
 use skilljail_core::path::{CanonicalPath, relative};
 use skilljail_core::policy::{Policy, Risk, Scope};
@@ -40,6 +41,8 @@ pub enum State {
     Own,
     /// Its files or its manifest cannot be read.
     Broken,
+    /// A plugin whose hooks and servers are accepted, and run in a jail.
+    Jailed,
     /// A plugin whose hooks or servers run with all the user's rights.
     Unjailed,
     /// A plugin that has no code of its own, or an agent outside any plugin. Neither is approved.
@@ -67,11 +70,6 @@ pub struct Item {
     /// The directory that the files in `flags` and `unread` are relative to.
     #[serde(skip)]
     base: PathBuf,
-}
-
-/// How the hooks and servers of a plugin that has some are run.
-fn state_of_code(_cli: &CliContext, _plugin: &Plugin) -> State {
-    State::Unjailed
 }
 
 impl Item {
@@ -131,31 +129,47 @@ impl Item {
     }
 
     pub fn of_plugin(cli: &CliContext, workspace: &Workspace, plugin: &Plugin) -> (Self, Subject) {
-        let declarations = Declarations::of(plugin);
-        let commands = declarations.located_commands(plugin);
-        let servers = declarations.remote_servers(plugin);
-        let subject = risk_flags::plugin_subject(plugin, &commands, &servers);
+        let code = LocatedCode::of(cli.host(), plugin);
+        let subject = risk_flags::plugin_subject(plugin, &code);
         let mut item = Self::new(&plugin.name, Kind::Plugin, &plugin.root, subject.base());
-        item.commands.extend(commands.iter().map(|it| printable(&it.what)));
-        item.reach
-            .extend(servers.iter().map(|it| printable(format_args!("MCP at {}", it.what.url))));
-        item.commands.extend(declarations.unjailable());
-        for file in declarations.unreadable_files() {
-            let reason = "it is not JSON inside the plugin".into();
-            item.unread.push(Skipped { file: file.clone(), reason });
-        }
-        if !item.commands.is_empty() {
-            item.state = state_of_code(cli, plugin);
-        }
-        let (file, owner) = (plugin.root.join(SIDECAR), subject.skill());
-        if !item.commands.is_empty() && file.exists() {
-            let scope = Scope::new(cli.host(), workspace, &owner);
-            match Manifest::read(&file).and_then(|manifest| Policy::resolve(&manifest, scope)) {
-                Ok(policy) => item.add_risk(&policy.risk, &file),
-                Err(error) => item.mark_broken(error),
-            }
+        item.commands.extend(code.commands.iter().map(|it| printable(&it.what)));
+        item.commands.extend(code.unjailable);
+        item.reach.extend(
+            code.servers.iter().map(|it| printable(format_args!("MCP at {}", it.what.url))),
+        );
+        let unreadable = |file| Skipped { file, reason: "it is not JSON inside the plugin".into() };
+        item.unread.extend(code.unreadable.into_iter().map(unreadable));
+        if !item.commands.is_empty()
+            && let Err(error) = item.add_state_of_code(cli, workspace, plugin)
+        {
+            item.mark_broken(error);
         }
         (item, subject)
+    }
+
+    /// Only the code of a copy that `setup` has pinned runs in a jail. Any other gets the reach that
+    /// it would have there.
+    fn add_state_of_code(
+        &mut self,
+        cli: &CliContext,
+        workspace: &Workspace,
+        plugin: &Plugin,
+    ) -> Result<()> {
+        let (owner, file) = (plugin.code(), plugin.root.join(SIDECAR));
+        if plugin.is_pinned() {
+            self.add_offer(cli, cli.store.offer(&owner, workspace)?);
+            if self.state == State::Approved {
+                self.state = State::Jailed;
+            }
+            return Ok(());
+        }
+        self.state = State::Unjailed;
+        if file.exists() {
+            let scope = Scope::new(cli.host(), workspace, &owner);
+            let policy = Policy::resolve(&Manifest::read(&file)?, scope);
+            self.add_risk(&policy.map_err(|error| error.in_file(&file))?.risk, &file);
+        }
+        Ok(())
     }
 
     pub fn unsearched(cli: &CliContext, path: &Path, reason: &str) -> Self {
@@ -276,6 +290,7 @@ impl State {
             Self::Trusted => "trusted",
             Self::Own => "own",
             Self::Broken => "broken",
+            Self::Jailed => "jailed",
             Self::Unjailed => "unjailed",
             Self::NotApplicable => return None,
         })
