@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Result, ensure};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
+use skilljail_store::approval::encode_skills;
 
 use super::context::HookContext;
 
@@ -20,7 +21,7 @@ pub fn of(context: &HookContext, skills: &[&Skill]) -> String {
 }
 
 fn ask(context: &HookContext, skills: &[&Skill]) -> Result<String> {
-    let input = serde_json::to_vec(skills)?;
+    let input = encode_skills(skills)?;
     let mut child = Command::new(context.host().install.join("skilljail"))
         .arg("risk-flags")
         .env_remove(context.adapter.session_variable())

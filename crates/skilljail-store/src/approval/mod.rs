@@ -6,12 +6,18 @@ mod summary;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use skilljail_core::skill::Skill;
 
 pub use offer::{Offer, default_manifest, hash};
 pub use summary::{abilities, indented, secrets_in_words};
 
 use crate::lock::Lock;
 use crate::{Result, stored};
+
+/// The skills of one dialog, as `skilljail risk-flags` reads them. It fails on a path that is not UTF-8.
+pub fn encode_skills(skills: &[&Skill]) -> std::io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(skills)?)
+}
 
 /// What `approve --export` writes, to carry approvals to a team or to CI.
 #[derive(Serialize, Deserialize)]
