@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod alerts;
 pub mod approval;
 pub mod audit;
 mod bounded;
@@ -30,6 +31,7 @@ mod stored;
 pub mod text_diff;
 pub mod ticket;
 pub mod undo;
+mod written;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -21,6 +21,7 @@ pub mod inventory;
 mod invocation;
 pub(crate) mod jail_env;
 pub mod located_code;
+pub mod managed;
 pub mod names;
 mod nested_skills;
 pub mod originals;

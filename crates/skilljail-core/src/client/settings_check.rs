@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::catalog::Catalog;
 use super::config_entries::{ConfigEntry, entries_in, servers_in_state};
+use super::managed::ManagedSettings;
 use super::plugin_code::Program;
 use super::settings::{Settings, is_launcher};
 use super::wrapper::USER_HOOK;
@@ -18,7 +19,8 @@ use crate::text::printable;
 pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
     let all = Settings::all(host, project);
     let (users, mut problems) = (&all[0], Vec::new());
-    for settings in &all {
+    let is_enforced = ManagedSettings::read(host).enforcing_file().is_some();
+    for settings in all.iter().filter(|_| !is_enforced) {
         if let Some(key) = settings.turns_off_skilljail() {
             let file = host.show(&settings.file);
             problems.push(format!("`{key}` in {file} stops SkillJail from loading; remove it"));

@@ -14,6 +14,7 @@ mod files;
 mod implicit_load;
 mod inherit;
 mod loading;
+mod notices;
 mod paused;
 mod plugins;
 mod profile;
@@ -29,6 +30,7 @@ mod tests;
 mod tickets;
 mod tools;
 mod turns;
+mod unanswered;
 mod unapproved;
 mod user_command;
 mod worktrees;
@@ -66,7 +68,7 @@ pub fn decide_with(context: &HookContext, handler: Handler) -> Result<Decision> 
         }
     };
     log::debug!("{label}: {}", decision.label());
-    Ok(decision)
+    Ok(notices::add_to(context, decision))
 }
 
 fn dispatch(context: &HookContext) -> Result<Decision> {
@@ -107,11 +109,15 @@ fn tool_call(context: &HookContext, call: &ToolCall) -> Result<Decision> {
         }
         Action::Shell { command, .. } => commands::decide(context, command),
         Action::File(access) => files::decide(context, access),
+        Action::QueryCode(access) if plugins::are_language_servers_jailed(context)? => {
+            files::decide(context, access)
+        }
         Action::ConversationOnly => Ok(Decision::default()),
         Action::Fetch { .. }
         | Action::Schedule(_)
         | Action::EnterWorktree { .. }
         | Action::Message { .. }
+        | Action::QueryCode(_)
         | Action::Unknown => tools::decide(context, call),
     }
 }

@@ -1,6 +1,7 @@
 //! The start and the end of a session.
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_store::audit::{self, Summary};
 use skilljail_store::messages;
 use skilljail_store::session_state::{ClientInfo, SessionState};
@@ -83,6 +84,7 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
     if kind != StartKind::Compacted {
         warnings.extend(plugins::at_start(context, state, kind != StartKind::Cleared));
     }
+    warnings.extend(Ceiling::load().err().map(|error| error.to_string()));
     warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect()
 }
 

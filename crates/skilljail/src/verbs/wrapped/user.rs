@@ -2,6 +2,7 @@
 //! so they run in the project's jail once a skill may have written such a file.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
 use skilljail_core::ceiling::Ceiling;
@@ -12,16 +13,21 @@ use skilljail_core::manifest::{Grant, GrantKind, Manifest};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
 use skilljail_core::workspace::Workspace;
-use skilljail_store::effective::{Authorization, Voucher};
+use skilljail_store::effective::{Authorization, SealReason, Voucher};
 
 use super::jailed::{Advice, Confined};
 use super::{Call, hook};
 
 pub fn hook(call: &Call, program: Program) -> Result<u8> {
     let (cli, line) = (call.cli, program.line());
+    let is_off = || {
+        let state = cli.session.as_ref().and_then(|session| session.load_state().ok());
+        state.is_some_and(|state| state.off_for(SystemTime::now()).is_some())
+    };
     if call.setup.is_undone()
         || !cli.store.has_changed(&[cli.project(), &cli.cwd])
         || is_trusted(call, &line)?
+        || (is_off() && Ceiling::load()?.allows_off())
     {
         return call.unjailed(&program);
     }
@@ -37,6 +43,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
     let (policy, permissions) =
         match cli.store.authorize_code(&owner, voucher, &workspace, &input.files)? {
             Authorization::Jailed { policy, permissions } => (policy, permissions),
+            Authorization::Sealed(SealReason::Banned(ban)) => bail!(ban),
             _ => bail!("this project's jail cannot be started; run `skilljail doctor`"),
         };
     let kind = if input.is_status_line() { CodeKind::StatusLine } else { CodeKind::Hook };
@@ -60,8 +67,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
 
 /// Whether `[hooks] trusted` has this entry, and the organisation lets it count.
 pub fn is_trusted(call: &Call, entry: &str) -> Result<bool> {
-    let trusted = call.cli.store.config()?.hooks.trusted;
-    Ok(trusted.iter().any(|it| it.trim() == entry.trim()) && Ceiling::load()?.allows_unjailed())
+    Ok(call.cli.store.trusted_hooks()?.contains(&entry.trim().into()))
 }
 
 /// The files outside the project that the command names, such as its own script. A script in the
