@@ -28,6 +28,7 @@ pub mod session;
 pub mod session_state;
 pub mod setup;
 mod stored;
+pub mod text_diff;
 pub mod ticket;
 pub mod undo;
 mod written;

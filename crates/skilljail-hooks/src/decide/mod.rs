@@ -21,6 +21,7 @@ mod profile;
 mod project_jail;
 mod receipts;
 mod requests;
+mod risk_flags;
 mod session;
 mod styles;
 mod subagents;

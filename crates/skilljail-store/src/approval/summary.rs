@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::Risk;
-use skilljail_core::text::{listed, printable};
+use skilljail_core::text::{listed, printable, shell_word};
 
 use super::offer::Offer;
 use crate::lock::{ApprovalStatus, Lock};
@@ -22,6 +22,10 @@ impl Offer {
             text += &format!("\"{name}\" has changed since you approved it.\n");
             text += &format!("  Files: {}\n", listed(changes, 8));
             text += &indented("  ", &permission_changes(old, &self.lock));
+            // The update of a plugin's code comes with its diff.
+            if !self.skill.is_code() {
+                text += &format!("  To read the changes: /skilljail diff {}\n", shell_word(name));
+            }
         }
         let verb = if self.lock.trusted {
             "will be able to"

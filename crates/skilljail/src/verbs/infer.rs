@@ -1,4 +1,4 @@
-//! `infer`: a draft manifest from a skill's files, and from what its jailed runs were refused.
+//! `infer`: a draft manifest from a skill's files or a plugin's code, and from what its jailed runs were refused.
 
 use std::fs::File;
 use std::io::Write;
@@ -9,16 +9,22 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::classes::Class;
+use skilljail_core::client::Plugin;
+use skilljail_core::client::inventory::is_plugin_dir;
+use skilljail_core::client::located_code::LocatedCode;
 use skilljail_core::denial::Denial;
 use skilljail_core::manifest::{Grant, SIDECAR};
 use skilljail_core::net::NetRefusalKind;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable_whole;
-use skilljail_runner::drafter;
+use skilljail_infer::Subject;
+use skilljail_infer::drafter::Task;
+use skilljail_runner::drafter::{self, Job};
 use skilljail_store::audit::{Decision, Event};
 
 use crate::arguments::InferArgs;
 use crate::context::CliContext;
+use crate::risk_flags;
 
 const MAX_ERROR_BYTES: usize = 4096;
 
@@ -32,17 +38,17 @@ struct Draft {
 }
 
 pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
-    let (host, skill) = (cli.host(), cli.skill(&arguments.skill)?);
+    let (host, (skill, subject)) = (cli.host(), subject_of(cli, &arguments.skill)?);
     let observed = if arguments.learn { logged_denials(cli, &skill)? } else { Vec::new() };
-    let task = json!({
-        "name": skill.name, "root": skill.root.as_os_str(), "minimal": arguments.minimal,
-        "plugin": skill.plugin.as_ref().map(|plugin| plugin.as_os_str()), "observed": observed,
-    });
-    let Draft { manifest, rules, flags, skipped } = run_drafter(cli, &skill, &task)?;
+    let readable: Vec<_> = subject.readable().collect();
+    let task = Task::Draft { subject, minimal: arguments.minimal, observed };
+    let job = Job { skill: &skill, readable: &readable, input: &serde_json::to_vec(&task)? };
+    let Draft { manifest, rules, flags, skipped } = run_drafter(cli, job)?;
     // An escape sequence could hide a rule from the person who reviews the draft.
     let manifest = Vec::from_iter(manifest.split('\n').map(printable_whole)).join("\n");
-    // A plugin's directory is replaced at its next update, and a command has no directory.
-    let is_own = skill.plugin.is_none() && !skill.is_command();
+    // An installed plugin's directory is replaced at its next update, and a command has no directory.
+    let is_plugins_source = skill.is_code() && skill.id.starts_with('/');
+    let is_own = is_plugins_source || (skill.plugin.is_none() && !skill.is_command());
     let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(host) };
     let mut text = manifest.clone();
     if arguments.write {
@@ -68,6 +74,22 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
     Ok(true)
 }
 
+/// The skill or the plugin's code that `text` means. A plugin's directory needs no `plugin.json`.
+fn subject_of(cli: &CliContext, text: &str) -> Result<(Skill, Subject)> {
+    let dir = cli.cwd.join(cli.host().expand(text));
+    let in_dir = || Plugin::in_dir(&dir).filter(|_| is_plugin_dir(&dir)).map(|it| it.code());
+    let skill = cli.skill(text).or_else(|error| in_dir().ok_or(error))?;
+    let Some(plugin) = risk_flags::plugin_behind(cli, &skill) else {
+        return Ok((skill.clone(), Subject::of_skill(&skill)));
+    };
+    // The client contacts a remote server by itself, so no manifest needs its host.
+    let code = LocatedCode { servers: Vec::new(), ..LocatedCode::of(cli.host(), &plugin) };
+    if let [file, ..] = &code.unreadable[..] {
+        bail!("the plugin's {file} is not JSON inside its folder; correct that first");
+    }
+    Ok((skill, risk_flags::plugin_subject(&plugin, &code)))
+}
+
 /// The grants that would have prevented the skill's denials in the audit log.
 fn logged_denials(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<Class>)>> {
     // A project that chooses the state directory also chooses what the audit log says.
@@ -90,9 +112,9 @@ fn logged_denials(cli: &CliContext, skill: &Skill) -> Result<Vec<(Grant, Option<
     Ok(refusals.collect())
 }
 
-fn run_drafter(cli: &CliContext, skill: &Skill, task: &Value) -> Result<Draft> {
+fn run_drafter(cli: &CliContext, job: Job) -> Result<Draft> {
     let Output { status, stdout, stderr } =
-        drafter::run(cli.store, &cli.store.config()?, skill, task.to_string().as_bytes())?;
+        drafter::run(cli.store, &cli.store.config()?, job, &mut |_| true)?;
     if !status.success() {
         let said = String::from_utf8_lossy(&stderr);
         match said.trim() {

@@ -30,6 +30,7 @@ mod parity;
 mod plugin;
 mod presets;
 mod project;
+mod scan;
 mod secrets;
 mod session;
 mod setup;
