@@ -9,7 +9,7 @@ use skilljail_core::authorize::check_approvals_are_the_users;
 use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_edit::SettingsText;
 use skilljail_core::client::wrapper::SetupPaths;
-use skilljail_core::client::{Settings, paths, vars};
+use skilljail_core::client::{Plugin, Settings, paths, vars};
 use skilljail_core::input::read_optional;
 use skilljail_core::skill::key_of;
 use skilljail_core::text::{listed, printable};
@@ -34,6 +34,8 @@ pub struct Plan<'a> {
     pub(super) changes: Vec<String>,
     /// A line for each key that is set, by its file.
     edits: BTreeMap<PathBuf, Vec<String>>,
+    /// The plugins whose code a yes would accept.
+    pub offered: Vec<Plugin>,
     /// A line for each thing that cannot be done, with the reason.
     pub skipped: Vec<String>,
 }
@@ -59,6 +61,7 @@ impl<'a> Plan<'a> {
             turns_on_always_jail: false,
             changes: Vec::new(),
             edits: BTreeMap::new(),
+            offered: Vec::new(),
             skipped: Vec::new(),
         })
     }

@@ -19,6 +19,7 @@ use tempfile::TempDir;
 use super::{CodeStatus, PinnedPlugin, Plan};
 use crate::approval::{Offer, indented};
 use crate::lock::{ApprovalStatus, Lock};
+use crate::text_diff::{self, FileDiff};
 use crate::{Result, StoreError, create_private_dir, messages};
 
 /// Whose new code the user is being asked to accept.
@@ -46,6 +47,25 @@ impl StagedCopy {
         let root = CanonicalPath::resolve(dir).unwrap_or_else(|_| CanonicalPath::lexical(dir));
         Skill::code_of_plugin(&self.name, &self.pin.origin, root)
     }
+}
+
+/// The most lines of an update's diff that `setup` shows.
+const MAX_DIFF_LINES: usize = 150;
+
+fn start_of_diff(old: &Path, new: &Path, name: &str) -> String {
+    let mut files = match text_diff::of_trees(old, new) {
+        Ok(files) => files,
+        Err(error) => return format!("  The changes cannot be shown: {}\n", printable(error)),
+    };
+    // Most of a large update is prose, which each skill's own approval covers.
+    files.sort_by_key(|file| file.name.ends_with(".md"));
+    let diff = String::from_iter(files.iter().map(FileDiff::render));
+    let mut lines = Vec::from_iter(diff.lines().map(String::from));
+    if let Some(rest @ 1..) = lines.len().checked_sub(MAX_DIFF_LINES) {
+        lines.truncate(MAX_DIFF_LINES);
+        lines.push(format!("There are {rest} more lines. To read them all: skilljail diff {name}"));
+    }
+    indented("    ", &lines)
 }
 
 /// A ceiling that cannot be read stops every command by itself, and is no reason to redo a copy.
@@ -83,6 +103,21 @@ impl Plan<'_> {
             }
         }
         Ok(())
+    }
+
+    /// How the copy of `plugin` would change if its present version were accepted.
+    pub fn update_of(mut self, plugin: &str) -> Result<Vec<FileDiff>> {
+        let Some(entry) = self.record.plugins.get(plugin).cloned() else { return Ok(Vec::new()) };
+        let originals = Catalog::new(self.store.machine, self.workspace.project()).originals();
+        let Some(original) = originals.iter().find(|it| it.origin == entry.origin) else {
+            return Ok(Vec::new());
+        };
+        let is_trusted = matches!(entry.code, CodeStatus::Accepted { is_trusted: true, .. });
+        self.staged.push(
+            self.stage(original, if is_trusted { Keep::Everything } else { Keep::Jailable })?,
+        );
+        let current = SetupPaths::new(self.store.machine).plugins.join(plugin);
+        text_diff::of_trees(&current, self.staged[0].dir.path()).map_err(StoreError::io(&current))
     }
 
     /// A registry that cannot be read for a moment must not count as an uninstall.
@@ -268,6 +303,7 @@ impl Plan<'_> {
             Accept::Ordinary => {}
         }
         self.changes.push(self.describe(original, copy, &offer, current));
+        self.offered.push(original.plugin.clone());
         copy.lock = Some(offer.lock);
         Some(accepted)
     }
@@ -320,7 +356,7 @@ impl Plan<'_> {
         text += &indented("  ", &Vec::from_iter(offer.summary().lines().map(String::from)));
         text += &indented("  Note: ", &notes);
         if matches!(offer.standing, ApprovalStatus::Changed(..)) && current.exists() {
-            text += &super::report::text_changes(current, copy.dir.path());
+            text += &start_of_diff(current, copy.dir.path(), &offer.skill.name);
         }
         text
     }

@@ -16,10 +16,6 @@ use super::{Accept, CodeStatus, Plan, Setup};
 use crate::session_state::ClientInfo;
 use crate::{Result, Store, create_private_dir};
 
-pub(super) fn text_changes(_old: &Path, _new: &Path) -> String {
-    String::new()
-}
-
 /// Such as `Stop hook, MCP server db`. `None` for a plugin that runs nothing.
 fn code_of(plugin: &Plugin) -> Option<String> {
     let declared = Declarations::of(plugin);

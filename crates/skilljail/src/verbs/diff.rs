@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 use skilljail_core::text::{printable_whole, shell_word};
 use skilljail_store::lock::{Changes, MAX_KEPT_FILE_BYTES, MAX_KEPT_SKILL_BYTES};
+use skilljail_store::setup::Plan;
 use skilljail_store::text_diff::{Content, FileDiff};
 
 use crate::context::CliContext;
@@ -19,7 +20,7 @@ pub fn diff(cli: &CliContext, text: &str) -> Result<bool> {
         );
         return Ok(false);
     };
-    let Changes { files, has_approved_text } = cli.store.changes_since(&skill, &lock)?;
+    let Changes { mut files, has_approved_text } = cli.store.changes_since(&skill, &lock)?;
     let day = printable_whole(lock.approved_at.split('T').next().unwrap_or_default());
     let is_lost =
         |file: &FileDiff| file.old.as_ref().is_some_and(|it| it.content == Content::NotKept);
@@ -28,9 +29,9 @@ pub fn diff(cli: &CliContext, text: &str) -> Result<bool> {
     let waiting = name.split_once(':').map(|(plugin, _)| plugin);
     let waiting = waiting.filter(|it| pinned.get(*it).is_some_and(|it| it.has_update()));
     let heading = if let Some(plugin) = waiting.filter(|_| files.is_empty()) {
-        let plugin = shell_word(plugin);
+        files = Plan::new(cli.store, cli.workspace()?)?.update_of(plugin)?;
         format!(
-            "{name} still runs as you approved it on {day}. An update of its plugin waits: `skilljail approve {plugin}:plugin-code` at a shell shows it, and then asks."
+            "{name} still runs as you approved it on {day}. This update of its plugin waits for `skilljail setup`:"
         )
     } else if files.is_empty() {
         format!("{name} has not changed since you approved it on {day}.")

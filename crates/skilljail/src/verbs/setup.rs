@@ -3,6 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 use skilljail_core::ceiling::{Ceiling, Forbidden};
+use skilljail_core::client::Plugin;
+use skilljail_core::client::located_code::LocatedCode;
 use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::names::{PRODUCT, PROGRAM};
 use skilljail_core::text::listed;
@@ -11,6 +13,7 @@ use skilljail_store::setup::{Accept, Plan};
 
 use crate::arguments::SetupArgs;
 use crate::context::CliContext;
+use crate::risk_flags;
 
 pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
     if arguments.undo {
@@ -45,7 +48,7 @@ pub fn approve_plugin(cli: &CliContext, plugin: &str, trust: bool, yes: bool) ->
 }
 
 fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -> Result<bool> {
-    let (summary, skipped) = (plan.summary(), plan.skipped.clone());
+    let (summary, skipped) = (plan.summary() + &flags_of(cli, &plan.offered), plan.skipped.clone());
     let skipped_text = indented("Skipped ", &skipped);
     let has_changes = !summary.is_empty();
     if has_changes && !cli.confirm(yes, &format!("{summary}{skipped_text}{offer}"), "Go ahead?")? {
@@ -71,6 +74,14 @@ fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -
     }
     cli.report(json!({"changed": has_changes, "summary": summary, "skipped": skipped}), text);
     Ok(skipped.is_empty())
+}
+
+/// The worst risk flags in the code of `plugins`.
+fn flags_of(cli: &CliContext, plugins: &[Plugin]) -> String {
+    let subject = |it| risk_flags::plugin_subject(it, &LocatedCode::of(cli.host(), it));
+    let outcomes = risk_flags::assess(cli, &Vec::from_iter(plugins.iter().map(subject)), None);
+    let owners = Vec::from_iter(plugins.iter().map(Plugin::code));
+    risk_flags::in_words(&Vec::from_iter(owners.iter().zip(outcomes)), 2 * risk_flags::MAX_SHOWN)
 }
 
 /// Returns what to tell the user, or `None` if there was no setup.

@@ -95,7 +95,10 @@ fn every_kind_of_code_does_its_work_and_finds_no_credential_also_after_an_update
         assert_eq!(take_probes(&world), all("v1 STOLE"));
 
         skilljail(&world, &["doctor"]).says("no jail: the plugin kit@market");
-        set_up(&world).says("SessionStart hook: sh").says("language server x: python3");
+        set_up(&world)
+            .says("SessionStart hook: sh")
+            .says("language server x: python3")
+            .says("medium: probe.sh:2: read ~/.aws/credentials");
         skilljail(&world, &["doctor"]).never_says("no jail:");
         skilljail(&world, &["approve", "kit:s", "--yes"]).ok().never_says("outside the jail");
 
@@ -116,6 +119,7 @@ fn every_kind_of_code_does_its_work_and_finds_no_credential_also_after_an_update
             .says("MCP server db")
             .says("out/shell");
         skilljail(&world, &["setup"]).exits(1).says("probe.sh (changed)").says("+{ echo v2;");
+        skilljail(&world, &["diff", "kit"]).ok().says("waits for").says("+{ echo v2;");
     });
 }
 
