@@ -93,7 +93,9 @@ impl Plan<'_> {
             let is_wanted = match original.enabled {
                 Enabled::Everywhere => true,
                 Enabled::InThisProject => accept != Accept::Nothing || known.is_some(),
-                Enabled::Nowhere => known.as_ref().is_some_and(|(_, entry)| entry.replaces),
+                Enabled::Nowhere => known.as_ref().is_some_and(|(_, entry)| {
+                    entry.replaces && !entry.is_uninstalled(self.store.machine, &project)
+                }),
                 Enabled::ByPolicy | Enabled::Forbidden => false,
             };
             if is_wanted {
