@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::Plugin;
 use super::candidate::all_of;
+use super::config_entries::entries_in;
 use super::names::PLUGIN_MANIFEST;
 use super::plugins::one_or_many;
 use crate::input::read_optional;
@@ -285,6 +286,8 @@ impl Declarations {
         self.settings.retain(|key, value| match &**key {
             "agent" | "$schema" => true,
             "subagentStatusLine" => visit_command(CodeKind::StatusLine, "", value, keep),
+            // The client ignores every other key today.
+            _ if entries_in(&json!({key: value})).is_empty() => false,
             _ => keep(Found::Unjailable(format!("the setting {}", printable(key)))),
         });
         for (kind, items) in [("the mod", &mut self.mods), ("the bundle", &mut self.bundles)] {

@@ -62,6 +62,7 @@ fn what_the_readme_says_to_type_does_what_it_says() {
                 }
                 ["project"] => says("Its profile grants nothing"),
                 ["off", time] => says(&format!("is off in this session, for {time}")),
+                ["scan"] => says("pdf"),
                 ["setup"] => says("CLAUDE_CODE_SHELL_PREFIX"),
                 ["doctor", ..] => says("a test jail held"),
                 _ => panic!("say here what `{line}` should do"),
