@@ -217,7 +217,9 @@ def plugins(scratch: Scratch) -> None:
     one, ten = "a plugin's hook", "a session's start, ten plugins"
     times = medians(300, {one: partial(together, jailed[:1]), "no jail": partial(together, [HOOK])})
     added(times, one, "no jail", 15)
-    added({**before, **medians(30, {ten: partial(together, [ours, *jailed])})}, ten, "no setup", 150)
+    added(
+        {**before, **medians(30, {ten: partial(together, [ours, *jailed])})}, ten, "no setup", 150
+    )
     scratch.skilljail("audit", "--all", "--fail-on-denial", "--workspace", str(project))
     session.end()
     scratch.skilljail("setup", "--undo")

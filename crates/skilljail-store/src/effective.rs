@@ -80,7 +80,7 @@ pub enum Voucher<'a> {
     /// The lock of its skill or plugin, whose files have this hash.
     Lock { tree_sha256: &'a str },
     /// SkillJail has chosen this manifest, for code that the user's own settings or flags start.
-    Nobody(Manifest),
+    Nobody(&'a Manifest),
 }
 
 impl Store<'_> {
@@ -153,7 +153,7 @@ impl Store<'_> {
     ) -> Result<Authorization> {
         let (permissions, tree_sha256) = match voucher {
             Voucher::Nobody(manifest) => {
-                (Permissions::new(Basis::RunOnce, String::new(), manifest), "")
+                (Permissions::new(Basis::RunOnce, String::new(), manifest.clone()), "")
             }
             Voucher::Lock { tree_sha256 } => match self.lock(skill)? {
                 Some(lock) if self.is_own(skill, &lock) => {

@@ -76,7 +76,7 @@ pub fn unpinned(call: &Call, root: &Path, program: Program) -> Result<u8> {
         &cli.store.lock(&owner)?.map(|_| Digest::of(&owner)).transpose()?.map(|it| it.tree());
     let voucher = match tree_sha256 {
         Some(tree_sha256) => Voucher::Lock { tree_sha256 },
-        None => Voucher::Nobody(default_manifest(&owner)),
+        None => Voucher::Nobody(&default_manifest(&owner)),
     };
     start(call, owner, voucher, command, Some(&data_dir(host, &key)))
 }

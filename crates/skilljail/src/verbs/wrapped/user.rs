@@ -39,7 +39,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
         let value = rule_for(call.host(), workspace.project(), path);
         manifest.add(&Grant { kind: GrantKind::Exec, value });
     }
-    let voucher = Voucher::Nobody(manifest);
+    let voucher = Voucher::Nobody(&manifest);
     let (policy, permissions) =
         match cli.store.authorize_code(&owner, voucher, &workspace, &input.files)? {
             Authorization::Jailed { policy, permissions } => (policy, permissions),
