@@ -11,6 +11,7 @@ use skilljail_sys::{Channel, Listener};
 use crate::blocking::Replier;
 use crate::caller::Caller;
 use crate::config::{Config, Network};
+use crate::deferred::DeferredCalls;
 use crate::denial_hints::DenialHints;
 use crate::fs::{AccessControl, FileCalls, answer_lookup};
 use crate::host::emulation::MountEmulation;
@@ -68,10 +69,10 @@ impl Broker {
 
     /// Answers syscalls until the jail has no process left, or the listener fails.
     pub fn serve(&self) -> Result<(), Errno> {
-        let listener = &self.replier.listener;
+        let (listener, mut deferred) = (&self.replier.listener, DeferredCalls::default());
         loop {
             self.close_change_when_due();
-            let call = match listener.receive() {
+            let call = match deferred.next_due(listener).map_or_else(|| listener.receive(), Ok) {
                 Ok(call) => call,
                 Err(Errno::NOENT) if listener.has_hung_up() => return Ok(()),
                 // The caller was killed before its syscall was received.
@@ -87,6 +88,10 @@ impl Broker {
             let name = request.as_ref().map_or("undecodable", Request::name);
             let result = request.and_then(|request| handlers.handle(&caller, request));
             handlers.files.pins.unlock();
+            if std::mem::take(&mut handlers.files.access.awaits_backup) {
+                deferred.push(call);
+                continue;
+            }
             if let Err(errno) = &result
                 && !matches!(*errno, Errno::NOENT | Errno::EXIST | Errno::INPROGRESS)
             {

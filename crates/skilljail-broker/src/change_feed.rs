@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+use serde::de::DeserializeOwned;
 use skilljail_sys::Channel;
 
 use crate::protocol::{Change, ChangeMessage};
@@ -59,6 +60,12 @@ impl ChangeFeed {
         result
     }
 
+    /// See [`ChangeMessage::IsReady`]. With no answer, it is [`Self::announce`] that fails.
+    pub fn is_ready_for(&mut self, change: Change) -> bool {
+        (self.has_announced, self.open) = (true, None);
+        self.ask(&ChangeMessage::IsReady(change)).unwrap_or(true)
+    }
+
     /// How much longer the open change may stay so, if there is one.
     pub fn time_left(&self) -> Option<Duration> {
         self.open.as_ref().map(|open| MAX_OPEN_TIME.saturating_sub(open.since.elapsed()))
@@ -79,8 +86,12 @@ impl ChangeFeed {
     }
 
     fn exchange(&self, message: &ChangeMessage) -> Option<()> {
+        self.ask(message)
+    }
+
+    fn ask<T: DeserializeOwned>(&self, message: &ChangeMessage) -> Option<T> {
         self.channel.send(message, &[]).ok()?;
         self.channel.spin_for_message();
-        self.channel.receive().ok()?.map(|((), _)| ())
+        self.channel.receive().ok()?.map(|(answer, _)| answer)
     }
 }

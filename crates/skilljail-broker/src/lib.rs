@@ -35,6 +35,7 @@ mod change_feed;
 #[cfg(target_os = "linux")]
 pub mod config;
 #[cfg(target_os = "linux")]
+mod deferred;
 mod denial_hints;
 #[cfg(target_os = "linux")]
 mod fs;

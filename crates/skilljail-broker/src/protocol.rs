@@ -200,6 +200,9 @@ pub enum Staging {
 /// A change lasts from its `Before` to the next message, and has succeeded unless that is `Failed`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ChangeMessage {
+    /// Whether undo can save what this change would destroy without a long copy. The answer is a
+    /// `bool`. After `false` the supervisor makes that copy, and the broker asks again later.
+    IsReady(Change),
     Before(Change),
     Failed,
     /// Only ends the change before it.

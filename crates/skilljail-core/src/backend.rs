@@ -45,7 +45,9 @@ impl FromStr for Backend {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = Self::ALL.into_iter().find(|backend| Self::NAMES[*backend as usize] == name);
+        let found = Self::ALL
+            .into_iter()
+            .find(|backend| Self::NAMES[*backend as usize].eq_ignore_ascii_case(name));
         found.ok_or_else(|| suggest(name, &Self::NAMES))
     }
 }

@@ -10,6 +10,12 @@ pub use crate::compat::policy::{consult, consult_json, entries, read_start};
 /// The size limit for settings, plugin indexes and other small, optional files.
 const MAX_OPTIONAL_FILE_BYTES: u64 = 4 << 20;
 
+/// What a web page or a word processor puts in place of a space, and no parser takes for one.
+const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+pub const NO_BREAK_SPACE_PROBLEM: &str =
+    "this line has a no-break space, which only looks like a space";
+pub const NO_BREAK_SPACE_HINT: &str = "type a plain space in its place";
+
 /// The whole of a regular file of at most `limit` bytes.
 pub fn read_bytes(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let bytes = read_prefix(path, limit + 1)?;
@@ -54,6 +60,23 @@ pub fn decode(bytes: &[u8]) -> String {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
     };
     if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+}
+
+/// The number of a line whose no-break space may be why `text` failed to parse at `failed_line`: that
+/// line itself, or else the first with one where only a plain space separates anything.
+pub fn line_with_no_break_space(text: &str, failed_line: u64) -> Option<u64> {
+    let is_separator = |line: &str| {
+        line.match_indices(NO_BREAK_SPACES).any(|(at, _)| {
+            let (before, after) = (line[..at].trim_end(), line[at..].trim_start());
+            let is_by_syntax =
+                before.is_empty() || before.ends_with([':', '-', '=']) || after.starts_with('=');
+            is_by_syntax && !before.contains('#')
+        })
+    };
+    let lines = || (1..).zip(text.lines());
+    let own =
+        lines().find(|(number, line)| *number == failed_line && line.contains(NO_BREAK_SPACES));
+    own.or_else(|| lines().find(|(_, line)| is_separator(line))).map(|(number, _)| number)
 }
 
 /// The entries of a directory, sorted; none when it cannot be listed.

@@ -10,6 +10,10 @@ const TICK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Sees each change before the broker makes it. The paths come from the broker, and are untrusted.
 pub trait ChangeObserver: Send {
+    /// Whether [`Self::around`] would return soon. Until it is, the broker holds back only that change.
+    fn is_ready_for(&mut self, _change: &Change) -> bool {
+        true
+    }
     /// `make` lets the broker make the change, and returns whether that succeeded.
     fn around(&mut self, change: &Change, make: &mut dyn FnMut() -> bool);
     /// Called four times a second after a change, for as long as it returns true.
@@ -38,6 +42,7 @@ pub fn serve(broker: &Channel, observer: &mut dyn ChangeObserver) {
             continue;
         }
         match next.take().unwrap_or_else(receive) {
+            ChangeMessage::IsReady(change) => _ = broker.send(&observer.is_ready_for(&change), &[]),
             ChangeMessage::Before(change) => {
                 let mut make = || {
                     let end = next.get_or_insert_with(|| {

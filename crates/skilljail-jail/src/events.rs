@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use std::ops::RangeInclusive;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use skilljail_broker::protocol::{self, Binding, Notice, Port};
 use skilljail_core::keys::KeyService;
@@ -14,7 +14,7 @@ use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
 use crate::change_observer::{self, ChangeObserver};
-use crate::error::{During, JailError, Step, await_ready};
+use crate::error::{During, JailError, Step, await_ready_with_init};
 use crate::inbound::{Inbound, PublishedPort};
 use crate::message::Event;
 use crate::plan::Plan;
@@ -32,6 +32,7 @@ pub struct Events {
     published: Mutex<HashMap<u16, PublishedPort>>,
     inbound: Inbound,
     responder: Mutex<Responder>,
+    init_pid: OnceLock<i32>,
 }
 
 /// One message from the jail.
@@ -77,8 +78,8 @@ impl Events {
         let (ports, responder) = (plan.ports.clone(), Mutex::new(responder));
         // With no network namespace, a server is on the host's loopback already.
         let listen = if plan.private_dirs.is_none() { plan.listen.clone() } else { Vec::new() };
-        let (published, inbound) = Default::default();
-        Self { channel, changes, ports, listen, published, inbound, responder }
+        let (published, inbound, init_pid) = Default::default();
+        Self { channel, changes, ports, listen, published, inbound, responder, init_pid }
     }
 
     /// Starts the thread on which `observer` is called. A jail with no broker never calls it.
@@ -91,12 +92,20 @@ impl Events {
     /// Waits until the jail is built. This must come before any event is received.
     pub fn ready(&self) -> Result<Listeners, JailError> {
         let mut listeners = Vec::new();
-        for listener in await_ready(&self.channel)?.into_iter().map(TcpListener::from) {
+        let (sockets, init_pid) = await_ready_with_init(&self.channel)?;
+        init_pid.inspect(|&pid| _ = self.init_pid.set(pid));
+        for listener in sockets.into_iter().map(TcpListener::from) {
             let address = listener.local_addr().during(Step::StartMonitor)?;
             let is_it = |port: &&Port| port.address == address || port.address.port() == 0;
             listeners.extend(self.ports.iter().find(is_it).map(|port| (port.clone(), listener)));
         }
         Ok(listeners)
+    }
+
+    /// Init's pid in the monitor's PID namespace, once the jail is ready. The monitor gave it before
+    /// it read anything from the jail.
+    pub fn init_pid(&self) -> Option<i32> {
+        self.init_pid.get().copied()
     }
 
     /// Waits for the next event, and the socket that may come with it. `None` once the jail has ended.

@@ -54,4 +54,4 @@ pub use skilljail_broker::protocol::{
 };
 pub use skilljail_sys::Channel;
 #[cfg(target_os = "linux")]
-pub use skilljail_sys::has_writer;
+pub use skilljail_sys::{has_writer, session_of};

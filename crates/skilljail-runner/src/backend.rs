@@ -10,11 +10,11 @@ use skilljail_core::backend::Backend;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
-use skilljail_jail::BackendConfig;
+use skilljail_jail::{BackendConfig, JailError};
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
-use crate::self_test;
+use crate::{host_checks, self_test};
 
 const CACHE_NAME: &str = "backends";
 
@@ -51,13 +51,29 @@ pub fn preferences(config: &Config, skill: Option<&Skill>, flag: Option<Backend>
     }
 }
 
-/// Returns the backend for `skill`, with a warning the first time that a weak one is chosen.
+pub(crate) struct Choice {
+    pub backend: BackendConfig,
+    /// Given the first time that a weak backend is chosen.
+    pub warning: Option<String>,
+    pub was_cached: bool,
+}
+
+/// Context for the failure of a cached backend, before any command ran. A new process will probe again.
+#[derive(Debug)]
+pub struct StaleBackend;
+
+impl std::fmt::Display for StaleBackend {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("the kind of jail that last worked on this machine did not start")
+    }
+}
+
 pub(crate) fn choose(
     store: Store,
     config: &Config,
     skill: &Skill,
     options: BackendOptions,
-) -> Result<(BackendConfig, Option<String>)> {
+) -> Result<Choice> {
     let wanted = preferences(config, Some(skill), options.backend);
     let cached = load_cache(store).passed.remove(&cache_key(config, &wanted));
     let is_cached = cached.is_some();
@@ -75,7 +91,7 @@ pub(crate) fn choose(
     let warning = (!is_cached && !is_as_asked && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {chosen}. `skilljail doctor` says what that does not enforce.")
     });
-    Ok((chosen, warning))
+    Ok(Choice { backend: chosen, warning, was_cached: is_cached })
 }
 
 /// Runs the self-test on each variant of `wanted` in turn, and caches the first that passes. It
@@ -119,9 +135,12 @@ impl Probe {
     }
 }
 
-/// For when a cached backend fails to start. The next launch then probes again.
-pub(crate) fn clear_cache(store: Store) {
+/// The error for a jail that did not start. The cache is cleared, so the next launch probes again.
+pub(crate) fn not_started(store: Store, was_cached: bool, error: JailError) -> anyhow::Error {
     store.cache(CACHE_NAME, None::<&Cache>);
+    // A cache that cannot be cleared would make the caller try again for ever.
+    let is_stale = was_cached && store.cached::<Cache>(CACHE_NAME).is_none();
+    if is_stale { anyhow!(error).context(StaleBackend) } else { error.into() }
 }
 
 fn cache_key(config: &Config, wanted: &[Backend]) -> String {
@@ -134,7 +153,8 @@ fn load_cache(store: Store) -> Cache {
     cache.unwrap_or(Cache { host, ..Cache::default() })
 }
 
-/// Changes with each build of SkillJail, each boot, and inside a container that shares the home.
+/// Changes with each build of SkillJail, each boot and each sysctl that matters, and inside a
+/// container that shares the home.
 fn host_fingerprint(host: &HostEnv) -> String {
     let built = host.install.join("skilljail").metadata().and_then(|file| file.modified());
     let kernel = rustix::system::uname();
@@ -142,5 +162,8 @@ fn host_fingerprint(host: &HostEnv) -> String {
     let container = fs::read_link("/proc/self/ns/user").ok();
     #[cfg(target_os = "linux")]
     let container = (container, rustix::thread::secure_computing_mode());
-    format!("{:?}", (built.ok(), kernel.version(), boot_id.ok(), container))
+    format!(
+        "{:?}",
+        (built.ok(), kernel.version(), boot_id.ok(), container, host_checks::backend_sysctls())
+    )
 }

@@ -205,30 +205,41 @@ impl BrokerChanges {
         Some(result)
     }
 
-    fn start_recorder(&self) -> Recorder {
+    /// Starts a recorder, unless there is one for the skill whose command is running.
+    fn follow_skill(&mut self) {
+        if lock_ignoring_poison(&self.changes.0.owner).skill_id == self.skill_id {
+            return;
+        }
+        self.end_jail();
         let roots = self.changes.open_roots().unwrap_or_else(|error| {
             self.changes.add_note(format!("skilljail: there is no undo in this jail: {error}"));
             RootDirs::default()
         });
-        Recorder::new(CurrentJournal::new(self.changes.owner()), roots, HAS_WRITER)
+        let owner = self.changes.owner();
+        self.skill_id.clone_from(&owner.skill_id);
+        self.recorder = Some(Recorder::new(CurrentJournal::new(owner), roots, HAS_WRITER));
+    }
+}
+
+fn file_op(change: &Change) -> FileOp<'_> {
+    match change {
+        Change::Touch(path) => FileOp::Touch(path),
+        Change::Write(path) => FileOp::Write(path),
+        Change::Remove(path) => FileOp::Remove(path),
+        Change::Link { from, to } => FileOp::Link { from, to },
+        Change::Move { from, to, exchange } => FileOp::Move { from, to, exchange: *exchange },
     }
 }
 
 impl ChangeObserver for BrokerChanges {
+    fn is_ready_for(&mut self, change: &Change) -> bool {
+        self.follow_skill();
+        self.drive(|recorder, store| recorder.is_ready_for(store, file_op(change))).unwrap_or(true)
+    }
+
     fn around(&mut self, change: &Change, make: &mut dyn FnMut() -> bool) {
-        let op = match change {
-            Change::Touch(path) => FileOp::Touch(path),
-            Change::Write(path) => FileOp::Write(path),
-            Change::Remove(path) => FileOp::Remove(path),
-            Change::Link { from, to } => FileOp::Link { from, to },
-            Change::Move { from, to, exchange } => FileOp::Move { from, to, exchange: *exchange },
-        };
-        if lock_ignoring_poison(&self.changes.0.owner).skill_id != self.skill_id {
-            self.end_jail();
-            self.skill_id = self.changes.owner().skill_id;
-            self.recorder = Some(self.start_recorder());
-        }
-        self.drive(|recorder, store| recorder.around(store, op, make));
+        self.follow_skill();
+        self.drive(|recorder, store| recorder.around(store, file_op(change), make));
     }
 
     fn tick(&mut self) -> bool {

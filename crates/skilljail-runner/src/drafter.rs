@@ -33,8 +33,9 @@ pub fn run(store: Store, config: &Config, skill: &Skill, input: &[u8]) -> Result
     let cannot_start =
         |error| anyhow!("cannot start {}: {error}; install SkillJail again", host.show(&path));
     let program = path.metadata().and(CanonicalPath::resolve(&path)).map_err(cannot_start)?;
-    let (backend, _) = backend::choose(store, config, skill, BackendOptions::default())
-        .context("a skill's files are parsed only in a jail")?;
+    let backend::Choice { backend, .. } =
+        backend::choose(store, config, skill, BackendOptions::default())
+            .context("a skill's files are parsed only in a jail")?;
 
     // A policy needs a workspace. An empty one keeps the user's project out of it.
     let empty = tempfile::tempdir().context("cannot make a scratch folder; check TMPDIR")?;

@@ -14,6 +14,7 @@ mod egress;
 mod explain;
 pub mod file_tools;
 mod helper_jail;
+pub mod host_checks;
 mod host_program;
 mod job;
 pub mod keys;

@@ -65,14 +65,7 @@ impl Store<'_> {
             return Ok(Config::default());
         }
         let text = decode(&read_bytes(&path, 64 << 10).map_err(StoreError::io(&path))?);
-        let config: Config = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            StoreError::file(
-                &path,
-                format!("line {line}: {}", error.message().trim()),
-                "correct or remove that line",
-            )
-        })?;
+        let config: Config = crate::config_text::parse(&path, &text)?;
         if config.format > FORMAT {
             return Err(StoreError::file(&path, "it is for a newer SkillJail", "update SkillJail"));
         }

@@ -10,8 +10,11 @@ pub mod audit;
 mod bounded;
 mod cache;
 pub mod client_state;
+mod clock;
 mod compat;
 pub mod config;
+mod config_text;
+pub mod disk;
 pub mod effective;
 pub mod lifecycle;
 pub mod limits;
@@ -78,7 +81,13 @@ impl StoreError {
     }
 
     fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |error| Self::file(path, error, "check its permissions and the free space")
+        move |error| match (error.kind(), error.raw_os_error()) {
+            // This is `read_bytes`, whose message has the limit.
+            (std::io::ErrorKind::FileTooLarge, None) => {
+                Self::file(path, error, "it is too large, so shorten it")
+            }
+            _ => Self::file(path, error, "check its permissions and the free space"),
+        }
     }
 }
 
@@ -101,7 +110,9 @@ impl<'a> Store<'a> {
                 "make it yours alone (`chmod 700`), or set SKILLJAIL_HOME",
             ));
         }
-        Ok(Self { machine: host })
+        let store = Self { machine: host };
+        store.use_reserve_if_full();
+        Ok(store)
     }
 
     fn path(&self, relative: impl AsRef<Path>) -> PathBuf {

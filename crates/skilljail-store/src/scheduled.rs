@@ -27,9 +27,10 @@ impl Store<'_> {
 
     /// Records that `prompt` was scheduled under `skill`.
     pub fn schedule(&self, project: &Path, prompt: &str, skill: &Skill) -> Result<()> {
+        let now = self.retention_clock();
         for old in list_dir(self.path("scheduled"))
             .iter()
-            .filter(|file| stored::is_older_than_days(file, RETENTION_DAYS))
+            .filter(|file| stored::is_older_than_days(file, RETENTION_DAYS, now))
         {
             stored::remove(old)?;
         }

@@ -114,8 +114,8 @@ pub fn now() -> String {
     timestamp(SystemTime::now())
 }
 
-pub fn is_older_than_days(path: &Path, days: u64) -> bool {
-    let age = path.metadata().ok().and_then(|file| file.modified().ok()?.elapsed().ok());
+pub fn is_older_than_days(path: &Path, days: u64, now: SystemTime) -> bool {
+    let age = path.metadata().ok().and_then(|file| now.duration_since(file.modified().ok()?).ok());
     age.is_some_and(|age| age.as_secs() > days * 24 * 60 * 60)
 }
 

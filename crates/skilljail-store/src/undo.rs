@@ -1,10 +1,11 @@
 //! Connects the `skilljail-undo` crate to the state directory, `config.toml` and the audit log.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable};
-use skilljail_undo::{JournalOwner, NotSaved, UndoConfig, UndoEnv, UndoError};
+use skilljail_undo::{Eviction, JournalOwner, NotSaved, UndoConfig, UndoEnv, UndoError};
 
 use crate::audit::Event;
 #[allow(deprecated)]
@@ -32,6 +33,16 @@ impl UndoEnv for Store<'_> {
         let state = session.load_state().unwrap_or_default();
         let loaded = state.skills().iter().filter(|loaded| loaded.skill.id == skill_id);
         loaded.for_each(|loaded| session.stop_jail(&loaded.skill.key()));
+    }
+
+    fn retention_time(&self) -> SystemTime {
+        self.retention_clock()
+    }
+
+    fn log_eviction(&self, Eviction { journal, skill, backups, cause }: Eviction) {
+        let cause = serde_json::json!(cause);
+        let log = format!("{}{journal}/{}", Event::UNDO_PREFIX, cause.as_str().unwrap_or_default());
+        let _ = self.audit(None).record(&skill, Event::Expiry { log, entries: backups });
     }
 }
 

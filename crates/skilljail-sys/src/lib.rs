@@ -33,7 +33,7 @@ pub use macos::{Fork, close_all_but, command_line, fork, new_session, sandboxed_
 #[cfg(target_os = "linux")]
 pub use process::{
     Fork, adopt_sockets, close_all_but, fork, inherit_as_3_and_4, new_session, read_memory,
-    unshare, write_memory, written_by_children,
+    session_of, unshare, write_memory, written_by_children,
 };
 #[cfg(target_os = "linux")]
 pub use raw::{

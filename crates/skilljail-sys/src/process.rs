@@ -134,3 +134,9 @@ pub fn written_by_children() -> u64 {
     };
     usage.ru_oublock as u64 * 512
 }
+
+/// `getsid`. It gives 0 for a leader outside this PID namespace, which rustix assumes to be impossible.
+pub fn session_of(pid: i32) -> Option<i32> {
+    // SAFETY: `getsid` takes a number, and touches no memory.
+    Some(unsafe { libc::getsid(pid) }).filter(|leader| pid > 0 && *leader > 0)
+}

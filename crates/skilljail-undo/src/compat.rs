@@ -1,5 +1,7 @@
 //! Deprecated methods that released versions made public. No other code in this workspace uses them.
 
+use std::path::PathBuf;
+
 use crate::journal::{Journal, JournalLog, JournalState, PathHistory};
 use crate::stat::{FileStat, PathState};
 
@@ -51,6 +53,11 @@ impl JournalLog {
 }
 
 impl Journal {
+    #[deprecated(note = "it does nothing, since a segment is now short enough to replay whole")]
+    pub fn only_for(self, _paths: &[PathBuf]) -> Self {
+        self
+    }
+
     #[doc(hidden)]
     #[deprecated(note = "only for `skilljail_core::journal`, which lends the state out")]
     pub fn state_mut(&mut self) -> &mut JournalState {

@@ -1,14 +1,20 @@
-//! Copies a file's content and extended attributes, as a reflink where the file system has them.
+//! Copies a file's content, holes and extended attributes, as a reflink where the file system has them.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io;
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
 use std::os::fd::BorrowedFd;
+use std::os::unix::fs::MetadataExt;
 
-use rustix::fs::{self, AtFlags, Mode, OFlags, XattrFlags};
+use rustix::fs::{self, AtFlags, Mode, OFlags, SeekFrom};
+use rustix::io::Errno;
 
-/// Linux's `XATTR_SIZE_MAX` and `XATTR_LIST_MAX`.
-const MAX_XATTR_BYTES: usize = 64 << 10;
+use crate::xattrs::Xattrs;
+
+/// The bytes that a copy of this file takes: its size, less its holes.
+pub(crate) fn stored_size(file: &Metadata) -> u64 {
+    file.len().min(file.blocks().saturating_mul(512))
+}
 
 /// Creates a file with mode 0600, replacing whatever an interrupted copy left under that name.
 fn create(dir: BorrowedFd, name: &OsStr) -> io::Result<File> {
@@ -29,9 +35,33 @@ pub fn copy_file(mut source: &File, dir: BorrowedFd, name: &OsStr) -> io::Result
         return Ok(());
     }
     let mut copy = create(dir, name)?;
-    io::copy(&mut source, &mut copy)?;
-    copy_xattrs(source, &copy);
+    let metadata = source.metadata()?;
+    if stored_size(&metadata) < metadata.len() {
+        copy_sparse(source, &copy, metadata.len())?;
+    } else {
+        io::copy(&mut source, &mut copy)?;
+    }
+    Xattrs::of(source).apply_to(&copy);
     Ok(())
+}
+
+/// Copies only the ranges that `SEEK_DATA` finds, so that the holes between them stay holes.
+fn copy_sparse(source: &File, mut copy: &File, length: u64) -> io::Result<()> {
+    let mut offset = 0;
+    while offset < length {
+        let (start, end) = match fs::seek(source, SeekFrom::Data(offset)) {
+            Ok(start) => (start, fs::seek(source, SeekFrom::Hole(start))?.max(start + 1)),
+            Err(Errno::NXIO) => break,
+            // This file system cannot say where its holes are.
+            Err(_) => (offset, length),
+        };
+        for file in [source, copy] {
+            fs::seek(file, SeekFrom::Start(start))?;
+        }
+        io::copy(&mut source.take(end - start), &mut copy)?;
+        offset = end;
+    }
+    copy.set_len(length)
 }
 
 /// Makes a reflink (`FICLONE`). Fails across file systems, and on one that has no reflinks.
@@ -39,7 +69,7 @@ pub fn copy_file(mut source: &File, dir: BorrowedFd, name: &OsStr) -> io::Result
 pub fn clone_file(source: &File, dir: BorrowedFd, name: &OsStr) -> io::Result<()> {
     let copy = create(dir, name)?;
     fs::ioctl_ficlone(&copy, source)?;
-    copy_xattrs(source, &copy);
+    Xattrs::of(source).apply_to(&copy);
     Ok(())
 }
 
@@ -47,17 +77,4 @@ pub fn clone_file(source: &File, dir: BorrowedFd, name: &OsStr) -> io::Result<()
 #[cfg(target_os = "macos")]
 pub fn clone_file(source: &File, dir: BorrowedFd, name: &OsStr) -> io::Result<()> {
     Ok(fs::fclonefileat(source, dir, name, fs::CloneFlags::NOFOLLOW)?)
-}
-
-/// Copies the extended attributes that the user is allowed to set, and skips the others.
-fn copy_xattrs(source: &File, copy: &File) {
-    if fs::flistxattr(source, &mut [0_u8; 0][..]).is_ok_and(|length| length > 0) {
-        let (mut names, mut value) = (vec![0; MAX_XATTR_BYTES], vec![0; MAX_XATTR_BYTES]);
-        let length = fs::flistxattr(source, &mut names[..]).unwrap_or(0);
-        for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
-            let _ = fs::fgetxattr(source, name, &mut value[..]).and_then(|length| {
-                fs::fsetxattr(copy, name, &value[..length], XattrFlags::empty())
-            });
-        }
-    }
 }

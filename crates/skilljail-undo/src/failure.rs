@@ -14,6 +14,8 @@ const MAX_NAMED: usize = 3;
 pub enum Failure {
     #[error("the saved copies are at their cap; raise max_mb under [undo] in config.toml")]
     BackupsFull,
+    #[error("it is build output, which gives way to other files under max_mb in config.toml")]
+    BuildOutput,
     #[error("the journal has reached its limit of 256 MiB")]
     JournalFull,
     #[error("it is outside the directories that undo was given")]

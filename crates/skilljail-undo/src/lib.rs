@@ -13,6 +13,7 @@
 
 #![forbid(unsafe_code)]
 
+mod build_output;
 mod compat;
 mod copy;
 mod error;
@@ -23,6 +24,7 @@ mod restore;
 mod roots;
 mod stat;
 mod storage;
+mod xattrs;
 
 pub use copy::{clone_file, copy_file};
 pub use error::{Result, UndoError};
@@ -38,6 +40,8 @@ pub use restore::plan::plan;
 pub use roots::RootDirs;
 pub use stat::{FileStat, HasWriter, Inode, InodeKind, PathState, RawPath, now_nanos};
 pub use storage::current::{CurrentJournal, JournalOwner, end_activation, end_turn};
-pub use storage::env::{UndoConfig, UndoEnv};
+pub use storage::damage::Damage;
+pub use storage::env::{Eviction, EvictionCause, UndoConfig, UndoEnv};
 pub use storage::journal_store::{StoredJournal, latest_turn, list_journals};
 pub use storage::retention::prune_journals;
+pub use xattrs::Xattrs;

@@ -93,7 +93,7 @@ pub fn now_nanos() -> i64 {
     epoch_nanos(SystemTime::now())
 }
 
-fn epoch_nanos(time: SystemTime) -> i64 {
+pub(crate) fn epoch_nanos(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, |since| since.as_nanos() as i64)
 }
 

@@ -23,12 +23,17 @@ use crate::supervisor::{NO_ANSWER, SupervisorLink};
 /// File times come from the kernel's coarse clock, which can lag the real one by this much.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
 
+/// A smaller file is copied for undo in a few milliseconds, while the whole jail waits.
+const MIN_DEFERRED_BYTES: i64 = 4 << 20;
+
 /// An inode with its birth time, since a deleted file's inode number is soon reused.
 type FileId = (Inode, Option<SystemTime>);
 
 pub struct AccessControl {
     pub config: Arc<Config>,
     pub supervisor: Arc<SupervisorLink>,
+    /// The syscall has done nothing, and is to be tried again; see [`Self::defer_for_backup`].
+    pub awaits_backup: bool,
     /// The broker cannot see the host's settings, so the supervisor finds the policy's references.
     references: ReferenceSlot,
     has_fresh_references: bool,
@@ -54,6 +59,7 @@ impl AccessControl {
             references: config.files.detach_references(),
             config: Arc::new(config),
             supervisor,
+            awaits_backup: false,
             has_fresh_references: false,
             recorded_repositories: HashSet::new(),
             own_hard_links: HashSet::new(),
@@ -167,6 +173,23 @@ impl AccessControl {
             Some(mut changes) => changes.announce(change, make),
             None => make(),
         }
+    }
+
+    /// Fails, and sets [`Self::awaits_backup`], while the supervisor is copying `file`, a large one
+    /// at `path` whose content `change` would destroy. The syscall must not have changed anything yet.
+    pub fn defer_for_backup(
+        &mut self,
+        path: &CanonicalPath,
+        file: &PathFd,
+        change: fn(PathBuf) -> Change,
+    ) -> SyscallResult<()> {
+        self.awaits_backup = file.stat.st_size >= MIN_DEFERRED_BYTES
+            && self.config.is_host_file(path)
+            && self
+                .supervisor
+                .changes()
+                .is_some_and(|mut it| !it.is_ready_for(change(path.to_path_buf())));
+        if self.awaits_backup { Err(Errno::AGAIN) } else { Ok(()) }
     }
 
     /// Removes a path whose removal has been allowed.

@@ -73,6 +73,7 @@ impl FileCalls {
             Attribute::Mode(mode) if !mode.contains(Mode::RUSR) => Change::Write,
             _ => Change::Touch,
         };
+        access.defer_for_backup(path, &file, change)?;
         access.change(change(path.to_path_buf()), || apply(&file, attribute))
     }
 }

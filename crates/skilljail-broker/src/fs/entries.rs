@@ -93,6 +93,7 @@ impl FileCalls {
             (false, false) => FileKind::File,
         };
         let Err(refusal) = access.check_write(path, kind) else {
+            access.defer_for_backup(path, &file, Change::Remove)?;
             return access.unlink(path, is_dir);
         };
         let is_allowed = git_files::may_remove(access, path, &refusal).unwrap_or_else(|| {

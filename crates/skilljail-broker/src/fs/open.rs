@@ -145,6 +145,7 @@ impl FileCalls {
             }
             _ => match self.access.check_modify(path, &file) {
                 Ok(()) => {
+                    self.access.defer_for_backup(path, &file, Change::Write)?;
                     let change = Change::Write(path.to_path_buf());
                     self.access.change(change, || reopen(&file, flags)).map(reply)
                 }

@@ -63,6 +63,9 @@ impl FileCalls {
         let target = if is_own_file { inert::for_new_file(access, target)? } else { target };
         let (from, to) = (&source.path, &target.path);
         let verdict = access.check_write(to, FileKind::File);
+        if let (Ok(()), Ok(replaced), true) = (&verdict, &target.file, is_own_file) {
+            access.defer_for_backup(to, replaced, Change::Remove)?;
+        }
         if let Err(Refusal::Git(Role::Checked(check))) = verdict
             && is_plain_file
         {

@@ -5,6 +5,8 @@
 //! which carries the token of its ticket, and runs nothing if the shell was not replaced. The
 //! command's own text stays visible in the guard, so the user's deny and ask rules still match it.
 
+use std::path::Path;
+
 use super::vars::SESSION_ID;
 use crate::host_env::HostEnv;
 use crate::system::PROVIDED;
@@ -59,6 +61,22 @@ pub fn env_file_snippet(
   \builtin export SKILLJAIL_HOME={state}
   \builtin unset -f {runner} 2>/dev/null
   \builtin exec {runner} exec --session {id} -- "$0" -c "${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}}"
+  \builtin exit 125
+fi
+"#
+    )
+}
+
+/// Bash and zsh code that refuses the command if `witness` says that a skill is loaded and `state`
+/// is gone. Each is the directory that has one for each session, and the file's name in that.
+pub fn lost_state_snippet(session_id: &str, witness: [&Path; 2], state: [&Path; 2]) -> String {
+    let [witness, state] = [witness, state].map(|parts| {
+        let [dir, name] = parts.map(|part| shell_quote(&part.to_string_lossy()));
+        format!("{dir}/\"${{{SESSION_ID}:-{session_id}}}\"/{name}")
+    });
+    format!(
+        r#"if [[ -e {witness} && ! -e {state} ]]; then
+  \builtin echo 'skilljail: not run, because the state of this session is missing; type /skilljail release, which starts it afresh' >&2
   \builtin exit 125
 fi
 "#

@@ -113,8 +113,9 @@ impl<'a> Frontmatter<'a> {
         let mut inside = false;
         let mut own_lines = String::new();
         for line in self.block.lines() {
-            if !line.is_empty() && !line.starts_with([' ', '\t', '#']) {
+            if !line.is_empty() && !line.starts_with(|c: char| c.is_whitespace() || c == '#') {
                 inside = line
+                    .to_ascii_lowercase()
                     .strip_prefix("permissions")
                     .is_some_and(|rest| rest.trim_start().starts_with(':'));
             }
@@ -122,7 +123,7 @@ impl<'a> Frontmatter<'a> {
             own_lines.push('\n');
         }
         if own_lines.trim().is_empty() {
-            let node = self.tree.as_ref().and_then(|tree| tree.get("permissions"));
+            let node = self.tree.as_ref().and_then(|tree| tree.get_ignoring_case("permissions"));
             return node.map(|node| schema::permissions(Some(node))).transpose();
         }
         if own_lines.len() as u64 > MAX_MANIFEST_BYTES {

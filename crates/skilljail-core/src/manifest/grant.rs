@@ -59,7 +59,7 @@ impl std::str::FromStr for GrantKind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let found = Self::ALL.iter().find(|(_, name, _)| *name == text);
+        let found = Self::ALL.iter().find(|(_, name, _)| name.eq_ignore_ascii_case(text));
         found
             .map(|(kind, ..)| *kind)
             .ok_or_else(|| suggest(text, &Self::ALL.map(|(_, name, _)| name)))

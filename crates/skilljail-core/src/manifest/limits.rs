@@ -68,7 +68,7 @@ impl Limit {
         };
         let count = |text: &str| scaled(text, 1).filter(|_| !text.contains('.'));
         let (amount, min) = match self {
-            _ if text == "none" => return Some(UNLIMITED),
+            _ if text.eq_ignore_ascii_case("none") => return Some(UNLIMITED),
             Self::Duration => {
                 let millis = || count(&parse_duration(text)?.as_millis().to_string());
                 (scaled(text, 1000).or_else(millis), 1)

@@ -32,12 +32,18 @@ impl Manifest {
 
     /// Parses a manifest, with or without a `permissions:` key around it.
     pub fn parse(text: &str) -> Result<Self> {
-        document(&yaml::strict(text)?)
+        yaml::strict(text).and_then(|root| document(&root)).map_err(|error| {
+            let Some(line) = input::line_with_no_break_space(text, error.line) else {
+                return error;
+            };
+            let problem = format!("{} ({})", input::NO_BREAK_SPACE_PROBLEM, error.problem);
+            ManifestError::at(line, problem, input::NO_BREAK_SPACE_HINT)
+        })
     }
 }
 
 fn document(root: &Node) -> Result<Manifest> {
-    if root.get("permissions").is_some() {
+    if root.get_ignoring_case("permissions").is_some() {
         return permissions(Section::new(Some(root), "", &["permissions"])?.get("permissions"));
     }
     Section::new(Some(root), "", &[&TOP_LEVEL_KEYS[..], &["permissions"]].concat())?;
@@ -131,11 +137,24 @@ fn declaration(node: &Node) -> Result<Declaration> {
         )),
     };
     let (name, line) = text("class")?;
-    let class = Class::named(name).ok_or_else(|| {
+    let class = Class::named(&name.to_ascii_lowercase()).ok_or_else(|| {
         let names = REGISTRY.map(|spec| spec.name);
         ManifestError::at(line, format!("unknown class `{name}`"), suggest(name, &names))
     })?;
     Ok(Declaration { class, why: text("why")?.0.into() })
+}
+
+/// `rule`, with the name of a preset or of a path's variable in its usual letter case. The case of
+/// paths, programs, tools and environment variables is the system's to decide.
+fn in_usual_case(kind: GrantKind, rule: &str) -> String {
+    let (first, rest) = rule.split_at(rule.find('/').unwrap_or(rule.len()));
+    match kind {
+        GrantKind::Use => rule.to_ascii_lowercase(),
+        GrantKind::Read | GrantKind::Write | GrantKind::Exec if first.starts_with('$') => {
+            first.to_ascii_uppercase() + rest
+        }
+        _ => rule.into(),
+    }
 }
 
 /// The items of a list. A lone value counts as a list of one.
@@ -159,11 +178,17 @@ impl<'a> Section<'a> {
         match node {
             None | Some(Node { value: Value::Empty, .. }) => {}
             Some(Node { value: Value::Map(pairs), .. }) => {
-                if let Some((key, line, _)) = pairs.iter().find(|(key, ..)| !keys.contains(&&**key))
-                {
-                    let full = section.full_name(key);
-                    let problem = format!("unknown key `{full}`");
-                    return Err(ManifestError::at(*line, problem, suggest(key, keys)));
+                for (index, (key, line, _)) in pairs.iter().enumerate() {
+                    let (full, is_key) =
+                        (section.full_name(key), |it: &str| it.eq_ignore_ascii_case(key));
+                    if !keys.iter().any(|known| is_key(known)) {
+                        let problem = format!("unknown key `{full}`");
+                        return Err(ManifestError::at(*line, problem, suggest(key, keys)));
+                    }
+                    if pairs[..index].iter().any(|(earlier, ..)| is_key(earlier)) {
+                        let problem = format!("`{full}` appears twice");
+                        return Err(ManifestError::at(*line, problem, "join the two into one"));
+                    }
                 }
             }
             Some(other) => {
@@ -184,7 +209,7 @@ impl<'a> Section<'a> {
     }
 
     fn get(&self, key: &str) -> Option<&'a Node> {
-        self.node?.get(key)
+        self.node?.get_ignoring_case(key)
     }
 
     fn section(&self, name: &'a str, keys: &[&str]) -> Result<Self> {
@@ -194,7 +219,7 @@ impl<'a> Section<'a> {
     fn list(&self, key: &str, kind: GrantKind) -> Result<Vec<Entry>> {
         let entry = |node: &Node| {
             let text = match &node.value {
-                Value::Text(text) => text.trim().to_owned(),
+                Value::Text(text) => in_usual_case(kind, text.trim()),
                 // YAML reads the names of the programs `true` and `false` as booleans.
                 Value::Bool(name) if kind == GrantKind::Exec => name.to_string(),
                 _ => {
@@ -212,6 +237,12 @@ impl<'a> Section<'a> {
         match self.get(key) {
             None => Ok(false),
             Some(Node { value: Value::Bool(on), .. }) => Ok(*on),
+            Some(Node { value: Value::Text(word), .. }) if matches!(&**word, "True" | "TRUE") => {
+                Ok(true)
+            }
+            Some(Node { value: Value::Text(word), .. }) if matches!(&**word, "False" | "FALSE") => {
+                Ok(false)
+            }
             Some(other) => {
                 let problem = format!("`{}` is neither true nor false", self.full_name(key));
                 Err(ManifestError::at(

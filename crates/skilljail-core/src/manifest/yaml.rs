@@ -36,6 +36,12 @@ impl Node {
         let Value::Map(pairs) = &self.value else { return None };
         pairs.iter().rev().find(|(name, ..)| name == key).map(|(.., node)| node)
     }
+
+    /// For a manifest's own keys. The client's keys in frontmatter are read as the client reads them.
+    pub fn get_ignoring_case(&self, key: &str) -> Option<&Node> {
+        let Value::Map(pairs) = &self.value else { return None };
+        pairs.iter().rev().find(|(name, ..)| name.eq_ignore_ascii_case(key)).map(|(.., node)| node)
+    }
 }
 
 /// Parses a manifest: no anchors, aliases, merge keys or repeated keys.

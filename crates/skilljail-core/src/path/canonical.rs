@@ -15,6 +15,9 @@ use super::aliases::{self, is_case_insensitive, respelled_as};
 
 /// Linux's `MAXSYMLINKS`: the most symlinks that one lookup follows.
 const MAX_SYMLINKS: usize = 40;
+/// No syscall takes a path longer than `PATH_MAX`. This leaves room for a deep working directory
+/// before it, and bounds the time of a walk, which grows with the square of the length.
+pub const MAX_PATH_BYTES: usize = 2 * 4096;
 const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
 
 /// An absolute path with no `.`, `..` or symlink in it. It need not exist.
@@ -50,6 +53,9 @@ impl CanonicalPath {
 
     /// Like [`Self::resolve`], and also returns the symlinks that it followed.
     pub fn resolve_with_symlinks(path: &Path) -> io::Result<(Self, Vec<Symlink>)> {
+        if path.as_os_str().len() > MAX_PATH_BYTES {
+            return Err(rustix::io::Errno::NAMETOOLONG.into());
+        }
         #[cfg(target_os = "linux")]
         if has_no_symlink(path) {
             return Ok((Self(path.into()).with_long_names(), Vec::new()));

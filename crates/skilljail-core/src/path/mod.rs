@@ -8,7 +8,7 @@ mod pattern;
 
 pub(crate) use aliases::is_case_insensitive;
 pub(crate) use canonical::strip_base;
-pub use canonical::{CanonicalPath, Symlink, WalkStep};
+pub use canonical::{CanonicalPath, MAX_PATH_BYTES, Symlink, WalkStep};
 pub use folded::{FoldedPath, name_matches};
 pub(crate) use pattern::ANY_NAME;
 pub use pattern::{PathPattern, check_glob, split_glob};

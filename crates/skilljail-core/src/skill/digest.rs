@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{INSTRUCTIONS, Listing, Skill, SkillError, sha256};
+use super::{INSTRUCTIONS, Listing, Skill, SkillError, oversized, sha256};
 use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind, SIDECAR};
 use crate::path::CanonicalPath;
@@ -24,6 +24,12 @@ pub const UNHASHED: [&str; 3] = [".git", "__pycache__", ".DS_Store"];
 const SHARED: &str = "shared:";
 /// In place of a hash, for a shared directory itself.
 const SHARED_DIR: &str = "shared:directory";
+
+/// The key of the one entry that stands for all of an oversized skill's other files. Only a shared
+/// directory's ends in a slash too, and that starts with `..`.
+const UNLISTED: &str = "./";
+/// As [`SkillError::TooLarge`] names them.
+const LIMITS: [&str; 3] = ["20,000 files", "512 MiB", "40 folders deep"];
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
@@ -43,11 +49,32 @@ impl Digest {
         if skill.is_command() {
             hasher.add(&skill.root, INSTRUCTIONS.into(), 0)?;
         } else {
-            hasher.add_dir(&skill.root, "", 0)?;
+            match hasher.add_dir(&skill.root, "", 0) {
+                Err(SkillError::TooLarge(_, limit)) => return Self::of_oversized(skill, limit),
+                hashed => hashed?,
+            }
         }
         let mut digest = Self(std::mem::take(&mut hasher.files));
         digest.add_shared_dirs(hasher);
         Ok(digest)
+    }
+
+    /// See [`oversized`]. `limit` is the one that the skill is past.
+    fn of_oversized(skill: &Skill, limit: &str) -> Result<Self, SkillError> {
+        let mut hasher = TreeHasher { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
+        for name in [INSTRUCTIONS, SIDECAR].into_iter().filter(|it| skill.root.join(it).exists()) {
+            hasher.add(&skill.root.join(name), name.into(), 0)?;
+        }
+        let hash = oversized::hash_of_listing(&skill.root);
+        hasher.files.insert(UNLISTED.into(), format!("{limit}:{hash}"));
+        Ok(Self(hasher.files))
+    }
+
+    /// Fails if `skill`, whose digest this is, was too large for each of its files to be hashed.
+    pub fn require_complete(&self, skill: &Skill) -> Result<(), SkillError> {
+        let Some(entry) = self.0.get(UNLISTED) else { return Ok(()) };
+        let limit = LIMITS.into_iter().find(|it| entry.starts_with(it)).unwrap_or(LIMITS[0]);
+        Err(SkillError::TooLarge(printable(skill.root.display()), limit))
     }
 
     /// A directory that is unreadable or too large is left out, and is then not approved either.
@@ -150,7 +177,7 @@ impl TreeHasher<'_> {
 
     fn add_dir(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<(), SkillError> {
         if depth > MAX_DEPTH {
-            return Err(self.too_large("40 folders deep"));
+            return Err(self.too_large(LIMITS[2]));
         }
         for entry in fs::read_dir(dir).map_err(SkillError::unreadable(dir))? {
             let entry = entry.map_err(SkillError::unreadable(dir))?;
@@ -169,7 +196,7 @@ impl TreeHasher<'_> {
     fn add(&mut self, path: &Path, name: String, depth: usize) -> Result<(), SkillError> {
         self.entries += 1;
         if self.entries > MAX_FILES {
-            return Err(self.too_large("20,000 files"));
+            return Err(self.too_large(LIMITS[0]));
         }
         // These two files are read through a symlink, so their content is what must not change.
         let followed = name == INSTRUCTIONS || name == SIDECAR;
@@ -183,7 +210,7 @@ impl TreeHasher<'_> {
         } else if metadata.is_file() {
             self.bytes += metadata.len();
             if self.bytes > MAX_BYTES {
-                return Err(self.too_large("512 MiB"));
+                return Err(self.too_large(LIMITS[1]));
             }
             let prefix = if metadata.permissions().mode() & 0o100 != 0 { "exec:" } else { "" };
             format!(

@@ -2,6 +2,7 @@
 
 mod digest;
 mod hash;
+mod oversized;
 mod shared_dirs;
 
 use std::path::{Path, PathBuf};
@@ -36,7 +37,9 @@ pub enum SkillError {
     NotASkill(String),
     #[error("cannot read {0}: {1}")]
     Unreadable(String, std::io::Error),
-    #[error("{0} is past the limit of {1}; move what the skill does not need out of its folder")]
+    #[error(
+        "{0} is past the limit of {1}; move what the skill does not need out of its folder, or approve it with --trust"
+    )]
     TooLarge(String, &'static str),
     #[error(transparent)]
     Manifest(#[from] ManifestError),

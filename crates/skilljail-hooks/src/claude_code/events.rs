@@ -96,7 +96,7 @@ fn slash_command(host: &HostEnv, payload: &Payload) -> Event {
 
 /// SkillJail's command is marked `disable-model-invocation`, so Claude Code does not expand it in
 /// a scheduled prompt. A call of it by the Skill tool is a different event.
-fn is_skilljails_command(host: &HostEnv, payload: &Payload) -> bool {
+pub fn is_skilljails_command(host: &HostEnv, payload: &Payload) -> bool {
     match (&*payload.command_source, &*payload.command_name) {
         ("plugin", "skilljail:skilljail") => true,
         // `skilljail install` adds this one. A skill could take its name, and then be scheduled.

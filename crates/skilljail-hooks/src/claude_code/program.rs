@@ -21,6 +21,8 @@ use crate::decision::Decision;
 
 /// Shorter than the timeout in hooks.json, because Claude Code's own message gives no advice.
 const TIMEOUT: Duration = Duration::from_secs(25);
+/// The same for `/skilljail VERB`: an undo of many files takes minutes, and must report its result.
+const USER_COMMAND_TIMEOUT: Duration = Duration::from_secs(3595);
 const EXIT_BLOCK: u8 = 2;
 
 /// The `main` of every hook program. The payload's event decides what is done, and the program's
@@ -45,7 +47,9 @@ pub fn run(decide: impl FnOnce(&HookContext) -> Result<Decision>) -> ExitCode {
     let outcome = host.map_err(Into::into).and_then(|host| {
         in_play = Store { machine: &host }.session(&payload.session_id)?.is_in_play();
         if in_play || !is_routine(&payload) {
-            start_watchdog();
+            let is_user_command = payload.event() == HookEvent::UserPromptExpansion
+                && events::is_skilljails_command(&host, &payload);
+            start_watchdog(if is_user_command { USER_COMMAND_TIMEOUT } else { TIMEOUT });
         }
         answer(&host, &payload, &batch, decide)
     });
@@ -96,9 +100,9 @@ fn is_routine(payload: &Payload) -> bool {
         && !tools::may_load_skill(&payload.tool_name)
 }
 
-fn start_watchdog() {
-    std::thread::spawn(|| {
-        std::thread::sleep(TIMEOUT);
+fn start_watchdog(timeout: Duration) {
+    std::thread::spawn(move || {
+        std::thread::sleep(timeout);
         log::debug!("timed out");
         eprintln!(
             "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."

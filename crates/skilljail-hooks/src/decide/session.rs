@@ -87,6 +87,8 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
 pub fn end(context: &HookContext) -> Result<Decision> {
     let session = &context.session;
     session.stop_jails();
+    // This comes first, since nothing else can be written while it fills the disk.
+    session.clear_temp();
     if session.is_in_play() {
         context.update(|state| Ok(session.client_exited(state)?))?;
     }
@@ -95,6 +97,5 @@ pub fn end(context: &HookContext) -> Result<Decision> {
     if !log.entries.is_empty() {
         audit.record("", audit::Event::Summary(Summary::of(&log.entries)))?;
     }
-    session.clear_temp();
     Ok(Decision::default())
 }

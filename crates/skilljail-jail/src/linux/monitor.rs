@@ -18,7 +18,7 @@ use skilljail_sys::Channel;
 use super::init::{Init, Report};
 use super::network::Sockets;
 use super::services::Services;
-use crate::error::{During, JailError, Step, await_ready, send_ready};
+use crate::error::{During, JailError, Step, await_ready, send_ready_with_init};
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::InitRequest;
 use crate::plan::{Mount, Source};
@@ -71,7 +71,7 @@ impl<'a> Monitor<'a> {
         let changes =
             channels.changes.as_ref().map(duplicate).transpose().during(Step::StartMonitor)?;
         let ports: Vec<_> = sockets.ports.iter().map(AsFd::as_fd).collect();
-        send_ready(&events, &ports).during(Step::StartMonitor)?;
+        send_ready_with_init(&events, &ports, init.pid.as_raw_pid()).during(Step::StartMonitor)?;
 
         let supervisor = Arc::new(SupervisorLink::new(events, changes, spec.wants_debug_log));
         supervisor

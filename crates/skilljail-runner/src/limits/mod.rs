@@ -67,7 +67,8 @@ impl ResourceMonitor {
     }
 
     /// Starts the sampling thread, once the jail is built. A queued command's clock starts now too.
-    pub fn start(self: &Arc<Self>) -> io::Result<()> {
+    pub fn start(self: &Arc<Self>, init_pid: Option<i32>) -> io::Result<()> {
+        init_pid.inspect(|&pid| self.state().tree.set_init(pid));
         self.state().restart_clocks();
         let sampler = Arc::clone(self);
         with_raised_priority(|| std::thread::Builder::new().spawn(move || sampler.sample_loop()))

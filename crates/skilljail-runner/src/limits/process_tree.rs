@@ -37,7 +37,7 @@ pub struct ProcessTree {
     own_depth: usize,
     /// How many of those are never frozen, because they must end the jail if this process is killed.
     never_frozen: usize,
-    is_gvisor: bool,
+    backend: Backend,
     scanner: ProcessScanner,
     /// Those that [`Self::freeze`] stopped. One that was stopped already stays so after a thaw.
     frozen: Vec<Process>,
@@ -63,11 +63,25 @@ impl ProcessTree {
             root_pid,
             own_depth,
             never_frozen: if backend.backend == Backend::Native { 0 } else { own_depth - 1 },
-            is_gvisor: backend.backend == Backend::Gvisor,
+            backend: backend.backend,
             scanner: ProcessScanner::default(),
             frozen: Vec::new(),
             stopped_stubs: HashSet::new(),
         }
+    }
+
+    /// `pid` is as the monitor sees it. Only two backends' monitors share this PID namespace, and
+    /// the others' init is in a user namespace of this user's, which `hidepid` does not hide.
+    pub fn set_init(&mut self, pid: i32) {
+        if matches!(self.backend, Backend::Native | Backend::Landlock) {
+            self.scanner.set_init(pid, self.backend == Backend::Landlock);
+        }
+    }
+
+    /// False if `hidepid` hides one of SkillJail's own, which is found only while it has a child.
+    pub fn has_found_all(&self, processes: &JailProcesses) -> bool {
+        self.never_frozen + processes.own.len() == self.own_depth
+            || processes.own.iter().all(|process| !process.is_hidden)
     }
 
     pub fn scan(&mut self) -> JailProcesses {
@@ -101,7 +115,7 @@ impl ProcessTree {
     /// arranges its own SIGCONT can open and change nothing.
     pub fn freeze(&mut self) {
         self.stop_all_but_stubs();
-        if self.is_gvisor {
+        if self.backend == Backend::Gvisor {
             self.stop_busy_stubs();
         }
     }
@@ -109,7 +123,8 @@ impl ProcessTree {
     /// gVisor's stubs: the processes below its kernel, in which it runs the jail's code. gVisor keeps
     /// a new stub thread stopped while it sets it up, and crashes if anyone else continues it.
     fn gvisor_stubs(&self, processes: &JailProcesses) -> Vec<Process> {
-        let kernel = processes.all().find(|it| self.is_gvisor && it.is_gvisor_kernel());
+        let kernel =
+            processes.all().find(|it| self.backend == Backend::Gvisor && it.is_gvisor_kernel());
         let mut ancestors: HashSet<_> = kernel.iter().map(|kernel| kernel.pid).collect();
         let is_below = |it: &&Process| ancestors.contains(&it.parent) && ancestors.insert(it.pid);
         processes.all().filter(is_below).copied().collect()

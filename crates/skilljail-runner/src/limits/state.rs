@@ -99,7 +99,7 @@ impl MonitorState {
             return Some(limit);
         }
         let min_wait = (now.elapsed() * MAX_DUTY_DIVISOR).min(MAX_SAMPLE_INTERVAL);
-        if !std::mem::replace(&mut self.has_sampled, true) {
+        if self.tree.has_found_all(&processes) && !std::mem::replace(&mut self.has_sampled, true) {
             self.cgroup = Cgroup::create_for(&mut self.tree, |limit| self.meter.limits.of(limit));
             log::debug!("first resource sample; in a cgroup: {}", self.cgroup.is_some());
         }

@@ -2,10 +2,11 @@
 //! `skilljail_store::session` describes the sockets.
 
 use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::sync::Arc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -20,6 +21,8 @@ use crate::peers;
 
 /// How long a supervisor that knows of no client process waits for its next command.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+/// How often a supervisor checks that its sockets are still where a hook would look for them.
+const REACHABILITY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Server<'a> {
     jail: SessionJail<'a>,
@@ -28,6 +31,8 @@ pub struct Server<'a> {
 
 struct Sockets {
     stop: UnixListener,
+    /// The inode number of the file that `stop` is bound to.
+    stop_inode: Option<u64>,
     state: UnixListener,
     control: UnixListener,
     run: UnixListener,
@@ -63,7 +68,11 @@ impl<'a> Server<'a> {
             thread::Builder::new().spawn(serve)?;
         }
         let (state, stop, control) = (listen("state")?, listen("stop")?, listen(peers::PURPOSE)?);
-        Ok(Self { sockets: Sockets { state, stop, control, run: listen("run")? }, jail })
+        let stop_inode = stop_inode(&jail);
+        Ok(Self {
+            sockets: Sockets { state, stop, stop_inode, control, run: listen("run")? },
+            jail,
+        })
     }
 
     /// Serves until the jail must stop, and then exits the process.
@@ -88,7 +97,7 @@ impl<'a> Server<'a> {
 
                 let has_client = liveness.client_pid().is_some();
                 let timeout = liveness.timeout().or((!has_client).then_some(IDLE_TIMEOUT));
-                wake = sockets.wait(&liveness, timeout);
+                wake = sockets.wait(jail, &liveness, timeout);
                 commands.retain(|thread| !thread.is_finished());
                 match wake {
                     Wake::Stop => break,
@@ -125,8 +134,31 @@ impl<'a> Server<'a> {
     }
 }
 
+fn stop_inode(jail: &SessionJail) -> Option<u64> {
+    Some(jail.session.socket(&jail.key, "stop").ok()?.path.symlink_metadata().ok()?.ino())
+}
+
 impl Sockets {
-    fn wait(&self, liveness: &ClientLiveness, timeout: Option<Duration>) -> Wake {
+    /// A jail that nobody can stop any more, as when the state directory is gone, stops by itself.
+    fn wait(
+        &self,
+        jail: &SessionJail,
+        liveness: &ClientLiveness,
+        timeout: Option<Duration>,
+    ) -> Wake {
+        let began = Instant::now();
+        while stop_inode(jail) == self.stop_inode {
+            let left = timeout.map_or(Duration::MAX, |it| it.saturating_sub(began.elapsed()));
+            let wake = self.poll(liveness, left.min(REACHABILITY_INTERVAL));
+            if wake != Wake::Timeout || left <= REACHABILITY_INTERVAL {
+                return wake;
+            }
+        }
+        log::debug!("the session's directory has been removed or replaced");
+        Wake::Stop
+    }
+
+    fn poll(&self, liveness: &ClientLiveness, timeout: Duration) -> Wake {
         let sources = [
             (Wake::Stop, Some(self.stop.as_fd())),
             (Wake::StateChanged, Some(self.state.as_fd())),
@@ -137,7 +169,7 @@ impl Sockets {
         let (wakes, mut fds): (Vec<_>, Vec<_>) = (sources.into_iter())
             .filter_map(|(wake, fd)| Some((wake, PollFd::from_borrowed_fd(fd?, PollFlags::IN))))
             .unzip();
-        let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
+        let timeout = Timespec::try_from(timeout).ok();
         if rustix::io::retry_on_intr(|| poll(&mut fds, timeout.as_ref())).is_err() {
             return Wake::Stop;
         }
@@ -165,6 +197,7 @@ fn serve_control(jail: &SessionJail, caller: Channel) {
 
 /// The grace period has expired, but a client may have returned at the last moment.
 fn abort_unless_reconnected(session: &Session, client: Option<i32>) -> skilljail_store::Result<()> {
+    session.store.use_reserve_if_full();
     session.update_state(|state| {
         client.map_or(Ok(()), |pid| session.client_lost(state, pid))?;
         if state.lifecycle() == LifecycleState::Disconnected {

@@ -92,6 +92,7 @@ impl<'a> SessionJail<'a> {
             log::debug!("the command needs a new jail");
             return Ok(exec.send(&Response::Stale { notes: self.record_usage() }, &[])?);
         }
+        self.session.store.keep_reserve();
         supervisor.switch_skill(&under.skill);
         lock_ignoring_poison(&self.latest).0 = under;
         supervisor.monitor().set_session_written(written);

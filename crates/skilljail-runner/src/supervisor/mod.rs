@@ -21,17 +21,18 @@ use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
-use skilljail_jail::{Command, Events, Jail, LaunchOptions, Staging, Storage};
+use skilljail_jail::{Command, Events, Jail, LaunchOptions, Listeners, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
 use skilljail_store::config::Config;
 use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
-use crate::backend::{self, BackendOptions};
+use crate::backend::{self, BackendOptions, Choice};
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
 use crate::explain::Explainer;
+use crate::host_checks;
 use crate::job::{self, Job};
 use crate::keys::{self, Keys};
 use crate::limits::ResourceMonitor;
@@ -164,7 +165,9 @@ impl Supervisor {
         let SupervisorOptions { store, config, skill, permissions, audit, backend, mode } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
-        let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
+        let Choice { backend, warning: backend_warning, was_cached } =
+            backend::choose(store, config, skill, backend)?;
+        let not_started = |error| backend::not_started(store, was_cached, error);
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
         // A tight skill shares nothing with other skills, so it has layers of its own.
@@ -189,7 +192,7 @@ impl Supervisor {
             observe_changes: true,
             is_for_session: session_id.is_some(),
         };
-        let (jail, mut events) = Jail::launch(&policy, host, launch)?;
+        let (jail, mut events) = Jail::launch(&policy, host, launch).map_err(not_started)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
         toolchains.follow_plan(&policy, plan);
 
@@ -248,18 +251,18 @@ impl Supervisor {
         };
         let outcome = meanwhile(&supervisor);
         let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
-        supervisor.serve_when_ready(store, events, peers, alive)?;
+        let listeners = events.ready().map_err(not_started)?;
+        supervisor.serve(events, listeners, peers, alive)?;
         Ok((supervisor, outcome))
     }
 
-    fn serve_when_ready(
+    fn serve(
         &self,
-        store: Store,
         events: Events,
+        listeners: Listeners,
         peers: Option<Arc<Peers>>,
         alive: Alive,
     ) -> Result<()> {
-        let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
         let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
         log::debug!(
             "{}'s jail is ready: {}, pid {}",
@@ -267,7 +270,9 @@ impl Supervisor {
             jail.backend(),
             jail.monitor_pid()
         );
-        self.monitor.start().context("cannot start the thread that enforces the jail's limits")?;
+        self.monitor
+            .start(events.init_pid())
+            .context("cannot start the thread that enforces the jail's limits")?;
         let event_loop = EventLoop {
             events,
             proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
@@ -336,6 +341,7 @@ impl Supervisor {
                 ended => break ended.ok(),
             }
         };
+        Store { machine: self.changes.host() }.use_reserve_if_full();
         self.sweep();
         self.changes.after_command(snapshot);
         let own_status = exit.as_ref().and_then(|exit| exit.as_ref().ok().copied());
@@ -351,6 +357,7 @@ impl Supervisor {
             let missing =
                 missing.chain(withheld.repository(self.changes.host(), &self.policy.files));
             let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
+            let missing = missing.chain(self.noexec_denial(status));
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
         let state = self.explainer.take_tool_state(withheld.command(), status != 0);
@@ -363,6 +370,14 @@ impl Supervisor {
         log::debug!("command {id} has ended with status {status}");
         self.recorder.audit(Event::Command { command: label, status })?;
         Ok(status as u8)
+    }
+
+    /// Explains a shell's exit code for a program that it found and could not execute.
+    fn noexec_denial(&self, status: i32) -> Option<Denial> {
+        const CANNOT_EXECUTE: i32 = 126;
+        let host = self.changes.host();
+        let cause = (status == CANNOT_EXECUTE).then(|| host_checks::noexec_state(host))??;
+        Some(Denial::new("run a program from /tmp or $DATA".into(), cause, None))
     }
 
     /// What was refused since the last call.

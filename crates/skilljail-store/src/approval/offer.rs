@@ -26,6 +26,15 @@ pub fn hash(manifest: &Manifest) -> String {
 impl Store<'_> {
     /// Reads the skill as it is. One with no manifest is offered `uses: [workspace]`.
     pub fn offer(&self, skill: &Skill, workspace: &Workspace) -> Result<Offer> {
+        let offer = self.offer_to_trust(skill, workspace)?;
+        if !matches!(&offer.standing, ApprovalStatus::Approved(lock) if lock.trusted) {
+            offer.lock.files.require_complete(skill)?;
+        }
+        Ok(offer)
+    }
+
+    /// As [`Self::offer`], and also for a skill that is too large to be approved for a jail.
+    pub fn offer_to_trust(&self, skill: &Skill, workspace: &Workspace) -> Result<Offer> {
         let files = Digest::of(skill)?;
         let standing = self.approval_status(skill, &files)?;
         let (mut manifest, file) = match skill.manifest(self.machine)? {

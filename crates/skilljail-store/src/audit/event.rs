@@ -84,7 +84,8 @@ pub enum Event {
     Torn {
         bytes: u64,
     },
-    /// A log was past its retention, and was removed.
+    /// A log was past its retention, and was removed. For undo data, `log` is `undo/ID/CAUSE`, and
+    /// `entries` counts the saved copies that went.
     Expiry {
         log: String,
         entries: u64,
@@ -113,6 +114,9 @@ impl Event {
         "approval", "revocation", "grant", "activation", "release", "start", "command", "denial", "request",
         "write", "undo", "read", "unjailed", "state", "summary", "torn", "expiry",
     ];
+
+    /// Starts the `log` of an [`Self::Expiry`] of undo data. No audit log's name has a slash.
+    pub(crate) const UNDO_PREFIX: &str = "undo/";
 
     /// A denial that no grant could have prevented. `action` is such as `run a command`.
     pub fn refusal(action: impl Into<String>, reason: RefusalReason) -> Self {
@@ -192,7 +196,12 @@ impl Event {
             Self::Summary(summary) => format!("session ended: {summary}"),
             Self::Torn { bytes } => format!("dropped {bytes} bytes of a line that a crash tore"),
             Self::Expiry { log, entries } => {
-                format!("removed the old log {log} (entries: {entries})")
+                match log.strip_prefix(Self::UNDO_PREFIX).and_then(|it| it.split_once('/')) {
+                    Some((id, cause)) => format!(
+                        "evicted undo data of activation {id} (cause: {cause}, copies: {entries})"
+                    ),
+                    None => format!("removed the old log {log} (entries: {entries})"),
+                }
             }
         }
     }

@@ -38,7 +38,7 @@ impl Store<'_> {
     /// Removes the logs that are past their retention, logs that, and returns their names.
     pub fn expire_logs(&self) -> Result<Vec<String>> {
         let kept = self.config()?.audit_retention.0;
-        let Some(limit) = kept.and_then(|kept| SystemTime::now().checked_sub(kept)) else {
+        let Some(limit) = kept.and_then(|kept| self.retention_clock().checked_sub(kept)) else {
             return Ok(Vec::new());
         };
         let is_old = |files: &LogFiles| {

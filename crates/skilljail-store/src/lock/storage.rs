@@ -28,6 +28,9 @@ impl Store<'_> {
 
     /// Saves a lock that the user has agreed to. It is logged first, so no approval goes unrecorded.
     pub fn approve(&self, session: Option<&str>, skill: &Skill, lock: &Lock) -> Result<()> {
+        if !lock.trusted {
+            lock.files.require_complete(skill)?;
+        }
         log::debug!("approving {} at {}, trusted {}", skill.name, lock.tree_sha256, lock.trusted);
         self.audit(session).record(
             &skill.name,

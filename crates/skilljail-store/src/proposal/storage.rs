@@ -74,9 +74,10 @@ impl Store<'_> {
     }
 
     pub(crate) fn forget_old_proposals(&self) {
+        let now = self.retention_clock();
         let old = list_dir(self.path("proposals"))
             .into_iter()
-            .filter(|it| stored::is_older_than_days(it, RETENTION_DAYS));
+            .filter(|it| stored::is_older_than_days(it, RETENTION_DAYS, now));
         old.for_each(|file| drop(stored::remove(&file)));
     }
 }

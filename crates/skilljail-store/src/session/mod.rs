@@ -5,9 +5,9 @@ mod persistence;
 mod supervisors;
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use skilljail_core::client::shell_shim;
+use skilljail_core::client::{paths, shell_shim};
 use skilljail_core::directory::remove_tree;
 use skilljail_core::input::list_dir;
 use skilljail_core::policy::system::PRIVATE_STORE;
@@ -18,7 +18,7 @@ pub use supervisors::{SocketPath, SweepTimeout, jail_key};
 
 use crate::audit::Audit;
 use crate::effective::Permissions;
-use crate::{Result, SESSIONS_DIR, Store, StoreError, create_private_dir, stored};
+use crate::{Result, SESSIONS_DIR, STATE_FILE, Store, StoreError, create_private_dir, stored};
 
 /// A session is kept this long, so that a resumed conversation still holds its skills.
 const RETENTION_DAYS: u64 = 60;
@@ -28,6 +28,8 @@ const RETENTION_DAYS: u64 = 60;
 
 /// Exists while [`SessionState::is_in_play`](crate::session_state::SessionState::is_in_play).
 const IN_PLAY_FLAG: &str = "in-play";
+/// The same, among the client's files, so that it outlasts the loss of the state directory.
+const IN_PLAY_WITNESS: &str = "skilljail-in-play";
 /// Exists while [`SessionState::is_jailing`](crate::session_state::SessionState::is_jailing).
 const JAILING_FLAG: &str = "jailing";
 /// Exists while [`SessionState::is_halted`](crate::session_state::SessionState::is_halted).
@@ -60,9 +62,11 @@ impl<'a> Store<'a> {
     /// Removes the sessions and the proposals that are past their retention.
     pub fn forget_old_sessions(&self) {
         self.forget_old_proposals();
-        let is_old = |it: &&Session| stored::is_older_than_days(&it.dir, RETENTION_DAYS);
+        let now = self.retention_clock();
+        let is_old = |it: &&Session| stored::is_older_than_days(&it.dir, RETENTION_DAYS, now);
         for session in self.sessions().iter().filter(is_old) {
             session.clear_temp();
+            let _ = fs::remove_file(session.witness());
             let _ = fs::remove_dir_all(&session.dir);
             let _ = fs::remove_file(session.short_symlink());
         }
@@ -76,12 +80,21 @@ impl Session<'_> {
 
     /// Whether a skill is loaded. This tests a flag, so it works even if the state is damaged.
     pub fn is_in_play(&self) -> bool {
-        self.dir.join(IN_PLAY_FLAG).exists()
+        self.dir.join(IN_PLAY_FLAG).exists() || self.has_lost_state()
+    }
+
+    fn witness(&self) -> PathBuf {
+        paths::session_env(self.store.machine, &self.id).join(IN_PLAY_WITNESS)
+    }
+
+    /// Whether the session's state has vanished while a skill was loaded.
+    fn has_lost_state(&self) -> bool {
+        self.witness().exists() && !self.dir.join(STATE_FILE).exists()
     }
 
     /// Whether the client's shell hands its commands to the runner. This too tests a flag.
     pub fn is_jailing(&self) -> bool {
-        self.dir.join(JAILING_FLAG).exists()
+        self.dir.join(JAILING_FLAG).exists() || self.has_lost_state()
     }
 
     /// Whether every command and tool call must be refused. This too tests a flag.
@@ -97,7 +110,12 @@ impl Session<'_> {
     /// All that goes in the client's env file. It ends with [`Self::env_file_snippet`].
     pub fn env_file_text(&self) -> String {
         let host = self.store.machine;
-        shell_shim::script_recovery_snippet(host, &self.id, SESSIONS_DIR, JAILING_FLAG)
+        let witness = [&paths::session_env(host, ""), Path::new(IN_PLAY_WITNESS)];
+        shell_shim::lost_state_snippet(
+            &self.id,
+            witness,
+            [&self.store.path(SESSIONS_DIR), Path::new(STATE_FILE)],
+        ) + &shell_shim::script_recovery_snippet(host, &self.id, SESSIONS_DIR, JAILING_FLAG)
             + &self.env_file_snippet()
     }
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use super::{HALTED_FLAG, IN_PLAY_FLAG, JAILING_FLAG, Session};
 use crate::session_state::SessionState;
 use crate::session_state::format::StateFile;
-use crate::{Result, STATE_FILE, StoreError, stored};
+use crate::{Result, STATE_FILE, StoreError, create_private_dir, stored};
 
 impl Session<'_> {
     /// Takes no lock, since the file is only ever replaced whole.
@@ -45,6 +45,7 @@ impl Session<'_> {
 
     /// Replaces a state that cannot be loaded.
     pub fn reset_state(&self, state: &SessionState) -> Result<()> {
+        self.end_jails_if_disk_is_full();
         let _lock = self.flock("ledger")?;
         log::debug!("session {}: state reset", self.id);
         self.save_state(state)
@@ -66,7 +67,16 @@ impl Session<'_> {
         for (flag, _) in flags.iter().filter(|(flag, is_set)| *is_set && !flag.exists()) {
             File::create(flag).map_err(StoreError::io(flag))?;
         }
+        let witness = self.witness();
+        if state.is_in_play() && !witness.exists() {
+            // The witness is a second line of defence, so a skill loads even if it cannot be made.
+            let _ = create_private_dir(witness.parent().unwrap_or(&witness));
+            let _ = File::create(&witness);
+        }
         stored::save(&file, &StateFile::from(state.clone()))?;
+        if !state.is_in_play() {
+            let _ = stored::remove(&witness);
+        }
         for (flag, _) in flags.iter().filter(|(_, is_set)| !is_set) {
             stored::remove(flag)?;
         }

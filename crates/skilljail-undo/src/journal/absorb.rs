@@ -17,9 +17,7 @@ impl JournalState {
         later: &Self,
         backups_dir: Option<&Path>,
     ) -> Vec<JournalRecord> {
-        let versions = self.paths.values().flat_map(PathHistory::versions).flatten();
-        let in_use: HashSet<_> = versions.map(FileStat::backup_name).collect();
-        let spent = self.backups.keys().filter(|name| !in_use.contains(*name)).cloned().collect();
+        let spent = if self.undo_has_begun { self.unused_backups() } else { HashSet::new() };
         let mut hard_links: HashMap<Inode, Vec<PathBuf>> = HashMap::new();
         for (path, history) in &self.paths {
             if let Some(file) = history.after().filter(|file| file.is_hard_linked()) {
@@ -38,7 +36,14 @@ impl JournalState {
         }
         merge.inodes();
         merge.state.undo_has_begun |= later.undo_has_begun;
+        merge.state.is_damaged |= later.is_damaged;
         merge.records
+    }
+
+    fn unused_backups(&self) -> HashSet<String> {
+        let versions = self.paths.values().flat_map(PathHistory::versions).flatten();
+        let in_use: HashSet<_> = versions.map(FileStat::backup_name).collect();
+        self.backups.keys().filter(|name| !in_use.contains(*name)).cloned().collect()
     }
 }
 
@@ -158,6 +163,12 @@ impl Merge<'_> {
         }
         for &inode in &later.long_open {
             self.push(JournalRecord::LongOpen { inode: self.state.remapped(inode) });
+        }
+        for (&inode, xattrs) in &later.xattrs {
+            let (inode, xattrs) = (self.state.remapped(inode), xattrs.clone());
+            if !self.state.xattrs.contains_key(&inode) {
+                self.push(JournalRecord::HadXattrs { inode, xattrs });
+            }
         }
         for (&inode, &old_inode) in &later.inode_remap {
             self.push(JournalRecord::SameFile { inode, old_inode });

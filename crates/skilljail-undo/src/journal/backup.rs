@@ -1,53 +1,99 @@
 //! Gets a file's content into the backup directory: by a hard link where that is safe, else a copy.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, AtFlags};
 
-use super::record::JournalRecord;
+use super::record::{JournalRecord, is_build_backup};
 use super::writer::Journal;
-use crate::copy::copy_file;
+use crate::copy::{copy_file, stored_size};
 use crate::failure::Failure;
-use crate::stat::{FileStat, PathState};
+use crate::stat::{FileStat, Inode, PathState};
+use crate::xattrs::Xattrs;
+
+/// A smaller file is charged its whole size, which saves asking about its holes.
+const MIN_SPARSE_BYTES: u64 = 64 << 10;
+
+/// A backup that is about to be made.
+pub(super) struct NewBackup {
+    name: String,
+    /// Relative to the directory of backups.
+    file: PathBuf,
+    pub bytes: u64,
+}
+
+/// The record that keeps the attributes of a copied file, which its copy's file system may not.
+pub(crate) fn xattrs_record(inode: Inode, file: &File) -> Option<JournalRecord> {
+    let xattrs = Xattrs::to_record(file);
+    (!xattrs.is_empty()).then_some(JournalRecord::HadXattrs { inode, xattrs })
+}
 
 impl Journal {
-    /// The name and the file for `file`'s backup. `None` if it has one, or if this turn created it.
-    fn needed_backup(&self, file: &FileStat) -> Option<(String, PathBuf)> {
-        let name = self.log.state().needs_backup.get(&file.inode)?;
-        Some((name.clone(), self.log.state().backup_file(name)))
+    /// `None` if `file` has a backup, or if this turn created it.
+    fn needed_backup(&mut self, path: &Path, file: &FileStat) -> Option<NewBackup> {
+        let name = self.log.state().needs_backup.get(&file.inode)?.clone();
+        Some(self.new_backup(path, file, name))
     }
 
-    fn has_room_for(&self, file: &FileStat) -> bool {
-        self.log.state().backup_bytes.saturating_add(file.size) <= self.max_backup_bytes
+    pub(super) fn new_backup(&mut self, path: &Path, file: &FileStat, name: String) -> NewBackup {
+        let state = self.log.state();
+        // Source that has been moved into a build directory is still source.
+        let was_here = state.paths.get(path).is_none_or(|history| {
+            history.before.as_ref().is_some_and(|before| before.inode == file.inode)
+        });
+        let is_build_output = was_here && self.build_output.contains(&self.roots, path);
+        let measure =
+            || self.roots.open_file(path).ok()?.metadata().ok().filter(|it| it.len() == file.size);
+        let measured = (file.size >= MIN_SPARSE_BYTES).then(measure).flatten();
+        let bytes = measured.as_ref().map_or(file.size, stored_size);
+        NewBackup { file: state.new_backup_file(&name, is_build_output), name, bytes }
+    }
+
+    /// Whether `backup` fits, beside `reserved` bytes that have no record yet.
+    pub(super) fn check_room(&self, backup: &NewBackup, reserved: u64) -> Result<(), Failure> {
+        let (used, needed) = (self.usage(), backup.bytes.saturating_add(reserved));
+        let fits = |used: u64, room: u64| used.saturating_add(needed) <= room;
+        if !is_build_backup(&backup.file) {
+            return fits(used.source, self.room.source).then_some(()).ok_or(Failure::BackupsFull);
+        }
+        let has_room = fits(used.build, self.room.build) && fits(used.backups(), self.room.source);
+        has_room.then_some(()).ok_or(Failure::BuildOutput)
     }
 
     pub(super) fn back_up(&mut self, path: &Path, file: &FileStat) {
-        self.back_up_with(path, file, |journal, name| {
-            copy_file(&journal.roots.open_file(path)?, journal.backups.as_fd(), name.as_ref())
+        let Some(backup) = self.needed_backup(path, file) else { return };
+        self.back_up_with(path, file, &backup, |journal| {
+            let source = journal.roots.open_file(path)?;
+            if !journal.staging.take_copy(file, &backup.file) {
+                copy_file(&source, journal.backups.as_fd(), backup.file.as_ref())?;
+            }
+            journal.log.append(Vec::from_iter(xattrs_record(file.inode, &source)))
         });
     }
 
-    /// Has `create` make the backup, if one is needed and fits, and records how that went.
+    /// Has `create` make the backup, if it fits, and records how that went.
     fn back_up_with(
         &mut self,
         path: &Path,
         file: &FileStat,
-        create: impl FnOnce(&Self, &Path) -> io::Result<()>,
+        backup: &NewBackup,
+        create: impl FnOnce(&mut Self) -> io::Result<()>,
     ) {
-        let Some((_, name)) = self.needed_backup(file) else { return };
-        let inode = file.inode;
-        let created = if self.has_room_for(file) {
-            create(self, &name)
-        } else {
-            Err(Failure::BackupsFull.into())
+        let (inode, bytes) = (file.inode, backup.bytes);
+        let created = self.check_room(backup, 0).map_err(Into::into).and_then(|()| create(self));
+        let record = match is_build_backup(&backup.file) {
+            true => {
+                JournalRecord::BackupAt { inode, bytes, file: backup.file.to_string_lossy().into() }
+            }
+            false => JournalRecord::BackedUp { inode, bytes },
         };
-        let record = JournalRecord::BackedUp { inode, bytes: file.size };
         if let Err(error) = created.and_then(|()| self.log.append(vec![record])) {
             let failure = Failure::from(error);
             let (why, cause) = (failure.to_string(), Some(failure.clone()));
-            let _ = fs::unlinkat(&self.backups, &name, AtFlags::empty());
+            let _ = fs::unlinkat(&self.backups, &backup.file, AtFlags::empty());
             let _ = self.log.append(vec![JournalRecord::BackupFailed { inode, why, cause }]);
             self.not_saved.add(path, failure);
         }
@@ -58,24 +104,25 @@ impl Journal {
     /// A file that is losing its only name is hard-linked into the backups, so nothing is copied.
     pub(super) fn around_removal<T>(&mut self, path: &Path, remove: impl FnOnce() -> T) -> T {
         let Some(Some(file)) = self.record_current(path) else { return remove() };
-        let Some((name, backup)) = self.needed_backup(&file) else { return remove() };
+        let Some(backup) = self.needed_backup(path, &file) else { return remove() };
         let link = |journal: &Self| -> io::Result<()> {
             let (parent, name) = journal.roots.parent(path)?;
-            Ok(fs::linkat(parent, name, &journal.backups, &backup, AtFlags::empty())?)
+            Ok(fs::linkat(parent, name, &journal.backups, &backup.file, AtFlags::empty())?)
         };
         // If the file has another name, the jail could use that to change a linked backup.
-        if file.is_hard_linked() || !self.has_room_for(&file) || link(self).is_err() {
+        if file.is_hard_linked() || self.check_room(&backup, 0).is_err() || link(self).is_err() {
             self.back_up(path, &file);
             return remove();
         }
-        self.back_up_with(path, &file, |_, _| Ok(()));
+        self.back_up_with(path, &file, &backup, |_| Ok(()));
         let result = remove();
         // The same holds if the removal failed, so the backup must go.
-        let stat = fs::statat(&self.backups, &backup, AtFlags::SYMLINK_NOFOLLOW);
+        let stat = fs::statat(&self.backups, &backup.file, AtFlags::SYMLINK_NOFOLLOW);
         if stat.is_ok_and(|stat| stat.st_nlink > 1) {
-            let _ = fs::unlinkat(&self.backups, &backup, AtFlags::empty());
-            let record = JournalRecord::BackupDropped { inode: file.inode, backup: name };
+            let _ = fs::unlinkat(&self.backups, &backup.file, AtFlags::empty());
+            let record = JournalRecord::BackupDropped { inode: file.inode, backup: backup.name };
             let _ = self.log.append(vec![record]);
+            self.follow_copy_up(path, &file);
         }
         result
     }
@@ -90,9 +137,13 @@ impl Journal {
         match self.record_before(path, before) {
             Err(error) => self.not_saved.add(path, error),
             Ok(None) => {}
-            Ok(Some(file)) => self.back_up_with(path, &file, |journal, name| {
-                Ok(fs::renameat(snapshot_dir, file.backup_name(), &journal.backups, name)?)
-            }),
+            Ok(Some(file)) => {
+                let Some(backup) = self.needed_backup(path, &file) else { return };
+                self.back_up_with(path, &file, &backup, |journal| {
+                    let from = file.backup_name();
+                    Ok(fs::renameat(snapshot_dir, from, &journal.backups, &backup.file)?)
+                });
+            }
         }
     }
 }

@@ -3,34 +3,26 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
 use super::record::JournalRecord;
 use super::state::JournalState;
-use crate::stat::{Inode, RawPath};
 
 const CHUNK_BYTES: usize = 1 << 20;
+/// No record is longer than this.
+const MAX_LINE_BYTES: usize = 16 << 20;
 
 pub struct JournalLog {
     /// Open for reading, and with `O_APPEND`.
     file: File,
     /// How many bytes of the file have been replayed into `state`.
     offset: u64,
-    /// Paths and inodes, as JSON. Unless this is empty, a record about any other path is skipped.
-    filter: Vec<String>,
     pub(crate) state: JournalState,
 }
 
 impl JournalLog {
     /// Reads nothing until [`Self::catch_up`].
     pub fn new(file: File) -> Self {
-        Self { file, offset: 0, filter: Vec::new(), state: JournalState::default() }
-    }
-
-    pub(super) fn replay_only(&mut self, paths: &[PathBuf], inodes: impl Iterator<Item = Inode>) {
-        let paths = paths.iter().map(|path| serde_json::to_string(&RawPath(path.clone())));
-        let inodes = inodes.map(|inode| serde_json::to_string(&inode));
-        self.filter = paths.chain(inodes).flatten().collect();
+        Self { file, offset: 0, state: JournalState::default() }
     }
 
     pub fn state(&self) -> &JournalState {
@@ -44,44 +36,70 @@ impl JournalLog {
 
     /// Replays the lines that have been added since the last call.
     ///
-    /// A line that is not a record is skipped: the header, or a line that a full disk truncated.
+    /// A line that is not a record is skipped. Unless it is the header, the state says so.
     pub fn catch_up(&mut self) -> io::Result<()> {
+        let mut capacity = CHUNK_BYTES;
         while self.file.read_at(&mut [0], self.offset)? > 0 {
-            let mut chunk = vec![0; CHUNK_BYTES];
+            let mut chunk = vec![0; capacity];
             let count = self.file.read_at(&mut chunk, self.offset)?;
-            let Some(end) = chunk[..count].iter().rposition(|&byte| byte == b'\n') else { break };
-            self.offset += end as u64 + 1;
-            let is_wanted = |line: &&str| {
-                self.filter.is_empty()
-                    || !line.contains("{\"path\":")
-                    || self.filter.iter().any(|text| line.contains(text))
+            let end = match chunk[..count].iter().rposition(|&byte| byte == b'\n') {
+                Some(end) => end + 1,
+                None if count < capacity => break,
+                None if capacity < MAX_LINE_BYTES => {
+                    capacity = MAX_LINE_BYTES;
+                    continue;
+                }
+                None => count,
             };
-            let text = String::from_utf8_lossy(&chunk[..end]);
-            let lines = text.lines().filter(|line| !line.is_empty()).filter(is_wanted);
-            lines.flat_map(serde_json::from_str).for_each(|record| self.state.apply(record));
+            for line in chunk[..end].split_inclusive(|&byte| byte == b'\n') {
+                self.replay_line(line.trim_ascii_end());
+                self.offset += line.len() as u64;
+            }
         }
         Ok(())
     }
 
+    pub(super) fn replay_again(&mut self) -> io::Result<()> {
+        (self.offset, self.state) = (0, JournalState::default());
+        self.catch_up()
+    }
+
+    fn replay_line(&mut self, line: &[u8]) {
+        if line.is_empty() {
+            return;
+        }
+        match serde_json::from_slice(line) {
+            Ok(record) => self.state.apply(record),
+            Err(_) if self.offset == 0 => {}
+            Err(error) if error.is_eof() => self.state.has_torn_line = true,
+            Err(_) => self.state.is_damaged = true,
+        }
+    }
+
     /// Appends `records` in one `write`, so that no other process's lines come between them.
     pub fn append(&mut self, records: Vec<JournalRecord>) -> io::Result<()> {
+        if !self.append_without_replay(&records)? {
+            records.into_iter().for_each(|record| self.state.apply(record));
+        }
+        Ok(())
+    }
+
+    /// Returns true if another process has written too, so that all had to be replayed after all.
+    pub(super) fn append_without_replay(&mut self, records: &[JournalRecord]) -> io::Result<bool> {
         if records.is_empty() {
-            return Ok(());
+            return Ok(false);
         }
         // The leading newline ends any truncated line before these.
         let mut lines = vec![b'\n'];
-        for record in &records {
+        for record in records {
             serde_json::to_writer(&mut lines, record)?;
             lines.push(b'\n');
         }
         self.file.write_all(&lines)?;
-        let another_process_wrote =
-            self.file.stream_position()? != self.offset + lines.len() as u64;
-        if another_process_wrote {
-            return self.catch_up();
+        if self.file.stream_position()? != self.offset + lines.len() as u64 {
+            return self.catch_up().map(|()| true);
         }
         self.offset += lines.len() as u64;
-        records.into_iter().for_each(|record| self.state.apply(record));
-        Ok(())
+        Ok(false)
     }
 }

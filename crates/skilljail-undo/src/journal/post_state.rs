@@ -33,6 +33,9 @@ pub struct OpenFile {
 impl Journal {
     /// Appends an `After` record for each changed path that the jail has finished with.
     pub fn checkpoint(&mut self, checkpoint: Checkpoint) {
+        if checkpoint != Checkpoint::InCommand {
+            self.staging.drop_finished();
+        }
         let (mut records, mut paths) = (Vec::new(), Vec::new());
         for (path, mut changing) in std::mem::take(&mut self.changing) {
             let count = records.len();
@@ -54,7 +57,7 @@ impl Journal {
         checkpoint: Checkpoint,
         records: &mut Vec<JournalRecord>,
     ) -> bool {
-        let (mut state, mut is_open) = (self.roots.stat(path), false);
+        let (mut state, mut is_open) = (self.stat(path), false);
         if let Ok(Some(file)) = &state
             && file.kind == InodeKind::File
             && checkpoint != Checkpoint::Last
@@ -62,7 +65,7 @@ impl Journal {
             is_open = self.check_writers(path, file.inode, changing, checkpoint, records);
             if !is_open {
                 // The last writer may have written and closed the file since the `stat` above.
-                state = self.roots.stat(path);
+                state = self.stat(path);
             }
         }
         match state {
@@ -106,7 +109,9 @@ impl Journal {
 
     /// The final checkpoint for `paths`, whose `Before` records another process wrote.
     pub fn checkpoint_paths(&mut self, paths: &[PathBuf]) {
-        let paths = paths.iter().filter(|path| self.roots.contains(path));
+        let _ = self.log.catch_up();
+        let is_recorded = |path: &Path| self.log.state().paths.contains_key(path);
+        let paths = paths.iter().filter(|path| self.roots.contains(path) && is_recorded(path));
         self.changing.extend(paths.map(|path| (path.clone(), ChangingPath::default())));
         self.checkpoint(Checkpoint::Last);
     }
@@ -122,6 +127,30 @@ impl Journal {
         let open = open.collect();
         self.checkpoint(Checkpoint::Last);
         open
+    }
+
+    /// Takes the final checkpoint, and passes the paths that are still changing to `next`, which
+    /// continues the same turn. Both segments record one `stat` of each, so no write falls between.
+    pub(crate) fn hand_over(&mut self, next: &mut Self) {
+        self.checkpoint(Checkpoint::InCommand);
+        let (mut ended, mut begun) = (Vec::new(), Vec::new());
+        for (path, changing) in std::mem::take(&mut self.changing) {
+            let Ok(state) = self.roots.stat(&path) else { continue };
+            let known = state.clone().map(|stat| self.log.state().remap_inode(stat));
+            let inodes = state.as_ref().zip(known.as_ref()).map(|(a, b)| (a.inode, b.inode));
+            ended.push(JournalRecord::After { path: (&*path).into(), state: known });
+            begun.push(JournalRecord::Before { path: (&*path).into(), state, at: now_nanos() });
+            if let Some((inode, _)) = inodes.filter(|(_, known)| !self.log.state().awaits(*known)) {
+                begun.push(JournalRecord::CarriedOver { inode });
+            }
+            next.changing.insert(path, changing);
+        }
+        if let Err(error) = self.log.append(ended).and_then(|()| next.log.append(begun)) {
+            let failure = Failure::from(error);
+            next.changing.drain().for_each(|(path, _)| self.not_saved.add(&path, failure.clone()));
+        }
+        next.not_saved = self.take_not_saved();
+        next.staging = std::mem::take(&mut self.staging);
     }
 
     /// Backs up the files that the previous segment left open. A background process can keep

@@ -5,10 +5,18 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Failure;
-use crate::stat::{FileStat, Inode, PathState, RawPath};
+use crate::stat::{FileStat, Inode, InodeKind, PathState, RawPath};
+use crate::xattrs::Xattrs;
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
+
+/// Marks the backup of build output, which retention may delete by itself.
+pub(super) const BUILD_PREFIX: &str = "build-";
+
+pub(crate) fn is_build_backup(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().contains(BUILD_PREFIX))
+}
 
 /// What the name of each of a segment's files starts with, its backups included.
 pub(crate) fn segment_prefix(number: u32) -> String {
@@ -34,6 +42,22 @@ pub struct Header {
     pub began: i64,
 }
 
+/// A name and its [`FileStat`], whose fields are stored without their names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MovedEntry(RawPath, InodeKind, Inode, u32, (u32, u32), u64, u64, (i64, i64), i64);
+
+impl MovedEntry {
+    pub(super) fn new(name: RawPath, stat: FileStat) -> Self {
+        let FileStat { kind, inode, mode, owner, size, links, modified, changed } = stat;
+        Self(name, kind, inode, mode, owner, size, links, modified, changed)
+    }
+
+    pub(super) fn into_parts(self) -> (RawPath, FileStat) {
+        let Self(name, kind, inode, mode, owner, size, links, modified, changed) = self;
+        (name, FileStat { kind, inode, mode, owner, size, links, modified, changed })
+    }
+}
+
 /// Every later line. `at` is a time in nanoseconds since the Unix epoch.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -50,10 +74,20 @@ pub enum JournalRecord {
     /// The skill has finished changing the path, and left it in `state`.
     #[serde(rename = "left")]
     After { path: RawPath, state: PathState },
+    /// These entries of the directory `from` are about to be in `to`, and otherwise unchanged. It
+    /// stands for a `Before` and an `After` under each of an entry's two paths.
+    #[serde(rename = "moved")]
+    Moved { from: RawPath, to: RawPath, at: i64, entries: Vec<MovedEntry> },
+    /// The extended attributes that this inode had.
+    #[serde(rename = "xattrs")]
+    HadXattrs { inode: Inode, xattrs: Xattrs },
+    /// This inode needs no backup, since an earlier segment of the same turn has dealt with it.
+    #[serde(rename = "carried")]
+    CarriedOver { inode: Inode },
     /// This inode's earlier content is in the backup directory.
     #[serde(rename = "saved")]
     BackedUp { inode: Inode, bytes: u64 },
-    /// As `BackedUp`, for a backup that a merged segment made under its own name.
+    /// As `BackedUp`, for build output, and for a backup that a merged segment made.
     #[serde(rename = "saved_as")]
     BackupAt { inode: Inode, bytes: u64, file: String },
     /// The removal that this backup was made for failed, so the backup was deleted.
@@ -95,7 +129,8 @@ pub enum JournalRecord {
     /// An undo has done all that it can with this segment, so `--turn` goes on to the one before.
     #[serde(rename = "finished")]
     UndoFinished,
-    /// A merged segment had a `Recreated` record with these two inodes.
+    /// The file that the records know as `old_inode` has become `inode`: by overlayfs's copy-up, or
+    /// by a merged segment's `Recreated`.
     #[serde(rename = "same_file")]
     SameFile { inode: Inode, old_inode: Inode },
     /// Undoing a later turn or activation has recreated the file that this one left.

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::record::{JournalRecord, segment_prefix};
+use super::record::{BUILD_PREFIX, JournalRecord, MovedEntry, is_build_backup, segment_prefix};
 use crate::failure::Failure;
 use crate::roots::is_normal;
 use crate::stat::{FileStat, Inode, InodeKind, PathState, RawPath};
+use crate::xattrs::Xattrs;
 
 /// A path has no `After` record if its recorder was killed. A change within this time of its last
 /// record is then attributed to the skill, and a later one to the user.
@@ -75,17 +76,21 @@ pub struct JournalState {
     /// The size of each backup, by name.
     pub backups: HashMap<String, u64>,
     pub backup_bytes: u64,
+    /// How many of those bytes are build output.
+    pub(crate) build_bytes: u64,
     /// The number of the segment that was replayed.
-    segment: u32,
-    /// The file of each backup that was taken over from another segment, by name.
+    pub(crate) segment: u32,
+    /// The file of each backup that is not at its usual place, by name.
     merged_backups: HashMap<String, PathBuf>,
     /// Why each backup that was needed could not be made, by name.
     pub failed_backups: HashMap<String, Failure>,
+    /// Of every directory, and of each copied file that had any.
+    pub(crate) xattrs: HashMap<Inode, Xattrs>,
     /// Files that a process outside the jail has had open for writing.
     pub external_writers: HashSet<Inode>,
     /// Files that stayed open so long that an external writer could have come and gone.
     pub long_open: HashSet<Inode>,
-    /// Maps the inode of each file that an undo recreated to the inode that the records use for it.
+    /// Maps the inode of each file that was recreated or copied up to the inode that the records use for it.
     pub(super) inode_remap: HashMap<Inode, Inode>,
     /// The mode that each directory must be given when undo has finished working in it.
     pub pending_modes: BTreeMap<PathBuf, u32>,
@@ -94,6 +99,10 @@ pub struct JournalState {
     pub undo_has_begun: bool,
     /// See [`JournalRecord::UndoFinished`].
     pub undo_has_finished: bool,
+    /// Some record is unreadable or missing.
+    pub(crate) is_damaged: bool,
+    /// Some line ends early, as when its writer was killed or the disk was full.
+    pub(crate) has_torn_line: bool,
 }
 
 /// Whether a record may name `path`. No recorder writes any other kind, but a damaged journal could.
@@ -119,13 +128,26 @@ impl JournalState {
                 self.undo_has_finished = false;
                 self.set_after(&path.0, PostState::Changing(at));
             }
-            After { path, state } => self.set_after(&path.0, PostState::Known(state)),
+            After { path, state } => {
+                self.is_damaged |= !self.undo_has_begun && !self.paths.contains_key(&path.0);
+                self.set_after(&path.0, PostState::Known(state));
+            }
+            Moved { from, to, at, entries } => {
+                for (name, stat) in entries.into_iter().map(MovedEntry::into_parts) {
+                    self.change(from.0.join(&name.0), Some(stat.clone()), None, at);
+                    self.change(to.0.join(&name.0), None, Some(stat), at);
+                }
+            }
+            HadXattrs { inode, xattrs } => drop(self.xattrs.insert(inode, xattrs)),
+            CarriedOver { inode } => drop(self.needs_backup.remove(&inode)),
             BackedUp { inode, bytes } => self.add_backup(inode, bytes, None),
             BackupAt { inode, bytes, file } => self.add_backup(inode, bytes, Some(file.into())),
             BackupDropped { inode, backup } => {
                 let bytes = self.backups.remove(&backup).unwrap_or(0);
                 self.backup_bytes = self.backup_bytes.saturating_sub(bytes);
-                self.merged_backups.remove(&backup);
+                if self.merged_backups.remove(&backup).is_some_and(|it| is_build_backup(&it)) {
+                    self.build_bytes = self.build_bytes.saturating_sub(bytes);
+                }
                 self.needs_backup.insert(inode, backup);
             }
             BackupFailed { inode, why, cause } => {
@@ -156,9 +178,44 @@ impl JournalState {
         }
     }
 
-    /// `file` is where the backup is, if another segment made it.
+    /// Applies a whole change, from the state in which `path` was `found` to that in which it was `left`.
+    fn change(&mut self, path: PathBuf, found: PathState, left: PathState, at: i64) {
+        let path = RawPath(path);
+        if !is_valid(&path) {
+            return;
+        }
+        if !self.paths.get(&path.0).is_some_and(|history| history.matches_after(&found)) {
+            self.start_history(path.0.clone(), found, at);
+        }
+        self.undo_has_finished = false;
+        self.set_after(&path.0, PostState::Known(left));
+    }
+
+    /// Takes up the backups that `size_of` finds although their records have been lost.
+    pub(crate) fn salvage_backups(&mut self, size_of: impl Fn(&Path) -> Option<u64>) {
+        let versions = self.paths.values().flat_map(PathHistory::versions).flatten();
+        let files: Vec<_> = versions.filter(|file| self.is_in_place(file)).cloned().collect();
+        for file in files {
+            let places =
+                [false, true].map(|is_build| self.new_backup_file(&file.backup_name(), is_build));
+            if let Some(found) = places.into_iter().find(|it| size_of(it) == Some(file.size)) {
+                self.add_backup(file.inode, file.size, Some(found));
+            }
+        }
+    }
+
+    /// Where this segment puts a backup called `name`, relative to the directory of backups.
+    pub(super) fn new_backup_file(&self, name: &str, is_build_output: bool) -> PathBuf {
+        let mark = if is_build_output { BUILD_PREFIX } else { "" };
+        (segment_prefix(self.segment) + mark + name).into()
+    }
+
+    /// `file` is where the backup is, if that is not the usual place.
     pub(super) fn add_backup(&mut self, inode: Inode, bytes: u64, file: Option<PathBuf>) {
         self.backup_bytes = self.backup_bytes.saturating_add(bytes);
+        if file.as_deref().is_some_and(is_build_backup) {
+            self.build_bytes = self.build_bytes.saturating_add(bytes);
+        }
         if let Some(name) = self.needs_backup.remove(&inode) {
             self.merged_backups.extend(file.map(|file| (name.clone(), file)));
             self.backups.insert(name, bytes);
@@ -168,7 +225,7 @@ impl JournalState {
     /// The file of the backup called `name`, relative to the directory of backups.
     pub fn backup_file(&self, name: &str) -> PathBuf {
         let merged = self.merged_backups.get(name).cloned();
-        merged.unwrap_or_else(|| (segment_prefix(self.segment) + name).into())
+        merged.unwrap_or_else(|| self.new_backup_file(name, false))
     }
 
     fn start_history(&mut self, path: PathBuf, before: PathState, at: i64) {
@@ -203,6 +260,11 @@ impl JournalState {
         self.needs_backup.get(&file.inode).is_some_and(|name| *name == file.backup_name())
     }
 
+    /// Whether some path's earlier content is to be found in `inode`.
+    pub(crate) fn awaits(&self, inode: Inode) -> bool {
+        self.needs_backup.contains_key(&inode)
+    }
+
     /// Whether `now` is known to equal `before`, without reading any content.
     pub fn is_same(&self, before: &PathState, now: &PathState) -> bool {
         let (Some(before), Some(now)) = (before, now) else { return before == now };
@@ -210,7 +272,14 @@ impl JournalState {
         let has_same_content = || {
             before.inode == now.inode && (before.changed == now.changed || self.is_in_place(before))
         };
-        before.has_same_metadata(now) && (before.kind != InodeKind::File || has_same_content())
+        before.has_same_metadata(now)
+            && match before.kind {
+                InodeKind::File => has_same_content(),
+                _ => {
+                    before.inode == now.inode
+                        || self.xattrs.get(&before.inode).is_none_or(Xattrs::is_empty)
+                }
+            }
     }
 
     /// False when the path ended as it began, as after a failed syscall or a temporary file.

@@ -10,13 +10,70 @@ use std::sync::Arc;
 
 use super::log::JournalLog;
 use super::record::JournalRecord;
+use super::staging::Staging;
 use super::state::JournalState;
+use crate::build_output::BuildOutput;
 use crate::failure::{Failure, NotSaved};
 use crate::roots::RootDirs;
-use crate::stat::{HasWriter, Inode, PathState, now_nanos};
+use crate::stat::{FileStat, HasWriter, Inode, InodeKind, PathState, now_nanos};
+use crate::xattrs::Xattrs;
 
-/// Beyond this size, a journal takes no path that it does not already have.
+/// Beyond this size, a turn's journal takes no path that it does not already have.
 const MAX_LOG_BYTES: u64 = 256 << 20;
+
+/// The bytes on disk of one or more segments.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Usage {
+    pub log: u64,
+    /// The backups of all but build output.
+    pub source: u64,
+    pub build: u64,
+}
+
+impl Usage {
+    pub fn of(log: &JournalLog) -> Self {
+        let JournalState { backup_bytes, build_bytes, .. } = *log.state();
+        Self {
+            log: log.length(),
+            source: backup_bytes.saturating_sub(build_bytes),
+            build: build_bytes,
+        }
+    }
+
+    pub fn backups(self) -> u64 {
+        self.source.saturating_add(self.build)
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |a, b| Self {
+            log: a.log.saturating_add(b.log),
+            source: a.source.saturating_add(b.source),
+            build: a.build.saturating_add(b.build),
+        })
+    }
+}
+
+/// The most bytes that one segment may use, of each kind in [`Usage`].
+#[derive(Clone, Copy)]
+pub(crate) struct Room {
+    pub log: u64,
+    pub source: u64,
+    pub build: u64,
+}
+
+impl Room {
+    /// What the other segments leave. Build output gets half of `max_backup_bytes`, and takes nothing
+    /// from source: retention deletes it as soon as the two do not fit together.
+    pub fn beside(others: Usage, max_backup_bytes: u64) -> Self {
+        Self {
+            log: MAX_LOG_BYTES.saturating_sub(others.log),
+            source: max_backup_bytes.saturating_sub(others.source),
+            build: (max_backup_bytes / 2).saturating_sub(others.build),
+        }
+    }
+}
 
 /// The descriptors of one stored journal.
 pub struct JournalFiles {
@@ -38,7 +95,13 @@ pub struct Journal {
     pub(super) roots: Arc<RootDirs>,
     pub(crate) log: JournalLog,
     pub(super) backups: OwnedFd,
-    pub(super) max_backup_bytes: u64,
+    pub(crate) room: Room,
+    pub(super) build_output: BuildOutput,
+    pub(super) staging: Staging,
+    /// The owner moves to a new segment when [`Self::has_unreplayed_records`] is set.
+    pub(crate) may_skip_replay: bool,
+    /// The state lacks some of the file's records, so nothing more may be recorded here.
+    pub(crate) has_unreplayed_records: bool,
     pub(super) changing: HashMap<PathBuf, ChangingPath>,
     pub(super) has_writer: HasWriter,
     pub(super) not_saved: NotSaved,
@@ -51,7 +114,11 @@ impl Journal {
             roots,
             log: JournalLog::new(files.log.into()),
             backups: files.backups,
-            max_backup_bytes,
+            room: Room::beside(Usage::default(), max_backup_bytes),
+            build_output: BuildOutput::default(),
+            staging: Staging::default(),
+            may_skip_replay: false,
+            has_unreplayed_records: false,
             changing: HashMap::new(),
             has_writer: |_| None,
             not_saved: NotSaved::default(),
@@ -63,14 +130,6 @@ impl Journal {
         Self { has_writer, ..self }
     }
 
-    /// Replays only the records about `paths`, so that a hook which records one file does not have
-    /// to parse the records of a whole `npm install`.
-    pub fn only_for(mut self, paths: &[PathBuf]) -> Self {
-        let inodes = paths.iter().filter_map(|path| Some(self.roots.stat(path).ok()??.inode));
-        self.log.replay_only(paths, inodes);
-        self
-    }
-
     /// The replayed state, including what other processes have appended.
     pub fn state(&mut self) -> &JournalState {
         let _ = self.log.catch_up();
@@ -80,6 +139,16 @@ impl Journal {
     /// The size of the journal file and its backups.
     pub fn bytes(&self) -> u64 {
         self.log.length().saturating_add(self.log.state().backup_bytes)
+    }
+
+    /// Replays the file from its start, so that the state has every record again.
+    pub(crate) fn replay_again(&mut self) {
+        self.has_unreplayed_records = false;
+        let _ = self.log.replay_again();
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        Usage::of(&self.log)
     }
 
     /// Whether some path still waits for its `After` record.
@@ -94,8 +163,26 @@ impl Journal {
 
     /// Records that `path` is about to change, and returns its state. `None` if that failed.
     pub(super) fn record_current(&mut self, path: &Path) -> Option<PathState> {
-        let recorded = self.roots.stat(path).and_then(|state| self.record_before(path, state));
+        let recorded = self.stat(path).and_then(|state| {
+            if let Some(dir) = &state
+                && !self.log.state().paths.contains_key(path)
+            {
+                self.log.append(Vec::from_iter(self.xattrs_of_dir(path, dir)))?;
+            }
+            self.record_before(path, state)
+        });
         recorded.map_err(|error| self.not_saved.add(path, error)).ok()
+    }
+
+    /// The state of `path`, with the inode by which the records know its file.
+    pub(super) fn stat(&self, path: &Path) -> io::Result<PathState> {
+        Ok(self.roots.stat(path)?.map(|stat| self.log.state().remap_inode(stat)))
+    }
+
+    /// A directory has no backup, so this record is all that keeps its attributes.
+    pub(super) fn xattrs_of_dir(&self, path: &Path, stat: &FileStat) -> Option<JournalRecord> {
+        let dir = (stat.kind == InodeKind::Folder).then(|| self.roots.open_file(path))?.ok()?;
+        Some(JournalRecord::HadXattrs { inode: stat.inode, xattrs: Xattrs::to_record(&dir) })
     }
 
     pub(super) fn record_before(&mut self, path: &Path, state: PathState) -> io::Result<PathState> {
@@ -106,7 +193,7 @@ impl Journal {
             Some(history) if history.matches_after(&state) => {
                 JournalRecord::Modified { path: path.into(), at: now_nanos() }
             }
-            None if self.log.length() > MAX_LOG_BYTES => return Err(Failure::JournalFull.into()),
+            None if self.log.length() > self.room.log => return Err(Failure::JournalFull.into()),
             // If the user has changed the path since the skill did, undo goes back to their version.
             _ => JournalRecord::Before { path: path.into(), state: state.clone(), at: now_nanos() },
         };

@@ -80,8 +80,8 @@ fn back_up(
     // The project is a root because the file's other hard links are recorded with it.
     let roots = RootDirs::open(paths.iter().chain([&owner.project]));
     let roots = Arc::new(roots.map_err(UndoError::io(&owner.project))?);
-    let (segment, files, room) = CurrentJournal::new(owner).open_or_create(env, max_bytes)?;
-    let mut journal = Journal::new(files, roots, room).only_for(paths);
+    let (segment, files) = CurrentJournal::new(owner).open_or_create(env, max_bytes)?;
+    let mut journal = segment.journal(files, roots, max_bytes);
     paths.iter().for_each(|path| journal.around(FileOp::Write(path), || ()));
     // The tool may never run, and a later change by the user must not then count as the skill's.
     journal.checkpoint(Checkpoint::Last);
@@ -102,9 +102,9 @@ pub fn after_file_tool(
     if let Some(segment) = journal.map(|dir| SegmentPath { dir: dir.0, number: segment })
         && let (Ok(files), Ok(roots)) = (segment.open_for_recording(), RootDirs::open(&paths))
     {
-        let mut journal = Journal::new(files, Arc::new(roots), 0).only_for(&paths);
+        let mut journal = Journal::new(files, Arc::new(roots), 0);
         journal.checkpoint_paths(&paths);
-        retention::record_size_and_prune(env, &segment, journal.bytes());
+        retention::record_usage_and_prune(env, &segment, journal.usage());
     }
     match fs::remove_file(&file) {
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {

@@ -14,6 +14,12 @@ use crate::stat::HasWriter;
 use crate::storage::current::CurrentJournal;
 use crate::storage::env::UndoEnv;
 
+/// A segment that grows by this much is continued in a new one. That bounds the recorder's memory,
+/// and what a hook has to replay to record one write.
+const MAX_SEGMENT_BYTES: u64 = 4 << 20;
+/// The same, at the end of a session's command, when hooks are about to follow.
+const MAX_IDLE_SEGMENT_BYTES: u64 = 128 << 10;
+
 enum JournalSlot {
     /// The journal is opened at the first change, so that a read-only command stores nothing.
     NotOpened,
@@ -30,6 +36,8 @@ pub struct Recorder {
     roots: Arc<RootDirs>,
     has_writer: HasWriter,
     slot: JournalSlot,
+    /// The length from which the open segment's growth is counted.
+    base_length: u64,
     /// A change has been announced since the last command ended.
     command_had_changes: bool,
     not_saved: NotSaved,
@@ -44,10 +52,23 @@ impl Recorder {
             roots: Arc::new(roots),
             has_writer,
             slot: JournalSlot::NotOpened,
+            base_length: 0,
             command_had_changes: false,
             not_saved: NotSaved::default(),
             written: WrittenPaths::default(),
         }
+    }
+
+    /// Whether [`Self::around`] can deal with `op` without a long copy. If not, that copy is begun
+    /// on another thread, and other changes can be made until this returns true.
+    pub fn is_ready_for(&mut self, env: &dyn UndoEnv, op: FileOp) -> bool {
+        if !op.changed_paths().any(|path| self.roots.contains(path)) {
+            return true;
+        }
+        self.command_had_changes = true;
+        self.open_current_journal(env);
+        let JournalSlot::Open(journal) = &mut self.slot else { return true };
+        journal.is_ready_for(op)
     }
 
     /// Saves what `op` would destroy, and calls `make`, which returns whether the change succeeded.
@@ -71,6 +92,28 @@ impl Recorder {
                 self.not_saved.add(path, failure);
             }
         }
+        self.split_segment(env, MAX_SEGMENT_BYTES);
+    }
+
+    /// Continues the turn in a new segment, if the open one has grown by more than `max_growth`.
+    fn split_segment(&mut self, env: &dyn UndoEnv, max_growth: u64) {
+        let JournalSlot::Open(journal) = &mut self.slot else { return };
+        let length = journal.usage().log;
+        // Files that stay open are carried into each segment, so their share must stay small.
+        let is_long = length > max_growth + 2 * self.base_length && length <= journal.room.log;
+        if !is_long && !journal.has_unreplayed_records {
+            return;
+        }
+        self.base_length = length;
+        if let Ok(Some(next)) = self.current.continue_turn(env, journal, &self.roots) {
+            let mut next = next.with_writer_check(self.has_writer);
+            next.may_skip_replay = true;
+            journal.hand_over(&mut next);
+            self.base_length = next.usage().log;
+            **journal = next;
+        } else if journal.has_unreplayed_records {
+            journal.replay_again();
+        }
     }
 
     /// Opens the journal, or moves to its next segment if the open one has ended.
@@ -89,12 +132,13 @@ impl Recorder {
         };
         // This releases the old segment's `flock`, so that it can be merged to make room.
         self.slot = JournalSlot::NotOpened;
-        self.slot = match self.current.open(env) {
+        self.base_length = 0;
+        self.slot = match self.current.open_journal(env, &self.roots) {
             Ok(None) => JournalSlot::Disabled,
             Err(error) => JournalSlot::Failed(Failure::Other(error.to_string())),
-            Ok(Some((files, max_bytes))) => {
-                let mut journal = Journal::new(files, self.roots.clone(), max_bytes)
-                    .with_writer_check(self.has_writer);
+            Ok(Some(journal)) => {
+                let mut journal = journal.with_writer_check(self.has_writer);
+                journal.may_skip_replay = true;
                 journal.adopt_open_files(open_files);
                 JournalSlot::Open(Box::new(journal))
             }
@@ -112,7 +156,11 @@ impl Recorder {
 
     /// To be called when a command has ended. Returns what could not be saved during it.
     pub fn end_command(&mut self, env: &dyn UndoEnv) -> NotSaved {
-        self.finish(env, Checkpoint::AfterCommand)
+        let not_saved = self.finish(env, Checkpoint::AfterCommand);
+        if self.current.is_in_session() {
+            self.split_segment(env, MAX_IDLE_SEGMENT_BYTES);
+        }
+        not_saved
     }
 
     /// To be called when every process in the jail has ended. Releases the journal for undo.
@@ -129,8 +177,8 @@ impl Recorder {
             journal.checkpoint(checkpoint);
             self.not_saved.merge(journal.take_not_saved());
             let was_deleted = had_changes && {
-                let bytes = journal.state().has_changes().then(|| journal.bytes());
-                self.current.after_command(env, bytes)
+                let usage = journal.state().has_changes().then(|| journal.usage());
+                self.current.record_usage(env, usage)
             };
             stays_open = !was_deleted;
         }

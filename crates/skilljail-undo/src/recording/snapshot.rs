@@ -3,7 +3,7 @@
 //! Every writable file is cloned before a command. Afterwards the trees are compared, and the clones
 //! of the files that changed become the journal's backups.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
@@ -15,12 +15,13 @@ use tempfile::TempDir;
 use crate::copy::{clone_file, copy_file};
 use crate::error::UndoError;
 use crate::failure::NotSaved;
-use crate::journal::{Checkpoint, Journal};
+use crate::journal::{Checkpoint, JournalRecord};
 use crate::roots::RootDirs;
 use crate::stat::{FileStat, InodeKind};
 use crate::storage::current::CurrentJournal;
 use crate::storage::env::UndoEnv;
 use crate::storage::files::create_private_dir;
+use crate::xattrs::Xattrs;
 
 const MAX_ENTRIES: usize = 500_000;
 /// Without reflinks, up to this much is copied instead. More would delay every command noticeably.
@@ -47,6 +48,8 @@ type Listing = BTreeMap<PathBuf, FileStat>;
 pub struct TreeSnapshot {
     roots: Arc<RootDirs>,
     before: Listing,
+    /// The extended attributes of the directories in `before`, which have no clones.
+    xattrs: HashMap<PathBuf, Xattrs>,
     clones: TempDir,
 }
 
@@ -97,7 +100,11 @@ impl TreeSnapshot {
         let clones = TempDir::with_prefix_in("snapshot-", env.journals_dir())?;
         let before = scan(&roots)?;
         clone_files(&roots, &before, &File::open(&clones)?)?;
-        Ok(Some(Self { roots: Arc::new(roots), before, clones }))
+        let dirs = before.iter().filter(|(_, stat)| stat.kind == InodeKind::Folder);
+        let read =
+            |path: &PathBuf| Some((path.clone(), Xattrs::to_record(&roots.open_file(path).ok()?)));
+        let xattrs = dirs.filter_map(|(path, _)| read(path)).collect();
+        Ok(Some(Self { roots: Arc::new(roots), before, xattrs, clones }))
     }
 
     /// Records what has changed. Returns those paths, for the audit log, and what was not saved.
@@ -107,15 +114,19 @@ impl TreeSnapshot {
         current: &mut CurrentJournal,
     ) -> Result<(Vec<PathBuf>, NotSaved), SnapshotError> {
         let changed = self.changed_paths(&scan(&self.roots)?);
-        let opened = if changed.is_empty() { None } else { current.open(env)? };
-        let Some((files, max_bytes)) = opened else { return Ok((changed, NotSaved::default())) };
+        let opened =
+            if changed.is_empty() { None } else { current.open_journal(env, &self.roots)? };
+        let Some(mut journal) = opened else { return Ok((changed, NotSaved::default())) };
         let clones = File::open(&self.clones)?;
-        let mut journal = Journal::new(files, self.roots, max_bytes);
         for path in &changed {
+            if let Some((dir, xattrs)) = self.before.get(path).zip(self.xattrs.get(path)) {
+                let record = JournalRecord::HadXattrs { inode: dir.inode, xattrs: xattrs.clone() };
+                let _ = journal.log.append(vec![record]);
+            }
             journal.record_past_change(path, self.before.get(path).cloned(), &clones);
         }
         journal.checkpoint(Checkpoint::Last);
-        current.after_command(env, Some(journal.bytes()));
+        current.record_usage(env, Some(journal.usage()));
         Ok((changed, journal.take_not_saved()))
     }
 

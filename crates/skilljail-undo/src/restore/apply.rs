@@ -87,14 +87,12 @@ fn restore(
         let roots = open_roots(log.state(), [segment.path.backups_dir()])?;
         Restorer::new(segment, log, roots, has_writer)?.run(env, extent)
     };
-    let (items, bytes) = restore().map_err(UndoError::io(&segment.path.dir))?;
-    segment.path.record_size(Some(bytes));
-    Ok(items)
+    restore().map_err(UndoError::io(&segment.path.dir))
 }
 
 /// Locks every segment that the activation has by now.
 fn lock_exclusively(env: &dyn UndoEnv, journal: &StoredJournal) -> Result<Vec<LockedSegment>> {
-    journal.segments[0].path.open()?;
+    journal.segments[0].open()?;
     let try_lock = || Segment::try_lock_all(&Segment::list(&journal.dir));
     if let Some(session) = &journal.header.session {
         if try_lock().is_none() {

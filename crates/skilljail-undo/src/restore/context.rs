@@ -7,6 +7,7 @@ use std::path::Path;
 use crate::journal::{JournalState, PathHistory};
 use crate::roots::RootDirs;
 use crate::stat::{FileStat, HasWriter, InodeKind, PathState};
+use crate::xattrs::Xattrs;
 
 pub struct PlanContext<'a> {
     pub state: &'a JournalState,
@@ -32,6 +33,24 @@ impl PlanContext<'_> {
         }))
     }
 
+    /// `now`, with the inode that the skill left if it is still that file. A device number can change
+    /// at a reboot or with a new container, and some file systems keep no inode numbers.
+    pub(super) fn recognize(&self, history: &PathHistory, now: PathState) -> PathState {
+        let is_as_left = !history.is_claimed && history.matches_after(&now);
+        now.map(|now| match history.after() {
+            Some(left)
+                if is_as_left && now.kind == InodeKind::File && !self.state.awaits(now.inode) =>
+            {
+                FileStat { inode: left.inode, ..now }
+            }
+            _ => now,
+        })
+    }
+
+    fn xattrs_of(&self, path: &Path) -> Option<Xattrs> {
+        self.roots.open_file(path).ok().as_ref().map(Xattrs::to_record)
+    }
+
     /// Whether `path` is as it was before the activation, through the skill's doing or undo's.
     pub(super) fn was_restored(&self, path: &Path, history: &PathHistory) -> bool {
         self.stat(path).is_ok_and(|now| {
@@ -47,12 +66,17 @@ impl PlanContext<'_> {
             // A socket is useless without the process that bound it, so it is not recreated.
             (Some(before), None) => before.kind == InodeKind::Other,
             (Some(before), Some(now)) if now.has_same_metadata(before) => {
+                let xattrs = self.state.xattrs.get(&before.inode).cloned();
+                if before.kind == InodeKind::Folder {
+                    return self.xattrs_of(path) == xattrs;
+                }
                 let name = before.backup_name();
                 let backup = self.backups_dir.join(self.state.backup_file(&name));
                 let is_linked_to_backup = now.is_hard_linked()
                     && self.stat(&backup).ok().flatten().is_some_and(|it| it.inode == now.inode);
                 is_linked_to_backup
                     || (self.state.backups.contains_key(&name)
+                        && self.xattrs_of(path) == xattrs.or_else(|| self.xattrs_of(&backup))
                         && same_bytes(self.roots.open_file(path), self.roots.open_file(&backup)))
             }
             _ => false,

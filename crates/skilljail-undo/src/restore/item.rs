@@ -47,13 +47,16 @@ pub enum Reason {
     /// It can be put back only together with this other path, which is not.
     #[error("it goes with {}", .0.display())]
     DependsOn(PathBuf),
+    /// This other path's earlier content is lost, and had the same size.
+    #[error("it may be the last copy of {}", .0.display())]
+    MayBeLastCopy(PathBuf),
     #[error("it was not saved: {0}")]
     NotBackedUp(Failure),
     #[error("its saved copy is missing")]
     BackupMissing,
     #[error("its saved copy is cut short")]
     BackupTruncated,
-    /// The current version may hold the user's writes, and could not be backed up.
+    /// The current version had to be kept, and could not be backed up.
     #[error("it could not be kept first: {0}")]
     CannotKeepCurrent(Failure),
     #[error(transparent)]
@@ -87,12 +90,15 @@ pub struct PlanItem {
     pub earlier: Option<PathBuf>,
     /// The backup from before the activation, when `earlier` is the user's version from during it.
     pub first: Option<PathBuf>,
-    /// The backup of the version that undo replaced, when that may hold the user's writes.
+    /// The backup of the version that undo replaced, when that may hold the user's writes, or all
+    /// that is left of another file.
     pub replaced: Option<PathBuf>,
     pub(super) before: PathState,
     pub(super) now: PathState,
     /// For a file with no backup, the index of the item whose inode still has the earlier content.
     pub(super) content_at: Option<usize>,
+    /// What is at the path now must be kept when undo replaces or removes it.
+    pub(super) keeps_current: bool,
     /// The indexes of the items that cannot be put back unless this one is.
     pub(super) dependents: Vec<usize>,
 }
@@ -123,6 +129,7 @@ impl PlanItem {
             before: history.before.clone(),
             now,
             content_at: None,
+            keeps_current: false,
             dependents: Vec::new(),
         }
     }

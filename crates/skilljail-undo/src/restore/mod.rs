@@ -6,6 +6,7 @@ pub mod context;
 mod external_writers;
 pub mod git;
 pub mod item;
+mod last_copy;
 pub mod plan;
 mod restore_entry;
 mod restorer;

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::context::PlanContext;
 use super::item::{Action, Outcome, PlanItem, Reason, block_dependents};
-use super::{external_writers, git};
-use crate::journal::PathHistory;
+use super::{external_writers, git, last_copy};
+use crate::failure::Failure;
+use crate::journal::{PathHistory, is_build_backup};
 use crate::stat::{FileStat, Inode, InodeKind, PathState, is_directory};
 
 /// One item for each path that differs from its earlier state, sorted so that parents come first.
@@ -21,6 +22,7 @@ pub fn plan(context: &PlanContext) -> Vec<PlanItem> {
     (0..items.len()).for_each(|index| check_directories(context, &mut items, &by_path, index));
     git::protect_used_repositories(context, &mut items);
     external_writers::protect_their_files(context, &mut items);
+    last_copy::protect(context, &mut items);
     let blocked = (0..items.len()).filter(|&index| !items[index].is_put_back()).collect();
     block_dependents(&mut items, blocked);
     items
@@ -28,7 +30,7 @@ pub fn plan(context: &PlanContext) -> Vec<PlanItem> {
 
 /// Judges one path by itself. `None` when it is already as it was.
 fn plan_path(context: &PlanContext, path: &Path, history: &PathHistory) -> Option<PlanItem> {
-    let (now, outcome) = match context.stat(path) {
+    let (now, outcome) = match context.stat(path).map(|now| context.recognize(history, now)) {
         Ok(now) if context.matches_before(path, &history.before, &now) => return None,
         Ok(now) if history.matches_after(&now) || context.is_half_undone(history, &now) => {
             (now, Outcome::PutBack)
@@ -76,7 +78,7 @@ fn find_earlier_content(context: &PlanContext, items: &mut [PlanItem]) {
 }
 
 /// Checks that `file` can be put back from its backup.
-fn check_backup(context: &PlanContext, file: &FileStat) -> Result<(), Outcome> {
+pub(super) fn check_backup(context: &PlanContext, file: &FileStat) -> Result<(), Outcome> {
     let name = file.backup_name();
     if !context.state.backups.contains_key(&name) {
         return Err(match context.state.failed_backups.get(&name) {
@@ -85,9 +87,13 @@ fn check_backup(context: &PlanContext, file: &FileStat) -> Result<(), Outcome> {
         });
     }
     // A deleted file's backup is its own inode, which grows if a process still appends to it.
-    match context.roots.stat(&context.backups_dir.join(context.state.backup_file(&name))) {
+    let backup = context.backups_dir.join(context.state.backup_file(&name));
+    match context.roots.stat(&backup) {
         Ok(Some(backup)) if backup.kind == InodeKind::File && backup.size >= file.size => Ok(()),
         Ok(Some(_)) => Err(Outcome::Failed(Reason::BackupTruncated)),
+        _ if is_build_backup(&backup) => {
+            Err(Outcome::Failed(Reason::NotBackedUp(Failure::BuildOutput)))
+        }
         _ => Err(Outcome::Failed(Reason::BackupMissing)),
     }
 }

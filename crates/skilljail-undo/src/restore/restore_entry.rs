@@ -104,11 +104,11 @@ impl<'a> EntryRestorer<'a> {
             Err(Errno::EXIST) => return Err(Errno::EXIST.into()),
             Err(_) => {
                 self.roots.set_mode(&backup, before.mode & 0o777 | 0o400)?;
+                let temp = path.with_file_name(TEMP_NAME);
                 let copied =
                     copy_file(&self.roots.open_file(&backup)?, dir.as_fd(), TEMP_NAME.as_ref())
-                        .and_then(|()| {
-                            self.restore_metadata(&path.with_file_name(TEMP_NAME), before)
-                        })
+                        .and_then(|()| self.restore_xattrs(&temp, before))
+                        .and_then(|()| self.restore_metadata(&temp, before))
                         .and_then(|()| rename_temp_noreplace(&dir, name));
                 copied.inspect_err(|_| _ = fs::unlinkat(&dir, TEMP_NAME, AtFlags::empty()))?;
             }
@@ -116,6 +116,14 @@ impl<'a> EntryRestorer<'a> {
         if before.is_hard_linked() {
             self.restored.insert(backup_name, path.clone());
         }
+        Ok(())
+    }
+
+    /// Gives a new copy the recorded attributes, which the backup's file system may not have kept.
+    fn restore_xattrs(&self, copy: &Path, before: &FileStat) -> io::Result<()> {
+        let Some(xattrs) = self.state.xattrs.get(&before.inode) else { return Ok(()) };
+        self.roots.set_mode(copy, 0o600)?;
+        xattrs.apply_to(&self.roots.open_file(copy)?);
         Ok(())
     }
 

@@ -18,9 +18,9 @@ use super::item::{Outcome, PlanItem, Reason, block_dependents};
 use super::plan::plan;
 use super::restore_entry::{EntryRestorer, TEMP_NAME};
 use crate::copy::copy_file;
-use crate::journal::{JournalLog, JournalRecord, JournalState, PathHistory};
+use crate::journal::{JournalLog, JournalRecord, JournalState, PathHistory, xattrs_record};
 use crate::roots::RootDirs;
-use crate::stat::{FileStat, HasWriter, InodeKind, is_directory, now_nanos};
+use crate::stat::{FileStat, HasWriter, InodeKind, now_nanos};
 use crate::storage::env::UndoEnv;
 use crate::storage::files;
 use crate::storage::journal_store::Extent;
@@ -96,8 +96,8 @@ impl<'a> Restorer<'a> {
         }
     }
 
-    /// Returns the plan with what became of each item, and the size of what is left of the journal.
-    pub fn run(mut self, env: &dyn UndoEnv, extent: Extent) -> io::Result<(Vec<PlanItem>, u64)> {
+    /// Returns the plan with what became of each item.
+    pub fn run(mut self, env: &dyn UndoEnv, extent: Extent) -> io::Result<Vec<PlanItem>> {
         self.make_directories_writable()?;
         let mut items = plan(&self.context());
         self.back_up_replaced_versions(&mut items);
@@ -112,14 +112,14 @@ impl<'a> Restorer<'a> {
         // restored files. Deleting a backup then updates the ctime of the file that is linked to it.
         let mut predecessors = predecessors(env, self.segment, extent, &self.context());
         predecessors.iter_mut().for_each(|it| _ = it.record_recreated(&self.roots));
-        let bytes = self.delete_used_backups(&items)?;
+        self.delete_used_backups(&items)?;
         predecessors.iter_mut().for_each(|it| _ = it.record_recreated(&self.roots));
 
         // After an I/O error, the next `--turn` tries this turn again.
         if !items.iter().any(|item| matches!(item.outcome, Outcome::Failed(Reason::Error(_)))) {
             self.log.append(vec![JournalRecord::UndoFinished])?;
         }
-        Ok((items, bytes))
+        Ok(items)
     }
 
     fn make_directories_writable(&mut self) -> io::Result<()> {
@@ -160,11 +160,11 @@ impl<'a> Restorer<'a> {
         linked.or_else(|_| copy_file(&roots.open_file(path)?, backups.as_fd(), backup.as_ref()))
     }
 
-    /// Keeps the current version of each file that may hold the user's writes.
+    /// Keeps the current version of each file that may hold the user's writes, or be a last copy.
     fn back_up_replaced_versions(&self, items: &mut [PlanItem]) {
         for index in to_put_back(items) {
             let item = &mut items[index];
-            if may_hold_external_writes(self.log.state(), item)
+            if (item.keeps_current || may_hold_external_writes(self.log.state(), item))
                 && let Err(error) = self.back_up(&item.path, &replaced_name(&item.path))
             {
                 item.outcome = Outcome::Failed(Reason::CannotKeepCurrent(error.into()));
@@ -183,6 +183,8 @@ impl<'a> Restorer<'a> {
                 items[index].outcome = Outcome::error(error);
                 block_dependents(items, vec![index]);
             }
+            let source = self.roots.open_file(&items[location].path).ok();
+            records.extend(source.and_then(|it| Some((index, xattrs_record(file.inode, &it)?))));
             records.push((index, JournalRecord::BackedUp { inode: file.inode, bytes: file.size }));
         }
         records.retain(|(index, _)| items[*index].is_put_back());
@@ -218,16 +220,33 @@ impl<'a> Restorer<'a> {
         }
     }
 
-    /// Gives directories their modes, children first, since a parent may lose search permission.
+    /// Gives directories their attributes and modes, children first, since a parent may lose search
+    /// permission.
     fn apply_pending_modes(&mut self) -> io::Result<()> {
         let mut records = Vec::new();
         for (path, mode) in self.log.state().pending_modes.iter().rev() {
-            if self.roots.stat(path).is_ok_and(|now| is_directory(&now)) {
+            if let Ok(Some(now)) = self.roots.stat(path)
+                && now.kind == InodeKind::Folder
+            {
+                self.restore_dir_xattrs(path, &now);
                 let _ = self.roots.set_mode(path, *mode);
             }
             records.push(JournalRecord::PendingMode { path: (&**path).into(), mode: None });
         }
         self.log.append(records)
+    }
+
+    /// Only a directory that has been made anew can have lost its attributes.
+    fn restore_dir_xattrs(&self, path: &Path, now: &FileStat) {
+        let state = self.log.state();
+        if let Some(history) = state.paths.get(path).filter(|history| history.is_claimed)
+            && let Some(before) =
+                history.before.as_ref().filter(|it| it.kind == now.kind && it.inode != now.inode)
+            && let Some(xattrs) = state.xattrs.get(&before.inode)
+            && let Ok(dir) = self.roots.open_file(path)
+        {
+            xattrs.apply_to(&dir);
+        }
     }
 
     /// Fills in each item's `replaced`. A path that an interrupted undo restored but never reported
@@ -252,15 +271,13 @@ impl<'a> Restorer<'a> {
     }
 
     /// Marks the restored paths as done, and deletes every backup that the report does not name.
-    /// Returns the size of what remains.
-    fn delete_used_backups(&mut self, items: &[PlanItem]) -> io::Result<u64> {
+    fn delete_used_backups(&mut self, items: &[PlanItem]) -> io::Result<()> {
         let remaining: HashSet<_> =
             items.iter().filter(|item| !item.is_put_back()).map(|item| &item.path).collect();
         let done = self.log.state().paths.keys().filter(|path| !remaining.contains(path));
         self.log
             .append(done.map(|path| JournalRecord::Undone { path: (&**path).into() }).collect())?;
         let named: HashSet<_> = items.iter().flat_map(PlanItem::kept_backups).collect();
-        let bytes = self.segment.delete_backups(|backup| named.contains(backup))?;
-        Ok(bytes + self.log.length())
+        self.segment.delete_backups(&self.log, |backup| named.contains(backup)).map(drop)
     }
 }

@@ -5,15 +5,17 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::env::UndoEnv;
-use super::journal_store::create_journal;
+use super::journal_store::{create_journal, delete_journal};
 use super::segment::{Segment, SegmentHeader, SegmentPath};
 use super::{files, merge, retention};
 use crate::error::{Result, UndoError};
-use crate::journal::{FORMAT, Header, JournalFiles};
+use crate::journal::{FORMAT, Header, Journal, JournalFiles, Usage};
+use crate::roots::RootDirs;
 use crate::stat::now_nanos;
 
 const POINTER_EXTENSION: &str = "undo";
@@ -57,6 +59,11 @@ struct Turn {
 impl Pointer {
     fn load(file: &Path) -> Option<Self> {
         files::load(file).ok()?
+    }
+
+    fn save(file: &Path, target: &SegmentPath, turn: Option<i64>) -> Result<()> {
+        let journal = target.dir.file_name().unwrap_or_default().to_string_lossy().into();
+        files::save(file, &Self { journal, segment: target.number, turn })
     }
 
     fn target(&self, env: &dyn UndoEnv) -> SegmentPath {
@@ -113,18 +120,20 @@ fn lock_session(session_dir: &Path) -> Result<File> {
 }
 
 /// Adds a segment to the journal in `dir`. `None` if that journal has been deleted.
-fn add_segment(dir: &Path, header: &SegmentHeader, max_bytes: u64) -> Result<Option<SegmentPath>> {
+fn add_segment(
+    env: &dyn UndoEnv,
+    dir: &Path,
+    header: &SegmentHeader,
+    max_bytes: u64,
+) -> Result<Option<SegmentPath>> {
     let segments = Segment::list(dir);
     let Some(last) = segments.iter().flat_map(Segment::numbers).max() else { return Ok(None) };
-    merge::make_room(&segments, max_bytes);
+    match header.continues {
+        true => merge::make_room_in_turn(env, &segments, max_bytes),
+        false => merge::make_room(env, &segments, max_bytes),
+    }
     let segment = SegmentPath { dir: dir.into(), number: last.saturating_add(1) };
     segment.create(header).map(|()| Some(segment))
-}
-
-/// What the journal's other segments leave of `max_bytes`.
-fn room_for(segment: &SegmentPath, max_bytes: u64) -> u64 {
-    let others = Segment::list(&segment.dir).into_iter().filter(|it| it.path != *segment);
-    others.fold(max_bytes, |room, other| room.saturating_sub(other.bytes()))
 }
 
 impl CurrentJournal {
@@ -138,21 +147,68 @@ impl CurrentJournal {
     pub fn open(&mut self, env: &dyn UndoEnv) -> Result<Option<(JournalFiles, u64)>> {
         let config = env.undo_config()?;
         let opened = config.enabled.then(|| self.open_or_create(env, config.max_bytes()));
-        Ok(opened.transpose()?.map(|(_, files, room)| (files, room)))
+        Ok(opened
+            .transpose()?
+            .map(|(segment, files)| (files, segment.room(config.max_bytes()).source)))
+    }
+
+    /// As [`Self::open`], and returns the segment's writer.
+    pub(crate) fn open_journal(
+        &mut self,
+        env: &dyn UndoEnv,
+        roots: &Arc<RootDirs>,
+    ) -> Result<Option<Journal>> {
+        let config = env.undo_config()?;
+        let opened =
+            config.enabled.then(|| self.open_or_create(env, config.max_bytes())).transpose()?;
+        Ok(opened.map(|(segment, files)| segment.journal(files, roots.clone(), config.max_bytes())))
     }
 
     pub(crate) fn open_or_create(
         &mut self,
         env: &dyn UndoEnv,
         max_bytes: u64,
-    ) -> Result<(SegmentPath, JournalFiles, u64)> {
+    ) -> Result<(SegmentPath, JournalFiles)> {
         let (segment, files) = match &self.owner.session {
             Some(session) => self.open_in_session(env, &env.session_dir(session)?, max_bytes)?,
             None => self.open_for_run(env)?,
         };
-        let room = room_for(&segment, max_bytes);
         self.opened = Some(segment.clone());
-        Ok((segment, files, room))
+        Ok((segment, files))
+    }
+
+    pub(crate) fn is_in_session(&self) -> bool {
+        self.owner.session.is_some()
+    }
+
+    /// Ends the segment that `writer` has open, and returns the writer of a new one in the same
+    /// turn. `None` if the turn has already moved on.
+    pub(crate) fn continue_turn(
+        &mut self,
+        env: &dyn UndoEnv,
+        writer: &Journal,
+        roots: &Arc<RootDirs>,
+    ) -> Result<Option<Journal>> {
+        let (Some(old), max_bytes) = (self.opened.clone(), env.undo_config()?.max_bytes()) else {
+            return Ok(None);
+        };
+        let session_dir = self.owner.session.as_ref().map(|it| env.session_dir(it)).transpose()?;
+        let _flock = session_dir.as_deref().map(lock_session).transpose()?;
+        let turn = session_dir.as_deref().and_then(load_turn);
+        let pointer = session_dir.map(|dir| pointer_file(&dir, &self.owner.skill_id));
+        let is_current = |it: Pointer| it.target(env) == old && it.turn == turn;
+        if pointer.as_ref().is_some_and(|file| !Pointer::load(file).is_some_and(is_current)) {
+            return Ok(None);
+        }
+        old.record_usage(Some(writer.usage()));
+        let header = SegmentHeader { continues: true, ..self.header(turn) };
+        let Some(new) = add_segment(env, &old.dir, &header, max_bytes)? else { return Ok(None) };
+        let mut journal = new.journal(new.open_for_recording()?, roots.clone(), max_bytes);
+        pointer.iter().try_for_each(|file| Pointer::save(file, &new, turn))?;
+        old.end();
+        journal.state();
+        self.opened = Some(new);
+        Ok(Some(journal))
     }
 
     fn open_for_run(&self, env: &dyn UndoEnv) -> Result<(SegmentPath, JournalFiles)> {
@@ -184,12 +240,11 @@ impl CurrentJournal {
             }
             // A released version's segment has no turn, so `end_turn` has passed it over.
             segment.end();
-            added = add_segment(&segment.dir, &header, max_bytes)?;
+            added = add_segment(env, &segment.dir, &header, max_bytes)?;
         }
         let segment = added.map_or_else(|| create_journal(env, &header), Ok)?;
         let opened = segment.open_for_recording()?;
-        let journal = segment.dir.file_name().unwrap_or_default().to_string_lossy().into();
-        files::save(&file, &Pointer { journal, segment: segment.number, turn })?;
+        Pointer::save(&file, &segment, turn)?;
         Ok((segment, opened))
     }
 
@@ -197,7 +252,7 @@ impl CurrentJournal {
         let JournalOwner { skill, skill_id, project, session } = self.owner.clone();
         let (project, began) = (project.as_path().into(), now_nanos());
         let journal = Header { format: FORMAT, skill, skill_id, project, session, began };
-        SegmentHeader { journal, turn, merged: Vec::new() }
+        SegmentHeader::new(journal, turn)
     }
 
     /// To be called at the end of a command that wrote to the journal. `bytes` is the size of the
@@ -205,11 +260,20 @@ impl CurrentJournal {
     ///
     /// Returns true if the journal was deleted, as that of a `skilljail run` with no changes is.
     pub fn after_command(&mut self, env: &dyn UndoEnv, bytes: Option<u64>) -> bool {
+        self.record_usage(env, bytes.map(|source| Usage { source, ..Usage::default() }))
+    }
+
+    /// As [`Self::after_command`], with the size in its parts.
+    pub(crate) fn record_usage(&mut self, env: &dyn UndoEnv, usage: Option<Usage>) -> bool {
         let Some(segment) = &self.opened else { return false };
-        match bytes {
-            Some(bytes) => retention::record_size_and_prune(env, segment, bytes),
-            None if self.owner.session.is_some() => segment.record_size(None),
-            None => return fs::remove_dir_all(&segment.dir).is_ok(),
+        match usage {
+            Some(usage) => retention::record_usage_and_prune(env, segment, usage),
+            None if segment.number > 0 => {
+                segment.record_usage(None);
+                retention::prune_journals(env);
+            }
+            None if self.is_in_session() => segment.record_usage(None),
+            None => return delete_journal(&segment.dir).is_ok(),
         }
         false
     }

@@ -1,8 +1,9 @@
 //! What undo needs from the rest of SkillJail.
 
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 
@@ -18,6 +19,38 @@ pub trait UndoEnv {
 
     /// Stops a skill's jails in a session, so that their journal can be undone.
     fn stop_jails(&self, session: &str, skill_id: &str);
+
+    /// The time against which a journal's age is measured. It leaves out a jump of the clock.
+    fn retention_time(&self) -> SystemTime;
+
+    /// Called after undo data has been deleted to keep within the limits.
+    fn log_eviction(&self, eviction: Eviction);
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Eviction {
+    /// The start of the journal's ID, as `--activation` takes it.
+    pub journal: String,
+    /// The skill's name. Empty if the journal no longer says.
+    pub skill: String,
+    /// How many backups were deleted.
+    pub backups: u64,
+    pub cause: EvictionCause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EvictionCause {
+    /// The journal was older than `keep_days`.
+    Age,
+    /// Its skill had too many later journals in that project.
+    Count,
+    /// All backups together were over `max_mb`.
+    Size,
+    /// The same, but only its backups of build output had to go.
+    BuildOutput,
+    /// Its turns were merged, and only the versions between them went.
+    Merge,
 }
 
 /// The `[undo]` table of `config.toml`.

@@ -1,15 +1,17 @@
 //! One stored journal: creating it, listing it among the others, and picking one turn from it.
 
 use std::cmp::Reverse;
-use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
 use super::env::UndoEnv;
-use super::files;
-use super::segment::{BACKUPS_DIR, Segment, SegmentHeader, SegmentPath};
+use super::segment::{BACKUPS_DIR, Segment, SegmentHeader, SegmentPath, by_turn};
+use super::{damage, files};
 use crate::error::{Result, UndoError};
 use crate::journal::{Header, JournalState};
+
+const DELETED_EXTENSION: &str = "deleted";
 
 /// How much of its activation a [`StoredJournal`] stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,12 +37,38 @@ pub fn create_journal(env: &dyn UndoEnv, header: &SegmentHeader) -> Result<Segme
     let segment = SegmentPath { dir: journals.join(hex::encode(random)), number: 0 };
     files::create_private_dir(&segment.backups_dir())?;
     segment.create(header)?;
+    damage::save_spare_header(&segment.dir, &header.journal);
     Ok(segment)
+}
+
+/// Renames the directory first, so that no journal is ever found with half its files.
+pub fn delete_journal(dir: &Path) -> io::Result<()> {
+    let renamed = dir.with_extension(DELETED_EXTENSION);
+    // A full disk may have no room for the new name.
+    fs::remove_dir_all(if fs::rename(dir, &renamed).is_ok() { &renamed } else { dir })
+}
+
+pub fn is_half_deleted(dir: &Path) -> bool {
+    dir.extension().is_some_and(|it| it == DELETED_EXTENSION)
+}
+
+/// The start of the ID of the journal in `dir`.
+pub fn short_id(dir: &Path) -> String {
+    dir.file_name().unwrap_or_default().to_string_lossy().chars().take(8).collect()
+}
+
+/// What `segments`, which are not empty, say together.
+fn replay_all(segments: &[Segment]) -> Result<JournalState> {
+    let mut state = segments[0].replay()?.state;
+    for segment in &segments[1..] {
+        state.absorb(segment.replay()?.state(), None);
+    }
+    Ok(state)
 }
 
 /// Every journal, starting with the one that changed a file most recently.
 pub fn list_journals(env: &dyn UndoEnv) -> Vec<StoredJournal> {
-    let dirs = files::list(&env.journals_dir()).into_iter();
+    let dirs = files::list(&env.journals_dir()).into_iter().filter(|dir| !is_half_deleted(dir));
     let mut journals: Vec<_> =
         dirs.filter_map(|dir| StoredJournal::of(Segment::list(&dir), Extent::Activation)).collect();
     sort_latest_first(&mut journals);
@@ -81,25 +109,22 @@ impl StoredJournal {
         // A later turn that left every path as it was can still have updated a file's ctime. It goes
         // with the turn before it, or else that would take the new ctime for a change by the user.
         let mut segments = Vec::new();
-        self.segments.iter().rev().filter_map(move |segment| {
-            let state = match segment.replay() {
-                Ok(log) if log.state().undo_has_finished => return None,
-                Ok(log) => log.state,
+        by_turn(&self.segments).rev().filter_map(move |turn| {
+            let state = match replay_all(turn) {
+                Ok(state) if state.undo_has_finished => return None,
+                Ok(state) => state,
                 Err(error) => return Some(Err(error)),
             };
-            segments.insert(0, segment.clone());
-            let has_work = state.has_changes() || !state.pending_modes.is_empty();
+            segments.splice(..0, turn.iter().cloned());
+            let has_work =
+                state.has_changes() || !state.pending_modes.is_empty() || state.is_damaged;
             has_work.then(|| Self::of(std::mem::take(&mut segments), Extent::Turn))?.map(Ok)
         })
     }
 
     /// What all of the segments say together.
     pub(crate) fn replay(&self) -> Result<JournalState> {
-        let mut state = self.segments[0].replay()?.state;
-        for segment in &self.segments[1..] {
-            state.absorb(segment.replay()?.state(), None);
-        }
-        Ok(state)
+        replay_all(&self.segments)
     }
 
     pub(crate) fn backups_dir(&self) -> PathBuf {
@@ -113,16 +138,16 @@ impl StoredJournal {
 
     /// False if every path ended as it began. Such a journal is not offered for undo.
     pub fn has_lasting_change(&self) -> Result<bool> {
-        if matches!(&self.segments[..], [only] if only.path.recorded_size().is_some()) {
+        if matches!(&self.segments[..], [only] if only.path.recorded_usage().is_some()) {
             return Ok(true);
         }
         let state = self.replay()?;
-        Ok(state.undo_has_begun || state.has_changes())
+        Ok(state.undo_has_begun || state.has_changes() || state.is_damaged)
     }
 
     /// The first eight characters of the journal's ID, which `--activation` takes.
     pub fn short_id(&self) -> String {
-        self.dir.file_name().unwrap_or_default().to_string_lossy().chars().take(8).collect()
+        short_id(&self.dir)
     }
 
     /// When the activation, or the turn, made its first change.

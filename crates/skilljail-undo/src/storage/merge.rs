@@ -6,12 +6,16 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
 use tempfile::NamedTempFile;
 
-use super::segment::{LockedSegment, Segment};
+use super::env::{Eviction, EvictionCause, UndoEnv};
+use super::journal_store::short_id;
+use super::segment::{LockedSegment, Segment, by_turn};
 use crate::error::{Result, UndoError};
-use crate::journal::JournalRecord;
+use crate::journal::{JournalRecord, Usage};
 
-/// A journal that has this many segments merges its older half.
-const MAX_SEGMENTS: usize = 40;
+/// A journal that has this many turns merges half as many of the older ones.
+const MAX_TURNS: usize = 40;
+/// A longer turn is not merged for that reason, since a hook would wait while it is replayed.
+const MAX_MERGED_TURN_BYTES: u64 = 4 << 20;
 
 /// Merges the `later` segments into the first. Being killed leaves all of them merged, or none.
 pub fn merge((first, file): &LockedSegment, later: &[LockedSegment]) -> Result<LockedSegment> {
@@ -27,6 +31,7 @@ pub fn merge((first, file): &LockedSegment, later: &[LockedSegment]) -> Result<L
         merged.mtime = merged.mtime.max(segment.mtime);
         last_change = last_change.max(segment.last_change());
     }
+    merged.header.is_damaged = state.is_damaged;
     let file = rewrite(&merged, &records).map_err(UndoError::io(&path))?;
     merged.path.record_last_change(last_change);
     later.iter().for_each(|(segment, _)| segment.path.remove());
@@ -54,19 +59,38 @@ fn rewrite(segment: &Segment, records: &[JournalRecord]) -> io::Result<File> {
     Ok(file)
 }
 
-/// Merges a journal's oldest `segments` if there are too many, and all of them if they take half of
-/// `max_bytes`. The versions between turns must not crowd out those from before the activation.
-///
-/// A failure is ignored: the next turn tries again.
-pub fn make_room(segments: &[Segment], max_bytes: u64) {
-    let count = if segments.iter().map(Segment::bytes).sum::<u64>() > max_bytes / 2 {
-        segments.len()
-    } else if segments.len() >= MAX_SEGMENTS {
-        MAX_SEGMENTS / 2
-    } else {
-        return;
-    };
-    if let Some([first, later @ ..]) = Segment::try_lock_all(&segments[..count]).as_deref()
+fn usage(segments: &[Segment]) -> Usage {
+    segments.iter().map(Segment::usage).sum()
+}
+
+/// Merges a journal's oldest turns if there are too many, and all of them if their backups take half
+/// of `max_bytes`. The versions between turns must not crowd out those from before the activation.
+pub fn make_room(env: &dyn UndoEnv, segments: &[Segment], max_bytes: u64) {
+    let turns: Vec<_> = by_turn(segments).collect();
+    if usage(segments).source > max_bytes / 2 {
+        merge_and_free(env, segments);
+    } else if turns.len() >= MAX_TURNS {
+        let is_short = |turn: &&[Segment]| usage(turn).log <= MAX_MERGED_TURN_BYTES;
+        let mut older = turns[..turns.len() - MAX_TURNS / 4].windows(MAX_TURNS / 2);
+        if let Some(run) = older.find(|run| run.iter().all(is_short)) {
+            merge_and_free(env, &run.concat());
+        }
+    }
+}
+
+/// The same for the versions between the segments of the current turn, but the last, which is in use.
+pub fn make_room_in_turn(env: &dyn UndoEnv, segments: &[Segment], max_bytes: u64) {
+    if let Some([closed @ .., _]) = by_turn(segments).next_back()
+        && let [_, later @ ..] = closed
+        && usage(later).source > max_bytes / 4
+    {
+        merge_and_free(env, closed);
+    }
+}
+
+/// A failure is ignored: the next segment tries again.
+fn merge_and_free(env: &dyn UndoEnv, segments: &[Segment]) {
+    if let Some([first, later @ ..]) = Segment::try_lock_all(segments).as_deref()
         && !later.is_empty()
         && let Ok((segment, file)) = merge(first, later)
         && let Ok(log) = segment.replay_file(&file)
@@ -74,8 +98,9 @@ pub fn make_room(segments: &[Segment], max_bytes: u64) {
         let (state, dir) = (log.state(), segment.path.backups_dir());
         let used: HashSet<_> =
             state.backups.keys().map(|name| dir.join(state.backup_file(name))).collect();
-        if let Ok(bytes) = segment.delete_backups(|backup| used.contains(backup)) {
-            segment.path.record_size(Some(bytes.saturating_add(log.length())));
+        if let Ok(backups @ 1..) = segment.delete_backups(&log, |backup| used.contains(backup)) {
+            let (journal, skill) = (short_id(&segment.path.dir), segment.header.journal.skill);
+            env.log_eviction(Eviction { journal, skill, backups, cause: EvictionCause::Merge });
         }
     }
 }

@@ -1,22 +1,28 @@
-//! A segment: the file that holds one turn's records. A journal has one for each turn that wrote.
+//! A segment: the file that holds one turn's records. A journal has one for each turn that wrote,
+//! and more for a turn that changed thousands of files.
 //!
 //! Each segment is complete by itself: it has each path's state at the start of its turn, and its
 //! own backups. So one turn is undone exactly as a one-turn activation is.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
-use super::files;
+use super::{damage, files};
+use crate::copy::stored_size;
 use crate::error::{Result, UndoError};
 use crate::journal::{
-    FORMAT, Header, JournalFiles, JournalLog, JournalRecord, segment_of, segment_prefix,
+    FORMAT, Header, Journal, JournalFiles, JournalLog, JournalRecord, Room, Usage, is_build_backup,
+    segment_of, segment_prefix,
 };
+use crate::roots::RootDirs;
 
 pub const BACKUPS_DIR: &str = "copies";
 /// Marks the backup of a version that undo replaced. It is kept for as long as the journal is.
@@ -45,6 +51,33 @@ pub struct SegmentHeader {
     /// The numbers of the later segments whose records and backups this one has taken over.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub merged: Vec<u32>,
+    /// This segment belongs to the same turn as the one before it, and is undone only with that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub continues: bool,
+    /// The real header is lost, or a merge has taken over a damaged segment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_damaged: bool,
+}
+
+impl SegmentHeader {
+    pub fn new(journal: Header, turn: Option<i64>) -> Self {
+        Self { journal, turn, merged: Vec::new(), continues: false, is_damaged: false }
+    }
+}
+
+/// `segments`, in one group for each turn.
+pub fn by_turn(segments: &[Segment]) -> impl DoubleEndedIterator<Item = &[Segment]> {
+    segments.chunk_by(|_, next| next.header.continues)
+}
+
+/// The size of the files in `backups`.
+pub fn measure_backups(backups: impl IntoIterator<Item = PathBuf>) -> Usage {
+    let measure = |backup: PathBuf| {
+        let bytes = backup.symlink_metadata().as_ref().map_or(0, stored_size);
+        let build = if is_build_backup(&backup) { bytes } else { 0 };
+        Usage { log: 0, source: bytes - build, build }
+    };
+    backups.into_iter().map(measure).sum()
 }
 
 #[derive(Clone)]
@@ -60,7 +93,12 @@ pub type LockedSegment = (Segment, File);
 
 #[derive(Serialize, Deserialize)]
 struct RecordedSize {
+    /// The total, of which the other two are parts.
     bytes: u64,
+    #[serde(default)]
+    log_bytes: u64,
+    #[serde(default)]
+    build_bytes: u64,
 }
 
 /// Keeps a journal's position in the list of journals when an undo updates its mtime.
@@ -124,6 +162,24 @@ impl SegmentPath {
         open().map_err(UndoError::io(&self.dir))
     }
 
+    /// A writer for this segment's open `files`, with the room that the other segments leave.
+    pub fn journal(&self, files: JournalFiles, roots: Arc<RootDirs>, max_bytes: u64) -> Journal {
+        let mut journal = Journal::new(files, roots, max_bytes);
+        journal.room = self.room(max_bytes);
+        journal
+    }
+
+    pub fn room(&self, max_bytes: u64) -> Room {
+        let segments = Segment::list(&self.dir);
+        let mut others = Usage::default();
+        for turn in by_turn(&segments) {
+            let used: Usage = turn.iter().filter(|it| it.path != *self).map(Segment::usage).sum();
+            let log = if turn.iter().any(|it| it.path == *self) { used.log } else { 0 };
+            others = [others, Usage { log, ..used }].into_iter().sum();
+        }
+        Room::beside(others, max_bytes)
+    }
+
     /// Tells the segment's recorders to move on to another.
     pub fn end(&self) {
         let _ = self.open().map(|file| {
@@ -135,16 +191,18 @@ impl SegmentPath {
     }
 
     /// The size of the segment and its backups. `None` unless it is known to hold a lasting change.
-    pub fn recorded_size(&self) -> Option<u64> {
-        Some(files::load::<RecordedSize>(&self.size_file()).ok()??.bytes)
+    pub fn recorded_usage(&self) -> Option<Usage> {
+        let RecordedSize { bytes, log_bytes: log, build_bytes: build } =
+            files::load(&self.size_file()).ok()??;
+        Some(Usage { log, source: bytes.saturating_sub(log).saturating_sub(build), build })
     }
 
-    /// Sets [`Self::recorded_size`].
-    pub fn record_size(&self, bytes: Option<u64>) {
-        match bytes {
-            Some(bytes) => drop(files::save(&self.size_file(), &RecordedSize { bytes })),
-            None => drop(fs::remove_file(self.size_file())),
-        }
+    /// Sets [`Self::recorded_usage`].
+    pub fn record_usage(&self, usage: Option<Usage>) {
+        let Some(usage) = usage else { return drop(fs::remove_file(self.size_file())) };
+        let bytes = usage.log.saturating_add(usage.backups());
+        let size = RecordedSize { bytes, log_bytes: usage.log, build_bytes: usage.build };
+        let _ = files::save(&self.size_file(), &size);
     }
 
     /// Sets [`Segment::last_change`]. A failure is ignored, since a full disk must not stop an undo.
@@ -154,7 +212,7 @@ impl SegmentPath {
 
     /// Removes the segment, but not its backups.
     pub fn remove(&self) {
-        for file in [self.journal_file(), self.size_file(), self.order_file()] {
+        for file in [self.size_file(), self.journal_file(), self.order_file()] {
             let _ = fs::remove_file(file);
         }
     }
@@ -163,23 +221,44 @@ impl SegmentPath {
 impl Segment {
     /// The segments of the journal in `dir`, oldest first. Empty if `dir` is not a journal.
     pub fn list(dir: &Path) -> Vec<Self> {
-        let paths = files::list(dir).into_iter().filter_map(|file| {
+        let numbers = files::list(dir).into_iter().filter_map(|file| {
             let path = SegmentPath { dir: dir.into(), number: segment_of(&file) };
-            (path.journal_file() == file).then_some(path)
+            // A size with no journal file beside it shows that the file has been lost.
+            [path.journal_file(), path.size_file()].contains(&file).then_some(path.number)
         });
-        let mut segments: Vec<_> = paths.filter_map(Self::at).collect();
-        segments.sort_by_key(|segment| segment.path.number);
+        let mut numbers: BTreeSet<_> = numbers.collect();
+        if !numbers.is_empty() || damage::has_backups(dir) {
+            numbers.insert(0);
+        }
+        let at = |number| Self::at(SegmentPath { dir: dir.into(), number });
+        let mut segments: Vec<_> = numbers.into_iter().filter_map(at).collect();
         // A merge that was killed can leave behind the segments that it has taken over.
         let merged: Vec<u32> = segments.iter().flat_map(|it| it.header.merged.clone()).collect();
         segments.retain(|segment| !merged.contains(&segment.path.number));
         if segments.first().is_some_and(|it| it.path.number == 0) { segments } else { Vec::new() }
     }
 
+    /// `None` if the segment has just been removed.
     fn at(path: SegmentPath) -> Option<Self> {
-        let (file, mut line) = (File::open(path.journal_file()).ok()?, String::new());
-        BufReader::new((&file).take(MAX_HEADER_BYTES)).read_line(&mut line).ok()?;
-        let mtime = file.metadata().and_then(|file| file.modified()).ok()?;
-        Some(Self { header: serde_json::from_str(&line).ok()?, path, mtime })
+        let (file, mut line) = (path.journal_file(), Vec::new());
+        let is_lost = || path.size_file().exists() || path.number == 0;
+        let found =
+            file.metadata().ok().or_else(|| path.dir.metadata().ok().filter(|_| is_lost()))?;
+        let read =
+            |file: File| BufReader::new(file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line);
+        let _ = File::open(file).and_then(read);
+        let header =
+            serde_json::from_slice(&line).unwrap_or_else(|_| damage::spare_header(&path.dir));
+        Some(Self { header, path, mtime: found.modified().ok()? })
+    }
+
+    /// Opens the segment's file. One that has been lost is made again, empty.
+    pub fn open(&self) -> Result<File> {
+        if self.header.is_damaged {
+            let _ =
+                File::create_new(self.path.journal_file()).map(|it| it.set_modified(self.mtime));
+        }
+        self.path.open()
     }
 
     /// This segment's number, and those that it has taken over.
@@ -190,14 +269,14 @@ impl Segment {
     /// `None` if one of the segments is in use, or has just been replaced by a merge.
     pub fn try_lock_all(segments: &[Self]) -> Option<Vec<LockedSegment>> {
         let lock = |segment: &Self| {
-            let file = segment.path.open().ok().filter(|file| file.try_lock().is_ok())?;
+            let file = segment.open().ok().filter(|file| file.try_lock().is_ok())?;
             (file.metadata().ok()?.nlink() > 0).then(|| (segment.clone(), file))
         };
         segments.iter().map(lock).collect()
     }
 
     pub fn replay(&self) -> Result<JournalLog> {
-        self.replay_file(&self.path.open()?)
+        self.replay_file(&self.open()?)
     }
 
     /// Replays this segment's open `file`. The log shares that descriptor's `flock`.
@@ -207,14 +286,22 @@ impl Segment {
             return Err(UndoError::NewerFormat { path });
         }
         let mut log = JournalLog::new(file.try_clone().map_err(UndoError::io(&path))?);
+        // This is read first, since a recorder may be adding to the file.
+        let recorded_length = self.path.recorded_usage().map_or(0, |usage| usage.log);
+        log.state.segment = self.path.number;
         log.catch_up().map_err(UndoError::io(&path))?;
+        log.state.is_damaged |= self.header.is_damaged || log.length() < recorded_length;
+        if log.state.is_damaged || log.state.has_torn_line {
+            let dir = self.path.backups_dir();
+            log.state.salvage_backups(|file| Some(dir.join(file).symlink_metadata().ok()?.len()));
+        }
         Ok(log)
     }
 
     /// The size of the segment and its backups.
-    pub fn bytes(&self) -> u64 {
-        let measure = |log: JournalLog| log.length().saturating_add(log.state().backup_bytes);
-        self.path.recorded_size().unwrap_or_else(|| self.replay().map_or(0, measure))
+    pub fn usage(&self) -> Usage {
+        let measure = || Some(Usage::of(&self.replay().ok()?));
+        self.path.recorded_usage().or_else(measure).unwrap_or_default()
     }
 
     /// When the skill last wrote to this segment.
@@ -228,17 +315,25 @@ impl Segment {
         self.path.record_last_change(self.last_change());
     }
 
-    /// Deletes this segment's backups but those to `keep`, and returns the size of what remains.
-    pub fn delete_backups(&self, keep: impl Fn(&PathBuf) -> bool) -> io::Result<u64> {
-        let is_ours = |backup: &PathBuf| self.numbers().any(|number| number == segment_of(backup));
-        let mut bytes = 0;
-        for backup in files::list(&self.path.backups_dir()).into_iter().filter(is_ours) {
-            if keep(&backup) || is_replaced_version(&backup) {
-                bytes += backup.symlink_metadata()?.len();
-            } else {
-                fs::remove_file(backup)?;
-            }
-        }
-        Ok(bytes)
+    pub fn backups(&self) -> Vec<PathBuf> {
+        let mut backups = files::list(&self.path.backups_dir());
+        backups.retain(|backup| self.numbers().any(|number| number == segment_of(backup)));
+        backups
+    }
+
+    /// Deletes this segment's backups but those to `keep`, records the size of what remains, and
+    /// returns how many have gone. Those of a damaged `log` all stay, since it may not name them.
+    pub fn delete_backups(
+        &self,
+        log: &JournalLog,
+        keep: impl Fn(&PathBuf) -> bool,
+    ) -> io::Result<u64> {
+        let stays = |it: &PathBuf| log.state().is_damaged || keep(it) || is_replaced_version(it);
+        let (kept, unused): (Vec<_>, Vec<_>) = self.backups().into_iter().partition(stays);
+        unused.iter().try_for_each(fs::remove_file)?;
+        // A truncated file is known only by the length that was recorded for it.
+        let length = self.path.recorded_usage().map_or(0, |it| it.log).max(log.length());
+        self.path.record_usage(Some(Usage { log: length, ..measure_backups(kept) }));
+        Ok(unused.len() as u64)
     }
 }

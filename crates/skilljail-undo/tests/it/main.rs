@@ -1,14 +1,23 @@
 //! The undo crate by itself, on real files in a scratch directory.
 
+mod budget;
 mod invariants;
+mod large;
+#[cfg(target_os = "linux")]
+mod last_copy;
 mod recorder;
 mod replay;
 mod turns;
 
+use std::cell::RefCell;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use skilljail_undo::{Outcome, Result, StoredJournal, UndoConfig, UndoEnv, list_journals, undo};
+use skilljail_undo::{
+    Eviction, EvictionCause, Outcome, Result, StoredJournal, UndoConfig, UndoEnv, list_journals,
+    undo,
+};
 use tempfile::TempDir;
 
 /// Holds `project/`, which the skill may write, `outside/`, which it may not, and the state.
@@ -16,6 +25,7 @@ struct Scratch {
     _dir: TempDir,
     root: PathBuf,
     config: UndoConfig,
+    evictions: RefCell<Vec<EvictionCause>>,
 }
 
 impl UndoEnv for Scratch {
@@ -32,14 +42,26 @@ impl UndoEnv for Scratch {
     }
 
     fn stop_jails(&self, _session: &str, _skill_id: &str) {}
+
+    fn retention_time(&self) -> SystemTime {
+        SystemTime::now()
+    }
+
+    fn log_eviction(&self, eviction: Eviction) {
+        self.evictions.borrow_mut().push(eviction.cause);
+    }
 }
 
 impl Scratch {
     fn new() -> Self {
-        let dir = TempDir::new().unwrap();
+        Self::under(&std::env::temp_dir())
+    }
+
+    fn under(parent: &Path) -> Self {
+        let dir = TempDir::new_in(parent).unwrap();
         let root = dir.path().canonicalize().unwrap();
         invariants::populate(&root);
-        Self { _dir: dir, root, config: UndoConfig::default() }
+        Self { _dir: dir, root, config: UndoConfig::default(), evictions: RefCell::default() }
     }
 
     fn path(&self, relative: &str) -> PathBuf {
@@ -48,6 +70,12 @@ impl Scratch {
 
     fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap()
+    }
+
+    /// Creates a file of `kib` KiB, and its directory, with no recorder's knowledge.
+    fn fill(&self, relative: &str, kib: usize) {
+        fs::create_dir_all(self.path(relative).parent().unwrap()).unwrap();
+        fs::write(self.path(relative), "x".repeat(kib << 10)).unwrap();
     }
 
     /// The oldest comes first.

@@ -34,13 +34,24 @@ impl Scratch {
         RootDirs::open([self.path(relative)]).unwrap()
     }
 
-    fn recorder(&self) -> Recorder {
+    pub fn recorder(&self) -> Recorder {
         self.recorder_in(self.roots("project"), None, CLOSED)
     }
 
     pub fn write(&self, recorder: &mut Recorder, relative: &str, content: &str) {
         let path = self.path(relative);
         recorder.around(self, FileOp::Write(&path), || fs::write(&path, content).is_ok());
+    }
+
+    pub fn remove(&self, recorder: &mut Recorder, relative: &str) {
+        let path = self.path(relative);
+        recorder.around(self, FileOp::Remove(&path), || fs::remove_file(&path).is_ok());
+    }
+
+    pub fn rename(&self, recorder: &mut Recorder, from: &str, to: &str) {
+        let (from, to) = (&self.path(from), &self.path(to));
+        let op = FileOp::Move { from, to, exchange: false };
+        recorder.around(self, op, || fs::rename(from, to).is_ok());
     }
 }
 

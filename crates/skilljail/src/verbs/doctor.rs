@@ -9,6 +9,7 @@ use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
+use skilljail_runner::host_checks;
 use skilljail_store::config::Config;
 
 use super::install::check_binaries;
@@ -92,6 +93,9 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
     checks.add_result("hooks", check_binaries(host).map(|()| host.show(&host.install)));
     checks.add_result("workspace", project.map(|project| host.show(&project)));
     checks.add_result("state", state);
+    checks.add_each(Level::Problem, "disk", host_checks::full_state_disk(host));
+    checks.add_each(Level::Warning, "disk", host_checks::full_disk(host, &settings_dir));
+    checks.add_each(Level::Warning, "state", host_checks::noexec_state(host));
     let debug_log = diagnostics::file(host);
     if debug_log.exists() {
         let detail = format!("{}; attach it to a bug report", host.show(&debug_log));
@@ -127,10 +131,14 @@ fn check_jail(
     let mut causes = probe.failures.iter().filter_map(|(_, it)| it.downcast_ref::<JailError>());
     if causes.any(JailError::is_about_namespaces) {
         let profile = apparmor::userns_profile(&cli.host().install.join("skilljail"));
-        let advice = format!(
+        let advice = host_checks::namespaces_switched_off().unwrap_or_else(|| format!(
             "on Ubuntu, save this as {PROFILE_FILE} and run `sudo apparmor_parser -r {PROFILE_FILE}`; then run doctor again:\n\n{profile}"
-        );
+        ));
         checks.add(Level::Warning, "for the native jail", advice);
+    }
+
+    if !probe.passed.as_ref().is_some_and(|backend| backend.broker) {
+        checks.add_each(Level::Warning, "for the broker", host_checks::ptrace_restricted());
     }
 
     let backend = probe.passed?;

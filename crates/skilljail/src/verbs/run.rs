@@ -1,6 +1,8 @@
 //! `run`: one program in a jail of its own, which ends when the program does.
 
 use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
@@ -9,7 +11,7 @@ use signal_hook::iterator::Signals;
 use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
-use skilljail_runner::backend::BackendOptions;
+use skilljail_runner::backend::{BackendOptions, StaleBackend};
 use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
@@ -53,12 +55,18 @@ pub fn run(
         mode: Mode::Run,
     };
     let job = Job { arguments, env: cli.host().env.clone(), cwd: cli.cwd.clone().into(), label };
-    let (supervisor, spawned) = Supervisor::start_while(*policy, options, |supervisor| {
+    let started = Supervisor::start_while(*policy, options, |supervisor| {
         Ok((
             Signals::new(FORWARDED_SIGNALS)?,
             supervisor.spawn(job, [stdin(), stdout(), stderr()])?,
         ))
-    })?;
+    });
+    if started.as_ref().is_err_and(|error| error.is::<StaleBackend>()) {
+        // A probe forks, which this process may not do now that it has had threads.
+        let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
+        return Err(error).context("cannot look for another kind of jail");
+    }
+    let (supervisor, spawned) = started?;
     let status =
         spawned.and_then(|(signals, command)| wait_forwarding(&supervisor, signals, command));
     supervisor.stop();

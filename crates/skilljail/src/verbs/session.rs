@@ -101,6 +101,7 @@ pub fn status(cli: &CliContext) -> Result<bool> {
 
 pub fn release(cli: &CliContext) -> Result<bool> {
     let session = cli.require_session()?;
+    session.end_jails_if_disk_is_full();
     let names = session.update_state(|state| {
         if matches!(state.lifecycle(), LifecycleState::Paused | LifecycleState::Disconnected) {
             return anyhow::Ok(Err(state.lifecycle()));
@@ -108,6 +109,7 @@ pub fn release(cli: &CliContext) -> Result<bool> {
         let names: Vec<_> = state.skills().iter().map(|entry| entry.skill.name.clone()).collect();
         state.clear_tickets();
         session.release_skills(state)?;
+        session.clear_temp();
         Ok(Ok(names))
     })?;
     let names = match names {
@@ -169,7 +171,13 @@ pub fn resume(cli: &CliContext) -> Result<bool> {
 pub fn abort(cli: &CliContext) -> Result<bool> {
     let text =
         "Aborted. Every jailed process was killed, and no tool runs until /skilljail release.";
-    transition(cli, LifecycleState::Aborted, text)
+    let session = cli.require_session()?;
+    session.end_jails_if_disk_is_full();
+    let is_aborted = transition(cli, LifecycleState::Aborted, text)?;
+    if is_aborted {
+        session.clear_temp();
+    }
+    Ok(is_aborted)
 }
 
 fn transition(cli: &CliContext, to: LifecycleState, text: &str) -> Result<bool> {

@@ -8,11 +8,14 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use skilljail_jail::Channel;
+use skilljail_runner::backend::StaleBackend;
 use skilljail_runner::session::Server;
 use skilljail_store::session::Session;
 use skilljail_store::session_state::LoadedSkill;
 
 const READY: &str = "ready";
+/// The answer for a [`StaleBackend`], after which another supervisor is started.
+const STALE: &str = "stale";
 
 /// Connects to the supervisor of the jail `key`, and starts one if there is none.
 pub fn connect(session: &Session, loaded: &LoadedSkill, key: &str) -> Result<Channel> {
@@ -43,6 +46,7 @@ fn start_daemon(session: &Session, loaded: &LoadedSkill, key: &str) -> Result<()
     starter.stdin.take().context("no pipe")?.write_all(&serde_json::to_vec(&(loaded, key))?)?;
     match &*String::from_utf8_lossy(&starter.wait_with_output()?.stdout) {
         READY => Ok(()),
+        STALE => start_daemon(session, loaded, key),
         "" => bail!("the jail's supervisor did not start; run `skilljail doctor`"),
         error => bail!("{error}"),
     }
@@ -63,7 +67,11 @@ pub fn supervise(session: &Session, detach: bool) -> Result<bool> {
         return Ok(true);
     }
     let server = start(session).inspect_err(|error| log::error!("cannot start: {error:#}"));
-    print!("{}", server.as_ref().map_or_else(|error| format!("{error:#}"), |_| READY.into()));
+    match &server {
+        Ok(_) => print!("{READY}"),
+        Err(error) if error.is::<StaleBackend>() => print!("{STALE}"),
+        Err(error) => print!("{error:#}"),
+    }
     io::stdout().flush()?;
     // This closes the pipe, whose end `exec` is waiting for.
     rustix::stdio::dup2_stdout(std::fs::File::open("/dev/null")?)?;

@@ -181,3 +181,30 @@ fn nothing_in_the_workspace_can_be_made_to_lead_into_private_storage() {
         }
     }
 }
+
+#[test]
+fn a_remembered_backend_that_stops_working_is_replaced_and_doctor_names_the_cause() {
+    let (world, skilljail) = (with_skill(Platform::chosen("native")), stage::binary("skilljail"));
+    let first = format!("{} run --skill s --yes -- true", skilljail.display());
+    // Nothing in the host's fingerprint shows the first change.
+    for change in
+        ["mount --bind /dev/null /proc/keys", "echo 0 > /proc/sys/user/max_user_namespaces"]
+    {
+        let ran =
+            in_namespace(&world, &format!("{first}; {change}"), "run --skill s --yes -- echo ran");
+        assert_eq!(ran.ok().says(WEAKER).stdout, "ran\n");
+    }
+    in_namespace(&world, "echo 0 > /proc/sys/user/max_user_namespaces", "doctor")
+        .says("the sysctl user.max_user_namespaces is 0")
+        .never_says("apparmor_parser");
+}
+
+#[test]
+fn a_state_directory_on_a_noexec_mount_is_named_as_the_cause() {
+    let world = with_skill(Platform::chosen("landlock"));
+    let noexec = "mkdir -p ~/.skilljail; mount -t tmpfs -o noexec,mode=700 x ~/.skilljail";
+    let copy_and_run =
+        "run --skill s --yes --backend landlock -- bash -c 'cp /bin/true /tmp/t; /tmp/t'";
+    in_namespace(&world, noexec, copy_and_run).exits(126).says("~/.skilljail is on a noexec mount");
+    in_namespace(&world, noexec, "doctor").says("~/.skilljail is on a noexec mount");
+}

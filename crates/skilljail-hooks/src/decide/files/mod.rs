@@ -15,7 +15,7 @@ mod protected;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use skilljail_core::path::CanonicalPath;
+use skilljail_core::path::{CanonicalPath, MAX_PATH_BYTES};
 use skilljail_core::policy::Access;
 use skilljail_core::skill::Skill;
 use skilljail_store::effective::Confinement;
@@ -32,6 +32,13 @@ use jail_view::JailView;
 use jailed_call::JailedCall;
 
 pub fn decide(context: &HookContext, file: &FileAccess) -> Result<Decision> {
+    if file.path.as_os_str().len() > MAX_PATH_BYTES {
+        let refusal = "skilljail: that path is too long; no file's path can be over 4096 bytes.";
+        return Ok(match context.session.is_in_play() {
+            true => Decision::deny(Reason::OutsidePolicy, refusal),
+            false => Decision::allow(Reason::NoSkillInPlay),
+        });
+    }
     let state = context.state()?;
     if state.is_in_play() {
         // The client loads the instructions and skills that are beside any file it opens. A jail

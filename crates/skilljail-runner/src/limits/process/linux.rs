@@ -11,6 +11,7 @@ use procfs::process::{Io, SmapsRollup, Stat};
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::Process;
+use super::hidden::{self, HiddenInit};
 
 /// Finds a process's descendants. Not every kernel has `/proc/PID/task/TID/children`, so all of
 /// `/proc` is scanned, and the unrelated processes are remembered so that each is read only once.
@@ -18,6 +19,8 @@ use super::Process;
 pub struct ProcessScanner {
     /// By pid, the inode of `/proc/PID`, which changes when the pid is reused.
     unrelated: HashMap<i32, u64>,
+    hidden_init: Option<HiddenInit>,
+    root_is_reaper: bool,
 }
 
 impl ProcessScanner {
@@ -36,7 +39,21 @@ impl ProcessScanner {
                 _ => _ = self.unrelated.insert(pid, entry.ino()),
             }
         }
+        if let Some(init) = &self.hidden_init
+            && let Some(&root) = found.iter().find(|process| process.pid == root)
+        {
+            // Under the landlock backend, the monitor is the child of the root.
+            let monitor =
+                found.iter().filter(|it| it.parent == root.pid).min_by_key(|it| it.start_time);
+            let monitor = *monitor.filter(|_| self.root_is_reaper).unwrap_or(&root);
+            init.add_to(&mut found, monitor);
+        }
         found
+    }
+
+    /// Lets a scan find the commands even if `hidepid` hides their `init`.
+    pub fn set_init(&mut self, init: i32, root_is_reaper: bool) {
+        (self.hidden_init, self.root_is_reaper) = (HiddenInit::new(init), root_is_reaper);
     }
 
     fn is_unrelated(&self, pid: i32) -> bool {
@@ -73,6 +90,7 @@ impl From<Stat> for Process {
             cpu_time: Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()),
             is_stopped: stat.state == 'T',
             has_exited: matches!(stat.state, 'Z' | 'X'),
+            is_hidden: false,
         }
     }
 }
@@ -80,6 +98,9 @@ impl From<Stat> for Process {
 impl Process {
     /// Whether its pid has not been reused.
     pub fn still_owns_pid(&self) -> bool {
+        if self.is_hidden {
+            return hidden::still_owns_pid(self);
+        }
         read(self.pid).is_some_and(|now| now.start_time == self.start_time)
     }
 

@@ -1,6 +1,8 @@
 //! The host's view of one process. Linux has it from `/proc`, and other systems from `ps`.
 
 #[cfg(target_os = "linux")]
+mod hidden;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(any(test, not(target_os = "linux")))]
 mod ps;
@@ -28,4 +30,6 @@ pub struct Process {
     pub cpu_time: Duration,
     pub is_stopped: bool,
     pub has_exited: bool,
+    /// `hidepid` keeps it out of `/proc`, so nothing is known of it but its pid and its parent.
+    pub is_hidden: bool,
 }

@@ -24,6 +24,7 @@ fn parse(line: &str) -> Option<Process> {
         live_tid: pid,
         parent: parent.parse().ok()?,
         start_time: date.finish(),
+        is_hidden: false,
         threads: 1,
         rss: rss.parse::<u64>().ok()? << 10,
         cpu_time: Duration::try_from_secs_f64(seconds).ok()?,
@@ -41,6 +42,9 @@ impl ProcessScanner {
     pub fn scan(&mut self, _root: i32) -> Vec<Process> {
         list(&["-A"])
     }
+
+    /// `ps` hides no process.
+    pub fn set_init(&mut self, _init: i32, _root_is_reaper: bool) {}
 }
 
 #[cfg(not(target_os = "linux"))]

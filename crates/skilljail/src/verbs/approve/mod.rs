@@ -92,7 +92,10 @@ fn batch_of(
     let mut batch = match &arguments.from {
         Some(file) => import::batch(cli, &skills, file, is_named, arguments.trust)?,
         None if is_named => {
-            let offer = |skill| Ok(cli.store.offer(skill, &cli.workspace()?)?);
+            let offer = |skill| match arguments.trust || arguments.own {
+                true => Ok(cli.store.offer_to_trust(skill, &cli.workspace()?)?),
+                false => Ok(cli.store.offer(skill, &cli.workspace()?)?),
+            };
             Batch { offers: skills.iter().map(offer).collect::<Result<_>>()?, skipped: Vec::new() }
         }
         None => in_bulk(cli, &skills, arguments.trust || arguments.own, is_plugin)?,

@@ -22,7 +22,7 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     let project = cli.workspace()?.project().clone();
     let (here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
         .into_iter()
-        .partition(|it| it.header.project.0 == *project);
+        .partition(|it| it.may_belong_to(&project));
     let mut others = candidates(cli, arguments, here)?;
     if others.is_empty() {
         return report_nothing(cli, &elsewhere).map(|()| true);
@@ -40,13 +40,15 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
         cli.report(nothing_as_json(), "There is no turn left to undo in this conversation.");
         return Ok(true);
     }
-    let report = Report { cli, project: &project, journals: &journals, extent, others: &others };
+    let damage = &Vec::from_iter(journals.iter().flat_map(StoredJournal::damage));
+    let report =
+        Report { cli, project: &project, journals: &journals, extent, others: &others, damage };
     if !arguments.yes {
         let items = skilljail_undo::preview_all(&journals, HAS_WRITER).map_err(StoreError::from)?;
         let shown = report.text(&items, false);
         if items.iter().all(|item| !item.is_put_back()) {
             cli.report(report.json(&items, false), shown);
-            return Ok(none_failed(&items));
+            return Ok(none_failed(&items) && damage.is_empty());
         }
         if !cli.confirm(false, &shown, "Undo it?")? {
             cli.report(report.json(&items, false), "");
@@ -63,7 +65,7 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     }
     items.sort_by(|a, b| a.path.cmp(&b.path));
     cli.report(report.json(&items, true), report.text(&items, true));
-    logged.map(|()| none_failed(&items))
+    logged.map(|()| none_failed(&items) && damage.is_empty())
 }
 
 /// The activations that can be undone, starting with the one that `arguments` pick.
@@ -117,7 +119,7 @@ fn report_nothing(cli: &CliContext, elsewhere: &[StoredJournal]) -> Result<()> {
     let mut text = "There is nothing to undo in this project.".to_owned();
     if !cli.store.config()?.undo.enabled {
         text += " Undo is turned off in config.toml.";
-    } else if let Some(other) = elsewhere.first() {
+    } else if let Some(other) = elsewhere.iter().find(|it| it.has_owner()) {
         text += &format!(
             " For another, give --workspace {}",
             shell_word(other.header.project.0.display())
@@ -137,7 +139,7 @@ fn journals_of_skill(cli: &CliContext, text: Option<&str>) -> Result<Vec<StoredJ
     let mut journals = skilljail_undo::list_journals(&cli.store);
     let Some(text) = text else { return Ok(journals) };
     match cli.skill(text) {
-        Ok(skill) => journals.retain(|it| it.header.skill_id == skill.id),
+        Ok(skill) => journals.retain(|it| it.header.skill_id == skill.id || !it.has_owner()),
         Err(unknown) => {
             let path = CanonicalPath::resolve(&cli.cwd.join(text))?;
             journals

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use skilljail_core::text::printable;
 use skilljail_undo::journal::Header;
-use skilljail_undo::{Action, Outcome, PlanItem, Reason, StoredJournal, git_dir_of};
+use skilljail_undo::{Action, Damage, Outcome, PlanItem, Reason, StoredJournal, git_dir_of};
 
 use crate::context::CliContext;
 
@@ -32,6 +32,8 @@ pub struct Report<'a> {
     pub extent: Extent,
     /// The project's other journals, which `--activation` can pick.
     pub others: &'a [StoredJournal],
+    /// What is wrong with `journals`.
+    pub damage: &'a [Damage],
 }
 
 /// The outcome's name in `--json`.
@@ -61,6 +63,15 @@ fn reported(items: &[PlanItem]) -> impl Iterator<Item = &PlanItem> {
     items.iter().filter(|it| !it.is_rename_target || !it.is_put_back() || it.replaced.is_some())
 }
 
+fn first_lines(lines: &[String]) -> String {
+    let mut text =
+        String::from_iter(lines.iter().take(MAX_SHOWN).map(|line| format!("  {line}\n")));
+    if lines.len() > MAX_SHOWN {
+        text += &format!("  and {} more; --json has them all\n", lines.len() - MAX_SHOWN);
+    }
+    text
+}
+
 fn is_in_one_git_dir(a: &PlanItem, b: &PlanItem) -> bool {
     git_dir_of(&a.path).is_some_and(|dir| git_dir_of(&b.path) == Some(dir))
 }
@@ -83,11 +94,33 @@ impl Report<'_> {
         report["undone"] = undone.into();
         report["changes"] = reported(items).map(change).collect();
         report["others"] = self.others.iter().map(about).collect();
+        if !self.damage.is_empty() {
+            let damage = |Damage { file, unnamed_backups }: &Damage| {
+                let copies = Vec::from_iter(unnamed_backups.iter().map(|it| it.to_string_lossy()));
+                json!({"file": file.to_string_lossy(), "copies": copies})
+            };
+            report["damaged"] = self.damage.iter().map(damage).collect();
+        }
         report
     }
 
+    fn damage_text(&self, Damage { file, unnamed_backups }: &Damage) -> String {
+        let mut text = format!(
+            "The journal {} is damaged, so it may not list all that was changed. Its saved copies are all kept.\n",
+            self.show(file)
+        );
+        if !unnamed_backups.is_empty() {
+            text += "These are earlier versions of files that it no longer names; copy them back by hand:\n";
+            text += &first_lines(&Vec::from_iter(unnamed_backups.iter().map(|it| self.show(it))));
+        }
+        text
+    }
+
     pub fn text(&self, items: &[PlanItem], undone: bool) -> String {
-        let mut text = self.changes(items, if undone { "Put back" } else { "Undo would put back" });
+        let mut text = String::from_iter(self.damage.iter().map(|it| self.damage_text(it)));
+        if !items.is_empty() || self.damage.is_empty() {
+            text += &self.changes(items, if undone { "Put back" } else { "Undo would put back" });
+        }
         match self.extent {
             Extent::Activation { turns: turns @ 2.. } if !undone => {
                 text += &format!(
@@ -108,7 +141,12 @@ impl Report<'_> {
     }
 
     fn changes(&self, items: &[PlanItem], heading: &str) -> String {
-        let skills: Vec<_> = self.journals.iter().rev().map(|it| &*it.header.skill).collect();
+        let skills: Vec<_> = self
+            .journals
+            .iter()
+            .rev()
+            .map(|it| if it.has_owner() { &*it.header.skill } else { "A skill" })
+            .collect();
         let first = self.journals.iter().min_by_key(|it| it.began());
         let (skill, began) =
             (printable(skills.join(" and ")), first.map(began).unwrap_or_default());
@@ -134,11 +172,7 @@ impl Report<'_> {
         {
             let lines = self.lines(items);
             if !lines.is_empty() {
-                text += &format!("{heading}:\n");
-                text.extend(lines.iter().take(MAX_SHOWN).map(|line| format!("  {line}\n")));
-            }
-            if lines.len() > MAX_SHOWN {
-                text += &format!("  and {} more; --json has them all\n", lines.len() - MAX_SHOWN);
+                text += &format!("{heading}:\n{}", first_lines(&lines));
             }
         }
         text
@@ -205,9 +239,15 @@ impl Report<'_> {
     }
 
     fn reason(&self, reason: &Reason) -> String {
-        let Reason::DependsOn(path) = reason else { return printable(reason) };
-        let inside = path.strip_prefix(self.project).ok().filter(|it| it.parent().is_some());
-        printable(Reason::DependsOn(inside.unwrap_or(path).into()))
+        let short = |path: &Path| {
+            let inside = path.strip_prefix(self.project).ok().filter(|it| it.parent().is_some());
+            inside.unwrap_or(path).into()
+        };
+        match reason {
+            Reason::DependsOn(path) => printable(Reason::DependsOn(short(path))),
+            Reason::MayBeLastCopy(path) => printable(Reason::MayBeLastCopy(short(path))),
+            _ => printable(reason),
+        }
     }
 
     fn line(&self, item: &PlanItem, inside: usize) -> String {

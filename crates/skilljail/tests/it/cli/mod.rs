@@ -4,6 +4,7 @@ mod locks;
 mod manifests;
 mod profiles;
 mod reports;
+mod spelling;
 
 use serde_json::Value;
 

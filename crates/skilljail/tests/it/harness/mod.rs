@@ -19,7 +19,7 @@ mod world;
 
 pub use client::{AWAIT_RELOAD, AWAIT_REPLY, Client};
 pub use install::client as client_executable;
-pub use offline::offline;
+pub use offline::{offline, with_own_mounts};
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
 pub use session::Session;

@@ -12,6 +12,7 @@ use super::install;
 use super::process::{DEADLINE, Running};
 
 const INSIDE: &str = "SKILLJAIL_TEST_OFFLINE";
+const HAS_OWN_MOUNTS: &str = "SKILLJAIL_TEST_OWN_MOUNTS";
 const FINISHED: &str = "offline: the test body finished";
 
 /// Bringing `lo` up takes root in the namespace, and the client refuses to bypass permissions
@@ -31,24 +32,45 @@ const UID_SHIFT: u32 = 100_000;
 pub fn offline(body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         assert_offline();
-        body();
-        println!("{FINISHED}");
-        return;
+        return finish(body);
     }
-    let thread = thread::current();
-    let test = thread.name().expect("called on the test's own thread");
     let mut rerun = Command::new("unshare");
     rerun
         .args(["--map-root-user", "--net", "sh", "-c", ENTER])
         .arg((getuid().as_raw() + UID_SHIFT).to_string())
+        .env(INSIDE, "1")
+        .env(install::OVERRIDE, install::client());
+    run_again(&mut rerun);
+}
+
+/// Runs `body` as root of a user and mount namespace. It too must be the whole of its test.
+#[track_caller]
+pub fn with_own_mounts(body: impl FnOnce()) {
+    if env::var_os(HAS_OWN_MOUNTS).is_some() {
+        return finish(body);
+    }
+    run_again(
+        Command::new("unshare").args(["--map-root-user", "--mount"]).env(HAS_OWN_MOUNTS, "1"),
+    );
+}
+
+fn finish(body: impl FnOnce()) {
+    body();
+    println!("{FINISHED}");
+}
+
+/// Has the command `rerun` start this test binary, for the current test alone.
+#[track_caller]
+fn run_again(rerun: &mut Command) {
+    let thread = thread::current();
+    let test = thread.name().expect("called on the test's own thread");
+    rerun
         .arg(env::current_exe().unwrap())
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .arg("--color=never")
-        .env(INSIDE, "1")
-        .env(install::OVERRIDE, install::client())
         .stdin(Stdio::null());
     // Longer than the deadlines inside, whose failures say more.
-    let ran = Running::start(&mut rerun, DEADLINE * 5).finish();
+    let ran = Running::start(rerun, DEADLINE * 5).finish();
     ran.ok().says("test result: ok. 1 passed;").says(FINISHED);
     print!("{}", ran.stdout);
     eprint!("{}", ran.stderr);

@@ -2,6 +2,7 @@
 
 mod backends;
 mod enforcement;
+mod hidepid;
 mod sessions;
 mod settings;
 

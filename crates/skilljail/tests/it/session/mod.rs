@@ -6,6 +6,7 @@ mod composition;
 mod concurrency;
 mod control_runs;
 mod failure;
+mod faults;
 mod interactive;
 mod lifetime;
 mod loading;

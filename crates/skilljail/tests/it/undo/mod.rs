@@ -1,7 +1,10 @@
 //! Undo, and the log of writes. Each test shows the damage before it shows the damage gone.
 
+mod attributes;
+mod damage;
 mod external_writers;
 mod interrupted;
+mod large_files;
 mod later_changes;
 mod multiple_activations;
 mod released_api;
