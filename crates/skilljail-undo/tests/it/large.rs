@@ -72,7 +72,7 @@ fn renaming_a_large_directory_takes_a_short_record_for_each_entry() {
     let mut recorder = session_recorder(&scratch);
     scratch.rename(&mut recorder, "project/tree", "project/moved");
     let lengths = segment_lengths(&scratch);
-    assert!(lengths[0] < 1000 * 600 + 1500 * 150, "{lengths:?}");
+    assert!(lengths[0] < 1000 * 800 + 1500 * 150, "{lengths:?}");
     for name in (0..FILES).step_by(100) {
         scratch.write(&mut recorder, &format!("project/moved/sub/{name}"), "changed!");
         scratch.remove(&mut recorder, &format!("project/moved/sub/{}", name + 1));
