@@ -40,6 +40,9 @@ pub struct LaunchOptions {
     pub observe_changes: bool,
     /// Programs will outlive the commands that start them, so init must not be PID 1.
     pub is_for_session: bool,
+    /// Leave reads to the kernel, if the backend [can](BackendConfig::can_read_directly) and mounts
+    /// can cover all that is closed.
+    pub prefers_direct_reads: bool,
 }
 
 impl LaunchOptions {
@@ -55,6 +58,7 @@ impl LaunchOptions {
             pins: None,
             observe_changes: false,
             is_for_session: false,
+            prefers_direct_reads: false,
         }
     }
 }
@@ -86,6 +90,7 @@ impl Jail {
             pins,
             observe_changes,
             is_for_session,
+            prefers_direct_reads,
         } = options;
         let mut plan = backend.plan(policy, host, storage)?;
         plan.provided.extend(provided);
@@ -96,6 +101,12 @@ impl Jail {
         layers.for_each(|layer| plan.add_layer(layer));
         let settings = settings.into_iter().filter(|_| backend.has_layers());
         settings.for_each(|(path, text)| plan.add_settings_file(path, text));
+        if prefers_direct_reads
+            && backend.can_read_directly()
+            && let Err(obstacle) = plan.use_direct_reads(host)
+        {
+            log::debug!("reads stay brokered, because {obstacle}");
+        }
         let responder = Responder::new(&plan, host, pins);
         let spec = LaunchSpec {
             apparmor_profile: apparmor::loaded_profile(&policy.files),

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::policy::system::PRIVATE_STORE;
+use skilljail_jail::BackendConfig;
+use skilljail_store::config::{Config, Reads};
 use skilljail_store::disk::FreeSpace;
 
 const PTRACE_SCOPE: &str = "kernel.yama.ptrace_scope";
@@ -39,6 +41,14 @@ pub fn ptrace_restricted() -> Option<String> {
     Some(format!(
         "the sysctl {PTRACE_SCOPE} is {scope}, which keeps the broker from reading the jail's syscalls; set it to 1 in /etc/sysctl.d{reboot}"
     ))
+}
+
+/// What `jail.reads = "direct"` gives up, if it is set.
+pub fn direct_reads(config: &Config, backend: &BackendConfig) -> Option<&'static str> {
+    (config.reads() == Reads::Direct).then(|| match backend.can_read_directly() {
+        true => "a secret or a FIFO that appears in a granted folder while the jail runs, or that you save anew, can be read, and so can one in node_modules or site-packages; a refused read is neither explained nor logged",
+        false => "it has no effect, since only the native backend with a broker has it",
+    })
 }
 
 #[cfg(target_os = "linux")]

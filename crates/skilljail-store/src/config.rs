@@ -22,6 +22,17 @@ pub enum AfterTurn {
     Release,
 }
 
+/// `jail.reads`: who opens the files that a jail reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    /// The broker, which keeps a secret closed even if it appears later.
+    #[default]
+    Brokered,
+    /// The kernel, which is faster. Mounts cover the secrets that exist when the jail starts.
+    Direct,
+}
+
 /// `[jail]`: how jails are built.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -43,6 +54,9 @@ pub struct Config {
     pub strict: bool,
     pub audit_retention: crate::audit::Retention,
     pub jail: JailConfig,
+    /// It is written under `[jail]`, but the released [`JailConfig`] can take no new field.
+    #[serde(rename = "jail.reads")]
+    reads: Reads,
     pub undo: skilljail_undo::UndoConfig,
     /// The highest limits that any skill gets, in place of the defaults.
     pub limits: skilljail_core::manifest::Limits,
@@ -56,6 +70,13 @@ pub struct Config {
 pub struct SecretSetting {
     /// A command that prints the value. It is split into words as by a shell, but no shell runs it.
     pub command: String,
+}
+
+impl Config {
+    /// Strict mode keeps them brokered.
+    pub fn reads(&self) -> Reads {
+        if self.strict { Reads::Brokered } else { self.reads }
+    }
 }
 
 impl Store<'_> {

@@ -6,14 +6,15 @@ use serde::de::DeserializeOwned;
 use skilljail_core::input::{
     NO_BREAK_SPACE_HINT, NO_BREAK_SPACE_PROBLEM, line_with_no_break_space,
 };
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue, Deserializer};
 
 use crate::{Result, StoreError};
 
 /// Tables whose keys the user chooses, and which therefore keep their case.
 const NAMED_BY_USER: [&str; 1] = ["secrets"];
 /// Keys whose value is one of a few names.
-const CHOICES: [&str; 2] = ["after_turn", "backend"];
+const CHOICES: [&str; 3] = ["after_turn", "backend", "reads"];
 /// The names that can stand in place of an amount.
 const AMOUNTS: [&str; 2] = ["forever", "none"];
 
@@ -23,7 +24,8 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
         lower_names(table.get_ref(), true, &mut lowered);
     }
     // `[Undo]` beside `[undo]` is reported as a duplicate, as it should be.
-    toml::from_str(&lowered).map_err(|error| {
+    let table = DeTable::parse(&lowered).map(lift_jail_reads);
+    table.and_then(|table| T::deserialize(Deserializer::from(table))).map_err(|error| {
         let line =
             error.span().map_or(1, |span| text[..span.start].matches('\n').count() as u64 + 1);
         let problem = error.message().trim();
@@ -39,6 +41,16 @@ pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
             ),
         }
     })
+}
+
+/// Moves `reads` out of the table `jail`, to a top-level key that is spelt `jail.reads`.
+fn lift_jail_reads(mut table: Spanned<DeTable>) -> Spanned<DeTable> {
+    if let Some(DeValue::Table(jail)) = table.get_mut().get_mut("jail").map(Spanned::get_mut)
+        && let Some(value) = jail.remove("reads")
+    {
+        table.get_mut().insert(Spanned::new(value.span(), "jail.reads".into()), value);
+    }
+    table
 }
 
 /// Rewrites the names in `text`, from which `table` was parsed, so that every offset stays the same.

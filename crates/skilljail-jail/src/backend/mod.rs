@@ -52,6 +52,11 @@ impl BackendConfig {
         self.backend == Backend::Native && self.broker
     }
 
+    /// Whether it can leave reads to the kernel, and still have a broker for everything else.
+    pub fn can_read_directly(&self) -> bool {
+        self.is_native() && self.broker
+    }
+
     /// 128 random bits, on the one backend whose proxy listens on the host's own loopback.
     pub(crate) fn new_proxy_password(&self) -> Result<Option<String>, JailError> {
         if self.backend != Backend::Seatbelt {

@@ -106,6 +106,7 @@ impl Plan {
             ..
         } = self.clone();
         crate::plan::Plan {
+            has_direct_reads: false,
             layers: Vec::new(),
             private_dirs: places,
             empty_dirs: folders,

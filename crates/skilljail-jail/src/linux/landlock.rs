@@ -109,6 +109,8 @@ pub fn jail_rules_with_mounts(plan: &Plan, backend: &BackendConfig) -> Rules {
     let mut rules = only_programs(plan);
     if !backend.broker {
         rules.extend(granted_by_mounts(plan));
+    } else if plan.has_direct_reads {
+        rules.extend([("/".into(), READ), ("/dev".into(), READ | AccessFs::IoctlDev)]);
     }
     rules
 }

@@ -94,13 +94,15 @@ impl<'a> Monitor<'a> {
         isolation: Isolation,
     ) -> io::Result<Arc<Broker>> {
         let plan = &spec.plan;
+        // A mask goes when the user removes the file under it, and the path is then the host's again.
+        let is_lasting = |mount: &&Mount| !matches!(mount.source, Source::Mask { .. });
         let config = Config {
             files: plan.files.clone(),
             programs: plan.programs.clone(),
             net: plan.net.clone(),
             listen: plan.listen.clone(),
             ports: plan.ports.clone(),
-            regions: plan.mounts.iter().map(region).collect(),
+            regions: plan.mounts.iter().filter(is_lasting).map(region).collect(),
             installs: plan.installs.clone(),
             staging: spec.staging,
             init: self.init.pid,

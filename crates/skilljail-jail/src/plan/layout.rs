@@ -62,6 +62,9 @@ pub struct Plan {
     pub net: NetPolicy,
     pub listen: Vec<RangeInclusive<u16>>,
     pub services: Vec<Service>,
+    /// The kernel opens files for reading by itself, and mounts cover those that are closed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_direct_reads: bool,
     pub(crate) scratch: Scratch,
 }
 
@@ -90,6 +93,7 @@ impl Plan {
             net: policy.net.clone(),
             listen: policy.listen.clone(),
             services: policy.services.clone(),
+            has_direct_reads: false,
             scratch: Scratch::new(host),
         };
         plan.list_unmounted_entries(policy);

@@ -1,4 +1,4 @@
-//! For a jail with no broker: finds what is protected inside the granted directories, and mounts over it.
+//! For a jail with no broker, or with direct reads: finds what is protected inside the granted directories, and mounts over it.
 //!
 //! Only what exists when the jail starts can be covered.
 
@@ -23,6 +23,8 @@ pub enum Masking {
     Anything,
     /// Only what the user can open: no socket or FIFO, and no file that is closed to the user anyway.
     Openable,
+    /// Anything that may not be read. What is only protected from writes is left to the broker.
+    Unreadable,
 }
 
 struct Scan<'a> {
@@ -128,6 +130,7 @@ impl Scan<'_> {
                 );
                 return Ok(());
             }
+            Some(_) if self.masking == Masking::Unreadable => {}
             Some(above) if above.writable && !self.is_writable(path, file_type) => {
                 self.add(&above, Mount { at: path.clone(), writable: false, ..above.clone() });
             }

@@ -3,6 +3,7 @@
 //! [`Plan::new`] describes a jail with mounts and a network of its own. A backend that lacks either
 //! adapts the plan with the methods beside it.
 
+mod direct_reads;
 mod layers;
 mod layout;
 mod mask_scan;

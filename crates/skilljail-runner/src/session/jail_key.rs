@@ -3,7 +3,7 @@
 use serde_json::json;
 use skilljail_core::manifest::{Anchor, GrantKind, RulePath};
 use skilljail_core::skill::Skill;
-use skilljail_store::config::Config;
+use skilljail_store::config::{Config, Reads};
 use skilljail_store::effective::Permissions;
 use skilljail_store::session::{self, Session};
 use skilljail_store::session_state::SessionState;
@@ -24,7 +24,8 @@ pub fn jail_key(
     let (client, data) = (state.client(), session.store.data_dir_with(skill, permissions));
     let spec =
         json!([own_files, permissions.fingerprint(), client.project, client.added, config.limits]);
-    session::jail_key(skill, &format!("{spec} {data:?} {}", permissions.is_tight()))
+    let reads = if config.reads() == Reads::Direct { " direct" } else { "" };
+    session::jail_key(skill, &format!("{spec} {data:?} {}{reads}", permissions.is_tight()))
 }
 
 /// `workspace` opens the whole plugin, so such a skill's policy differs from its siblings' only

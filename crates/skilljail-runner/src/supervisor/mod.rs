@@ -10,6 +10,7 @@ mod thread_end;
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
@@ -23,7 +24,7 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Command, Events, Jail, LaunchOptions, Listeners, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
-use skilljail_store::config::Config;
+use skilljail_store::config::{Config, Reads};
 use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
@@ -102,6 +103,7 @@ pub struct Supervisor {
     undo_thread: ThreadEnd,
     /// Shown once, if the backend is weaker than the best.
     backend_warning: Mutex<Option<String>>,
+    has_hinted_at_reads: AtomicBool,
     stopped: Once,
 }
 
@@ -191,6 +193,9 @@ impl Supervisor {
             pins: mode.session().map(Session::pins_file),
             observe_changes: true,
             is_for_session: session_id.is_some(),
+            // The file tools promise a reason with each refusal.
+            prefers_direct_reads: config.reads() == Reads::Direct
+                && !matches!(mode, Mode::FileTools),
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch).map_err(not_started)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
@@ -247,6 +252,7 @@ impl Supervisor {
             toolchains,
             changes,
             backend_warning: Mutex::new(backend_warning),
+            has_hinted_at_reads: AtomicBool::new(false),
             stopped: Once::new(),
         };
         let outcome = meanwhile(&supervisor);
@@ -420,7 +426,14 @@ impl Supervisor {
                 refuses.join("; and ")
             )
         });
-        lock_ignoring_poison(&self.backend_warning).take().into_iter().chain(hint).collect()
+        let unseen_reads = (is_unexplained && self.jail.plan().has_direct_reads && !self.has_hinted_at_reads.swap(true, Ordering::Relaxed)).then(|| {
+            "skilljail: with `reads = \"direct\"` in config.toml, a file that this jail may not read fails with no note of why.".into()
+        });
+        lock_ignoring_poison(&self.backend_warning)
+            .take()
+            .into_iter()
+            .chain(hint.or(unseen_reads))
+            .collect()
     }
 
     /// Kills the jail. Returns once nothing in it is alive, and its last events are in the audit log.

@@ -74,6 +74,11 @@ impl StoredJournal {
         !self.header.skill_id.is_empty()
     }
 
+    /// Whether nothing at all is left to say which project this journal is of.
+    pub fn is_anonymous(&self) -> bool {
+        !self.has_owner() && !self.replay().is_ok_and(|state| !state.paths.is_empty())
+    }
+
     /// Whether this journal is that of `project` or, going by its paths, could be.
     pub fn may_belong_to(&self, project: &Path) -> bool {
         if self.has_owner() {

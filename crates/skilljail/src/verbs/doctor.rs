@@ -150,6 +150,7 @@ fn check_jail(
     let enforcement = backend.enforcement();
     let level = if config.strict { Level::Problem } else { Level::Warning };
     checks.add_each(level, "not enforced", enforcement.lacks.iter().map(|lack| lack.loss()));
+    checks.add_each(Level::Warning, "direct reads", host_checks::direct_reads(config, &backend));
     checks.add_each(Level::Warning, "refused", enforcement.refuses.iter().map(ToString::to_string));
     Some(backend)
 }

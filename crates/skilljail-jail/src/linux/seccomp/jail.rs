@@ -77,6 +77,13 @@ pub fn rules(has_broker: bool, programs: &Programs) -> Rules {
     rules
 }
 
+/// Comes before [`rules`], and sends an `open` to the broker only if it could change something.
+pub fn direct_reads() -> Rules {
+    // `O_TMPFILE` needs one of the first two.
+    let changes = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+    OPENS.map(|(syscall, flags)| on(syscall, by_bits(flags, changes, NOTIFY, ALLOW))).concat()
+}
+
 /// For a jail with no Landlock, which elsewhere keeps these syscalls away from the monitor.
 pub fn no_tracing() -> Rules {
     let tracing = [libc::SYS_ptrace, libc::SYS_process_vm_readv, libc::SYS_process_vm_writev];

@@ -24,7 +24,8 @@ pub const NO_EXTRA_RULES: Rules = Rules::new();
 
 /// Installs the jail's filter, in which `extra` comes first. Returns its listener, for a broker.
 pub fn restrict_jail(spec: &LaunchSpec, extra: Rules) -> Result<Option<OwnedFd>, JailError> {
-    let rules = [extra, jail::rules(spec.backend.broker, &spec.plan.programs)].concat();
+    let reads = if spec.plan.has_direct_reads { jail::direct_reads() } else { Rules::new() };
+    let rules = [extra, reads, jail::rules(spec.backend.broker, &spec.plan.programs)].concat();
     let filter = sys::bpf::filter(rules, sys::bpf::ALLOW);
     if spec.backend.broker {
         sys::install_notifying_filter(&filter).map(Some).during(Step::InstallListener)

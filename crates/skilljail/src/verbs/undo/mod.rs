@@ -23,7 +23,13 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     let (here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
         .into_iter()
         .partition(|it| it.may_belong_to(&project));
+    // A journal that could be any project's is reported, but must not stand in the way of others.
+    let (mut anonymous, here): (Vec<_>, Vec<_>) =
+        here.into_iter().partition(StoredJournal::is_anonymous);
     let mut others = candidates(cli, arguments, here)?;
+    if others.is_empty() {
+        others = std::mem::take(&mut anonymous);
+    }
     if others.is_empty() {
         return report_nothing(cli, &elsewhere).map(|()| true);
     }
@@ -40,7 +46,10 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
         cli.report(nothing_as_json(), "There is no turn left to undo in this conversation.");
         return Ok(true);
     }
-    let damage = &Vec::from_iter(journals.iter().flat_map(StoredJournal::damage));
+    let mut damage = Vec::from_iter(journals.iter().flat_map(StoredJournal::damage));
+    let is_whole = damage.is_empty();
+    damage.extend(anonymous.iter().flat_map(StoredJournal::damage));
+    let damage = &damage;
     let report =
         Report { cli, project: &project, journals: &journals, extent, others: &others, damage };
     if !arguments.yes {
@@ -48,7 +57,7 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
         let shown = report.text(&items, false);
         if items.iter().all(|item| !item.is_put_back()) {
             cli.report(report.json(&items, false), shown);
-            return Ok(none_failed(&items) && damage.is_empty());
+            return Ok(none_failed(&items) && is_whole);
         }
         if !cli.confirm(false, &shown, "Undo it?")? {
             cli.report(report.json(&items, false), "");
@@ -65,7 +74,7 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     }
     items.sort_by(|a, b| a.path.cmp(&b.path));
     cli.report(report.json(&items, true), report.text(&items, true));
-    logged.map(|()| none_failed(&items) && damage.is_empty())
+    logged.map(|()| none_failed(&items) && is_whole)
 }
 
 /// The activations that can be undone, starting with the one that `arguments` pick.

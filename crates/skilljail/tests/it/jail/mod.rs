@@ -3,6 +3,7 @@
 mod blocking_syscalls;
 mod denials;
 mod direct_connections;
+mod direct_reads;
 mod file_modes;
 mod files;
 mod git;
