@@ -19,6 +19,17 @@ pub struct JournalLog {
     pub(crate) state: JournalState,
 }
 
+/// Appends `records` to a journal file without reading it, and returns how many bytes they took.
+pub(crate) fn append_records(mut file: &File, records: &[JournalRecord]) -> io::Result<u64> {
+    // The leading newline ends any truncated line before these.
+    let mut lines = vec![b'\n'];
+    for record in records {
+        serde_json::to_writer(&mut lines, record)?;
+        lines.push(b'\n');
+    }
+    file.write_all(&lines).map(|()| lines.len() as u64)
+}
+
 impl JournalLog {
     /// Reads nothing until [`Self::catch_up`].
     pub fn new(file: File) -> Self {
@@ -89,17 +100,11 @@ impl JournalLog {
         if records.is_empty() {
             return Ok(false);
         }
-        // The leading newline ends any truncated line before these.
-        let mut lines = vec![b'\n'];
-        for record in records {
-            serde_json::to_writer(&mut lines, record)?;
-            lines.push(b'\n');
-        }
-        self.file.write_all(&lines)?;
-        if self.file.stream_position()? != self.offset + lines.len() as u64 {
+        let length = append_records(&self.file, records)?;
+        if self.file.stream_position()? != self.offset + length {
             return self.catch_up().map(|()| true);
         }
-        self.offset += lines.len() as u64;
+        self.offset += length;
         Ok(false)
     }
 }

@@ -19,6 +19,7 @@ mod writer;
 pub(crate) use backup::xattrs_record;
 pub use file_op::FileOp;
 pub use log::JournalLog;
+pub(crate) use log::append_records;
 pub use post_state::{Checkpoint, OpenFile};
 pub use record::{FORMAT, Header, JournalRecord, MovedEntry};
 pub(crate) use record::{is_build_backup, segment_of, segment_prefix};

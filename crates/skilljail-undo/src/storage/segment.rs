@@ -19,8 +19,8 @@ use super::{damage, files};
 use crate::copy::stored_size;
 use crate::error::{Result, UndoError};
 use crate::journal::{
-    FORMAT, Header, Journal, JournalFiles, JournalLog, JournalRecord, Room, Usage, is_build_backup,
-    segment_of, segment_prefix,
+    FORMAT, Header, Journal, JournalFiles, JournalLog, JournalRecord, Room, Usage, append_records,
+    is_build_backup, segment_of, segment_prefix,
 };
 use crate::roots::RootDirs;
 
@@ -185,7 +185,7 @@ impl SegmentPath {
         let _ = self.open().map(|file| {
             // Journals are listed by mtime, and ending one must not move it up the list.
             let mtime = file.metadata()?.modified()?;
-            JournalLog::new(file.try_clone()?).append(vec![JournalRecord::Ended])?;
+            append_records(&file, &[JournalRecord::Ended])?;
             file.set_modified(mtime)
         });
     }
@@ -244,8 +244,9 @@ impl Segment {
         let is_lost = || path.size_file().exists() || path.number == 0;
         let found =
             file.metadata().ok().or_else(|| path.dir.metadata().ok().filter(|_| is_lost()))?;
-        let read =
-            |file: File| BufReader::new(file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line);
+        let read = |file: File| {
+            BufReader::with_capacity(1024, file.take(MAX_HEADER_BYTES)).read_until(b'\n', &mut line)
+        };
         let _ = File::open(file).and_then(read);
         let header =
             serde_json::from_slice(&line).unwrap_or_else(|_| damage::spare_header(&path.dir));

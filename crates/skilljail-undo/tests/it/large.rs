@@ -66,6 +66,33 @@ fn a_large_turn_leaves_hooks_an_empty_segment_and_is_still_undone_as_one() {
     assert_eq!([scratch.read("project/a"), scratch.read("project/dir/b")], ["first", "old b"]);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_hook_reads_none_of_the_records_of_an_earlier_large_command() {
+    use skilljail_undo::{after_file_tool, before_file_tool};
+    let bytes_read = || {
+        let io = fs::read_to_string("/proc/thread-self/io").unwrap();
+        io.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap()
+    };
+    let scratch = with_large_tree();
+    let mut recorder = session_recorder(&scratch);
+    scratch.rename(&mut recorder, "project/tree", "project/moved");
+    (0..500).for_each(|name| scratch.write(&mut recorder, &format!("project/{name}"), "new"));
+    recorder.end_command(&scratch);
+
+    let at_start = bytes_read();
+    let (session, file) = (scratch.path("state/sessions/session"), scratch.path("project/a"));
+    for _turn in 0..2 {
+        before_file_tool(&scratch, &session, "call", scratch.owner(Some("session")), &file)
+            .unwrap();
+        fs::write(&file, "new").unwrap();
+        after_file_tool(&scratch, &session, "call").unwrap();
+        end_turn(&scratch, "session");
+    }
+    let (read, stored) = (bytes_read() - at_start, segment_lengths(&scratch).iter().sum::<u64>());
+    assert!(read < 150_000 && stored > 800_000, "{read} of {stored}");
+}
+
 #[test]
 fn renaming_a_large_directory_takes_a_short_record_for_each_entry() {
     let scratch = with_large_tree();

@@ -21,13 +21,16 @@ impl Scratch {
         session: Option<&str>,
         has_writer: HasWriter,
     ) -> Recorder {
-        let owner = JournalOwner {
+        Recorder::new(CurrentJournal::new(self.owner(session)), roots, has_writer)
+    }
+
+    pub fn owner(&self, session: Option<&str>) -> JournalOwner {
+        JournalOwner {
             skill: "s".into(),
             skill_id: "id".into(),
             project: self.path("project"),
             session: session.map(String::from),
-        };
-        Recorder::new(CurrentJournal::new(owner), roots, has_writer)
+        }
     }
 
     pub fn roots(&self, relative: &str) -> RootDirs {

@@ -1,7 +1,7 @@
 //! `jail.reads = "direct"`: the kernel opens what is read, and mounts cover the secrets.
 
 use super::{prepared, works};
-use crate::harness::{CANARY, World, run, stage};
+use crate::harness::{CANARY, World, run};
 
 fn with_direct_reads(manifest: Option<&str>, setup: &str) -> World {
     let world = prepared(
@@ -21,7 +21,9 @@ fn reads_directly(world: &World) -> bool {
 fn reads_skip_the_broker_and_writes_do_not() {
     let world = with_direct_reads(None, "touch file{1..300}");
     let mut traced = world.command("strace");
-    traced.args(["-f", "-e", "trace=ioctl", "-o", "../trace"]).arg(stage::binary("skilljail"));
+    traced
+        .args(["-f", "-e", "trace=ioctl", "-o", "../trace"])
+        .arg(world.plugin().join("target/release/skilljail"));
     run(traced.args([
         "run",
         "--skill",
