@@ -111,8 +111,6 @@ pub fn jail_rules_with_mounts(plan: &Plan, backend: &BackendConfig) -> Rules {
         rules.extend(granted_by_mounts(plan));
     } else if plan.has_direct_reads {
         rules.extend([("/".into(), READ), ("/dev".into(), READ | AccessFs::IoctlDev)]);
-        // `/dev/stdin` may lead to the host's own `/dev/null`, which is not below the jail's root.
-        rules.push(("/dev/null".into(), AccessFs::ReadFile.into()));
     }
     rules
 }

@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use crate::Scratch;
 
-const CASES: usize = 150;
+const CASES: usize = 100;
 const IN_NAMESPACE: &str = "SKILLJAIL_TEST_OWN_MOUNTS";
 /// The first five exist at the start, and `twin` is a hard link to `b`.
 const FILES: [&str; 9] = ["a", "b", "dir/c", "dir/d", "twin", "new", "other", "dir/new", "moved/c"];

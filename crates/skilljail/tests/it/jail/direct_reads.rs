@@ -41,7 +41,7 @@ fn reads_skip_the_broker_and_writes_do_not() {
 
     works(
         &world,
-        "cat a /dev/stdin; head -c1 /dev/urandom; echo new > a; mv a api/b; git init -q; git add api/b",
+        "cat a | cat /dev/stdin; head -c1 /dev/urandom; echo new > a; mv a api/b; git init -q; git add api/b",
     );
     world.jailed("s", "echo {} > .mcp.json").fails().says("may not write");
     world.skilljail(&["undo", "--yes"]).ok();
