@@ -5,10 +5,12 @@
 
 #![forbid(unsafe_code)]
 
+mod alerts;
 pub mod approval;
 pub mod audit;
 mod bounded;
 mod cache;
+mod changed_projects;
 pub mod client_state;
 mod clock;
 mod compat;
@@ -22,13 +24,16 @@ pub mod lock;
 pub mod messages;
 mod permissions;
 pub mod project;
+mod project_jail;
 pub mod proposal;
 pub mod scheduled;
 pub mod session;
 pub mod session_state;
+pub mod setup;
 mod stored;
 pub mod ticket;
 pub mod undo;
+mod written;
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};

@@ -10,10 +10,12 @@ use skilljail_store::client_state::ClientState;
 
 use super::context::HookContext;
 use super::files::{edit_oracle, pins};
+use super::unanswered;
 use crate::decision::{Decision, Reason};
 use crate::event::{BatchedCall, Prompt};
 
 pub fn finished(context: &HookContext, calls: &[BatchedCall]) -> Result<Decision> {
+    unanswered::record_dialogs(context, calls)?;
     if !context.session.is_in_play() {
         // A request that got a no has left its ticket, which would send later commands to the runner.
         if context.session.is_jailing() {
@@ -76,8 +78,11 @@ pub fn refuse_automatic_prompt(context: &HookContext, prompt: &Prompt) -> Result
     Ok(is_refused.then(|| Decision::deny(Reason::EditOracle, message)))
 }
 
-/// Adds the alerts that supervisors and subagents' hooks have left for the user.
+/// Adds the alerts that supervisors, jailed hooks and subagents have left for the user.
 pub fn with_alerts(context: &HookContext, decision: Decision) -> Result<Decision> {
+    if !context.session.client_state()?.has_alerts() {
+        return Ok(decision);
+    }
     let alerts = context.session.update_client_state(ClientState::take_alerts)?;
     Ok(decision.tell_user(alerts))
 }

@@ -14,8 +14,11 @@ mod files;
 mod implicit_load;
 mod inherit;
 mod loading;
+mod notices;
 mod paused;
+mod plugins;
 mod profile;
+mod project_jail;
 mod receipts;
 mod requests;
 mod session;
@@ -26,6 +29,7 @@ mod tests;
 mod tickets;
 mod tools;
 mod turns;
+mod unanswered;
 mod unapproved;
 mod user_command;
 mod worktrees;
@@ -53,9 +57,17 @@ pub fn decide_with(context: &HookContext, handler: Handler) -> Result<Decision> 
     };
     let caller = if context.subagent().is_some() { "a subagent of session" } else { "session" };
     log::debug!("{label} in {caller} {}", context.session.id);
-    let decision = paused::refusal(context)?.map_or_else(|| handler(context), Ok)?;
+    let _deciding =
+        matches!(context.event, Event::ToolCall(_)).then(|| context.session.begin_decision());
+    let decision = match paused::refusal(context)? {
+        Some(refusal) => refusal,
+        None => {
+            let note = project_jail::hold(context)?;
+            handler(context)?.tell_model(note)
+        }
+    };
     log::debug!("{label}: {}", decision.label());
-    Ok(decision)
+    Ok(notices::add_to(context, decision))
 }
 
 fn dispatch(context: &HookContext) -> Result<Decision> {
@@ -96,11 +108,15 @@ fn tool_call(context: &HookContext, call: &ToolCall) -> Result<Decision> {
         }
         Action::Shell { command, .. } => commands::decide(context, command),
         Action::File(access) => files::decide(context, access),
+        Action::QueryCode(access) if plugins::are_language_servers_jailed(context)? => {
+            files::decide(context, access)
+        }
         Action::ConversationOnly => Ok(Decision::default()),
         Action::Fetch { .. }
         | Action::Schedule(_)
         | Action::EnterWorktree { .. }
         | Action::Message { .. }
+        | Action::QueryCode(_)
         | Action::Unknown => tools::decide(context, call),
     }
 }

@@ -1,12 +1,13 @@
 //! The start and the end of a session.
 
 use anyhow::Result;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_store::audit::{self, Summary};
 use skilljail_store::messages;
 use skilljail_store::session_state::{ClientInfo, SessionState};
 
 use super::context::HookContext;
-use super::{activate, styles, subagents};
+use super::{activate, plugins, styles, subagents};
 use crate::decision::Decision;
 use crate::event::StartKind;
 
@@ -80,6 +81,10 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
     warnings
         .extend(messages::halted(state.lifecycle()).filter(|_| state.is_in_play()).map(Into::into));
     warnings.extend(context.adapter.install_warning());
+    if kind != StartKind::Compacted {
+        warnings.extend(plugins::at_start(context, state, kind != StartKind::Cleared));
+    }
+    warnings.extend(Ceiling::load().err().map(|error| error.to_string()));
     warnings.iter().map(|warning| format!("SkillJail: {warning}")).collect()
 }
 
@@ -96,6 +101,10 @@ pub fn end(context: &HookContext) -> Result<Decision> {
     let log = audit.read()?;
     if !log.entries.is_empty() {
         audit.record("", audit::Event::Summary(Summary::of(&log.entries)))?;
+    }
+    // The client may have updated a plugin meanwhile, and would start its new code next time.
+    if session.store.setup()?.is_some() {
+        session.store.follow_plugins(context.state()?.client())?;
     }
     Ok(Decision::default())
 }

@@ -1,8 +1,8 @@
 //! The supervisor of one jail: it starts the jail from an [`ApprovedPolicy`], runs commands in it,
 //! and collects what the user must be told about them.
 //!
-//! It has four threads of its own: the resource monitor, the proxy, undo's recorder and the
-//! [`event_loop`].
+//! It has five threads of its own: the resource monitor, the ceiling's watch, the proxy, undo's
+//! recorder and the [`event_loop`].
 
 mod commands;
 mod event_loop;
@@ -18,8 +18,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::backend::Backend;
+use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::{paths, plugin_state};
 use skilljail_core::denial::Denial;
+use skilljail_core::host_env::Env;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 use skilljail_jail::{Command, Events, Jail, LaunchOptions, Listeners, Staging, Storage};
@@ -29,7 +31,9 @@ use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
+use crate::alerts::Alerts;
 use crate::backend::{self, BackendOptions, Choice};
+use crate::ceiling_watch::CeilingWatch;
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
 use crate::explain::Explainer;
@@ -66,6 +70,9 @@ pub enum Mode<'a> {
     Run,
     /// The one command of `skilljail mcp`, its file server.
     FileTools,
+    /// One hook or server that the client has started. With `keeps_tmp`, its `/tmp` is still there
+    /// for its owner's next one in the session.
+    Automation { session: Option<&'a Session<'a>>, keeps_tmp: bool },
 }
 
 /// What a supervisor is started with, beside its policy.
@@ -93,6 +100,7 @@ pub struct Supervisor {
     explainer: Explainer,
     recorder: Arc<Recorder>,
     monitor: Arc<ResourceMonitor>,
+    ceiling_watch: Arc<CeilingWatch>,
     egress: Egress,
     keys: Arc<Keys>,
     toolchains: Toolchains,
@@ -121,13 +129,18 @@ impl<'a> Mode<'a> {
         if let Self::Session(session, _) = self { Some(session) } else { None }
     }
 
+    /// The session that the jail works beside, whether or not it serves that session's commands.
+    fn client_session(self) -> Option<&'a Session<'a>> {
+        if let Self::Automation { session, .. } = self { session } else { self.session() }
+    }
+
     /// Which refused writes the broker stages in memory. A staged write seems to succeed, and fails
     /// its whole command later. The file server is one long command, so its writes must fail at once.
     fn staging(self) -> Staging {
         match self {
             Self::Session(..) => Staging::Everything,
-            Self::Run => Staging::Rewrites,
-            Self::FileTools => Staging::Git,
+            Self::Run | Self::Automation { keeps_tmp: true, .. } => Staging::Rewrites,
+            Self::FileTools | Self::Automation { .. } => Staging::Git,
         }
     }
 
@@ -142,8 +155,17 @@ impl<'a> Mode<'a> {
         if matches!(self, Self::FileTools) {
             return Ok(Storage::default());
         }
-        let tmp = self.session().map(|session| session.temp_dir_with(skill, permissions));
-        let data = store.data_dir_with(skill, permissions);
+        let (tmp, data) = match self {
+            // A plugin's skills must not be able to change what its code loads, such as npx's cache.
+            Self::Automation { session, keeps_tmp } => {
+                let tmp = session.filter(|_| keeps_tmp).map(|it| it.temp_dir_of_hooks(skill));
+                (tmp, store.data_dir(skill))
+            }
+            _ => {
+                let tmp = self.session().map(|session| session.temp_dir_with(skill, permissions));
+                (tmp, store.data_dir_with(skill, permissions))
+            }
+        };
         tmp.iter().chain([&data]).try_for_each(|directory| create_private_dir(directory))?;
         let copy = skill_copy::ensure(skill, policy, &store.data_dir(skill))?;
         Ok(Storage { tmp, data: Some(data), skill_copy: copy.map(|it| (skill.root.clone(), it)) })
@@ -173,7 +195,7 @@ impl Supervisor {
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
         // A tight skill shares nothing with other skills, so it has layers of its own.
-        let own = permissions.is_tight().then(|| skill.key());
+        let own = (permissions.is_tight() || skill.is_code()).then(|| skill.key());
         let owner = (backend.has_layers() && !matches!(mode, Mode::FileTools))
             .then(|| format!("{:?} {own:?}", policy.files.project()));
         let mut toolchains = Toolchains::prepare(host, &policy, owner, &egress.variables())?;
@@ -190,7 +212,7 @@ impl Supervisor {
             layers: toolchains.layers.clone(),
             settings: toolchains.settings.clone(),
             staging: mode.staging(),
-            pins: mode.session().map(Session::pins_file),
+            pins: mode.client_session().map(Session::prepare_pins_file).transpose()?,
             observe_changes: true,
             is_for_session: session_id.is_some(),
             // The file tools promise a reason with each refusal.
@@ -207,7 +229,11 @@ impl Supervisor {
         let explainer =
             Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
         let keys = Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
-        let changes = Changes::new(host, skill, backend, plan, audit, session_id);
+        let journal_session = mode.client_session().map(|session| session.id.as_str());
+        let changes = Changes::new(host, skill, backend, plan, audit, journal_session);
+        if !backend.broker {
+            changes.expect_unseen_changes()?;
+        }
         let (alive, undo_thread) = ThreadEnd::new();
         events
             .observe_changes(Box::new(changes.observer(alive)))
@@ -232,6 +258,8 @@ impl Supervisor {
             Arc::clone(&monitor),
             Arc::clone(&recorder),
         );
+        let ceiling_watch = CeilingWatch::new(host, skill, &policy, &monitor, &recorder);
+        let alerts = Alerts::new(host, session_id, &policy, &recorder, backend.broker);
         let (alive, event_thread) = ThreadEnd::new();
         let supervisor = Self {
             protected: Arc::new(protected),
@@ -247,6 +275,7 @@ impl Supervisor {
             explainer,
             recorder,
             monitor,
+            ceiling_watch,
             egress,
             keys: Arc::new(keys),
             toolchains,
@@ -258,7 +287,7 @@ impl Supervisor {
         let outcome = meanwhile(&supervisor);
         let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
         let listeners = events.ready().map_err(not_started)?;
-        supervisor.serve(events, listeners, peers, alive)?;
+        supervisor.serve(events, listeners, alerts, peers, alive)?;
         Ok((supervisor, outcome))
     }
 
@@ -266,6 +295,7 @@ impl Supervisor {
         &self,
         events: Events,
         listeners: Listeners,
+        alerts: Alerts,
         peers: Option<Arc<Peers>>,
         alive: Alive,
     ) -> Result<()> {
@@ -279,8 +309,10 @@ impl Supervisor {
         self.monitor
             .start(events.init_pid())
             .context("cannot start the thread that enforces the jail's limits")?;
+        self.ceiling_watch.start().context("cannot start the thread that follows the ceiling")?;
         let event_loop = EventLoop {
             events,
+            alerts,
             proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
             explainer: self.explainer.clone(),
             keys: Arc::clone(&self.keys),
@@ -296,13 +328,29 @@ impl Supervisor {
 
     /// Starts a command on the given stdin, stdout and stderr. One that cannot be audited is not started.
     pub fn spawn(&self, job: Job, streams: [BorrowedFd; 3]) -> Result<RunningCommand> {
+        let env = self.environment(&job.env);
+        self.spawn_with(job, env, streams)
+    }
+
+    /// The environment that a command gets in place of `outside`.
+    pub fn environment(&self, outside: &Env) -> Env {
+        let mut env =
+            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), outside);
+        env.extend(self.toolchains.variables.clone());
+        env.extend(self.egress.variables());
+        env
+    }
+
+    /// As [`Self::spawn`], with what the caller has made of [`Self::environment`].
+    pub fn spawn_with(
+        &self,
+        job: Job,
+        mut env: Env,
+        streams: [BorrowedFd; 3],
+    ) -> Result<RunningCommand> {
         job::check_streams(&streams)?;
         let program = job.find_program(&self.policy, &self.explainer)?;
         let cwd = job.visible_cwd(&self.policy);
-        let mut env =
-            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), &job.env);
-        env.extend(self.toolchains.variables.clone());
-        env.extend(self.egress.variables());
         env.insert("PWD".into(), cwd.to_string_lossy().into());
         let Job { arguments, label, env: outside, .. } = job;
         let words =
@@ -339,7 +387,7 @@ impl Supervisor {
     }
 
     /// As [`Self::wait`], and calls `tick` at intervals while the command runs.
-    pub(crate) fn wait_with(&self, command: RunningCommand, mut tick: impl FnMut()) -> Result<u8> {
+    pub fn wait_with(&self, command: RunningCommand, mut tick: impl FnMut()) -> Result<u8> {
         let RunningCommand { id, label, snapshot, withheld, exit } = command;
         let exit = loop {
             match exit.recv_timeout(TICK) {
@@ -408,8 +456,10 @@ impl Supervisor {
     /// The lines about protected files and undo since the last call. With `may_request`, they say
     /// how to apply a proposal.
     pub fn take_notes(&self, may_request: bool) -> Vec<String> {
-        let offers_outside =
-            self.explainer.take_needs_outside() && may_request && !self.is_single_use;
+        let offers_outside = self.explainer.take_needs_outside()
+            && may_request
+            && !self.is_single_use
+            && Ceiling::in_force().allows_unjailed();
         let outside = offers_outside.then(|| "skilljail: no jail can allow that. To ask the user to run that one command with no jail, run: skilljail request outside -- COMMAND".into());
         [self.protected.take_notes(may_request), self.changes.take_notes(), Vec::from_iter(outside)]
             .concat()
@@ -455,6 +505,7 @@ impl Supervisor {
     /// What happens in the jail from now on is put down to `skill`, which has the same policy.
     pub(crate) fn switch_skill(&self, skill: &Skill) {
         self.recorder.switch_skill(skill);
+        self.ceiling_watch.add(skill);
         self.changes.switch_skill(skill);
     }
 

@@ -5,12 +5,15 @@ use serde::Serialize;
 use serde_json::json;
 use skilljail_core::authorize::check_project_does_not_move_state;
 use skilljail_core::backend::Backend;
+use skilljail_core::ceiling::{self, Ceiling};
+use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_runner::host_checks;
 use skilljail_store::config::Config;
+use skilljail_store::session_state::ClientInfo;
 
 use super::install::check_binaries;
 use crate::context::CliContext;
@@ -102,13 +105,33 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
         checks.add(Level::Ok, "debug log", detail);
     }
 
+    check_ceiling(&mut checks);
     let catalog = cli.catalog();
+    let managed = ManagedSettings::read(host);
+    let enforced = managed.enforcing_file().map(|file| format!("{file} turns SkillJail on"));
+    checks.add_each(Level::Ok, "managed settings", enforced);
+    checks.add_each(Level::Problem, "managed settings", managed.problems());
     checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
     let moved = check_project_does_not_move_state(host, &settings_dir).err();
     checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);
     checks.add_each(Level::Warning, "other hook", other_hooks);
     checks.add_each(Level::Warning, "skill", catalog.warnings());
+
+    let client = ClientInfo { pinned: cli.store.pinned_for(&settings_dir), ..cli.client().clone() };
+    match cli
+        .store
+        .unjailed_code(&client)
+        .and_then(|it| Ok((it, cli.store.setup_notices(&client)?)))
+    {
+        Ok((unjailed, notices)) => {
+            checks.add_each(Level::Warning, "no jail", unjailed);
+            checks.add_each(Level::Warning, "setup", notices);
+        }
+        // A broken config.toml has been reported already.
+        Err(_) if cli.store.config().is_err() => {}
+        Err(error) => checks.add(Level::Problem, "setup", error.to_string()),
+    }
 
     let is_healthy = checks.0.iter().all(|check| check.level != Level::Problem);
     let jail = backend.map(|it| {
@@ -153,6 +176,21 @@ fn check_jail(
     checks.add_each(Level::Warning, "direct reads", host_checks::direct_reads(config, &backend));
     checks.add_each(Level::Warning, "refused", enforcement.refuses.iter().map(ToString::to_string));
     Some(backend)
+}
+
+fn check_ceiling(checks: &mut Checks) {
+    let ceiling = match Ceiling::load() {
+        Ok(ceiling) if ceiling.is_set() => ceiling,
+        Ok(_) => return,
+        Err(error) => return checks.add(Level::Problem, "ceiling", error.to_string()),
+    };
+    let keys = ceiling.describe();
+    let keys = if keys.is_empty() { "no limit".into() } else { keys.join("; ") };
+    checks.add(Level::Ok, "ceiling", format!("{} sets {keys}", ceiling::FILE));
+    if ceiling.limits_rules() && ceiling.allows_unjailed() {
+        let detail = "`hosts` and `classes` do not bind what a user runs with no jail; `unjailed = false` rules that out";
+        checks.add(Level::Warning, "ceiling", detail);
+    }
 }
 
 /// Tests the backends of the skills that `jail.outer_wall` names.

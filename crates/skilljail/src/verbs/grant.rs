@@ -2,10 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 use serde_json::json;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::classes::REGISTRY;
 use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest};
 use skilljail_core::policy::{Additions, Policy, Risk, Scope};
 use skilljail_core::profile;
+use skilljail_core::skill::PROJECT_JAIL;
 use skilljail_core::text::{listed, shell_word};
 use skilljail_store::approval::{abilities, indented};
 use skilljail_store::audit::Event;
@@ -32,7 +34,7 @@ pub fn grant(cli: &CliContext, arguments: &GrantArgs) -> Result<bool> {
         !why.is_some_and(|why| PLACEHOLDERS.iter().any(|it| it.eq_ignore_ascii_case(why))),
         "--why needs your own reason in place of that word, such as --why \"it deploys the site\""
     );
-    if arguments.skill == "*" {
+    if ["*", PROJECT_JAIL].contains(&&*arguments.skill) {
         to_project(cli, arguments, why)
     } else {
         to_skills(cli, arguments, why)
@@ -72,7 +74,7 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
     let workspace = cli.workspace()?;
     let grant = cli.grant(arguments.kind, &arguments.value, workspace.project())?;
     let (mut changed, mut details, mut is_sensitive) = (Vec::new(), String::new(), false);
-    for skill in cli.skills(&arguments.skill)? {
+    for skill in cli.skills_and_code(&arguments.skill)? {
         let Some(mut lock) = cli.store.lock(&skill)? else { continue };
         let scope = Scope::new(cli.host(), &workspace, &skill);
         let own = lock.manifest_in(workspace.project());
@@ -126,6 +128,13 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
 
 fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> Result<Assessment> {
     let (risk, mut assessment) = (risk_of(grant, beside, scope)?, Assessment::default());
+    let ceiling = Ceiling::load()?;
+    let barred = risk.classes.iter().find(|(class, _)| !ceiling.allows_class(*class));
+    if let Some((class, _)) = barred {
+        bail!(Forbidden(format!("`{grant}`, which opens the class {class},")));
+    }
+    ensure!(!ceiling.forbids(grant), Forbidden(format!("`{grant}`")));
+    let excess = ceiling.excess(&risk);
     assessment.is_sensitive = risk.needs_typed_approval();
     if grant.kind == GrantKind::Use {
         // A preset declares its own classes, and is shown in full.
@@ -145,7 +154,8 @@ fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> 
     }
     let wide =
         risk.over_broad.into_iter().map(|broad| format!("this is very wide access: {broad} (R4)"));
-    assessment.details += &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes)));
+    assessment.details +=
+        &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes).chain(excess)));
     Ok(assessment)
 }
 

@@ -12,7 +12,6 @@ use super::install;
 use super::process::{DEADLINE, Running};
 
 const INSIDE: &str = "SKILLJAIL_TEST_OFFLINE";
-const HAS_OWN_MOUNTS: &str = "SKILLJAIL_TEST_OWN_MOUNTS";
 const FINISHED: &str = "offline: the test body finished";
 
 /// Bringing `lo` up takes root in the namespace, and the client refuses to bypass permissions
@@ -20,6 +19,15 @@ const FINISHED: &str = "offline: the test body finished";
 const ENTER: &str = r#"
     PATH="$PATH:/usr/sbin:/sbin" ip link set lo up &&
     exec unshare --map-user="$0" --map-group="$0" "$@"
+"#;
+
+/// Replaces `/etc` with a copy in memory, less what an administrator of this machine has set. The
+/// copy lacks the files that the user cannot read.
+const ENTER_AS_ADMINISTRATOR: &str = r#"
+    PATH="$PATH:/usr/sbin:/sbin" ip link set lo up &&
+    mount -t tmpfs -o mode=755 none /mnt && { cp -RP /etc/. /mnt 2>/dev/null || true; } &&
+    rm -rf /mnt/skilljail /mnt/claude-code && mount --bind /mnt /etc && umount /mnt && umask 022 &&
+    exec "$@"
 "#;
 
 /// The client keeps files in `/tmp/claude-UID`. Shifting the id keeps them apart from those of
@@ -30,47 +38,38 @@ const UID_SHIFT: u32 = 100_000;
 /// It must be the whole of its test: anything around it would run twice.
 #[track_caller]
 pub fn offline(body: impl FnOnce()) {
+    in_namespaces(&["--net", "sh", "-c", ENTER], body);
+}
+
+/// As [`offline`], but as root of a user namespace, with an `/etc` that only this test sees.
+#[track_caller]
+pub fn as_administrator(body: impl FnOnce()) {
+    in_namespaces(&["--net", "--mount", "sh", "-c", ENTER_AS_ADMINISTRATOR], body);
+}
+
+#[track_caller]
+fn in_namespaces(unshare_arguments: &[&str], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         assert_offline();
-        return finish(body);
+        body();
+        println!("{FINISHED}");
+        return;
     }
-    let mut rerun = Command::new("unshare");
-    rerun
-        .args(["--map-root-user", "--net", "sh", "-c", ENTER])
-        .arg((getuid().as_raw() + UID_SHIFT).to_string())
-        .env(INSIDE, "1")
-        .env(install::OVERRIDE, install::client());
-    run_again(&mut rerun);
-}
-
-/// Runs `body` as root of a user and mount namespace. It too must be the whole of its test.
-#[track_caller]
-pub fn with_own_mounts(body: impl FnOnce()) {
-    if env::var_os(HAS_OWN_MOUNTS).is_some() {
-        return finish(body);
-    }
-    run_again(
-        Command::new("unshare").args(["--map-root-user", "--mount"]).env(HAS_OWN_MOUNTS, "1"),
-    );
-}
-
-fn finish(body: impl FnOnce()) {
-    body();
-    println!("{FINISHED}");
-}
-
-/// Has the command `rerun` start this test binary, for the current test alone.
-#[track_caller]
-fn run_again(rerun: &mut Command) {
     let thread = thread::current();
     let test = thread.name().expect("called on the test's own thread");
+    let mut rerun = Command::new("unshare");
     rerun
+        .arg("--map-root-user")
+        .args(unshare_arguments)
+        .arg((getuid().as_raw() + UID_SHIFT).to_string())
         .arg(env::current_exe().unwrap())
         .args([test, "--exact", "--include-ignored", "--nocapture"])
         .arg("--color=never")
+        .env(INSIDE, "1")
+        .env(install::OVERRIDE, install::client())
         .stdin(Stdio::null());
     // Longer than the deadlines inside, whose failures say more.
-    let ran = Running::start(rerun, DEADLINE * 5).finish();
+    let ran = Running::start(&mut rerun, DEADLINE * 5).finish();
     ran.ok().says("test result: ok. 1 passed;").says(FINISHED);
     print!("{}", ran.stdout);
     eprint!("{}", ran.stderr);
