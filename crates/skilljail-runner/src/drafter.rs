@@ -47,8 +47,9 @@ pub fn run(
     let cannot_start =
         |error| anyhow!("cannot start {}: {error}; install SkillJail again", host.show(&path));
     let program = path.metadata().and(CanonicalPath::resolve(&path)).map_err(cannot_start)?;
-    let (backend, warning) = backend::choose(store, config, skill, BackendOptions::default())
-        .context("a skill's files are parsed only in a jail")?;
+    let backend::Choice { backend, warning, .. } =
+        backend::choose(store, config, skill, BackendOptions::default())
+            .context("a skill's files are parsed only in a jail")?;
     // The warning about a weak backend is given once, and belongs with a skill's first command.
     if warning.is_some() {
         backend::clear_cache(store);

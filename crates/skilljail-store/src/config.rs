@@ -22,6 +22,17 @@ pub enum AfterTurn {
     Release,
 }
 
+/// `jail.reads`: who opens the files that a jail reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reads {
+    /// The broker, which keeps a secret closed even if it appears later.
+    #[default]
+    Brokered,
+    /// The kernel, which is faster. Mounts cover the secrets that exist when the jail starts.
+    Direct,
+}
+
 /// `[jail]`: how jails are built.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -54,6 +65,9 @@ pub struct Config {
     pub hooks: HooksConfig,
     pub audit_retention: crate::audit::Retention,
     pub jail: JailConfig,
+    /// It is written under `[jail]`, but the released [`JailConfig`] can take no new field.
+    #[serde(rename = "jail.reads")]
+    reads: Reads,
     pub undo: skilljail_undo::UndoConfig,
     /// The highest limits that any skill gets, in place of the defaults.
     pub limits: skilljail_core::manifest::Limits,
@@ -69,6 +83,13 @@ pub struct SecretSetting {
     pub command: String,
 }
 
+impl Config {
+    /// Strict mode keeps them brokered.
+    pub fn reads(&self) -> Reads {
+        if self.strict { Reads::Brokered } else { self.reads }
+    }
+}
+
 impl Store<'_> {
     pub fn config(&self) -> Result<Config> {
         let path = self.path("config.toml");
@@ -76,14 +97,7 @@ impl Store<'_> {
             return Ok(Config::default());
         }
         let text = decode(&read_bytes(&path, 64 << 10).map_err(StoreError::io(&path))?);
-        let config: Config = toml::from_str(&text).map_err(|error| {
-            let line = error.span().map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-            StoreError::file(
-                &path,
-                format!("line {line}: {}", error.message().trim()),
-                "correct or remove that line",
-            )
-        })?;
+        let config: Config = crate::config_text::parse(&path, &text)?;
         if config.format > FORMAT {
             return Err(StoreError::file(&path, "it is for a newer SkillJail", "update SkillJail"));
         }

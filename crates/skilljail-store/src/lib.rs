@@ -12,8 +12,11 @@ mod bounded;
 mod cache;
 mod changed_projects;
 pub mod client_state;
+mod clock;
 mod compat;
 pub mod config;
+mod config_text;
+pub mod disk;
 pub mod effective;
 pub mod lifecycle;
 pub mod limits;
@@ -84,7 +87,13 @@ impl StoreError {
     }
 
     fn io(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
-        move |error| Self::file(path, error, "check its permissions and the free space")
+        move |error| match (error.kind(), error.raw_os_error()) {
+            // This is `read_bytes`, whose message has the limit.
+            (std::io::ErrorKind::FileTooLarge, None) => {
+                Self::file(path, error, "it is too large, so shorten it")
+            }
+            _ => Self::file(path, error, "check its permissions and the free space"),
+        }
     }
 }
 
@@ -107,7 +116,9 @@ impl<'a> Store<'a> {
                 "make it yours alone (`chmod 700`), or set SKILLJAIL_HOME",
             ));
         }
-        Ok(Self { machine: host })
+        let store = Self { machine: host };
+        store.use_reserve_if_full();
+        Ok(store)
     }
 
     fn path(&self, relative: impl AsRef<Path>) -> PathBuf {

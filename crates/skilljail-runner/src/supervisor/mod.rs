@@ -10,6 +10,7 @@ mod thread_end;
 
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
@@ -23,19 +24,20 @@ use skilljail_core::denial::Denial;
 use skilljail_core::host_env::Env;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
-use skilljail_jail::{Command, Events, Jail, LaunchOptions, Staging, Storage};
+use skilljail_jail::{Command, Events, Jail, LaunchOptions, Listeners, Staging, Storage};
 use skilljail_store::audit::{Audit, Event};
-use skilljail_store::config::Config;
+use skilljail_store::config::{Config, Reads};
 use skilljail_store::effective::Permissions;
 use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
 use crate::alerts::Alerts;
-use crate::backend::{self, BackendOptions};
+use crate::backend::{self, BackendOptions, Choice};
 use crate::ceiling_watch::CeilingWatch;
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
 use crate::explain::Explainer;
+use crate::host_checks;
 use crate::job::{self, Job};
 use crate::keys::{self, Keys};
 use crate::limits::ResourceMonitor;
@@ -109,6 +111,7 @@ pub struct Supervisor {
     undo_thread: ThreadEnd,
     /// Shown once, if the backend is weaker than the best.
     backend_warning: Mutex<Option<String>>,
+    has_hinted_at_reads: AtomicBool,
     stopped: Once,
 }
 
@@ -186,7 +189,9 @@ impl Supervisor {
         let SupervisorOptions { store, config, skill, permissions, audit, backend, mode } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
-        let (backend, backend_warning) = backend::choose(store, config, skill, backend)?;
+        let Choice { backend, warning: backend_warning, was_cached } =
+            backend::choose(store, config, skill, backend)?;
+        let not_started = |error| backend::not_started(store, was_cached, error);
         let storage = mode.create_storage(store, skill, permissions, &policy)?;
         let egress = Egress::prepare(host, config, &policy, backend.has_namespaces())?;
         // A tight skill shares nothing with other skills, so it has layers of its own.
@@ -210,8 +215,11 @@ impl Supervisor {
             pins: mode.client_session().map(Session::prepare_pins_file).transpose()?,
             observe_changes: true,
             is_for_session: session_id.is_some(),
+            // The file tools promise a reason with each refusal.
+            prefers_direct_reads: config.reads() == Reads::Direct
+                && !matches!(mode, Mode::FileTools),
         };
-        let (jail, mut events) = Jail::launch(&policy, host, launch)?;
+        let (jail, mut events) = Jail::launch(&policy, host, launch).map_err(not_started)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
         toolchains.follow_plan(&policy, plan);
 
@@ -273,23 +281,24 @@ impl Supervisor {
             toolchains,
             changes,
             backend_warning: Mutex::new(backend_warning),
+            has_hinted_at_reads: AtomicBool::new(false),
             stopped: Once::new(),
         };
         let outcome = meanwhile(&supervisor);
         let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
-        supervisor.serve_when_ready(store, events, alerts, peers, alive)?;
+        let listeners = events.ready().map_err(not_started)?;
+        supervisor.serve(events, listeners, alerts, peers, alive)?;
         Ok((supervisor, outcome))
     }
 
-    fn serve_when_ready(
+    fn serve(
         &self,
-        store: Store,
         events: Events,
+        listeners: Listeners,
         alerts: Alerts,
         peers: Option<Arc<Peers>>,
         alive: Alive,
     ) -> Result<()> {
-        let listeners = events.ready().inspect_err(|_| backend::clear_cache(store))?;
         let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
         log::debug!(
             "{}'s jail is ready: {}, pid {}",
@@ -297,7 +306,9 @@ impl Supervisor {
             jail.backend(),
             jail.monitor_pid()
         );
-        self.monitor.start().context("cannot start the thread that enforces the jail's limits")?;
+        self.monitor
+            .start(events.init_pid())
+            .context("cannot start the thread that enforces the jail's limits")?;
         self.ceiling_watch.start().context("cannot start the thread that follows the ceiling")?;
         let event_loop = EventLoop {
             events,
@@ -384,6 +395,7 @@ impl Supervisor {
                 ended => break ended.ok(),
             }
         };
+        Store { machine: self.changes.host() }.use_reserve_if_full();
         self.sweep();
         self.changes.after_command(snapshot);
         let own_status = exit.as_ref().and_then(|exit| exit.as_ref().ok().copied());
@@ -399,6 +411,7 @@ impl Supervisor {
             let missing =
                 missing.chain(withheld.repository(self.changes.host(), &self.policy.files));
             let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
+            let missing = missing.chain(self.noexec_denial(status));
             missing.for_each(|denial| self.recorder.show(denial, None));
         }
         let state = self.explainer.take_tool_state(withheld.command(), status != 0);
@@ -411,6 +424,14 @@ impl Supervisor {
         log::debug!("command {id} has ended with status {status}");
         self.recorder.audit(Event::Command { command: label, status })?;
         Ok(status as u8)
+    }
+
+    /// Explains a shell's exit code for a program that it found and could not execute.
+    fn noexec_denial(&self, status: i32) -> Option<Denial> {
+        const CANNOT_EXECUTE: i32 = 126;
+        let host = self.changes.host();
+        let cause = (status == CANNOT_EXECUTE).then(|| host_checks::noexec_state(host))??;
+        Some(Denial::new("run a program from /tmp or $DATA".into(), cause, None))
     }
 
     /// What was refused since the last call.
@@ -455,7 +476,14 @@ impl Supervisor {
                 refuses.join("; and ")
             )
         });
-        lock_ignoring_poison(&self.backend_warning).take().into_iter().chain(hint).collect()
+        let unseen_reads = (is_unexplained && self.jail.plan().has_direct_reads && !self.has_hinted_at_reads.swap(true, Ordering::Relaxed)).then(|| {
+            "skilljail: with `reads = \"direct\"` in config.toml, a file that this jail may not read fails with no note of why.".into()
+        });
+        lock_ignoring_poison(&self.backend_warning)
+            .take()
+            .into_iter()
+            .chain(hint.or(unseen_reads))
+            .collect()
     }
 
     /// Kills the jail. Returns once nothing in it is alive, and its last events are in the audit log.
