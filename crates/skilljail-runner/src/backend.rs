@@ -137,10 +137,15 @@ impl Probe {
 
 /// The error for a jail that did not start. The cache is cleared, so the next launch probes again.
 pub(crate) fn not_started(store: Store, was_cached: bool, error: JailError) -> anyhow::Error {
-    store.cache(CACHE_NAME, None::<&Cache>);
+    clear_cache(store);
     // A cache that cannot be cleared would make the caller try again for ever.
     let is_stale = was_cached && store.cached::<Cache>(CACHE_NAME).is_none();
     if is_stale { anyhow!(error).context(StaleBackend) } else { error.into() }
+}
+
+/// Makes the next launch probe again.
+pub(crate) fn clear_cache(store: Store) {
+    store.cache(CACHE_NAME, None::<&Cache>);
 }
 
 fn cache_key(config: &Config, wanted: &[Backend]) -> String {
