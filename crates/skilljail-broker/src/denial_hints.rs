@@ -16,7 +16,8 @@ use crate::syscall::PathArg;
 
 /// These programs `lstat` their operands first. That syscall is not brokered, because `git status`
 /// makes one for every file, so their operands are checked as they start.
-const LSTAT_FIRST: [&str; 7] = ["ls", "find", "du", "tree", "tar", "stat", "rsync"];
+const LSTAT_FIRST: [&str; 10] =
+    ["ls", "find", "du", "tree", "tar", "stat", "rsync", "cp", "mv", "zip"];
 /// These also list an operand that is a directory.
 const LISTING: [&str; 4] = ["ls", "find", "du", "tree"];
 
@@ -36,6 +37,36 @@ fn refused_interpreter(
     let interpreter = Some(Path::new(&interpreter)).filter(|path| path.is_absolute())?;
     let interpreter = CanonicalPath::resolve(interpreter).ok()?;
     (!access.config.programs.may_run(&interpreter)).then_some(interpreter)
+}
+
+/// The paths that one of [`LSTAT_FIRST`] may look at, given its `arguments` and its directory.
+fn inputs(program: &Path, mut arguments: Vec<PathBuf>, mut dir: PathBuf) -> Vec<PathBuf> {
+    let is_option = |word: &PathBuf| word.as_os_str().as_encoded_bytes().starts_with(b"-");
+    if program.ends_with("find") {
+        // After its first option, an argument is as often a pattern as a path.
+        arguments.truncate(arguments.iter().position(is_option).unwrap_or(usize::MAX));
+    } else if program.ends_with("cp") || program.ends_with("mv") {
+        // The destination is explained as a write.
+        let after_flag = arguments.iter().position(|word| word == "-t").map(|at| at + 1);
+        let destination = after_flag.or(arguments.iter().rposition(|word| !is_option(word)));
+        if let Some(at) = destination.filter(|at| *at < arguments.len()) {
+            arguments.remove(at);
+        }
+    }
+    let (mut paths, mut is_directory_next) = (Vec::new(), false);
+    for word in arguments {
+        let attached = word.to_str().and_then(|word| word.strip_prefix("--directory="));
+        if let Some(attached) = attached {
+            dir.push(attached);
+        } else if !is_option(&word) {
+            paths.push(dir.join(&word));
+        }
+        if is_directory_next {
+            dir.push(&word);
+        }
+        is_directory_next = program.ends_with("tar") && (word == *"-C" || word == *"--directory");
+    }
+    paths
 }
 
 impl DenialHints {
@@ -67,9 +98,9 @@ impl DenialHints {
             self.mkdir_operands =
                 absolute.map(|path| CanonicalPath::assume(path).to_path_buf()).collect();
         } else if is_one_of(&LSTAT_FIRST) {
-            // After `find`'s first option, an argument is as often a pattern as a path.
-            let is_option = |word: &PathBuf| word.as_os_str().as_encoded_bytes().starts_with(b"-");
-            for path in operands().take_while(|word| !(is_one_of(&["find"]) && is_option(word))) {
+            let cwd = access.resolver(caller).file(&PathArg::from_cwd("."), true);
+            let cwd = cwd.map(|it| it.path.to_path_buf()).unwrap_or_default();
+            for path in inputs(program, operands().collect(), cwd) {
                 let at = PathArg::from_cwd(path);
                 Self::note_stat(access, caller, &at, None);
                 if is_one_of(&LISTING) {

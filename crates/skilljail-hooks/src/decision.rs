@@ -1,5 +1,8 @@
 //! SkillJail's answer to an event, in terms that fit any client. An adapter turns it into a reply.
 
+/// In a question, a blank line comes between what a yes grants and any advice that follows.
+pub(crate) const FOOTNOTE_BREAK: &str = "\n\n";
+
 /// The default has no objection and says nothing.
 #[derive(Debug, Default, PartialEq)]
 pub struct Decision {

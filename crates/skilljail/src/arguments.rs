@@ -133,6 +133,8 @@ pub enum Verb {
     },
     /// List installed skills and their state
     Status,
+    /// Show all of the text of the session's latest dialog
+    Question,
     /// Say whether a skill may do something, and which rule decides
     Why {
         skill: String,

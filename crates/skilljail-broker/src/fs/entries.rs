@@ -63,6 +63,10 @@ impl FileCalls {
             let is_on_the_way =
                 refusal == Refusal::NotGranted || refusal.class() == Some(Class::AgentConfig);
             let operand = operand.filter(|_| is_on_the_way && caller.program_name() == "mkdir");
+            // The last may be in a sensitive class, although the first is not.
+            let own = operand.map(|it| access.check_write(&CanonicalPath::assume(it), kind));
+            let refusal =
+                own.and_then(Result::err).filter(|it| it.class().is_some()).unwrap_or(refusal);
             return Err(access.deny_write(caller, operand.map_or(&**path, |it| it), &refusal));
         }
         if let NewEntry::Symlink(_) = entry {

@@ -83,6 +83,8 @@ impl TryFrom<String> for Blocked {
             None if text.is_empty() || text.contains(['/', '@']) => {
                 Err("write a blocked name as SKILL, PLUGIN or PLUGIN:SKILL")
             }
+            None if text.matches('*').count() > 1 => Err("a blocked name has one `*` at most"),
+            None if text.contains(',') => Err("give each blocked name its own quotes"),
             None => Ok(Self::Name(text)),
         }
     }

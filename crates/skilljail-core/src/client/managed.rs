@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::paths;
 use super::settings::{Settings, holds_launcher};
+use super::{names, paths};
 use crate::host_env::HostEnv;
-use crate::input::read_optional;
+use crate::input::{read_optional, read_optional_json};
+use crate::text::printable;
 
 /// The files that exist, in order. A later one overrides.
 pub struct ManagedSettings<'a> {
@@ -54,6 +55,32 @@ impl<'a> ManagedSettings<'a> {
         })
     }
 
+    /// Why the client will not find SkillJail where these settings enable it, if that is so.
+    fn missing_marketplace(&self) -> Option<String> {
+        let (file, name) = self.last(|json| {
+            let mut enabled =
+                json["enabledPlugins"].as_object()?.iter().filter(|(_, on)| **on == true);
+            enabled.find_map(|(id, _)| id.strip_prefix("skilljail@")).map(String::from)
+        })?;
+        let known = self.host.client_dir().join("plugins/known_marketplaces.json");
+        let source = |all: &Value| all[&name].get("source").cloned();
+        let declared = self.last(|json| source(&json["extraKnownMarketplaces"]));
+        let cause = match declared.map(|(_, it)| it).or_else(|| source(&read_optional_json(known)))
+        {
+            None => "no marketplace has that name".into(),
+            Some(source) => {
+                let dir = source["path"].as_str().filter(|_| source["source"] == "directory")?;
+                let listing = Path::new(dir).join(names::PLUGIN_DIR).join("marketplace.json");
+                (read_optional_json(listing)["name"] != name.as_str())
+                    .then(|| format!("{} does not hold that marketplace", printable(dir)))?
+            }
+        };
+        Some(format!(
+            "{file} enables SkillJail from `{}`, but {cause}, so no skill is jailed; ask an administrator to correct `extraKnownMarketplaces` or `enabledPlugins`",
+            printable(name)
+        ))
+    }
+
     /// The file that makes the client run SkillJail's hooks, whatever a user or a project sets.
     pub fn enforcing_file(&self) -> Option<String> {
         let by_hooks = || {
@@ -65,7 +92,9 @@ impl<'a> ManagedSettings<'a> {
                     .map(drop)
             })
         };
-        let by_plugin = self.plugin_switch().filter(|(_, on)| *on).map(|(file, _)| file);
+        let is_found = self.missing_marketplace().is_none();
+        let by_plugin =
+            self.plugin_switch().filter(|(_, on)| *on && is_found).map(|(file, _)| file);
         let file = by_plugin.or_else(|| by_hooks().map(|(file, ())| file));
         file.filter(|_| self.turning_on("disableAllHooks").is_none())
     }
@@ -92,6 +121,9 @@ impl<'a> ManagedSettings<'a> {
         add("disableAllHooks", self.turning_on("disableAllHooks"), "remove it");
         if self.enforcing_file().is_some() {
             return problems;
+        }
+        if let Some(problem) = self.missing_marketplace() {
+            return [problems, vec![problem]].concat();
         }
         let enable = "set \"skilljail@skilljail\": true in `enabledPlugins` there";
         add("allowManagedHooksOnly", self.turning_on("allowManagedHooksOnly"), enable);

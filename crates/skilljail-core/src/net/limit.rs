@@ -55,6 +55,9 @@ impl TryFrom<String> for HostLimit {
     fn try_from(text: String) -> Result<Self, String> {
         let host = text.strip_suffix(ANY_PORT);
         let problem = |why: &dyn fmt::Display| format!("`{}`: {why}", printable(&text));
+        if text.contains(',') {
+            return Err(problem(&"give each host its own quotes, with no method or path"));
+        }
         let rule: HostRule = host.unwrap_or(&text).parse().map_err(|error| problem(&error))?;
         if rule.is_narrowed() || (host.is_some() && rule.port.is_some()) {
             return Err(problem(&"write a host and at most one port, with no method or path"));

@@ -11,6 +11,7 @@ mod paths;
 mod payload;
 mod process;
 mod program;
+mod question;
 mod reply;
 mod settings;
 mod shell;

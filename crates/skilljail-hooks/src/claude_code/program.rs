@@ -17,7 +17,7 @@ use super::client::ClaudeCode;
 use super::payload::{self, BatchPayload, HookEvent, Payload};
 use super::{events, reply, tools};
 use crate::decide::{CannotJail, HookContext, decide};
-use crate::decision::Decision;
+use crate::decision::{Decision, Verdict};
 
 /// Shorter than the timeout in hooks.json, because Claude Code's own message gives no advice.
 const TIMEOUT: Duration = Duration::from_secs(25);
@@ -90,7 +90,13 @@ fn answer(
     let session = Store::open(host)?.session(&payload.session_id)?;
     let adapter = ClaudeCode { host, session: session.clone(), payload };
     let (event, origin) = (events::event(host, payload, batch), events::origin(host, payload));
-    decide(&HookContext::new(session, &adapter, &event, &origin))
+    let decision = decide(&HookContext::new(session.clone(), &adapter, &event, &origin))?;
+    if let Verdict::Ask(question) = &decision.verdict {
+        // A full disk must not stand in the way of a release.
+        let kept = session.keep_question(question);
+        let _ = kept.inspect_err(|error| log::error!("cannot keep a question: {error}"));
+    }
+    Ok(decision)
 }
 
 /// These events come with every tool call. With no skill in play they have next to nothing to do,

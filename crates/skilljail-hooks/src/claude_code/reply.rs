@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::payload::{HookEvent, Payload};
-use super::tools;
+use super::{question, tools};
 use crate::decision::{Decision, Verdict};
 
 /// The reply to `payload`. It is empty if there is nothing to say.
@@ -34,7 +34,9 @@ fn verdict_fields(event: HookEvent, verdict: &Verdict) -> (Value, Value) {
         // Claude Code's own `allow` would skip the user's permission rules.
         Verdict::Allow => (json!({}), json!({})),
         Verdict::EndTurn(text) => (json!({"continue": false, "stopReason": text}), json!({})),
-        Verdict::Ask(text) if has_dialog => (json!({}), permission("ask", text)),
+        Verdict::Ask(text) if has_dialog => {
+            (json!({}), permission("ask", &question::for_dialog(text)))
+        }
         Verdict::Deny(text) if has_dialog => (json!({}), permission("deny", text)),
         Verdict::Ask(text) | Verdict::Deny(text) => {
             let specific = match event {

@@ -19,6 +19,7 @@ use skilljail_store::{audit, messages};
 
 use super::context::HookContext;
 use super::unapproved::{self, Unapproved};
+use crate::decision::FOOTNOTE_BREAK;
 
 pub enum Admission {
     /// The change can be made at once.
@@ -56,7 +57,7 @@ impl Admission {
                 Self::Ask { question, change: merged(first, second) }
             }
             (Self::Ask { question, change }, Self::Ask { question: more, change: second }) => {
-                Self::Ask { question: question + &more, change: merged(change, second) }
+                Self::Ask { question: joined(&question, &more), change: merged(change, second) }
             }
         }
     }
@@ -184,6 +185,14 @@ pub fn of_switch(
     }
     let agree = findings.iter().map(QuestionId::finding).collect();
     Ok(Admission::Ask { question: text, change: PendingChange { agree, ..Default::default() } })
+}
+
+/// Two questions as one. The footnotes of the first go to the end.
+fn joined(first: &str, second: &str) -> String {
+    match first.split_once(FOOTNOTE_BREAK) {
+        Some((essential, footnotes)) => format!("{essential}\n{second}\n{footnotes}"),
+        None => format!("{first}{second}"),
+    }
 }
 
 /// The audit log's name for the action that an admission refuses.

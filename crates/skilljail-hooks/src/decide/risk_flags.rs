@@ -20,6 +20,11 @@ pub fn of(context: &HookContext, skills: &[&Skill]) -> String {
         .unwrap_or_else(|error| format!("Not checked for risk flags: {}\n", printable(error)))
 }
 
+/// Whether any of the lines from [`of`] is a flag of the highest level.
+pub fn has_high(lines: &str) -> bool {
+    lines.lines().any(|line| line.starts_with("  high: "))
+}
+
 fn ask(context: &HookContext, skills: &[&Skill]) -> Result<String> {
     let input = encode_skills(skills)?;
     let mut child = Command::new(context.host().install.join("skilljail"))

@@ -125,7 +125,10 @@ impl Unapproved {
             question += &format!("Yes also approves this. {}", sibling.summary());
         }
         let covered = [&offer].into_iter().chain(&siblings).map(|it| &it.skill);
-        question += &risk_flags::of(context, &Vec::from_iter(covered));
+        let flags = risk_flags::of(context, &Vec::from_iter(covered));
+        // The client may cut off the end of a question.
+        question.insert_str(if risk_flags::has_high(&flags) { 0 } else { question.len() }, &flags);
+        question.push('\n');
         if context.session.store.config()?.after_turn == AfterTurn::Hold {
             question += &format!(
                 "In later turns {} stays jailed, with access to this project. It will ask when it needs to leave.\n",

@@ -25,8 +25,9 @@ enum NeedsPerson {
 
 /// Each verb, with its arguments and its purpose for `/skilljail help`.
 #[rustfmt::skip]
-const VERBS: [(&str, NeedsPerson, &str, &str); 22] = [
+const VERBS: [(&str, NeedsPerson, &str, &str); 23] = [
     ("status", NeedsPerson::Never, "", "lists the skills, and what is in play"),
+    ("question", NeedsPerson::Never, "", "shows all of the latest dialog's text"),
     ("project", NeedsPerson::WithWord(&["approve", "--write"]), "[init [--write] | approve]", "shows, drafts or approves what this project needs"),
     ("approve", NeedsPerson::Always, "SKILL... [--own]", "approves skills, or 'PLUGIN:*'; --own is for your own work"),
     ("grant", NeedsPerson::Always, "SKILL KIND VALUE [--here]", "adds a rule; SKILL may be 'PLUGIN:*', or '*' for this project"),

@@ -3,6 +3,7 @@
 mod changes;
 mod parts;
 mod persistence;
+mod question;
 mod supervisors;
 
 use std::fs::{self, File};

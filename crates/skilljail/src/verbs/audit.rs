@@ -99,7 +99,10 @@ fn timeline(shown: &[LogEntry], hidden: usize, summary: &Summary, tampered: &[&V
         let (skill, event) = (printable(&entry.skill), printable(&entry.event));
         let _ = writeln!(text, "{}  {skill:width$}  {event}", time_of(entry));
     }
-    let _ = writeln!(text, "In all: {summary}.");
+    let _ = match shown.len() + hidden {
+        0 => writeln!(text, "No entry of the log matches."),
+        _ => writeln!(text, "In all: {summary}."),
+    };
     if !tampered.is_empty() {
         let names = listed(tampered.iter().map(|verdict| &verdict.log), 5);
         let _ = writeln!(text, "TAMPERED: {names}. `skilljail audit verify` says where.");

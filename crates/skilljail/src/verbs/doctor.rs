@@ -1,5 +1,8 @@
 //! `doctor`: tests a real jail, and looks for settings that get in SkillJail's way.
 
+use std::fs::DirEntry;
+use std::path::Path;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
@@ -9,6 +12,7 @@ use skilljail_core::ceiling::{self, Ceiling};
 use skilljail_core::client::managed::ManagedSettings;
 use skilljail_core::client::settings_check;
 use skilljail_core::diagnostics;
+use skilljail_core::text::printable;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_runner::host_checks;
@@ -181,7 +185,7 @@ fn check_jail(
 fn check_ceiling(checks: &mut Checks) {
     let ceiling = match Ceiling::load() {
         Ok(ceiling) if ceiling.is_set() => ceiling,
-        Ok(_) => return,
+        Ok(_) => return checks.add_each(Level::Problem, "ceiling", misnamed_ceilings()),
         Err(error) => return checks.add(Level::Problem, "ceiling", error.to_string()),
     };
     let keys = ceiling.describe();
@@ -191,6 +195,19 @@ fn check_ceiling(checks: &mut Checks) {
         let detail = "`hosts` and `classes` do not bind what a user runs with no jail; `unjailed = false` rules that out";
         checks.add(Level::Warning, "ceiling", detail);
     }
+}
+
+/// A message for each file that an administrator may have meant to be the ceiling.
+fn misnamed_ceilings() -> impl Iterator<Item = String> {
+    let entries = Path::new(ceiling::FILE).parent().and_then(|dir| dir.read_dir().ok());
+    let is_alike = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        name.contains("polic") || name.ends_with(".toml")
+    };
+    entries.into_iter().flatten().flatten().filter(is_alike).map(|entry| {
+        let file = printable(entry.path().display());
+        format!("{file} is not read, so there is no ceiling; ask an administrator to rename it to {}, or to remove it", ceiling::FILE)
+    })
 }
 
 /// Tests the backends of the skills that `jail.outer_wall` names.

@@ -62,6 +62,7 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
             Ok(false)
         }
         Verb::Status => session::status(cli),
+        Verb::Question => session::question(cli),
         Verb::Why { skill, kind, value } => why::why(cli, &skill, kind, &value),
         Verb::Release => session::release(cli),
         Verb::Off { time } => session::turn_off(cli, time),

@@ -37,6 +37,13 @@ fn approval_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)
     Ok((if is_own { "own" } else { status.name() }, detail))
 }
 
+pub fn question(cli: &CliContext) -> Result<bool> {
+    let question = cli.require_session()?.latest_question()?;
+    let text = if question.is_empty() { "This session has had no dialog." } else { &question };
+    cli.report(json!({"question": question}), text);
+    Ok(true)
+}
+
 pub fn status(cli: &CliContext) -> Result<bool> {
     let (installed, mut text, mut skills) = (cli.installed(), String::new(), Vec::new());
     let width = installed.iter().map(|skill| skill.name.chars().count()).max().unwrap_or(0).min(40);

@@ -214,6 +214,12 @@ fn export(cli: &CliContext, skills: &[Skill]) -> Result<bool> {
     left_out.extend(others.map(|it| {
         format!("the grant `{}` to {} in this project", it.grant, shell_word(&it.holder.name))
     }));
+    if approvals.is_empty() {
+        let state = cli.host().show(&cli.host().state);
+        eprintln!(
+            "skilljail: the export is empty, because {state} has no approval of these skills; run this as the user who approved them"
+        );
+    }
     eprint!("{}", indented("skilljail: the export leaves out ", &left_out));
     print!("{}", Export { approvals }.to_json());
     Ok(true)

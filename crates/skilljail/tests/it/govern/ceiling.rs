@@ -163,11 +163,16 @@ fn a_damaged_file_or_one_that_others_can_write_stops_every_skill() {
             ("hosts = ['GET example.com/a']", "no method or path"),
             ("classes = ['shh']", "shh"),
             ("blocked = ['sha256:abc']", "64 digits"),
+            ("blocked = ['*crypto*']", "one `*` at most"),
+            ("blocked = ['a, b']", "its own quotes"),
+            ("hosts = ['a.example, b.example']", "its own quotes"),
         ] {
             set_ceiling(text);
             fails(cause);
         }
         world.skilljail(&["doctor"]).exits(1).says("PROBLEM ceiling");
+        fs::rename(FILE, "/etc/skilljail/Policy.toml.txt").unwrap();
+        world.skilljail(&["doctor"]).exits(1).says("Policy.toml.txt is not read");
         for (script, cause) in [
             ("chmod g+w policy.toml", "chmod go-w /etc/skilljail/policy.toml"),
             ("chmod 1777 .; rm policy.toml", "chmod go-w /etc/skilljail`"),
@@ -241,7 +246,15 @@ fn doctor_reads_the_clients_managed_settings() {
         let only_managed = r#"{"allowManagedHooksOnly": true}"#;
         doctor("managed-settings", only_managed).exits(1).says("`allowManagedHooksOnly` in /etc/");
         let enabled = r#"{"enabledPlugins": {"skilljail@skilljail": true}}"#;
-        doctor("managed-settings.d/1", enabled).ok().says("1.json turns SkillJail on");
+        doctor("managed-settings.d/1", enabled).exits(1).says("no marketplace has that name");
+        let marketplace = |dir: &str| {
+            let source = serde_json::json!({"source": "directory", "path": world.root.join(dir)});
+            serde_json::json!({"extraKnownMarketplaces": {"skilljail": {"source": source}}})
+                .to_string()
+        };
+        world.write("opt/.claude-plugin/marketplace.json", r#"{"name": "skilljail"}"#);
+        doctor("managed-settings.d/0", &marketplace("Opt")).exits(1).says("Opt does not hold");
+        doctor("managed-settings.d/0", &marketplace("opt")).ok().says("1.json turns SkillJail on");
         doctor("managed-settings.d/2", r#"{"disableAllHooks": true}"#)
             .exits(1)
             .says("disableAllHooks");
