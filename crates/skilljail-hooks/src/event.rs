@@ -53,6 +53,8 @@ pub enum Event {
     DirectoryAdded(Option<PathBuf>),
     /// The client is about to reload one of its configuration files.
     ConfigChange(ConfigChange),
+    /// A plugin may have been installed, removed or turned on.
+    PluginsChanged,
     /// Something that SkillJail has no use for.
     Other,
 }
@@ -287,6 +289,7 @@ impl Event {
             Self::SubagentEnd => "subagent end",
             Self::DirectoryAdded(_) => "directory added",
             Self::ConfigChange(_) => "config change",
+            Self::PluginsChanged => "plugins changed",
             Self::Other => "other event",
         }
     }

@@ -42,8 +42,29 @@ fn access_of(flags: OFlags) -> Access {
     if writes { Access::Write } else { Access::Read }
 }
 
+/// How often a file is looked for, while others keep creating and removing it.
+const MAX_TRIES: usize = 4;
+
 impl FileCalls {
     pub fn open(
+        &mut self,
+        caller: &Caller,
+        at: &PathArg,
+        flags: OFlags,
+        mode: Mode,
+    ) -> SyscallResult {
+        // A file that was missing is created exclusively. If a process outside this jail got there
+        // first, that file is checked and opened, as it would be with no jail.
+        for _ in 1..MAX_TRIES {
+            match self.open_once(caller, at, flags, mode) {
+                Err(Errno::EXIST) if !flags.contains(OFlags::EXCL) => {}
+                outcome => return outcome,
+            }
+        }
+        self.open_once(caller, at, flags, mode)
+    }
+
+    fn open_once(
         &mut self,
         caller: &Caller,
         at: &PathArg,

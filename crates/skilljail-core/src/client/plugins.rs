@@ -16,6 +16,8 @@ use crate::input::{list_dir, read_optional_json};
 use crate::path::CanonicalPath;
 use crate::skill::Skill;
 
+const INSTALLED: &str = "installed_plugins.json";
+
 /// What the client loads from a plugin: its default path, and the manifest key that lists more.
 #[rustfmt::skip]
 const COMPONENTS: [(&str, &str); 11] = [
@@ -120,10 +122,23 @@ impl Plugin {
         registries.flat_map(|registry| Self::installed_in(&registry, host, project)).collect()
     }
 
+    /// Whether the client's registry has an install of the plugin with this key for `project`.
+    pub fn is_registered(host: &HostEnv, project: &Path, key: &str) -> bool {
+        let registry = read_optional_json(Self::registry_file(host));
+        registry["plugins"]
+            .get(key)
+            .is_some_and(|it| install_for(project, one_or_many(it)).is_some())
+    }
+
+    /// The file in which the client lists what is installed.
+    pub fn registry_file(host: &HostEnv) -> PathBuf {
+        Self::registry(host).join(INSTALLED)
+    }
+
     fn installed_in(registry: &Path, host: &HostEnv, project: &Path) -> Vec<Self> {
         let marketplaces = read_optional_json(registry.join("known_marketplaces.json"));
         let is_local = |marketplace: &Value| marketplace["source"]["source"] == "directory";
-        let mut installed = read_optional_json(registry.join("installed_plugins.json"));
+        let mut installed = read_optional_json(registry.join(INSTALLED));
         let mut installed = match installed["plugins"].take() {
             Value::Object(installed) => installed,
             _ => Default::default(),

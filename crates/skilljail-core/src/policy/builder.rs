@@ -73,6 +73,7 @@ impl<'a> PolicyBuilder<'a> {
                 git_directory: workspace.git_directory().clone(),
                 writable,
                 invocation: Default::default(),
+                is_for_hooks: skill.is_code(),
             }),
             is_case_insensitive: Default::default(),
         };

@@ -20,6 +20,8 @@ pub struct SearchContext {
     /// The host paths that the jail may write. A target anywhere else needs no protection.
     pub writable: Vec<CanonicalPath>,
     pub invocation: Invocation,
+    /// The jail is for hooks, which must be able to write the files that they redirect to.
+    pub is_for_hooks: bool,
 }
 
 impl SearchContext {

@@ -174,6 +174,10 @@ impl Collector<'_> {
             }
             match (program.as_deref(), word.split_once('=')) {
                 _ if matches!(&**word, "<" | ">") => {}
+                _ if before == ">" && self.context.is_for_hooks => {
+                    let origin = Origin { relation: Relation::WritesTo, ..command.origin };
+                    self.add_data(word, &CommandContext { origin, ..*command }, state)
+                }
                 _ if matches!(before, "<" | ">") => self.add_data(word, command, state),
                 (None | Some("export" | "local" | "readonly"), Some((name, value))) => {
                     self.add_variable(name, value, command);

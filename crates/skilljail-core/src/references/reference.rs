@@ -40,6 +40,9 @@ pub(super) enum Relation {
     Imports,
     /// The source has a command or a setting that names the target.
     Names,
+    /// The source has a command that redirects its output there. The file may be written, but no
+    /// symlink may take its place.
+    WritesTo,
     /// The source is a symlink.
     LinksTo,
     /// The source is a directory on `PATH`.
@@ -72,6 +75,7 @@ impl Reference {
     /// `folded` is `path`, folded once for all references.
     pub(super) fn covers(&self, path: &CanonicalPath, folded: &FoldedPath, kind: FileKind) -> bool {
         match &self.target {
+            _ if self.relation == Relation::WritesTo => false,
             Target::Tree(tree) => path.is_within_alias(tree),
             _ if kind == FileKind::Folder => false,
             Target::File(file) => path.is_alias_of(file),
@@ -108,7 +112,9 @@ impl Reference {
         };
         match self.relation {
             Relation::Imports => format!("{source} imports it"),
-            Relation::Names => format!("{source} names it, for use outside the jail"),
+            Relation::Names | Relation::WritesTo => {
+                format!("{source} names it, for use outside the jail")
+            }
             Relation::LinksTo => format!("{source} is a link to it"),
             Relation::OnPath => format!("{source} is on PATH, where it would run outside the jail"),
             Relation::InPlugin => format!("{PRODUCT} loads the plugin in {source}"),

@@ -1,6 +1,9 @@
 //! Translates one of Claude Code's hook payloads into a neutral [`Event`] and its [`Origin`].
 
+use std::path::PathBuf;
+
 use skilljail_core::client::{Catalog, vars};
+use skilljail_core::client::{Plugin, paths, wrapper};
 use skilljail_core::host_env::HostEnv;
 
 use super::payload::{BatchPayload, HookEvent, Payload};
@@ -22,6 +25,15 @@ pub fn origin(host: &HostEnv, payload: &Payload) -> Origin {
         client_pid: process::pid(host),
         can_ask: is_interactive(host),
     }
+}
+
+/// The files that `/plugin` writes. The client raises no `ConfigChange` for a write of its own, so
+/// after `setup` it is asked to watch them.
+pub fn plugin_files(host: &HostEnv) -> Vec<PathBuf> {
+    if !wrapper::client_loads_copies(host) {
+        return Vec::new();
+    }
+    vec![Plugin::registry_file(host), paths::user_settings(host)]
 }
 
 pub fn event(host: &HostEnv, payload: &Payload, batch: &BatchPayload) -> Event {
@@ -67,6 +79,11 @@ pub fn event(host: &HostEnv, payload: &Payload, batch: &BatchPayload) -> Event {
             file: payload.file_path.clone(),
             is_users: matches!(&*payload.source, "user_settings" | "policy_settings"),
         }),
+        // Other hooks' watches raise this event too.
+        HookEvent::FileChanged => match &payload.file_path {
+            Some(file) if plugin_files(host).contains(file) => Event::PluginsChanged,
+            _ => Event::Other,
+        },
         HookEvent::Unknown if payload.tool_name.is_empty() => Event::Other,
         // The tool may be about to run, so it is safer to judge the call than to ignore it.
         HookEvent::Unknown => Event::ToolCall(tools::call(host, payload)),

@@ -71,6 +71,7 @@ pub enum HookEvent {
     SubagentStop,
     DirectoryAdded,
     ConfigChange,
+    FileChanged,
     #[serde(other)]
     Unknown,
 }

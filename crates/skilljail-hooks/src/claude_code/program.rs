@@ -42,6 +42,8 @@ pub fn run(decide: impl FnOnce(&HookContext) -> Result<Decision>) -> ExitCode {
             return block(&error);
         }
     };
+    let watched = host.as_ref().ok().filter(|_| payload.event() == HookEvent::SessionStart);
+    let watched = watched.map(events::plugin_files).unwrap_or_default();
     // Until the session has been looked up, a skill must be assumed to be in play.
     let mut in_play = true;
     let outcome = host.map_err(Into::into).and_then(|host| {
@@ -70,7 +72,7 @@ pub fn run(decide: impl FnOnce(&HookContext) -> Result<Decision>) -> ExitCode {
     }
     // Claude Code lets a call run if the reply is cut short, so a failed write must block.
     let mut stdout = std::io::stdout();
-    let reply = reply::render(&payload, &decision);
+    let reply = reply::render(&payload, &decision, &watched);
     match stdout.write_all(reply.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => block(&error.into()),

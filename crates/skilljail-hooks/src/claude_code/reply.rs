@@ -1,13 +1,16 @@
 //! Writes a neutral [`Decision`] as the JSON that Claude Code expects on a hook's standard output.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::payload::{HookEvent, Payload};
 use super::{question, tools};
 use crate::decision::{Decision, Verdict};
 
-/// The reply to `payload`. It is empty if there is nothing to say.
-pub fn render(payload: &Payload, decision: &Decision) -> String {
+/// The reply to `payload`. It is empty if there is nothing to say. A change to one of the `watched`
+/// files is to raise an event.
+pub fn render(payload: &Payload, decision: &Decision, watched: &[PathBuf]) -> String {
     let (mut reply, mut specific) = verdict_fields(payload.event(), &decision.verdict);
     let input = decision.rewrite.as_ref().map(|rewrite| tools::rewritten_input(payload, rewrite));
     if let Some(input) = input.filter(|input| *input != payload.tool_input) {
@@ -15,6 +18,9 @@ pub fn render(payload: &Payload, decision: &Decision) -> String {
     }
     if !decision.for_model.is_empty() {
         specific["additionalContext"] = decision.for_model.join("\n").into();
+    }
+    if !watched.is_empty() {
+        specific["watchPaths"] = watched.iter().map(|file| file.to_string_lossy()).collect();
     }
     if !decision.for_user.is_empty() {
         reply["systemMessage"] = decision.for_user.join("\n").into();

@@ -49,7 +49,7 @@ fn file(name: &str, input: Value) -> FileAccess {
 }
 
 fn rendered(name: &str, fields: Value, decision: Decision) -> Value {
-    serde_json::from_str(&reply::render(&read(name, fields).0, &decision)).unwrap()
+    serde_json::from_str(&reply::render(&read(name, fields).0, &decision, &[])).unwrap()
 }
 
 #[test]
@@ -220,7 +220,7 @@ fn allow_is_an_empty_reply_so_that_the_users_own_rules_apply() {
     let payload = read("PreToolUse", tool("Read", json!({"file_path": "/a"}))).0;
     let unchanged = Rewrite::File { path: Some("/a".into()), exclude: Vec::new() };
     let decision = Decision::allow(Reason::WithinPolicy).with_rewrite(unchanged);
-    assert_eq!(reply::render(&payload, &decision), "");
+    assert_eq!(reply::render(&payload, &decision, &[]), "");
 }
 
 #[test]

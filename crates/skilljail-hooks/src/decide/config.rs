@@ -34,10 +34,7 @@ pub fn changed(context: &HookContext, change: &ConfigChange) -> Result<Decision>
             Decision::deny(Reason::UnsafeConfig, &problem).tell_user([problem])
         }
         _ => {
-            // The client shows no message at this event.
-            plugins::after_change(context)?
-                .into_iter()
-                .try_for_each(|it| context.session.alert(it))?;
+            plugins::after_change(context)?;
             Decision::default()
         }
     })

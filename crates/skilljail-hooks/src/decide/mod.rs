@@ -94,6 +94,7 @@ fn dispatch(context: &HookContext) -> Result<Decision> {
         Event::SubagentEnd => subagents::ended(context),
         Event::DirectoryAdded(directory) => config::directory_added(context, directory.as_deref()),
         Event::ConfigChange(change) => config::changed(context, change),
+        Event::PluginsChanged => plugins::after_change(context).map(|()| Decision::default()),
         Event::BuiltinCommand | Event::Other => Ok(Decision::default()),
     }
 }

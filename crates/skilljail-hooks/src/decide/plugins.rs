@@ -26,10 +26,11 @@ pub fn at_start(context: &HookContext, state: &SessionState, is_new_process: boo
 }
 
 /// A plugin that is installed in this session is pinned, without its code, before the client loads it.
-pub fn after_change(context: &HookContext) -> Result<Vec<String>> {
+/// The client shows no message at such an event, so the lines wait for the next.
+pub fn after_change(context: &HookContext) -> Result<()> {
     let store = context.session.store;
     if store.setup()?.is_none() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let client = context.state()?.client().clone();
     let before = store.pinned_for(&client.project);
@@ -40,8 +41,14 @@ pub fn after_change(context: &HookContext) -> Result<Vec<String>> {
         state.client_mut().pinned.extend_from_slice(&added);
         Ok(state.client().clone())
     })?;
-    let notices = if added.is_empty() { Vec::new() } else { store.setup_notices(&client)? };
-    Ok(notices.iter().map(|line| format!("SkillJail: {line}")).collect())
+    let mut lines = if added.is_empty() { Vec::new() } else { store.setup_notices(&client)? };
+    // Only a person's `setup` pins a plugin that is on in one project.
+    if context.adapter.loads_pinned_copies() {
+        let mut warnings = store.unpinned_warnings(&client)?;
+        context.session.update_client_state(|it| warnings.retain(|line| it.is_news(line)))?;
+        lines.extend(warnings);
+    }
+    Ok(lines.iter().try_for_each(|line| context.session.alert(format!("SkillJail: {line}")))?)
 }
 
 /// Whether `tool` is served from a jail that gives `loaded` nothing new.

@@ -94,6 +94,19 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    /// Undoes what [`Self::set`] has done to the key at `path`.
+    pub(super) fn put_back(&mut self, file: &Path, path: &[&str]) -> Result<()> {
+        let Some(recorded) = self.record.files.get_mut(file) else { return Ok(()) };
+        let edits = Vec::from_iter(recorded.edits.extract_if(.., |edit| edit.path == path));
+        if !edits.is_empty() && file.exists() {
+            let text = self.file(file)?;
+            edits.iter().rev().for_each(|edit| text.revert(edit));
+            let line = printable(format!("{}: as it was", path.join(".")));
+            self.edits.entry(file.into()).or_default().push(line);
+        }
+        Ok(())
+    }
+
     /// Whether `setup` has set the key at `path` in `file`.
     pub(super) fn has_set(&self, file: &Path, path: &[&str]) -> bool {
         self.record.files.get(file).is_some_and(|it| it.edits.iter().any(|edit| edit.path == path))

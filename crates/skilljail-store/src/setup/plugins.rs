@@ -9,7 +9,7 @@ use skilljail_core::ceiling::{Ban, Ceiling};
 use skilljail_core::client::originals::{Enabled, Original, data_dir, key_of_copy, switch_in};
 use skilljail_core::client::pinned::{Keep, Pin, make_copy, withheld_from};
 use skilljail_core::client::wrapper::SetupPaths;
-use skilljail_core::client::{Catalog, paths};
+use skilljail_core::client::{Catalog, Plugin, Settings, paths};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
@@ -77,6 +77,7 @@ impl Plan<'_> {
     pub fn pin_plugins(&mut self, accept: Accept) -> Result<()> {
         let project = self.workspace.project().to_path_buf();
         let originals = Catalog::new(self.store.machine, &project).originals();
+        self.leave_project()?;
         self.forget_removed(&originals);
         for original in &originals {
             let name = &original.plugin.name;
@@ -120,6 +121,38 @@ impl Plan<'_> {
         );
         let current = SetupPaths::new(self.store.machine).plugins.join(plugin);
         text_diff::of_trees(&current, self.staged[0].dir.path()).map_err(StoreError::io(&current))
+    }
+
+    /// Turns off here each copy whose original has been uninstalled from this project. Only the keys
+    /// that `setup` wrote still name it.
+    fn leave_project(&mut self) -> Result<()> {
+        let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
+        let [_, shared, local] = Settings::all(host, &project);
+        for (name, mut entry) in self.record.plugins.clone() {
+            let is_on_locally = || {
+                let mut edits =
+                    self.record.files.get(&local.file).into_iter().flat_map(|it| &it.edits);
+                let was_on =
+                    edits.any(|it| it.path[1..] == [&*entry.key] && it.before == Some(true.into()));
+                local.plugin_switch(&entry.key).is_some_and(|is_on| is_on || was_on)
+            };
+            if !entry.projects.contains(&project)
+                || entry.origin.starts_with('@')
+                || shared.plugin_switch(&entry.key) == Some(true)
+                || is_on_locally()
+                || Plugin::is_registered(host, &project, &entry.key)
+            {
+                continue;
+            }
+            self.put_back(&local.file, &["enabledPlugins", &key_of_copy(&name)])?;
+            self.put_back(&local.file, &["enabledPlugins", &entry.key])?;
+            entry.projects.retain(|it| *it != project);
+            match entry.projects.is_empty() {
+                true => self.remove(&name),
+                false => _ = self.record.plugins.insert(name, entry),
+            }
+        }
+        Ok(())
     }
 
     /// A registry that cannot be read for a moment must not count as an uninstall.
@@ -236,6 +269,11 @@ impl Plan<'_> {
             copy = self.stage(original, Keep::NoCode)?;
             CodeStatus::Withheld
         };
+        // Hooks may be running from the copy, so it stays if only the original's times have changed.
+        let is_unchanged = is_intact
+            && accept == Accept::Nothing
+            && matches!(status, CodeStatus::Accepted { .. })
+            && status == entry.code;
         let (origin, source) = (original.origin.clone(), original.plugin.root.to_path_buf());
         *entry = PinnedPlugin {
             origin,
@@ -245,7 +283,7 @@ impl Plan<'_> {
             update: None,
             ..entry.clone()
         };
-        self.staged.push(copy);
+        self.staged.extend((!is_unchanged).then_some(copy));
         Ok(())
     }
 

@@ -171,7 +171,7 @@ impl Store<'_> {
                     unwrapped.map(|it| it.program.line()).filter(|it| !trusted.contains(it)),
                 );
                 lines.extend((!hooks.is_empty()).then(|| {
-                    format!("a skill has changed this project, and `{}` in {} cannot be jailed. Write it with no `args`, or list it under [hooks] trusted in config.toml.", listed(hooks, 3), host.show(&settings.file))
+                    format!("jailed code has changed this project, and `{}` in {} cannot be jailed. Write it with no `args`, or list it under [hooks] trusted in config.toml.", listed(hooks, 3), host.show(&settings.file))
                 }));
             }
         }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use skilljail_core::client::originals::{data_dir, key_of_copy};
 use skilljail_core::client::settings_edit::{KeyEdit, SettingsText};
 use skilljail_core::client::wrapper::SetupPaths;
-use skilljail_core::client::{Settings, vars};
+use skilljail_core::client::{Settings, paths, vars};
 use skilljail_core::input::read_optional;
 
 use super::plan::left_as_it_is;
@@ -29,10 +29,11 @@ impl Setup {
     }
 
     /// Whether `edit` turned off a plugin whose copy the user has turned off since.
-    fn stays_off(&self, edit: &KeyEdit, settings: &Value) -> bool {
+    /// In the user's own settings, the copy of a project's plugin is off from the start.
+    fn stays_off(&self, edit: &KeyEdit, settings: &Value, is_users: bool) -> bool {
         self.plugins.iter().any(|(name, plugin)| {
             edit.path.last() == Some(&plugin.key)
-                && plugin.projects.is_empty()
+                && (plugin.projects.is_empty() || !is_users)
                 && settings["enabledPlugins"][key_of_copy(name)] == false
         })
     }
@@ -58,8 +59,9 @@ impl Store<'_> {
         for (path, recorded) in setup.files.iter().filter(|(path, _)| path.exists()) {
             let file = SettingsFile::open(path).map_err(|it| left_as_it_is(path, it))?;
             let text = SettingsText::parse(&file.before).map_err(|it| left_as_it_is(path, it))?;
-            let now = text.json();
-            let edits = recorded.edits.iter().rev().filter(|edit| !setup.stays_off(edit, &now));
+            let (now, is_users) = (text.json(), *path == paths::user_settings(self.machine));
+            let edits =
+                recorded.edits.iter().rev().filter(|edit| !setup.stays_off(edit, &now, is_users));
             edits.for_each(|edit| text.revert(edit));
             text.remove_from_list(&["env", vars::PLUGIN_DIRS], &plugins.to_string_lossy());
             text.unwrap_hooks();

@@ -190,7 +190,7 @@ fn line_for_user(
     let failure = || (![0, 2].contains(&status)).then(|| "failed".to_owned());
     let what = refusals.next().map(|action| format!("may not {action}")).or_else(failure)?;
     let opening = format!(
-        "SkillJail: your {title} {what}. It runs in the project's jail, since a skill has changed this project."
+        "SkillJail: your {title} {what}. It runs in the project's jail, since jailed code has changed this project."
     );
     if !Ceiling::in_force().allows_unjailed() {
         return Some(format!("{opening} {}.", Forbidden("A hook with no jail".into())));

@@ -95,6 +95,24 @@ fn a_plugin_that_is_installed_during_a_session_runs_no_code_before_it_is_accepte
 }
 
 #[test]
+fn so_does_one_that_is_installed_from_the_clients_own_menu() {
+    offline(|| {
+        let world = World::new();
+        let hook = hooks("UserPromptSubmit", [exec_probe("late")]);
+        write_plugin(&world, "market/late", "late", &[("hooks/hooks.json", hook)]);
+        write_marketplace(&world, json!([{"name": "late", "source": "./late"}]));
+        set_up(&world);
+        let mut terminal = Client::new(&world).in_terminal();
+        terminal.types("/plugin install late@market", []).sees("user scope").presses("Enter");
+        let is_off = || settings(&world)["enabledPlugins"]["late@market"] == false;
+        crate::harness::until("the original is turned off", is_off);
+        terminal.sees("Installed").types("/reload-plugins", []).sees("Reloaded");
+        terminal.types("go", [say("ANSWERED")]).sees("ANSWERED").sees("are off until you accept");
+        assert_eq!(take_probes(&world), [""; 0]);
+    });
+}
+
+#[test]
 fn a_plugin_of_one_project_stays_on_only_there() {
     offline(|| {
         let world = World::new();
@@ -110,5 +128,17 @@ fn a_plugin_of_one_project_stays_on_only_there() {
 
         skilljail(&world, &["setup", "--undo"]).ok();
         assert_eq!(world.sh("ls .claude; ls ~/.claude/settings.json").stdout, "settings.json\n");
+
+        // It is turned off, and later uninstalled.
+        let local = "project/.claude/settings.local.json";
+        set_up(&world);
+        world.write(local, &world.read(local).replace("true", "false"));
+        skilljail(&world, &["setup", "--undo"]).ok();
+        assert!(world.read(local).contains(r#""team@market": false"#));
+        world.write(local, "{}");
+        set_up(&world);
+        world.write("project/.claude/settings.json", "{}");
+        set_up(&world).says("Remove the copy of team");
+        assert!(!world.read(local).contains("team"), "{}", world.read(local));
     });
 }

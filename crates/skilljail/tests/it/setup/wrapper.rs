@@ -52,6 +52,19 @@ fn scan_says_whether_a_plugins_code_is_jailed_and_reads_the_commands_behind_the_
 }
 
 #[test]
+fn hooks_that_start_together_all_append_to_the_log_that_they_name() {
+    let world = World::new();
+    let command = "echo ran >>hook.log; echo >>check.sh; ln -sf other hook.log";
+    let both = hooks("Stop", [shell_hook(command), shell_hook("echo >check.sh; sh check.sh")]);
+    write_plugin(&world, "market/kit", "kit", &[("hooks/hooks.json", both)]);
+    enable(&world, &["kit"]);
+    set_up(&world);
+    std::thread::scope(|threads| (0..5).for_each(|_| _ = threads.spawn(|| kits_hook(&world))));
+    assert_eq!(world.read("project/hook.log"), "ran\n".repeat(5));
+    assert_eq!(world.sh("ls; find . -type l").stdout, "hook.log\n");
+}
+
+#[test]
 fn a_hook_keeps_its_data_its_tmp_and_its_state_file_and_can_write_nothing_that_runs_outside() {
     let script = r#"
         echo once >>"$CLAUDE_PLUGIN_DATA/count"; echo once >>/tmp/count; cat "$CLAUDE_PLUGIN_DATA/count" /tmp/count
