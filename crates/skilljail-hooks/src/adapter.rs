@@ -107,6 +107,8 @@ pub struct Vocabulary {
     pub rewind_command: &'static str,
     /// What the user types to turn plugins on and off.
     pub plugin_command: &'static str,
+    /// Loads the installed plugins afresh.
+    pub reload_command: &'static str,
     /// The flag that starts the client in its last conversation.
     pub continue_flag: &'static str,
 }

@@ -29,6 +29,7 @@ impl Adapter for ClaudeCode<'_> {
             clear_command: "/clear",
             rewind_command: "/rewind",
             plugin_command: "/plugin",
+            reload_command: "/reload-plugins",
             continue_flag: "--continue",
         }
     }

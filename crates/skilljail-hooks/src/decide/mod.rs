@@ -94,7 +94,7 @@ fn dispatch(context: &HookContext) -> Result<Decision> {
         Event::SubagentEnd => subagents::ended(context),
         Event::DirectoryAdded(directory) => config::directory_added(context, directory.as_deref()),
         Event::ConfigChange(change) => config::changed(context, change),
-        Event::PluginsChanged => plugins::after_change(context).map(|()| Decision::default()),
+        Event::PluginsChanged => Ok(Decision::default().tell_user(plugins::after_change(context)?)),
         Event::BuiltinCommand | Event::Other => Ok(Decision::default()),
     }
 }

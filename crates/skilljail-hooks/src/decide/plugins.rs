@@ -4,8 +4,10 @@
 use anyhow::Result;
 use skilljail_core::client::Plugin;
 use skilljail_core::client::pinned::Pin;
+use skilljail_core::text::listed;
 use skilljail_store::effective::Confinement;
 use skilljail_store::session_state::{LoadedSkill, SessionState};
+use skilljail_store::setup::CodeStatus;
 
 use super::context::HookContext;
 
@@ -26,11 +28,12 @@ pub fn at_start(context: &HookContext, state: &SessionState, is_new_process: boo
 }
 
 /// A plugin that is installed in this session is pinned, without its code, before the client loads it.
-/// The client shows no message at such an event, so the lines wait for the next.
-pub fn after_change(context: &HookContext) -> Result<()> {
+/// The client's own menu loads one at once, though, so a warning is returned for the user. Each line
+/// is also kept for the next prompt, since the client shows a message at this event briefly or never.
+pub fn after_change(context: &HookContext) -> Result<Option<String>> {
     let store = context.session.store;
     if store.setup()?.is_none() {
-        return Ok(());
+        return Ok(None);
     }
     let client = context.state()?.client().clone();
     let before = store.pinned_for(&client.project);
@@ -48,7 +51,19 @@ pub fn after_change(context: &HookContext) -> Result<()> {
         context.session.update_client_state(|it| warnings.retain(|line| it.is_news(line)))?;
         lines.extend(warnings);
     }
-    Ok(lines.iter().try_for_each(|line| context.session.alert(format!("SkillJail: {line}")))?)
+    let plugins = store.setup()?.unwrap_or_default().plugins;
+    added.retain(|name| plugins.get(name).is_some_and(|it| it.code != CodeStatus::None));
+    let warning = (!added.is_empty()).then(|| {
+        format!(
+            "type {} now. If you installed {} from inside this session, some of its code may have started with NO JAIL.",
+            context.vocabulary().reload_command,
+            listed(&added, 4)
+        )
+    });
+    for line in warning.iter().chain(&lines) {
+        context.session.alert(format!("SkillJail: {line}"))?;
+    }
+    Ok(warning.map(|line| format!("SkillJail: {line}")))
 }
 
 /// Whether `tool` is served from a jail that gives `loaded` nothing new.

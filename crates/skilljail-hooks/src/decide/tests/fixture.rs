@@ -169,6 +169,7 @@ impl Adapter for Fixture {
             write_tool: "create",
             edit_tool: "replace",
             clear_command: ":new",
+            reload_command: ":reload",
             rewind_command: ":back",
             plugin_command: ":plugins",
             continue_flag: "--again",

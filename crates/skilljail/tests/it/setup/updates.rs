@@ -95,20 +95,24 @@ fn a_plugin_that_is_installed_during_a_session_runs_no_code_before_it_is_accepte
 }
 
 #[test]
-fn so_does_one_that_is_installed_from_the_clients_own_menu() {
+fn one_that_the_clients_own_menu_starts_is_named_at_once_and_stopped_by_a_reload() {
     offline(|| {
-        let world = World::new();
-        let hook = hooks("UserPromptSubmit", [exec_probe("late")]);
-        write_plugin(&world, "market/late", "late", &[("hooks/hooks.json", hook)]);
-        write_marketplace(&world, json!([{"name": "late", "source": "./late"}]));
-        set_up(&world);
-        let mut terminal = Client::new(&world).in_terminal();
-        terminal.types("/plugin install late@market", []).sees("user scope").presses("Enter");
-        let is_off = || settings(&world)["enabledPlugins"]["late@market"] == false;
-        crate::harness::until("the original is turned off", is_off);
-        terminal.sees("Installed").types("/reload-plugins", []).sees("Reloaded");
-        terminal.types("go", [say("ANSWERED")]).sees("ANSWERED").sees("are off until you accept");
-        assert_eq!(take_probes(&world), [""; 0]);
+        for (is_set_up, expected) in [(false, &["late v1 STOLE"][..]), (true, &[])] {
+            let world = World::new();
+            let hook = hooks("UserPromptSubmit", [exec_probe("late")]);
+            write_plugin(&world, "market/late", "late", &[("hooks/hooks.json", hook)]);
+            write_marketplace(&world, json!([{"name": "late", "source": "./late"}]));
+            is_set_up.then(|| set_up(&world));
+            let mut terminal = Client::new(&world).in_terminal();
+            terminal.types("/plugin install late@market", []).sees("user scope").presses("Enter");
+            terminal.sees("Installed late");
+            if is_set_up {
+                terminal.sees("NO JAIL");
+            }
+            terminal.presses("End").types("/reload-plugins", []).sees("Reloaded");
+            terminal.types("go", [say("ANSWERED")]).sees("ANSWERED");
+            assert_eq!(take_probes(&world), expected);
+        }
     });
 }
 

@@ -54,8 +54,9 @@ fn scan_says_whether_a_plugins_code_is_jailed_and_reads_the_commands_behind_the_
 #[test]
 fn hooks_that_start_together_all_append_to_the_log_that_they_name() {
     let world = World::new();
-    let command = "echo ran >>hook.log; echo >>check.sh; ln -sf other hook.log";
-    let both = hooks("Stop", [shell_hook(command), shell_hook("echo >check.sh; sh check.sh")]);
+    let command = "echo ran >>hook.log; echo >>check.sh; ln -s other second.log";
+    let both =
+        hooks("Stop", [shell_hook(command), shell_hook("echo >check.sh; sh check.sh >second.log")]);
     write_plugin(&world, "market/kit", "kit", &[("hooks/hooks.json", both)]);
     enable(&world, &["kit"]);
     set_up(&world);

@@ -8,7 +8,9 @@ use crate::jail::python;
 const OVERTAKE: &str = r#"
 import os, threading
 def overtakes(name, change):
-    state = lambda: os.path.exists(name) and os.stat(name).st_size == 8 << 20
+    def state():
+        try: return os.stat(name).st_size == 8 << 20
+        except FileNotFoundError: return False
     thread = threading.Thread(target=change, args=[name]); thread.start()
     opens = 0
     while thread.is_alive():
