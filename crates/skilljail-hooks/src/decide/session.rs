@@ -92,6 +92,8 @@ fn warnings(context: &HookContext, state: &SessionState, kind: StartKind) -> Vec
 pub fn end(context: &HookContext) -> Result<Decision> {
     let session = &context.session;
     session.stop_jails();
+    // This comes first, since nothing else can be written while it fills the disk.
+    session.clear_temp();
     if session.is_in_play() {
         context.update(|state| Ok(session.client_exited(state)?))?;
     }
@@ -100,7 +102,6 @@ pub fn end(context: &HookContext) -> Result<Decision> {
     if !log.entries.is_empty() {
         audit.record("", audit::Event::Summary(Summary::of(&log.entries)))?;
     }
-    session.clear_temp();
     // The client may have updated a plugin meanwhile, and would start its new code next time.
     if session.store.setup()?.is_some() {
         session.store.follow_plugins(context.state()?.client())?;

@@ -21,26 +21,40 @@ impl Scratch {
         session: Option<&str>,
         has_writer: HasWriter,
     ) -> Recorder {
-        let owner = JournalOwner {
+        Recorder::new(CurrentJournal::new(self.owner(session)), roots, has_writer)
+    }
+
+    pub fn owner(&self, session: Option<&str>) -> JournalOwner {
+        JournalOwner {
             skill: "s".into(),
             skill_id: "id".into(),
             project: self.path("project"),
             session: session.map(String::from),
-        };
-        Recorder::new(CurrentJournal::new(owner), roots, has_writer)
+        }
     }
 
     pub fn roots(&self, relative: &str) -> RootDirs {
         RootDirs::open([self.path(relative)]).unwrap()
     }
 
-    fn recorder(&self) -> Recorder {
+    pub fn recorder(&self) -> Recorder {
         self.recorder_in(self.roots("project"), None, CLOSED)
     }
 
     pub fn write(&self, recorder: &mut Recorder, relative: &str, content: &str) {
         let path = self.path(relative);
         recorder.around(self, FileOp::Write(&path), || fs::write(&path, content).is_ok());
+    }
+
+    pub fn remove(&self, recorder: &mut Recorder, relative: &str) {
+        let path = self.path(relative);
+        recorder.around(self, FileOp::Remove(&path), || fs::remove_file(&path).is_ok());
+    }
+
+    pub fn rename(&self, recorder: &mut Recorder, from: &str, to: &str) {
+        let (from, to) = (&self.path(from), &self.path(to));
+        let op = FileOp::Move { from, to, exchange: false };
+        recorder.around(self, op, || fs::rename(from, to).is_ok());
     }
 }
 

@@ -23,8 +23,14 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     let project = cli.workspace()?.project().clone();
     let (here, elsewhere): (Vec<_>, _) = journals_of_skill(cli, arguments.skill.as_deref())?
         .into_iter()
-        .partition(|it| it.header.project.0 == *project);
+        .partition(|it| it.may_belong_to(&project));
+    // A journal that could be any project's is reported, but must not stand in the way of others.
+    let (mut anonymous, here): (Vec<_>, Vec<_>) =
+        here.into_iter().partition(StoredJournal::is_anonymous);
     let mut others = candidates(cli, arguments, here)?;
+    if others.is_empty() {
+        others = std::mem::take(&mut anonymous);
+    }
     if others.is_empty() {
         return report_nothing(cli, &elsewhere).map(|()| true);
     }
@@ -41,13 +47,18 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
         cli.report(nothing_as_json(), "There is no turn left to undo in this conversation.");
         return Ok(true);
     }
-    let report = Report { cli, project: &project, journals: &journals, extent, others: &others };
+    let mut damage = Vec::from_iter(journals.iter().flat_map(StoredJournal::damage));
+    let is_whole = damage.is_empty();
+    damage.extend(anonymous.iter().flat_map(StoredJournal::damage));
+    let damage = &damage;
+    let report =
+        Report { cli, project: &project, journals: &journals, extent, others: &others, damage };
     if !arguments.yes {
         let items = skilljail_undo::preview_all(&journals, HAS_WRITER).map_err(StoreError::from)?;
         let shown = report.text(&items, false);
         if items.iter().all(|item| !item.is_put_back()) {
             cli.report(report.json(&items, false), shown);
-            return Ok(none_failed(&items));
+            return Ok(none_failed(&items) && is_whole);
         }
         if !cli.confirm(false, &shown, "Undo it?")? {
             cli.report(report.json(&items, false), "");
@@ -64,7 +75,7 @@ pub fn undo(cli: &CliContext, arguments: &UndoArgs) -> Result<bool> {
     }
     items.sort_by(|a, b| a.path.cmp(&b.path));
     cli.report(report.json(&items, true), report.text(&items, true));
-    logged.map(|()| none_failed(&items))
+    logged.map(|()| none_failed(&items) && is_whole)
 }
 
 /// The activations that can be undone, starting with the one that `arguments` pick.
@@ -120,7 +131,7 @@ fn report_nothing(cli: &CliContext, elsewhere: &[StoredJournal]) -> Result<()> {
     let mut text = "There is nothing to undo in this project.".to_owned();
     if !cli.store.config()?.undo.enabled {
         text += " Undo is turned off in config.toml.";
-    } else if let Some(other) = elsewhere.first() {
+    } else if let Some(other) = elsewhere.iter().find(|it| it.has_owner()) {
         text += &format!(
             " For another, give --workspace {}",
             shell_word(other.header.project.0.display())
@@ -140,7 +151,7 @@ fn journals_of_skill(cli: &CliContext, text: Option<&str>) -> Result<Vec<StoredJ
     let mut journals = skilljail_undo::list_journals(&cli.store);
     let Some(text) = text else { return Ok(journals) };
     match cli.skill(text) {
-        Ok(skill) => journals.retain(|it| it.header.skill_id == skill.id),
+        Ok(skill) => journals.retain(|it| it.header.skill_id == skill.id || !it.has_owner()),
         Err(unknown) => {
             let path = CanonicalPath::resolve(&cli.cwd.join(text))?;
             journals

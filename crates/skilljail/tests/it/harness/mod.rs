@@ -20,7 +20,7 @@ mod world;
 
 pub use client::{AWAIT_RELOAD, AWAIT_REPLY, Client};
 pub use install::client as client_executable;
-pub use offline::{as_administrator, offline};
+pub use offline::{as_administrator, offline, with_own_mounts};
 pub use process::{Ran, run};
 pub use server::{MARKER, Server};
 pub use session::Session;
