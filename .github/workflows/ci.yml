@@ -39,6 +39,34 @@ jobs:
           apt-get install -y -qq --no-install-recommends python3-venv
       - run: .ci/run
 
+  # Real kernels under QEMU. These take too long for .ci/run.
+  kernels:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 120
+    strategy:
+      fail-fast: false
+      matrix:
+        guest: [amd64-6.1, amd64-6.12, arm64-6.12]
+    # The same Debian as the guests, so that x86-64 needs no cross build. `--privileged` gives it /dev/kvm.
+    container:
+      image: rust:1.95-bookworm
+      options: --privileged --init
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+          micromamba-binary-path: /usr/local/bin/micromamba
+      - name: Prepare the container
+        run: |
+          apt-get update -qq
+          apt-get install -y -qq --no-install-recommends python3-venv
+      - run: scripts/test-kernels "$GUEST"
+        env:
+          GUEST: ${{ matrix.guest }}
+
   # This needs RustSec's database, so it is not part of .ci/run, which needs only package registries.
   advisories:
     runs-on: ubuntu-24.04
