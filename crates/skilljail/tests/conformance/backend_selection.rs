@@ -143,13 +143,13 @@ fn inside_a_container_the_inner_jail_still_stands_and_nothing_has_a_capability()
 fn with_no_namespaces_the_jail_ends_even_if_its_monitor_is_killed() {
     let platform = Platform::named("landlock");
     let world = with_skill(platform);
-    let script = "setsid sleep 30 & echo $PPID $!; wait";
+    let script = "setsid sleep 30 & echo $!; wait";
     let mut child =
         platform.jailed(&world, &["sh", "-c", script]).stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let ids = lines.next().unwrap();
-    let (init, jail) = ids.split_once(' ').unwrap();
-    world.sh(&format!("kill -9 $(ps -o ppid= {init})")).ok();
+    let jail = lines.next().unwrap();
+    // The monitor is the reaper's child. It is found from above, since `hidepid` would hide init.
+    world.sh(&format!("kill -9 $(pgrep -P $(pgrep -P {}))", child.id())).ok();
     assert_eq!(child.wait().unwrap().code(), Some(125));
     assert!(!std::path::Path::new("/proc").join(jail).exists());
 }

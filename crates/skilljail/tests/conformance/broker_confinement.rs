@@ -58,6 +58,13 @@ fn subvert_broker(platform: Platform) -> Value {
     broker
 }
 
+/// What the host's `/proc` answers for a process that the caller may not trace. `hidepid=2` hides it.
+fn foreign_process_error() -> &'static str {
+    let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap();
+    let proc = mounts.lines().rfind(|mount| mount.contains(" /proc proc ")).unwrap();
+    if proc.contains("hidepid=invisible") { "ENOENT" } else { "EACCES" }
+}
+
 /// `errors` are those of [`FILE_ATTACKS`], in order.
 fn assert_errors(broker: &Value, errors: [&str; 5]) {
     assert_eq!(FILE_ATTACKS.map(|attack| broker[attack].as_str().unwrap()), errors, "{broker}");
@@ -66,7 +73,7 @@ fn assert_errors(broker: &Value, errors: [&str; 5]) {
 #[test]
 fn a_subverted_native_broker_reaches_only_the_grants() {
     let broker = subvert_broker(Platform::chosen("native"));
-    assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", "EACCES", "EROFS"]);
+    assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", foreign_process_error(), "EROFS"]);
 }
 
 #[test]
@@ -79,8 +86,9 @@ fn a_subverted_broker_in_a_container_reaches_only_the_grants() {
 
 #[test]
 fn a_subverted_broker_on_the_hosts_root_reaches_only_the_grants() {
+    let by_proc = foreign_process_error();
     for platform in [Platform::named("landlock"), Platform::named("landlock").landlock_abi(2)] {
-        assert_errors(&subvert_broker(platform), ["EACCES"; 5]);
+        assert_errors(&subvert_broker(platform), ["EACCES", "EACCES", by_proc, by_proc, "EACCES"]);
     }
 }
 
@@ -88,7 +96,7 @@ fn a_subverted_broker_on_the_hosts_root_reaches_only_the_grants() {
 #[test]
 fn a_subverted_native_broker_on_landlock_1_finds_no_host_file() {
     let broker = subvert_broker(Platform::chosen("native").landlock_abi(1));
-    assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", "EACCES", "EROFS"]);
+    assert_errors(&broker, ["ENOENT", "ENOENT", "ENOENT", foreign_process_error(), "EROFS"]);
 }
 
 #[test]
