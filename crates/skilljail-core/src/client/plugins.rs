@@ -109,6 +109,10 @@ impl Plugin {
         moved.unwrap_or_else(|| host.client_dir().join("plugins"))
     }
 
+    pub(super) fn with_marketplace_entry(self, marketplace_entry: Value) -> Self {
+        Self { marketplace_entry, ..self }
+    }
+
     /// The plugins that are installed for the user or for `project`.
     pub fn installed(host: &HostEnv, project: &Path) -> Vec<Self> {
         let registries =

@@ -19,6 +19,7 @@ use skilljail_store::{audit, messages};
 
 use super::context::HookContext;
 use super::unapproved::{self, Unapproved};
+use crate::decision::FOOTNOTE_BREAK;
 
 pub enum Admission {
     /// The change can be made at once.
@@ -56,7 +57,7 @@ impl Admission {
                 Self::Ask { question, change: merged(first, second) }
             }
             (Self::Ask { question, change }, Self::Ask { question: more, change: second }) => {
-                Self::Ask { question: question + &more, change: merged(change, second) }
+                Self::Ask { question: joined(&question, &more), change: merged(change, second) }
             }
         }
     }
@@ -137,7 +138,7 @@ pub fn of_first_use(
         session.preview(state, loaded, manifest, &session.store.project_of(&workspace)?)?;
     let unapproved = Unapproved::with_siblings(context, state, offer)?;
     if !has_dialog || unapproved.needs_typing() {
-        let (reason, message) = unapproved.refusal();
+        let (reason, message) = unapproved.refusal(context);
         return Ok((
             refuse(context, &loaded.skill, audit::Event::refusal(LOAD, reason), message)?,
             preview,
@@ -184,6 +185,14 @@ pub fn of_switch(
     }
     let agree = findings.iter().map(QuestionId::finding).collect();
     Ok(Admission::Ask { question: text, change: PendingChange { agree, ..Default::default() } })
+}
+
+/// Two questions as one. The footnotes of the first go to the end.
+fn joined(first: &str, second: &str) -> String {
+    match first.split_once(FOOTNOTE_BREAK) {
+        Some((essential, footnotes)) => format!("{essential}\n{second}\n{footnotes}"),
+        None => format!("{first}{second}"),
+    }
 }
 
 /// The audit log's name for the action that an admission refuses.

@@ -16,10 +16,6 @@ use super::{Accept, CodeStatus, Plan, Setup};
 use crate::session_state::ClientInfo;
 use crate::{Result, Store, create_private_dir};
 
-pub(super) fn text_changes(_old: &Path, _new: &Path) -> String {
-    String::new()
-}
-
 /// Such as `Stop hook, MCP server db`. `None` for a plugin that runs nothing.
 fn code_of(plugin: &Plugin) -> Option<String> {
     let declared = Declarations::of(plugin);
@@ -230,7 +226,8 @@ impl Store<'_> {
 
     /// Follows installs, updates and removals since the last look, and accepts no code.
     pub fn follow_plugins(&self, client: &ClientInfo) -> Result<()> {
-        if self.setup()?.is_none() {
+        // Another state directory has none of the approvals, and every copy would lose its code.
+        if self.setup()?.is_none_or(|setup| setup.state != *self.machine.state) {
             self.remove_unused_setup();
             return Ok(());
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{Rig, Ticker};
-use crate::harness::{Ran, run, until, with_own_mounts};
+use crate::harness::{Ran, as_administrator, run, until};
 
 fn call(rig: &Rig, tool: &str, input: Value) -> Ran {
     let hook = if tool == "Bash" { "pre-bash" } else { "pre-fs" };
@@ -42,7 +42,7 @@ fn when_the_state_vanishes_the_jail_ends_and_nothing_runs_until_a_release() {
 
 #[test]
 fn a_jail_that_fills_the_disk_can_clean_up_be_released_and_gives_the_space_back() {
-    with_own_mounts(|| {
+    as_administrator(|| {
         let rig = Rig::pending("");
         let small = "cp -a ~/.skilljail ~/kept; mount -t tmpfs -o size=12m,nr_inodes=400,mode=700 x ~/.skilljail";
         rig.world.sh(&format!("{small}; cp -a ~/kept/. ~/.skilljail")).ok();
