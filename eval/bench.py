@@ -81,7 +81,10 @@ sys.stdin.read()
 
 
 def medians(
-    rounds: int, actions: dict[str, Callable[[], None]], twice: bool = True
+    rounds: int,
+    actions: dict[str, Callable[[], None]],
+    twice: bool = True,
+    prepare: Callable[[], None] = lambda: None,
 ) -> dict[str, float]:
     """With `twice`, each timing follows the same command, so it pays for its own teardown."""
     times: dict[str, list[float]] = {name: [] for name in actions}
@@ -89,6 +92,7 @@ def medians(
         for name, action in actions.items():
             if twice:
                 action()
+            prepare()
             start = time.perf_counter()
             action()
             times[name].append((time.perf_counter() - start) * 1000)
@@ -225,6 +229,40 @@ def plugins(scratch: Scratch) -> None:
     scratch.skilljail("setup", "--undo")
 
 
+def many_files(scratch: Scratch) -> None:
+    """Searches, unpacks, removes and checks out files of 1 KB, with undo on."""
+    project = scratch.project("many/tree", 20_000).parent
+    for file in project.glob("tree/*/*/*"):
+        file.write_text(f"{file.name}\n" * 170)
+    os.chdir(project)
+    bwrap = [*BWRAP, "--bind", str(project), str(project)]
+
+    def shell(script: str) -> None:
+        scratch.run(["bash", "-c", script])
+
+    def compare(name: str, script: str, target: float, prepare: str = "true") -> None:
+        command = ["bash", "-c", script]
+        commands = {"no jail": command, name: scratch.jailed(*command), "bwrap": [*bwrap, *command]}
+        actions: dict[str, Callable[[], None]]
+        actions = {key: partial(scratch.run, each) for key, each in commands.items()}
+        times = medians(5, actions, twice=False, prepare=partial(shell, prepare))
+        row(times, name, "no jail", target)
+        row(times, name, "bwrap")
+
+    compare("`rg`, 20,000 files", "rg -c 19999 tree", 4.3)
+    config = scratch.home / ".skilljail/config.toml"
+    config.write_text('jail.reads = "direct"')
+    compare("`rg`, with direct reads", "rg -c 19999 tree", 1.3)
+    config.unlink()
+    shell("tar cf tree.tar tree")
+    compare("`tar x`, 20,000 files", "tar xf tree.tar", 4, prepare="rm -rf tree")
+    compare("`rm -rf`, 20,000 files", "rm -rf tree", 4, prepare="tar xf tree.tar")
+    commit = "git add tree; git -c user.name=Bench -c user.email=bench@example.com commit -qm files"
+    shell("git init -qb old; git config gc.auto 0; tar xf tree.tar tree/{0..4}")
+    shell(f"{commit}; git checkout -qb new; sed -i 1d tree/*/*/*; {commit}")
+    compare("`git checkout`, 5,000 files", "git checkout -q new", 2.5, "git checkout -q old")
+
+
 def work(scratch: Scratch) -> None:
     def compare(name: str, script: str, target: float) -> None:
         command = ["bash", "-c", script]
@@ -327,7 +365,7 @@ def main() -> None:
         subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    everything = (launches, hyperfine, sessions, plugins, work, tunnels, memory, scan)
+    everything = (launches, hyperfine, sessions, plugins, work, many_files, tunnels, memory, scan)
     parts = {each.__name__: each for each in everything}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")

@@ -36,6 +36,7 @@ mod change_feed;
 pub mod config;
 #[cfg(target_os = "linux")]
 mod deferred;
+#[cfg(target_os = "linux")]
 mod denial_hints;
 #[cfg(target_os = "linux")]
 mod fs;
