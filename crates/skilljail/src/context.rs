@@ -45,7 +45,7 @@ impl<'a> CliContext<'a> {
             client.project = CanonicalPath::resolve(&cwd.join(named))?.to_path_buf();
             client.added.clear();
             if !is_wrapped {
-                client.pinned = store.pinned_for(&client.project);
+                client = client.with_pinned(host, &store.pinned_for(&client.project));
             }
         }
         Ok(Self { store, session, cwd, client, json: arguments.json })
@@ -88,7 +88,7 @@ impl<'a> CliContext<'a> {
     /// With the copies that `setup` has made since this session began.
     pub fn latest_catalog(&self) -> Catalog<'a> {
         let pinned = self.store.pinned_for(self.project());
-        ClientInfo { pinned, ..self.client.clone() }.catalog(self.host())
+        self.client.with_pinned(self.host(), &pinned).catalog(self.host())
     }
 
     /// The code of the pinned plugin that `PLUGIN:*` names, if it has any that was accepted.

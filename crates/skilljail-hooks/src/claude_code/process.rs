@@ -45,9 +45,9 @@ pub fn describe(host: &HostEnv, payload: &Payload) -> ClientInfo {
         project,
         added,
         plugin_folders,
-        pinned,
         ..ClientInfo::default()
     }
+    .with_pinned(host, &pinned)
 }
 
 pub fn invocation(host: &HostEnv, client: &ClientInfo) -> Invocation {
@@ -63,7 +63,7 @@ pub fn invocation(host: &HostEnv, client: &ClientInfo) -> Invocation {
     let mut invocation = Invocation::default();
     invocation.configs = configs.into_iter().flatten().map(without_credentials).collect();
     invocation.prompts = prompts.into_iter().flatten().map(|it| client.project.join(it)).collect();
-    invocation.plugin_folders.clone_from(&client.plugin_folders);
+    invocation.plugin_folders = client.plugins_from_flags(host);
     invocation.search_path = host.var("PATH").unwrap_or_default().into();
     invocation.has_unseen_plugins = !single("--plugin-url").is_empty();
     invocation

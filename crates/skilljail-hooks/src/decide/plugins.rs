@@ -41,7 +41,8 @@ pub fn after_change(context: &HookContext) -> Result<Option<String>> {
     let mut added = store.pinned_for(&client.project);
     added.retain(|name| !before.contains(name) && context.adapter.loads_pinned_copies());
     let client = context.update(|state| {
-        state.client_mut().pinned.extend_from_slice(&added);
+        let pinned = [state.client().pinned(context.host()), added.clone()].concat();
+        *state.client_mut() = state.client().with_pinned(context.host(), &pinned);
         Ok(state.client().clone())
     })?;
     let mut lines = if added.is_empty() { Vec::new() } else { store.setup_notices(&client)? };
@@ -87,7 +88,8 @@ pub fn is_jailed_tool(
 /// Whether there are language servers, and each is in a jail that gives the governing skill nothing new.
 pub fn are_language_servers_jailed(context: &HookContext) -> Result<bool> {
     let state = context.state()?;
-    let Some(loaded) = context.governing(&state).filter(|_| !state.client().pinned.is_empty())
+    let Some(loaded) =
+        context.governing(&state).filter(|_| !state.client().pinned(context.host()).is_empty())
     else {
         return Ok(false);
     };

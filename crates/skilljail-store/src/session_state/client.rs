@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::client::Catalog;
+use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::policy::Access;
 use skilljail_core::workspace::{Workspace, WorkspaceError};
@@ -19,11 +20,8 @@ pub struct ClientInfo {
     pub transcript: PathBuf,
     /// Directories that the user added to the workspace.
     pub added: Vec<PathBuf>,
-    /// Plugins that the client's command line names by directory.
+    /// Plugins that the client's command line names by directory, and the pinned copies that it has loaded.
     pub plugin_folders: Vec<PathBuf>,
-    /// The plugins whose pinned copies it has loaded.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub pinned: Vec<String>,
     /// Each agent that the client's command line defines, with the skills that it preloads.
     pub preloads: Vec<(String, Vec<String>)>,
     /// The client's own files for this session that a jail needs, such as saved tool outputs.
@@ -59,8 +57,29 @@ impl ClientInfo {
     pub fn catalog<'a>(&self, host: &'a HostEnv) -> Catalog<'a> {
         Catalog::new(host, &self.project)
             .with_added_dirs(&self.added)
-            .with_plugin_dirs(&self.plugin_folders)
-            .with_pinned(&self.pinned)
+            .with_plugin_dirs(&self.plugins_from_flags(host))
+            .with_pinned(&self.pinned(host))
+    }
+
+    /// The names of the plugins whose pinned copies it has loaded.
+    pub fn pinned(&self, host: &HostEnv) -> Vec<String> {
+        let copies = SetupPaths::new(host).plugins;
+        let dirs = self.plugin_folders.iter().filter(|dir| dir.parent() == Some(&copies));
+        dirs.filter_map(|dir| Some(dir.file_name()?.to_str()?.into())).collect()
+    }
+
+    /// The rest of `plugin_folders`.
+    pub fn plugins_from_flags(&self, host: &HostEnv) -> Vec<PathBuf> {
+        let copies = SetupPaths::new(host).plugins;
+        self.plugin_folders.iter().filter(|dir| dir.parent() != Some(&copies)).cloned().collect()
+    }
+
+    /// With the copies of these plugins, in place of any others.
+    pub fn with_pinned(&self, host: &HostEnv, names: &[String]) -> Self {
+        let (copies, mut plugin_folders) =
+            (SetupPaths::new(host).plugins, self.plugins_from_flags(host));
+        plugin_folders.extend(names.iter().map(|name| copies.join(name)));
+        Self { plugin_folders, ..self.clone() }
     }
 
     /// Tests the client's process with `kill(pid, 0)`.

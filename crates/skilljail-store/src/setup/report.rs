@@ -34,10 +34,11 @@ impl Store<'_> {
 
     /// The plugins with code that the client loads as they are, each with what it runs.
     fn unpinned(&self, client: &ClientInfo) -> Vec<(Original, String)> {
+        let pinned = client.pinned(self.machine);
         let is_loaded = |it: &Original| match it.enabled {
             Enabled::ByPolicy => true,
             Enabled::Nowhere | Enabled::Forbidden => false,
-            _ => it.in_project != Some(false) && !client.pinned.contains(&it.plugin.name),
+            _ => it.in_project != Some(false) && !pinned.contains(&it.plugin.name),
         };
         let loaded = client.catalog(self.machine).originals().into_iter().filter(is_loaded);
         loaded
@@ -148,7 +149,8 @@ impl Store<'_> {
     pub fn setup_notices(&self, client: &ClientInfo) -> Result<Vec<String>> {
         let Some(setup) = self.setup()? else { return Ok(Vec::new()) };
         let (host, project, mut lines) = (self.machine, &client.project, Vec::new());
-        let loaded = || setup.plugins.iter().filter(|(name, _)| client.pinned.contains(name));
+        let pinned = client.pinned(host);
+        let loaded = || setup.plugins.iter().filter(|(name, _)| pinned.contains(name));
         let names = |is_meant: fn(&super::PinnedPlugin) -> bool| {
             Some(listed(loaded().filter(|(_, it)| is_meant(it)).map(|(name, _)| name), 6))
                 .filter(|it| !it.is_empty())
@@ -191,7 +193,7 @@ impl Store<'_> {
             switch == Some(false) && shared.file != Settings::of_user(self.machine).file
         };
         let on = setup.plugins.iter().filter(|(name, plugin)| {
-            client.pinned.contains(name)
+            client.pinned(self.machine).contains(name)
                 && is_off_here(&plugin.key)
                 && switch_in(self.machine, &client.project, &key_of_copy(name)).is_none()
         });

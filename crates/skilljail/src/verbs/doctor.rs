@@ -17,7 +17,6 @@ use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_runner::host_checks;
 use skilljail_store::config::Config;
-use skilljail_store::session_state::ClientInfo;
 
 use super::install::check_binaries;
 use crate::context::CliContext;
@@ -122,7 +121,7 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
     checks.add_each(Level::Warning, "other hook", other_hooks);
     checks.add_each(Level::Warning, "skill", catalog.warnings());
 
-    let client = ClientInfo { pinned: cli.store.pinned_for(&settings_dir), ..cli.client().clone() };
+    let client = cli.client().with_pinned(host, &cli.store.pinned_for(&settings_dir));
     match cli
         .store
         .unjailed_code(&client)
