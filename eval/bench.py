@@ -245,7 +245,7 @@ def many_files(scratch: Scratch) -> None:
         commands = {"no jail": command, name: scratch.jailed(*command), "bwrap": [*bwrap, *command]}
         actions: dict[str, Callable[[], None]]
         actions = {key: partial(scratch.run, each) for key, each in commands.items()}
-        times = medians(5, actions, twice=False, prepare=partial(shell, prepare))
+        times = medians(3, actions, twice=False, prepare=partial(shell, prepare))
         row(times, name, "no jail", target)
         row(times, name, "bwrap")
 

@@ -35,7 +35,7 @@ class Scratch:
     def project(self, name: str, files: int = 0) -> Path:
         """Makes a workspace with that many files, twenty to a folder, and moves into it."""
         project = self.root / name
-        project.mkdir(exist_ok=True)
+        project.mkdir(parents=True, exist_ok=True)
         for number in range(files):
             folder = project / str(number // 1000) / str(number // 20)
             folder.mkdir(parents=True, exist_ok=True)
