@@ -249,10 +249,10 @@ def many_files(scratch: Scratch) -> None:
         row(times, name, "no jail", target)
         row(times, name, "bwrap")
 
-    compare("`rg`, 20,000 files", "rg -c 19999 tree", 4.3)
+    compare("`grep -r`, 20,000 files", "grep -rl 19999 tree", 4.3)
     config = scratch.home / ".skilljail/config.toml"
     config.write_text('jail.reads = "direct"')
-    compare("`rg`, with direct reads", "rg -c 19999 tree", 1.3)
+    compare("`grep -r`, with direct reads", "grep -rl 19999 tree", 1.3)
     config.unlink()
     shell("tar cf tree.tar tree")
     compare("`tar x`, 20,000 files", "tar xf tree.tar", 4, prepare="rm -rf tree")
