@@ -38,6 +38,8 @@ jobs:
           apt-get update -qq
           apt-get install -y -qq --no-install-recommends python3-venv
       - run: .ci/run
+      # The optimised build takes too long for .ci/run.
+      - run: scripts/test-release-profile
 
   # Real kernels under QEMU. These take too long for .ci/run.
   kernels:
