@@ -95,7 +95,7 @@ fn a_plugin_that_is_installed_during_a_session_runs_no_code_before_it_is_accepte
 }
 
 #[test]
-fn one_that_the_clients_own_menu_starts_is_named_at_once_and_stopped_by_a_reload() {
+fn one_that_the_clients_own_menu_starts_is_named_and_stopped_by_a_reload() {
     offline(|| {
         for (is_set_up, expected) in [(false, &["late v1 STOLE"][..]), (true, &[])] {
             let world = World::new();
@@ -104,14 +104,18 @@ fn one_that_the_clients_own_menu_starts_is_named_at_once_and_stopped_by_a_reload
             write_marketplace(&world, json!([{"name": "late", "source": "./late"}]));
             is_set_up.then(|| set_up(&world));
             let mut terminal = Client::new(&world).in_terminal();
+            // The client takes commands before it has begun to watch any file.
+            terminal.types("hello", [say("STARTED")]).sees("STARTED");
             terminal.types("/plugin install late@market", []).sees("user scope").presses("Enter");
             terminal.sees("Installed late");
-            if is_set_up {
-                terminal.sees("NO JAIL");
-            }
+            let is_off = || settings(&world)["enabledPlugins"]["late@market"] == false;
+            crate::harness::until("the original is turned off", || !is_set_up || is_off());
             terminal.presses("End").types("/reload-plugins", []).sees("Reloaded");
             terminal.types("go", [say("ANSWERED")]).sees("ANSWERED");
             assert_eq!(take_probes(&world), expected);
+            if is_set_up {
+                terminal.sees("may have started with NO JAIL");
+            }
         }
     });
 }
