@@ -1,47 +1,36 @@
-//! The broker's event loop, and the dispatch of each request to the part that handles it.
+//! The broker's threads: they receive each syscall, take the lock that it needs, and reply.
 
 use std::os::fd::OwnedFd;
-use std::sync::{Arc, Mutex};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
+use std::{io, thread};
 
-use rustix::fs::OFlags;
 use rustix::io::Errno;
-use skilljail_core::mutex::lock_ignoring_poison as lock;
-use skilljail_sys::{Channel, Listener};
+use skilljail_sys::{Channel, Listener, Notification};
 
 use crate::blocking::Replier;
 use crate::caller::Caller;
-use crate::config::{Config, Network};
-use crate::deferred::DeferredCalls;
-use crate::denial_hints::DenialHints;
-use crate::fs::{AccessControl, FileCalls, answer_lookup};
-use crate::host::emulation::MountEmulation;
-use crate::host::process_guard::check_target_pid;
-use crate::net::{NetworkServices, SocketCalls, UnroutedPackets};
-use crate::program_header::ProgramHeader;
-use crate::protocol::{ChangeMessage, Unsupported};
-use crate::reply::{Reply, SyscallResult};
-use crate::resolve::Resolved;
-use crate::signal_handlers::SignalHandlers;
+use crate::config::Config;
+use crate::handlers::Handlers;
+use crate::net::NetworkServices;
+use crate::pool::Pool;
+use crate::protocol::ChangeMessage;
+use crate::reply::SyscallResult;
 use crate::supervisor::SupervisorLink;
-use crate::syscall::{Lookup, PathArg, Request, decode};
-
-/// The programs whose whole job is a file's ACL or capabilities.
-const ACL_TOOLS: [&str; 5] = ["setfacl", "chacl", "setcap", "chcon", "setfattr"];
+use crate::syscall::{Request, Sharing, decode};
+use crate::timer::{Tick, Timer};
 
 pub struct Broker {
     replier: Arc<Replier>,
     supervisor: Arc<SupervisorLink>,
-    /// Locked for the whole of each syscall. `None` once the jail has ended.
-    handlers: Mutex<Option<Handlers>>,
-}
-
-struct Handlers {
-    files: FileCalls,
-    sockets: SocketCalls,
-    mounts: MountEmulation,
-    hints: DenialHints,
-    signals: SignalHandlers,
-    unrouted: UnroutedPackets,
+    /// Locked from a syscall's check until its reply: shared for a read, and exclusively for all
+    /// else. `None` once the jail has ended.
+    ///
+    /// The reply is included because it closes the broker's own descriptor of an opened file. Until
+    /// then the file has a writer for undo and `execve`, and keeps its `flock`.
+    handlers: RwLock<Option<Handlers>>,
+    pool: Pool,
+    timer: Timer,
 }
 
 impl Broker {
@@ -55,176 +44,106 @@ impl Broker {
         services: Arc<dyn NetworkServices>,
     ) -> Self {
         let replier = Replier::new(Listener::new(listener));
-        let access = AccessControl::new(config, Arc::clone(&supervisor));
-        let handlers = Handlers {
-            files: FileCalls::new(access, Arc::clone(&replier)),
-            sockets: SocketCalls::new(services, Arc::clone(&replier)),
-            mounts: MountEmulation::default(),
-            hints: DenialHints::default(),
-            signals: SignalHandlers::new(tracer),
-            unrouted: UnroutedPackets::default(),
-        };
-        Self { replier, supervisor, handlers: Mutex::new(Some(handlers)) }
+        let handlers = Handlers::new(config, &replier, tracer, Arc::clone(&supervisor), services);
+        let (handlers, pool, timer) = (Some(handlers).into(), Pool::new(), Timer::default());
+        Self { replier, supervisor, handlers, pool, timer }
     }
 
-    /// Answers syscalls until the jail has no process left, or the listener fails.
-    pub fn serve(&self) -> Result<(), Errno> {
-        let (listener, mut deferred) = (&self.replier.listener, DeferredCalls::default());
+    /// Answers syscalls until the jail has no process left, or the listener fails. The threads that
+    /// it starts end with the process.
+    pub fn serve(self: &Arc<Self>) -> io::Result<()> {
+        self.start_worker()?;
         loop {
-            self.close_change_when_due();
-            let call = match deferred.next_due(listener).map_or_else(|| listener.receive(), Ok) {
+            let deferred = match self.timer.next_tick() {
+                Tick::Due(deferred) => deferred,
+                Tick::Stopped(outcome) => return Ok(outcome?),
+            };
+            if self.supervisor.changes().is_some_and(|mut changes| changes.close_if_due()) {
+                self.timer.arm();
+            }
+            let listener = &self.replier.listener;
+            for call in deferred.into_iter().filter(|call| listener.is_id_valid(call.id)) {
+                let caller = Caller::new(listener, &call);
+                self.answer(call, &caller, decode(&caller, call.data.nr.into(), call.data.args));
+            }
+        }
+    }
+
+    fn start_worker(self: &Arc<Self>) -> io::Result<()> {
+        let broker = Arc::clone(self);
+        let work = move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| broker.work()));
+            broker.timer.stop(outcome.unwrap_or(Err(Errno::NOTRECOVERABLE)));
+        };
+        thread::Builder::new().spawn(work).map(drop)
+    }
+
+    fn work(self: &Arc<Self>) -> Result<(), Errno> {
+        let listener = &self.replier.listener;
+        loop {
+            let call = match listener.receive() {
                 Ok(call) => call,
                 Err(Errno::NOENT) if listener.has_hung_up() => return Ok(()),
                 // The caller was killed before its syscall was received.
                 Err(Errno::NOENT | Errno::INTR) => continue,
                 Err(errno) => return Err(errno),
             };
-            let mut handlers = lock(&self.handlers);
-            let Some(handlers) = &mut *handlers else { return Ok(()) };
-            let (caller, number) = (Caller::new(listener, &call), call.data.nr);
-            handlers.files.commit_closed_writes();
-            handlers.mounts.symlinks.remove(&handlers.files.access, Some(caller.tid));
-            let request = decode(&caller, number.into(), call.data.args);
-            let name = request.as_ref().map_or("undecodable", Request::name);
-            let result = request.and_then(|request| handlers.handle(&caller, request));
-            handlers.files.pins.unlock();
-            if std::mem::take(&mut handlers.files.access.awaits_backup) {
-                deferred.push(call);
-                continue;
-            }
-            if let Err(errno) = &result
-                && !matches!(*errno, Errno::NOENT | Errno::EXIST | Errno::INPROGRESS)
-            {
-                self.supervisor
-                    .debug(|| format!("{name} (syscall {number}) of {}: {errno}", caller.tid));
-            }
-            // Replying closes the broker's own descriptor of an opened file. That must happen under
-            // the lock, or at a command's end undo would find the file still open for writing.
-            self.replier.reply(call, result);
+            let caller = Caller::new(listener, &call);
+            let request = decode(&caller, call.data.nr.into(), call.data.args);
+            let sharing = request.as_ref().map_or(Sharing::Exclusive, Request::sharing);
+            self.pool.begin(sharing, || self.start_worker().is_ok());
+            self.answer(call, &caller, request);
+            self.pool.end(sharing);
         }
     }
 
-    /// Returns once a syscall is waiting, or no change is open.
-    fn close_change_when_due(&self) {
-        let Some(left) = self.supervisor.changes().and_then(|changes| changes.time_left()) else {
-            return;
-        };
-        if (left.is_zero() || !self.replier.listener.has_syscall_within(left))
-            && let Some(mut changes) = self.supervisor.changes()
+    fn answer(&self, call: Notification, caller: &Caller, request: SyscallResult<Request>) {
+        let name = request.as_ref().map_or("undecodable", Request::name);
+        if let Some(read) = request.as_ref().ok().and_then(Request::as_read)
+            && let Some(handlers) = &*self.handlers.read().unwrap_or_else(PoisonError::into_inner)
+            && !handlers.has_unfinished_work()
         {
-            changes.close_change();
+            return self.reply(call, name, handlers.read(caller, read));
         }
+        let Some(handlers) = &mut *self.lock_exclusively() else { return };
+        match handlers.handle(caller, request) {
+            Some(result) => self.reply(call, name, result),
+            None => self.timer.defer(call),
+        }
+        if self.supervisor.changes().is_some_and(|changes| changes.has_open_change()) {
+            self.timer.arm();
+        }
+    }
+
+    fn reply(&self, call: Notification, name: &str, result: SyscallResult) {
+        if let Err(errno) = &result
+            && !matches!(*errno, Errno::NOENT | Errno::EXIST | Errno::INPROGRESS)
+        {
+            let (number, tid) = (call.data.nr, call.pid);
+            self.supervisor.debug(|| format!("{name} (syscall {number}) of {tid}: {errno}"));
+        }
+        self.replier.reply(call, result);
+    }
+
+    fn lock_exclusively(&self) -> RwLockWriteGuard<'_, Option<Handlers>> {
+        self.handlers.write().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// To be called when a command has ended, before the supervisor is told of that.
     pub fn end_command(&self) {
-        if let Some(handlers) = &mut *lock(&self.handlers) {
-            handlers.files.end_command();
-            handlers.mounts.symlinks.remove(&handlers.files.access, None);
-            let has_own_network = handlers.files.access.config.isolation.network != Network::Host;
-            if has_own_network && handlers.unrouted.take() {
-                self.supervisor.report_unsupported(Unsupported::UdpToOtherHosts);
-            }
+        if let Some(handlers) = &mut *self.lock_exclusively() {
+            handlers.end_command();
             self.supervisor.end_command();
         }
     }
 
-    /// To be called when no process in the jail is alive. It waits for a syscall that is being made.
+    /// To be called when no process in the jail is alive. It waits for the syscalls that are being made.
     pub fn end_jail(&self) {
-        if let Some(mut handlers) = lock(&self.handlers).take() {
-            handlers.files.refuse_pending_changes();
+        if let Some(handlers) = self.lock_exclusively().take() {
+            handlers.end_jail();
             if let Some(mut changes) = self.supervisor.changes() {
                 changes.checkpoint(&ChangeMessage::EndJail);
             }
         }
-    }
-}
-
-impl Handlers {
-    fn handle(&mut self, caller: &Caller, request: Request) -> SyscallResult {
-        let Self { files, sockets, mounts, hints, signals, .. } = self;
-        let done = |result: SyscallResult<()>| result.map(Reply::success);
-        match request {
-            Request::Open { at, flags, .. } if flags.contains(OFlags::PATH) => {
-                let lookup = Lookup::ByKernel { follow: !flags.contains(OFlags::NOFOLLOW) };
-                mounts.stat(&files.access, caller, &at, lookup)
-            }
-            Request::Open { at, flags, mode } => files.open(caller, &at, flags, mode),
-            Request::Create { at, entry } => {
-                done(files.create_entry(caller, &at, &entry, &hints.mkdir_operands))
-            }
-            Request::Remove { at, is_dir } => done(files.remove(caller, &at, is_dir)),
-            Request::Rename { from, to, flags } => done(files.rename(caller, &from, &to, flags)),
-            Request::Link { from, to, follow } => done(files.link(caller, &from, &to, follow)),
-            Request::SetAttribute { at, follow, attribute } => {
-                done(files.set_attribute(caller, &at, follow, attribute))
-            }
-            Request::StatCheckoutFd { buffer } => files.stat_checkout_fd(caller, buffer),
-            Request::Stat { at: Some(at), lookup } => self.stat(caller, &at, lookup),
-            Request::Exec { at: Some(at), argv } => self.exec(caller, &at, argv),
-            Request::Stat { at: None, .. } | Request::Exec { at: None, .. } => Ok(Reply::Continue),
-            Request::Bind { socket, address } => done(sockets.bind(files, caller, socket, address)),
-            Request::Connect { socket, address } => sockets.connect(files, caller, socket, address),
-            Request::Listen { socket, backlog } => done(sockets.listen(caller, socket, backlog)),
-            Request::TargetPid(target) => check_target_pid(files.access.config.init, target),
-            Request::SetSignalAction { signal, action } => {
-                Ok(signals.before_install(caller, signal, action))
-            }
-            Request::SocketName { socket, buffer, length } => {
-                sockets.names.answer(caller, socket, buffer, length)
-            }
-            Request::ExtendedAttribute { is_system } => {
-                if !is_system || ACL_TOOLS.contains(&&*caller.program_name()) {
-                    files.access.supervisor.report_unsupported(Unsupported::ExtendedAttributes);
-                }
-                Err(Errno::OPNOTSUPP)
-            }
-            Request::Unsupported(feature, errno) => {
-                files.access.supervisor.report_unsupported(feature);
-                Err(errno)
-            }
-        }
-    }
-
-    /// `stat` reveals no content, so the kernel answers it unless the jail's view of the path differs.
-    fn stat(&mut self, caller: &Caller, at: &PathArg, lookup: Lookup) -> SyscallResult {
-        if let Lookup::Access { follow, mode } = lookup {
-            self.files.check_access(caller, at, follow, mode)?;
-        }
-        let access = &self.files.access;
-        if let Some(file) = self.files.stand_in(caller, at, lookup) {
-            return answer_lookup(caller, &file, lookup);
-        }
-        if access.config.isolation.host_view.is_some() {
-            return self.mounts.stat(access, caller, at, lookup);
-        }
-        DenialHints::note_stat(access, caller, at, Some(caller));
-        Ok(Reply::Continue)
-    }
-
-    fn exec(&mut self, caller: &Caller, at: &PathArg, argv: u64) -> SyscallResult {
-        let access = &self.files.access;
-        let Ok(program) = access.resolver(caller).file(at, true) else {
-            return Ok(Reply::Continue);
-        };
-        let mut show_to_kernel = |file: &Resolved| match (&file.redirected, &file.file) {
-            (Some(path), Ok(_)) => self.mounts.symlinks.create(access, caller, path),
-            _ => Ok(()),
-        };
-        show_to_kernel(&program)?;
-        let runnable = program.file.as_ref().ok();
-        let runnable = runnable.filter(|_| access.config.programs.may_run(&program.path));
-        match runnable.map(ProgramHeader::read) {
-            // The kernel opens the interpreter by itself, and a venv's may be in the jail's `/tmp`.
-            Some(ProgramHeader::Script(at)) if access.config.isolation.host_view.is_some() => {
-                access.resolver(caller).file(&at, true).iter().try_for_each(show_to_kernel)?
-            }
-            Some(ProgramHeader::Elf32) => {
-                access.supervisor.report_unsupported(Unsupported::Program32Bit)
-            }
-            _ => {}
-        }
-        self.hints.note_exec(access, caller, &program.path, argv)?;
-        Ok(Reply::Continue)
     }
 }

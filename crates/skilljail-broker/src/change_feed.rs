@@ -13,8 +13,8 @@ use skilljail_sys::Channel;
 
 use crate::protocol::{Change, ChangeMessage};
 
-/// An open change is closed after this long.
-const MAX_OPEN_TIME: Duration = Duration::from_millis(20);
+/// An open change is closed at the broker's first tick after this long.
+const MAX_OPEN_TIME: Duration = Duration::from_millis(10);
 
 pub struct ChangeFeed {
     channel: Channel,
@@ -66,15 +66,16 @@ impl ChangeFeed {
         self.ask(&ChangeMessage::IsReady(change)).unwrap_or(true)
     }
 
-    /// How much longer the open change may stay so, if there is one.
-    pub fn time_left(&self) -> Option<Duration> {
-        self.open.as_ref().map(|open| MAX_OPEN_TIME.saturating_sub(open.since.elapsed()))
+    pub fn has_open_change(&self) -> bool {
+        self.open.is_some()
     }
 
-    pub fn close_change(&mut self) {
-        if self.open.take().is_some() {
+    /// Closes a change that has been open for too long. Returns whether one is still open.
+    pub fn close_if_due(&mut self) -> bool {
+        if self.open.take_if(|open| open.since.elapsed() >= MAX_OPEN_TIME).is_some() {
             self.exchange(&ChangeMessage::Close);
         }
+        self.has_open_change()
     }
 
     /// Returns once the supervisor has recorded how the changed files were left.

@@ -10,8 +10,8 @@
 //! No access to a file rests on a check followed by `CONTINUE`, which would be a TOCTOU race: another
 //! thread could change the path in between.
 //!
-//! The broker handles one syscall at a time, so the jail cannot swap a
-//! directory between the check and the act either.
+//! Reads are served side by side, and every other syscall alone, under one read-write lock. So the
+//! jail cannot swap a directory between the check and the act either.
 //!
 //! All of its input is chosen by the skill, so it runs under Landlock and a seccomp allowlist
 //! ([`allowlist`]). Whatever needs more than the jail's grants (undo, git's history, the host's
@@ -35,17 +35,19 @@ mod change_feed;
 #[cfg(target_os = "linux")]
 pub mod config;
 #[cfg(target_os = "linux")]
-mod deferred;
-#[cfg(target_os = "linux")]
 mod denial_hints;
 #[cfg(target_os = "linux")]
 mod fs;
+#[cfg(target_os = "linux")]
+mod handlers;
 #[cfg(target_os = "linux")]
 mod host;
 #[cfg(target_os = "linux")]
 mod net;
 #[cfg(target_os = "linux")]
 mod path_fd;
+#[cfg(target_os = "linux")]
+mod pool;
 #[cfg(target_os = "linux")]
 pub mod procfs;
 #[cfg(target_os = "linux")]
@@ -60,6 +62,8 @@ mod signal_handlers;
 mod supervisor;
 #[cfg(target_os = "linux")]
 pub mod syscall;
+#[cfg(target_os = "linux")]
+mod timer;
 
 #[cfg(target_os = "linux")]
 pub use {broker::Broker, host::view::HostView, net::NetworkServices, supervisor::SupervisorLink};

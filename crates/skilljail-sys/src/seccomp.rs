@@ -1,7 +1,6 @@
 //! Installs seccomp filters, and wraps the user-notification listener (`seccomp_unotify(2)`).
 
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
@@ -65,13 +64,6 @@ impl Listener {
         // SAFETY: this request fills one zeroed `seccomp_notif`.
         unsafe { self.ioctl(libc::SECCOMP_IOCTL_NOTIF_RECV, &mut notification) }
             .map(|_| notification)
-    }
-
-    /// Waits up to `timeout` for `receive` to have something to return.
-    pub fn has_syscall_within(&self, timeout: Duration) -> bool {
-        let timeout = Timespec::try_from(timeout).unwrap_or_default();
-        poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&timeout))
-            .is_ok_and(|ready| ready > 0)
     }
 
     /// Whether every process under the filter has exited. `receive` then always fails at once.

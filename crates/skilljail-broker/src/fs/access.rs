@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{self, AtFlags};
 use rustix::io::Errno;
 use skilljail_core::git::layout::{self, Role};
+use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, FileKind, FsPolicy, ReferenceSlot, Refusal};
 
@@ -41,9 +42,11 @@ pub struct AccessControl {
     recorded_repositories: HashSet<(PathBuf, FileId)>,
     /// Files that the jail has hard-linked, and whose every name is therefore one that it may write.
     own_hard_links: HashSet<FileId>,
-    /// The workspace's unreadable files that have a second name, and when they were searched for.
-    linked_secrets: Option<(SystemTime, HashMap<Inode, Refusal>)>,
+    linked_secrets: Mutex<Option<LinkedSecrets>>,
 }
+
+/// The workspace's unreadable files that have a second name, and when they were searched for.
+type LinkedSecrets = (SystemTime, HashMap<Inode, Refusal>);
 
 fn file_id(file: &PathFd) -> FileId {
     (file.inode(), std::fs::metadata(file.magic_link()).and_then(|file| file.created()).ok())
@@ -63,7 +66,7 @@ impl AccessControl {
             has_fresh_references: false,
             recorded_repositories: HashSet::new(),
             own_hard_links: HashSet::new(),
-            linked_secrets: None,
+            linked_secrets: Mutex::default(),
         }
     }
 
@@ -76,7 +79,7 @@ impl AccessControl {
     }
 
     /// Rules go by path, so this also refuses a hard link to a file that is unreadable by its other name.
-    pub fn check_read(&mut self, path: &CanonicalPath, file: &PathFd) -> Result<(), Refusal> {
+    pub fn check_read(&self, path: &CanonicalPath, file: &PathFd) -> Result<(), Refusal> {
         let policy = &self.config.files;
         policy.decide(Access::Read, path)?;
         if !has_other_names(file)
@@ -88,9 +91,10 @@ impl AccessControl {
         // `link` updates the file's ctime, so a search that is newer than that still holds.
         let ctime = Duration::new(file.stat.st_ctime.max(0) as u64, file.stat.st_ctime_nsec as u32);
         let changed = SystemTime::UNIX_EPOCH + ctime + CLOCK_SLACK;
-        self.linked_secrets.take_if(|(searched, _)| changed >= *searched);
+        let mut linked_secrets = lock(&self.linked_secrets);
+        linked_secrets.take_if(|(searched, _)| changed >= *searched);
         let search = || (SystemTime::now(), policy.linked_secrets());
-        let (_, secrets) = self.linked_secrets.get_or_insert_with(search);
+        let (_, secrets) = linked_secrets.get_or_insert_with(search);
         secrets.get(&file.inode()).cloned().map_or(Ok(()), Err)
     }
 
@@ -131,7 +135,7 @@ impl AccessControl {
 
     /// [`Self::check_read`], with a refusal reported and turned into the syscall's error.
     pub fn require_read(
-        &mut self,
+        &self,
         caller: &Caller,
         path: &CanonicalPath,
         file: &PathFd,

@@ -39,6 +39,10 @@ impl FileCalls {
         self.protected.stat_checkout_fd(&mut self.access, caller, buffer)
     }
 
+    pub fn has_staged_writes(&self) -> bool {
+        self.protected.has_open_writes()
+    }
+
     /// To be called before each syscall, so that the caller sees the result of a write that it closed.
     pub fn commit_closed_writes(&mut self) {
         self.protected.commit_closed(&mut self.access);

@@ -15,6 +15,7 @@ use crate::caller::Caller;
 use crate::path_fd::{PathFd, inode_of, open_no_symlinks};
 use crate::protocol::{Change, Message, Query};
 use crate::reply::{Reply, SyscallResult};
+use crate::resolve::Resolved;
 use crate::syscall::PathArg;
 
 /// The flags that say how a file is used. The others say how it is found, which has been done.
@@ -45,7 +46,27 @@ fn access_of(flags: OFlags) -> Access {
 /// How often a file is looked for, while others keep creating and removing it.
 const MAX_TRIES: usize = 4;
 
+/// How far an `open` has come without changing anything.
+enum Found {
+    Answered(Reply),
+    /// A file or a directory that the policy has yet to be asked about.
+    Ordinary(CanonicalPath, PathFd),
+}
+
 impl FileCalls {
+    /// For `flags` with none of [`CHANGING_FLAGS`](crate::syscall::CHANGING_FLAGS).
+    pub fn open_to_read(&self, caller: &Caller, at: &PathArg, flags: OFlags) -> SyscallResult {
+        if flags.contains(OFlags::TMPFILE) {
+            return Err(Errno::INVAL);
+        }
+        let resolved = self.access.resolver(caller).file(at, !flags.contains(OFlags::NOFOLLOW))?;
+        match self.find(caller, inert::existing(&self.access, resolved), flags)? {
+            Found::Answered(reply) => Ok(reply),
+            Found::Ordinary(path, file) => self.read_file(caller, &path, &file, flags),
+        }
+    }
+
+    /// For an `open` that may write, truncate or create.
     pub fn open(
         &mut self,
         caller: &Caller,
@@ -88,45 +109,56 @@ impl FileCalls {
         if creates && self.protected.pending.seems_removed(path) {
             resolved.file = Err(Errno::NOENT);
         }
-        let file = match resolved.file {
+        match resolved.file {
             Ok(_) if is_exclusive => return Err(Errno::EXIST),
-            Ok(file) => file,
             Err(Errno::NOENT) if creates && resolved.must_be_dir => return Err(Errno::ISDIR),
             Err(Errno::NOENT) if creates => return self.create_file(caller, path, flags, mode),
-            Err(errno) => {
-                // It may be missing only from the jail's view. The supervisor can tell.
-                if errno == Errno::NOENT
-                    && !self.access.config.shows_host(path)
-                    && let Err(refusal) = self.access.policy().decide(access_of(flags), path)
-                {
-                    self.access.deny_access(caller, access_of(flags), path, &refusal);
-                }
-                return Err(errno);
-            }
-        };
-        // The file of any other descriptor is opened afresh, by the rules for its path.
-        if let Some(fd) = resolved.descriptor.filter(|fd| resolved.is_pathless || *fd <= 2)
-            && let Some(stream) = self.open_own_stream(caller, fd, &file, flags)
-        {
-            return stream.map(reply_with(flags));
+            _ => {}
         }
-        self.process_guard.check(&self.access.config, path, &file)?;
-        if resolved.is_pathless {
-            return Err(Errno::ACCESS);
+        match self.find(caller, resolved, flags)? {
+            Found::Answered(reply) => Ok(reply),
+            Found::Ordinary(path, file) => match access_of(flags) {
+                Access::Read => self.read_file(caller, &path, &file, flags),
+                Access::Write => self.write_file(caller, &path, &file, flags),
+            },
         }
-        self.open_existing(caller, path, file, flags)
     }
 
-    fn open_existing(
-        &mut self,
+    /// Answers an `open` of anything but an ordinary file or directory, and of a missing one.
+    fn find(&self, caller: &Caller, resolved: Resolved, flags: OFlags) -> SyscallResult<Found> {
+        let Resolved { path, file, descriptor, is_pathless, .. } = resolved;
+        let file = file.inspect_err(|errno| {
+            // It may be missing only from the jail's view. The supervisor can tell.
+            if *errno == Errno::NOENT
+                && !self.access.config.shows_host(&path)
+                && let Err(refusal) = self.access.policy().decide(access_of(flags), &path)
+            {
+                self.access.deny_access(caller, access_of(flags), &path, &refusal);
+            }
+        })?;
+        // The file of any other descriptor is opened afresh, by the rules for its path.
+        if let Some(fd) = descriptor.filter(|fd| is_pathless || *fd <= 2)
+            && let Some(stream) = self.open_own_stream(caller, fd, &file, flags)
+        {
+            return stream.map(reply_with(flags)).map(Found::Answered);
+        }
+        self.process_guard.check(&self.access.config, &path, &file)?;
+        if is_pathless {
+            return Err(Errno::ACCESS);
+        }
+        self.open_by_type(caller, path, file, flags)
+    }
+
+    fn open_by_type(
+        &self,
         caller: &Caller,
-        path: &CanonicalPath,
+        found_at: CanonicalPath,
         file: PathFd,
         flags: OFlags,
-    ) -> SyscallResult {
+    ) -> SyscallResult<Found> {
         let (access, reply) = (access_of(flags), reply_with(flags));
-        let config = &self.access.config;
-        match file.file_type() {
+        let (config, path) = (&self.access.config, &found_at);
+        let answer = match file.file_type() {
             FileType::Symlink if flags.contains(OFlags::DIRECTORY) => Err(Errno::NOTDIR),
             FileType::Symlink => Err(Errno::LOOP),
             FileType::Directory if access == Access::Write || flags.contains(OFlags::CREATE) => {
@@ -157,30 +189,44 @@ impl FileCalls {
                 let open = move || reopen(&file, flags).map(reply);
                 if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
             }
-            _ if access == Access::Read => {
-                if let Err(refusal) = self.access.check_read(path, &file) {
-                    return self.open_closed(caller, path, &file, &refusal, flags);
-                }
-                self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
-                reopen(&file, flags).map(reply)
-            }
-            _ => match self.access.check_modify(path, &file) {
-                Ok(()) => {
-                    self.access.defer_for_backup(path, &file, Change::Write)?;
-                    let change = Change::Write(path.to_path_buf());
-                    self.access.change(change, || reopen(&file, flags)).map(reply)
-                }
-                Err(refusal) => {
-                    let mode = file.permissions();
-                    self.protected.stage(&self.access, caller, path, refusal, flags, mode)
-                }
-            },
+            _ => return Ok(Found::Ordinary(found_at, file)),
+        };
+        answer.map(Found::Answered)
+    }
+
+    fn read_file(
+        &self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        file: &PathFd,
+        flags: OFlags,
+    ) -> SyscallResult {
+        if let Err(refusal) = self.access.check_read(path, file) {
+            return self.open_closed(caller, path, file, &refusal, flags);
         }
+        self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
+        reopen(file, flags).map(reply_with(flags))
+    }
+
+    fn write_file(
+        &mut self,
+        caller: &Caller,
+        path: &CanonicalPath,
+        file: &PathFd,
+        flags: OFlags,
+    ) -> SyscallResult {
+        if let Err(refusal) = self.access.check_modify(path, file) {
+            let mode = file.permissions();
+            return self.protected.stage(&self.access, caller, path, refusal, flags, mode);
+        }
+        self.access.defer_for_backup(path, file, Change::Write)?;
+        let change = Change::Write(path.to_path_buf());
+        self.access.change(change, || reopen(file, flags)).map(reply_with(flags))
     }
 
     /// Answers a read that the policy refuses: with what git tracks, a stand-in, or else `EACCES`.
     fn open_closed(
-        &mut self,
+        &self,
         caller: &Caller,
         path: &CanonicalPath,
         file: &PathFd,
@@ -188,7 +234,7 @@ impl FileCalls {
         flags: OFlags,
     ) -> SyscallResult {
         if file.kind() == FileKind::File && !flags.contains(OFlags::DIRECTORY) {
-            let committed = &mut self.protected.committed;
+            let committed = &self.protected.committed;
             if let Some(content) = committed::content(&self.access, caller, path, file, refusal) {
                 return committed.open_copy(caller, path, file, &content, flags);
             }

@@ -48,13 +48,13 @@ impl PinGuard {
     /// For `rename` and `link`, which can bring a symlink, or a hard link to a secret, onto a pin.
     pub fn require_harmless_arrival(
         &mut self,
-        access: &mut AccessControl,
+        access: &AccessControl,
         caller: &Caller,
         from: &CanonicalPath,
         to: &CanonicalPath,
     ) -> SyscallResult<()> {
         let pins = self.lock_pins_through(access, to);
-        let mut is_harmless = |pin: &Pin| {
+        let is_harmless = |pin: &Pin| {
             let replaces_symlink =
                 pin.links.iter().any(|link| to.starts_with(link) || link.starts_with(to));
             let arriving = pin.steps.iter().filter_map(|step| step.strip_prefix(to).ok());
@@ -70,7 +70,7 @@ impl PinGuard {
                 }
             })
         };
-        if pins.is_some_and(|pins| pins.iter().all(&mut is_harmless)) {
+        if pins.is_some_and(|pins| pins.iter().all(is_harmless)) {
             return Ok(());
         }
         Err(access.deny_write(caller, to, &PINNED))

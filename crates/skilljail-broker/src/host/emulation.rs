@@ -21,7 +21,7 @@ pub struct MountEmulation {
 
 impl MountEmulation {
     pub fn stat(
-        &mut self,
+        &self,
         access: &AccessControl,
         caller: &Caller,
         at: &PathArg,

@@ -2,10 +2,12 @@
 
 use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::Mutex;
 
 use rustix::fs::{self, FileType};
 use rustix::io::Errno;
 use rustix::process::Pid;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
 
 use crate::config::{Config, Processes};
 use crate::path_fd::PathFd;
@@ -40,12 +42,12 @@ pub fn check_target_pid(init: Pid, target: i32) -> SyscallResult {
 #[derive(Default)]
 pub struct ProcessGuard {
     /// The `/dev/pts` ends of the pseudo-terminals that the jail has created.
-    terminals: Vec<PathFd>,
+    terminals: Mutex<Vec<PathFd>>,
 }
 
 impl ProcessGuard {
     /// The broker could open what its caller must not: its own `/proc/PID/mem`, or the user's terminal.
-    pub fn check(&mut self, config: &Config, path: &Path, file: &PathFd) -> SyscallResult<()> {
+    pub fn check(&self, config: &Config, path: &Path, file: &PathFd) -> SyscallResult<()> {
         if config.isolation.processes == Processes::JailOnly {
             return Ok(());
         }
@@ -62,20 +64,21 @@ impl ProcessGuard {
     }
 
     /// For any device that the jail has opened. If it is `/dev/ptmx`, a new terminal is the jail's.
-    pub fn note_device(&mut self, config: &Config, device: &OwnedFd) {
+    pub fn note_device(&self, config: &Config, device: &OwnedFd) {
         if config.isolation.host_view.is_some()
             && let Ok(name) = rustix::pty::ptsname(device, Vec::new())
         {
-            self.terminals.extend(PathFd::open(Path::new(&*name.to_string_lossy())));
+            lock(&self.terminals).extend(PathFd::open(Path::new(&*name.to_string_lossy())));
         }
     }
 
-    fn is_jails_device(&mut self, path: &Path, device: &PathFd) -> bool {
+    fn is_jails_device(&self, path: &Path, device: &PathFd) -> bool {
         if !path.starts_with("/dev/pts") {
             return path.starts_with("/dev");
         }
         // A closed terminal's number is reused at once, and its old inode is then unlinked.
-        self.terminals.retain(|own| fs::fstat(&own.fd).is_ok_and(|stat| stat.st_nlink != 0));
-        path.ends_with("ptmx") || self.terminals.iter().any(|own| own.inode() == device.inode())
+        let mut terminals = lock(&self.terminals);
+        terminals.retain(|own| fs::fstat(&own.fd).is_ok_and(|stat| stat.st_nlink != 0));
+        path.ends_with("ptmx") || terminals.iter().any(|own| own.inode() == device.inode())
     }
 }

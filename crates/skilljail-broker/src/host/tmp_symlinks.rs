@@ -7,9 +7,11 @@
 
 use std::ffi::OsString;
 use std::path::Path;
+use std::sync::Mutex;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_core::policy::Refusal;
 use skilljail_core::policy::system::TMP;
 
@@ -26,12 +28,12 @@ const NAME_TAKEN: &str =
 
 /// The name of each symlink, with the thread whose syscall needs it.
 #[derive(Default)]
-pub struct TmpSymlinks(Vec<(u32, OsString)>);
+pub struct TmpSymlinks(Mutex<Vec<(u32, OsString)>>);
 
 impl TmpSymlinks {
     /// Lets the kernel find `path`, which the view has redirected, for this one syscall.
     pub fn create(
-        &mut self,
+        &self,
         access: &AccessControl,
         caller: &Caller,
         path: &Path,
@@ -45,23 +47,29 @@ impl TmpSymlinks {
             return Err(Errno::BUSY);
         }
         caller.set_fd(TMP_FD, &tmp, true)?;
-        if self.0.len() >= MAX_SYMLINKS {
-            self.remove(access, Some(self.0[0].0));
+        let oldest = Some(lock(&self.0)).filter(|it| it.len() >= MAX_SYMLINKS).map(|it| it[0].0);
+        if oldest.is_some() {
+            self.remove(access, oldest);
         }
         if !view.request(&TmpSymlink::Create(name.into())) {
             let attempt = Attempt::Read(Path::new(TMP).join(name));
             return Err(access.deny(None, attempt, &Refusal::Content(NAME_TAKEN.into())));
         }
-        self.0.push((caller.tid, name.into()));
+        lock(&self.0).push((caller.tid, name.into()));
         Ok(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
     /// Removes those of one thread, whose syscall must have ended, or with `None` those of all.
-    pub fn remove(&mut self, access: &AccessControl, tid: Option<u32>) {
+    pub fn remove(&self, access: &AccessControl, tid: Option<u32>) {
         let Some(view) = &access.config.isolation.host_view else { return };
-        let ended = self.0.extract_if(.., |(owner, _)| tid.is_none_or(|tid| tid == *owner));
+        let mut symlinks = lock(&self.0);
+        let ended = symlinks.extract_if(.., |(owner, _)| tid.is_none_or(|tid| tid == *owner));
         for (_, name) in ended.collect::<Vec<_>>() {
-            if self.0.iter().all(|(_, needed)| *needed != name) {
+            if symlinks.iter().all(|(_, needed)| *needed != name) {
                 view.request(&TmpSymlink::Remove(name));
             }
         }

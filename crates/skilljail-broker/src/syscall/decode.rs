@@ -127,6 +127,7 @@ pub fn decode(memory: &impl Memory, number: c_long, args: [u64; 6]) -> SyscallRe
         libc::SYS_faccessat => stat(Lookup::Access { follow: true, mode: c as u32 }),
         libc::SYS_faccessat2 => stat(Lookup::Access { follow: follows(d), mode: c as u32 }),
         libc::SYS_readlinkat => stat(Lookup::Readlink { buffer: c, size: d as i32 }),
+        libc::SYS_flock => Request::TryLock,
         libc::SYS_rt_sigaction => Request::SetSignalAction { signal: a as i32, action: b },
         libc::SYS_getsockname => Request::SocketName { socket: a as i32, buffer: b, length: c },
         // The filter sends these only for a type of socket that the jail may not have.

@@ -84,6 +84,9 @@ pub enum Request {
     Stat { at: Option<PathArg>, lookup: Lookup },
     /// `fstat` of [`CHECKOUT_FD`](super::CHECKOUT_FD).
     StatCheckoutFd { buffer: u64 },
+    /// `flock` with `LOCK_NB`. The kernel makes it, once the broker has closed its own copies of the
+    /// jail's descriptors: a lock that the jail has dropped by `close` lasts as long as such a copy.
+    TryLock,
     /// `sigaction`, with the address of the new action.
     SetSignalAction { signal: i32, action: u64 },
     /// `getsockname`, with the addresses of its buffer and of that buffer's size.
@@ -94,7 +97,43 @@ pub enum Request {
     Unsupported(Unsupported, Errno),
 }
 
+/// A request that changes nothing, so that several can be served at once.
+#[rustfmt::skip]
+pub(crate) enum Read<'a> {
+    Open { at: &'a PathArg, flags: OFlags },
+    Stat { at: &'a PathArg, lookup: Lookup },
+}
+
+/// Whether other requests may be served beside this one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sharing {
+    Shared,
+    Exclusive,
+}
+
+/// An `open` with none of these only reads. `O_TMPFILE` needs one of the first two.
+pub const CHANGING_FLAGS: OFlags =
+    OFlags::WRONLY.union(OFlags::RDWR).union(OFlags::CREATE).union(OFlags::TRUNC);
+
 impl Request {
+    pub(crate) fn as_read(&self) -> Option<Read<'_>> {
+        match self {
+            Self::Open { at, flags, .. } if !flags.intersects(CHANGING_FLAGS | OFlags::PATH) => {
+                Some(Read::Open { at, flags: *flags })
+            }
+            Self::Stat { at: Some(at), lookup } => match *lookup {
+                Lookup::Access { mode, .. } if mode & libc::W_OK as u32 != 0 => None,
+                Lookup::ByKernel { .. } => None,
+                lookup => Some(Read::Stat { at, lookup }),
+            },
+            _ => None,
+        }
+    }
+
+    pub(crate) fn sharing(&self) -> Sharing {
+        if self.as_read().is_some() { Sharing::Shared } else { Sharing::Exclusive }
+    }
+
     /// The usual name of the syscall, for the debug log.
     pub fn name(&self) -> &'static str {
         match self {
@@ -112,6 +151,7 @@ impl Request {
             Self::TargetPid(_) => "kill",
             Self::Exec { .. } => "execve",
             Self::Stat { .. } | Self::StatCheckoutFd { .. } => "stat",
+            Self::TryLock => "flock",
             Self::SetSignalAction { .. } => "sigaction",
             Self::SocketName { .. } => "getsockname",
             Self::ExtendedAttribute { .. } => "xattr",

@@ -36,7 +36,7 @@ pub struct Meter {
     /// Bytes written by the processes that init has reaped.
     reaped_written: u64,
     disk_written: u64,
-    /// The most that the tmpfs mounts have lock_ignoring_poison.
+    /// The most that the tmpfs mounts have held.
     tmpfs_written: u64,
     /// The session's total of written bytes, as last known.
     session_written: u64,

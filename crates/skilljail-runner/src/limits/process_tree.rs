@@ -11,8 +11,9 @@ use skilljail_jail::BackendConfig;
 use super::process::{Process, ProcessScanner};
 
 /// `RLIMIT_NPROC` and `pids.max` are set this far above the `processes` limit. SkillJail's own
-/// threads count against them, and a sample must see the limit exceeded in order to name it.
-pub const PROCESS_HEADROOM: u64 = 32;
+/// threads count against them, up to 32 of the broker's among them, and a sample must see the limit
+/// exceeded in order to name it.
+pub const PROCESS_HEADROOM: u64 = 64;
 /// A jail that still has new processes after this many rounds of SIGSTOP gets more at the next sample.
 const MAX_FREEZE_ROUNDS: usize = 32;
 

@@ -7,9 +7,11 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Write;
+use std::sync::Mutex;
 
 use rustix::fs::{self, MemfdFlags, Mode, OFlags};
 use rustix::io::Errno;
+use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
 
@@ -27,7 +29,7 @@ const MAX_COPIES: usize = 64;
 #[derive(Default)]
 pub struct CommittedSecrets {
     /// Each memfd's inode, and the file that it is a copy of.
-    copies: VecDeque<(Inode, CanonicalPath)>,
+    copies: Mutex<VecDeque<(Inode, CanonicalPath)>>,
 }
 
 /// The content of a regular file that the policy refuses for its name, if git tracks it unchanged.
@@ -52,7 +54,7 @@ pub fn content(
 impl CommittedSecrets {
     /// Answers an `open` of `file` with a copy that holds `content`.
     pub fn open_copy(
-        &mut self,
+        &self,
         caller: &Caller,
         path: &CanonicalPath,
         file: &PathFd,
@@ -63,14 +65,16 @@ impl CommittedSecrets {
         memfd.write_all(content).map_err(|_| Errno::NOMEM)?;
         let reader = fs::open(magic_link(&memfd), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
         fs::fchmod(&reader, file.permissions())?;
-        self.copies.truncate(MAX_COPIES - 1);
-        self.copies.push_front((inode_of(&reader)?, path.clone()));
+        let mut copies = lock(&self.copies);
+        copies.truncate(MAX_COPIES - 1);
+        copies.push_front((inode_of(&reader)?, path.clone()));
         Ok(reply_on_checkout_fd(caller, reader, flags))
     }
 
     /// The file that an `fstat` of a copy is to describe. `cp` and `tar` compare that with a `stat`.
     pub fn original_of(&self, copy: Inode) -> Option<PathFd> {
-        let (_, path) = self.copies.iter().find(|(inode, _)| *inode == copy)?;
+        let copies = lock(&self.copies);
+        let (_, path) = copies.iter().find(|(inode, _)| *inode == copy)?;
         PathFd::open(path).ok()
     }
 }

@@ -164,6 +164,10 @@ impl ProtectedWrites {
         Ok(Reply::Continue)
     }
 
+    pub fn has_open_writes(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     pub fn commit_closed(&mut self, access: &mut AccessControl) {
         let is_closed = |write: &mut StagedWrite| {
             fs::flock(&write.reader, FlockOperation::NonBlockingLockShared).is_ok()

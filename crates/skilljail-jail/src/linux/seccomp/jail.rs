@@ -1,7 +1,9 @@
 //! The jail's seccomp rules: which syscalls go to the broker, and which are refused outright.
 
 use libc::c_long;
-use skilljail_broker::syscall::{ALWAYS_BROKERED, ATTRIBUTE_CHANGES, SYS_FCHMODAT2, XATTR_CHANGES};
+use skilljail_broker::syscall::{
+    ALWAYS_BROKERED, ATTRIBUTE_CHANGES, CHANGING_FLAGS, SYS_FCHMODAT2, XATTR_CHANGES,
+};
 use skilljail_core::programs::Programs;
 use skilljail_sys::bpf::*;
 
@@ -79,8 +81,7 @@ pub fn rules(has_broker: bool, programs: &Programs) -> Rules {
 
 /// Comes before [`rules`], and sends an `open` to the broker only if it could change something.
 pub fn direct_reads() -> Rules {
-    // `O_TMPFILE` needs one of the first two.
-    let changes = libc::O_WRONLY | libc::O_RDWR | libc::O_CREAT | libc::O_TRUNC;
+    let changes = CHANGING_FLAGS.bits() as i32;
     OPENS.map(|(syscall, flags)| on(syscall, by_bits(flags, changes, NOTIFY, ALLOW))).concat()
 }
 
@@ -101,6 +102,7 @@ fn brokered() -> Rules {
         on(libc::SYS_newfstatat, or_checkout(by_bits(3, unbrokered_flags, ALLOW, NOTIFY))),
         on(libc::SYS_fstat, or_checkout(ret(ALLOW))),
         on(libc::SYS_statx, by_bits(2, unbrokered_flags, ALLOW, NOTIFY)),
+        on(libc::SYS_flock, by_bits(1, libc::LOCK_NB, NOTIFY, ALLOW)),
         on(libc::SYS_rt_sigaction, new_signal_actions()),
         // The broker must be able to read every caller's memory, so this succeeds and does nothing.
         on(libc::SYS_prctl, by_value(0, libc::PR_SET_DUMPABLE, errno(0), ALLOW)),

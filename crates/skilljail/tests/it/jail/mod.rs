@@ -14,6 +14,7 @@ mod layouts;
 mod network;
 mod ordinary_work;
 mod own_servers;
+mod parallel_reads;
 mod processes;
 mod programs;
 mod protected_names;
