@@ -72,12 +72,11 @@ impl ClassSpec {
     /// The first component, from `from` on, at which one of this class's names begins.
     pub(crate) fn name_index(&self, path: &FoldedPath, from: usize) -> Option<usize> {
         let begins_at = |index: usize, name: &str| match name.strip_suffix('/') {
-            _ if !path.may_begin(index, name) => false,
             Some(dir) => path.has_at(index, dir),
             None => index + name.split('/').count() == path.count() && path.has_at(index, name),
         };
         (from..path.count()).find(|&index| {
-            self.names.iter().any(|name| begins_at(index, name))
+            path.candidates(index, self.names).any(|name| begins_at(index, name))
                 && !TEMPLATES.iter().any(|template| name_matches(template, path.name(index)))
                 // The client's worktrees are inside its protected directory, but are ordinary checkouts.
                 && !(path.has_at(index, WORKTREES_DIR) && index + 2 < path.count())

@@ -278,8 +278,12 @@ impl Hash for CanonicalPath {
 /// Orders by component, so that a directory's contents come directly after it.
 impl Ord for CanonicalPath {
     fn cmp(&self, other: &Self) -> Ordering {
+        let (ours, theirs) = (self.bytes(), other.bytes());
         let rank = |byte: &u8| (*byte != b'/').then_some(*byte);
-        self.bytes().iter().map(rank).cmp(other.bytes().iter().map(rank))
+        match ours.iter().zip(theirs).find(|(a, b)| a != b) {
+            Some((a, b)) => rank(a).cmp(&rank(b)),
+            None => ours.len().cmp(&theirs.len()),
+        }
     }
 }
 

@@ -28,15 +28,24 @@ fn matches_by(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool
 /// for comparing with protected names.
 pub struct FoldedPath<'a> {
     path: &'a Path,
-    names: Vec<Cow<'a, str>>,
-    /// Each name as [`folded`] gives it.
-    folded: Vec<Cow<'a, str>>,
+    names: Vec<Name<'a>>,
 }
+
+struct Name<'a> {
+    given: Cow<'a, str>,
+    /// As [`folded`] gives it.
+    folded: Cow<'a, str>,
+}
+
+/// Room for this many components saves nearly every path a reallocation.
+const USUAL_DEPTH: usize = 16;
 
 impl<'a> FoldedPath<'a> {
     pub fn new(path: &'a Path) -> Self {
-        let names: Vec<_> = path.iter().skip(1).map(|name| name.to_string_lossy()).collect();
-        Self { path, folded: path.iter().skip(1).map(folded).collect(), names }
+        let forms = path.iter().skip(1).map(|name| (name.to_string_lossy(), folded(name)));
+        let mut names = Vec::with_capacity(USUAL_DEPTH);
+        names.extend(forms.map(|(given, folded)| Name { given, folded }));
+        Self { path, names }
     }
 
     pub fn count(&self) -> usize {
@@ -44,7 +53,7 @@ impl<'a> FoldedPath<'a> {
     }
 
     pub fn name(&self, index: usize) -> &str {
-        &self.names[index]
+        &self.names[index].given
     }
 
     /// The path up to, and not including, component `index`.
@@ -57,18 +66,24 @@ impl<'a> FoldedPath<'a> {
     /// `docs/agents.md` is an ordinary page on ext4, and is `AGENTS.md` on a Windows share. The
     /// filesystem is probed only when a name differs like that.
     pub fn is(&self, index: usize, pattern: &str) -> bool {
-        let Some(name) = self.names.get(index) else { return false };
-        matches_by(pattern, &self.folded[index], <[u8]>::eq_ignore_ascii_case)
+        let Some(Name { given: name, folded }) = self.names.get(index) else { return false };
+        matches_by(pattern, folded, <[u8]>::eq_ignore_ascii_case)
             && (name_matches(pattern, name)
                 || has_ignored_part(name)
                 || is_case_insensitive(&self.before(index)))
     }
 
-    /// A cheap filter for [`Self::has_at`], on the first two bytes. It rules out nearly all of the
-    /// hundreds of protected names that each component of each opened path is compared with.
-    pub(crate) fn may_begin(&self, index: usize, patterns: &str) -> bool {
-        let literal = patterns.bytes().take(2).take_while(|byte| !matches!(byte, b'*' | b'/'));
-        literal.zip(self.folded[index].bytes()).all(|(a, b)| a.eq_ignore_ascii_case(&b))
+    /// Those of `names` that [`Self::has_at`] could find at `index`, going by their first byte. That
+    /// rules out nearly all of the hundreds of protected names, for each component of each opened path.
+    pub(crate) fn candidates(
+        &self,
+        index: usize,
+        names: &'static [&'static str],
+    ) -> impl Iterator<Item = &'static str> {
+        let initial =
+            self.names[index].folded.bytes().next().unwrap_or_default().to_ascii_lowercase();
+        let may_match = move |first: &u8| *first == b'*' || first.to_ascii_lowercase() == initial;
+        names.iter().copied().filter(move |name| name.as_bytes().first().is_some_and(may_match))
     }
 
     /// Whether the last components are the slash-separated `patterns`.

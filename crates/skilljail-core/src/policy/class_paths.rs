@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -58,17 +58,22 @@ impl ClassPaths {
 
     /// The classes that have a fixed path at or above `path`, sorted.
     pub fn containing(&self, path: &CanonicalPath) -> Vec<Class> {
-        let below_base = self.bases.each_ref().map(|base| path.below(base));
-        let contains = |base: BaseDir, relative: &str| {
-            below_base[base as usize].is_some_and(|rest| {
-                relative.is_empty()
-                    || strip_base(rest.as_os_str().as_bytes(), relative.as_bytes()).is_some()
-            })
-        };
-        let listed = registry_paths().filter(|(base, relative, _)| contains(*base, relative));
         let found = self.found.iter().filter(|(found, _)| path.is_within(found));
-        let mut classes: Vec<_> =
-            listed.map(|(.., class)| class).chain(found.map(|(_, class)| *class)).collect();
+        let mut classes = Vec::from_iter(found.map(|(_, class)| *class));
+        for (base, listed) in self.bases.iter().zip(&*REGISTRY_BY_BASE) {
+            let Some(rest) = path.below(base).map(|rest| rest.as_os_str().as_bytes()) else {
+                continue;
+            };
+            for (relative, class) in listed {
+                // Every `open` comes through here, and one byte rules out nearly every entry.
+                let is_inside = |first| {
+                    rest.first() == Some(first) && strip_base(rest, relative.as_bytes()).is_some()
+                };
+                if relative.as_bytes().first().is_none_or(is_inside) {
+                    classes.push(*class);
+                }
+            }
+        }
         classes.sort_unstable();
         classes
     }
@@ -116,6 +121,13 @@ impl ClassPaths {
         found
     }
 }
+
+/// [`registry_paths`], indexed by [`BaseDir`].
+static REGISTRY_BY_BASE: LazyLock<[Vec<(&str, Class)>; 3]> = LazyLock::new(|| {
+    let mut by_base: [Vec<_>; 3] = Default::default();
+    registry_paths().for_each(|(base, path, class)| by_base[base as usize].push((path, class)));
+    by_base
+});
 
 /// Each of the registry's fixed paths, relative to its base directory.
 fn registry_paths() -> impl Iterator<Item = (BaseDir, &'static str, Class)> {

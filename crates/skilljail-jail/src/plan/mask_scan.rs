@@ -75,7 +75,10 @@ fn is_closed_to_user(path: &Path, file_type: FileType) -> bool {
 
 impl Scan<'_> {
     fn mount_of(&self, path: &CanonicalPath) -> Option<&Mount> {
-        let nearest = path.self_and_ancestors().find_map(|at| self.mounts.get(&at));
+        // A directory sorts before all that is in it, so the nearest mount is the last to hold `path`.
+        let mut earlier =
+            self.mounts.range::<CanonicalPath, _>(..=path).rev().map(|(_, mount)| mount);
+        let nearest = earlier.find(|mount| path.is_within(&mount.at));
         nearest.filter(|mount| mount.source == Source::Host)
     }
 
