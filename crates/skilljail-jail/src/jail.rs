@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use rustix::process::{Pid, WaitOptions};
+use rustix::process::Pid;
 use skilljail_broker::protocol::Staging;
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::host_env::HostEnv;
@@ -14,9 +14,10 @@ use skilljail_sys::{self as sys, Channel, Fork};
 
 use crate::backend::config::BackendConfig;
 use crate::command::Command;
+use crate::early_monitor::{EarlyMonitor, Forked};
 use crate::error::{During, JailError, Step, exit_code};
 use crate::events::Events;
-use crate::launch::{Channels, LaunchSpec};
+use crate::launch::{Channels, LaunchSpec, reap_monitor, send_spec};
 use crate::message::InitRequest;
 use crate::plan::{Layer, Plan, Storage};
 use crate::responder::Responder;
@@ -43,6 +44,7 @@ pub struct LaunchOptions {
     /// Leave reads to the kernel, if the backend [can](BackendConfig::can_read_directly) and mounts
     /// can cover all that is closed.
     pub prefers_direct_reads: bool,
+    pub early_monitor: Option<EarlyMonitor>,
 }
 
 impl LaunchOptions {
@@ -59,6 +61,7 @@ impl LaunchOptions {
             observe_changes: false,
             is_for_session: false,
             prefers_direct_reads: false,
+            early_monitor: None,
         }
     }
 }
@@ -91,6 +94,7 @@ impl Jail {
             observe_changes,
             is_for_session,
             prefers_direct_reads,
+            early_monitor,
         } = options;
         let mut plan = backend.plan(policy, host, storage)?;
         plan.provided.extend(provided);
@@ -117,47 +121,38 @@ impl Jail {
             staging,
             is_for_session,
         };
-        let events = Channel::pair().during(Step::StartMonitor)?;
-        Self::fork_monitor(spec, responder, events, observe_changes)
+        let (changes, brokers_changes) = changes_channel(&spec, observe_changes)?;
+        let forked = match early_monitor.and_then(|it| it.assign(&spec, brokers_changes.as_ref())) {
+            Some(forked) => forked,
+            None => {
+                let events = Channel::pair().during(Step::StartMonitor)?;
+                fork_monitor(&spec, events, brokers_changes)?
+            }
+        };
+        Ok(Self::of_monitor(spec, responder, forked, changes))
     }
 
+    /// As the end of [`Self::launch`], for a caller that has made the channel for events.
     pub(crate) fn fork_monitor(
         spec: LaunchSpec,
         responder: Responder,
-        (events, monitors_events): (Channel, Channel),
+        events: (Channel, Channel),
         observe_changes: bool,
     ) -> Result<(Self, Events), JailError> {
-        let (requests, inits_requests) = Channel::pair().during(Step::StartMonitor)?;
-        let changes = (observe_changes && spec.backend.broker).then(Channel::pair);
-        let (changes, brokers_changes) = changes.transpose().during(Step::StartMonitor)?.unzip();
-        let channels = Channels {
-            requests: inits_requests,
-            events: monitors_events,
-            changes: brokers_changes,
-        };
-        let monitor = sys::fork(Fork::Plain, || {
-            let detached = channels.detach_from_caller().during(Step::StartMonitor);
-            exit_code(detached.and_then(|()| backend::launch(&spec, &channels)), &channels.events)
-        });
-        let (monitor, streams) = (monitor.during(Step::StartMonitor)?, responder.streams());
-        let jail = Self { spec, requests: Mutex::new(requests), monitor, streams };
-        // A monitor that fails must be able to close these, or the next `send` could block for ever.
-        let Channels { changes: brokers_changes, .. } = { channels };
-        if jail.spec.backend.launcher.is_some() {
-            jail.send_spec(brokers_changes)?;
-        }
-        let events = Events::new(events, changes, jail.plan(), responder);
-        Ok((jail, events))
+        let (changes, brokers_changes) = changes_channel(&spec, observe_changes)?;
+        let forked = fork_monitor(&spec, events, brokers_changes)?;
+        Ok(Self::of_monitor(spec, responder, forked, changes))
     }
 
-    /// Behind a launcher the monitor is a new program, which inherits no memory from this one.
-    fn send_spec(&self, changes: Option<Channel>) -> Result<(), JailError> {
-        let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
-        match lock(&self.requests).send(&self.spec, changes.as_ref().map(AsFd::as_fd).as_slice()) {
-            // The launcher has failed, and `Events::ready` will say why.
-            Err(error) if closed.contains(&error.kind()) => Ok(()),
-            sent => sent.during(Step::StartMonitor),
-        }
+    fn of_monitor(
+        spec: LaunchSpec,
+        responder: Responder,
+        Forked { pid, requests, events }: Forked,
+        changes: Option<Channel>,
+    ) -> (Self, Events) {
+        let streams = responder.streams();
+        let events = Events::new(events, changes, &spec.plan, responder);
+        (Self { spec, requests: Mutex::new(requests), monitor: pid, streams }, events)
     }
 
     /// Starts a command. Its exit arrives as an [`Event`](crate::Event) with the same `id`.
@@ -189,12 +184,15 @@ impl Jail {
         self.spec.proxy_password.as_deref()
     }
 
+    /// As [`Self::stop`], and returns at once.
+    pub fn begin_to_stop(&self) {
+        lock(&self.requests).close();
+    }
+
     /// Kills every process in the jail, and returns once all are gone.
     pub fn stop(&self) {
-        lock(&self.requests).close();
-        let _ = rustix::io::retry_on_intr(|| {
-            rustix::process::waitpid(Some(self.monitor), WaitOptions::empty())
-        });
+        self.begin_to_stop();
+        reap_monitor(self.monitor);
     }
 }
 
@@ -202,4 +200,38 @@ impl Drop for Jail {
     fn drop(&mut self) {
         self.stop();
     }
+}
+
+/// The supervisor's end and the broker's, if there are changes to observe.
+fn changes_channel(
+    spec: &LaunchSpec,
+    observe_changes: bool,
+) -> Result<(Option<Channel>, Option<Channel>), JailError> {
+    let ends = (observe_changes && spec.backend.broker).then(Channel::pair);
+    Ok(ends.transpose().during(Step::StartMonitor)?.unzip())
+}
+
+fn fork_monitor(
+    spec: &LaunchSpec,
+    (events, monitors_events): (Channel, Channel),
+    changes: Option<Channel>,
+) -> Result<Forked, JailError> {
+    let (requests, inits_requests) = Channel::pair().during(Step::StartMonitor)?;
+    let channels = Channels { requests: inits_requests, events: monitors_events, changes };
+    let monitor = sys::fork(Fork::Plain, || {
+        let detached = channels.detach_from_caller().during(Step::StartMonitor);
+        exit_code(detached.and_then(|()| backend::launch(spec, &channels)), &channels.events)
+    });
+    let pid = monitor.during(Step::StartMonitor)?;
+    // A monitor that fails must be able to close these, or the next `send` could block for ever.
+    let Channels { changes, .. } = { channels };
+    // Behind a launcher the monitor is a new program, which inherits no memory from this one.
+    if spec.backend.launcher.is_some()
+        && let Err(error) = send_spec(&requests, spec, changes.as_ref().map(AsFd::as_fd))
+    {
+        requests.close();
+        reap_monitor(pid);
+        return Err(Step::StartMonitor.failed(error));
+    }
+    Ok(Forked { pid, requests, events })
 }

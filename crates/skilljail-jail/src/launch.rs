@@ -3,7 +3,9 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
 
+use rustix::process::{Pid, WaitOptions, waitpid};
 use serde::{Deserialize, Serialize};
 use skilljail_broker::protocol::Staging;
 use skilljail_sys::{self as sys, Channel};
@@ -34,7 +36,33 @@ pub struct Channels {
     pub changes: Option<Channel>,
 }
 
+/// For a monitor that has not inherited `spec` in memory. `changes` is its end of that channel.
+pub fn send_spec(
+    requests: &Channel,
+    spec: &LaunchSpec,
+    changes: Option<BorrowedFd>,
+) -> io::Result<()> {
+    let closed = [io::ErrorKind::BrokenPipe, io::ErrorKind::ConnectionReset];
+    match requests.send(spec, changes.as_slice()) {
+        // The monitor has failed, and `Events::ready` will say why.
+        Err(error) if closed.contains(&error.kind()) => Ok(()),
+        sent => sent,
+    }
+}
+
+/// For a monitor whose requests have been closed. Returns once it has gone, and its jail with it.
+pub fn reap_monitor(monitor: Pid) {
+    let _ = rustix::io::retry_on_intr(|| waitpid(Some(monitor), WaitOptions::empty()));
+}
+
 impl Channels {
+    /// The other end of [`send_spec`].
+    pub fn receive_spec(&mut self) -> io::Result<LaunchSpec> {
+        let (spec, mut attached) = self.requests.receive()?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        self.changes = attached.pop().map(|fd| UnixStream::from(fd).into());
+        Ok(spec)
+    }
+
     /// Gives up the caller's terminal, its standard streams and every descriptor but these.
     pub fn detach_from_caller(&self) -> io::Result<()> {
         // The debug log's descriptor is about to be closed, and its number reused.

@@ -19,6 +19,7 @@ mod backend;
 mod change_observer;
 mod command;
 mod compat;
+mod early_monitor;
 mod error;
 mod events;
 #[cfg(test)]
@@ -42,6 +43,7 @@ pub use backend::{bundle_config, container::MONITOR_PATH, monitor_main};
 pub use change_observer::ChangeObserver;
 pub use command::{Command, Rlimits};
 pub use compat::*;
+pub use early_monitor::EarlyMonitor;
 pub use error::JailError;
 pub use events::{Events, Listeners, Received};
 pub use inbound::{Inbound, PublishedPort};

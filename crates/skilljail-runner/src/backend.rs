@@ -10,6 +10,7 @@ use skilljail_core::backend::Backend;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::name_matches;
 use skilljail_core::skill::Skill;
+pub use skilljail_jail::EarlyMonitor;
 use skilljail_jail::{BackendConfig, JailError};
 use skilljail_store::Store;
 use skilljail_store::config::Config;
@@ -133,6 +134,22 @@ impl Probe {
         let reasons = Vec::from_iter(reasons).join(". ");
         self.passed.ok_or_else(|| anyhow!("no jail can be built here, so nothing runs. {reasons}"))
     }
+}
+
+/// Starts on the jail's namespaces, if `skill` is known to get the native backend. It forks, so it
+/// must be called on the main thread, before this process has started another.
+pub fn head_start(
+    store: Store,
+    config: &Config,
+    skill: &Skill,
+    flag: Option<Backend>,
+) -> Option<EarlyMonitor> {
+    let key = cache_key(config, &preferences(config, Some(skill), flag));
+    load_cache(store)
+        .passed
+        .get(&key)
+        .filter(|it| it.is_native())
+        .and_then(|_| EarlyMonitor::fork())
 }
 
 /// The error for a jail that did not start. The cache is cleared, so the next launch probes again.

@@ -109,8 +109,7 @@ pub fn run_launcher(
 pub fn receive_spec(first_fd: &str) -> io::Result<(LaunchSpec, Channels)> {
     let first: i32 = first_fd.parse().map_err(io::Error::other)?;
     let [requests, events] = sys::adopt_sockets([first, first + 1])?.map(Channel::from);
-    let (spec, mut attached) = requests.receive()?.ok_or(io::ErrorKind::UnexpectedEof)?;
-    let changes = attached.pop().map(|fd| std::os::unix::net::UnixStream::from(fd).into());
-    let channels = Channels { requests, events, changes };
+    let mut channels = Channels { requests, events, changes: None };
+    let spec = channels.receive_spec()?;
     channels.detach_from_caller().map(|()| (spec, channels))
 }

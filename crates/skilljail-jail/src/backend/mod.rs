@@ -12,7 +12,7 @@ mod gvisor;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
-mod native;
+pub mod native;
 #[cfg(target_os = "linux")]
 mod oci;
 mod plans;

@@ -12,16 +12,17 @@ use skilljail_sys::{self as sys, Channel, Fork};
 use super::rootfs;
 use crate::error::{During, JailError, Step, await_ready, exit_code, send_ready};
 
+/// Dropping it waits for the process. Its channel is closed first, so it ends even if init never asks.
 pub struct ProcMounter {
-    pid: Pid,
     channel: Channel,
+    _process: Child,
 }
 
 impl ProcMounter {
     pub fn spawn() -> Result<Self, JailError> {
         let (channel, from_init) = Channel::pair().during(Step::MountProc)?;
         let pid = sys::fork(Fork::Plain, move || exit_code(serve(&from_init), &from_init));
-        Ok(Self { pid: pid.during(Step::MountProc)?, channel })
+        Ok(Self { channel, _process: Child(pid.during(Step::MountProc)?) })
     }
 
     /// The descriptor that init must keep open for the next method.
@@ -35,12 +36,14 @@ impl ProcMounter {
         self.channel.send(&(), &[procfs.as_fd()]).during(Step::MountProc)?;
         await_ready(&self.channel).map(drop)
     }
+}
 
-    /// To be called in the monitor, once init has been forked.
-    pub fn wait(self) {
-        // If init fails first, the mounter must see the channel's end.
-        drop(self.channel);
-        let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty()));
+/// Waits for its process when it is dropped.
+struct Child(Pid);
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()));
     }
 }
 

@@ -33,21 +33,28 @@ const NO_DEVICES: MountAttrFlags = MountAttrFlags::MOUNT_ATTR_NODEV;
 /// Read-only, because root could write to `/proc/sys` even with no capability.
 const PROC_FLAGS: MountAttrFlags = READ_ONLY.union(NO_EXEC).union(NO_SUID).union(NO_DEVICES);
 
-/// Builds the jail's root and makes it this process's `/`.
+/// A root with nothing but `/dev`, and an empty `/proc`.
 ///
-/// `/proc` is left empty, and the host's root is left stacked on top, for the `ProcMounter`.
-pub fn build_and_pivot(plan: &Plan) -> Result<(), JailError> {
-    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
-    mount::mount_change("/", private).during(Step::MakeMountsPrivate)?;
-    // Stacked on `/`, the new root hides nothing yet: absolute paths still start below it.
+/// It is stacked on `/`, where it hides nothing yet: absolute paths still start below it. In a new
+/// user namespace every inherited mount is a slave, so no mount propagates to the host.
+pub fn new_root() -> Result<RootDir, JailError> {
     let root = fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES)
         .during(Step::MakeMountsPrivate)?;
     mount::move_mount(&root, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
         .during(Step::MakeMountsPrivate)?;
     let root = RootDir(root);
-
     add_devices(&root).during(Step::BuildRoot)?;
     root.dir("/proc".as_ref()).during(Step::BuildRoot)?;
+    Ok(root)
+}
+
+/// Adds the plan's mounts to `root`, and makes it this process's `/`.
+///
+/// `/proc` is left empty, and the host's root is left stacked on top, for the `ProcMounter`.
+pub fn fill_and_pivot(root: RootDir, plan: &Plan) -> Result<(), JailError> {
+    // Until now the host's new mounts have arrived, such as an automount that the plan has set off.
+    let private = MountPropagationFlags::PRIVATE | MountPropagationFlags::REC;
+    mount::mount_change("/", private).during(Step::MakeMountsPrivate)?;
     let mut scaffolding = Vec::new();
     for (index, mount) in plan.mounts.iter().enumerate() {
         let parent = plan.mounts[..index].iter().rfind(|parent| mount.at.is_within(&parent.at));

@@ -66,13 +66,20 @@ impl ResourceMonitor {
         })
     }
 
-    /// Starts the sampling thread, once the jail is built. A queued command's clock starts now too.
-    pub fn start(self: &Arc<Self>, init_pid: Option<i32>) -> io::Result<()> {
-        init_pid.inspect(|&pid| self.state().tree.set_init(pid));
-        self.state().restart_clocks();
+    /// Starts the sampling thread, which waits for [`Self::begin_sampling`].
+    pub fn start(self: &Arc<Self>) -> io::Result<()> {
         let sampler = Arc::clone(self);
         with_raised_priority(|| std::thread::Builder::new().spawn(move || sampler.sample_loop()))
             .map(drop)
+    }
+
+    /// To be called once the jail is built. A queued command's clock starts now too.
+    pub fn begin_sampling(&self, init_pid: Option<i32>) {
+        let mut state = self.state();
+        init_pid.inspect(|&pid| state.tree.set_init(pid));
+        state.restart_clocks();
+        state.is_built = true;
+        self.state_changed.notify_one();
     }
 
     fn state(&self) -> MutexGuard<'_, MonitorState> {
@@ -82,7 +89,8 @@ impl ResourceMonitor {
     fn sample_loop(&self) {
         let mut state = self.state();
         while state.exceeded.is_none() && !state.is_shut_down {
-            let wait = state.next_sample.map(|at| at.saturating_duration_since(Instant::now()));
+            let next_sample = state.next_sample.filter(|_| state.is_built);
+            let wait = next_sample.map(|at| at.saturating_duration_since(Instant::now()));
             if wait != Some(Duration::ZERO) {
                 let woken = self.state_changed.wait_timeout(state, wait.unwrap_or(Duration::MAX));
                 state = woken.unwrap_or_else(PoisonError::into_inner).0;

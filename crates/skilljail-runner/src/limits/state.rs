@@ -35,6 +35,8 @@ pub struct MonitorState {
     pub exceeded: Option<Limit>,
     /// Those that the user has not been shown yet.
     pub denials: Vec<Denial>,
+    /// The jail is ready for its first command.
+    pub is_built: bool,
     pub is_shut_down: bool,
     /// Since when processes have outlived their commands. They get a `duration` of their own.
     leftovers_since: Option<Instant>,
@@ -56,6 +58,7 @@ impl MonitorState {
             next_sample: None,
             exceeded: None,
             denials: Vec::new(),
+            is_built: false,
             is_shut_down: false,
             leftovers_since: None,
             youngest_leftover: 0,

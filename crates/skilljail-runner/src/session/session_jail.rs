@@ -68,6 +68,7 @@ impl<'a> SessionJail<'a> {
             permissions: &permissions,
             audit,
             backend,
+            early_monitor: None,
             mode,
         };
         Ok(Self {

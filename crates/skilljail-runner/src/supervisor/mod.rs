@@ -32,7 +32,7 @@ use skilljail_store::session::Session;
 use skilljail_store::{Store, create_private_dir};
 
 use crate::alerts::Alerts;
-use crate::backend::{self, BackendOptions, Choice};
+use crate::backend::{self, BackendOptions, Choice, EarlyMonitor};
 use crate::ceiling_watch::CeilingWatch;
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
@@ -84,6 +84,8 @@ pub struct SupervisorOptions<'a> {
     pub permissions: &'a Permissions,
     pub audit: Audit,
     pub backend: BackendOptions,
+    /// From [`backend::head_start`].
+    pub early_monitor: Option<EarlyMonitor>,
     pub mode: Mode<'a>,
 }
 
@@ -186,7 +188,16 @@ impl Supervisor {
         options: SupervisorOptions,
         meanwhile: impl FnOnce(&Self) -> T,
     ) -> Result<(Self, T)> {
-        let SupervisorOptions { store, config, skill, permissions, audit, backend, mode } = options;
+        let SupervisorOptions {
+            store,
+            config,
+            skill,
+            permissions,
+            audit,
+            backend,
+            early_monitor,
+            mode,
+        } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
         let Choice { backend, warning: backend_warning, was_cached } =
@@ -218,6 +229,7 @@ impl Supervisor {
             // The file tools promise a reason with each refusal.
             prefers_direct_reads: config.reads() == Reads::Direct
                 && !matches!(mode, Mode::FileTools),
+            early_monitor,
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch).map_err(not_started)?;
         let (backend, plan, pid) = (jail.backend(), jail.plan(), jail.monitor_pid());
@@ -286,6 +298,15 @@ impl Supervisor {
         };
         let outcome = meanwhile(&supervisor);
         let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
+        // A thread that is started once the jail is ready takes a core from its first command.
+        supervisor
+            .monitor
+            .start()
+            .context("cannot start the thread that enforces the jail's limits")?;
+        supervisor
+            .ceiling_watch
+            .start()
+            .context("cannot start the thread that follows the ceiling")?;
         let listeners = events.ready().map_err(not_started)?;
         supervisor.serve(events, listeners, alerts, peers, alive)?;
         Ok((supervisor, outcome))
@@ -306,10 +327,7 @@ impl Supervisor {
             jail.backend(),
             jail.monitor_pid()
         );
-        self.monitor
-            .start(events.init_pid())
-            .context("cannot start the thread that enforces the jail's limits")?;
-        self.ceiling_watch.start().context("cannot start the thread that follows the ceiling")?;
+        self.monitor.begin_sampling(events.init_pid());
         let event_loop = EventLoop {
             events,
             alerts,
@@ -413,6 +431,10 @@ impl Supervisor {
             let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
             let missing = missing.chain(self.noexec_denial(status));
             missing.for_each(|denial| self.recorder.show(denial, None));
+        }
+        // Nothing more is read from the jail's mounts, so they can go while the rest is recorded.
+        if self.is_single_use && own_status.is_some() {
+            self.jail.begin_to_stop();
         }
         let state = self.explainer.take_tool_state(withheld.command(), status != 0);
         let dropped = self.toolchains.take_dropped(withheld.command());

@@ -65,6 +65,7 @@ pub fn mcp(cli: &CliContext, arguments: &McpArgs) -> Result<u8> {
         permissions: &permissions,
         audit: audit.clone(),
         backend,
+        early_monitor: None,
         mode,
     };
     let supervisor = &Supervisor::start(policy, options)?;

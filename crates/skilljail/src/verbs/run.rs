@@ -12,7 +12,7 @@ use skilljail_core::ceiling::Ceiling;
 use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
-use skilljail_runner::backend::{BackendOptions, StaleBackend};
+use skilljail_runner::backend::{self, BackendOptions, StaleBackend};
 use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
@@ -34,6 +34,10 @@ pub fn run(
     let label = printable(Vec::from_iter(words).join(" "));
     let audit = store.audit(cli.session_id());
 
+    let config = store.config();
+    let head_start = |config| backend::head_start(store, config, skill, backend.backend);
+    let early_monitor = config.as_ref().ok().and_then(head_start);
+
     let purpose = if yes { Purpose::RunUnapproved } else { Purpose::Run };
     let (policy, permissions) = match store.authorize(skill, &cli.workspace()?, purpose)? {
         Authorization::Jailed { policy, permissions } => (policy, permissions),
@@ -41,11 +45,12 @@ pub fn run(
         Authorization::Trusted { tree_sha256 } => {
             let start = Event::Start { command: label.clone(), trusted: true };
             audit.with_skill_hash(&tree_sha256).record(&skill.name, start)?;
+            drop(early_monitor);
             return Err(exec_unjailed(&arguments)).context(format!("cannot start `{label}`"));
         }
     };
 
-    let (config, audit) = (&store.config()?, audit.with_skill_hash(permissions.tree_sha256()));
+    let (config, audit) = (&config?, audit.with_skill_hash(permissions.tree_sha256()));
     let options = SupervisorOptions {
         store,
         config,
@@ -53,6 +58,7 @@ pub fn run(
         permissions: &permissions,
         audit,
         backend,
+        early_monitor,
         mode: Mode::Run,
     };
     let job = Job { arguments, env: cli.host().env.clone(), cwd: cli.cwd.clone().into(), label };

@@ -73,28 +73,28 @@ struct Outcome {
     notes: Vec<String>,
 }
 
-fn run_to_end(call: &Call, confined: Confined, input: &[u8]) -> Result<Outcome> {
+fn run_to_end(call: &Call, confined: Confined, input: Vec<u8>) -> Result<Outcome> {
     // The pipes are made after the fork, so that no process of the jail's holds their other ends.
-    let (running, (mut stdin, stdout, stderr)) = confined.start(call, || {
-        let (stdin, stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        Ok(([stdin.0.into(), stdout.1.into(), stderr.1.into()], (stdin.1, stdout.0, stderr.0)))
+    // Their threads start while the jail is built, so that they take no core from the hook.
+    let (running, readers) = confined.start(call, || {
+        let ((stdin, mut to_hook), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
+        let collect = |pipe: PipeReader| {
+            thread::Builder::new().spawn(|| read_limited(pipe, MAX_OUTPUT_BYTES, "output"))
+        };
+        let readers = [collect(stdout.0)?, collect(stderr.0)?];
+        thread::Builder::new().spawn(move || to_hook.write_all(&input))?;
+        Ok(([stdin.into(), stdout.1.into(), stderr.1.into()], readers))
     })?;
     let (mut denials, mut notes) = (Vec::new(), Vec::new());
-    thread::scope(|threads| {
-        let collect =
-            |pipe: PipeReader| threads.spawn(|| read_limited(pipe, MAX_OUTPUT_BYTES, "output"));
-        let readers = [stdout, stderr].map(collect);
-        threads.spawn(move || stdin.write_all(input));
-        let status = running.wait(|refused, said| {
-            denials.extend(refused);
-            notes.extend(said);
-        });
-        let [stdout, stderr] = readers.map(|it| it.join().unwrap_or_else(|_| Ok(Vec::new())));
-        Ok(Outcome { status, stdout: stdout?, stderr: stderr?, denials, notes })
-    })
+    let status = running.wait(|refused, said| {
+        denials.extend(refused);
+        notes.extend(said);
+    });
+    let [stdout, stderr] = readers.map(|it| it.join().unwrap_or_else(|_| Ok(Vec::new())));
+    Ok(Outcome { status, stdout: stdout?, stderr: stderr?, denials, notes })
 }
 
-pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
+pub fn run(call: &Call, confined: Confined, mut input: Input) -> Result<u8> {
     let (owner, advice, title) =
         (confined.owner.clone(), confined.advice.clone(), confined.command.title());
     // Only the lock counts. A project's profile must not hand every plugin this.
@@ -104,7 +104,7 @@ pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
         .lock()
         .is_some_and(|it| it.manifest_in(project).allows_hook_decisions())
         && Ceiling::in_force().allows_unjailed();
-    let mut outcome = run_to_end(call, confined, &input.bytes)?;
+    let mut outcome = run_to_end(call, confined, std::mem::take(&mut input.bytes))?;
     let status = outcome.status.as_ref().map_or(super::NOT_RUN, |status| *status);
     if let Err(error) = &outcome.status {
         writeln!(outcome.stderr, "skilljail: {error:#}")?;

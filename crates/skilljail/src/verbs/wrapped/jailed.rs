@@ -14,7 +14,7 @@ use skilljail_core::host_env::Env;
 use skilljail_core::manifest::{Grant, GrantKind, Limit, UNLIMITED};
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{printable, shell_word};
-use skilljail_runner::backend::BackendOptions;
+use skilljail_runner::backend::{self, BackendOptions, EarlyMonitor};
 use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::effective::Permissions;
 
@@ -30,6 +30,7 @@ pub struct Confined {
     /// What the client tells the command about its plugin.
     pub variables: Env,
     pub advice: Advice,
+    pub early_monitor: Option<EarlyMonitor>,
 }
 
 /// What the user is told to do about a refusal.
@@ -75,6 +76,11 @@ pub fn expanded(
     PluginCommand { program, env, cwd, ..command.clone() }
 }
 
+/// Starts on the jail of `owner`, whose command has yet to be authorized.
+pub fn head_start(call: &Call, owner: &Skill) -> Option<EarlyMonitor> {
+    backend::head_start(call.cli.store, &call.cli.store.config().ok()?, owner, None)
+}
+
 /// A started command.
 pub struct Running {
     supervisor: Supervisor,
@@ -91,7 +97,7 @@ impl Confined {
         call: &Call,
         connect: impl FnOnce() -> io::Result<([OwnedFd; 3], T)>,
     ) -> Result<(Running, T)> {
-        let Self { owner, policy, permissions, command, variables, .. } = self;
+        let Self { owner, policy, permissions, command, variables, early_monitor, .. } = self;
         let (cli, outside) = (call.cli, &call.host().env);
         let mut config = cli.store.config()?;
         let is_hook = matches!(command.kind, CodeKind::Hook | CodeKind::StatusLine);
@@ -106,6 +112,7 @@ impl Confined {
             permissions: &permissions,
             audit: cli.store.audit(cli.session_id()).with_skill_hash(permissions.tree_sha256()),
             backend: BackendOptions { backend: None, strict: false },
+            early_monitor,
             mode: Mode::Automation { session: cli.session.as_ref(), keeps_tmp: is_hook },
         };
         let mut missing = Vec::new();

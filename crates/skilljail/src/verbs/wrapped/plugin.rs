@@ -21,7 +21,7 @@ use skilljail_store::effective::{Authorization, Voucher};
 use skilljail_store::messages;
 use skilljail_store::setup::CodeStatus;
 
-use super::jailed::{Advice, Confined, expanded};
+use super::jailed::{Advice, Confined, expanded, head_start};
 use super::{Call, argv_of, hook, server, user};
 
 pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
@@ -95,17 +95,17 @@ fn start(
     variables.extend(data.map(|data| (vars::PLUGIN_DATA.into(), text(data))));
 
     // A hook's input names the files that it may read. An unjailed one must get that input itself.
-    let (workspace, is_hook) =
-        (cli.workspace(), matches!(command.kind, CodeKind::Hook | CodeKind::StatusLine));
+    let is_hook = matches!(command.kind, CodeKind::Hook | CodeKind::StatusLine);
     let lock = cli.store.lock(&owner)?;
     if call.setup.is_undone() && lock.is_none() {
         return unjailed(call, &command, variables);
     }
     let may_be_jailed = lock.is_none_or(|lock| !lock.trusted);
+    let early_monitor = may_be_jailed.then(|| head_start(call, &owner)).flatten();
     let mut input = (is_hook && may_be_jailed).then(|| hook::Input::read(call)).transpose()?;
     let mut files = input.as_ref().map(|input| input.files.clone()).unwrap_or_default();
     files.extend(data.map(|data| (Access::Write, data.into())));
-    match cli.store.authorize_code(&owner, voucher, &workspace?, &files)? {
+    match cli.store.authorize_code(&owner, voucher, &cli.workspace()?, &files)? {
         Authorization::Sealed(_) => refuse(call, &owner, &command),
         Authorization::Trusted { tree_sha256 } => {
             let start = Event::Start { command: printable(&command), trusted: true };
@@ -113,11 +113,19 @@ fn start(
                 .audit(cli.session_id())
                 .with_skill_hash(&tree_sha256)
                 .record(&owner.name, start)?;
+            drop(early_monitor);
             unjailed(call, &command, variables)
         }
         Authorization::Jailed { policy, permissions } => {
-            let confined =
-                Confined { owner, policy, permissions, command, variables, advice: Advice::Grant };
+            let confined = Confined {
+                owner,
+                policy,
+                permissions,
+                command,
+                variables,
+                advice: Advice::Grant,
+                early_monitor,
+            };
             if !is_hook {
                 return server::run(call, confined);
             }

@@ -15,7 +15,7 @@ use skilljail_core::skill::Skill;
 use skilljail_core::workspace::Workspace;
 use skilljail_store::effective::{Authorization, SealReason, Voucher};
 
-use super::jailed::{Advice, Confined};
+use super::jailed::{Advice, Confined, head_start};
 use super::{Call, hook};
 
 pub fn hook(call: &Call, program: Program) -> Result<u8> {
@@ -31,9 +31,10 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
     {
         return call.unjailed(&program);
     }
+    let owner = Skill::users_hooks(call.host());
+    let early_monitor = head_start(call, &owner);
     let (input, workspace) = (hook::Input::read(call)?, cli.workspace()?);
-    let (owner, scripts) =
-        (Skill::users_hooks(call.host()), scripts_named(call, &workspace, &line));
+    let scripts = scripts_named(call, &workspace, &line);
     let mut manifest = Manifest::workspace_only();
     for path in &scripts {
         let value = rule_for(call.host(), workspace.project(), path);
@@ -58,11 +59,10 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
         cwd: None,
     };
     let advice = Advice::Trust { line, withheld };
-    hook::run(
-        call,
-        Confined { owner, policy, permissions, command, variables: Default::default(), advice },
-        input,
-    )
+    let variables = Default::default();
+    let confined =
+        Confined { owner, policy, permissions, command, variables, advice, early_monitor };
+    hook::run(call, confined, input)
 }
 
 /// Whether `[hooks] trusted` has this entry, and the organisation lets it count.
