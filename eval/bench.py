@@ -14,21 +14,19 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from harness import tls_site
+from harness import file_site, peers, tls_site
+from harness.file_work import many_files
+from harness.peers import BWRAP
 from harness.scratch import RELEASE, REPO, Scratch, Session
+from harness.timing import added, medians, row
 
-PEERS = ["@openai/codex@0.177.3", "@anthropic-ai/sandbox-runtime@0.0.78"]
-PEERS_FOLDER = REPO / "target/peers"
 OFFLINE = """PATH=$PATH:/usr/sbin:/sbin ip link set lo up &&
     exec unshare --map-user=1000 --map-group=1000 "$@" --offline"""
 TRUE = ["bash", "-c", "true"]
-BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/usr", "/usr", "--proc", "/proc", "--dev", "/dev"]
-BWRAP += [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
 HOOK = ["/bin/sh", "-c", "echo Some context."]
 PLUGIN_MANIFEST, HOOKS = ".claude-plugin/plugin.json", "hooks/hooks.json"
 
@@ -80,41 +78,6 @@ sys.stdin.read()
 """
 
 
-def medians(
-    rounds: int,
-    actions: dict[str, Callable[[], None]],
-    twice: bool = True,
-    prepare: Callable[[], None] = lambda: None,
-) -> dict[str, float]:
-    """With `twice`, each timing follows the same command, so it pays for its own teardown."""
-    times: dict[str, list[float]] = {name: [] for name in actions}
-    for _ in range(rounds + 1):
-        for name, action in actions.items():
-            if twice:
-                action()
-            prepare()
-            start = time.perf_counter()
-            action()
-            times[name].append((time.perf_counter() - start) * 1000)
-    return {name: statistics.median(each[1:]) for name, each in times.items()}
-
-
-def row(
-    times: dict[str, float], ours: str, against: str, target: float | None = None, verdict: str = ""
-) -> None:
-    ratio = times[ours] / times[against]
-    if target:
-        verdict = f"{target:g}: {'holds' if ratio <= target else 'misses'}"
-    cells = [ours, f"{times[ours]:.1f}", against, f"{times[against]:.1f}", f"{ratio:.2f}", verdict]
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def added(times: dict[str, float], ours: str, against: str, target_ms: float) -> None:
-    """A row whose target is a difference, and not a ratio."""
-    holds = times[ours] - times[against] <= target_ms
-    row(times, ours, against, verdict=f"adds {target_ms:g} ms: {'holds' if holds else 'misses'}")
-
-
 def launches(scratch: Scratch) -> None:
     def timed(rounds: int, commands: dict[str, list[str]]) -> dict[str, float]:
         return medians(
@@ -125,12 +88,8 @@ def launches(scratch: Scratch) -> None:
     times = timed(300, {"`run`": run, "bwrap": [*BWRAP, *TRUE], "no jail": TRUE})
     row(times, "`run`", "bwrap", 1.8)
     row(times, "`run`", "no jail")
-    codex = next(PEERS_FOLDER.glob("node_modules/@openai/codex-linux-*/vendor/*/*/codex"))
-    peers = {
-        "`codex sandbox`": [str(codex), "sandbox", "--", *TRUE],
-        "`srt`": [str(PEERS_FOLDER / "node_modules/.bin/srt"), *TRUE],
-    }
-    times = timed(20, {"`run`": run, **peers})
+    rivals = {"`codex sandbox`": [*peers.codex(), "--", *TRUE], "`srt`": [peers.SRT, *TRUE]}
+    times = timed(20, {"`run`": run, **rivals})
     row(times, "`run`", "`codex sandbox`")
     row(times, "`run`", "`srt`")
     others = ["landlock", "bwrap", "oci", "gvisor"]
@@ -229,40 +188,6 @@ def plugins(scratch: Scratch) -> None:
     scratch.skilljail("setup", "--undo")
 
 
-def many_files(scratch: Scratch) -> None:
-    """Searches, unpacks, removes and checks out files of 1 KB, with undo on."""
-    project = scratch.project("many/tree", 20_000).parent
-    for file in project.glob("tree/*/*/*"):
-        file.write_text(f"{file.name}\n" * 170)
-    os.chdir(project)
-    bwrap = [*BWRAP, "--bind", str(project), str(project)]
-
-    def shell(script: str) -> None:
-        scratch.run(["bash", "-c", script])
-
-    def compare(name: str, script: str, target: float, prepare: str = "true") -> None:
-        command = ["bash", "-c", script]
-        commands = {"no jail": command, name: scratch.jailed(*command), "bwrap": [*bwrap, *command]}
-        actions: dict[str, Callable[[], None]]
-        actions = {key: partial(scratch.run, each) for key, each in commands.items()}
-        times = medians(3, actions, twice=False, prepare=partial(shell, prepare))
-        row(times, name, "no jail", target)
-        row(times, name, "bwrap")
-
-    compare("`grep -r`, 20,000 files", "grep -rl 19999 tree", 4.3)
-    config = scratch.home / ".skilljail/config.toml"
-    config.write_text('jail.reads = "direct"')
-    compare("`grep -r`, with direct reads", "grep -rl 19999 tree", 1.3)
-    config.unlink()
-    shell("tar cf tree.tar tree")
-    compare("`tar x`, 20,000 files", "tar xf tree.tar", 4, prepare="rm -rf tree")
-    compare("`rm -rf`, 20,000 files", "rm -rf tree", 4, prepare="tar xf tree.tar")
-    commit = "git add tree; git -c user.name=Bench -c user.email=bench@example.com commit -qm files"
-    shell("git init -qb old; git config gc.auto 0; tar xf tree.tar tree/{0..4}")
-    shell(f"{commit}; git checkout -qb new; sed -i 1d tree/*/*/*; {commit}")
-    compare("`git checkout`, 5,000 files", "git checkout -q new", 2.5, "git checkout -q old")
-
-
 def work(scratch: Scratch) -> None:
     def compare(name: str, script: str, target: float) -> None:
         command = ["bash", "-c", script]
@@ -317,9 +242,15 @@ def tunnels(scratch: Scratch) -> None:
             names = [f"{task}, {name}" for name in routes]
             times = dict(zip(names, map(statistics.median, zip(*rounds))))
             is_bulk = task != "new connection"
-            row(times, names[1], names[0], round(1 / 0.6, 2) if is_bulk else 2)
+            row(times, names[1], names[0], round(1 / 0.7, 2) if is_bulk else 2)
             for name in names[2:]:
                 row(times, name, names[0], 2 if is_bulk else None)
+    with file_site.serving(project / "upload") as site:
+        scratch.approve("http", f'net: {{allow: ["{site}"]}}\nuses: [workspace]')
+        jails = {"HTTP download, direct": [], "HTTP download": scratch.jailed(skill="http")}
+        rounds = [[transfer(jail, f"http://{site}/") for jail in jails.values()] for _ in range(7)]
+        times = dict(zip(jails, map(statistics.median, zip(*rounds))))
+        row(times, "HTTP download", "HTTP download, direct", round(1 / 0.7, 2))
 
 
 def memory(scratch: Scratch) -> None:
@@ -361,11 +292,10 @@ def main() -> None:
     if "--offline" not in sys.argv:
         build = ["cargo", "build", "--release", "--locked", "--bins", "--example", "bench-tunnel"]
         subprocess.run([*build, "--workspace"], cwd=REPO, check=True)
-        install = ["npm", "install", "--silent", "--no-save", "--ignore-scripts", "--prefix"]
-        subprocess.run([*install, str(PEERS_FOLDER), *PEERS], check=True)
+        peers.install()
         again = ["sh", "-c", OFFLINE, "sh", sys.executable, __file__, *sys.argv[1:]]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
-    everything = (launches, hyperfine, sessions, plugins, work, many_files, tunnels, memory, scan)
+    everything = (launches, hyperfine, sessions, plugins, work, tunnels, scan, memory, many_files)
     parts = {each.__name__: each for each in everything}
     named = [word for word in sys.argv[1:] if word != "--offline"]
     print("| SkillJail | ms | Against | ms | Ratio | Target |\n|---|--:|---|--:|--:|---|")
