@@ -11,7 +11,7 @@ use skilljail_core::path::relative;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_infer::drafter::{Outcome, Task};
-use skilljail_infer::{Assessment, DeclaredCommand, RiskFlag, Subject};
+use skilljail_infer::{Assessment, DeclaredCommand, Level, RiskFlag, Subject};
 use skilljail_runner::{backend, drafter};
 
 use crate::context::CliContext;
@@ -181,6 +181,11 @@ pub fn for_dialog(cli: &CliContext) -> Result<bool> {
     const TIME_LIMIT: Duration = Duration::from_secs(12);
     let skills: Vec<Skill> = serde_json::from_reader(std::io::stdin().lock())?;
     let assessed = of_skills(cli, &skills, Some(Instant::now() + TIME_LIMIT));
-    print!("{}", in_words(&assessed, MAX_SHOWN));
+    let mut flags = assessed.iter().flat_map(|(_, outcome)| outcome).flat_map(|it| &it.flags);
+    let has_high = flags.any(|flag| flag.level == Level::High);
+    print!(
+        "{}",
+        serde_json::json!({"lines": in_words(&assessed, MAX_SHOWN), "has_high": has_high})
+    );
     Ok(true)
 }

@@ -7,25 +7,30 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
+use serde::Deserialize;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
 use skilljail_store::approval::encode_skills;
 
 use super::context::HookContext;
 
-/// The lines to show for `skills`, which are none if nothing is flagged. A failure is one of them,
-/// since flags only inform, and must not stand in the way of an approval.
-pub fn of(context: &HookContext, skills: &[&Skill]) -> String {
-    ask(context, skills)
-        .unwrap_or_else(|error| format!("Not checked for risk flags: {}\n", printable(error)))
+/// What `skilljail risk-flags` prints.
+#[derive(Deserialize)]
+pub struct RiskFlags {
+    /// Empty if nothing is flagged.
+    pub lines: String,
+    pub has_high: bool,
 }
 
-/// Whether any of the lines from [`of`] is a flag of the highest level.
-pub fn has_high(lines: &str) -> bool {
-    lines.lines().any(|line| line.starts_with("  high: "))
+/// A failure is one of the lines, since flags only inform, and must not stand in the way of an approval.
+pub fn of(context: &HookContext, skills: &[&Skill]) -> RiskFlags {
+    ask(context, skills).unwrap_or_else(|error| RiskFlags {
+        lines: format!("Not checked for risk flags: {}\n", printable(error)),
+        has_high: false,
+    })
 }
 
-fn ask(context: &HookContext, skills: &[&Skill]) -> Result<String> {
+fn ask(context: &HookContext, skills: &[&Skill]) -> Result<RiskFlags> {
     let input = encode_skills(skills)?;
     let mut child = Command::new(context.host().install.join("skilljail"))
         .arg("risk-flags")
@@ -39,5 +44,5 @@ fn ask(context: &HookContext, skills: &[&Skill]) -> Result<String> {
     let output = child.wait_with_output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     written.transpose()?;
-    Ok(String::from_utf8(output.stdout)?)
+    Ok(serde_json::from_slice(&output.stdout)?)
 }

@@ -85,7 +85,7 @@ impl Unapproved {
                 updated.len()
             );
         }
-        text += &risk_flags::of(context, &covered);
+        text += &risk_flags::of(context, &covered).lines;
         (reason, text + &self.own_hint("type") + &hint(&names))
     }
 
@@ -127,7 +127,7 @@ impl Unapproved {
         let covered = [&offer].into_iter().chain(&siblings).map(|it| &it.skill);
         let flags = risk_flags::of(context, &Vec::from_iter(covered));
         // The client may cut off the end of a question.
-        question.insert_str(if risk_flags::has_high(&flags) { 0 } else { question.len() }, &flags);
+        question.insert_str(if flags.has_high { 0 } else { question.len() }, &flags.lines);
         question.push('\n');
         if context.session.store.config()?.after_turn == AfterTurn::Hold {
             question += &format!(
