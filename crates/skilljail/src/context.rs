@@ -180,9 +180,7 @@ impl<'a> CliContext<'a> {
         }
         eprint!("{what}");
         if !std::io::stdin().is_terminal() {
-            eprintln!(
-                "skilljail: nothing was changed; there is no terminal to ask at, so give --yes"
-            );
+            eprintln!("skilljail: nothing was changed. To go ahead, run it again and give --yes.");
             return Ok(false);
         }
         eprint!("{question} [y/N] ");

@@ -70,7 +70,7 @@ impl<'a> ManagedSettings<'a> {
             None => "no marketplace has that name".into(),
             Some(source) => {
                 let dir = source["path"].as_str().filter(|_| source["source"] == "directory")?;
-                let listing = Path::new(dir).join(names::PLUGIN_DIR).join("marketplace.json");
+                let listing = Path::new(dir).join(names::MARKETPLACE_MANIFEST);
                 (read_optional_json(listing)["name"] != name.as_str())
                     .then(|| format!("{} does not hold that marketplace", printable(dir)))?
             }

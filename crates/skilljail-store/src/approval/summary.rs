@@ -61,6 +61,9 @@ impl Offer {
         } else {
             abilities(manifest, risk_summary)
         };
+        if grants.iter().any(|granted| may_allow_hosts(&granted.grant)) {
+            lines.iter_mut().for_each(|line| *line = line.trim_end_matches(OFFLINE).into());
+        }
         lines.extend(grants.iter().map(|granted| granted.grant.describe() + " (granted by you)"));
         lines.extend(load_effects(&self.lock));
         lines
@@ -112,11 +115,16 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     if lines.is_empty() { vec!["read its own files".into()] } else { lines }
 }
 
+/// Ends the line about the project, for a skill that can reach no host.
+const OFFLINE: &str = ", with no network";
+
+/// A preset or a secret can allow hosts too.
+fn may_allow_hosts(grant: &Grant) -> bool {
+    matches!(grant.kind, GrantKind::Net | GrantKind::Use | GrantKind::Secret)
+}
+
 /// The rules that are not reach.
 fn abilities_in_workspace(manifest: &Manifest, risk: &Risk) -> Vec<String> {
-    // A preset or a secret can allow hosts too.
-    let may_allow_hosts =
-        |grant: &Grant| matches!(grant.kind, GrantKind::Net | GrantKind::Use | GrantKind::Secret);
     let is_offline = !risk.reach.iter().any(may_allow_hosts);
     let is_own = |grant: &Grant| OWN_DIRS.iter().any(|dir| grant.value.starts_with(dir));
 
@@ -125,7 +133,7 @@ fn abilities_in_workspace(manifest: &Manifest, risk: &Risk) -> Vec<String> {
         match grant.kind {
             GrantKind::Exec => programs.push(grant.value.clone()),
             GrantKind::Use if grant.value == "workspace" && is_offline => {
-                lines.push(grant.describe() + ", with no network")
+                lines.push(grant.describe() + OFFLINE)
             }
             GrantKind::Use | GrantKind::Read | GrantKind::Write => lines.push(grant.describe()),
             _ => {}

@@ -130,7 +130,7 @@ fn show(cli: &CliContext, workspace: &Workspace) -> Result<bool> {
     match &pending {
         Ok(Some(offer)) => {
             text += &format!(
-                "Not approved yet: {}To approve it: skilljail project approve\n",
+                "Not approved yet. {}To approve it: skilljail project approve\n",
                 offer.summary()
             )
         }

@@ -96,9 +96,23 @@ pub fn why(cli: &CliContext, text: &str, kind: GrantKind, value: &str) -> Result
     let report = json!({"skill": skill.name, "state": offer.standing.name(), "allowed": verdict.is_ok(), "reason": reason});
     cli.report(
         report,
-        format!("{} {answer} {kind} {} ({reason}).{caveat}", skill.name, printable(value)),
+        format!("{} {answer} {} {} ({reason}).{caveat}", skill.name, verb(kind), printable(value)),
     );
     Ok(verdict.is_ok())
+}
+
+fn verb(kind: GrantKind) -> &'static str {
+    match kind {
+        GrantKind::Read => "read",
+        GrantKind::Write => "write",
+        GrantKind::Net => "connect to",
+        GrantKind::Listen => "listen on port",
+        GrantKind::Exec => "run",
+        GrantKind::Env => "see the variable",
+        GrantKind::Secret => "use the secret",
+        GrantKind::Tool => "use the tool",
+        GrantKind::Use => "use",
+    }
 }
 
 fn destination(text: &str) -> Result<(Host, u16)> {

@@ -75,5 +75,9 @@ fn trust_is_given_by_name_and_a_summary_denies_the_network_only_where_there_is_n
     world.skill("online", Some("uses: workspace\nnet: {allow: api.test}"));
     world.skilljail(&["approve", "--all", "--trust", "--yes"]).exits(2);
     world.skilljail(&["check", "plain"]).says("is unapproved").says("with no network");
+    world.skilljail(&["approve", "plain", "--yes"]).ok();
+    world.skilljail(&["grant", "plain", "net", "api.test", "--yes"]).ok();
+    world.skilljail(&["check", "plain"]).says("api.test").never_says("no network");
+    world.skilljail(&["why", "plain", "net", "other.test"]).says("may not connect to other.test");
     world.skilljail(&["check", "online"]).says("api.test").never_says("no network");
 }
