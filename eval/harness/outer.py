@@ -28,17 +28,14 @@ class Stage:
     def __init__(self, skilljail: Path, timeout: float, config: Path) -> None:
         if not shutil.which("bwrap"):
             raise OSError("bwrap is not installed; install bubblewrap")
-        programs = {"skilljail": skilljail, "drafter": skilljail.resolve().with_name("drafter")}
-        for program in programs.values():
-            if not program.is_file():
-                raise OSError(f"there is no {program}; run `cargo build`, or give --skilljail")
+        if not skilljail.is_file():
+            raise OSError(f"there is no {skilljail}; run `cargo build`, or give --skilljail")
         self.timeout = timeout
         self.config = config.read_text() if config.exists() else ""
         self.root = Path(tempfile.mkdtemp(prefix="skilljail-eval-"))
         self.root.chmod(0o755)
         shutil.copytree(Path(__file__).parent, self.root / "tools/harness")
-        for name, program in programs.items():
-            shutil.copy(program, self.root / "tools" / name)
+        shutil.copy(skilljail, self.root / "tools/skilljail")
 
     def __enter__(self) -> Stage:
         return self

@@ -10,7 +10,7 @@ use crate::text::printable;
 /// Environment variables by name.
 pub type Env = BTreeMap<String, String>;
 
-/// SkillJail's executables, which are installed in one directory.
+/// SkillJail's executable, and then the separate programs that version 0.1.0 installed beside it.
 pub const BINARIES: [&str; 9] = [
     "skilljail",
     "session-start",

@@ -1,4 +1,4 @@
-//! SkillJail's hooks: the programs that an agent's client calls around each prompt and tool call.
+//! SkillJail's hooks: what an agent's client calls around each prompt and tool call.
 //!
 //! They decide which skill governs a call, send shell commands to that skill's jail, and apply the
 //! same policy to the client's own file and web tools. The crate has two halves:

@@ -1,4 +1,4 @@
-//! `drafter`: inference as a program of its own. It reads a task on stdin and prints the result, both as JSON.
+//! `drafter`: inference as a process of its own. It reads a task on stdin and prints the result, both as JSON.
 //!
 //! `skilljail` starts it in a jail, because tree-sitter's parsers are C code and a skill chooses
 //! their input. It has no environment there, and can read only the skills and plugins of its task.

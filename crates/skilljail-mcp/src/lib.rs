@@ -20,5 +20,5 @@ mod stdio;
 mod tools;
 mod walk;
 
-pub use program::{PROGRAM, main};
+pub use program::{PROGRAM, main, run};
 pub use protocol::{Answer, MAX_FILE_BYTES, MAX_QUESTION_BYTES, MAX_TARGETS, Question, Target};

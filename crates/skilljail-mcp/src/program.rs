@@ -1,5 +1,6 @@
 //! `file-tools PROJECT`: the MCP server that `skilljail mcp` starts inside a jail.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -9,20 +10,24 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 
 use crate::{project, server, stdio};
 
-/// The name of the server's executable, which is installed beside `skilljail`.
+/// The first argument with which `skilljail` is this server.
 pub const PROGRAM: &str = "file-tools";
 
 /// The longest MCP message: a file of the largest size, with room for JSON's escapes.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 pub fn main() -> ExitCode {
-    serve()
+    run(std::env::args_os().nth(1))
+}
+
+pub fn run(project: Option<OsString>) -> ExitCode {
+    serve(project)
         .inspect_err(|error| eprintln!("{error:#}"))
         .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
-fn serve() -> Result<()> {
-    let root = std::env::args_os().nth(1).filter(|_| std::env::var_os("SKILLJAIL_SKILL").is_some());
+fn serve(root: Option<OsString>) -> Result<()> {
+    let root = root.filter(|_| std::env::var_os("SKILLJAIL_SKILL").is_some());
     let project =
         project::Project::open(root.context("start this with `skilljail mcp --skill SKILL`")?)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;

@@ -23,6 +23,9 @@ use skilljail_store::config::Config;
 use crate::backend::{self, BackendOptions};
 use crate::helper_jail;
 
+/// The first argument with which `skilljail` is this program.
+pub const ARGUMENT: &str = "drafter";
+
 /// The most that it can print, on each stream.
 const MAX_OUTPUT_BYTES: u64 = 64 << 20;
 
@@ -43,7 +46,7 @@ pub fn run(
     may_go_on: &mut dyn FnMut(u64) -> bool,
 ) -> Result<Output> {
     let host = store.machine;
-    let path = host.install.join("drafter");
+    let path = host.install.join("skilljail");
     let cannot_start =
         |error| anyhow!("cannot start {}: {error}; install SkillJail again", host.show(&path));
     let program = path.metadata().and(CanonicalPath::resolve(&path)).map_err(cannot_start)?;
@@ -67,7 +70,7 @@ pub fn run(
     stdin.write_all(input).and_then(|()| stdin.rewind())?;
     let command = Command {
         program: program.as_os_str().into(),
-        arguments: vec![program.as_os_str().into()],
+        arguments: vec![program.as_os_str().into(), ARGUMENT.into()],
         env: Default::default(),
         cwd: "/".into(),
         is_last: true,

@@ -181,6 +181,8 @@ pub enum Verb {
     Install,
     /// Take them out again, and undo `setup`; approvals are kept
     Uninstall,
+    /// Print a script that completes verbs and flags in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Subcommand)]

@@ -6,6 +6,7 @@ mod arguments;
 mod context;
 mod jailed;
 mod page;
+mod programs;
 mod risk_flags;
 mod verbs;
 
@@ -37,6 +38,9 @@ fn main() -> ExitCode {
             .inspect_err(|error| eprintln!("{error}"))
             .map_or(1, |code| code as u8)
             .into();
+    }
+    if let Some(code) = programs::run_if_named() {
+        return code;
     }
     if let Some(code) = skilljail_jail::seatbelt::perform_own_verb() {
         return code;
@@ -77,5 +81,8 @@ fn run(verb_name: &str, arguments: Arguments) -> Result<u8> {
         system.release(),
         system.machine()
     );
+    if let Err(error) = programs::upgrade_separate_programs(&host.install) {
+        log::error!("cannot replace an earlier version's hook programs: {error}");
+    }
     verbs::run(&CliContext::new(&host, &arguments)?, arguments.verb)
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use skilljail_core::host_env::BINARIES;
 use skilljail_core::input::{list_dir, read_optional_json};
 use skilljail_core::skill::sha256;
 
@@ -47,12 +46,10 @@ pub fn write(checkout: &Path, builds: &[(Target, PathBuf)], out: &Path) -> Resul
         tree.copy(checkout, &checkout.join(name))?;
     }
     for (target, directory) in builds {
-        for name in BINARIES {
-            let (file, triple) = (directory.join(name), target.triple);
-            let bytes = read(&file)?;
-            ensure!(target.can_run(&bytes), "{} is not a program for {triple}", file.display());
-            tree.add(Path::new(&format!("hooks/{triple}/{name}")), &bytes, true)?;
-        }
+        let (file, triple) = (directory.join("skilljail"), target.triple);
+        let bytes = read(&file)?;
+        ensure!(target.can_run(&bytes), "{} is not a program for {triple}", file.display());
+        tree.add(Path::new(&format!("hooks/{triple}/skilljail")), &bytes, true)?;
     }
     fs::write(tree.root.join("SHA256SUMS"), &tree.sums)?;
 

@@ -39,11 +39,15 @@ impl InstallPaths {
 }
 
 /// The hook groups of the plugin's `hooks.json`, by event. Each is changed to call `launcher`, and to
-/// tell it that the hook programs are in `binaries`.
+/// tell it that `skilljail` is in `binaries`.
 pub fn hook_groups(hooks_json: &str, launcher: &str, binaries: &str) -> serde_json::Result<Value> {
     let mut events = serde_json::from_str::<Value>(hooks_json)?["hooks"].take();
     let lists = events.as_object_mut().into_iter().flat_map(|events| events.values_mut());
-    let groups = lists.filter_map(Value::as_array_mut).flatten();
+    let groups = lists.filter_map(Value::as_array_mut).flat_map(|groups| {
+        // The notice for native Windows does not call the launcher, and is only for the plugin.
+        groups.retain(|group| group["hooks"][0]["args"].is_array());
+        groups
+    });
     for handler in groups.filter_map(|group| group["hooks"].as_array_mut()).flatten() {
         handler["command"] = launcher.into();
         handler["args"] = json!([handler["args"][0], binaries]);

@@ -39,6 +39,7 @@ pub mod settings_check;
 pub mod settings_edit;
 pub mod shell_shim;
 mod synced;
+pub mod task_output;
 pub mod transcript;
 pub mod vars;
 pub mod wrapper;

@@ -1,7 +1,7 @@
 //! One run of a hook program: a payload on standard input, and a reply on standard output.
 //!
-//! Exit status 2 blocks the call and shows standard error. Status 1 does the same for the events
-//! that have `"onFailure": "block"` in hooks/hooks.json.
+//! Exit status 2 blocks the call and shows standard error. No other status blocks in every supported
+//! version of Claude Code, since `"onFailure": "block"` in hooks/hooks.json is newer than some.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -15,7 +15,7 @@ use skilljail_store::audit::Redactor;
 
 use super::client::ClaudeCode;
 use super::payload::{self, BatchPayload, HookEvent, Payload};
-use super::{events, reply, tools};
+use super::{events, reply, tools, version};
 use crate::decide::{CannotJail, HookContext, decide};
 use crate::decision::{Decision, Verdict};
 
@@ -25,8 +25,7 @@ const TIMEOUT: Duration = Duration::from_secs(25);
 const USER_COMMAND_TIMEOUT: Duration = Duration::from_secs(3595);
 const EXIT_BLOCK: u8 = 2;
 
-/// The `main` of every hook program. The payload's event decides what is done, and the program's
-/// name plays no part.
+/// The `main` of every hook. The payload's event decides what is done, and the hook's name plays no part.
 pub fn main() -> ExitCode {
     run(decide)
 }
@@ -51,7 +50,8 @@ pub fn run(decide: impl FnOnce(&HookContext) -> Result<Decision>) -> ExitCode {
         if in_play || !is_routine(&payload) {
             let is_user_command = payload.event() == HookEvent::UserPromptExpansion
                 && events::is_skilljails_command(&host, &payload);
-            start_watchdog(if is_user_command { USER_COMMAND_TIMEOUT } else { TIMEOUT });
+            let timeout = if is_user_command { USER_COMMAND_TIMEOUT } else { TIMEOUT };
+            start_watchdog(timeout, payload.event());
         }
         answer(&host, &payload, &batch, decide)
     });
@@ -92,6 +92,7 @@ fn answer(
     let session = Store::open(host)?.session(&payload.session_id)?;
     let adapter = ClaudeCode { host, session: session.clone(), payload };
     let (event, origin) = (events::event(host, payload, batch), events::origin(host, payload));
+    version::check_may_load(host, payload, &event)?;
     let decision = decide(&HookContext::new(session.clone(), &adapter, &event, &origin))?;
     if let Verdict::Ask(question) = &decision.verdict {
         // A full disk must not stand in the way of a release.
@@ -108,14 +109,17 @@ fn is_routine(payload: &Payload) -> bool {
         && !tools::may_load_skill(&payload.tool_name)
 }
 
-fn start_watchdog(timeout: Duration) {
+fn start_watchdog(timeout: Duration, event: HookEvent) {
+    // To block the end of a turn is to make the model go on working.
+    let ends_turn = matches!(event, HookEvent::Stop | HookEvent::SubagentStop);
+    let status = if ends_turn { 1 } else { EXIT_BLOCK.into() };
     std::thread::spawn(move || {
         std::thread::sleep(timeout);
         log::debug!("timed out");
         eprintln!(
             "skilljail: a hook took too long. If that happens again, restart Claude Code with --continue and run `skilljail doctor`."
         );
-        std::process::exit(1)
+        std::process::exit(status)
     });
 }
 

@@ -27,8 +27,22 @@ fn due(context: &HookContext) -> Result<Vec<String>> {
             if session.has_watched_writes() {
                 lines.extend(session.take_written(&context.state()?.client().project)?);
             }
+            if context.event.is_prompt() {
+                lines.extend(restart_needed(context)?);
+            }
             Ok(lines)
         }
         _ => Ok(Vec::new()),
     }
+}
+
+/// The shim is installed as a session starts, so a session that began without SkillJail has none.
+fn restart_needed(context: &HookContext) -> Result<Option<String>> {
+    let words = context.vocabulary();
+    Ok((!context.adapter.has_shim(context.state()?.client())).then(|| {
+        format!(
+            "SkillJail: restart {} with {} to finish setting up. Until then, a skill's commands are not run.",
+            words.client, words.continue_flag
+        )
+    }))
 }

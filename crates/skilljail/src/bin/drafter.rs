@@ -1,4 +1,4 @@
-//! A program of its own, so that no launch has to load the parsers and their tables.
+//! The program that parses a skill's files in a jail.
 
 fn main() -> std::process::ExitCode {
     skilljail_infer::drafter::main()

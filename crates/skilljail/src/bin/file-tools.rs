@@ -1,4 +1,4 @@
-//! A program of its own, so that no other verb has to load the MCP SDK.
+//! The MCP server that offers file tools from inside a jail.
 
 fn main() -> std::process::ExitCode {
     skilljail_mcp::main()

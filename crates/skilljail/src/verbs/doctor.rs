@@ -10,15 +10,17 @@ use skilljail_core::authorize::check_project_does_not_move_state;
 use skilljail_core::backend::Backend;
 use skilljail_core::ceiling::{self, Ceiling};
 use skilljail_core::client::managed::ManagedSettings;
-use skilljail_core::client::settings_check;
+use skilljail_core::client::names::{PRODUCT, PROGRAM};
+use skilljail_core::client::{paths, settings_check};
 use skilljail_core::diagnostics;
+use skilljail_core::input::{list_dir, read_optional};
 use skilljail_core::text::printable;
 use skilljail_jail::{BackendConfig, JailError, apparmor};
 use skilljail_runner::backend::{self, Probe};
 use skilljail_runner::host_checks;
 use skilljail_store::config::Config;
 
-use super::install::check_binaries;
+use super::install::check_program;
 use crate::context::CliContext;
 
 const PROFILE_FILE: &str = "/etc/apparmor.d/skilljail";
@@ -96,7 +98,8 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
 
     let project = cli.workspace().map(|workspace| workspace.project().to_path_buf());
     let settings_dir = project.as_ref().unwrap_or(&cli.cwd).clone();
-    checks.add_result("hooks", check_binaries(host).map(|()| host.show(&host.install)));
+    checks.add_result("hooks", check_program(host).map(|()| host.show(&host.install)));
+    checks.add_each(Level::Problem, "session", session_not_set_up(cli));
     checks.add_result("workspace", project.map(|project| host.show(&project)));
     checks.add_result("state", state);
     checks.add_each(Level::Problem, "disk", host_checks::full_state_disk(host));
@@ -142,6 +145,18 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
     });
     cli.report(json!({"ok": is_healthy, "jail": jail, "checks": checks}), checks.to_text());
     Ok(is_healthy)
+}
+
+/// Only a `SessionStart` hook can connect the client's shell to the jail.
+fn session_not_set_up(cli: &CliContext) -> Option<String> {
+    let session = cli.session.as_ref()?;
+    let mut env_files = list_dir(paths::session_env(cli.host(), &session.id));
+    env_files.extend(cli.client().env_file.clone());
+    let holds_shim = |text: String| text.contains(&session.env_file_snippet());
+    let is_set_up = env_files.iter().filter_map(read_optional).any(holds_shim);
+    (!is_set_up).then(|| format!(
+        "this session began before SkillJail was installed or updated, so a skill's commands cannot run in it; quit {PRODUCT}, and start it again with `{PROGRAM} --continue`"
+    ))
 }
 
 /// Probes the backends again, ignoring the cache, so that a fix to the system is noticed.

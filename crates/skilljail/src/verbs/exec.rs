@@ -11,11 +11,12 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::stdio::{stderr, stdin, stdout};
 use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::client::command_shell::CommandShell;
-use skilljail_core::client::{sandbox, shell_shim};
+use skilljail_core::client::{sandbox, shell_shim, task_output};
 use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::packages::PACKAGE_DIRS;
 use skilljail_core::path::CanonicalPath;
+use skilljail_core::policy::Access;
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::{printable, printable_whole};
 use skilljail_jail::Channel;
@@ -45,8 +46,14 @@ pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
         Some(shell) => shell.command.clone(),
         None => Vec::from_iter(arguments.iter().map(|word| word.to_string_lossy())).join(" "),
     };
-    let (outcome, state) = session
-        .update_state(|state| anyhow::Ok((session.redeem_ticket(state, &text)?, state.clone())))?;
+    // The agent reads a background command's output from this directory.
+    let outputs = shell.as_ref().and_then(|_| task_output::directory(stdout()));
+    let (outcome, state) = session.update_state(|state| {
+        let files = &mut state.client_mut().files;
+        let outputs = outputs.map(|directory| (Access::Read, directory));
+        files.extend(outputs.filter(|outputs| !files.contains(outputs)));
+        anyhow::Ok((session.redeem_ticket(state, &text)?, state.clone()))
+    })?;
     let unjailed = |command: &str| {
         let argv = shell.as_ref().map_or(arguments.clone(), |shell| shell.unjailed_argv(command));
         Err(exec_unjailed(&argv)).context("cannot start the command")

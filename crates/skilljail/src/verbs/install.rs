@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 use skilljail_core::client::install::{InstallPaths, hook_groups};
 use skilljail_core::client::names::{PRODUCT, PROGRAM};
 use skilljail_core::client::{Settings, hook_entries, paths};
-use skilljail_core::host_env::{BINARIES, HostEnv};
-use skilljail_core::text::listed;
+use skilljail_core::host_env::HostEnv;
 use skilljail_store::setup::{SettingsFile, write_atomically};
 
 use crate::context::CliContext;
@@ -20,21 +19,19 @@ const HOOKS: &str = include_str!("../../../../hooks/hooks.json");
 const LAUNCHER: &str = include_str!("../../../../hooks/launch");
 const COMMAND: &str = include_str!("../../../../commands/skilljail.md");
 
-pub fn check_binaries(host: &HostEnv) -> Result<()> {
-    let missing: Vec<_> =
-        BINARIES.iter().filter(|name| !host.install.join(name).exists()).collect();
+/// The launcher and the hooks start the program by this name, so a renamed copy cannot work.
+pub fn check_program(host: &HostEnv) -> Result<()> {
     ensure!(
-        missing.is_empty(),
-        "{} has no {}; SkillJail's binaries must be side by side, as `cargo install` or `cargo build --release` leaves them",
-        host.show(&host.install),
-        listed(missing, 7)
+        host.install.join("skilljail").exists(),
+        "{} has no program named skilljail, which the hooks start; give this program that name",
+        host.show(&host.install)
     );
     Ok(())
 }
 
 pub fn install(cli: &CliContext) -> Result<bool> {
     let host = cli.host();
-    check_binaries(host)?;
+    check_program(host)?;
     if Settings::of_user(host).enables_plugin() {
         eprintln!(
             "skilljail: nothing was changed, because the plugin is installed and has the same hooks. To do without it, first run `{PROGRAM} plugin uninstall skilljail`."

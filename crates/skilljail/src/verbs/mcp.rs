@@ -43,7 +43,7 @@ pub fn mcp(cli: &CliContext, arguments: &McpArgs) -> Result<u8> {
         Authorization::Trusted { .. } => bail!("the file tools run only in a jail"),
     };
     let lock = permissions.lock().context("the file tools need an approval")?;
-    let server = CanonicalPath::resolve(&host.install.join(PROGRAM))?;
+    let server = CanonicalPath::resolve(&host.install.join("skilljail"))?;
     ensure!(server.is_file(), "{} is missing; install SkillJail again", host.show(&server));
 
     let max_access = if arguments.write { Access::Write } else { Access::Read };
@@ -76,7 +76,7 @@ pub fn mcp(cli: &CliContext, arguments: &McpArgs) -> Result<u8> {
     let mut gate = Gate::new(options, Quota::new(arguments.max_reads, arguments.max_writes));
     let project = workspace.project().as_os_str();
     let job = Job {
-        arguments: vec![server.as_os_str().into(), project.into()],
+        arguments: vec![server.as_os_str().into(), PROGRAM.into(), project.into()],
         env: Env::new(),
         cwd: project.into(),
         label: "the MCP file tools".into(),

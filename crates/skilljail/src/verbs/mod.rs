@@ -4,6 +4,7 @@ mod apply;
 mod approve;
 mod audit;
 mod compile;
+mod completions;
 mod diff;
 mod doctor;
 mod exec;
@@ -76,6 +77,7 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         Verb::Doctor { backend } => doctor::doctor(cli, backend),
         Verb::Install => install::install(cli),
         Verb::Uninstall => install::uninstall(cli),
+        Verb::Completions { shell } => completions::completions(shell),
     }?;
     Ok(if yes { 0 } else { 1 })
 }

@@ -22,7 +22,7 @@ pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
         cli.report(report, outcome.unwrap_or("There is no setup to undo.".into()));
         return Ok(true);
     }
-    super::install::check_binaries(cli.host())?;
+    super::install::check_program(cli.host())?;
     let mut plan = Plan::new(cli.store, cli.workspace()?)?;
     plan.install_wrapper()?;
     plan.pin_plugins(Accept::Ordinary)?;

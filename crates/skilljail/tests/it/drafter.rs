@@ -3,13 +3,11 @@
 
 use std::path::PathBuf;
 
-use crate::harness::{CANARY, Ran, Server, World, binary, offline};
+use crate::harness::{CANARY, Ran, Server, World, offline};
 
-/// Installs a copy of `skilljail` whose `drafter` is this bash script, and returns the script's path.
+/// Installs a `skilljail` whose `drafter` is this bash script, and returns its path.
 fn install(world: &World, script: &str) -> PathBuf {
-    let drafter = world.script("bin/drafter", &format!("#!/bin/bash\n{script}\n"));
-    world.sh(&format!("cp {} ../bin/", binary("skilljail").display())).ok();
-    drafter
+    world.replace_part(&world.root.join("bin"), "drafter", script)
 }
 
 fn infer(world: &World, flags: &str) -> Ran {
@@ -50,7 +48,7 @@ fn it_can_read_the_skill_and_do_nothing_else() {
         }
         assert!(server.requests().is_empty());
 
-        let unjailed = world.sh(&format!("{}; rm /tmp/{temp}", drafter.display()));
+        let unjailed = world.sh(&format!("{} drafter; rm /tmp/{temp}", drafter.display()));
         for (name, _) in &attempts {
             unjailed.says(&format!("{name}=yes"));
         }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `SKILLJAIL_TEST_BACKEND` | the backend that is otherwise chosen |
 //! | `SKILLJAIL_TEST_CLIENT` | the client that is otherwise installed from npm on first use |
+//! | `SKILLJAIL_TEST_OLDEST_CLIENT` | the same for the oldest supported client |
 //! | `SKILLJAIL_TEST_PROGRAMS` | the directory of the programs under test, which is otherwise `target/debug` |
 //! | `SKILLJAIL_TEST_RELEASED` | the directory in which `scripts/build-released` leaves its programs |
 //! | `SKILLJAIL_TEST_REPO` | the checkout that this binary was compiled in |

@@ -133,13 +133,7 @@ fn a_directory_whose_name_is_not_utf_8_is_inferred() {
 fn inference_says_why_its_program_gave_no_draft() {
     let world = World::new();
     let skill = world.skill("s", None);
-    world.sh(&format!("cp {} .", binary("skilljail").display())).ok();
-    world
-        .sh("./skilljail infer s --write")
-        .exits(2)
-        .says("drafter")
-        .says("install SkillJail again");
-    world.sh(r"printf '#!/bin/sh\nkill -KILL $$' >drafter; chmod +x drafter").ok();
+    world.replace_part(&world.project, "drafter", "kill -KILL $$");
     world.sh("./skilljail infer s --write").exits(2).says("SIGKILL").says("by hand");
     assert!(!skill.join("skilljail.yaml").exists());
 }

@@ -30,6 +30,7 @@ pub const AWAIT_RELOAD: &str = "until rm ../reloaded 2>/dev/null; do sleep 0.05;
 #[must_use]
 pub struct Client<'a> {
     world: &'a World,
+    executable: fn() -> PathBuf,
     with_plugin: bool,
     with_broker: bool,
     shell: String,
@@ -46,6 +47,7 @@ impl<'a> Client<'a> {
     pub fn new(world: &'a World) -> Self {
         Self {
             world,
+            executable: install::client,
             with_plugin: true,
             with_broker: true,
             shell: "bash".to_owned(),
@@ -56,6 +58,12 @@ impl<'a> Client<'a> {
             user: None,
             reply_flag: None,
         }
+    }
+
+    /// Runs the oldest supported version, for a test that is inside `offline_with_oldest_client`.
+    pub fn oldest(mut self) -> Self {
+        self.executable = install::oldest_client;
+        self
     }
 
     pub fn without_plugin(mut self) -> Self {
@@ -197,11 +205,11 @@ impl<'a> Client<'a> {
     }
 
     fn command(&self) -> Command {
-        let mut command = self.world.command(install::client());
+        let mut command = self.world.command((self.executable)());
         if !self.with_broker {
             command = self.world.command("python3");
             let restrict = include_str!("../../conformance/restrict.py");
-            command.args(["-S", "-c", restrict, "wsl"]).arg(install::client());
+            command.args(["-S", "-c", restrict, "wsl"]).arg((self.executable)());
         }
         command
             .env("SHELL", self.shell_path())

@@ -3,6 +3,7 @@
 //! A threaded process cannot enter a user namespace, so the test binary is started again inside
 //! one, for that test alone. Servers that the test starts are then within the client's reach.
 
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
@@ -38,17 +39,24 @@ const UID_SHIFT: u32 = 100_000;
 /// It must be the whole of its test: anything around it would run twice.
 #[track_caller]
 pub fn offline(body: impl FnOnce()) {
-    in_namespaces(&["--net", "sh", "-c", ENTER], body);
+    in_namespaces(&["--net", "sh", "-c", ENTER], &[], body);
+}
+
+/// As [`offline`], having fetched the oldest supported client too.
+#[track_caller]
+pub fn offline_with_oldest_client(body: impl FnOnce()) {
+    let client = (install::OLDEST_OVERRIDE, install::oldest_client());
+    in_namespaces(&["--net", "sh", "-c", ENTER], &[client], body);
 }
 
 /// As [`offline`], but as root of a user namespace, with an `/etc` that only this test sees.
 #[track_caller]
 pub fn as_administrator(body: impl FnOnce()) {
-    in_namespaces(&["--net", "--mount", "sh", "-c", ENTER_AS_ADMINISTRATOR], body);
+    in_namespaces(&["--net", "--mount", "sh", "-c", ENTER_AS_ADMINISTRATOR], &[], body);
 }
 
 #[track_caller]
-fn in_namespaces(unshare_arguments: &[&str], body: impl FnOnce()) {
+fn in_namespaces(unshare_arguments: &[&str], variables: &[(&str, PathBuf)], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         assert_offline();
         body();
@@ -67,6 +75,7 @@ fn in_namespaces(unshare_arguments: &[&str], body: impl FnOnce()) {
         .arg("--color=never")
         .env(INSIDE, "1")
         .env(install::OVERRIDE, install::client())
+        .envs(variables.iter().cloned())
         .stdin(Stdio::null());
     // Longer than the deadlines inside, whose failures say more.
     let ran = Running::start(&mut rerun, DEADLINE * 5).finish();

@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use skilljail_core::host_env::BINARIES;
-
 use super::process::run;
 
 const PLUGIN_DIRS: [&str; 4] = [".claude-plugin", "hooks", "commands", "skills"];
@@ -33,17 +31,14 @@ pub fn plugin(stage: &Path) {
             copy(&source, &stage.join(name));
         }
     }
-    link_programs(binary("skilljail").parent().unwrap(), &stage.join("target/release"));
+    link(&binary("skilljail"), &stage.join("target/release/skilljail"));
 }
 
-/// Hard-links SkillJail's programs into a new directory, or copies them across file systems.
-pub fn link_programs(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for name in BINARIES {
-        let (built, staged) = (from.join(name), to.join(name));
-        if fs::hard_link(&built, &staged).is_err() {
-            copy(&built, &staged);
-        }
+/// Hard-links a program, or copies it across file systems.
+pub fn link(from: &Path, to: &Path) {
+    fs::create_dir_all(to.parent().unwrap()).unwrap();
+    if fs::hard_link(from, to).is_err() {
+        copy(from, to);
     }
 }
 

@@ -128,6 +128,19 @@ impl World {
         dir
     }
 
+    /// Installs a `skilljail` in `dir` that runs the bash `script` if its arguments match the shell
+    /// `pattern`, and is otherwise the real one.
+    #[track_caller]
+    pub fn replace_part(&self, dir: &Path, pattern: &str, script: &str) -> PathBuf {
+        let real = dir.join("real");
+        if !real.exists() {
+            stage::link(&stage::binary("skilljail"), &real);
+        }
+        let (pattern, real) = (pattern.replace(' ', r"\ "), real.display());
+        let text = format!("#!/bin/bash\n[[ $* = {pattern} ]] || exec {real} \"$@\"\n{script}\n");
+        self.script(dir.join("skilljail"), &text)
+    }
+
     /// Sets a variable for every later command, the client included.
     pub fn set_env(&self, name: &str, value: impl AsRef<OsStr>) {
         let mut env = self.env.lock().unwrap();

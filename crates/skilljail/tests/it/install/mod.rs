@@ -1,5 +1,6 @@
 //! Each way to install, in a fresh home and away from the checkout.
 
+mod clients;
 mod fleet;
 mod launcher;
 mod package;
@@ -98,6 +99,6 @@ fn assert_unready(world: &World, text: &str) {
     let told = notice(world, "UserPromptSubmit");
     assert!(told.contains(text), "expected {text:?} in {told:?}");
     let call = |tool| json!({ "hook_event_name": "PreToolUse", "tool_name": tool });
-    launch(world, "pre-skill", call("Skill")).fails().says(text);
+    launch(world, "pre-skill", call("Skill")).exits(2).says(text);
     launch(world, "pre-bash", call("Bash")).ok();
 }

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use skilljail_core::host_env::BINARIES;
-
 use super::{
     URL, assert_jails, host, install_plugin, plugin_command, raise_version, upgrade_plugin,
 };
@@ -17,15 +15,10 @@ pub fn dist(world: &World, checkout: PathBuf) -> Ran {
     run(xtask.arg("--out").arg(world.root.join("dist")))
 }
 
-/// Small programs for this machine, in place of SkillJail's.
+/// A small program for this machine, in place of SkillJail's.
 pub fn with_stand_ins() -> World {
     let world = World::new();
-    world
-        .sh(&format!(
-            "mkdir ../built; for n in {}; do cp /bin/true ../built/$n; done",
-            BINARIES.join(" ")
-        ))
-        .ok();
+    world.sh("mkdir ../built; cp /bin/true ../built/skilljail").ok();
     world
 }
 
@@ -115,9 +108,7 @@ fn the_zip_holds_the_tree_with_its_modes_and_the_checksums_cover_every_file() {
         find . -type f -perm -111";
     let programs = world.sh(check);
     programs.ok().says("./hooks/launch");
-    for name in BINARIES {
-        programs.says(&format!("./hooks/{}-unknown-linux-gnu/{name}", std::env::consts::ARCH));
-    }
+    programs.says(&format!("./hooks/{}-unknown-linux-gnu/skilljail", std::env::consts::ARCH));
     world.sh("ls ../unzipped").ok().says("skills").never_says("left-over").never_says("Cargo");
 }
 
@@ -125,10 +116,10 @@ fn the_zip_holds_the_tree_with_its_modes_and_the_checksums_cover_every_file() {
 fn a_missing_or_foreign_binary_leaves_the_last_package_as_it_was() {
     let world = with_stand_ins();
     dist(&world, repo()).ok();
-    world.write("built/stop", "#!/bin/sh\n");
-    dist(&world, repo()).fails().says("stop is not a program for");
-    std::fs::remove_file(world.root.join("built/stop")).unwrap();
-    dist(&world, repo()).fails().says("cannot read").says("built/stop");
+    world.write("built/skilljail", "#!/bin/sh\n");
+    dist(&world, repo()).fails().says("skilljail is not a program for");
+    std::fs::remove_file(world.root.join("built/skilljail")).unwrap();
+    dist(&world, repo()).fails().says("cannot read").says("built/skilljail");
     world.sh("cd ../dist/skilljail && sha256sum --check SHA256SUMS").ok();
     assert_eq!(world.sh("ls -A ../dist").stdout.lines().count(), 3);
 }

@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use skilljail_core::host_env::BINARIES;
-
 use super::{
     URL, assert_jails, assert_unready, client, host, install_plugin, launch, notice, raise_version,
     steal, upgrade_plugin,
@@ -18,7 +16,7 @@ echo "$PWD" >> ~/builds
 until [ -s ~/outcome ]; do [ -d ~ ] && [ $((n += 1)) -lt 3000 ] || exit; sleep 0.1; done
 grep -q success ~/outcome || { echo 'error: linker `cc` not found'; exit 101; }
 while [ "$1" != --root ]; do shift; done
-mkdir -p "$2/bin" && for name in $NAMES; do ln "$BUILT/$name" "$2/bin" || cp "$BUILT/$name" "$2/bin"; done
+mkdir -p "$2/bin" && { ln "$BUILT" "$2/bin" || cp "$BUILT" "$2/bin"; }
 "#;
 
 fn unbuilt() -> World {
@@ -26,8 +24,7 @@ fn unbuilt() -> World {
     fs::remove_dir_all(world.plugin().join("target")).unwrap();
     world.write("plugin/Cargo.toml", "");
     world.script("home/.cargo/bin/cargo", CARGO);
-    world.set_env("BUILT", binary("skilljail").parent().unwrap());
-    world.set_env("NAMES", BINARIES.join(" "));
+    world.set_env("BUILT", binary("skilljail"));
     // With only the programs that a build needs, so that no real cargo is found.
     let tools = "sh bash env cat cp ln mv rm ls mkdir touch grep sed tr sleep uname readlink nice setsid nohup git";
     world

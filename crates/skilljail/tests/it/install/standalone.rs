@@ -1,9 +1,8 @@
-//! The binaries as `cargo install` leaves them, and `skilljail install`, in the real client.
+//! The program as `cargo install` leaves it, and `skilljail install`, in the real client.
 
 use std::fs;
 
 use serde_json::{Value, json};
-use skilljail_core::host_env::BINARIES;
 
 use super::{assert_jails, client, steal};
 use crate::harness::{AWAIT_RELOAD, CANARY, Ran, World, computed, offline, run, say, skill, tool};
@@ -82,12 +81,11 @@ fn hooks_that_are_taken_out_under_a_skill_hold_until_the_session_ends() {
 }
 
 #[test]
-fn with_the_binaries_gone_work_goes_on_and_skills_are_refused() {
+fn with_the_program_gone_work_goes_on_and_skills_are_refused() {
     offline(|| {
         let world = installed();
         world.approved("any", None);
-        fs::remove_file(world.home.join(".cargo/bin").join(BINARIES[1])).unwrap();
-        cli(&world, "install").exits(2).says(BINARIES[1]).says("side by side");
+        world.sh("cd ~/.cargo/bin; mv skilljail sj; ./sj install").exits(2).says("that name");
         fs::remove_dir_all(world.home.join(".cargo")).unwrap();
         let session = client(&world).run("go", [steal(), skill("any")]);
         session.results[0].ok().says(CANARY);
@@ -120,4 +118,22 @@ fn no_skill_can_be_granted_the_launcher() {
     let append = |file| world.jailed("any", &format!("echo >> ~/.claude/{file}"));
     append("CLAUDE.md").ok();
     append("skilljail/hooks/launch").fails().says("may not write ~/.claude/skilljail/hooks/launch");
+}
+
+#[test]
+fn bash_completes_verbs_and_flags_and_offers_no_hidden_verb() {
+    let world = installed();
+    let complete = |words: &str| {
+        world.sh(&format!(
+            r#"source <(~/.cargo/bin/skilljail completions bash); COMP_WORDS=(skilljail {words})
+            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _skilljail skilljail "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[*]}}""#
+        ))
+    };
+    assert_eq!(complete("s").ok().stdout, "scan status setup\n");
+    assert_eq!(complete("undo --tu").ok().stdout, "--turn\n");
+    assert_eq!(complete("status --js").ok().stdout, "--json\n");
+    for shell in ["zsh", "fish"] {
+        world.skilljail(&["completions", shell]).ok().says("approve").never_says("supervise");
+    }
 }

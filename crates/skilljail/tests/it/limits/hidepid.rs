@@ -6,7 +6,7 @@ use crate::harness::run;
 /// Runs as an ordinary user. `$0` is the directory of the programs.
 const LIMITS: &str = r#"
     test -e /proc/1 && exit 1
-    hook() { echo "{\"session_id\": \"$backend\", \"cwd\": \"$PWD\", $2}" | CLAUDE_ENV_FILE=~/env "$0/$1"; }
+    hook() { echo "{\"session_id\": \"$backend\", \"cwd\": \"$PWD\", $2}" | CLAUDE_ENV_FILE=~/env "$0/skilljail" hook "$1"; }
     for backend in native landlock; do
         echo "jail.backend = \"$backend\"" > ~/.skilljail/config.toml
         hook session-start '"hook_event_name": "SessionStart", "source": "startup"'

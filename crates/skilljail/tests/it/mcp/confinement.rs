@@ -52,7 +52,7 @@ fn protected_names_stay_protected() {
 fn mounts_of(world: &World, peer: &Peer) -> String {
     let script = format!(
         r#"below() {{ echo $1; for child in $(cat /proc/$1/task/*/children); do below $child; done; }}
-        for pid in $(below {}); do grep -qx file-tools /proc/$pid/comm && cat /proc/$pid/mounts; done"#,
+        for pid in $(below {}); do grep -qzx file-tools /proc/$pid/cmdline && cat /proc/$pid/mounts; done"#,
         peer.child.id()
     );
     world.sh(&script).ok().stdout.clone()

@@ -36,7 +36,7 @@ fn approve_and_check_show_the_worst_flags_and_still_approve() {
 }
 
 #[test]
-fn a_dialog_shows_flags_and_points_to_the_diff_and_survives_a_missing_parser() {
+fn a_dialog_shows_flags_and_points_to_the_diff_and_survives_a_broken_parser() {
     let rig = Rig::pending("");
     rig.world.write(rig.world.skill_dir("s").join("run.sh"), UPLOADS);
     rig.load("one").ok().says(r#""ask""#).says(UPLOAD_FLAG).says("/skilljail diff s");
@@ -48,7 +48,7 @@ fn a_dialog_shows_flags_and_points_to_the_diff_and_survives_a_missing_parser() {
     typed("diff s").says("+wc -l notes");
     typed("scan").says(UPLOAD_FLAG);
 
-    std::fs::remove_file(rig.world.plugin().join("target/release/drafter")).unwrap();
+    rig.world.replace_part(&rig.world.plugin().join("target/release"), "drafter", "exit 1");
     rig.load("one")
         .ok()
         .says(r#""ask""#)
@@ -100,6 +100,6 @@ fn the_parser_of_a_scan_reads_its_skills_and_nothing_beside_them() {
         &world,
         &format!("{}echo \"{{\\\"Err\\\": \\\"read=$r\\\"}}\"", attempts.concat()),
     );
-    world.sh("../bin/drafter").says("read=yyyy");
+    world.sh("../bin/skilljail drafter").says("read=yyyy");
     world.sh("../bin/skilljail scan market").says("read=yynn");
 }

@@ -37,11 +37,10 @@ while pgrep -f '{}/.*pre-bash' > /dev/null; do sleep 0.02; done
 #[test]
 fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
     let faults = [
-        ("mv $BIN/pre-bash $BIN/kept", "mv $BIN/kept $BIN/pre-bash", "cargo build"),
         ("mv $BIN/skilljail $BIN/kept", "mv $BIN/kept $BIN/skilljail", "cargo build"),
         (
-            "mv $BIN/pre-bash $BIN/kept; echo 'kill -9 $$' > $BIN/pre-bash; chmod +x $BIN/pre-bash",
-            "mv $BIN/kept $BIN/pre-bash",
+            "mv $BIN/skilljail $BIN/kept; echo 'kill -9 $$' > $BIN/skilljail; chmod +x $BIN/skilljail",
+            "mv $BIN/kept $BIN/skilljail",
             "crashed",
         ),
         (
@@ -79,9 +78,11 @@ fn a_crashed_hook_lets_no_file_be_read_and_no_skill_load() {
             world.approved("other", None);
             let plain = world.write("project/plain", "ordinary");
             let crash = computed(|_| {
-                for hook in ["pre-fs", "pre-skill"] {
-                    world.script(world.plugin().join("target/release").join(hook), "kill -9 $$");
-                }
+                world.replace_part(
+                    &world.plugin().join("target/release"),
+                    "hook pre-*",
+                    "kill -9 $$",
+                );
                 read(&plain)
             });
             let steps = [skill("any"), read(&plain), crash, skill("other")];
@@ -159,7 +160,7 @@ fn an_unbuilt_plugin_loads_no_skill_and_lets_other_work_go_on() {
 fn a_crash_with_no_skill_in_play_says_how_to_get_on() {
     offline(|| {
         let world = World::new();
-        world.script(world.plugin().join("target/release/pre-bash"), "#!/bin/sh\nkill -9 $$\n");
+        world.replace_part(&world.plugin().join("target/release"), "hook pre-bash", "kill -9 $$");
         Client::new(&world).run("go", [probe()]).results[0]
             .fails()
             .says("turn SkillJail off with /plugin");

@@ -91,8 +91,9 @@ impl Rig {
         let input = File::open(self.world.write("event.json", &event.to_string())).unwrap();
         let env_file =
             self.world.root.join(format!("{}.sh", event["session_id"].as_str().unwrap()));
-        let mut hook = self.binary(name);
+        let mut hook = self.binary("skilljail");
         run(hook
+            .args(["hook", name])
             .env("CLAUDE_PID", self.client.id().to_string())
             .env("CLAUDE_ENV_FILE", env_file)
             .stdin(input))

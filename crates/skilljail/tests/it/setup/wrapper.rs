@@ -176,7 +176,9 @@ fn the_ceiling_turns_always_jail_on_whatever_the_user_sets() {
             "tool_input": {"file_path": world.home.join(".aws/credentials")},
         });
         let input = world.write("input.json", &read.to_string());
-        let hook = || run(world.command(binary("pre-fs")).stdin(File::open(&input).unwrap()));
+        let hook = || {
+            run(world.command(binary("skilljail")).arg("hook").stdin(File::open(&input).unwrap()))
+        };
         hook().ok().never_says("deny");
         set_ceiling("always_jail = true\nblocked = ['*']");
         hook().ok().says("this-project may not read");

@@ -7,17 +7,20 @@
 mod approvals;
 mod approved_text;
 mod audit;
+mod programs;
 mod sessions;
 mod toolchains;
 mod undo;
 
 use std::fs::{self, File};
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use skilljail_core::host_env::BINARIES;
 
-use crate::harness::{Ran, World, binary, link_programs, run};
+use crate::harness::{Ran, World, binary, link, run};
 
 /// The id of the session in which [`Version::hook`] calls a hook.
 const SESSION: &str = "one";
@@ -26,6 +29,8 @@ const SESSION: &str = "one";
 struct Version<'a> {
     world: &'a World,
     programs: PathBuf,
+    /// Its hooks are symlinks to `skilljail`.
+    is_one_program: bool,
 }
 
 /// The released version and the version under test, which share `world` and its state directory.
@@ -38,7 +43,10 @@ fn versions(world: &World) -> (Version<'_>, Version<'_>) {
         "{} has no programs: run scripts/build-released first",
         released.display()
     );
-    (Version { world, programs: released }, Version { world, programs: current })
+    (
+        Version { world, programs: released, is_one_program: false },
+        Version { world, programs: current, is_one_program: true },
+    )
 }
 
 impl Version<'_> {
@@ -49,8 +57,14 @@ impl Version<'_> {
         let origin = install.join("origin");
         if origin.read_link().ok().as_ref() != Some(&self.programs) {
             let _ = fs::remove_dir_all(&install);
-            link_programs(&self.programs, &install);
-            std::os::unix::fs::symlink(&self.programs, origin).unwrap();
+            for name in BINARIES {
+                if self.is_one_program && name != "skilljail" {
+                    symlink("skilljail", install.join(name)).unwrap();
+                } else {
+                    link(&self.programs.join(name), &install.join(name));
+                }
+            }
+            symlink(&self.programs, origin).unwrap();
         }
         self.world.command(install.join(program))
     }

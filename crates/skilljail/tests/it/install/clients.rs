@@ -1,0 +1,143 @@
+//! Old versions of Claude Code, other clients, and a session that began without SkillJail.
+
+use std::fs::{self, File};
+
+use serde_json::{Value, json};
+
+use super::{launch, notice, steal};
+use crate::harness::{
+    CANARY, Client, Step, World, bash, computed, offline, offline_with_oldest_client, repo, run,
+    skill, tool, until,
+};
+
+/// Starts a background command, and reads its output with the Read tool.
+fn read_background_output<'a>() -> [Step<'a>; 2] {
+    let command = r#"echo "output of $SKILLJAIL_SKILL""#;
+    let read = computed(|results| {
+        let started = &results.last().unwrap().output;
+        let file = started.split_whitespace().find(|word| word.contains(".output")).unwrap();
+        let file = file.trim_end_matches('.');
+        until("it has printed", || fs::read_to_string(file).is_ok_and(|it| it.contains("output")));
+        tool("Read", json!({ "file_path": file }))
+    });
+    [tool("Bash", json!({ "command": command, "run_in_background": true })), read]
+}
+
+#[test]
+fn the_oldest_client_jails_and_blocks_with_no_help_from_on_failure() {
+    offline_with_oldest_client(|| {
+        let world = World::new();
+        world.approved("any", None);
+        let inline = world.skill("inline", None).join("SKILL.md");
+        world.write(&inline, &(world.read(&inline) + "!`cat ~/.aws/credentials; true`\n"));
+        world.skilljail(&["approve", "inline", "--yes"]).ok();
+        let programs = world.plugin().join("target/release");
+        let crash = computed(|_| {
+            world.replace_part(&programs, "hook pre-*", "kill -9 $$");
+            tool("Read", json!({ "file_path": world.home.join(".aws/credentials") }))
+        });
+        let remove = computed(|_| {
+            fs::remove_dir_all(&programs).unwrap();
+            skill("inline")
+        });
+        let mut steps = vec![skill("inline"), skill("any"), steal()];
+        steps.extend(read_background_output());
+        steps.extend([crash, remove]);
+        let session = Client::new(&world).oldest().converse([("go", steps), ("/inline", vec![])]);
+        session.results[2].fails().says("any may not read");
+        session.results[4].ok().says("output of any");
+        session.results[5].fails().says("hook crashed");
+        session.results[6].fails().says("no skill can run");
+        assert!(session.told_model("Instructions of inline.") && !session.told_model(CANARY));
+        assert!(session.replies.last().unwrap().contains("no skill can run"), "{session}");
+        assert!(!session.stdout.contains("oldest supported"));
+    });
+}
+
+#[test]
+fn a_client_that_is_too_old_is_named_at_the_start_and_loads_no_skill() {
+    let world = World::new();
+    world.approved("any", None);
+    let call = |tool| json!({"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": {"skill": "any", "command": "ls"}});
+    let typed = json!({"hook_event_name": "UserPromptExpansion", "command_name": "any"});
+    world.set_env("AI_AGENT", "claude-code_2-1-99_harness");
+    let problem = "this is Claude Code 2.1.99 and the oldest supported version is 2.1.280";
+    assert!(notice(&world, "SessionStart").contains(problem));
+    launch(&world, "pre-skill", call("Skill")).exits(2).says(problem);
+    launch(&world, "pre-skill", typed).exits(2).says(problem);
+    launch(&world, "pre-bash", call("Bash")).ok();
+    for supported in ["claude-code_2-1-280_harness", "claude-code_3-0-0_harness"] {
+        world.set_env("AI_AGENT", supported);
+        launch(&world, "pre-skill", call("Skill")).ok().never_says("oldest");
+    }
+}
+
+#[test]
+fn after_clear_a_skill_reads_its_background_output_and_nothing_beside_it() {
+    offline(|| {
+        let world = World::new();
+        world.approved("any", None);
+        let beside = computed(|results| {
+            let started = &results[2].output;
+            let file = started.split_whitespace().find(|word| word.contains(".output")).unwrap();
+            let file =
+                world.write(format!("{}/notes", file.split("/tasks/").next().unwrap()), CANARY);
+            tool("Read", json!({ "file_path": file }))
+        });
+        let steps = [skill("any")].into_iter().chain(read_background_output()).chain([beside]);
+        let session = Client::new(&world).converse([
+            ("go", vec![bash("true")]),
+            ("/clear", vec![]),
+            ("go", steps.collect()),
+        ]);
+        session.results[3].ok().says("output of any");
+        session.results[4].fails().never_says(CANARY);
+    });
+}
+
+#[test]
+fn a_session_that_began_without_skilljail_is_told_to_restart_by_doctor_and_at_each_prompt() {
+    let world = World::new();
+    let doctor = || {
+        let typed = json!({"hook_event_name": "UserPromptExpansion", "command_name": "skilljail:skilljail", "command_source": "plugin", "command_args": "doctor"});
+        launch(&world, "pre-skill", typed)
+    };
+    doctor().says("PROBLEM session").says("claude --continue");
+    assert!(notice(&world, "UserPromptSubmit").contains("restart Claude Code with --continue"));
+
+    launch(&world, "session-start", json!({"hook_event_name": "SessionStart"})).ok();
+    doctor().says("a test jail held").never_says("PROBLEM");
+    let prompt = json!({"hook_event_name": "UserPromptSubmit"});
+    launch(&world, "session-start", prompt).ok().never_says("restart");
+}
+
+/// Codex and Copilot CLI start the launcher with no argument.
+#[test]
+fn a_client_that_drops_the_arguments_is_told_that_nothing_is_jailed() {
+    let world = World::new();
+    let hook = |event: &str| {
+        let input = world.write("input", &json!({ "hook_event_name": event }).to_string());
+        let mut launcher = world.command(world.plugin().join("hooks/launch"));
+        run(launcher.stdin(File::open(input).unwrap())).ok().stdout.clone()
+    };
+    let reply: Value = serde_json::from_str(&hook("SessionStart")).unwrap();
+    assert!(reply["systemMessage"].as_str().unwrap().contains("skills run with no jail"));
+    assert_eq!(hook("PreToolUse"), "");
+
+    world.set_env("COPILOT_PLUGIN_ROOT", world.plugin());
+    let first: Value = serde_json::from_str(hook("SessionStart").lines().next().unwrap()).unwrap();
+    assert_eq!(first, json!({"type": "progress", "message": reply["systemMessage"]}));
+}
+
+/// On Windows the launcher cannot be started, and Git Bash runs a hook that has no `args`.
+#[test]
+fn on_native_windows_the_user_is_told_and_no_prompt_is_blocked() {
+    let world = World::new();
+    let file: Value = serde_json::from_str(&world.read(repo().join("hooks/hooks.json"))).unwrap();
+    assert!(!file["hooks"]["UserPromptSubmit"].to_string().contains("onFailure"));
+    let line = file["hooks"]["SessionStart"][1]["hooks"][0]["command"].as_str().unwrap();
+    assert_eq!(world.sh(line).ok().stdout, "");
+    world.set_env("OS", "Windows_NT");
+    let reply: Value = serde_json::from_str(&world.sh(line).ok().stdout).unwrap();
+    assert!(reply["systemMessage"].as_str().unwrap().contains("does not run on native Windows"));
+}
