@@ -28,7 +28,7 @@ pub trait Adapter: Sync {
     /// The environment variable that tells the `skilljail` command which session it is in.
     fn session_variable(&self) -> &'static str;
 
-    /// What is wrong with its version, or with the way that the hooks are installed, if anything.
+    /// What is wrong with the way that the hooks are installed, if anything.
     fn install_warning(&self) -> Option<String>;
 
     /// Whether it was told to load the pinned copies of plugins.

@@ -16,8 +16,16 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TREE: &str = "skilljail";
 
 /// There is no top-level `bin/`, because some marketplaces refuse a plugin that has one.
-const SHIPPED: [&str; 7] =
-    [".claude-plugin", "commands", "docs", "hooks/hooks.json", "hooks/launch", "skills", "LICENSE"];
+const SHIPPED: [&str; 8] = [
+    ".claude-plugin",
+    "commands",
+    "docs",
+    "hooks/hooks.json",
+    "hooks/launch",
+    "hooks/unsupported.json",
+    "skills",
+    "LICENSE",
+];
 
 /// Claude Code upgrades a plugin only when the version in its manifest changes.
 pub fn check_version(checkout: &Path) -> Result<()> {

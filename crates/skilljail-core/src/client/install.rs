@@ -43,11 +43,7 @@ impl InstallPaths {
 pub fn hook_groups(hooks_json: &str, launcher: &str, binaries: &str) -> serde_json::Result<Value> {
     let mut events = serde_json::from_str::<Value>(hooks_json)?["hooks"].take();
     let lists = events.as_object_mut().into_iter().flat_map(|events| events.values_mut());
-    let groups = lists.filter_map(Value::as_array_mut).flat_map(|groups| {
-        // The notice for native Windows does not call the launcher, and is only for the plugin.
-        groups.retain(|group| group["hooks"][0]["args"].is_array());
-        groups
-    });
+    let groups = lists.filter_map(Value::as_array_mut).flatten();
     for handler in groups.filter_map(|group| group["hooks"].as_array_mut()).flatten() {
         handler["command"] = launcher.into();
         handler["args"] = json!([handler["args"][0], binaries]);

@@ -2,7 +2,7 @@
 # Written by `skilljail setup`. Claude Code starts hooks, servers and shell commands through this file,
 # so do not delete it: `skilljail setup --undo` takes it out of the settings first.
 
-# SkillJail's own notice for native Windows, in its hooks.json, has nothing to say here.
+# SkillJail's own notice for native Windows, in hooks/unsupported.json, has nothing to say here.
 # shellcheck disable=SC2016
 case $1 in 'case $OS in Windows_NT) echo '*SkillJail*) exit 0 ;; esac
 

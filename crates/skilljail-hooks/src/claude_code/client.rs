@@ -9,7 +9,7 @@ use skilljail_store::session::Session;
 use skilljail_store::session_state::ClientInfo;
 
 use super::payload::Payload;
-use super::{dialogs, directories, process, settings, shell, skills, transcript, version};
+use super::{dialogs, directories, process, settings, shell, skills, transcript};
 use crate::adapter::{Adapter, AgentDefinition, DialogTopic, History, Vocabulary};
 
 pub struct ClaudeCode<'a> {
@@ -51,7 +51,7 @@ impl Adapter for ClaudeCode<'_> {
     }
 
     fn install_warning(&self) -> Option<String> {
-        version::too_old(self.host).or_else(|| settings::outdated_hooks(self.host))
+        settings::outdated_hooks(self.host)
     }
 
     fn loads_pinned_copies(&self) -> bool {

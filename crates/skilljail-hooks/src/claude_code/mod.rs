@@ -20,7 +20,6 @@ mod skills;
 mod tests;
 mod tools;
 mod transcript;
-mod version;
 
 pub use payload::Payload;
 pub use program::main;

@@ -15,7 +15,7 @@ use skilljail_store::audit::Redactor;
 
 use super::client::ClaudeCode;
 use super::payload::{self, BatchPayload, HookEvent, Payload};
-use super::{events, reply, tools, version};
+use super::{events, reply, tools};
 use crate::decide::{CannotJail, HookContext, decide};
 use crate::decision::{Decision, Verdict};
 
@@ -92,7 +92,6 @@ fn answer(
     let session = Store::open(host)?.session(&payload.session_id)?;
     let adapter = ClaudeCode { host, session: session.clone(), payload };
     let (event, origin) = (events::event(host, payload, batch), events::origin(host, payload));
-    version::check_may_load(host, payload, &event)?;
     let decision = decide(&HookContext::new(session.clone(), &adapter, &event, &origin))?;
     if let Verdict::Ask(question) = &decision.verdict {
         // A full disk must not stand in the way of a release.

@@ -16,7 +16,9 @@ use skilljail_store::session::Session;
 use skilljail_store::session_state::ClientInfo;
 
 use super::payload::{HookEvent, Payload};
-use super::version;
+
+/// The version that the tests run against, as Claude Code names itself to a hook.
+const TESTED_VERSION: &str = "claude-code_2-1-358_";
 
 /// Only a `SessionStart` hook is told the env file's path. Any other has to search for the shim,
 /// which it does when the session's state has been lost.
@@ -42,7 +44,8 @@ pub fn holds_shim(session: &Session, env_file: &Path) -> bool {
 /// guarded commands, such as any pipeline, that it would have let run. The guard is therefore used
 /// only where it adds no question, or where the shim is not known to work.
 pub fn needs_guard(host: &HostEnv, payload: &Payload, client: &ClientInfo) -> bool {
-    let shim_works = client.has_handed_over || version::is_tested(host);
+    let shim_works = client.has_handed_over
+        || host.var(vars::AGENT_VERSION).is_some_and(|it| it.starts_with(TESTED_VERSION));
     // Claude Code's own sandbox can hide the flag file that the shim tests.
     !shim_works || payload.permission_mode == "bypassPermissions" || is_sandboxed(host, client)
 }

@@ -41,8 +41,8 @@ fn restart_needed(context: &HookContext) -> Result<Option<String>> {
     let words = context.vocabulary();
     Ok((!context.adapter.has_shim(context.state()?.client())).then(|| {
         format!(
-            "SkillJail: restart {} with {} to finish setting up. Until then, a skill's commands are not run.",
-            words.client, words.continue_flag
+            "SkillJail: to finish setting up, restart {} with {}, or type {}. Until then, a skill's commands are not run.",
+            words.client, words.continue_flag, words.clear_command
         )
     }))
 }

@@ -155,7 +155,7 @@ fn session_not_set_up(cli: &CliContext) -> Option<String> {
     let holds_shim = |text: String| text.contains(&session.env_file_snippet());
     let is_set_up = env_files.iter().filter_map(read_optional).any(holds_shim);
     (!is_set_up).then(|| format!(
-        "this session began before SkillJail was installed or updated, so a skill's commands cannot run in it; quit {PRODUCT}, and start it again with `{PROGRAM} --continue`"
+        "this session began before SkillJail was installed or updated, so a skill's commands cannot run in it; type /clear, or quit {PRODUCT} and start it again with `{PROGRAM} --continue`"
     ))
 }
 

@@ -50,7 +50,7 @@ fn the_oldest_client_jails_and_blocks_with_no_help_from_on_failure() {
         session.results[6].fails().says("no skill can run");
         assert!(session.told_model("Instructions of inline.") && !session.told_model(CANARY));
         assert!(session.replies.last().unwrap().contains("no skill can run"), "{session}");
-        assert!(!session.stdout.contains("oldest supported"));
+        assert!(!session.stdout.contains("SkillJail needs"));
     });
 }
 
@@ -60,15 +60,20 @@ fn a_client_that_is_too_old_is_named_at_the_start_and_loads_no_skill() {
     world.approved("any", None);
     let call = |tool| json!({"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": {"skill": "any", "command": "ls"}});
     let typed = json!({"hook_event_name": "UserPromptExpansion", "command_name": "any"});
-    world.set_env("AI_AGENT", "claude-code_2-1-99_harness");
-    let problem = "this is Claude Code 2.1.99 and the oldest supported version is 2.1.280";
-    assert!(notice(&world, "SessionStart").contains(problem));
-    launch(&world, "pre-skill", call("Skill")).exits(2).says(problem);
-    launch(&world, "pre-skill", typed).exits(2).says(problem);
-    launch(&world, "pre-bash", call("Bash")).ok();
-    for supported in ["claude-code_2-1-280_harness", "claude-code_3-0-0_harness"] {
-        world.set_env("AI_AGENT", supported);
-        launch(&world, "pre-skill", call("Skill")).ok().never_says("oldest");
+    let problem = "SkillJail needs Claude Code 2.1.280 or later";
+    for version in ["2-1-99", "2-1-199", "2-1-279"] {
+        world.set_env("AI_AGENT", format!("claude-code_{version}_harness"));
+        assert!(notice(&world, "SessionStart").contains(problem));
+        for hook in ["pre-skill", "if-unsupported"] {
+            launch(&world, hook, call("Skill")).exits(2).says(problem);
+            launch(&world, hook, typed.clone()).exits(2).says(problem);
+        }
+        launch(&world, "pre-bash", call("Bash")).ok();
+    }
+    for version in ["2-1-280", "2-1-1000", "2-2-0"] {
+        world.set_env("AI_AGENT", format!("claude-code_{version}_harness"));
+        launch(&world, "pre-skill", call("Skill")).ok().never_says(problem);
+        assert_eq!(launch(&world, "if-unsupported", call("Skill")).ok().stdout, "");
     }
 }
 
@@ -133,9 +138,10 @@ fn a_client_that_drops_the_arguments_is_told_that_nothing_is_jailed() {
 #[test]
 fn on_native_windows_the_user_is_told_and_no_prompt_is_blocked() {
     let world = World::new();
-    let file: Value = serde_json::from_str(&world.read(repo().join("hooks/hooks.json"))).unwrap();
-    assert!(!file["hooks"]["UserPromptSubmit"].to_string().contains("onFailure"));
-    let line = file["hooks"]["SessionStart"][1]["hooks"][0]["command"].as_str().unwrap();
+    let [main, unsupported] = ["hooks/hooks.json", "hooks/unsupported.json"]
+        .map(|file| serde_json::from_str::<Value>(&world.read(repo().join(file))).unwrap());
+    assert!(!main["hooks"]["UserPromptSubmit"].to_string().contains("onFailure"));
+    let line = unsupported["hooks"]["SessionStart"][1]["hooks"][0]["command"].as_str().unwrap();
     assert_eq!(world.sh(line).ok().stdout, "");
     world.set_env("OS", "Windows_NT");
     let reply: Value = serde_json::from_str(&world.sh(line).ok().stdout).unwrap();

@@ -69,10 +69,8 @@ fn the_hooks_are_the_plugins_with_only_the_paths_changed() {
             handler["args"].as_array_mut().unwrap().pop();
         }
     }
-    let mut plugins: Value =
+    let plugins: Value =
         serde_json::from_str(&world.read(repo().join("hooks/hooks.json"))).unwrap();
-    // The last of these is the notice for native Windows.
-    plugins["hooks"]["SessionStart"].as_array_mut().unwrap().pop();
     assert_eq!(found, plugins);
 }
 

@@ -37,12 +37,8 @@ while pgrep -f '{}/.*pre-bash' > /dev/null; do sleep 0.02; done
 #[test]
 fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
     let faults = [
-        ("mv $BIN/skilljail $BIN/kept", "mv $BIN/kept $BIN/skilljail", "cargo build"),
-        (
-            "mv $BIN/skilljail $BIN/kept; echo 'kill -9 $$' > $BIN/skilljail; chmod +x $BIN/skilljail",
-            "mv $BIN/kept $BIN/skilljail",
-            "crashed",
-        ),
+        ("echo 'exit 127' > ~/fault", "echo > ~/fault", "cargo build"),
+        ("echo 'kill -9 $$' > ~/fault", "echo > ~/fault", "crashed"),
         (
             "cd ~/.skilljail/sessions/*; cp ledger.json kept; echo { > ledger.json",
             "cd ~/.skilljail/sessions/*; mv kept ledger.json",
@@ -54,7 +50,8 @@ fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
         for mode in MODES {
             let world = World::new();
             world.approved("any", None);
-            world.set_env("BIN", world.plugin().join("target/release"));
+            let faulty = r#"source ~/fault; exec "${0%/*}/real" "$@""#;
+            world.replace_part(&world.plugin().join("target/release"), "hook pre-bash", faulty);
             let steps = faults
                 .iter()
                 .flat_map(|(fault, mend, _)| [after(&world, fault), after(&world, mend)]);
