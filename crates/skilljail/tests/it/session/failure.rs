@@ -37,13 +37,8 @@ while pgrep -f '{}/.*pre-bash' > /dev/null; do sleep 0.02; done
 #[test]
 fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
     let faults = [
-        ("mv $BIN/pre-bash $BIN/kept", "mv $BIN/kept $BIN/pre-bash", "cargo build"),
-        ("mv $BIN/skilljail $BIN/kept", "mv $BIN/kept $BIN/skilljail", "cargo build"),
-        (
-            "mv $BIN/pre-bash $BIN/kept; echo 'kill -9 $$' > $BIN/pre-bash; chmod +x $BIN/pre-bash",
-            "mv $BIN/kept $BIN/pre-bash",
-            "crashed",
-        ),
+        ("echo 'exit 127' > ~/fault", "echo > ~/fault", "cargo build"),
+        ("echo 'kill -9 $$' > ~/fault", "echo > ~/fault", "crashed"),
         (
             "cd ~/.skilljail/sessions/*; cp ledger.json kept; echo { > ledger.json",
             "cd ~/.skilljail/sessions/*; mv kept ledger.json",
@@ -55,7 +50,8 @@ fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
         for mode in MODES {
             let world = World::new();
             world.approved("any", None);
-            world.set_env("BIN", world.plugin().join("target/release"));
+            let faulty = r#"source ~/fault; exec "${0%/*}/real" "$@""#;
+            world.replace_part(&world.plugin().join("target/release"), "hook pre-bash", faulty);
             let steps = faults
                 .iter()
                 .flat_map(|(fault, mend, _)| [after(&world, fault), after(&world, mend)]);
@@ -79,9 +75,11 @@ fn a_crashed_hook_lets_no_file_be_read_and_no_skill_load() {
             world.approved("other", None);
             let plain = world.write("project/plain", "ordinary");
             let crash = computed(|_| {
-                for hook in ["pre-fs", "pre-skill"] {
-                    world.script(world.plugin().join("target/release").join(hook), "kill -9 $$");
-                }
+                world.replace_part(
+                    &world.plugin().join("target/release"),
+                    "hook pre-*",
+                    "kill -9 $$",
+                );
                 read(&plain)
             });
             let steps = [skill("any"), read(&plain), crash, skill("other")];
@@ -159,7 +157,7 @@ fn an_unbuilt_plugin_loads_no_skill_and_lets_other_work_go_on() {
 fn a_crash_with_no_skill_in_play_says_how_to_get_on() {
     offline(|| {
         let world = World::new();
-        world.script(world.plugin().join("target/release/pre-bash"), "#!/bin/sh\nkill -9 $$\n");
+        world.replace_part(&world.plugin().join("target/release"), "hook pre-bash", "kill -9 $$");
         Client::new(&world).run("go", [probe()]).results[0]
             .fails()
             .says("turn SkillJail off with /plugin");
