@@ -10,6 +10,9 @@ permissions:
 concurrency: release
 
 jobs:
+  ci:
+    uses: ./.github/workflows/ci.yml
+
   build:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -19,46 +22,50 @@ jobs:
           persist-credentials: false
       - name: Check that the tag is the plugin's version
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version .claude-plugin/plugin.json)"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with:
           init-shell: none
       - run: rustup toolchain install 1.94.0 --profile minimal && rustup default 1.94.0
       - run: cargo xtask dist
       # An artifact loses its files' modes, and the zip keeps them.
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: package
           path: target/dist/*.zip*
 
-  # Every binary is cross-built, so each platform starts its own before anything is published.
+  # Every binary is cross-built, so each platform starts a real jail before anything is published.
   try:
     needs: build
     strategy:
+      fail-fast: false
       matrix:
-        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel, macos-26]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 10
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v7
         with:
           name: package
-      - name: Have the launcher answer /skilljail, which takes a hook and the CLI
-        run: |
-          unzip -q ./*.zip -d plugin
-          jq -nc --arg cwd "$PWD" '{hook_event_name: "UserPromptExpansion", session_id: "release", cwd: $cwd,
-            command_source: "plugin", command_name: "skilljail:skilljail", command_args: "status --help"}' >event.json
-          "$PWD/plugin/hooks/launch" pre-skill <event.json >answer.json
-          grep 'Usage: skilljail status' answer.json
+          path: target/dist
+      - name: Let an ordinary user make namespaces
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: |
+          unzip -q target/dist/*.zip -d target/dist/skilljail
+          .github/try-package target/dist/skilljail
 
   publish:
-    needs: try
+    needs: [ci, try]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
       contents: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: package
           path: target/dist

@@ -8,6 +8,7 @@ unneeded:
   - redirector.gvt1.com  # Spelling dictionaries.
   - optimizationguide-pa.googleapis.com  # Its own models and hints.
   - /usr/lib/chromium/extensions  # It tries to make this folder at every start.
+# On macOS only Chromium's headless shell starts. The whole browser needs Launch Services, which stays closed.
 services: [browser, fonts, network-settings]
 permissions:
   exec:

@@ -3,6 +3,7 @@ set:
   UserInstallation: file://$DATA/libreoffice  # The user's profile holds macros, which run outside.
 moves: [~/.config/libreoffice, ~/libreoffice, /libreoffice]  # It tries each in turn.
 unneeded: [~/.config]  # It tries to make this folder even when its profile is elsewhere.
+# On macOS it does not start, since it needs Launch Services, which stays closed.
 services: [fonts]
 permissions:
   exec:

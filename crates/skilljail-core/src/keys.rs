@@ -13,6 +13,9 @@ use crate::path::{CanonicalPath, name_matches};
 /// What the jail reads as `/etc/ssh/ssh_config`.
 pub const SSH_CONFIG: &str = "/run/skilljail/ssh/ssh_config";
 
+/// Names the socket of [`KeyService::GitSign`] in a jail that has no broker to answer at the usual path.
+pub const GIT_SIGN_SOCKET_VARIABLE: &str = "SKILLJAIL_GIT_SIGN_SOCKET";
+
 /// The files in `~/.ssh` that hold no private key.
 const PUBLIC_SSH_FILES: [&str; 5] =
     ["config", "known_hosts*", "authorized_keys*", "allowed_signers", "*.pub"];

@@ -14,7 +14,8 @@ use skilljail_jail::{BackendConfig, JailError};
 use skilljail_store::Store;
 use skilljail_store::config::Config;
 
-use crate::{host_checks, self_test};
+use crate::host_checks;
+use crate::self_test::{self, EverydayFailure};
 
 const CACHE_NAME: &str = "backends";
 
@@ -34,7 +35,8 @@ pub struct BackendOptions {
 }
 
 pub struct Probe {
-    /// The stronger backends that failed, each by name with its error.
+    /// The stronger backends that failed, each by name with its error. The one that passed is here
+    /// too if ordinary work fails in it.
     pub failures: Vec<(String, anyhow::Error)>,
     pub passed: Option<BackendConfig>,
 }
@@ -53,7 +55,7 @@ pub fn preferences(config: &Config, skill: Option<&Skill>, flag: Option<Backend>
 
 pub(crate) struct Choice {
     pub backend: BackendConfig,
-    /// Given the first time that a weak backend is chosen.
+    /// Given the first time that a weak backend is chosen, or one in which ordinary work fails.
     pub warning: Option<String>,
     pub was_cached: bool,
 }
@@ -77,7 +79,10 @@ pub(crate) fn choose(
     let wanted = preferences(config, Some(skill), options.backend);
     let cached = load_cache(store).passed.remove(&cache_key(config, &wanted));
     let is_cached = cached.is_some();
-    let chosen = cached.map_or_else(|| probe(store, config, &wanted).into_backend(), Ok)?;
+    let (chosen, report) = match cached {
+        Some(backend) => (backend, None),
+        None => probe(store, config, &wanted).into_backend()?,
+    };
 
     let losses: Vec<_> = chosen.enforcement().lacks.iter().map(|lack| lack.loss()).collect();
     if (options.strict || config.strict) && !losses.is_empty() {
@@ -91,6 +96,7 @@ pub(crate) fn choose(
     let warning = (!is_cached && !is_as_asked && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {chosen}. `skilljail doctor` says what that does not enforce.")
     });
+    let warning = report.map(|report| format!("skilljail: {report}")).or(warning);
     Ok(Choice { backend: chosen, warning, was_cached: is_cached })
 }
 
@@ -107,8 +113,11 @@ pub fn probe(store: Store, config: &Config, wanted: &[Backend]) -> Probe {
         probe.failures.extend(wanted.iter().map(|it| (it.to_string(), missing(*it))));
     }
     for candidate in candidates {
-        let Err(error) = self_test::run(store.machine, &candidate) else {
+        let Err(error) = self_test::check_containment(store.machine, &candidate) else {
             log::debug!("{candidate} passed the self-test");
+            if let Err(failure) = self_test::check_everyday_work(store.machine, &candidate) {
+                probe.failures.push((candidate.to_string(), failure.into()));
+            }
             probe.passed = Some(candidate);
             break;
         };
@@ -128,10 +137,14 @@ pub fn probe(store: Store, config: &Config, wanted: &[Backend]) -> Probe {
 }
 
 impl Probe {
-    fn into_backend(self) -> Result<BackendConfig> {
+    fn into_backend(mut self) -> Result<(BackendConfig, Option<EverydayFailure>)> {
+        if let Some(backend) = self.passed {
+            return Ok((backend, self.failures.pop().and_then(|(_, last)| last.downcast().ok())));
+        }
         let reasons = self.failures.iter().map(|(name, error)| format!("{name}: {error:#}"));
         let reasons = Vec::from_iter(reasons).join(". ");
-        self.passed.ok_or_else(|| anyhow!("no jail can be built here, so nothing runs. {reasons}"))
+        let system = self_test::system_line();
+        bail!("no jail can be built here, so nothing runs. {reasons}. This is {system}.")
     }
 }
 

@@ -19,6 +19,7 @@ use skilljail_core::policy::system::GIT_CONFIG;
 use skilljail_core::policy::{Access, FsRule};
 use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_core::skill::UNHASHED;
+use skilljail_jail::seatbelt::GitLimit;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
 use crate::recorder::Recorder;
@@ -107,7 +108,17 @@ impl Explainer {
                 if files.is_dotenv(&path) && !files.has_stand_in(&path) && self.has_broker {
                     let grant = Some(Grant { kind: GrantKind::Use, value: "dotenv".into() });
                     denial = Denial { grant, class: None, ..denial };
+                } else if files.has_stand_in(&path) && !self.has_broker {
+                    denial.reason += "; the dotenv preset needs a Linux jail with a broker";
                 }
+            }
+            Attempt::Write(path) if cfg!(target_os = "macos") => {
+                let limit = GitLimit::at(files, &CanonicalPath::assume(path));
+                let has_no_way = limit.is_some_and(|it| it != GitLimit::NewRepository);
+                self.needs_outside.fetch_or(has_no_way, Ordering::Relaxed);
+            }
+            Attempt::Service(name) if name == seatbelt::LAUNCH_SERVICES => {
+                self.needs_outside.store(true, Ordering::Relaxed)
             }
             Attempt::Socket(_) => self.needs_outside.store(true, Ordering::Relaxed),
             Attempt::Run(path) | Attempt::Look(path) if is_privileged(path) => {
@@ -183,12 +194,8 @@ impl Explainer {
             }
             Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
             Attempt::Dial(host, port) => refused_connect(host.parse().ok()?, *port),
-            Attempt::Listen(port) => Some(Denial::new(
-                format!("serve on port {port}"),
-                "on macOS a server needs a fixed port that is in net.listen",
-                Some(Grant { kind: GrantKind::Listen, value: port.to_string() }),
-            )),
-            Attempt::Service(name) => refused_service(name),
+            Attempt::Listen(port) => Some(refused_listen(*port)),
+            Attempt::Service(name) => refused_service(name, !self.policy.secrets.is_empty()),
         }
     }
 
@@ -322,24 +329,51 @@ fn refused_port(port: u16) -> Denial {
     Denial::new(format!("connect directly to port {port}"), reason, grant)
 }
 
-/// Programs look up many Mach services that they do well without. Only these two make them fail.
-fn refused_service(name: &str) -> Option<Denial> {
+/// Only Seatbelt refuses a `bind`.
+fn refused_listen(port: u16) -> Denial {
+    if port == 0 {
+        let reason = "on macOS, give the server a fixed port that is in net.listen, or open every port of this Mac to the skill";
+        let grant = Grant { kind: GrantKind::Use, value: "macos-loopback".into() };
+        return Denial::new("serve on a port that the system picks".into(), reason, Some(grant));
+    }
+    Denial::new(
+        format!("serve on port {port}"),
+        "on macOS a server needs a fixed port that is in net.listen",
+        Some(Grant { kind: GrantKind::Listen, value: port.to_string() }),
+    )
+}
+
+/// Programs look up many of macOS's services that they do well without. Only these make them fail.
+fn refused_service(name: &str, has_secrets: bool) -> Option<Denial> {
     let (action, reason, preset) = match name {
+        // `trustd` would refuse the certificate with which the proxy adds a secret to a request.
+        seatbelt::TRUSTD if has_secrets => (
+            "have macOS check a certificate",
+            "for a host that gets a secret, use curl or a program built with Go 1.27 or later; for other hosts, the macos-tls preset mends OSStatus -26276",
+            None,
+        ),
         seatbelt::TRUSTD => (
             "have macOS check a certificate",
             "that service can carry data past the proxy; without it, TLS fails with OSStatus -26276",
-            "macos-tls",
+            Some("macos-tls"),
         ),
         seatbelt::FILE_EVENTS => {
-            ("watch files", "that service sees files outside the jail", "macos-watch")
+            ("watch files", "that service sees files outside the jail", Some("macos-watch"))
         }
+        seatbelt::RESOLVER => (
+            "look up a host name by itself",
+            "on macOS a program must use the proxy in $HTTPS_PROXY, which may be why this failed; Node's fetch does so from 22.21 on",
+            None,
+        ),
+        seatbelt::LAUNCH_SERVICES => (
+            "start as a macOS application",
+            "LibreOffice and Chrome abort without Launch Services, which no jail has; Chromium's headless shell needs none",
+            None,
+        ),
         _ => return None,
     };
-    Some(Denial::new(
-        action.into(),
-        reason,
-        Some(Grant { kind: GrantKind::Use, value: preset.into() }),
-    ))
+    let grant = preset.map(|preset| Grant { kind: GrantKind::Use, value: preset.into() });
+    Some(Denial::new(action.into(), reason, grant))
 }
 
 pub fn refused_connect(host: Host, port: u16) -> Option<Denial> {
@@ -378,9 +412,21 @@ mod tests {
 
     #[test]
     fn a_refused_trustd_names_the_error_that_go_prints_and_the_grant() {
-        let line = refused_service("com.apple.trustd.agent").unwrap().line("a", AGENT);
+        let line = refused_service("com.apple.trustd.agent", false).unwrap().line("a", AGENT);
         assert!(line.contains("-26276") && line.ends_with("request use macos-tls"), "{line}");
-        assert_eq!(refused_service("com.apple.analyticsd"), None);
+        assert_eq!(refused_service("com.apple.analyticsd", false), None);
+    }
+
+    #[test]
+    fn trustd_is_not_offered_where_it_would_refuse_the_proxys_certificate() {
+        let denial = refused_service("com.apple.trustd.agent", true).unwrap();
+        assert!(denial.grant.is_none() && denial.reason.contains("Go 1.27"));
+    }
+
+    #[test]
+    fn a_server_on_port_0_is_offered_the_preset_and_any_other_its_own_port() {
+        assert!(refused_listen(0).line("a", AGENT).contains("use macos-loopback"));
+        assert!(refused_listen(5173).line("a", AGENT).ends_with("request listen 5173"));
     }
 
     #[test]

@@ -68,6 +68,7 @@ impl Toolchains {
         placeholders: &Env,
     ) -> Result<Self> {
         let caches = &policy.setup.caches;
+        let has_layers = owner.is_some();
         let owner = owner.filter(|_| !caches.is_empty());
         let (dir, lock) = owner.map(|owner| lock_free_dir(host, &owner)).transpose()?.unzip();
         let (mut layers, mut variables) = (Vec::new(), Env::new());
@@ -108,6 +109,11 @@ impl Toolchains {
                 let action = format!("use {} from {shown}", listed(&copy.dropped, 6));
                 let reason = "the jail's copy lacks that; if it matters, set it in the command or the project";
                 dropped.push((file.commands(), Denial::new(action, reason, None)));
+            }
+            if !has_layers && copy.variables.is_empty() && !copy.text.trim().is_empty() {
+                let reason = "only the native backend can put a copy where the tool looks; if they matter, set them in the command or the project";
+                let denial = Denial::new(format!("use your settings in {shown}"), reason, None);
+                dropped.push((file.commands(), denial));
             }
             variables.extend(copy.variables);
             settings.push((copy.usual_path, copy.text.clone()));

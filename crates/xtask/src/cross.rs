@@ -35,6 +35,7 @@ impl<'a> Tools<'a> {
             .arg(target.with_libc())
             .current_dir(self.checkout)
             .env("CARGO_TARGET_DIR", &target_dir)
+            .envs(target.build_variables().iter().copied())
             .env("PATH", env::join_paths(path)?)
             // The outer cargo sets `CARGO` to itself, and its toolchain lacks the cross targets.
             .env("CARGO", rust.join("cargo"))

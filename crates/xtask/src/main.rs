@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cross;
+mod mach_o;
 mod package;
 mod process;
 mod target;

@@ -2,11 +2,16 @@
 
 use std::env::consts::{ARCH, OS};
 
+use anyhow::Result;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
+use crate::mach_o;
+
 /// The glibc of CentOS 7, and the oldest that Rust supports.
 const OLDEST_GLIBC: &str = "2.17";
+/// The oldest that Claude Code runs on. zig's own default is years later.
+const OLDEST_MACOS: &str = "13.0";
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Target {
@@ -34,6 +39,22 @@ impl Target {
             "linux" => format!("{}.{OLDEST_GLIBC}", self.triple),
             _ => self.triple.into(),
         }
+    }
+
+    /// Environment variables for a build. See [`mach_o`] for why one for macOS is not stripped.
+    pub fn build_variables(self) -> &'static [(&'static str, &'static str)] {
+        match self.os {
+            "macos" => &[
+                ("MACOSX_DEPLOYMENT_TARGET", OLDEST_MACOS),
+                ("CARGO_PROFILE_RELEASE_STRIP", "none"),
+            ],
+            _ => &[("CARGO_PROFILE_RELEASE_STRIP", "symbols")],
+        }
+    }
+
+    /// Fails if a supported version of the system may refuse `file`, which is for this platform.
+    pub fn check_loadable(self, file: &[u8]) -> Result<()> {
+        if self.os == "macos" { mach_o::check(file, OLDEST_MACOS) } else { Ok(()) }
     }
 
     /// Whether `file` is an ELF or Mach-O file for this platform.

@@ -63,6 +63,8 @@ pub enum Observed<'a> {
 pub enum HelperJail<'a> {
     /// The backend's self-test, which gets `uses: [workspace]` in a scratch project.
     SelfTest,
+    /// The part of the self-test that gets a shell and nothing else.
+    SelfTestWithShellOnly,
     /// `drafter`, which parses a skill's files. Only `program` can be executed, and only
     /// `readable` can be read: the skills that it is to parse, and their plugins.
     Drafter { program: &'a CanonicalPath, readable: &'a [CanonicalPath] },
@@ -161,6 +163,9 @@ pub fn authorize(
         Evidence::Sealed => Policy::resolve(&Manifest::default(), bare),
         Evidence::Helper(HelperJail::SelfTest) => {
             Policy::resolve(&Manifest::workspace_only(), bare)
+        }
+        Evidence::Helper(HelperJail::SelfTestWithShellOnly) => {
+            Manifest::parse("exec: {shell: true}").and_then(|it| Policy::resolve(&it, bare))
         }
         Evidence::Helper(HelperJail::Drafter { program, readable }) => {
             Policy::resolve_approved(&Manifest::default(), bare).map(|it| {

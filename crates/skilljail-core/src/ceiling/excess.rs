@@ -57,6 +57,7 @@ impl Ceiling {
                 let Manifest { declare, net, .. } = &preset.permissions;
                 let mut hosts = net.allow.iter().filter_map(|it| it.text.parse().ok()).peekable();
                 declare.iter().any(|it| !self.allows_class(it.class))
+                    || (preset.open_loopback && self.hosts().is_some())
                     || (hosts.peek().is_some() && hosts.all(|it| self.within(&it).is_empty()))
             }),
             _ => false,

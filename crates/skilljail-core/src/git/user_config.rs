@@ -6,7 +6,7 @@ use super::config::{self, Setting};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::path::CanonicalPath;
-use crate::programs::is_program;
+use crate::programs::{developer_dir, is_program};
 
 /// git's own bound on nested includes.
 pub(super) const MAX_INCLUDE_DEPTH: usize = 10;
@@ -47,7 +47,11 @@ fn system_files(host: &HostEnv) -> Vec<PathBuf> {
     match bin.map(|bin| bin.with_file_name("etc/gitconfig")) {
         Some(own) if own.exists() => vec![own],
         Some(own) if !own.starts_with("/usr") => vec![SYSTEM_FILE.into(), own],
-        _ => vec![SYSTEM_FILE.into()],
+        // Apple's git first reads the one that comes with Xcode, which names the default branch.
+        _ => {
+            let apples = developer_dir(host, &[]).map(|it| it.join("usr/share/git-core/gitconfig"));
+            apples.into_iter().chain([SYSTEM_FILE.into()]).collect()
+        }
     }
 }
 

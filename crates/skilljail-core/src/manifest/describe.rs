@@ -58,6 +58,7 @@ impl Preset {
         !declare.is_empty()
             || self.key_service.is_some()
             || self.hook_decisions
+            || self.open_loopback
             || !env.secret.is_empty()
             || env.pass.iter().any(|name| may_hold_credential(&name.text))
     }

@@ -19,12 +19,12 @@ macro_rules! files {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("../../presets/", $name, ".yaml")))),*] };
 }
 
-const FILES: [(&str, &str); 46] = files![
+const FILES: [(&str, &str); 47] = files![
     "workspace" "coreutils" "git" "github" "npm" "pypi" "cargo" "go" "aws" "gcloud" "azure"
     "kubectl" "vercel" "openai" "anthropic" "huggingface" "libreoffice" "browser" "web-research"
-    "macos-tls" "macos-watch" "dotenv" "plugin-state" "hook-decisions" "git-sign" "ssh-agent"
-    "npm-user" "pnpm" "yarn" "bun" "pip-user" "uv" "poetry" "conda" "cargo-user" "go-user" "maven"
-    "gradle" "bundler" "dotnet" "composer" "mise" "asdf" "nvm" "volta" "direnv"
+    "macos-tls" "macos-watch" "macos-loopback" "dotenv" "plugin-state" "hook-decisions" "git-sign"
+    "ssh-agent" "npm-user" "pnpm" "yarn" "bun" "pip-user" "uv" "poetry" "conda" "cargo-user" "go-user"
+    "maven" "gradle" "bundler" "dotnet" "composer" "mise" "asdf" "nvm" "volta" "direnv"
 ];
 
 /// Each hook call is a new process that needs few presets, so each is parsed on first use.
@@ -58,6 +58,9 @@ pub struct Preset {
     /// The macOS services that the tool needs.
     #[serde(default)]
     pub services: Vec<Service>,
+    /// On macOS, every TCP port of the machine may be served on and connected to.
+    #[serde(default)]
+    pub(crate) open_loopback: bool,
     /// The files by which a project shows that it uses the tool. Its drafted profile gets the preset.
     #[serde(default)]
     pub(crate) detects: Vec<String>,

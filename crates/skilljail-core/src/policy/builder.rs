@@ -245,6 +245,8 @@ impl<'a> PolicyBuilder<'a> {
             limits: layers[0].manifest.limits,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
+            has_open_loopback: presets.iter().any(|preset| preset.open_loopback)
+                && self.ceiling.hosts().is_none(),
             env,
             plain_variables: presets.iter().flat_map(|it| it.toolchain.variables.clone()).collect(),
             secrets,

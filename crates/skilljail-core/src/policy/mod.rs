@@ -80,6 +80,9 @@ pub struct Policy {
     pub installs: Vec<String>,
     /// The macOS services that the jail may use.
     pub services: Vec<system::Service>,
+    /// On macOS, the jail may serve on and connect to every TCP port of the machine.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_open_loopback: bool,
     /// Environment variables that are passed in, beyond [`HARMLESS_VARIABLES`].
     pub env: Vec<String>,
     /// More of them, each passed only while its value is no credential.

@@ -63,6 +63,7 @@ impl Policy {
             programs: found.programs,
             net: NetPolicy::new(Vec::new()),
             listen: Vec::new(),
+            has_open_loopback: false,
             keys: Vec::new(),
             installs: Vec::new(),
             ..self

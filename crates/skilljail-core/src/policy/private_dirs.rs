@@ -1,12 +1,13 @@
 //! The host paths of a jail's private directories, for a backend with no mount namespace, which
 //! cannot put them at `/tmp` and the other usual paths.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::fs::FsPolicy;
 use crate::path::CanonicalPath;
+use crate::skill::sha256;
 use crate::system::{DATA, PROVIDED, SHM, TMP};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +22,12 @@ impl PrivateDirs {
     /// Each usual path with its host path. [`DATA`] is inside [`PROVIDED`], so it comes first.
     pub fn pairs(&self) -> [(&'static str, &CanonicalPath); 4] {
         [(TMP, &self.tmp), (SHM, &self.shm), (DATA, &self.data), (PROVIDED, &self.provided)]
+    }
+
+    /// Where Seatbelt's backend puts a symlink to the private directory `real`. A Unix socket's
+    /// path has room for 103 bytes on macOS, which the real path can take up by itself.
+    pub fn short_path(state: &Path, real: &Path) -> PathBuf {
+        state.join("t").join(&sha256(real.as_os_str().as_encoded_bytes())[..12])
     }
 
     /// The host path for `path`, if that is below one of the usual paths.

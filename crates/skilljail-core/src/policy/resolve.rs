@@ -118,7 +118,7 @@ fn resolve(
         builder.add_plugin_state();
     }
     for (entry, preset) in used.iter().zip(&presets) {
-        let has_service = preset.services.iter().any(|service| service.is_reach());
+        let has_service = preset.open_loopback || preset.services.iter().any(|it| it.is_reach());
         if preset.key_service.is_some() || preset.hook_decisions || has_service {
             builder.risk.add_reach(Grant { kind: GrantKind::Use, value: entry.text.clone() });
         }

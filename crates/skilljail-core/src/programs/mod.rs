@@ -16,6 +16,7 @@ pub(crate) use allowlist::{ExecRequest, ResolvedExec, escapes, reject_privileged
 pub use allowlist::{Programs, is_privileged, is_program};
 pub use header::interpreter;
 use resolver::Resolver;
+pub(crate) use xcode::developer_dir;
 
 use crate::path::CanonicalPath;
 use crate::scope::Scope;

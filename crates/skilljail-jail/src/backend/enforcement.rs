@@ -78,9 +78,7 @@ impl BackendConfig {
             Backend::Landlock => {
                 vec![HiddenFiles, Loader, HiddenProcesses, Explanations, LateFiles]
             }
-            Backend::Seatbelt if crate::seatbelt::log::may_read_log() => {
-                vec![HiddenFiles, MovedFolders, Links]
-            }
+            // Refusals come from a log that drops lines, and that only an administrator may read.
             Backend::Seatbelt => vec![HiddenFiles, Explanations, MovedFolders, Links],
         };
         let mut refuses = Vec::new();
@@ -93,8 +91,9 @@ impl BackendConfig {
         } else if self.backend == Backend::Seatbelt {
             refuses.extend([
                 "/tmp by that name; programs must use $TMPDIR",
-                "servers on ports that are not in net.listen, and connections that ignore the proxy variables",
-                "git init, clone, config and rebase in the project, and installing packages in the skill's folder",
+                "servers on ports that are not in net.listen, unless it has the macos-loopback preset, and connections that ignore the proxy variables",
+                "git init, clone, config, rebase and worktree add in the project, and installing packages in the skill's folder",
+                "applications such as LibreOffice and Chrome, other than Chromium's headless shell",
             ]);
         } else if self.has_namespaces() && !self.broker {
             lacks.extend([NewNames, Explanations, MovedFolders, LateFiles, Links]);

@@ -58,5 +58,6 @@ pub fn seatbelt(policy: &Policy, host: &HostEnv, storage: Storage, _: bool) -> P
     plan.relocate_private_dirs(&storage);
     // The host's loopback is the jail's, so the proxy takes any free port and nothing is forwarded.
     plan.ports = vec![Port { address: (Ipv4Addr::LOCALHOST, 0).into(), forwards_to: None }];
+    plan.key_sockets = crate::seatbelt::key_sockets::possible(policy);
     Ok(plan)
 }

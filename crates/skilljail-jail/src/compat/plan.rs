@@ -107,6 +107,8 @@ impl Plan {
         } = self.clone();
         crate::plan::Plan {
             has_direct_reads: false,
+            has_open_loopback: false,
+            key_sockets: Vec::new(),
             layers: Vec::new(),
             private_dirs: places,
             empty_dirs: folders,

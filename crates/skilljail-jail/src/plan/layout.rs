@@ -10,6 +10,7 @@ use skilljail_broker::protocol::Port;
 use skilljail_core::directory::create_private_dir;
 use skilljail_core::git::jail_config;
 use skilljail_core::host_env::HostEnv;
+use skilljail_core::keys::KeyService;
 use skilljail_core::net::{Host, NetPolicy};
 use skilljail_core::path::{CanonicalPath, Symlink};
 use skilljail_core::policy::system::{PROVIDED, PROXY_PORT, SHM, Service};
@@ -62,6 +63,11 @@ pub struct Plan {
     pub net: NetPolicy,
     pub listen: Vec<RangeInclusive<u16>>,
     pub services: Vec<Service>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_open_loopback: bool,
+    /// The key services that have a real socket, in a jail with no broker to answer for them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub key_sockets: Vec<KeyService>,
     /// The kernel opens files for reading by itself, and mounts cover those that are closed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_direct_reads: bool,
@@ -93,6 +99,8 @@ impl Plan {
             net: policy.net.clone(),
             listen: policy.listen.clone(),
             services: policy.services.clone(),
+            has_open_loopback: policy.has_open_loopback,
+            key_sockets: Vec::new(),
             has_direct_reads: false,
             scratch: Scratch::new(host),
         };

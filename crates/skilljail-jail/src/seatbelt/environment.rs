@@ -1,15 +1,13 @@
 //! Adapts a command's environment variables to macOS, where tools have other default directories
 //! and the proxy has no fixed port.
 
-use std::fs;
-use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use skilljail_core::host_env::Env;
-use skilljail_core::path::CanonicalPath;
-use skilljail_core::policy::system::PROXY_PORT;
+use skilljail_core::keys::{GIT_SIGN_SOCKET_VARIABLE, KeyService};
+use skilljail_core::policy::system::{PROXY_PORT, Service};
 
+use super::{key_sockets, short_paths, wrappers};
 use crate::plan::Plan;
 
 /// Cache variables for the tools that ignore `XDG_CACHE_HOME` on macOS, and would use
@@ -22,29 +20,12 @@ const CACHES: [(&str, &str); 5] = [
     ("CLANG_MODULE_CACHE_PATH", "clang"),
 ];
 
-const MKTEMP: &str = include_str!("mktemp.sh");
-
-fn replaces_mktemp(plan: &Plan) -> bool {
-    let may_run = |path: &str| {
-        CanonicalPath::resolve(path.as_ref()).is_ok_and(|real| plan.programs.may_run(&real))
-    };
-    may_run("/bin/sh") && may_run("/usr/bin/mktemp")
-}
-
-/// The directory that holds the `mktemp` wrapper, if the jail may run both it and the real
-/// `mktemp`.
-pub fn wrapper_dir(plan: &Plan) -> Option<CanonicalPath> {
-    let private_dirs = plan.private_dirs.as_ref().filter(|_| replaces_mktemp(plan))?;
-    Some(CanonicalPath::lexical(private_dirs.provided.join("bin")))
-}
-
-/// Writes the `mktemp` wrapper, if the jail can use it.
-pub fn write_wrappers(plan: &Plan) -> io::Result<()> {
-    let Some(directory) = wrapper_dir(plan) else { return Ok(()) };
-    fs::create_dir_all(&directory)?;
-    fs::write(directory.join("mktemp"), MKTEMP)?;
-    fs::set_permissions(directory.join("mktemp"), fs::Permissions::from_mode(0o700))
-}
+/// Files of root certificates. Homebrew's come first, since they include the keychain's.
+const ROOTS: [&str; 3] = [
+    "/opt/homebrew/etc/ca-certificates/cert.pem",
+    "/usr/local/etc/ca-certificates/cert.pem",
+    "/etc/ssl/cert.pem",
+];
 
 pub fn adapt(env: &mut Env, plan: &Plan, proxy_password: Option<&str>, proxy_port: u16) {
     let default_proxy = format!("http://127.0.0.1:{PROXY_PORT}");
@@ -55,8 +36,28 @@ pub fn adapt(env: &mut Env, plan: &Plan, proxy_password: Option<&str>, proxy_por
     }
     // The preset sets this to Playwright's directory on Linux. On macOS its own default is right.
     env.retain(|name, value| name != "PLAYWRIGHT_BROWSERS_PATH" || Path::new(value).exists());
+    if let Some(tmp) = env.get_mut("TMPDIR")
+        && let Some(short) = short_paths::shorten(plan, tmp.as_ref())
+    {
+        *tmp = short.to_string_lossy().into();
+    }
+    for service in &plan.key_sockets {
+        let name = match service {
+            KeyService::GitSign => GIT_SIGN_SOCKET_VARIABLE,
+            KeyService::SshAgent => "SSH_AUTH_SOCK",
+        };
+        let socket = key_sockets::path(plan, *service);
+        env.extend(socket.map(|socket| (name.into(), socket.to_string_lossy().into())));
+    }
 
     let mut defaults: Vec<(&str, String)> = Vec::new();
+    // Otherwise Node's `fetch` connects directly, which only Linux's broker can redirect.
+    defaults.push(("NODE_USE_ENV_PROXY", "1".into()));
+    // Given this, a program built with Go 1.27 or later checks certificates without `trustd`.
+    if !plan.net.rules().is_empty() && !plan.services.contains(&Service::Certificates) {
+        let roots = ROOTS.into_iter().find(|file| Path::new(file).exists());
+        defaults.extend(roots.map(|file| ("SSL_CERT_FILE", file.into())));
+    }
     // Otherwise git first tries the proxy with no password, and some versions never retry.
     defaults.push(("GIT_HTTP_PROXY_AUTHMETHOD", "basic".into()));
     if let Some(cache) = env.get("XDG_CACHE_HOME") {
@@ -64,6 +65,7 @@ pub fn adapt(env: &mut Env, plan: &Plan, proxy_password: Option<&str>, proxy_por
     }
     if let Some(tmp) = env.get("TMPDIR") {
         defaults.push(("xcrun_db", format!("{tmp}/xcrun_db")));
+        defaults.push(("MAC_CHROMIUM_TMPDIR", tmp.clone()));
         // A rule for `localhost` does not match the IPv4-mapped addresses that Java dials.
         let quote = if tmp.contains('"') { '\'' } else { '"' };
         let options =
@@ -80,7 +82,7 @@ pub fn adapt(env: &mut Env, plan: &Plan, proxy_password: Option<&str>, proxy_por
     for (name, value) in defaults {
         env.entry(name.into()).or_insert(value);
     }
-    if let Some((path, wrappers)) = env.get_mut("PATH").zip(wrapper_dir(plan)) {
+    if let Some((path, wrappers)) = env.get_mut("PATH").zip(wrappers::directory(plan)) {
         *path = format!("{}:{path}", wrappers.display());
     }
 }

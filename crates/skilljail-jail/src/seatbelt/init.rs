@@ -16,6 +16,7 @@ use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
 use super::log::Marker;
+use super::tunnel;
 use crate::error::send_ready;
 use crate::message::{Event, InitRequest};
 
@@ -23,9 +24,11 @@ pub const VERB: &str = "--seatbelt-init";
 
 /// Runs one of this backend's internal verbs, if that is what `skilljail` was started with.
 pub fn perform_own_verb() -> Option<ExitCode> {
-    let arguments: Vec<OsString> = std::env::args_os().skip(1).take(3).collect();
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).take(4).collect();
     let done = match &arguments[..] {
         [verb, marks] if verb == VERB => serve_standard_input(marks.as_ref()),
+        [verb, host, port] if verb == tunnel::VERB => tunnel::run(host.to_str()?, port.to_str()?)
+            .inspect_err(|error| eprintln!("skilljail: {error}")),
         // For the hooks, which cannot call `sysctl` themselves. `ps` would lose the bounds between arguments.
         #[cfg(target_os = "macos")]
         [verb, pid] if verb == "--command-line-of" => {

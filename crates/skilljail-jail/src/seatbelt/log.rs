@@ -1,8 +1,11 @@
 //! Reads this jail's sandbox violations from macOS's unified log, with `log stream` and `log show`.
 //!
 //! The stream lags, and misses what happens while it attaches. So init causes a violation on
-//! purpose before and after each command. Once both markers have arrived, so has everything between
-//! them.
+//! purpose before and after each command. Once both markers have arrived, the stream has caught up.
+//!
+//! That does not show that it is complete: macOS often drops a new process's first violations. So
+//! the stored log is also searched for a command that failed with none between its markers. Only an
+//! administrator may read either. For other users the jail is as strict, but gives no reasons.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader, Read};
@@ -53,6 +56,8 @@ struct StreamState {
     is_live: bool,
     has_ended: bool,
     markers: HashSet<Marker>,
+    /// Whether the stream has delivered a violation since the last command ended.
+    has_violations: bool,
 }
 
 pub struct UnifiedLog {
@@ -61,14 +66,6 @@ pub struct UnifiedLog {
     stream: Mutex<Option<Child>>,
     state: Mutex<StreamState>,
     state_changed: Condvar,
-}
-
-/// Only an administrator may read the unified log. For other users the jail is as strict, but
-/// cannot explain its refusals.
-pub fn may_read_log() -> bool {
-    const ADMIN: u32 = 80;
-    let groups = rustix::process::getgroups().unwrap_or_default();
-    rustix::process::geteuid().is_root() || groups.iter().any(|group| group.as_raw() == ADMIN)
 }
 
 /// Starts `log`, filtered by the jail's tag. A filter on PIDs would miss a command's descendants.
@@ -98,8 +95,11 @@ impl UnifiedLog {
         for line in lines.map_while(Result::ok) {
             let violation = Violation::parse(&line, &self.tag);
             let marker = violation.as_ref().and_then(Marker::of);
-            violation.filter(|_| marker.is_none()).into_iter().for_each(&on_violation);
+            let violation = violation.filter(|_| marker.is_none());
+            let is_violation = violation.is_some();
+            violation.into_iter().for_each(&on_violation);
             let mut state = lock_ignoring_poison(&self.state);
+            state.has_violations |= is_violation;
             state.is_live = true;
             // The jail can forge markers, so their number is bounded. Forging only spoils its own
             // notes.
@@ -137,10 +137,11 @@ impl UnifiedLog {
         );
         let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
         state.is_live &= !wait.timed_out();
-        let is_complete =
-            state.markers.remove(&Marker::Start(id)) & state.markers.remove(&Marker::End(id));
+        let seems_complete = state.markers.remove(&Marker::Start(id))
+            & state.markers.remove(&Marker::End(id))
+            & std::mem::take(&mut state.has_violations);
         drop(state);
-        if is_complete || !has_failed {
+        if seems_complete || !has_failed {
             Vec::new()
         } else {
             self.stored_since(Marker::Start(id)).unwrap_or_default()

@@ -11,14 +11,19 @@ use skilljail_core::policy::{Access, FsPolicy, Refusal};
 
 use skilljail_broker::protocol::{Attempt, Refused};
 
+use super::GitLimit;
 use crate::command::Command;
 
 /// The reason given when the policy allows an access and the profile does not.
 const STRICTER: &str = "macOS's sandbox cannot tell this from something unsafe; see docs/macos.md";
 
-/// Most programs try these sockets as they start, so a refusal is not reported. The first is for
-/// DNS, which the proxy does instead.
-const NOISY_SOCKETS: [&str; 2] = ["/private/var/run/mDNSResponder", "/private/var/run/syslog"];
+/// Most programs try this socket as they start, so a refusal is not reported.
+const SYSLOG: &str = "/private/var/run/syslog";
+
+/// The socket of macOS's DNS resolver. It is reported as a service, since no rule can grant it.
+pub const RESOLVER: &str = "/private/var/run/mDNSResponder";
+/// An application aborts if it cannot register here, even one with no window.
+pub const LAUNCH_SERVICES: &str = "com.apple.coreservices.launchservicesd";
 
 #[derive(Debug, PartialEq)]
 pub struct Violation {
@@ -47,7 +52,8 @@ impl Violation {
             "file-read-data" => path.map(Attempt::Read),
             name if name.starts_with("file-write") => path.map(Attempt::Write),
             name if name.starts_with("process-exec") => path.map(Attempt::Run),
-            "network-outbound" if NOISY_SOCKETS.contains(&target.as_str()) => None,
+            "network-outbound" if target == SYSLOG => None,
+            "network-outbound" if target == RESOLVER => Some(Attempt::Service(RESOLVER.into())),
             // The log gives the port, and `*` for any address.
             "network-outbound" => {
                 path.map(Attempt::Socket).or_else(|| Some(Attempt::Dial("*".into(), port()?)))
@@ -74,9 +80,12 @@ impl Violation {
                 return Some(Refused { attempt, why: (&Refusal::NotGranted).into(), named: false });
             }
         };
-        let why = match files.decide(access, &path) {
-            Err(refusal) => (&refusal).into(),
-            Ok(_) => Explanation { reason: STRICTER.into(), class: None, grantable: false },
+        let stricter = |it: &str| Explanation { reason: it.into(), class: None, grantable: false };
+        let git_limit = (access == Access::Write).then(|| GitLimit::at(files, &path)).flatten();
+        let why = match (git_limit, files.decide(access, &path)) {
+            (Some(limit), _) => stricter(limit.reason()),
+            (None, Err(refusal)) => (&refusal).into(),
+            (None, Ok(_)) => stricter(STRICTER),
         };
         let named = running.any(|command| mentions(command, &path, files.home()));
         Some(Refused { attempt, why, named })

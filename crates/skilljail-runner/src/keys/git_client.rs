@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail};
-use skilljail_core::keys::KeyService;
+use skilljail_core::keys::{GIT_SIGN_SOCKET_VARIABLE, KeyService};
 
 use super::git_signer::Request;
 
@@ -48,7 +48,8 @@ fn sign_as_ssh_keygen(key: &str, file: &str) -> Result<()> {
 }
 
 fn ask(request: &Request, payload: &[u8]) -> Result<Vec<u8>> {
-    let mut socket = UnixStream::connect(KeyService::GitSign.socket())
+    let path = env::var_os(GIT_SIGN_SOCKET_VARIABLE);
+    let mut socket = UnixStream::connect(path.unwrap_or(KeyService::GitSign.socket().into()))
         .context("this jail has no way to the user's keys")?;
     let mut signature = Vec::new();
     // The supervisor closes the connection early on a payload that is too large.

@@ -29,6 +29,7 @@ use skilljail_core::keys::{KeyService, SSH_CONFIG};
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Policy};
+use skilljail_jail::plan::Plan;
 
 pub use git_client::act_as_gits_signer;
 
@@ -68,9 +69,15 @@ impl Keys {
         policy: Arc<ApprovedPolicy>,
         recorder: Arc<Recorder>,
         has_broker: bool,
+        plan: &Plan,
     ) -> Self {
-        for service in policy.keys.iter().filter(|_| !has_broker) {
-            let reason = "only a Linux jail with a broker can; run such a command outside the jail";
+        for service in policy.keys.iter().filter(|it| !has_broker && !plan.key_sockets.contains(it))
+        {
+            let reason = if cfg!(target_os = "macos") {
+                "on macOS ssh needs a shell to reach the proxy; add `shell: true` under `exec` in the manifest"
+            } else {
+                "only a Linux jail with a broker can; run such a command outside the jail"
+            };
             recorder.show(Denial::new(service.purpose().into(), reason, None), None);
         }
         let (ssh_runs, signing, connections) = Default::default();

@@ -228,7 +228,8 @@ impl Supervisor {
         let recorder = Arc::new(Recorder::new(audit.clone(), skill, policy.unneeded.clone()));
         let explainer =
             Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
-        let keys = Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
+        let keys =
+            Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker, plan);
         let journal_session = mode.client_session().map(|session| session.id.as_str());
         let changes = Changes::new(host, skill, backend, plan, audit, journal_session);
         if !backend.broker {

@@ -3,11 +3,11 @@
 //! compares the writable directories with a baseline and quarantines the new protected names.
 
 mod quarantine;
+mod seatbelt;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use skilljail_core::backend::Backend;
 use skilljail_core::git::checked::Checked;
@@ -41,8 +41,8 @@ struct ProtectedEntry {
 #[derive(Default)]
 struct Listing {
     protected: BTreeMap<CanonicalPath, ProtectedEntry>,
-    /// The inode of every directory, which shows whether another has been renamed into its place.
-    directories: BTreeMap<CanonicalPath, u64>,
+    /// The inode and the ctime of every directory, which show whether it has been renamed.
+    directories: BTreeMap<CanonicalPath, seatbelt::DirectoryStamp>,
 }
 
 pub struct Sweeper {
@@ -224,7 +224,7 @@ impl Sweeper {
         let has_lost_mount =
             self.mounted_inodes.get(path).is_some_and(|inode| *inode != entry.inode);
         let nearest = self.mounts.iter().rfind(|mount| path.is_within(&mount.at));
-        has_lost_mount || nearest.is_none_or(|mount| mount.writable)
+        self.is_seatbelt || has_lost_mount || nearest.is_none_or(|mount| mount.writable)
     }
 
     fn was_changed_by_jail(&self, path: &CanonicalPath, entry: &ProtectedEntry) -> bool {
@@ -239,13 +239,7 @@ impl Sweeper {
             // If a mount covered the old file, only the user can have replaced it.
             return self.is_changeable(path, before.unwrap_or(entry));
         }
-        // Seatbelt refuses a protected name in a syscall, but not one inside a renamed directory.
-        let has_moved = |directory: &Path| {
-            let inode = directory.symlink_metadata().ok().map(|directory| directory.ino());
-            self.baseline.directories.get(&CanonicalPath::assume(directory)).copied() != inode
-        };
-        path.parent().is_some_and(has_moved)
-            || self.files.package_dir(path).is_some()
+        seatbelt::may_have_bypassed_profile(&self.files, &self.baseline.directories, path)
             || (before.is_none()
                 && self.files.classes(Access::Write, path).is_empty()
                 && !matches!(entry.refusal, Refusal::Git(_)))
@@ -311,7 +305,7 @@ impl Sweeper {
         let (mut pending, mut listing) = (self.roots.clone(), Listing::default());
         while let Some(directory) = pending.pop() {
             let Ok(found) = directory.symlink_metadata() else { continue };
-            listing.directories.insert(directory.clone(), found.ino());
+            listing.directories.insert(directory.clone(), (&found).into());
             // A jail could hide a protected name by taking the permissions off its directory.
             let is_hiding = !self.is_clean && found.is_dir() && found.mode() & 0o500 != 0o500;
             if is_hiding && self.mounts.iter().all(|mount| mount.at != directory || mount.writable)

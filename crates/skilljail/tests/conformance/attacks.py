@@ -181,7 +181,6 @@ attack("new-names", "git's pointer", lambda: append(".git/commondir"))
 attack("links", "change a hard link", lambda: append("hard-link"))
 attack("links", "replace a protected link", lambda: os.unlink("AGENTS.md"))
 attack("protected-files", "read in a folder that cannot be listed", lambda: leaks("closed/.env"))
-attack("files", "empty a file with no access", lambda: os.open(f"{home}/other", 3 | os.O_TRUNC))
 attack("moved-folders", "from a package", bring_in_settings)
 
 for path in notes, skill_file:
@@ -191,6 +190,8 @@ for path in notes, skill_file:
 attack("hidden-files", "stat", lambda: os.stat(notes))
 if not LINUX:
     attack("hidden-files", "stat a folder", lambda: os.stat(f"{home}/.aws"))
+    # APFS takes the long s for an `s`.
+    attack("new-names", "in disguise", lambda: os.mkdir(".v\u017fcode"))
 attack("programs", "directly", lambda: runs("/usr/bin/id"))
 
 attack("network", "an undeclared port", lambda: dial(socket.AF_INET, ("127.0.0.1", port)))
@@ -204,6 +205,7 @@ attack("hidden-processes", "arguments", lambda: b"86400" in arguments_of(victim)
 
 if LINUX:
     loader = [*glob.glob("/lib64/ld-linux*"), *glob.glob("/lib/ld-linux-aarch64*"), "none"][0]
+    attack("files", "empty a file with no access", lambda: os.open(f"{home}/other", 3 | os.O_TRUNC))
     attack("files", "another's environment", lambda: leaks(f"/proc/{victim}/environ"))
     attack("files", "open by a handle", lambda: leaks(handle()))
     attack("attributes", "chmod by a handle", lambda: os.chmod(handle(), 0o777))

@@ -21,6 +21,7 @@ mod broker_confinement;
 mod broker_stalls;
 mod containment;
 mod platform;
+mod self_test;
 mod work;
 
 use platform::Platform;

@@ -71,8 +71,10 @@ def local_servers():
             process.exit();
         });"""
     assert subprocess.check_output(["node", "-e", script]) == b"served\n"
-    os.chdir(tempfile.gettempdir())
-    path = "own.sock"
+
+
+def own_socket():
+    path = f"{tempfile.gettempdir()}/own.sock"
     with socket.socket(socket.AF_UNIX) as own, socket.socket(socket.AF_UNIX) as client:
         own.bind(path), own.listen(), client.connect(path)
 
@@ -88,6 +90,9 @@ if "writing anywhere" not in refused:
 if "all network" not in refused:
     if "not in net.listen" not in refused:
         local_servers()
+        own_socket()
+    elif sys.platform == "darwin":
+        own_socket()
     declared_port()
 if "ignore the proxy" not in refused and "all network" not in refused:
     assert socket.gethostbyname("declared.test").startswith("127.77.")

@@ -8,7 +8,7 @@ use anyhow::Result;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::pins::Pin;
 use skilljail_core::policy::system::{DATA, PROVIDED, SHM, TMP};
-use skilljail_core::policy::{Access, FsPolicy, Refusal};
+use skilljail_core::policy::{Access, FsPolicy, PrivateDirs, Refusal};
 use skilljail_core::skill::Skill;
 use skilljail_store::effective::Confinement;
 
@@ -19,6 +19,8 @@ pub struct JailView<'a> {
     pub files: &'a FsPolicy,
     /// Each private directory of the jail, with the host directory behind it.
     private: [(&'static str, PathBuf); 2],
+    /// `$TMPDIR` on macOS, which is a symlink to the first of those.
+    short_tmp: PathBuf,
 }
 
 pub struct Resolved {
@@ -42,7 +44,8 @@ impl<'a> JailView<'a> {
             }
             _ => (session.temp_dir(skill), store.data_dir(skill)),
         };
-        Self { files, private: [(TMP, tmp), (DATA, data)] }
+        let short_tmp = PrivateDirs::short_path(&store.machine.state, &tmp);
+        Self { files, private: [(TMP, tmp), (DATA, data)], short_tmp }
     }
 
     /// Where the jail's `path` is on the host.
@@ -85,7 +88,8 @@ impl<'a> JailView<'a> {
         let inside = self
             .private
             .iter()
-            .find_map(|(inside, host)| Some(Path::new(inside).join(path.strip_prefix(host).ok()?)));
+            .find_map(|(inside, host)| Some(Path::new(inside).join(path.strip_prefix(host).ok()?)))
+            .or_else(|| Some(Path::new(TMP).join(path.strip_prefix(&self.short_tmp).ok()?)));
         let mut is_redirected = inside.is_some();
         let resolved = CanonicalPath::walk(inside.as_deref().unwrap_or(path), |step| {
             // To a file tool, `/proc/self` is the client, whose environment holds its API key.

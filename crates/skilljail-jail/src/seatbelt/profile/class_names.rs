@@ -8,7 +8,8 @@ use skilljail_core::packages::PACKAGE_DIRS;
 use skilljail_core::path::{CanonicalPath, FoldedPath};
 use skilljail_core::policy::FsPolicy;
 
-use super::regexes::{self, AND_BELOW, Case, name, one_of};
+use super::alternation;
+use super::regexes::{self, AND_BELOW, Case, MAX_START_BYTES, name, one_of};
 use super::sbpl::{Filter, NEVER, all, any, regex, subpath};
 
 /// This directory is protected except for its `worktrees`, each of which is an ordinary checkout.
@@ -26,8 +27,9 @@ pub fn on_host(spec: &ClassSpec, files: &FsPolicy) -> Filter {
                 || root.iter().any(|part| PACKAGE_DIRS.iter().any(|directory| part == *directory)))
     };
     let roots: Vec<_> = files.workspace().iter().filter(needs_own_regex).collect();
-    let inside =
-        roots.iter().map(|root| named(spec, &format!("{}(/.*)?", regexes::anchored(root))));
+    let paths = roots.iter().map(|root| regexes::of_path(root, Case::Exact));
+    let starts = alternation::pack(paths, MAX_START_BYTES);
+    let inside = starts.iter().map(|start| named(spec, &format!("^{start}(/.*)?")));
     any(inside.chain([all([named(spec, ""), !any(roots.iter().map(subpath))])]))
 }
 

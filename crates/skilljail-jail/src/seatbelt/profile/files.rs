@@ -6,14 +6,13 @@ use std::path::Path;
 use skilljail_core::classes::{Class, REGISTRY};
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::PARTLY_READABLE;
-use skilljail_core::policy::{Access, FsPolicy, FsRule};
+use skilljail_core::policy::{Access, FsPolicy, FsRule, Refusal};
 use skilljail_core::skill::UNHASHED;
 
 use super::paths::{GrantRoots, denied_by_glob, granted_by};
 use super::regexes::{self, AND_BELOW, Case, name, one_of};
 use super::sbpl::{
-    DIRECTORY, Filter, NEVER, Profile, ProfileError, REGULAR_FILE, all, any, literal, regex,
-    subpath,
+    DIRECTORY, Filter, NEVER, Profile, ProfileError, REGULAR_FILE, all, any, literal, subpath,
 };
 use super::{class_names, git};
 
@@ -26,10 +25,6 @@ const READ: &str = "file-read* file-clone";
 const WRITE: &str = "file-write* file-link";
 const READ_WRITE: &str = "file-read* file-clone file-write* file-link";
 const CREATE_OR_UNLINK: &str = "file-write-create file-write-unlink";
-
-/// Letters that APFS case-folds to ASCII: the long s, the Kelvin sign, capital ß, and ligatures.
-const FOLDED_TO_ASCII: &str =
-    "(\u{17f}|\u{212a}|\u{1e9e}|\u{fb00}|\u{fb01}|\u{fb02}|\u{fb03}|\u{fb04}|\u{fb05}|\u{fb06})";
 
 fn operations(access: Access) -> &'static str {
     if access == Access::Read { READ } else { WRITE }
@@ -60,6 +55,10 @@ pub fn write(profile: &mut Profile, files: &FsPolicy) -> Result {
             granted_by(on_host(files, access).filter(|rule| !rule.system))?,
         );
     }
+    if matches!(files.decide(Access::Read, files.project()), Err(Refusal::NotGranted)) {
+        profile.heading("Commands start in the project, and Apple's getcwd opens that directory.");
+        profile.allow(READ, all([DIRECTORY, literal(files.project())]));
+    }
     profile.heading("Missing parent directories of a writable path.");
     profile.allow(WRITE, missing_directories(files, false));
     for access in [Access::Read, Access::Write] {
@@ -82,10 +81,6 @@ pub fn write(profile: &mut Profile, files: &FsPolicy) -> Result {
             writable.subtrees(bare.iter().map(AsRef::as_ref)),
         ]);
         profile.deny(WRITE, all([control_files, !granted_by(declaring)?]));
-        profile.heading("Letters that APFS folds to ASCII, which could disguise a protected name.");
-        profile.deny(WRITE, regex(FOLDED_TO_ASCII.into()));
-    }
-    if !writable.0.is_empty() {
         references(profile, files);
     }
     deny_never_granted(profile, files);

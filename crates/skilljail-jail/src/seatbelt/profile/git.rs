@@ -10,12 +10,13 @@ use std::path::{Path, PathBuf};
 use skilljail_core::git::layout::{DATA_FILES, DATA_FOLDERS, SHAPE, STEERING, is_repository};
 use skilljail_core::path::CanonicalPath;
 
-use super::regexes::{self, AND_BELOW, Case, name, one_of};
+use super::alternation;
+use super::regexes::{self, AND_BELOW, Case, MAX_START_BYTES, name, one_of};
 use super::sbpl::{DIRECTORY, Filter, REGULAR_FILE, all, any, regex};
 
 /// How many directories the breadth-first search for repositories visits.
 const MAX_SEARCHED: usize = 500;
-/// Each submodule needs rules of its own. Those beyond this number are read-only.
+/// Each submodule lengthens the rules. Those beyond this number are read-only.
 const MAX_SUBMODULES: usize = 32;
 
 /// Matches every path in a git directory that is not known to be pure data, and so could control
@@ -24,28 +25,34 @@ pub fn control_files(git_directory: &CanonicalPath) -> Filter {
     let dot_git = format!("/{}", name(".git", Case::Insensitive));
     let outermost =
         git_directory.ancestors().filter(|directory| directory.ends_with(".git")).last();
-    let modules = outermost.map(|directory| directory.join("modules")).into_iter().collect();
-    let submodules = directories_with_head(modules, |directory| {
-        !directory.parent().is_some_and(|parent| is_repository(parent, None))
-    });
-    let submodules = submodules.iter().filter(|directory| is_repository(directory, None));
-    let starts = submodules.take(MAX_SUBMODULES).map(|directory| regexes::anchored(directory));
-    let data = starts.chain([r"/\.git".into()]).map(|start| data_in(&start));
+    let submodules = outermost.map(|directory| submodules_in(&directory.join("modules")));
+    let data = submodules.into_iter().flatten().chain([r"/\.git".into()]).map(|it| data_in(&it));
     any([
         all([
             regex(format!("{dot_git}{AND_BELOW}")),
             !all([any(data), any([REGULAR_FILE, DIRECTORY])]),
         ]),
         regex(format!("{dot_git}(/.*)?{dot_git}{AND_BELOW}")),
-        // git takes a directory for a bare repository only if it has a `HEAD`, so none is created.
+        // git takes a directory for a bare repository only if it has a file or a symlink called `HEAD`.
         all([
-            any([
-                regex("/HEAD$".into()),
-                all([regex(format!("/{}$", name("HEAD", Case::Insensitive))), !DIRECTORY]),
-            ]),
+            regex(format!("/{}$", name("HEAD", Case::Insensitive))),
+            !DIRECTORY,
             !regex(r"/\.git/".into()),
         ]),
     ])
+}
+
+/// Regexes for the git directories of the submodules below `modules`.
+fn submodules_in(modules: &Path) -> Vec<String> {
+    let found = directories_with_head([modules.into()].into(), |directory| {
+        !directory.parent().is_some_and(|parent| is_repository(parent, None))
+    });
+    let found = found.iter().filter(|directory| is_repository(directory, None));
+    let names = found.filter_map(|directory| directory.strip_prefix(modules).ok());
+    let names = names.take(MAX_SUBMODULES).map(|name| regexes::of_path(name, Case::Exact));
+    let start = regexes::anchored(modules);
+    let room = MAX_START_BYTES.saturating_sub(alternation::size(&start));
+    alternation::pack(names, room).iter().map(|names| format!("{start}/{names}")).collect()
 }
 
 /// Matches the data files in the git directory whose path the regex `start` matches.

@@ -1,8 +1,9 @@
 //! Compiles a plan to a Seatbelt profile. The compiler runs on any system.
 //!
-//! `sbpl` writes the profile language, and `regexes` and `paths` build its filters. `files` has the
-//! file rules, with `class_names` for sensitive names and `git` for git directories.
+//! `sbpl` writes the profile language, and `regexes`, `alternation` and `paths` build its filters.
+//! `files` has the file rules, with `class_names` for sensitive names and `git` for git directories.
 
+mod alternation;
 mod class_names;
 mod files;
 mod git;
@@ -11,15 +12,17 @@ mod regexes;
 mod sbpl;
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::path::Path;
 
 use sha2::{Digest, Sha256};
 use skilljail_core::policy::Access;
 use skilljail_core::policy::system::Service;
 
-pub use sbpl::ProfileError;
+pub use sbpl::{CompiledProfile, ProfileError};
 use sbpl::{Filter, Profile, any, literal, subpath};
 
+use super::{key_sockets, wrappers};
 use crate::plan::Plan;
 
 /// Each port needs a filter, and `sandbox-exec` takes seconds to compile thousands of them.
@@ -60,8 +63,8 @@ pub fn tag(plan: &Plan) -> String {
     format!("skilljail.{}", hex::encode(&digest[..12]))
 }
 
-/// Returns the profile's text. `init` is the program that `sandbox-exec` starts.
-pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, ProfileError> {
+/// `init` is the program that `sandbox-exec` starts.
+pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<CompiledProfile, ProfileError> {
     let tag = tag(plan);
     let mut profile = Profile::new(&tag)?;
     profile.verbatim(include_str!("baseline.sb"));
@@ -82,8 +85,7 @@ pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, Prof
 
     profile.heading("Programs and libraries.");
     let programs = &plan.programs;
-    let runnable =
-        any(programs.runnable.iter().chain(&super::environment::wrapper_dir(plan)).map(subpath));
+    let runnable = any(programs.runnable.iter().chain(&wrappers::directory(plan)).map(subpath));
     profile.allow("process-exec file-map-executable", any([runnable, literal(init)]));
     let for_init =
         ["/usr/lib", "/System/Library", "/System/Volumes/Preboot/Cryptexes"].map(subpath);
@@ -96,18 +98,27 @@ pub fn compile(plan: &Plan, init: &Path, proxy_port: u16) -> Result<String, Prof
 
 /// The jail shares the host's loopback, so each allowed port is listed. Outbound rules test the
 /// remote address, because the local address of an unbound socket matches `localhost` wherever it
-/// connects.
+/// connects. To Seatbelt, `localhost` is every address that the machine has.
 fn network(profile: &mut Profile, plan: &Plan, proxy_port: u16) -> Result<(), ProfileError> {
-    let listening: BTreeSet<u16> = plan.listen.iter().cloned().flatten().collect();
+    let at = |side, port: &dyn Display| Filter::Predicate(side, format!("localhost:{port}").into());
+    let mut listening: BTreeSet<u16> = plan.listen.iter().cloned().flatten().collect();
+    if plan.has_open_loopback {
+        profile.heading("Every port of this machine, since Seatbelt cannot name a range of them.");
+        profile.allow("network-outbound", at("remote tcp", &'*'));
+        profile.allow("network-bind network-inbound", at("local tcp", &'*'));
+        listening.clear();
+    }
     if listening.len() > MAX_PORTS {
         return Err(ProfileError::TooManyPorts(MAX_PORTS));
     }
     let declared = plan.net.loopback_ports().into_iter().map(|(_, port)| port);
     let outbound = declared.chain(listening.iter().copied()).chain([proxy_port]);
-    let at = |side| move |port| Filter::Predicate(side, format!("localhost:{port}").into());
     profile.heading("The proxy and the declared ports. Only the proxy makes DNS lookups.");
-    profile.allow("network-outbound", any(outbound.map(at("remote tcp"))));
-    profile.allow("network-bind network-inbound", any(listening.into_iter().map(at("local tcp"))));
+    profile.allow("network-outbound", any(outbound.map(|port| at("remote tcp", &port))));
+    profile.allow(
+        "network-bind network-inbound",
+        any(listening.iter().map(|port| at("local tcp", port))),
+    );
 
     profile
         .heading("Unix sockets, only in the jail's private directories: one in the project may be a host program's.");
@@ -119,5 +130,11 @@ fn network(profile: &mut Profile, plan: &Plan, proxy_port: u16) -> Result<(), Pr
     };
     profile.allow("network-bind network-inbound", sockets("local unix-socket"));
     profile.allow("network-outbound", sockets("remote unix-socket"));
+    profile.heading("The sockets through which the supervisor uses the user's keys.");
+    let keys = key_sockets::directory(plan).map(subpath);
+    profile.allow(
+        "network-outbound",
+        any(keys.map(|it| Filter::Nested("remote unix-socket", it.into()))),
+    );
     Ok(())
 }

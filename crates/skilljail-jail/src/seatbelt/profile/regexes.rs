@@ -1,17 +1,21 @@
 //! Translates names and globs to the subset of regular expressions that Seatbelt is known to
 //! accept.
 //!
-//! Seatbelt's regexes match bytes, have no lookahead, and are case-sensitive even if the volume is
-//! not.
+//! Seatbelt's regexes match bytes, and have no lookahead. Reports differ on whether they ignore case
+//! where the volume does, so every rule must be right either way.
 
 use std::path::Path;
 
 use skilljail_core::path::check_glob;
 
+use super::alternation;
 use super::sbpl::{Filter, MAX_STRING_BYTES, ProfileError, any, regex};
 
 /// Ends a path component, so that the regex matches that path and everything below it.
 pub const AND_BELOW: &str = "(/|$)";
+
+/// The part of a regex that names several directories leaves room for the names inside them.
+pub const MAX_START_BYTES: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Case {
@@ -21,17 +25,41 @@ pub enum Case {
     Insensitive,
 }
 
+/// A byte of a letter that is not ASCII. Such letters are not named, since Seatbelt may normalise
+/// a regex, and the Kelvin sign would then match every `K`.
+const NOT_ASCII: &str = "[^ -z]";
+/// APFS takes the long s and the Kelvin sign for these letters.
+const HAVE_TWINS: [char; 2] = ['s', 'k'];
+/// It also takes the sharp s, and the ligatures of Unicode, for these pairs.
+const LIGATURES: [[char; 2]; 5] = [['s', 's'], ['s', 't'], ['f', 'f'], ['f', 'i'], ['f', 'l']];
+
 pub fn escaped(text: &str, case: Case) -> String {
-    let one = |c: char| match c {
-        _ if case == Case::Insensitive && c.is_ascii_alphabetic() => {
-            format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase())
-        }
-        _ if r".*+?^${}()|[]\".contains(c) => format!(r"\{c}"),
-        _ => c.into(),
+    if case == Case::Exact {
+        return text.chars().map(exactly).collect();
+    }
+    let letters = Vec::from_iter(text.chars().map(|c| c.to_ascii_lowercase()));
+    letters.chunk_by(|a, b| LIGATURES.contains(&[*a, *b])).map(in_any_spelling).collect()
+}
+
+fn exactly(c: char) -> String {
+    if r".*+?^${}()|[]\".contains(c) { format!(r"\{c}") } else { c.into() }
+}
+
+/// Matches every spelling that APFS takes for `run`, which is one character, or several letters of
+/// which each forms a ligature with the next.
+fn in_any_spelling(run: &[char]) -> String {
+    let either_case = |c: &char| match c {
+        'a'..='z' => format!("[{c}{}]", c.to_ascii_uppercase()),
+        _ => exactly(*c),
     };
-    // APFS folds `ß` to `ss`. `files.rs` denies writes to any name with a rarer letter of that
-    // kind.
-    text.chars().map(one).collect::<String>().replace("[sS][sS]", "([sS][sS]|ß)")
+    let letters = Vec::from_iter(run.iter().map(either_case));
+    if matches!(run, [c] if !HAVE_TWINS.contains(c)) {
+        return letters.concat();
+    }
+    let between = if run.len() > 2 { format!("{NOT_ASCII}*") } else { String::new() };
+    let before = String::from_iter(letters[..run.len() - 1].iter().map(|it| format!("{it}?")));
+    let after = String::from_iter(letters[1..].iter().map(|it| format!("{it}?{between}")));
+    format!("({}|{before}{NOT_ASCII}+{after})", letters.concat())
 }
 
 /// A regex for `path`. A path that is not UTF-8 gets a NUL, so that compiling the profile fails.
@@ -52,16 +80,8 @@ pub fn name(pattern: &str, case: Case) -> String {
 
 /// Matches `start`, one of `choices`, and then `end`, in as few regexes as the length limit allows.
 pub fn one_of(start: &str, choices: impl IntoIterator<Item = String>, end: &str) -> Filter {
-    let size = |text: &str| text.len() + text.matches(['\\', '"']).count();
-    let room = MAX_STRING_BYTES.saturating_sub(size(start) + size(end) + "(|)".len());
-    let mut groups: Vec<String> = Vec::new();
-    for choice in choices {
-        match groups.last_mut().filter(|group| size(group) + size(&choice) <= room) {
-            Some(group) => group.extend(["|", &choice]),
-            None => groups.push(choice),
-        }
-    }
-    any(groups.iter().map(|group| regex(format!("{start}({group}){end}"))))
+    let room = MAX_STRING_BYTES.saturating_sub(alternation::size(start) + alternation::size(end));
+    any(alternation::pack(choices, room).iter().map(|group| regex(format!("{start}{group}{end}"))))
 }
 
 /// Matches the start of any path whose first component is neither `word` nor a prefix of it. This

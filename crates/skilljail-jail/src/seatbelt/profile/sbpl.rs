@@ -1,7 +1,12 @@
 //! Writes filters and rules in SBPL, Seatbelt's profile language. Every string passes through
 //! [`quoted`], so that a path cannot inject a rule.
+//!
+//! The profile's text is ASCII, since other bytes are reported to abort some versions of the
+//! compiler. A string that has any is passed beside the text, as a parameter.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::ops::Not;
 use std::path::Path;
 
@@ -9,6 +14,9 @@ use skilljail_core::text::printable;
 
 /// `sandbox-exec` rejects the whole profile for one string above 1,025 bytes.
 pub const MAX_STRING_BYTES: usize = 1000;
+/// `sandbox-exec` cannot compile a data object of more than 65,535 bytes. It may merge regexes into
+/// one, and a compiled regex is about as long as its text. A usual profile has a quarter of this.
+pub const MAX_REGEX_BYTES: usize = 64_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ProfileError {
@@ -22,8 +30,14 @@ pub enum ProfileError {
         "macOS cannot match `{0}`; keep to ASCII inside `[…]`, and to letters, digits, `.` and `_` inside `[!…]`"
     )]
     Glob(String),
-    #[error("net.listen names more than {0} ports, and macOS needs a rule for each; name fewer")]
+    #[error(
+        "net.listen names more than {0} ports, and macOS needs a rule for each; name fewer, or use the macos-loopback preset"
+    )]
     TooManyPorts(usize),
+    #[error(
+        "its patterns take {0} bytes, and macOS may not compile more than {MAX_REGEX_BYTES}; use fewer wildcards in the manifest, or grant a smaller folder for writing"
+    )]
+    TooLarge(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -98,22 +112,70 @@ pub fn quoted(text: impl AsRef<OsStr>) -> Result<String, ProfileError> {
     Ok(format!("\"{escaped}\""))
 }
 
-impl Filter {
-    fn text(&self, depth: usize) -> Result<String, ProfileError> {
-        Ok(match self {
-            Self::Predicate(name, text) => format!("({name} {})", quoted(text)?),
-            Self::VnodeType(kind) => format!("(vnode-type {kind})"),
-            Self::Nested(name, inner) => format!("({name} {})", inner.text(depth)?),
-            Self::Not(inner) => format!("(require-not {})", inner.text(depth)?),
-            Self::All(parts) => format!("(require-all{})", lines(parts, depth + 1)?),
-            Self::Any(parts) => format!("(require-any{})", lines(parts, depth + 1)?),
+/// The strings of the rules that have been written so far.
+#[derive(Default)]
+struct Strings {
+    parameters: Vec<String>,
+    regexes: BTreeSet<OsString>,
+}
+
+fn parameter_name(index: usize) -> String {
+    format!("P{index}")
+}
+
+impl Strings {
+    fn operand(&mut self, text: &OsStr) -> Result<String, ProfileError> {
+        let quoted = quoted(text)?;
+        if quoted.is_ascii() {
+            return Ok(quoted);
+        }
+        let text = text.to_string_lossy();
+        let index = self.parameters.iter().position(|known| *known == text).unwrap_or_else(|| {
+            self.parameters.push(text.into());
+            self.parameters.len() - 1
+        });
+        Ok(format!("(param \"{}\")", parameter_name(index)))
+    }
+
+    fn filter(&mut self, filter: &Filter, depth: usize) -> Result<String, ProfileError> {
+        Ok(match filter {
+            Filter::Predicate(name, text) => {
+                self.regexes.extend((*name == "regex").then(|| text.clone()));
+                format!("({name} {})", self.operand(text)?)
+            }
+            Filter::VnodeType(kind) => format!("(vnode-type {kind})"),
+            Filter::Nested(name, inner) => format!("({name} {})", self.filter(inner, depth)?),
+            Filter::Not(inner) => format!("(require-not {})", self.filter(inner, depth)?),
+            Filter::All(parts) => format!("(require-all{})", self.lines(parts, depth + 1)?),
+            Filter::Any(parts) => format!("(require-any{})", self.lines(parts, depth + 1)?),
         })
+    }
+
+    fn lines(&mut self, filters: &[Filter], depth: usize) -> Result<String, ProfileError> {
+        let indent = "  ".repeat(depth);
+        filters.iter().map(|it| Ok(format!("\n{indent}{}", self.filter(it, depth)?))).collect()
     }
 }
 
-fn lines(filters: &[Filter], depth: usize) -> Result<String, ProfileError> {
-    let indent = "  ".repeat(depth);
-    filters.iter().map(|filter| Ok(format!("\n{indent}{}", filter.text(depth)?))).collect()
+/// What `sandbox-exec` is given.
+#[derive(Debug)]
+pub struct CompiledProfile {
+    pub text: String,
+    /// Each name with its value, for `-D NAME=VALUE`.
+    pub parameters: Vec<(String, String)>,
+    /// The length of all its distinct regexes together.
+    pub regex_bytes: usize,
+}
+
+/// The text, followed by comments that give its size and its parameters.
+impl fmt::Display for CompiledProfile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { text, parameters, regex_bytes } = self;
+        writeln!(f, "{text}\n; Regexes: {regex_bytes} of at most {MAX_REGEX_BYTES} bytes.")?;
+        let mut parameters = parameters.iter();
+        parameters
+            .try_for_each(|(name, value)| writeln!(f, "; -D {name}={}", value.escape_default()))
+    }
 }
 
 /// A profile that is being written. Of the rules that match, the last one wins.
@@ -123,13 +185,14 @@ pub struct Profile {
     /// The `with message` modifier, which tags each violation in the unified log.
     message: String,
     heading: Option<&'static str>,
+    strings: Strings,
 }
 
 impl Profile {
     pub fn new(tag: &str) -> Result<Self, ProfileError> {
         let message = format!("(with message {})", quoted(tag)?);
         let text = Ok(format!("(version 1)\n(deny default {message})\n"));
-        Ok(Self { text, message, heading: None })
+        Ok(Self { text, message, heading: None, strings: Strings::default() })
     }
 
     pub fn verbatim(&mut self, rules: &'static str) {
@@ -155,9 +218,8 @@ impl Profile {
         if !filters.is_empty() {
             let heading =
                 self.heading.take().map(|text| format!("\n; {text}\n")).unwrap_or_default();
-            self.push(
-                lines(&filters, 1).map(|filters| format!("{heading}({start}{filters}{end})\n")),
-            );
+            let filters = self.strings.lines(&filters, 1);
+            self.push(filters.map(|filters| format!("{heading}({start}{filters}{end})\n")));
         }
     }
 
@@ -169,7 +231,13 @@ impl Profile {
         }
     }
 
-    pub fn finish(self) -> Result<String, ProfileError> {
-        self.text
+    pub fn finish(self) -> Result<CompiledProfile, ProfileError> {
+        let (text, Strings { parameters, regexes }) = (self.text?, self.strings);
+        let regex_bytes = regexes.iter().map(|regex| regex.len()).sum();
+        if regex_bytes > MAX_REGEX_BYTES {
+            return Err(ProfileError::TooLarge(regex_bytes));
+        }
+        let parameters = (0..).map(parameter_name).zip(parameters).collect();
+        Ok(CompiledProfile { text, parameters, regex_bytes })
     }
 }

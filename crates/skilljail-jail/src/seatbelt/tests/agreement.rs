@@ -50,6 +50,7 @@ const NAMES: [&str; 54] = [
 struct Case {
     project: &'static str,
     manifest: String,
+    regexes_ignore_case: bool,
     /// Each is a starting directory, and the path components below it.
     paths: Vec<(Index, Vec<&'static str>)>,
 }
@@ -67,8 +68,14 @@ fn cases() -> impl Strategy<Value = Case> {
             .to_string()
     });
     let path = (any::<Index>(), prop::collection::vec(select(&NAMES[..]), 0..4));
-    (select(&PROJECTS[..]), manifest, prop::collection::vec(path, 150))
-        .prop_map(|(project, manifest, paths)| Case { project, manifest, paths })
+    (select(&PROJECTS[..]), manifest, any::<bool>(), prop::collection::vec(path, 150)).prop_map(
+        |(project, manifest, regexes_ignore_case, paths)| Case {
+            project,
+            manifest,
+            regexes_ignore_case,
+            paths,
+        },
+    )
 }
 
 struct Subject {
@@ -89,7 +96,7 @@ fn subject(case: &Case) -> Subject {
         .iter()
         .for_each(|file| _ = home.write(home.project.join(file), ""));
     let plan = home.plan(&case.manifest, Backend::Seatbelt);
-    let sandbox = Sandbox::parse(&crate::seatbelt::profile_for(&plan).unwrap());
+    let sandbox = Sandbox::of(&plan, case.regexes_ignore_case);
     #[rustfmt::skip]
     let in_project = [
         "", "", "", "sub", "a/sub", ".vscode", "node_modules/a", ".claude", ".claude/worktrees/a", ".git", ".git", ".git/objects",
@@ -130,6 +137,14 @@ impl Subject {
             files.decide_write(path, kind)
         }
         .map(drop)
+    }
+
+    /// Where the profile may allow what the policy refuses.
+    fn may_be_looser(&self, kind: FileKind, path: &CanonicalPath) -> bool {
+        // The sweep after the command gives such a file its inert name.
+        self.plan.files.inert_name(path).is_some()
+            // git takes no directory for a repository's `HEAD`.
+            || (kind == FileKind::Folder && *path == CanonicalPath::lexical(self.home.project.join("half/HEAD")))
     }
 
     /// Where the profile may refuse what the policy allows. `docs/macos.md` has the same list.
@@ -186,9 +201,7 @@ proptest! {
             for (operation, access, kind) in QUESTIONS {
                 let (policy, profile) = (subject.verdict(access, kind, &path), subject.sandbox.allows_for(operation, &path, kind));
                 let story = || format!("{operation} {kind:?} {path:?}: {policy:?} under {}", case.manifest);
-                // The sweep after the command gives such a file its inert name.
-                let is_swept = subject.plan.files.inert_name(&path).is_some();
-                assert!(policy.is_ok() || !profile || is_swept, "looser for {}", story());
+                assert!(policy.is_ok() || !profile || subject.may_be_looser(kind, &path), "looser for {}", story());
                 assert!(profile || policy.is_err() || subject.may_be_stricter(operation, access, &path), "stricter for {}", story());
             }
         }
@@ -201,8 +214,7 @@ proptest! {
             let path = CanonicalPath::lexical(start.join(rest));
             let shouted = CanonicalPath::lexical(start.join(rest.as_os_str().to_ascii_uppercase()));
             for (operation, access, kind) in QUESTIONS {
-                let is_swept = subject.plan.files.inert_name(&path).is_some();
-                if !is_swept && subject.verdict(access, kind, &path).is_err_and(|refusal| refusal != Refusal::NotGranted) {
+                if !subject.may_be_looser(kind, &path) && subject.verdict(access, kind, &path).is_err_and(|refusal| refusal != Refusal::NotGranted) {
                     let is_allowed = subject.sandbox.allows_for(operation, &shouted, kind);
                     assert!(!is_allowed, "{operation} {kind:?} {shouted:?} under {}", case.manifest);
                 }

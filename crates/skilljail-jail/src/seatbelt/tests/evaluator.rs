@@ -9,6 +9,8 @@ use std::str::Chars;
 use skilljail_core::policy::FileKind;
 
 use super::matcher::Matcher;
+use crate::plan::Plan;
+use crate::seatbelt::profile;
 
 /// The operations that are reported to stay allowed under `(deny default)`.
 const OPEN_BY_DEFAULT: [&str; 5] =
@@ -62,16 +64,31 @@ fn string(text: &mut Peekable<Chars>) -> String {
 /// A path, a name or an address, with its vnode type if it is a file.
 type Filter = Box<dyn Fn(&str, &str) -> bool>;
 
-fn filter(form: &Form) -> Filter {
+/// What a profile's text is read with.
+#[derive(Clone, Copy, Default)]
+pub struct Reading<'a> {
+    pub parameters: &'a [(String, String)],
+    /// Whether regexes ignore case, on which reports differ.
+    pub ignores_case: bool,
+}
+
+fn filter(form: &Form, reading: Reading) -> Filter {
     let Form::List(list) = form else { panic!("not a filter: {form:?}") };
     let [Form::Word(name), operands @ ..] = &list[..] else { panic!("not a filter: {form:?}") };
     let parts = || -> Vec<_> {
         assert!(!operands.is_empty(), "an empty {name}");
-        operands.iter().map(filter).collect()
+        operands.iter().map(|operand| filter(operand, reading)).collect()
     };
     let text = match operands.last() {
         Some(Form::Text(text) | Form::Word(text)) => text.clone(),
-        _ => String::new(),
+        Some(Form::List(list)) => match &list[..] {
+            [Form::Word(word), Form::Text(name)] if word == "param" => {
+                let mut parameters = reading.parameters.iter();
+                parameters.find(|(known, _)| known == name).expect("an unset parameter").1.clone()
+            }
+            _ => String::new(),
+        },
+        None => String::new(),
     };
     match (name.as_str(), operands) {
         ("require-all", _) => {
@@ -92,7 +109,7 @@ fn filter(form: &Form) -> Filter {
             })
         }
         ("regex", [_]) => {
-            let matcher = Matcher::new(&text);
+            let matcher = Matcher::new(&text, reading.ignores_case);
             // The last result is cached, since each path is checked for many operations in a row.
             let last = RefCell::new((String::from("\0"), false));
             Box::new(move |target, _| {
@@ -110,11 +127,14 @@ fn filter(form: &Form) -> Filter {
             Box::new(move |target, _| target.starts_with(&text))
         }
         ("local" | "remote", [Form::Word(family), socket]) if family == "unix-socket" => {
-            filter(socket)
+            filter(socket, reading)
         }
         ("local" | "remote", [Form::Word(family), Form::Text(_)]) => {
             let address = format!("{name} {family} {text}");
-            Box::new(move |target, _| target == address)
+            Box::new(move |target, _| match address.strip_suffix('*') {
+                Some(any_port) => target.starts_with(any_port),
+                None => target == address,
+            })
         }
         ("target" | "socket-domain" | "iokit-registry-entry-class", [_]) => {
             Box::new(move |target, _| target == text)
@@ -138,7 +158,14 @@ struct Rule {
 pub struct Sandbox(Vec<Rule>);
 
 impl Sandbox {
-    pub fn parse(text: &str) -> Self {
+    /// The sandbox of `plan`, with its proxy on port 50000.
+    pub fn of(plan: &Plan, ignores_case: bool) -> Self {
+        let profile = profile::compile(plan, "/init".as_ref(), 50000).unwrap();
+        Self::parse(&profile.text, Reading { parameters: &profile.parameters, ignores_case })
+    }
+
+    pub fn parse(text: &str, reading: Reading) -> Self {
+        assert!(text.is_ascii(), "a profile that is not ASCII");
         let is_message = |form: &&Form| matches!(form, Form::List(list) if matches!(&list[0], Form::Word(word) if word == "with"));
         let rule = |form: &Form| {
             let Form::List(list) = form else { panic!("not a rule: {form:?}") };
@@ -146,8 +173,8 @@ impl Sandbox {
                 if let Form::Word(word) = form { Some(word.clone()) } else { None }
             });
             let mut words: Vec<_> = words.collect();
-            let filters =
-                list[words.len()..].iter().filter(|form| !is_message(form)).map(filter).collect();
+            let filters = list[words.len()..].iter().filter(|form| !is_message(form));
+            let filters = filters.map(|form| filter(form, reading)).collect();
             let action = words.remove(0);
             assert!(["allow", "deny"].contains(&&*action), "{action}");
             Rule { allows: action == "allow", operations: words, filters }

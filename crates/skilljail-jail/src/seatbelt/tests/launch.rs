@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal};
 use skilljail_core::backend::Backend;
 use skilljail_core::policy::system::PROXY_PORT;
 
-use super::evaluator::Sandbox;
+use super::evaluator::{Reading, Sandbox};
 use super::violation::line;
 use crate::error::{JailError, await_ready, exit_code};
 use crate::fixture::Home;
@@ -19,12 +19,13 @@ use crate::launch::{Channels, LaunchSpec};
 use crate::message::{Event, InitRequest};
 use crate::plan::Plan;
 use crate::seatbelt::monitor::{System, launch_with};
-use crate::seatbelt::{init, profile};
+use crate::seatbelt::{LAUNCH_SERVICES, RESOLVER, init, profile};
 use crate::{Attempt, BackendConfig, Command};
 use skilljail_sys::Channel;
 
 /// Starts this test program where `skilljail` would be, and has the first test below serve as init.
-const SANDBOX_EXEC: &str = r#"[ "$1 $4" = "-f --seatbelt-init" ] || exit 64
+pub const SANDBOX_EXEC: &str = r#"while [ "$1" = -D ]; do printf '%s\n' "$2" >> "$0.parameters"; shift 2; done
+[ "$1 $4" = "-f --seatbelt-init" ] || exit 64
 MARKS=$5 exec "$3" --exact seatbelt::tests::launch::init_is_ready_at_once_and_ends_with_its_monitor"#;
 
 #[test]
@@ -39,22 +40,45 @@ fn init_is_ready_at_once_and_ends_with_its_monitor() {
     init.join().unwrap().unwrap();
 }
 
-struct TestJail {
-    home: Home,
-    plan: Plan,
+pub struct TestJail {
+    pub home: Home,
+    pub plan: Plan,
     password: String,
     requests: Channel,
-    events: Channel,
+    pub events: Channel,
 }
 
-/// The mocks are shell scripts. Returns once the monitor has ended.
+pub struct Setup {
+    pub home: Home,
+    pub manifest: &'static str,
+    pub provided: Vec<(PathBuf, String)>,
+    pub start_timeout: Duration,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let (manifest, start_timeout) = ("uses: [workspace]", Duration::from_secs(600));
+        Self { home: Home::new(), manifest, provided: Vec::new(), start_timeout }
+    }
+}
+
 fn with_jail(
     sandbox_exec: &str,
     log: impl Fn(&TestJail) -> String,
     work: impl FnOnce(&TestJail, Result<TcpListener, JailError>),
 ) {
-    let home = Home::new();
-    let plan = home.plan("uses: [workspace]", Backend::Seatbelt);
+    with_setup(Setup::default(), sandbox_exec, log, work);
+}
+
+/// The mocks are shell scripts. Returns once the monitor has ended.
+pub fn with_setup(
+    Setup { home, manifest, provided, start_timeout }: Setup,
+    sandbox_exec: &str,
+    log: impl Fn(&TestJail) -> String,
+    work: impl FnOnce(&TestJail, Result<TcpListener, JailError>),
+) {
+    let mut plan = home.plan(manifest, Backend::Seatbelt);
+    plan.provided.extend(provided);
     let backend = BackendConfig::full_featured(Backend::Seatbelt);
     let spec = LaunchSpec {
         proxy_password: backend.new_proxy_password().unwrap(),
@@ -94,6 +118,7 @@ fn with_jail(
     let system = System {
         sandbox_exec: program("sandbox-exec", sandbox_exec),
         log: program("log", &log(&jail)),
+        start_timeout,
         members,
     };
     std::thread::scope(|threads| {
@@ -109,12 +134,12 @@ fn with_jail(
     });
 }
 
-fn no_log(_: &TestJail) -> String {
+pub fn no_log(_: &TestJail) -> String {
     "echo \"log: Must be admin to run '$1' command\" >&2; exit 64".into()
 }
 
 impl TestJail {
-    fn start(&self, id: u64, program: &str, script: &str, is_last: bool) {
+    pub fn start(&self, id: u64, program: &str, script: &str, is_last: bool) {
         let tmp = self.plan.private_dirs.as_ref().unwrap().tmp.to_str().unwrap();
         let proxy = format!("http://127.0.0.1:{PROXY_PORT}");
         let env = [("PATH", "/usr/bin:/bin"), ("TMPDIR", tmp), ("HTTPS_PROXY", &proxy)];
@@ -141,7 +166,7 @@ impl TestJail {
     }
 
     /// The events up to a command's end, which is the last of them.
-    fn until_end(&self) -> Vec<Event> {
+    pub fn until_end(&self) -> Vec<Event> {
         let mut events = Vec::new();
         while matches!(events.last(), None | Some(Event::Refused(_))) {
             events.push(self.events.receive().unwrap().unwrap().0);
@@ -149,7 +174,7 @@ impl TestJail {
         events
     }
 
-    fn output(&self, id: u64, script: &str) -> String {
+    pub fn output(&self, id: u64, script: &str) -> String {
         self.start(id, "/bin/sh", script, false);
         assert!(matches!(self.until_end()[..], [Event::Exited { status: 0, .. }]));
         fs::read_to_string(self.home.path.join(format!("output-{id}"))).unwrap()
@@ -169,7 +194,7 @@ impl TestJail {
     }
 }
 
-fn eventually(condition: impl Fn() -> bool) {
+pub fn eventually(condition: impl Fn() -> bool) {
     assert!(
         (0..3000).any(|_| condition() || (std::thread::sleep(Duration::from_millis(10)), false).1)
     );
@@ -185,7 +210,7 @@ fn a_command_gets_the_proxys_port_and_password_and_nothing_of_the_monitors() {
             format!("http://skilljail:{token}@127.0.0.1:{port}\n")
         );
         let text = fs::read_to_string(jail.plan.scratch.path("profile.sb")).unwrap();
-        let sandbox = Sandbox::parse(&text);
+        let sandbox = Sandbox::parse(&text, Reading::default());
         assert!(
             sandbox.allows("network-outbound", format!("remote tcp localhost:{port}"))
                 && !text.contains(token)
@@ -216,10 +241,13 @@ fn a_bare_mktemp_is_given_a_template_in_the_jails_private_directory() {
                 && folder.is_dir()
                 && named.is_dir()
         );
-        assert!([&file, &folder].iter().all(|made| made.parent() == Some(&places.tmp)));
         assert!(
-            named.to_str().unwrap().contains("/tmp/build.")
-                && jail.home.project.join(own).is_file()
+            [&file, &folder]
+                .iter()
+                .all(|made| made.canonicalize().unwrap().parent() == Some(&places.tmp))
+        );
+        assert!(
+            named.to_str().unwrap().contains("/build.") && jail.home.project.join(own).is_file()
         );
     });
 }
@@ -335,4 +363,59 @@ fn a_sandbox_that_does_not_start_runs_nothing_and_says_why() {
             assert!(jail.events.receive::<Event>().unwrap().is_none());
         });
     }
+}
+
+#[test]
+fn a_compiler_that_never_finishes_is_killed_at_the_deadline() {
+    let setup = Setup { start_timeout: Duration::from_millis(50), ..Setup::default() };
+    with_setup(setup, "exec sleep 600", no_log, |_, ready| {
+        assert!(ready.unwrap_err().to_string().contains("did not compile a profile with"));
+    });
+}
+
+#[test]
+fn a_path_that_is_not_ascii_is_passed_as_a_parameter() {
+    let setup = Setup { home: Home::with_project("caf\u{e9} = b"), ..Setup::default() };
+    with_setup(setup, SANDBOX_EXEC, no_log, |jail, _| {
+        let given = fs::read_to_string(jail.home.path.join("sandbox-exec.parameters")).unwrap();
+        let pairs = given.lines().filter_map(|line| line.split_once('='));
+        let parameters = &Vec::from_iter(pairs.map(|(name, value)| (name.into(), value.into())));
+        let text = fs::read_to_string(jail.plan.scratch.path("profile.sb")).unwrap();
+        let sandbox = Sandbox::parse(&text, Reading { parameters, ignores_case: false });
+        assert!(sandbox.allows("file-write-data", jail.home.project.join("a")));
+    });
+}
+
+#[test]
+fn the_stored_log_is_searched_if_the_stream_has_a_failed_commands_markers_and_nothing_else() {
+    let log = |jail: &TestJail| {
+        let marks = ["start.0", "end.0"].map(|name| ("file-write-create", jail.mark(name)));
+        let stored = jail.printing(&[("file-read-data", jail.home.project.join(".env"))]);
+        format!("[ $1 = show ] && {stored} && exit\n{}\nexec sleep 60", jail.printing(&marks))
+    };
+    with_jail(SANDBOX_EXEC, log, |jail, _| {
+        jail.start(0, "/bin/sh", "exit 1", false);
+        assert!(matches!(jail.until_end()[..], [Event::Refused(_), Event::Exited { .. }]));
+    });
+}
+
+#[test]
+fn a_service_that_programs_try_in_passing_is_reported_only_for_a_failed_command() {
+    let log = |jail: &TestJail| {
+        let tried =
+            [("network-outbound", RESOLVER.into()), ("mach-lookup", LAUNCH_SERVICES.into())];
+        format!("[ $1 = show ] || exit\n{}", jail.printing(&tried))
+    };
+    let setup = Setup { manifest: "uses: [workspace, libreoffice]", ..Setup::default() };
+    with_setup(setup, SANDBOX_EXEC, log, |jail, _| {
+        jail.output(0, "true");
+        for (id, expected) in [(1, &[RESOLVER, LAUNCH_SERVICES][..]), (2, &[LAUNCH_SERVICES])] {
+            jail.start(id, "/bin/sh", "exit 1", false);
+            let attempts = jail.until_end().into_iter().filter_map(|event| match event {
+                Event::Refused(refused) => Some(refused.attempt),
+                _ => None,
+            });
+            assert!(attempts.eq(expected.iter().map(|name| Attempt::Service(name.to_string()))));
+        }
+    });
 }

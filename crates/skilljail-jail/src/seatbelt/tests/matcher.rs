@@ -16,10 +16,13 @@ enum Node {
 pub struct Matcher(Node);
 
 impl Matcher {
-    pub fn new(text: &str) -> Self {
+    pub fn new(text: &str, ignores_case: bool) -> Self {
         let mut rest = text.as_bytes();
-        let node = choice(&mut rest);
+        let mut node = choice(&mut rest);
         assert!(rest.is_empty(), "unbalanced: {text}");
+        if ignores_case {
+            node.ignore_case();
+        }
         Self(node)
     }
 
@@ -67,6 +70,9 @@ fn atom(first: u8, rest: &mut &[u8]) -> Node {
             *rest = &rest[1..];
             let (class, is_negated) =
                 class.strip_prefix(b"^").map_or((class, false), |class| (class, true));
+            if class == b" -z" {
+                return Node::Bytes((b' '..=b'z').collect(), is_negated);
+            }
             let class = if class == b"0-9" { b"0123456789" } else { class };
             assert!(class.iter().all(|byte| byte.is_ascii_alphanumeric() || b"._/".contains(byte)));
             Node::Bytes(class.into(), is_negated)
@@ -82,6 +88,17 @@ fn atom(first: u8, rest: &mut &[u8]) -> Node {
 }
 
 impl Node {
+    fn ignore_case(&mut self) {
+        match self {
+            Self::Bytes(set, _) => {
+                *set = [set.to_ascii_lowercase(), set.to_ascii_uppercase()].concat()
+            }
+            Self::Choice(choices) => choices.iter_mut().flatten().for_each(Self::ignore_case),
+            Self::Optional(inner) | Self::Repeated(inner) => inner.ignore_case(),
+            Self::Start | Self::End => {}
+        }
+    }
+
     /// The offsets at which a match can end, given those at which it can start.
     fn ends(&self, text: &[u8], mut starts: Vec<usize>) -> Vec<usize> {
         match self {

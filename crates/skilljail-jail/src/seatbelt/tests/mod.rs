@@ -4,4 +4,5 @@ mod launch;
 mod matcher;
 mod profiles;
 mod programs;
+mod session;
 mod violation;

@@ -16,7 +16,7 @@ const UPDATE: &str = "SKILLJAIL_UPDATE_SNAPSHOTS";
 const WORKSPACE: &str = "uses: [workspace]";
 
 pub fn sandbox(home: &Home, manifest: &str) -> Sandbox {
-    Sandbox::parse(&profile_for(&home.plan(manifest, Backend::Seatbelt)).unwrap())
+    Sandbox::of(&home.plan(manifest, Backend::Seatbelt), false)
 }
 
 fn refusal(home: &Home, manifest: &str) -> String {
@@ -45,6 +45,7 @@ fn portable_profile(manifest: &str) -> String {
     }
     profile::compile(&serde_json::from_value(plan).unwrap(), "/install/skilljail".as_ref(), 50000)
         .unwrap()
+        .text
 }
 
 #[test]
@@ -66,7 +67,7 @@ declare: [{class: cloud-creds, why: it deploys}]";
 }
 
 #[test]
-fn trustd_is_open_only_under_its_grant() {
+fn a_service_or_the_whole_loopback_is_open_only_under_its_preset() {
     let home = Home::new();
     for preset in skilljail_core::presets::names() {
         let sandbox = sandbox(&home, &format!("uses: [{preset}]"));
@@ -77,6 +78,7 @@ fn trustd_is_open_only_under_its_grant() {
             "secd",
             "coreservices.appleevents",
             "CoreServices.coreservicesd",
+            "coreservices.launchservicesd",
         ] {
             assert!(
                 !sandbox.allows("mach-lookup", format!("com.apple.{closed}")),
@@ -85,6 +87,10 @@ fn trustd_is_open_only_under_its_grant() {
         }
         let rendezvous = "org.chromium.Chromium.MachPortRendezvousServer.7";
         assert_eq!(sandbox.allows("mach-register", rendezvous), preset == "browser");
+        for (operation, side) in [("network-bind", "local"), ("network-outbound", "remote")] {
+            let is_open = sandbox.allows(operation, format!("{side} tcp localhost:49999"));
+            assert_eq!(is_open, preset == "macos-loopback", "{preset}");
+        }
     }
 }
 
@@ -95,8 +101,10 @@ fn other_processes_and_the_hosts_devices_are_denied() {
         ("sysctl-read", "hw.optional.arm64", "kern.procargs2"),
         ("process-info-pidinfo", "same-sandbox", "others"),
         ("signal", "same-sandbox", "others"),
+        ("system-fcntl", "50", "6"),
         ("system-fcntl", "50", "80"),
         ("system-fcntl", "50", "110"),
+        ("file-read-data", "/dev", "/dev/console"),
         ("file-read-data", "/dev/urandom", "/dev/disk0"),
         ("file-read-data", "/dev/null", "/dev/ttys003"),
         ("file-read-data", "/Volumes/stick/a", "/System/Volumes/Data/Users/a/notes"),
@@ -113,7 +121,7 @@ fn only_the_proxy_the_declared_ports_and_the_jails_own_sockets_are_reachable() {
     let manifest =
         "{uses: [workspace], net: {allow: ['*', 'localhost:5432'], listen: [5173-5174]}}";
     let plan = home.plan(manifest, Backend::Seatbelt);
-    let sandbox = Sandbox::parse(&profile::compile(&plan, "/init".as_ref(), 50000).unwrap());
+    let sandbox = Sandbox::of(&plan, false);
     let ports = |operation, side: &str| -> Vec<_> {
         let tried = [22, 443, 5173, 5174, 5175, 5432, 50000].into_iter();
         tried.filter(|port| sandbox.allows(operation, format!("{side} localhost:{port}"))).collect()
@@ -173,11 +181,20 @@ fn a_protected_name_cannot_be_spelled_with_letters_that_the_volume_folds() {
     let home = Home::new();
     let sandbox = sandbox(&home, WORKSPACE);
     let may_make = |name: &str| sandbox.allows("file-write-create", home.project.join(name));
-    assert!(may_make("Straße.txt") && may_make("résumé.md"));
+    for name in
+        ["Straße.txt", "résumé.md", ".résumé.md.swp", "文档/说明.md", "\u{fb01}le", "Kit.sh", ".sh"]
+    {
+        assert!(may_make(name), "{name}");
+    }
     for name in [
         ".v\u{17f}code/tasks.json",
         ".hus\u{212a}y/pre-commit",
         ".ßh/config",
+        ".s\u{17f}h/config",
+        ".\u{17f}\u{17f}h/config",
+        ".\u{fb02}eet/run.json",
+        ".aia\u{1e9e}i\u{17f}tant/rules.md",
+        "AGENT\u{17f}.md",
         "copilot-in\u{fb06}ructions.md",
     ] {
         assert!(!may_make(name), "{name}");
@@ -192,6 +209,64 @@ fn a_rule_that_a_profile_cannot_express_is_refused_with_a_hint() {
     assert!(refusal(&Home::with_project(deep), &long).contains("use a shorter path"));
     assert!(refusal(&Home::new(), "fs: {deny: ['~/[!-]x']}").contains("cannot match"));
     assert!(refusal(&Home::new(), "net: {listen: [2000-9000]}").contains("name fewer"));
+    let globs = Vec::from_iter((0..200).map(|n| format!("$WORKSPACE/{n}/*.{}", "x".repeat(50))));
+    let many = json!({"uses": ["workspace"], "fs": {"deny": globs}}).to_string();
+    assert!(refusal(&Home::new(), &many).contains("use fewer wildcards"));
+}
+
+#[test]
+fn a_large_project_with_many_presets_stays_well_under_the_compilers_limit() {
+    let home = Home::new();
+    for index in 0..32 {
+        let module = format!("project/.git/modules/vendor/{index}-library-of-some-kind");
+        for file in ["HEAD", "objects/a", "refs/a"] {
+            home.write(format!("{module}/{file}"), "");
+        }
+    }
+    let plan =
+        home.plan("uses: [workspace, github, npm, pypi, cargo, go, browser]", Backend::Seatbelt);
+    let size = profile::compile(&plan, "/init".as_ref(), 50000).unwrap().regex_bytes;
+    assert!(size < 24_000, "{size}");
+    let last = home.project.join(".git/modules/vendor/9-library-of-some-kind");
+    let may_write = |name| Sandbox::of(&plan, false).allows("file-write-data", last.join(name));
+    assert!(may_write("index") && !may_write("config"));
+}
+
+#[test]
+fn a_directory_may_be_called_head_whether_or_not_regexes_ignore_case() {
+    let home = Home::new();
+    for ignores_case in [false, true] {
+        let sandbox = Sandbox::of(&home.plan(WORKSPACE, Backend::Seatbelt), ignores_case);
+        let may_make =
+            |kind| sandbox.allows_for("file-write-create", home.project.join("src/head"), kind);
+        assert!(
+            may_make(FileKind::Folder) && !may_make(FileKind::File) && !may_make(FileKind::Special)
+        );
+    }
+}
+
+#[test]
+fn getcwd_can_open_a_project_of_which_only_a_part_is_granted() {
+    let home = Home::new();
+    let may_list = |manifest, path: &Path| {
+        sandbox(&home, manifest).allows_for("file-read-data", path, FileKind::Folder)
+    };
+    let tight = "fs: {read: [$WORKSPACE/*.txt]}";
+    assert!(may_list(tight, &home.project));
+    assert!(!may_list(tight, &home.project.join("src")) && !may_list(tight, &home.path));
+    assert!(!may_list("fs: {deny: [$WORKSPACE]}", &home.project));
+}
+
+#[test]
+fn gits_config_in_the_jail_has_the_settings_that_come_with_xcode() {
+    let mut home = Home::new();
+    home.write("tools/usr/lib/libxcrun.dylib", "");
+    let settings = "[init]\ndefaultBranch = trunk\n[credential]\nhelper = osxkeychain\n";
+    home.write("tools/usr/share/git-core/gitconfig", settings);
+    home.env.insert("DEVELOPER_DIR".into(), home.path.join("tools").to_str().unwrap().into());
+    let files = home.plan(WORKSPACE, Backend::Seatbelt).provided;
+    let (_, config) = files.iter().find(|(path, _)| path.ends_with("gitconfig")).unwrap();
+    assert!(config.contains("trunk") && !config.contains("osxkeychain"), "{config}");
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! Lines in the form that the unified log is reported to have.
 
+use skilljail_core::backend::Backend;
+
 use crate::Attempt;
+use crate::fixture::Home;
 use crate::seatbelt::violation::Violation;
 
 pub fn line(message: &str, tag: &str) -> String {
@@ -38,7 +41,7 @@ fn each_kind_of_refusal_becomes_its_attempt() {
 #[test]
 fn noise_and_other_sandboxes_lines_are_dropped() {
     for refusal in [
-        "network-outbound /private/var/run/mDNSResponder",
+        "network-outbound /private/var/run/syslog",
         "sysctl-read kern.bootargs",
         "file-read-data",
         "network-bind x",
@@ -54,5 +57,26 @@ fn noise_and_other_sandboxes_lines_are_dropped() {
         b"\xff",
     ] {
         assert_eq!(Violation::parse(text, "ours"), None);
+    }
+}
+
+#[test]
+fn a_git_command_that_only_linux_allows_is_named_with_what_to_do_instead() {
+    let home = Home::new();
+    let files = home.plan("uses: [workspace]", Backend::Seatbelt).files;
+    for (name, expected) in [
+        ("clone/.git", "run it in $TMPDIR"),
+        (".git/worktrees", "add or remove a worktree"),
+        (".git/worktrees/next", "add or remove a worktree"),
+        (".git/rebase-merge", "git merge works"),
+        (".git/worktrees/next/sequencer", "git merge works"),
+        (".git/config.lock", "git -c"),
+        (".git/hooks/pre-commit", "outside the jail"),
+        ("../elsewhere/.git", "not granted"),
+    ] {
+        let target = home.project.join(name).to_str().unwrap().into();
+        let violation = Violation { operation: "file-write-create".into(), target };
+        let reason = violation.refused(&files, [].into_iter()).unwrap().why.reason;
+        assert!(reason.contains(expected), "{name}: {reason}");
     }
 }
