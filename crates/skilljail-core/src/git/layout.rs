@@ -68,7 +68,7 @@ pub const STEERING: [&str; 9] = [
 ];
 
 /// The other directories that git obeys: `info/attributes`, and two old ways to define a remote.
-const OBEYED_FOLDERS: [&str; 3] = ["info", "branches", "remotes"];
+pub const OBEYED_FOLDERS: [&str; 3] = ["info", "branches", "remotes"];
 
 /// A larger directory is not checked as a whole.
 const MAX_CHECKED_ENTRIES: usize = 200_000;

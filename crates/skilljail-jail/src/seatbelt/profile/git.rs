@@ -7,7 +7,9 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use skilljail_core::git::layout::{DATA_FILES, DATA_FOLDERS, SHAPE, STEERING, is_repository};
+use skilljail_core::git::layout::{
+    DATA_FILES, DATA_FOLDERS, OBEYED_FOLDERS, SHAPE, STEERING, is_repository,
+};
 use skilljail_core::path::CanonicalPath;
 
 use super::alternation;
@@ -91,7 +93,8 @@ pub fn bare_repository_paths(writable: &[&CanonicalPath]) -> Vec<PathBuf> {
     );
     let bare = above.chain(inside).filter(|directory| !directory.iter().any(|name| name == ".git"));
     let entries = |directory: PathBuf| {
-        let control_files = STEERING.iter().filter(|_| is_repository(&directory, None));
+        let control_files =
+            STEERING.iter().chain(&OBEYED_FOLDERS).filter(|_| is_repository(&directory, None));
         control_files.chain(&SHAPE).map(|name| directory.join(name)).collect::<Vec<_>>()
     };
     bare.flat_map(entries).collect()
