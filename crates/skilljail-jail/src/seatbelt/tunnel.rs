@@ -4,7 +4,7 @@
 //! password only from a terminal.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::os::fd::AsFd;
 
@@ -22,7 +22,8 @@ pub fn run(host: &str, port: &str) -> io::Result<()> {
     })?;
     // `io::stdout` would hold back whatever follows the last newline.
     let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    io::copy(&mut replies, &mut output).map(drop)
+    // `dyn` keeps `io::copy` from using Linux's `splice`, which locks the pipe while it waits.
+    io::copy(&mut replies as &mut dyn Read, &mut output).map(drop)
 }
 
 /// Sends CONNECT to the proxy at `url`, and reads its answer up to the first byte of the tunnel.
