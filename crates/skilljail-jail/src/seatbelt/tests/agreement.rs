@@ -171,7 +171,9 @@ impl Subject {
             || (is_secret && (in_package || files.is_private(path)))
             || (access == Access::Write
                 && (has(&[".git", "HEAD"]) || rest.starts_with("vendor/bare")))
-            || (access == Access::Write && in_package && has(&[".claude", ".vscode", ".husky"]))
+            || (access == Access::Write
+                && in_package
+                && has(&[".claude", ".vscode", ".husky", ".config"]))
             || (is_move
                 && (is_own_root
                     || holds_bare
