@@ -118,6 +118,7 @@ pub fn check(input: &[u8]) {
         }
         Request::TargetPid(pid) => assert!(arguments.iter().any(|it| *it as i32 == *pid)),
         Request::Listen { .. }
+        | Request::TryLock
         | Request::StatCheckoutFd { .. }
         | Request::SetSignalAction { .. }
         | Request::SocketName { .. }

@@ -10,6 +10,7 @@ mod git;
 mod git_attacks;
 mod git_config;
 mod git_layouts;
+mod head_start;
 mod layouts;
 mod network;
 mod ordinary_work;
