@@ -59,7 +59,7 @@ pub fn fill_and_pivot(root: RootDir, plan: &Plan) -> Result<(), JailError> {
     for (index, mount) in plan.mounts.iter().enumerate() {
         let parent = plan.mounts[..index].iter().rfind(|parent| mount.at.is_within(&parent.at));
         let is_in_host_dir = parent.is_some_and(|parent| parent.source == Source::Host);
-        let mounted = open_source(mount, plan.layers.iter().find(|layer| layer.at == mount.at))
+        let mounted = open_source(mount, plan)
             .and_then(|source| attach(&root, &source, &mount.at, !is_in_host_dir).map(|()| source))
             .map_err(|errno| Step::Mount(printable(mount.at.display())).failed(errno))?;
         scaffolding.extend((mount.source == Source::Memory && !mount.writable).then_some(mounted));
@@ -142,12 +142,13 @@ fn overlay(layer: &Layer, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
     mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, flags)
 }
 
-fn open_source(mount: &Mount, layer: Option<&Layer>) -> Result<OwnedFd, Errno> {
+fn open_source(mount: &Mount, plan: &Plan) -> Result<OwnedFd, Errno> {
     let mut flags = NO_SUID | NO_DEVICES;
     flags.set(NO_EXEC, !mount.executable);
     flags.set(READ_ONLY, !mount.writable && mount.source != Source::Memory);
     // With no cache or no overlayfs, the jail gets the upper directory alone. The supervisor says
     // so after a failed command.
+    let layer = plan.layers.iter().find(|layer| layer.at == mount.at);
     if let Some(Ok(mounted)) = layer.map(|layer| overlay(layer, flags)) {
         return Ok(mounted);
     }
@@ -156,6 +157,8 @@ fn open_source(mount: &Mount, layer: Option<&Layer>) -> Result<OwnedFd, Errno> {
         Source::Private(dir) => copy_of(dir, flags),
         // On a `nodev` mount this cannot be opened. An empty file would do, but git would stage it.
         Source::Mask { is_folder: false } => copy_of("/dev/null".as_ref(), flags),
+        // No broker refuses a listing of it, which would otherwise succeed and be empty.
+        Source::Mask { .. } if plan.has_direct_reads => fresh("tmpfs", &[("mode", "111")], flags),
         Source::Memory | Source::Mask { .. } => fresh("tmpfs", &[("mode", "755")], flags),
     }
 }

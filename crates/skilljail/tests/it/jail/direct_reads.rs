@@ -56,7 +56,9 @@ fn secrets_stay_closed_and_cannot_be_moved_from_under_their_masks() {
         "cat .env api/.env ~/.ssh/* ~/.aws/* node_modules/.env stolen /proc/self/root/$PWD/.env";
     world.sh(steal).says(CANARY);
     assert!(reads_directly(&world));
-    world.jailed("s", "ls -A ~/.skilljail").never_says("config.toml");
+    for closed in ["~/.skilljail", "~/.aws"] {
+        world.jailed("s", &format!("ls -A {closed}")).fails().says("Permission denied");
+    }
     world.jailed("s", "mv api node_modules; mv .env stolen; ln .env stolen; umount .env; rm .env");
     world.jailed("s", steal).fails().never_says(CANARY).says("reads = \"direct\"");
     assert!(world.read("project/.env").contains(CANARY));
