@@ -1,10 +1,15 @@
 //! What the verbs that start a program (`run`, `exec` and `mcp`) have in common.
 
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
+use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use skilljail_runner::backend::StaleBackend;
 use skilljail_store::approval::indented;
 
 /// The exit code of `run` and `exec` for any failure of their own. The others are the program's.
@@ -18,8 +23,26 @@ pub fn print_notes(notes: &[String]) {
     let _ = io::stderr().write_all(indented("", notes).as_bytes());
 }
 
+/// Starts this program over if `started` has failed for a [`StaleBackend`]. A probe forks, which this
+/// process may not do now that it has had threads. `input` is what it has read of its stdin.
+pub fn or_restart<T>(started: Result<T>, input: Option<&[u8]>) -> Result<T> {
+    if !started.as_ref().is_err_and(|error| error.is::<StaleBackend>()) {
+        return started;
+    }
+    let restart = || {
+        let mut again = Command::new(env::current_exe()?);
+        if let Some(input) = input {
+            let file = tempfile::tempfile()?;
+            file.write_all_at(input, 0)?;
+            again.stdin(file);
+        }
+        Err(again.args(env::args_os().skip(1)).exec())
+    };
+    restart().context("cannot look for another kind of jail")
+}
+
 /// Replaces this process with the program, outside any jail. It returns only if `execve` fails.
 pub fn exec_unjailed(argv: &[OsString]) -> io::Error {
     log::debug!("running the command with no jail");
-    std::process::Command::new(&argv[0]).args(&argv[1..]).exec()
+    Command::new(&argv[0]).args(&argv[1..]).exec()
 }

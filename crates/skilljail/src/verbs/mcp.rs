@@ -26,7 +26,7 @@ use skilljail_store::messages;
 
 use crate::arguments::McpArgs;
 use crate::context::CliContext;
-use crate::jailed::print_notes;
+use crate::jailed::{or_restart, print_notes};
 
 #[derive(PartialEq)]
 enum End {
@@ -68,7 +68,7 @@ pub fn mcp(cli: &CliContext, arguments: &McpArgs) -> Result<u8> {
         early_monitor: None,
         mode,
     };
-    let supervisor = &Supervisor::start(policy, options)?;
+    let supervisor = &or_restart(Supervisor::start(policy, options), None)?;
     print_notes(&supervisor.take_backend_notes(false));
 
     let (session, limits) =

@@ -1,8 +1,6 @@
 //! `run`: one program in a jail of its own, which ends when the program does.
 
 use std::ffi::OsString;
-use std::os::unix::process::CommandExt;
-use std::process::Command;
 use std::thread;
 
 use anyhow::{Context, Result, bail};
@@ -12,14 +10,14 @@ use skilljail_core::ceiling::Ceiling;
 use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
-use skilljail_runner::backend::{self, BackendOptions, StaleBackend};
+use skilljail_runner::backend::{self, BackendOptions};
 use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
 use skilljail_store::messages;
 
 use crate::context::CliContext;
-use crate::jailed::{FORWARDED_SIGNALS, exec_unjailed, print_notes};
+use crate::jailed::{FORWARDED_SIGNALS, exec_unjailed, or_restart, print_notes};
 
 /// `typed` is the skill's name or path as the user gave it, which suggested commands repeat.
 pub fn run(
@@ -68,12 +66,7 @@ pub fn run(
             supervisor.spawn(job, [stdin(), stdout(), stderr()])?,
         ))
     });
-    if started.as_ref().is_err_and(|error| error.is::<StaleBackend>()) {
-        // A probe forks, which this process may not do now that it has had threads.
-        let error = Command::new(std::env::current_exe()?).args(std::env::args_os().skip(1)).exec();
-        return Err(error).context("cannot look for another kind of jail");
-    }
-    let (supervisor, spawned) = started?;
+    let (supervisor, spawned) = or_restart(started, None)?;
     let status =
         spawned.and_then(|(signals, command)| wait_forwarding(&supervisor, signals, command));
     supervisor.stop();

@@ -2,6 +2,7 @@
 
 use std::io::{self, PipeReader, Read, Write};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread;
 
 use anyhow::{Result, ensure};
@@ -16,6 +17,7 @@ use skilljail_core::text::{listed, printable_whole, shell_word};
 
 use super::Call;
 use super::jailed::{Advice, Confined, line_with_grant};
+use crate::jailed::or_restart;
 
 const MAX_INPUT_BYTES: u64 = 256 << 20;
 /// For each of stdout and stderr.
@@ -25,7 +27,7 @@ const MAX_SHOWN: usize = 3;
 
 /// What the client has written to the hook's stdin.
 pub struct Input {
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     parsed: HookInput,
     /// The conversation's transcript, which the input names for the hook to read.
     pub files: Vec<(Access, PathBuf)>,
@@ -41,7 +43,8 @@ impl Input {
                 .is_ok_and(|it| it.starts_with(paths::projects(call.host())) && it.is_file())
         };
         let transcript = parsed.transcript_path.clone().filter(is_transcript);
-        Ok(Self { files: Vec::from_iter(transcript.map(|it| (Access::Read, it))), bytes, parsed })
+        let files = Vec::from_iter(transcript.map(|it| (Access::Read, it)));
+        Ok(Self { files, bytes: bytes.into(), parsed })
     }
 
     pub fn event(&self) -> &str {
@@ -73,18 +76,20 @@ struct Outcome {
     notes: Vec<String>,
 }
 
-fn run_to_end(call: &Call, confined: Confined, input: Vec<u8>) -> Result<Outcome> {
+fn run_to_end(call: &Call, confined: Confined, input: &Arc<[u8]>) -> Result<Outcome> {
     // The pipes are made after the fork, so that no process of the jail's holds their other ends.
     // Their threads start while the jail is built, so that they take no core from the hook.
-    let (running, readers) = confined.start(call, || {
+    let started = confined.start(call, || {
         let ((stdin, mut to_hook), stdout, stderr) = (io::pipe()?, io::pipe()?, io::pipe()?);
         let collect = |pipe: PipeReader| {
             thread::Builder::new().spawn(|| read_limited(pipe, MAX_OUTPUT_BYTES, "output"))
         };
         let readers = [collect(stdout.0)?, collect(stderr.0)?];
+        let input = Arc::clone(input);
         thread::Builder::new().spawn(move || to_hook.write_all(&input))?;
         Ok(([stdin.into(), stdout.1.into(), stderr.1.into()], readers))
-    })?;
+    });
+    let (running, readers) = or_restart(started, Some(input))?;
     let (mut denials, mut notes) = (Vec::new(), Vec::new());
     let status = running.wait(|refused, said| {
         denials.extend(refused);
@@ -94,7 +99,7 @@ fn run_to_end(call: &Call, confined: Confined, input: Vec<u8>) -> Result<Outcome
     Ok(Outcome { status, stdout: stdout?, stderr: stderr?, denials, notes })
 }
 
-pub fn run(call: &Call, confined: Confined, mut input: Input) -> Result<u8> {
+pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
     let (owner, advice, title) =
         (confined.owner.clone(), confined.advice.clone(), confined.command.title());
     // Only the lock counts. A project's profile must not hand every plugin this.
@@ -104,7 +109,7 @@ pub fn run(call: &Call, confined: Confined, mut input: Input) -> Result<u8> {
         .lock()
         .is_some_and(|it| it.manifest_in(project).allows_hook_decisions())
         && Ceiling::in_force().allows_unjailed();
-    let mut outcome = run_to_end(call, confined, std::mem::take(&mut input.bytes))?;
+    let mut outcome = run_to_end(call, confined, &input.bytes)?;
     let status = outcome.status.as_ref().map_or(super::NOT_RUN, |status| *status);
     if let Err(error) = &outcome.status {
         writeln!(outcome.stderr, "skilljail: {error:#}")?;

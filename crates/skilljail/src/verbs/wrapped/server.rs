@@ -9,6 +9,7 @@ use skilljail_core::client::plugin_code::CodeKind;
 
 use super::Call;
 use super::jailed::{Confined, line_with_grant};
+use crate::jailed::or_restart;
 
 /// The size limit of the first message to a language server.
 const MAX_INITIALIZE_BYTES: u64 = 1 << 20;
@@ -19,14 +20,15 @@ pub fn run(call: &Call, confined: Confined) -> Result<u8> {
     if let Some(session) = call.cli.session.as_ref().filter(|_| kind == CodeKind::Monitor) {
         session.note_third_party_text(&owner)?;
     }
-    let (running, to_server) = confined.start(call, || {
+    let started = confined.start(call, || {
         let (reader, writer) = (kind == CodeKind::LspServer).then(io::pipe).transpose()?.unzip();
         let stdin = reader
             .map_or_else(|| io::stdin().as_fd().try_clone_to_owned(), |it| Ok(OwnedFd::from(it)))?;
         let [stdout, stderr] =
             [rustix::stdio::stdout(), rustix::stdio::stderr()].map(|it| it.try_clone_to_owned());
         Ok(([stdin, stdout?, stderr?], writer))
-    })?;
+    });
+    let (running, to_server) = or_restart(started, None)?;
     if let Some(to_server) = to_server {
         std::thread::Builder::new().spawn(|| relay_without_pid(io::stdin().lock(), to_server))?;
     }

@@ -184,3 +184,18 @@ fn the_ceiling_turns_always_jail_on_whatever_the_user_sets() {
         hook().ok().says("this-project may not read");
     });
 }
+
+#[test]
+fn a_hook_gets_its_input_in_another_kind_of_jail_when_the_remembered_one_no_longer_starts() {
+    let world = world_with_hook("cat > input; cat ~/.aws/credentials >&2");
+    set_up(&world);
+    kits_hook(&world).never_says(CANARY);
+    std::fs::remove_file(world.project.join("input")).unwrap();
+    // An entry for bwrap that names no launcher fails to start, as one does after the host has changed.
+    let cache = world.read("home/.skilljail/cache/backends.json");
+    let stale = cache.replace("\"native\"", "\"bwrap\"");
+    assert_ne!(cache, stale);
+    world.write("home/.skilljail/cache/backends.json", &stale);
+    kits_hook(&world).never_says("not run").never_says(CANARY).says(".aws/credentials");
+    assert_eq!(world.read("project/input"), world.read("input.json"));
+}
