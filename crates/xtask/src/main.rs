@@ -59,6 +59,10 @@ fn dist(targets: &[Target], prebuilt: Option<PathBuf>, out: Option<PathBuf>) -> 
             .map(|target| Ok((target, tools.build(target)?)))
             .collect::<Result<_>>()?
     };
+    for (target, directory) in &builds {
+        let program = directory.join("skilljail");
+        target.check_loadable(&program).with_context(|| program.display().to_string())?;
+    }
     let out = out.map_or_else(|| checkout.join("target/dist"), |out| cwd.join(out));
     for artifact in package::write(checkout, &builds, &out)? {
         println!("{}", artifact.display());

@@ -51,7 +51,6 @@ pub fn write(checkout: &Path, builds: &[(Target, PathBuf)], out: &Path) -> Resul
             let (file, triple) = (directory.join(name), target.triple);
             let bytes = read(&file)?;
             ensure!(target.can_run(&bytes), "{} is not a program for {triple}", file.display());
-            target.check_loadable(&bytes).with_context(|| file.display().to_string())?;
             tree.add(Path::new(&format!("hooks/{triple}/{name}")), &bytes, true)?;
         }
     }

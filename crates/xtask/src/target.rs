@@ -1,6 +1,7 @@
 //! The platforms that a package has binaries for. `hooks/launch` looks for the same names.
 
 use std::env::consts::{ARCH, OS};
+use std::path::Path;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -52,9 +53,13 @@ impl Target {
         }
     }
 
-    /// Fails if a supported version of the system may refuse `file`, which is for this platform.
-    pub fn check_loadable(self, file: &[u8]) -> Result<()> {
-        if self.os == "macos" { mach_o::check(file, OLDEST_MACOS) } else { Ok(()) }
+    /// Fails if a supported version of the system may refuse to load `program`.
+    pub fn check_loadable(self, program: &Path) -> Result<()> {
+        if self.os == "macos" {
+            mach_o::check(&std::fs::read(program)?, OLDEST_MACOS)
+        } else {
+            Ok(())
+        }
     }
 
     /// Whether `file` is an ELF or Mach-O file for this platform.
