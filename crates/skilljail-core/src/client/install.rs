@@ -39,7 +39,7 @@ impl InstallPaths {
 }
 
 /// The hook groups of the plugin's `hooks.json`, by event. Each is changed to call `launcher`, and to
-/// tell it that the hook programs are in `binaries`.
+/// tell it that `skilljail` is in `binaries`.
 pub fn hook_groups(hooks_json: &str, launcher: &str, binaries: &str) -> serde_json::Result<Value> {
     let mut events = serde_json::from_str::<Value>(hooks_json)?["hooks"].take();
     let lists = events.as_object_mut().into_iter().flat_map(|events| events.values_mut());
