@@ -1,4 +1,4 @@
-"""The benchmark's work on many files, each timed with no jail, in SkillJail's, and in its peers'."""
+"""The benchmark's work on many files, timed with no jail, under SkillJail, and under its peers."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def compare(
 
 
 def add_packages(scratch: Scratch, project: Path, count: int) -> None:
-    """Each has 25 small files, and is an archive in the project, since no network is to be timed."""
+    """Each has 25 small files, and is an archive in the project, so that no network is timed."""
     package = project / "package"
     (package / "lib").mkdir(parents=True)
     for number in range(24):
@@ -86,6 +86,6 @@ def many_files(scratch: Scratch) -> None:
 
     add_packages(scratch, scratch.project("node"), 150)
     run("git init -q")
-    script = f"npm ci {NPM_OPTIONS}"
-    timed("`npm ci`, 150 packages, CPU time", script, 1.2, "rm -rf node_modules", cpu_time)
+    name, script = "`npm ci`, 150 packages, CPU time", f"npm ci {NPM_OPTIONS}"
+    timed(name, script, 1.2, "rm -rf node_modules", cpu_time)
     print()

@@ -46,6 +46,6 @@ def added(times: dict[str, float], ours: str, against: str, target_ms: float) ->
 
 
 def cpu_time() -> float:
-    """The whole machine's, since `getrusage` misses a sandbox's processes that nothing waits for."""
+    """The whole machine's, since `getrusage` misses processes that nothing waits for."""
     user, nice, system = Path("/proc/stat").read_text().split()[1:4]
     return (int(user) + int(nice) + int(system)) / os.sysconf("SC_CLK_TCK")
