@@ -1,5 +1,6 @@
 //! Resolves a syscall's path as the kernel would for its caller, to a canonical path and its file.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
@@ -175,13 +176,21 @@ impl Resolver<'_> {
 
     fn descriptor(&self, fd: i32) -> SyscallResult<Resolved> {
         let file = PathFd::new(self.process.open_path_fd(fd)?)?;
-        let path = CanonicalPath::assume(self.process.path_of(fd)?).with_long_names();
+        let claimed = self.process.path_of(fd)?;
         // A file that was passed in claims a host path, which in the jail may be another file.
-        let at_path = PathFd::open(&path).ok().filter(|there| there.inode() == file.inode());
-        let at_path = at_path.filter(|_| !self.is_hidden(&path));
+        let find_at = |path: &Path| {
+            let path = CanonicalPath::assume(path).with_long_names();
+            let there = PathFd::open(&path).ok().filter(|there| there.inode() == file.inode())?;
+            (!self.is_hidden(&path)).then_some((path, there))
+        };
+        // In a casefolded directory, the kernel calls a file deleted that has only just been created.
+        let unmarked = claimed.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+        let found = find_at(&claimed).or_else(|| find_at(OsStr::from_bytes(unmarked?).as_ref()));
+        let is_pathless = found.is_none();
+        let (path, file) = found.unwrap_or_else(|| (CanonicalPath::assume(claimed), file));
         Ok(Resolved {
-            is_pathless: at_path.is_none(),
-            file: Ok(at_path.unwrap_or(file)),
+            is_pathless,
+            file: Ok(file),
             path,
             descriptor: Some(fd),
             must_be_dir: false,

@@ -65,3 +65,17 @@ fn a_symlink_that_could_come_to_lead_through_proc_is_refused() {
         assert_eq!(world.jailed("s", &script).says("through /proc or /dev/fd").stdout, "");
     }
 }
+
+/// A casefolded directory gives every new file's descriptor such a name.
+#[test]
+fn a_descriptor_that_the_kernel_calls_deleted_changes_its_file_if_that_still_has_the_name() {
+    let script = super::python(
+        r#"
+import os
+fd = os.open("file", os.O_CREAT | os.O_WRONLY)
+os.link("file", "spare"); os.remove("file"); os.link("spare", "file"); os.remove("spare")
+os.fchmod(fd, 0o640); os.utime(fd, (7, 7))
+print(os.readlink(f"/proc/self/fd/{fd}").endswith("/file (deleted)"), oct(os.stat("file").st_mode), os.stat("file").st_mtime)"#,
+    );
+    super::prints_as_outside("true", &script, "True 0o100640 7.0\n");
+}
