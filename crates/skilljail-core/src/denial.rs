@@ -62,7 +62,8 @@ fn holds_private_key(host_env: &HostEnv, path: &Path) -> bool {
     let dirs = ["~/.ssh", "~/.gnupg", "/etc/ssl/private", "/etc/pki/tls/private"];
     let is_among_keys = dirs.iter().any(|dir| path.starts_with(host_env.expand(dir)));
     (is_among_keys || is_one_of(&["id_rsa", "id_ecdsa", "id_ed25519", "ssh_host_*"]))
-        && !is_one_of(&["*.pub", "*.conf", "config", "known_hosts*", "allowed_signers"])
+        && !is_one_of(&crate::keys::PUBLIC_SSH_FILES)
+        && !is_one_of(&["*.conf"])
 }
 
 impl Denial {

@@ -17,7 +17,7 @@ pub const SSH_CONFIG: &str = "/run/skilljail/ssh/ssh_config";
 pub const GIT_SIGN_SOCKET_VARIABLE: &str = "SKILLJAIL_GIT_SIGN_SOCKET";
 
 /// The files in `~/.ssh` that hold no private key.
-const PUBLIC_SSH_FILES: [&str; 5] =
+pub(crate) const PUBLIC_SSH_FILES: [&str; 5] =
     ["config", "known_hosts*", "authorized_keys*", "allowed_signers", "*.pub"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,10 +5,13 @@
 //! directory.
 
 mod always_jail;
+mod code_summary;
+mod copies;
 mod plan;
 mod plugins;
 mod report;
 mod settings_file;
+mod switches;
 mod undo;
 
 use std::collections::BTreeMap;

@@ -15,7 +15,7 @@ use skilljail_core::skill::key_of;
 use skilljail_core::text::{listed, printable};
 use skilljail_core::workspace::Workspace;
 
-use super::plugins::StagedCopy;
+use super::copies::StagedCopy;
 use super::{FileEdits, SettingsFile, Setup, write_atomically};
 use crate::{Result, Store, StoreError};
 

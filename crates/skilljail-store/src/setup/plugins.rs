@@ -1,26 +1,23 @@
 //! Keeps the pinned copies in step with the installed plugins. New code gets into a copy only when a
 //! person accepts it.
 
-use std::fs;
 use std::path::Path;
 
-use rustix::fs::{CWD, RenameFlags, renameat_with};
 use skilljail_core::ceiling::{Ban, Ceiling};
-use skilljail_core::client::originals::{Enabled, Original, data_dir, key_of_copy, switch_in};
-use skilljail_core::client::pinned::{Keep, Pin, make_copy, withheld_from};
+use skilljail_core::client::Catalog;
+use skilljail_core::client::originals::{Enabled, Original, switch_in};
+use skilljail_core::client::pinned::Keep;
 use skilljail_core::client::wrapper::SetupPaths;
-use skilljail_core::client::{Catalog, Plugin, Settings, paths};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, printable};
-use tempfile::TempDir;
+use skilljail_core::text::printable;
 
+use super::copies::StagedCopy;
 use super::{CodeStatus, PinnedPlugin, Plan};
-use crate::approval::{Offer, indented};
-use crate::lock::{ApprovalStatus, Lock};
+use crate::lock::ApprovalStatus;
 use crate::text_diff::{self, FileDiff};
-use crate::{Result, StoreError, create_private_dir, messages};
+use crate::{Result, StoreError, messages};
 
 /// Whose new code the user is being asked to accept.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,41 +28,6 @@ pub enum Accept<'a> {
     Ordinary,
     /// One plugin's, whatever it needs.
     Named { plugin: &'a str, trust: bool },
-}
-
-/// A copy that has been made, and is not yet in place.
-pub(super) struct StagedCopy {
-    name: String,
-    dir: TempDir,
-    pin: Pin,
-    /// The approval to save with it.
-    lock: Option<Lock>,
-}
-
-impl StagedCopy {
-    fn code_in(&self, dir: &Path) -> Skill {
-        let root = CanonicalPath::resolve(dir).unwrap_or_else(|_| CanonicalPath::lexical(dir));
-        Skill::code_of_plugin(&self.name, &self.pin.origin, root)
-    }
-}
-
-/// The most lines of an update's diff that `setup` shows.
-const MAX_DIFF_LINES: usize = 150;
-
-fn start_of_diff(old: &Path, new: &Path, name: &str) -> String {
-    let mut files = match text_diff::of_trees(old, new) {
-        Ok(files) => files,
-        Err(error) => return format!("  The changes cannot be shown: {}\n", printable(error)),
-    };
-    // Most of a large update is prose, which each skill's own approval covers.
-    files.sort_by_key(|file| file.name.ends_with(".md"));
-    let diff = String::from_iter(files.iter().map(FileDiff::render));
-    let mut lines = Vec::from_iter(diff.lines().map(String::from));
-    if let Some(rest @ 1..) = lines.len().checked_sub(MAX_DIFF_LINES) {
-        lines.truncate(MAX_DIFF_LINES);
-        lines.push(format!("There are {rest} more lines. To read them all: skilljail diff {name}"));
-    }
-    indented("    ", &lines)
 }
 
 /// A ceiling that cannot be read stops every command by itself, and is no reason to redo a copy.
@@ -123,38 +85,6 @@ impl Plan<'_> {
         text_diff::of_trees(&current, self.staged[0].dir.path()).map_err(StoreError::io(&current))
     }
 
-    /// Turns off here each copy whose original has been uninstalled from this project. Only the keys
-    /// that `setup` wrote still name it.
-    fn leave_project(&mut self) -> Result<()> {
-        let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
-        let [_, shared, local] = Settings::all(host, &project);
-        for (name, mut entry) in self.record.plugins.clone() {
-            let is_on_locally = || {
-                let mut edits =
-                    self.record.files.get(&local.file).into_iter().flat_map(|it| &it.edits);
-                let was_on =
-                    edits.any(|it| it.path[1..] == [&*entry.key] && it.before == Some(true.into()));
-                local.plugin_switch(&entry.key).is_some_and(|is_on| is_on || was_on)
-            };
-            if !entry.projects.contains(&project)
-                || entry.origin.starts_with('@')
-                || shared.plugin_switch(&entry.key) == Some(true)
-                || is_on_locally()
-                || Plugin::is_registered(host, &project, &entry.key)
-            {
-                continue;
-            }
-            self.put_back(&local.file, &["enabledPlugins", &key_of_copy(&name)])?;
-            self.put_back(&local.file, &["enabledPlugins", &entry.key])?;
-            entry.projects.retain(|it| *it != project);
-            match entry.projects.is_empty() {
-                true => self.remove(&name),
-                false => _ = self.record.plugins.insert(name, entry),
-            }
-        }
-        Ok(())
-    }
-
     /// A registry that cannot be read for a moment must not count as an uninstall.
     fn forget_removed(&mut self, originals: &[Original]) {
         let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
@@ -168,7 +98,7 @@ impl Plan<'_> {
         }
     }
 
-    fn remove(&mut self, name: &str) {
+    pub(super) fn remove(&mut self, name: &str) {
         self.record.plugins.remove(name);
         self.removed.push(name.into());
         self.changes
@@ -287,17 +217,6 @@ impl Plan<'_> {
         Ok(())
     }
 
-    fn stage(&self, original: &Original, keep: Keep) -> Result<StagedCopy> {
-        let host = self.store.machine;
-        let staging = SetupPaths::new(host).staging;
-        create_private_dir(&staging)?;
-        let dir = tempfile::tempdir_in(&staging).map_err(StoreError::io(&staging))?;
-        let hint = "to run it as it is, add its key to [hooks] trusted in config.toml";
-        let pin = make_copy(host, original, keep, dir.path())
-            .map_err(|error| StoreError::file(&original.plugin.root, error, hint))?;
-        Ok(StagedCopy { name: original.plugin.name.clone(), dir, pin, lock: None })
-    }
-
     /// `None` if the copy's code is new, and is not what the user is being asked about.
     fn accept(
         &mut self,
@@ -346,128 +265,5 @@ impl Plan<'_> {
         self.offered.push(original.plugin.clone());
         copy.lock = Some(offer.lock);
         Some(accepted)
-    }
-
-    fn describe(
-        &self,
-        original: &Original,
-        copy: &StagedCopy,
-        offer: &Offer,
-        current: &Path,
-    ) -> String {
-        let (Pin { commands, remote, unjailable, .. }, name) = (&copy.pin, &copy.name);
-        let mut lines = Vec::from_iter(commands.iter().map(ToString::to_string));
-        lines.extend_from_slice(remote);
-        let mut notes = Vec::new();
-        if offer.lock.trusted {
-            lines.extend_from_slice(unjailable);
-        } else {
-            let trust = format!("`skilljail approve {} --trust`", offer.skill.name);
-            if !unjailable.is_empty() {
-                notes.push(format!(
-                    "no jail can hold {}, so that is left out; {trust} keeps it",
-                    listed(unjailable, 8)
-                ));
-            }
-            let uses = offer.lock.manifest_in(self.workspace.project()).presets_used();
-            let mut runners = commands.iter().filter_map(|it| it.package_runner());
-            if let Some((program, preset)) = runners.find(|it| !uses.contains(&it.1.into())) {
-                notes.push(format!(
-                    "{program} will need its registry: skilljail grant {} use {preset}",
-                    offer.skill.name
-                ));
-            }
-            let withheld = withheld_from(&offer.skill.root);
-            if !withheld.is_empty() {
-                notes.push(format!(
-                    "its scripts name {}, which no jail gets; if it needs that, use {trust}",
-                    listed(withheld, 2)
-                ));
-            }
-        }
-        if original.has_secret_options() {
-            notes.push(format!(
-                "its secret options are not copied; enter them again for {}",
-                key_of_copy(name)
-            ));
-        }
-        let mut text =
-            format!("Run the code of {}:\n{}", printable(&original.key), indented("  ", &lines));
-        text += &indented("  ", &Vec::from_iter(offer.summary().lines().map(String::from)));
-        text += &indented("  Note: ", &notes);
-        if matches!(offer.standing, ApprovalStatus::Changed(..)) && current.exists() {
-            text += &start_of_diff(current, copy.dir.path(), &offer.skill.name);
-        }
-        text
-    }
-
-    /// Turns the original off wherever the copy is on. Only a person's `setup` changes a project's file.
-    fn switch_over(
-        &mut self,
-        original: &Original,
-        name: &str,
-        entry: &mut PinnedPlugin,
-        is_asked: bool,
-    ) -> Result<()> {
-        let (host, project) = (self.store.machine, self.workspace.project().to_path_buf());
-        let (user, [_, local]) = (paths::user_settings(host), paths::project_settings(&project));
-        let copy_key = key_of_copy(name);
-        let [theirs, ours] = [&*original.key, &copy_key].map(|key| ["enabledPlugins", key]);
-        let is_new = !self.record.plugins.values().any(|it| it.origin == entry.origin);
-        if original.enabled == Enabled::Everywhere {
-            if entry.replaces {
-                self.set(&user, &theirs, false.into())?;
-            }
-            // The user has turned the original on, and means the plugin.
-            if self.file(&user)?.json()[ours[0]][ours[1]] == false && (is_new || entry.replaces) {
-                self.set(&user, &ours, true.into())?;
-            }
-            entry.projects.clear();
-        }
-        if is_asked && original.enabled == Enabled::InThisProject {
-            self.set(&local, &theirs, false.into())?;
-            if is_new || !entry.projects.is_empty() {
-                self.set(&user, &ours, false.into())?;
-                self.set(&local, &ours, true.into())?;
-                entry.projects.retain(|it| *it != project);
-                entry.projects.push(project);
-            }
-        } else if is_asked && original.in_project == Some(true) && entry.replaces {
-            self.set(&local, &theirs, false.into())?;
-        } else if is_asked && original.in_project == Some(false) && !self.has_set(&local, &theirs) {
-            self.set(&local, &ours, false.into())?;
-        }
-        let configs = self.file(&user)?.json()["pluginConfigs"].take();
-        if configs[&original.key].is_object() && configs[&copy_key].is_null() {
-            self.set(&user, &["pluginConfigs", &copy_key], configs[&original.key].clone())?;
-        }
-        Ok(())
-    }
-
-    /// Puts each staged copy in place by one rename, and saves its approval.
-    pub(super) fn install_copies(&mut self, session: Option<&str>) -> Result<()> {
-        let host = self.store.machine;
-        let plugins = SetupPaths::new(host).plugins;
-        for name in &self.removed {
-            let _ = fs::remove_dir_all(plugins.join(name));
-        }
-        for copy in &self.staged {
-            let (from, to) = (copy.dir.path(), plugins.join(&copy.name));
-            create_private_dir(&to)?;
-            let exchanged = renameat_with(CWD, from, CWD, &to, RenameFlags::EXCHANGE);
-            // Some filesystems, such as NFS, cannot exchange two names.
-            let replaced =
-                exchanged.or_else(|_| fs::remove_dir_all(&to).and_then(|()| fs::rename(from, &to)));
-            replaced.map_err(StoreError::io(&to))?;
-            if let Some(lock) = &copy.lock {
-                self.store.approve(session, &copy.code_in(&to), lock)?;
-            }
-            // The client gives the copy a data directory of its own, and the plugin's data is in the original's.
-            let Some(entry) = self.record.plugins.get(&copy.name) else { continue };
-            let data = data_dir(host, &entry.key);
-            create_private_dir(&data)?;
-            let _ = std::os::unix::fs::symlink(data, data_dir(host, &key_of_copy(&copy.name)));
-        }
-        Ok(())
     }
 }
