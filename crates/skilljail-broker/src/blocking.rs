@@ -54,6 +54,9 @@ impl Replier {
             Err(errno) => listener.reply(id, Err(errno)),
             Ok(Reply::Value(value)) => listener.reply(id, Ok(value)),
             Ok(Reply::File { file, close_on_exec }) => listener.reply_fd(id, file, close_on_exec),
+            Ok(Reply::Fifo { file, close_on_exec }) => {
+                listener.hand_over_fd(id, file, close_on_exec)
+            }
             Ok(Reply::Continue) => listener.reply_continue(id),
             Ok(Reply::Blocking(work)) => {
                 if self.spawn(call, work).is_err() {

@@ -46,11 +46,11 @@ pub fn detach(thread: Pid) -> Result<(), Errno> {
 pub const CAN_CHANGE_RESTARTS: bool = cfg!(target_arch = "x86_64");
 
 /// For a thread that a signal has stopped on its way out of a syscall: `change` gets the syscall's
-/// number and error, and may give another error.
+/// number, second argument and error, and may give another error.
 #[cfg(target_arch = "x86_64")]
 pub fn change_syscall_error(
     thread: Pid,
-    change: impl FnOnce(c_long, i32) -> Option<i32>,
+    change: impl FnOnce(c_long, u64, i32) -> Option<i32>,
 ) -> Result<(), Errno> {
     // SAFETY: the structure is plain data, for which all zeroes is a valid value.
     let mut registers: libc::user_regs_struct = unsafe { std::mem::zeroed() };
@@ -58,7 +58,9 @@ pub fn change_syscall_error(
     // SAFETY: this request writes one `user_regs_struct`.
     checked(unsafe { libc::syscall(libc::SYS_ptrace, get, id, 0usize, &raw mut registers) })?;
     let error = i32::try_from(registers.rax.wrapping_neg()).ok();
-    let Some(error) = error.and_then(|error| change(registers.orig_rax as c_long, error)) else {
+    let Some(error) =
+        error.and_then(|error| change(registers.orig_rax as c_long, registers.rsi, error))
+    else {
         return Ok(());
     };
     let rax = std::mem::offset_of!(libc::user_regs_struct, rax);
@@ -68,7 +70,7 @@ pub fn change_syscall_error(
 #[cfg(not(target_arch = "x86_64"))]
 pub fn change_syscall_error(
     _: Pid,
-    _: impl FnOnce(c_long, i32) -> Option<i32>,
+    _: impl FnOnce(c_long, u64, i32) -> Option<i32>,
 ) -> Result<(), Errno> {
     Err(Errno::NOSYS)
 }

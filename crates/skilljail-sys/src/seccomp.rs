@@ -106,6 +106,13 @@ impl Listener {
         }
     }
 
+    /// As [`Self::reply_fd`], and slower, but `file` is closed here before the caller goes on.
+    pub fn hand_over_fd(&self, id: u64, file: OwnedFd, close_on_exec: bool) {
+        let added = self.add_fd(id, file.as_fd(), 0, 0, close_on_exec);
+        drop(file);
+        self.reply(id, added);
+    }
+
     /// Makes `file` the caller's descriptor `fd`, as `dup2` would. The syscall still needs a reply.
     pub fn set_fd(
         &self,
@@ -114,7 +121,7 @@ impl Listener {
         file: impl AsFd,
         close_on_exec: bool,
     ) -> Result<(), Errno> {
-        self.add_fd(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SETFD, fd, close_on_exec)
+        self.add_fd(id, file.as_fd(), libc::SECCOMP_ADDFD_FLAG_SETFD, fd, close_on_exec).map(drop)
     }
 
     fn add_fd(
@@ -124,7 +131,7 @@ impl Listener {
         flags: u64,
         fd: i32,
         close_on_exec: bool,
-    ) -> Result<(), Errno> {
+    ) -> Result<usize, Errno> {
         let mut request = libc::seccomp_notif_addfd {
             id,
             flags: flags as u32,
@@ -133,6 +140,6 @@ impl Listener {
             newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
         };
         // SAFETY: this request reads one `seccomp_notif_addfd`.
-        unsafe { self.ioctl(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) }.map(drop)
+        unsafe { self.ioctl(libc::SECCOMP_IOCTL_NOTIF_ADDFD, &mut request) }
     }
 }

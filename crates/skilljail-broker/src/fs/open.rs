@@ -186,7 +186,8 @@ impl FileCalls {
             FileType::Fifo => {
                 self.replier.cancel_abandoned();
                 let blocks = !flags.intersects(OFlags::NONBLOCK | OFlags::RDWR);
-                let open = move || reopen(&file, flags).map(reply);
+                let close_on_exec = flags.contains(OFlags::CLOEXEC);
+                let open = move || Ok(Reply::Fifo { file: reopen(&file, flags)?, close_on_exec });
                 if blocks { Ok(Reply::Blocking(Box::new(open))) } else { open() }
             }
             _ => return Ok(Found::Ordinary(found_at, file)),

@@ -41,8 +41,8 @@ impl<'a> Tracer<'a> {
         // Each request fails only if the thread has been killed meanwhile.
         let _ = match status.as_raw() >> 16 {
             0 => {
-                let _ =
-                    ptrace::change_syscall_error(thread, |call, error| self.restart(call, error));
+                let restart = |syscall, second, error| self.restart(syscall, second, error);
+                let _ = ptrace::change_syscall_error(thread, restart);
                 ptrace::resume(thread, signal)
             }
             // `execve` has reset the handlers.
@@ -53,13 +53,15 @@ impl<'a> Tracer<'a> {
         true
     }
 
-    fn restart(&self, syscall: c_long, error: i32) -> Option<i32> {
+    fn restart(&self, syscall: c_long, second_argument: u64, error: i32) -> Option<i32> {
         let changed = match error {
             ERESTARTSYS => ERESTARTNOINTR,
             // The broker's word that the syscall was really blocked, as on a FIFO, and may fail.
             ERESTARTNOHAND => ERESTARTSYS,
             _ => return None,
         };
-        self.brokered.contains(&syscall).then_some(changed)
+        let waits_for_lock =
+            syscall == libc::SYS_flock && second_argument as i32 & libc::LOCK_NB == 0;
+        (self.brokered.contains(&syscall) && !waits_for_lock).then_some(changed)
     }
 }

@@ -41,9 +41,8 @@ pub fn restartable_syscalls() -> Vec<libc::c_long> {
     let rules = [shared_host::rules(&landlock), jail::rules(true, &Programs::default())].concat();
     let notify = sys::bpf::ret(sys::bpf::NOTIFY)[0];
     let brokered = rules.into_iter().filter(|(_, code)| code.contains(&notify));
-    let waits_for_locks =
-        |syscall: &libc::c_long| [libc::SYS_fcntl, libc::SYS_flock].contains(syscall);
-    brokered.map(|(syscall, _)| syscall).filter(|syscall| !waits_for_locks(syscall)).collect()
+    // `fcntl` also waits for locks. So does `flock`, which the tracer tells by its flags.
+    brokered.map(|(syscall, _)| syscall).filter(|syscall| *syscall != libc::SYS_fcntl).collect()
 }
 
 /// Must be called before the monitor starts a thread. With no broker, it reads nothing from a skill.

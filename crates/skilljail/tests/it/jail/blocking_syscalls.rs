@@ -98,3 +98,18 @@ os.wait()",
     );
     prints(&script, "hello");
 }
+
+#[test]
+fn a_fifos_reader_gets_end_of_file_as_soon_as_its_writer_has_closed() {
+    let script = python(
+        r#"
+import os
+os.mkfifo("fifo")
+reader = os.open("fifo", os.O_RDONLY | os.O_NONBLOCK)
+for flags in [0, os.O_NONBLOCK] * 100:
+    os.close(os.open("fifo", os.O_WRONLY | flags))
+    assert os.read(reader, 1) == b""
+print("always")"#,
+    );
+    prints(&script, "always\n");
+}

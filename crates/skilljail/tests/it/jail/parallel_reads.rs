@@ -44,14 +44,19 @@ sys.exit(not any(b"canary" in it for it in seen))"#
 }
 
 #[test]
-fn a_lock_that_was_dropped_by_closing_its_file_can_be_taken_again_at_once() {
+fn a_lock_that_was_dropped_by_closing_its_file_can_be_taken_again_at_once_whatever_signals_come() {
     let script = python(
         r#"
-import fcntl, os
-for _ in range(3000):
+import ctypes, fcntl, os, signal
+# Python would hide an EINTR by trying again, so this calls the C library.
+libc = ctypes.CDLL(None, use_errno=True)
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0005, 0.0005)
+for _ in range(2000):
     fd = os.open("file", os.O_RDONLY)
-    fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    assert libc.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB) == 0, os.strerror(ctypes.get_errno())
     os.close(fd)
+signal.setitimer(signal.ITIMER_REAL, 0)
 print("never busy")"#,
     );
     prints_as_outside("touch file", &script, "never busy\n");
