@@ -19,8 +19,9 @@ impl UnsupportedUses {
 
     /// For a command that has just ended.
     pub fn take_denials(&self, has_failed: bool) -> Vec<Denial> {
-        // That `chmod` succeeds, so nothing else would show the difference.
-        let is_told = |feature: &Unsupported| has_failed || *feature == Unsupported::SetIdBit;
+        // Such a `chmod` or `cp -a` succeeds, so nothing else would show the difference.
+        let is_silent = [Unsupported::SetIdBit, Unsupported::ExtendedAttributes];
+        let is_told = |feature: &Unsupported| has_failed || is_silent.contains(feature);
         std::mem::take(&mut *lock(&self.0)).into_iter().filter(is_told).map(denial).collect()
     }
 }
@@ -28,7 +29,7 @@ impl UnsupportedUses {
 fn denial(feature: Unsupported) -> Denial {
     let (action, reason) = match feature {
         Unsupported::ExtendedAttributes => {
-            ("use extended attributes or ACLs", "no jail has them, which may be why this failed")
+            ("use extended attributes or ACLs", "no jail has them, so none was set or copied")
         }
         Unsupported::UnixDatagrams => (
             "use a Unix datagram socket",

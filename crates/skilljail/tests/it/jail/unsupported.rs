@@ -1,4 +1,5 @@
-//! A command that fails after it tried a feature that no jail has is told so. One that copes is not.
+//! A command that fails after it tried a feature that no jail has is told so. One that copes is not,
+//! unless it has lost something by that.
 
 use super::{on_landlock, prepared, python, works};
 use crate::harness::{World, offline};
@@ -12,8 +13,9 @@ fn is_told_only_on_failure(world: &World, script: &str, action: &str) {
 #[test]
 fn extended_attributes_and_unix_datagrams() {
     for world in [prepared(None, "touch x"), on_landlock("touch x")] {
+        let set = python("import os; os.setxattr('x', 'user.a', b'b')");
+        world.jailed("s", &set).fails().says("skilljail: s may not use extended attributes");
         for (code, action) in [
-            ("import os; os.setxattr('x', 'user.a', b'b')", "use extended attributes"),
             ("from socket import *; socket(AF_UNIX, SOCK_DGRAM)", "use a Unix datagram socket"),
             ("from socket import *; socketpair(AF_UNIX, SOCK_DGRAM)", "use a Unix datagram socket"),
         ] {
@@ -66,4 +68,11 @@ fn a_32_bit_program() {
     for world in [prepared(None, setup), on_landlock(setup)] {
         is_told_only_on_failure(&world, "./exit32", "run a 32-bit program");
     }
+}
+
+#[test]
+fn a_copy_that_loses_an_extended_attribute_says_so_although_it_succeeds() {
+    let world =
+        prepared(None, "touch a; python3 -c \"import os; os.setxattr('a', 'user.tag', b'1')\"");
+    world.jailed("s", "cp -a a b").ok().says("none was set or copied");
 }
