@@ -88,7 +88,8 @@ impl<'a> EntryRestorer<'a> {
         Ok(())
     }
 
-    /// Hard-links the backup into place, or copies it if it is on another file system.
+    /// Hard-links the backup into place, or copies it if it is on another file system. A damaged
+    /// journal's is copied too, since it is kept, and must not change with the restored file.
     fn restore_file(&mut self, item: &PlanItem, before: &FileStat) -> io::Result<()> {
         let (path, backup_name) = (&item.path, before.backup_name());
         let backup = self.backups_dir.join(self.state.backup_file(&backup_name));
@@ -99,10 +100,11 @@ impl<'a> EntryRestorer<'a> {
         let source = self.restored.get(&backup_name).unwrap_or(&backup);
         self.restore_metadata(source, before)?;
         let (source_dir, source_name) = self.roots.parent(source)?;
-        match fs::linkat(source_dir, source_name, &dir, name, AtFlags::empty()) {
-            Ok(()) => {}
-            Err(Errno::EXIST) => return Err(Errno::EXIST.into()),
-            Err(_) => {
+        let may_link = !self.state.is_damaged || *source != backup;
+        match may_link.then(|| fs::linkat(source_dir, source_name, &dir, name, AtFlags::empty())) {
+            Some(Ok(())) => {}
+            Some(Err(Errno::EXIST)) => return Err(Errno::EXIST.into()),
+            Some(Err(_)) | None => {
                 self.roots.set_mode(&backup, before.mode & 0o777 | 0o400)?;
                 let temp = path.with_file_name(TEMP_NAME);
                 let copied =

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::{Value, json};
+use skilljail_core::skill::is_id_of_code;
 use skilljail_core::text::printable;
 use skilljail_undo::journal::Header;
 use skilljail_undo::{Action, Damage, Outcome, PlanItem, Reason, StoredJournal, git_dir_of};
@@ -132,12 +133,26 @@ impl Report<'_> {
             }
             _ => {}
         }
+        text.extend(self.hint_at_later_hook(items));
         for (index, other) in self.others.iter().take(MAX_OTHERS).enumerate() {
             text += if index == 0 { "Also kept:\n" } else { "" };
             let (id, skill) = (other.short_id(), printable(&other.header.skill));
             text += &format!("  --activation {id}  {}  {skill}\n", began(other));
         }
         text
+    }
+
+    /// A formatter hook rewrites each file that a skill has written, and undo then leaves that alone.
+    fn hint_at_later_hook(&self, items: &[PlanItem]) -> Option<String> {
+        let is_changed_since =
+            |it: &PlanItem| it.outcome == Outcome::LeftAlone(Reason::ChangedSince);
+        let is_hooks = |it: &&StoredJournal| is_id_of_code(&it.header.skill_id);
+        let hook =
+            self.others.iter().find(is_hooks).filter(|_| items.iter().any(is_changed_since))?;
+        Some(format!(
+            "A hook has changed files here too. If that is what changed these, undo it first with --activation {}, or use --turn.\n",
+            hook.short_id()
+        ))
     }
 
     fn changes(&self, items: &[PlanItem], heading: &str) -> String {

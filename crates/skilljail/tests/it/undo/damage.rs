@@ -20,6 +20,7 @@ fn a_damaged_journal_is_reported_and_every_earlier_version_is_put_back_or_named(
         if is_put_back {
             assert_eq!(picture(&world.project).len(), before.len());
             assert_eq!(world.read("project/a"), "precious\n", "{harm}");
+            assert_eq!(world.sh("stat -c %h a").stdout, "1\n", "{harm}");
         } else {
             let copy = ran.says("by hand:\n").stdout.split_once("by hand:\n").unwrap().1;
             world.sh(&format!("cat {}", copy.lines().next().unwrap())).says("precious");
