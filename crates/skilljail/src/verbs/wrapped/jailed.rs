@@ -128,7 +128,7 @@ impl Confined {
                 env.get(name).cloned().or(is_withheld.then(String::new))
             });
             env.extend(own.env);
-            let cwd = cli.cwd.join(own.cwd.unwrap_or_default()).into();
+            let cwd = own.cwd.map_or(cli.cwd.clone(), |cwd| cli.cwd.join(cwd)).into();
             let job = Job {
                 arguments: argv_of(&own.program),
                 env: outside.clone(),

@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use anyhow::Result;
 use serde_json::Value;
 use skilljail_core::client::plugin_code::CodeKind;
+use skilljail_core::denial::Denial;
 
 use super::Call;
 use super::jailed::{Confined, line_with_grant};
@@ -33,7 +34,13 @@ pub fn run(call: &Call, confined: Confined) -> Result<u8> {
         std::thread::Builder::new().spawn(|| relay_without_pid(io::stdin().lock(), to_server))?;
     }
     running.wait(|denials, _| {
-        for line in denials.iter().map(|denial| line_with_grant(&owner, denial)) {
+        // The client remembers for 15 minutes that a server has failed, even across a restart.
+        let then =
+            if kind == CodeKind::McpServer { " (then reconnect the server in /mcp)" } else { "" };
+        let advice = |denial: &Denial| {
+            line_with_grant(&owner, denial) + if denial.grant.is_some() { then } else { "" }
+        };
+        for line in denials.iter().map(advice) {
             eprintln!("{line}");
             call.alert(&line);
         }

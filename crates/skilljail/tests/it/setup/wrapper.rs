@@ -52,6 +52,28 @@ fn scan_says_whether_a_plugins_code_is_jailed_and_reads_the_commands_behind_the_
 }
 
 #[test]
+fn a_hooks_pwd_is_spelled_as_with_no_jail() {
+    let world = world_with_hook("echo \"$PWD\" > pwd");
+    set_up(&world);
+    kits_hook(&world).ok();
+    assert_eq!(world.read("project/pwd"), world.sh("echo \"$PWD\"").stdout);
+}
+
+#[test]
+fn undo_says_how_to_put_back_a_file_that_a_hook_has_formatted_since() {
+    let world = world_with_hook("echo formatted > file");
+    world.approved("any", None);
+    set_up(&world);
+    world.jailed("any", "echo new > file").ok();
+    kits_hook(&world).ok();
+    let ran = skilljail(&world, &["undo", "--yes"]);
+    let hint = ran.says("Left alone").stdout.split_once("first with --activation ").unwrap().1;
+    skilljail(&world, &["undo", "--yes", "--activation", hint.split(',').next().unwrap()]).ok();
+    skilljail(&world, &["undo", "--yes"]).ok();
+    assert!(!world.project.join("file").exists());
+}
+
+#[test]
 fn hooks_that_start_together_all_append_to_the_log_that_they_name() {
     let world = World::new();
     let command = "echo ran >>hook.log; echo >>check.sh; ln -s other second.log";
