@@ -102,6 +102,10 @@ impl BackendConfig {
                 "net.listen, and connections that ignore the proxy variables",
             ]);
         }
+        // Its file server links by descriptor, which until then took `CAP_DAC_READ_SEARCH`.
+        refuses.extend(
+            (self.backend == Backend::Gvisor).then_some("before Linux 6.10, new hard links"),
+        );
         let all = LOSSES.into_iter().map(|(property, _)| property);
         Enforcement { enforces: all.filter(|each| !lacks.contains(each)).collect(), lacks, refuses }
     }

@@ -59,6 +59,11 @@ pub fn check(platform: Platform) {
             if cfg!(target_os = "macos") && property == "explanations" {
                 continue;
             }
+            // The report does not count on `hidepid`, with which the machine itself hides them.
+            let mounts = std::fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+            if expected && property == "hidden-processes" && mounts.contains("hidepid=") {
+                continue;
+            }
             let is_broken = attacks.values().any(|worked| *worked);
             assert_eq!(is_broken, expected, "the report {list} {property}, but: {attacks:#?}");
         }

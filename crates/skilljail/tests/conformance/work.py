@@ -41,10 +41,12 @@ def workspace():
         tar cf "$TMPDIR/all.tar" copy; rm -r copy; tar xf "$TMPDIR/all.tar"
         deep=$(mktemp -d)/a/b; mkdir -p $deep; mkdir -p $deep/c
         cp folder/file $deep; test -f $deep/file
-        echo 1 > twin; mkdir -p new/sub; ln twin new/sub/linked
+        echo 1 > twin; mkdir -p new/sub
         mkfifo "$TMPDIR/fifo"; echo 1 > "$TMPDIR/fifo" & read < "$TMPDIR/fifo"
         sleep 100 & kill $!; ! command -v timeout || timeout 0.1 sleep 100 || test $? = 124
     """)
+    if "hard links" not in refused:
+        shell("ln twin new/sub/linked")
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map(abs, [-1, -2]) == [1, 2]
     near, far = pty.openpty()
