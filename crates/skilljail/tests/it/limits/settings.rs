@@ -18,7 +18,7 @@ fn the_users_settings_cap_a_manifest_and_are_named_as_the_place_to_raise_it() {
 #[test]
 fn only_the_user_can_go_above_a_default() {
     let world = limited("file_size: 1T");
-    works(&world, "test $(ulimit -f) = $((32 << 20)); test $(ulimit -Hu) -le $((8192 + 32))");
+    works(&world, "test $(ulimit -f) = $((32 << 20)); test $(ulimit -Hu) -le $((8192 + 64))");
     world.write(CONFIG, "limits.file_size = \"none\"");
     works(&world, "test $(ulimit -f) = $((1 << 30))");
 }

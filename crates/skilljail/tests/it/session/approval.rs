@@ -16,7 +16,7 @@ fn typed_verbs_are_answered_with_no_model_request() {
             ("/skilljail infer new", "- workspace"),
             ("/skilljail approve new", "Approved: new"),
             ("/skilljail grant new net docs.test", "may now"),
-            ("/skilljail why new net docs.test", "new may net"),
+            ("/skilljail why new net docs.test", "new may connect to docs.test"),
             ("/skilljail status", "docs.test"),
             ("/skilljail audit", "granted"),
             ("/skilljail doctor", "a test jail held"),
