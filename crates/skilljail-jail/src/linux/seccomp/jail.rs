@@ -79,10 +79,19 @@ pub fn rules(has_broker: bool, programs: &Programs) -> Rules {
     rules
 }
 
-/// Comes before [`rules`], and sends an `open` to the broker only if it could change something.
+/// Comes before [`rules`]. It sends an `open` to the broker only if it could change something, and
+/// no `stat`, which is otherwise brokered to explain a refused read.
 pub fn direct_reads() -> Rules {
     let changes = CHANGING_FLAGS.bits() as i32;
-    OPENS.map(|(syscall, flags)| on(syscall, by_bits(flags, changes, NOTIFY, ALLOW))).concat()
+    let opens = OPENS.map(|(syscall, flags)| on(syscall, by_bits(flags, changes, NOTIFY, ALLOW)));
+    [
+        opens.concat(),
+        on(libc::SYS_newfstatat, or_checkout(ret(ALLOW))),
+        on(libc::SYS_statx, ret(ALLOW)),
+        #[cfg(target_arch = "x86_64")]
+        on(libc::SYS_stat, ret(ALLOW)),
+    ]
+    .concat()
 }
 
 /// For a jail with no Landlock, which elsewhere keeps these syscalls away from the monitor.

@@ -24,20 +24,10 @@ fn reads_skip_the_broker_and_writes_do_not() {
     traced
         .args(["-f", "-e", "trace=ioctl", "-o", "../trace"])
         .arg(world.plugin().join("target/release/skilljail"));
-    run(traced.args([
-        "run",
-        "--skill",
-        "s",
-        "--yes",
-        "--",
-        "grep",
-        "-r",
-        "old",
-        "--include=[af]*",
-    ]))
-    .ok();
+    let reads = "cat file*; stat -L file*";
+    run(traced.args(["run", "--skill", "s", "--yes", "--", "sh", "-c", reads])).ok();
     let brokered = world.read("trace").matches("NOTIF_RECV").count();
-    assert!((1..100).contains(&brokered), "{brokered}");
+    assert!((1..200).contains(&brokered), "{brokered}");
 
     works(
         &world,
