@@ -13,6 +13,7 @@ use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_infer::drafter::{Outcome, Task};
 use skilljail_infer::{Assessment, DeclaredCommand, Level, RiskFlag, Subject};
 use skilljail_runner::{backend, drafter};
+use skilljail_store::approval::RiskFlags;
 
 use crate::context::CliContext;
 
@@ -183,9 +184,7 @@ pub fn for_dialog(cli: &CliContext) -> Result<bool> {
     let assessed = of_skills(cli, &skills, Some(Instant::now() + TIME_LIMIT));
     let mut flags = assessed.iter().flat_map(|(_, outcome)| outcome).flat_map(|it| &it.flags);
     let has_high = flags.any(|flag| flag.level == Level::High);
-    print!(
-        "{}",
-        serde_json::json!({"lines": in_words(&assessed, MAX_SHOWN), "has_high": has_high})
-    );
+    let flags = RiskFlags { lines: in_words(&assessed, MAX_SHOWN), has_high };
+    print!("{}", serde_json::to_string(&flags)?);
     Ok(true)
 }

@@ -7,20 +7,11 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-use serde::Deserialize;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
-use skilljail_store::approval::encode_skills;
+use skilljail_store::approval::{RiskFlags, encode_skills};
 
 use super::context::HookContext;
-
-/// What `skilljail risk-flags` prints.
-#[derive(Deserialize)]
-pub struct RiskFlags {
-    /// Empty if nothing is flagged.
-    pub lines: String,
-    pub has_high: bool,
-}
 
 /// A failure is one of the lines, since flags only inform, and must not stand in the way of an approval.
 pub fn of(context: &HookContext, skills: &[&Skill]) -> RiskFlags {
@@ -44,5 +35,5 @@ fn ask(context: &HookContext, skills: &[&Skill]) -> Result<RiskFlags> {
     let output = child.wait_with_output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
     written.transpose()?;
-    Ok(serde_json::from_slice(&output.stdout)?)
+    Ok(RiskFlags::decode(&output.stdout)?)
 }

@@ -35,3 +35,17 @@ impl Export {
         stored::load_user_file(file, "make it with `skilljail approve --export`")
     }
 }
+
+/// What `skilljail risk-flags` prints for a hook's dialog.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub struct RiskFlags {
+    /// Empty if nothing is flagged.
+    pub lines: String,
+    pub has_high: bool,
+}
+
+impl RiskFlags {
+    pub fn decode(printed: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(printed)
+    }
+}
