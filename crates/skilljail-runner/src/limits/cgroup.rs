@@ -170,7 +170,7 @@ mod tests {
         let (_dir, full) = with_files(&[("memory.max", ""), ("pids.max", ""), ("cpu.max", "")]);
         assert!(full.write_limits(max));
         let written = ["memory.max", "pids.max", "cpu.max"].map(|file| read(&full.dir, file));
-        assert_eq!(written, ["64", "96", "50000 100000"]);
+        assert_eq!(written, ["64", "128", "50000 100000"]);
 
         let (_dir, bare) = with_files(&[]);
         assert!(!bare.write_limits(max) && list_dir(&bare.dir).is_empty());

@@ -37,7 +37,7 @@ impl Export {
 }
 
 /// What `skilljail risk-flags` prints for a hook's dialog.
-#[derive(serde::Serialize, serde::Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct RiskFlags {
     /// Empty if nothing is flagged.
     pub lines: String,
