@@ -47,3 +47,17 @@ fn someone_elses_program_with_a_hooks_name_is_left_alone() {
     world.sh("../bin/skilljail infer any").ok().never_says("theirs");
     assert_eq!(world.sh("../bin/session-start; ../bin/stop").ok().stdout, "theirs\ntheirs\n");
 }
+
+#[test]
+fn a_build_still_has_each_released_program_by_its_name() {
+    let built = std::path::Path::new(env!("CARGO_BIN_EXE_skilljail"));
+    for name in skilljail_core::host_env::BINARIES {
+        assert!(built.with_file_name(name).is_file(), "{name}");
+    }
+    let world = World::new();
+    let event = json!({"hook_event_name": "PreToolUse", "session_id": "s", "cwd": world.project,
+        "tool_name": "Skill", "tool_input": {"skill": "any"}});
+    world.skill("any", None);
+    let input = File::open(world.write("event.json", &event.to_string())).unwrap();
+    run(world.command(built.with_file_name("pre-skill")).stdin(input)).says("permissionDecision");
+}
