@@ -1,5 +1,6 @@
 //! The line that says what a session's jails have written, and which of it the user will later
-//! [run without reading](skilljail_core::run_later). It is made from the audit log.
+//! [run without reading](skilljail_core::run_later). It is made from the audit log, less
+//! the writes that have been undone.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
@@ -9,12 +10,14 @@ use skilljail_core::host_env::HostEnv;
 use skilljail_core::input::list_dir;
 use skilljail_core::run_later::{self, Kind, PACKAGE_JSON, package_json_hash};
 use skilljail_core::text::{listed, shortened};
+use skilljail_undo::{PlanItem, StoredJournal};
 
-use crate::Result;
 use crate::audit::Event;
 use crate::session::Session;
+use crate::{Result, stored};
 
 const PART: &str = "written";
+const UNDONE_PART: &str = "undone";
 /// The most files that a line names. It is more than there are kinds.
 const MAX_NAMED: usize = 10;
 const MAX_PATH_CHARS: usize = 70;
@@ -31,6 +34,14 @@ struct Told {
     offset: u64,
     /// The hash of the project's `package.json` at that time, and empty if it had none.
     package_json: Option<String>,
+}
+
+/// The write entries of which an undo has put back some paths. The log's own `undo` entry has only counts.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Undone {
+    /// The paths of each entry that are still changed, by the entry's `prev`, which is unique in a log.
+    remaining: BTreeMap<String, Vec<String>>,
 }
 
 /// The write entries of a part of the log.
@@ -79,11 +90,43 @@ impl Session<'_> {
         Ok((!files.is_empty()).then(|| format!("In this session {line}")))
     }
 
+    /// Every path that the session's jails and file tools have written, and no undo has put back.
+    pub fn written_paths(&self) -> Result<BTreeSet<PathBuf>> {
+        Ok(self.written_from(0)?.0.paths)
+    }
+
+    /// Stops counting the writes that an undo of `journal` has put back. A write of the same path
+    /// from before the journal's activation or turn still counts.
+    pub fn forget_undone(&self, journal: &StoredJournal, items: &[PlanItem]) -> Result<()> {
+        let put_back = items.iter().filter(|item| item.is_put_back());
+        let put_back = BTreeSet::from_iter(put_back.map(|item| &item.path));
+        let (began, mut writes) = (stored::timestamp(journal.began()), Vec::new());
+        self.audit().read_from(0, |entry| {
+            if let Event::Write { paths } = entry.event
+                && entry.skill == journal.header.skill
+                && entry.ts >= began
+            {
+                writes.push((entry.prev, paths));
+            }
+        })?;
+        if writes.is_empty() {
+            return Ok(());
+        }
+        self.update_part(UNDONE_PART, |undone: &mut Undone| {
+            for (entry, paths) in writes {
+                let remaining = undone.remaining.entry(entry).or_insert(paths);
+                remaining.retain(|path| !put_back.contains(&self.store.machine.expand(path)));
+            }
+        })
+    }
+
     fn written_from(&self, offset: u64) -> Result<(Written, u64)> {
+        let Undone { mut remaining } = self.load_part(UNDONE_PART)?;
         let mut written = Written::default();
         let next = self.audit().read_from(offset, |entry| {
             if let Event::Write { paths } = entry.event {
-                written.skills.insert(entry.skill);
+                let paths = remaining.remove(&entry.prev).unwrap_or(paths);
+                written.skills.extend((!paths.is_empty()).then_some(entry.skill));
                 written.paths.extend(paths.iter().map(|path| self.store.machine.expand(path)));
             }
         })?;

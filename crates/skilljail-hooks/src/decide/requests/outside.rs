@@ -1,13 +1,12 @@
 //! `request outside -- COMMAND`: one command with no jail, as Docker or `sudo` needs.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::shell::simple_command;
 use skilljail_core::text::{listed, printable_whole};
-use skilljail_store::audit::Event;
 use skilljail_store::effective::Confinement;
 use skilljail_store::session_state::{PendingChange, QuestionId, SessionState, Widening};
 
@@ -68,18 +67,14 @@ pub fn request(context: &HookContext, state: &SessionState, rest: &str) -> Resul
 
 /// A harmless command can run what a jail has written, as `docker compose up` or `make` does.
 fn changed_files_warning(context: &HookContext, state: &SessionState) -> Result<String> {
-    let entries = context.session.audit().read()?.entries.into_iter();
-    let written = entries
-        .flat_map(|it| if let Event::Write { paths } = it.event { paths } else { Vec::new() });
-    let shown = |path: String| {
-        let path = Path::new(&path);
+    let shown = |path: &PathBuf| {
         let in_project =
             path.strip_prefix(&state.client().project).map(|it| it.display().to_string());
         let name = in_project.unwrap_or_else(|_| context.host().show(path));
         // The shallowest come first, since build files are at the top and git's own are deep.
         (name.starts_with(".git/"), name.matches('/').count(), name)
     };
-    let names: BTreeSet<_> = written.map(shown).collect();
+    let names: BTreeSet<_> = context.session.written_paths()?.iter().map(shown).collect();
     if names.is_empty() {
         return Ok(String::new());
     }

@@ -119,6 +119,9 @@ fn log_undo(cli: &CliContext, journal: &StoredJournal, items: &[PlanItem]) -> Re
     if restored > 0 {
         let event = Event::Undo { restored, left: items.len() - restored };
         cli.store.audit(cli.session_id()).record(&journal.header.skill, event)?;
+        if let Some(session) = &journal.header.session {
+            cli.store.session(session)?.forget_undone(journal, items)?;
+        }
     }
     Ok(())
 }

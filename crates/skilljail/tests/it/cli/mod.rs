@@ -5,6 +5,7 @@ mod manifests;
 mod profiles;
 mod reports;
 mod spelling;
+mod summaries;
 
 use serde_json::Value;
 
