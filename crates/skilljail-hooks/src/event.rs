@@ -219,6 +219,8 @@ pub struct ToolResult {
     pub succeeded: bool,
     /// The file that the tool was to write.
     pub written: Option<PathBuf>,
+    /// The URL that the client itself fetched, or tried to.
+    pub fetched: Option<String>,
     /// The shell command that the client ran, after every hook's rewrite.
     pub command: Option<String>,
     /// The call returned as soon as its command had started.

@@ -157,6 +157,10 @@ pub fn result(host: &HostEnv, payload: &Payload) -> ToolResult {
     ToolResult {
         succeeded,
         written: WRITING.contains(&&*payload.tool_name).then(|| named_path(host, payload)),
+        fetched: match action(host, payload) {
+            Action::Fetch { url } => Some(url),
+            _ => None,
+        },
         command: payload.field("command").map(String::from),
         in_background: succeeded && returns_early,
         refused_by_runner: payload.error.as_str().is_some_and(|it| it.starts_with(RUNNER_REFUSAL)),

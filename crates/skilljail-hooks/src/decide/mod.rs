@@ -84,10 +84,11 @@ fn dispatch(context: &HookContext) -> Result<Decision> {
         Event::InlineShell(inline) => commands::inline::decide(context, inline),
         Event::ToolCall(call) => tool_call(context, call),
         Event::ToolFinished(result) => {
-            // A failure to record the write must not skip the receipt check.
+            // A failure to record a write or a fetch must not skip the receipt check.
             let recorded = result.written.iter().try_for_each(|it| files::after_write(context, it));
+            let logged = result.fetched.iter().try_for_each(|url| tools::after_fetch(context, url));
             let decision = receipts::after_tool(context, result)?;
-            recorded.map(|()| decision)
+            recorded.and(logged).map(|()| decision)
         }
         Event::BatchFinished(calls) => batch::finished(context, calls),
         Event::SubagentStart => subagents::started(context),

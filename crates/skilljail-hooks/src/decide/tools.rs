@@ -10,6 +10,7 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Policy;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::printable;
+use skilljail_store::audit;
 use skilljail_store::effective::Confinement;
 use skilljail_store::project::Holder;
 use skilljail_store::session_state::{LoadedSkill, PendingChange, SessionState, Widening};
@@ -62,19 +63,47 @@ fn use_of(call: &ToolCall) -> String {
     format!("use {}", printable(&call.name))
 }
 
-/// Parses the URL by the WHATWG standard, as the client will, and checks it against `net.allow`.
+/// Where a fetch goes.
+struct Destination {
+    method: &'static str,
+    host: Host,
+    port: u16,
+    path: RequestPath,
+}
+
+impl Destination {
+    /// Parses the URL by the WHATWG standard, as the client will.
+    fn of(text: &str) -> Option<Self> {
+        let url = url::Url::parse(text).ok()?;
+        let method = match url.scheme() {
+            "http" | "https" => "GET",
+            "ws" | "wss" => WEBSOCKET,
+            _ => return None,
+        };
+        let (host, port) = (url.host_str()?.parse().ok()?, url.port_or_known_default()?);
+        Some(Self { method, host, port, path: RequestPath::new(url.path()) })
+    }
+}
+
+/// Logs a fetch that the client has made under a skill, since no proxy saw it. This follows the
+/// call, because the user may still refuse one that the policy allows.
+pub fn after_fetch(context: &HookContext, url: &str) -> Result<()> {
+    let state = context.session.load_state()?;
+    let (Some(loaded), Some(to)) = (context.governing(&state), Destination::of(url)) else {
+        return Ok(());
+    };
+    let (method, host, decision) = (to.method.into(), to.host.to_string(), audit::Decision::Allow);
+    let request = audit::Event::Request { method, host, port: to.port, decision, reason: None };
+    Ok(context.session.audit().record(&loaded.skill.name, request)?)
+}
+
+/// The denial of a URL that `net.allow` does not cover.
 fn check_url(policy: &Policy, text: &str) -> Option<Denial> {
-    let url = url::Url::parse(text).ok();
-    let url = url.filter(|url| matches!(url.scheme(), "http" | "https" | "ws" | "wss"));
-    let target = url.and_then(|url| {
-        Some((url.host_str()?.parse::<Host>().ok()?, url.port_or_known_default()?, url))
-    });
-    let Some((host, port, url)) = target else {
+    let Some(Destination { method, host, port, path }) = Destination::of(text) else {
         let action = format!("fetch {}", printable(text));
         return Some(Denial::new(action, "it is not a plain web address", None));
     };
-    let method = if url.scheme().starts_with("ws") { WEBSOCKET } else { "GET" };
-    let verdict = policy.net.check_request(&host, port, method, &RequestPath::new(url.path()));
+    let verdict = policy.net.check_request(&host, port, method, &path);
     verdict.err().map(|refusal| refusal.denial(&host, port))
 }
 

@@ -50,7 +50,7 @@ pub enum Event {
         grant: Option<Grant>,
         class: Option<Class>,
     },
-    /// A network request that the proxy judged.
+    /// A network request that the proxy judged, or that the client's own fetch tool made.
     Request {
         method: String,
         host: String,
@@ -211,7 +211,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { skills, commands, requests, denials } = self;
         let skills = if skills.is_empty() { "no skill".into() } else { listed(skills, 5) };
-        write!(f, "{skills}; commands {commands}, requests {requests}, refused {denials}")
+        write!(f, "{skills}; commands {commands}, network requests {requests}, refused {denials}")
     }
 }
 

@@ -107,7 +107,7 @@ fn timeline(entries: &[LogEntry]) -> String {
             "<tr{}><td>{}<td>{}<td><code>{}</code>\n",
             if entry.event.is_denial() { " class=bad" } else { "" },
             escape(time_of(entry)),
-            escape(&entry.skill),
+            escape(entry.subject()),
             escape(&entry.event)
         )
     };
@@ -126,8 +126,10 @@ pub fn render(entries: &[LogEntry], tampered: &[&Verdict]) -> String {
         return format!("{start}{}<p>There are no entries.</p>\n", integrity(tampered));
     };
     let mut skills: BTreeMap<&str, Activity> = BTreeMap::new();
-    for entry in entries.iter().filter(|entry| !entry.skill.is_empty()) {
-        skills.entry(&entry.skill).or_default().add(entry);
+    for entry in entries {
+        if let Some(name) = entry.skill_name() {
+            skills.entry(name).or_default().add(entry);
+        }
     }
     let mut skills: Vec<_> = skills.into_iter().collect();
     skills.sort_by_key(|(_, activity)| activity.refused.is_empty());

@@ -34,3 +34,45 @@ fn a_release_counts_only_the_writes_that_were_not_undone() {
     assert_eq!(rig.world.read("project/Makefile"), "two\n");
     rig.verb("release").ok().says("s wrote 2 files").says("Makefile").never_says("setup.py");
 }
+
+#[test]
+fn audit_takes_neither_the_project_nor_a_filter_for_all_that_a_skill_did() {
+    let (world, server) = (World::new(), Server::start());
+    let host = format!("localhost:{}", server.port);
+    world.approved("s", None);
+    world.skilljail(&["grant", "*", "net", &host, "--yes"]).ok();
+    world.jailed("s", &format!("curl -fsS http://{host}/")).ok();
+
+    let audit = world.skilljail(&["audit"]);
+    audit.ok().says("(project)  granted net").never_says("*").never_says("no jail");
+    audit.says("In all: s; commands 1, network requests 1,");
+    assert_eq!(json(&world, &["audit"])["summary"]["skills"], value!(["s"]));
+    world.skilljail(&["audit", "--html"]).ok().says("(project)").never_says(">*<");
+    let commands = world.skilljail(&["audit", "--event", "command"]);
+    commands.ok().says("In the entries that match: s; commands 1").never_says("In all");
+}
+
+#[test]
+fn audit_says_that_it_cannot_count_a_trusted_skills_requests() {
+    let (world, server) = (World::new(), Server::start());
+    world.skill("s", None);
+    world.skilljail(&["approve", "s", "--trust", "--yes"]).ok();
+    world.jailed("s", &format!("curl -fsS http://localhost:{}/", server.port)).ok();
+    assert_eq!(server.requests().len(), 1);
+    world.skilljail(&["audit"]).ok().says("network requests 0").says("may have used the network");
+}
+
+#[test]
+fn audit_counts_a_page_that_the_client_fetched_under_a_skill() {
+    let rig = Rig::pending("");
+    let fetched = || {
+        let input = value!({"url": "https://docs.test/private-path"});
+        let event = value!({"hook_event_name": "PostToolUse", "tool_name": "WebFetch", "tool_input": input});
+        rig.hook("post-tool", event).ok();
+    };
+    fetched();
+    rig.load("one").ok();
+    fetched();
+    let audit = rig.verb("audit");
+    audit.ok().says("GET docs.test:443").says("network requests 1,").never_says("private-path");
+}

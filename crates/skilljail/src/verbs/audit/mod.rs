@@ -48,6 +48,7 @@ pub fn audit(cli: &CliContext, arguments: &AuditArgs) -> Result<bool> {
         None => {
             let log = session.map_or_else(|| cli.store.whole_log(), |it| it.audit().read())?;
             let verdicts = verdicts(None, Depth::Chain)?;
+            let logged = log.entries.len();
             let entries = filter::apply(cli, &arguments.filter, log.entries);
             let lines = without_repeats(&entries);
             let tampered: Vec<_> = verdicts.iter().filter(|it| !it.findings.is_empty()).collect();
@@ -60,7 +61,7 @@ pub fn audit(cli: &CliContext, arguments: &AuditArgs) -> Result<bool> {
                 let shown = latest(&lines, MAX_SHOWN);
                 cli.report(
                     json!({"entries": latest(&entries, usize::MAX), "summary": summary, "unreadable": log.unreadable, "tampered": tampered}),
-                    timeline(shown, lines.len() - shown.len(), &summary, &tampered),
+                    timeline(shown, lines.len() - shown.len()) + &totals(&entries, logged, &summary) + &tamper_warning(&tampered),
                 );
             }
             let is_clean = summary.denials == 0 && log.unreadable == 0 && tampered.is_empty();
@@ -89,25 +90,41 @@ fn without_repeats(entries: &[LogEntry]) -> Vec<LogEntry> {
     shown
 }
 
-fn timeline(shown: &[LogEntry], hidden: usize, summary: &Summary, tampered: &[&Verdict]) -> String {
+fn timeline(shown: &[LogEntry], hidden: usize) -> String {
     let mut text = String::new();
     if hidden > 0 {
         let _ = writeln!(text, "({hidden} earlier entries; --last N shows more)");
     }
-    let width = shown.iter().map(|entry| entry.skill.len()).max().unwrap_or(0).min(24);
+    let width = shown.iter().map(|entry| entry.subject().len()).max().unwrap_or(0).min(24);
     for entry in shown {
-        let (skill, event) = (printable(&entry.skill), printable(&entry.event));
+        let (skill, event) = (printable(entry.subject()), printable(&entry.event));
         let _ = writeln!(text, "{}  {skill:width$}  {event}", time_of(entry));
     }
-    let _ = match shown.len() + hidden {
-        0 => writeln!(text, "No entry of the log matches."),
-        _ => writeln!(text, "In all: {summary}."),
+    text
+}
+
+/// `entries` are those of the `logged` ones that passed the filter.
+fn totals(entries: &[LogEntry], logged: usize, summary: &Summary) -> String {
+    let mut text = match entries.len() {
+        0 => "No entry of the log matches.\n".into(),
+        all if all == logged => format!("In all: {summary}.\n"),
+        _ => format!("In the entries that match: {summary}.\n"),
     };
-    if !tampered.is_empty() {
-        let names = listed(tampered.iter().map(|verdict| &verdict.log), 5);
-        let _ = writeln!(text, "TAMPERED: {names}. `skilljail audit verify` says where.");
+    let had_no_jail = |entry: &LogEntry| {
+        matches!(entry.event, Event::Start { trusted: true, .. } | Event::Unjailed { .. })
+    };
+    if entries.iter().any(had_no_jail) {
+        text += "What ran with no jail may have used the network too; that is not logged.\n";
     }
     text
+}
+
+fn tamper_warning(tampered: &[&Verdict]) -> String {
+    if tampered.is_empty() {
+        return String::new();
+    }
+    let names = listed(tampered.iter().map(|verdict| &verdict.log), 5);
+    format!("TAMPERED: {names}. `skilljail audit verify` says where.\n")
 }
 
 fn verify(cli: &CliContext, key: Option<PublicKey>, verdicts: &[Verdict]) -> bool {
