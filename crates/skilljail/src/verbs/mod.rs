@@ -5,6 +5,7 @@ mod approve;
 mod audit;
 mod compile;
 mod completions;
+mod develop;
 mod diff;
 mod doctor;
 mod exec;
@@ -19,6 +20,7 @@ mod run;
 mod scan;
 mod session;
 mod setup;
+mod status;
 mod supervise;
 mod undo;
 mod why;
@@ -62,8 +64,8 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
             );
             Ok(false)
         }
-        Verb::Status => session::status(cli),
-        Verb::Question => session::question(cli),
+        Verb::Status => status::status(cli),
+        Verb::Question => status::question(cli),
         Verb::Why { skill, kind, value } => why::why(cli, &skill, kind, &value),
         Verb::Release => session::release(cli),
         Verb::Off { time } => session::turn_off(cli, time),
@@ -71,7 +73,7 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         Verb::Pause => session::pause(cli),
         Verb::Resume => session::resume(cli),
         Verb::Abort => session::abort(cli),
-        Verb::Dev { skill } => session::develop(cli, &skill),
+        Verb::Dev { skill } => develop::develop(cli, &skill),
         Verb::Audit(arguments) => audit::audit(cli, &arguments),
         Verb::Undo(arguments) => undo::undo(cli, &arguments),
         Verb::Doctor { backend } => doctor::doctor(cli, backend),

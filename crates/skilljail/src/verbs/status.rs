@@ -1,0 +1,106 @@
+//! `status` and `question`: what is installed, what is in play, and what the user was last asked.
+
+use std::fmt::Write;
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde_json::json;
+use skilljail_core::ceiling::Ceiling;
+use skilljail_core::skill::{Digest, Skill};
+use skilljail_core::text::{listed, printable};
+use skilljail_store::approval::indented;
+use skilljail_store::lifecycle::LifecycleState;
+use skilljail_store::lock::ApprovalStatus;
+
+use crate::context::CliContext;
+
+/// A skill's approval status in one word, and what more there is to say.
+fn approval_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)> {
+    if let Err(ban) = Ceiling::admitting(cli.host(), skill, None) {
+        return Ok(("blocked", ban.to_string()));
+    }
+    let status = cli.store.approval_status(skill, &Digest::of(skill)?)?;
+    let detail = match &status {
+        ApprovalStatus::Unapproved => String::new(),
+        ApprovalStatus::Changed(_, changes) => listed(changes, 3),
+        ApprovalStatus::Approved(lock) => listed(
+            lock.risk_summary.reach.iter().chain(lock.grants.iter().map(|granted| &granted.grant)),
+            4,
+        ),
+    };
+    let is_own = matches!(&status, ApprovalStatus::Approved(lock) if cli.store.is_own(skill, lock));
+    Ok((if is_own { "own" } else { status.name() }, detail))
+}
+
+pub fn question(cli: &CliContext) -> Result<bool> {
+    let question = cli.require_session()?.latest_question()?;
+    let text = if question.is_empty() { "This session has had no dialog." } else { &question };
+    cli.report(json!({"question": question}), text);
+    Ok(true)
+}
+
+pub fn status(cli: &CliContext) -> Result<bool> {
+    let (installed, mut text, mut skills) = (cli.installed(), String::new(), Vec::new());
+    let width = installed.iter().map(|skill| skill.name.chars().count()).max().unwrap_or(0).min(40);
+    for skill in &installed {
+        let (state, detail) =
+            approval_of(cli, skill).unwrap_or_else(|error| ("broken", printable(error)));
+        writeln!(text, "{}", format!("{:<width$}  {state:<10}  {detail}", skill.name).trim_end())?;
+        skills.push(json!({"name": skill.name, "id": skill.id, "path": skill.root, "state": state, "detail": detail}));
+    }
+    if installed.is_empty() {
+        text.push_str("No skills are installed here.\n");
+    }
+
+    let (mut in_play, mut sessions) = (Vec::new(), Vec::new());
+    for session in cli.session.clone().map_or_else(|| cli.store.sessions(), |session| vec![session])
+    {
+        let state = if cli.session.is_some() {
+            session.load_state()?
+        } else {
+            session.load_state().unwrap_or_default()
+        };
+        // A disconnected session keeps its jails until its grace period ends.
+        let is_live = state.client().is_running()
+            || session.remaining_grace(&state).is_some_and(|left| !left.is_zero());
+        if cli.session.is_none() && (!is_live || state.skills().is_empty()) {
+            continue;
+        }
+        let place = if cli.session.is_some() {
+            "this session".into()
+        } else {
+            format!("session {}", session.id)
+        };
+        for entry in state.skills().iter().rev() {
+            let role = if entry.active { "active" } else { "held" };
+            writeln!(text, "{} is {role} in {place}.", entry.skill.name)?;
+            in_play.push(json!({"session": session.id, "name": entry.skill.name, "state": role}));
+        }
+        if state.lifecycle() != LifecycleState::Pending {
+            writeln!(text, "The state of {place} is {}.", state.lifecycle())?;
+        }
+        let off = state.off_for(SystemTime::now()).map(|left| left.as_secs().div_ceil(60));
+        if let Some(minutes) = off {
+            writeln!(text, "The jails of {place} are OFF, for {minutes} more minutes.")?;
+        }
+        let locked = state
+            .tickets()
+            .lockout()
+            .left(SystemTime::now())
+            .map(|left| left.as_secs().div_ceil(60));
+        if let Some(minutes) = locked {
+            writeln!(
+                text,
+                "After too many bad tickets, it runs no command for {minutes} minutes."
+            )?;
+        }
+        sessions
+            .push(json!({"id": session.id, "state": state.lifecycle(), "locked_minutes": locked, "off_minutes": off}));
+    }
+    let warnings = cli.catalog().warnings();
+    cli.report(
+        json!({"skills": skills, "in_play": in_play, "sessions": sessions, "warnings": warnings}),
+        text + &indented("Warning: ", &warnings),
+    );
+    Ok(true)
+}
