@@ -54,18 +54,33 @@ fn installed_memory() -> u64 {
 }
 
 impl EffectiveLimits {
-    fn ceiling(&self, limit: Limit) -> u64 {
+    fn maximum(&self, limit: Limit) -> u64 {
         self.user.get(limit).unwrap_or_else(|| default_limit(limit))
     }
 
     /// [`UNLIMITED`] where there is no limit.
     pub fn of(&self, limit: Limit) -> u64 {
-        self.ceiling(limit).min(self.manifest.get(limit).unwrap_or(UNLIMITED))
+        self.maximum(limit).min(self.manifest.get(limit).unwrap_or(UNLIMITED))
     }
 
     /// Whether the manifest or the user has set this limit to a finite amount.
     pub fn is_set(&self, limit: Limit) -> bool {
         self.manifest.get(limit).or(self.user.get(limit)).is_some() && self.of(limit) != UNLIMITED
+    }
+
+    /// A line for each limit that the manifest sets above the user's maximum.
+    pub fn lowered(&self) -> Vec<String> {
+        let line = |limit: Limit| {
+            let asked = self.manifest.get(limit).filter(|asked| *asked > self.maximum(limit))?;
+            Some(format!(
+                "`limits.{0}: {1}` is lowered to your maximum, {2}; to raise that, set `{0}` under [limits] in {3}",
+                limit.key(),
+                limit.show(asked),
+                limit.show(self.maximum(limit)),
+                self.config
+            ))
+        };
+        Limit::all().into_iter().filter_map(line).collect()
     }
 
     /// Names the limit, and every place that would have to change to raise it.
@@ -84,7 +99,7 @@ impl EffectiveLimits {
         };
         let in_manifest = (self.manifest.get(limit) == Some(amount))
             .then(|| format!("change `limits.{key}` in the skill's manifest and approve it again"));
-        let in_config = (self.ceiling(limit) == amount)
+        let in_config = (self.maximum(limit) == amount)
             .then(|| format!("set `{key}` under [limits] in {}", self.config));
         let hint = Vec::from_iter(in_manifest.into_iter().chain(in_config)).join(", and ");
         Denial::new(action, format!("the `{key}` limit; to raise it, the user can {hint}"), None)

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use skilljail_core::ceiling::Ceiling;
+use skilljail_core::ceiling::{Ceiling, Forbidden};
 use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::Risk;
 use skilljail_core::text::{listed, printable, shell_word};
 
 use super::offer::Offer;
-use crate::lock::{ApprovalStatus, Lock};
+use crate::lock::{ApprovalStatus, Lock, UserGrant};
 
 /// A rule below one of these reaches only the skill's own files, and is not worth a line.
 const OWN_DIRS: [&str; 4] = ["$SKILL", "$PLUGIN", "$TMP", "$DATA"];
@@ -37,20 +37,9 @@ impl Offer {
             indented("  - ", &self.abilities()),
             indented(
                 "Note: ",
-                &[&self.lock.risk_summary.notes[..], &self.above_ceiling()].concat()
+                &[&self.lock.risk_summary.notes[..], &self.lock.above_ceiling()].concat()
             )
         )
-    }
-
-    /// What the approval covers, and the skill will not get on this machine.
-    fn above_ceiling(&self) -> Vec<String> {
-        let Lock { risk_summary, grants, tree_sha256, .. } = &self.lock;
-        let (ceiling, mut risk) = (Ceiling::in_force(), risk_summary.clone());
-        if ceiling.blocks(&self.skill.name, tree_sha256) {
-            return Vec::new();
-        }
-        risk.reach.extend(grants.iter().map(|granted| granted.grant.clone()));
-        ceiling.excess(&risk)
     }
 
     /// What the skill could do once approved, a line each.
@@ -67,6 +56,25 @@ impl Offer {
         lines.extend(grants.iter().map(|granted| granted.grant.describe() + " (granted by you)"));
         lines.extend(load_effects(&self.lock));
         lines
+    }
+}
+
+impl Lock {
+    /// A line for each part of the approval that the skill does not get on this machine.
+    pub fn above_ceiling(&self) -> Vec<String> {
+        let (ceiling, mut risk) = (Ceiling::in_force(), self.risk_summary.clone());
+        if ceiling.blocks(&self.name, &self.tree_sha256) {
+            return Vec::new();
+        }
+        risk.reach.extend(self.grants.iter().map(|granted| granted.grant.clone()));
+        // `risk` has neither the classes that the user's grants open, nor the rules of their presets.
+        let is_forbidden = |UserGrant { grant, declare, .. }: &&UserGrant| {
+            declare.iter().any(|declared| !ceiling.allows_class(declared.class))
+                || (grant.kind == GrantKind::Use && ceiling.forbids(grant))
+        };
+        let forbidden = self.grants.iter().filter(is_forbidden);
+        let forbidden = forbidden.map(|it| Forbidden(format!("`{}`", it.grant)).to_string());
+        ceiling.excess(&risk).into_iter().chain(forbidden).collect()
     }
 }
 

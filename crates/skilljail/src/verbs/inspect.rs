@@ -48,17 +48,22 @@ pub fn check(cli: &CliContext, text: &str, strict: bool) -> Result<bool> {
     let passes = !strict || policy.risk.over_broad.is_empty();
     let assessed = risk_flags::of_skills(cli, [&skill], None);
     let flags = risk_flags::in_words(&assessed, MAX_FLAGS_SHOWN);
+    // A mistake in config.toml is reported with the risk flags, and says nothing about the manifest.
+    let limits = cli.store.effective_limits(policy.limits);
+    let lowered = limits.map(|limits| limits.lowered()).unwrap_or_default();
     let report = json!({
         "skill": skill.name, "state": offer.standing.name(), "ok": passes, "source": source,
-        "manifest": offer.lock.manifest, "risk": policy.risk, "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.host()),
+        "manifest": offer.lock.manifest, "risk": policy.risk, "lowered_limits": lowered,
+        "outside": offer.lock.outside, "users_manifest": skill.users_manifest(cli.host()),
         "risk_flags": risk_flags::to_json(&assessed[0].1),
     });
     let broad = indented("Over-broad (R4): ", &policy.risk.over_broad);
     cli.report(
         report,
         format!(
-            "{}{broad}{flags}{origin} The skill is {}.",
+            "{}{}{broad}{flags}{origin} The skill is {}.",
             offer.summary(),
+            indented("Note: ", &lowered),
             offer.standing.name()
         ),
     );

@@ -14,22 +14,37 @@ use skilljail_store::lock::ApprovalStatus;
 
 use crate::context::CliContext;
 
-/// A skill's approval status in one word, and what more there is to say.
-fn approval_of(cli: &CliContext, skill: &Skill) -> Result<(&'static str, String)> {
-    if let Err(ban) = Ceiling::admitting(cli.host(), skill, None) {
-        return Ok(("blocked", ban.to_string()));
+/// What `status` says of one skill.
+struct Row {
+    state: &'static str,
+    detail: String,
+    /// A line for each part of its approval that it does not get on this machine.
+    above_ceiling: Vec<String>,
+}
+
+impl Row {
+    fn new(state: &'static str, detail: String) -> Self {
+        Self { state, detail, above_ceiling: Vec::new() }
     }
-    let status = cli.store.approval_status(skill, &Digest::of(skill)?)?;
-    let detail = match &status {
-        ApprovalStatus::Unapproved => String::new(),
-        ApprovalStatus::Changed(_, changes) => listed(changes, 3),
-        ApprovalStatus::Approved(lock) => listed(
-            lock.risk_summary.reach.iter().chain(lock.grants.iter().map(|granted| &granted.grant)),
-            4,
-        ),
-    };
-    let is_own = matches!(&status, ApprovalStatus::Approved(lock) if cli.store.is_own(skill, lock));
-    Ok((if is_own { "own" } else { status.name() }, detail))
+
+    fn of(cli: &CliContext, skill: &Skill) -> Result<Self> {
+        if let Err(ban) = Ceiling::admitting(cli.host(), skill, None) {
+            return Ok(Self::new("blocked", ban.to_string()));
+        }
+        let status = cli.store.approval_status(skill, &Digest::of(skill)?)?;
+        Ok(match &status {
+            ApprovalStatus::Unapproved => Self::new(status.name(), String::new()),
+            ApprovalStatus::Changed(_, changes) => Self::new(status.name(), listed(changes, 3)),
+            ApprovalStatus::Approved(lock) => {
+                let granted = lock.grants.iter().map(|granted| &granted.grant);
+                Self {
+                    state: if cli.store.is_own(skill, lock) { "own" } else { status.name() },
+                    detail: listed(lock.risk_summary.reach.iter().chain(granted), 4),
+                    above_ceiling: if lock.trusted { Vec::new() } else { lock.above_ceiling() },
+                }
+            }
+        })
+    }
 }
 
 pub fn question(cli: &CliContext) -> Result<bool> {
@@ -43,10 +58,11 @@ pub fn status(cli: &CliContext) -> Result<bool> {
     let (installed, mut text, mut skills) = (cli.installed(), String::new(), Vec::new());
     let width = installed.iter().map(|skill| skill.name.chars().count()).max().unwrap_or(0).min(40);
     for skill in &installed {
-        let (state, detail) =
-            approval_of(cli, skill).unwrap_or_else(|error| ("broken", printable(error)));
+        let Row { state, detail, above_ceiling } =
+            Row::of(cli, skill).unwrap_or_else(|error| Row::new("broken", printable(error)));
         writeln!(text, "{}", format!("{:<width$}  {state:<10}  {detail}", skill.name).trim_end())?;
-        skills.push(json!({"name": skill.name, "id": skill.id, "path": skill.root, "state": state, "detail": detail}));
+        text += &indented("  Note: ", &above_ceiling);
+        skills.push(json!({"name": skill.name, "id": skill.id, "path": skill.root, "state": state, "detail": detail, "above_ceiling": above_ceiling}));
     }
     if installed.is_empty() {
         text.push_str("No skills are installed here.\n");

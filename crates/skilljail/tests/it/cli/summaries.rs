@@ -76,3 +76,35 @@ fn audit_counts_a_page_that_the_client_fetched_under_a_skill() {
     let audit = rig.verb("audit");
     audit.ok().says("GET docs.test:443").says("network requests 1,").never_says("private-path");
 }
+
+#[test]
+fn check_names_each_limit_that_the_users_maximum_lowers() {
+    let world = World::new();
+    world.skill("s", Some("limits: {duration: 2h, processes: 50}"));
+    world.skilljail(&["check", "s"]).ok().never_says("lowered");
+    world.write("home/.skilljail/config.toml", "[limits]\nduration = '1h'\nprocesses = 50");
+    let checked = world.skilljail(&["check", "s"]);
+    checked.ok().says("`limits.duration: 2h` is lowered to your maximum, 1h").says("config.toml");
+    assert_eq!(json(&world, &["check", "s"])["lowered_limits"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn status_names_each_rule_that_the_ceiling_drops() {
+    as_administrator(|| {
+        let world = World::new();
+        world.approved("s", Some("net: {allow: [kept.test, written.test]}"));
+        for rule in
+            [&["net", "granted.test"][..], &["use", "pypi"], &["read", "~/.aws", "--why", "w"]]
+        {
+            world.skilljail(&[&["grant", "s", "--yes"], rule].concat()).ok();
+        }
+        world.skilljail(&["status"]).ok().never_says("policy.toml");
+
+        set_ceiling("hosts = ['kept.test']\nclasses = []");
+        let status = world.skilljail(&["status"]);
+        status.ok().says("policy.toml) drops written.test, granted.test\n");
+        status.says("`use pypi` is not allowed").says(".aws` is not allowed");
+        let notes = &json(&world, &["status"])["skills"][0]["above_ceiling"];
+        assert_eq!(notes.as_array().unwrap().len(), 3, "{notes}");
+    });
+}
