@@ -24,7 +24,7 @@ use crate::audit::Event;
 use crate::{Result, Store, StoreError, approval, create_private_dir, stored};
 
 const DIR: &str = "projects";
-const HINT: &str = "remove it, and run `skilljail project approve` again";
+const HINT: &str = "remove it, and type /skilljail project approve again";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -10,7 +10,7 @@ use skilljail_core::manifest::Grant;
 use skilljail_core::profile::{self, Draft, ProfileFile};
 use skilljail_core::text::printable_whole;
 use skilljail_core::workspace::Workspace;
-use skilljail_store::project::{ProfileSource, ProjectGrant, ProjectRecord};
+use skilljail_store::project::{Holder, ProfileSource, ProjectGrant, ProjectRecord};
 
 use crate::arguments::ProjectTask;
 use crate::context::CliContext;
@@ -27,6 +27,16 @@ pub fn project(cli: &CliContext, task: Option<ProjectTask>) -> Result<bool> {
         Some(ProjectTask::Init { write }) => init(cli, &workspace, write),
         Some(ProjectTask::Approve { yes }) => approve(cli, &workspace, yes),
     }
+}
+
+/// How the project's profile compares with what the user has approved.
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum ProfileState {
+    None,
+    Unapproved,
+    Approved,
+    Changed,
 }
 
 /// A rule in force, and where it came from.
@@ -80,8 +90,7 @@ fn rows(cli: &CliContext, workspace: &Workspace, record: &ProjectRecord) -> Resu
         });
     }
     if let Some(session) = &cli.session {
-        let (state, holders) =
-            (session.load_state()?, [skilljail_store::project::Holder::project()]);
+        let (state, holders) = (session.load_state()?, [Holder::project()]);
         let granted = state.consent().grants_of(&holders).cloned();
         rows.extend(granted.map(|grant| Row {
             grant,
@@ -114,13 +123,15 @@ fn show(cli: &CliContext, workspace: &Workspace) -> Result<bool> {
     let (file, pending) =
         (ProfileFile::of(repository), cli.store.pending_profile(&record, workspace));
     let state = match (&record.profile, &file) {
-        (Some(approved), _) if !approved.is_in_force(repository) => "changed",
-        (Some(approved), Some(_)) if approved.source == ProfileSource::Draft => "unapproved",
-        (Some(_), _) => "approved",
-        (None, Some(_)) => "unapproved",
-        (None, None) => "none",
+        (Some(approved), _) if !approved.is_in_force(repository) => ProfileState::Changed,
+        (Some(approved), Some(_)) if approved.source == ProfileSource::Draft => {
+            ProfileState::Unapproved
+        }
+        (Some(_), _) => ProfileState::Approved,
+        (None, Some(_)) => ProfileState::Unapproved,
+        (None, None) => ProfileState::None,
     };
-    if state == "changed" {
+    if state == ProfileState::Changed {
         text += &format!(
             "{} has {} since you approved it, and so grants nothing.\n",
             profile::FILE,
@@ -130,8 +141,9 @@ fn show(cli: &CliContext, workspace: &Workspace) -> Result<bool> {
     match &pending {
         Ok(Some(offer)) => {
             text += &format!(
-                "Not approved yet. {}To approve it: skilljail project approve\n",
-                offer.summary()
+                "Not approved yet. {}To approve it: {} project approve\n",
+                offer.summary(),
+                cli.command_name()
             )
         }
         Ok(None) => {}
@@ -161,8 +173,10 @@ fn init(cli: &CliContext, workspace: &Workspace, write: bool) -> Result<bool> {
         }
         let written = File::create_new(&file).and_then(|mut file| file.write_all(yaml.as_bytes()));
         written.with_context(|| format!("cannot write {shown}"))?;
-        text +=
-            &format!("\nWrote {shown}. It grants nothing until you run: skilljail project approve");
+        text += &format!(
+            "\nWrote {shown}. It grants nothing until you type: {} project approve",
+            cli.command_name()
+        );
     }
     cli.report(
         json!({"profile": yaml, "rules": draft.rules, "written": write.then_some(file)}),

@@ -123,20 +123,22 @@ fn where_else(cli: &CliContext, text: &str, grant: &Grant) -> Result<String> {
     let record = cli.store.project_of(&cli.workspace()?)?;
     let approved = record.profile.filter(|it| it.manifest.grants().contains(grant));
     let holder = record.grants.iter().find(|it| it.grant == *grant).map(|it| &*it.holder.name);
+    let command = cli.command_name();
     Ok(match (approved.map(|it| it.source), holder) {
         (Some(ProfileSource::File { .. }), _) => {
             format!("It is in {}: remove it there, and approve that again.", profile::FILE)
         }
         (Some(ProfileSource::Draft), _) => {
-            format!("The project has it: skilljail revoke '*' {grant}")
+            format!("The project has it: {command} revoke '*' {grant}")
         }
         (None, Some(holder)) => {
-            format!("{holder} has it: skilljail revoke {} {grant}", shell_word(holder))
+            format!("{holder} has it: {command} revoke {} {grant}", shell_word(holder))
         }
-        (None, None) if text == "*" => "`skilljail project` lists the rules.".into(),
+        (None, None) if text == "*" => format!("`{command} project` lists the rules."),
         (None, None) => {
-            "`skilljail check` lists a skill's rules; those of its manifest go with its approval."
-                .into()
+            format!(
+                "`{command} check` lists a skill's rules; those of its manifest go with its approval."
+            )
         }
     })
 }

@@ -108,3 +108,22 @@ fn status_names_each_rule_that_the_ceiling_drops() {
         assert_eq!(notes.as_array().unwrap().len(), 3, "{notes}");
     });
 }
+
+#[test]
+fn advice_about_the_project_has_a_slash_only_inside_the_client() {
+    let rig = Rig::pending("");
+    let typed = |arguments: &str| {
+        let event = value!({
+            "hook_event_name": "UserPromptExpansion",
+            "command_source": "plugin",
+            "command_name": "skilljail:skilljail",
+            "command_args": arguments,
+        });
+        rig.hook("pre-skill", event)
+    };
+    rig.world.write("project/.env", "PORT=3000\n");
+    rig.world.skilljail(&["project"]).ok().says("To approve it: skilljail project approve");
+    typed("project").ok().says("To approve it: /skilljail project approve");
+    typed("project init --write").ok().says("until you type: /skilljail project approve");
+    typed("revoke '*' net a.test").ok().says("`/skilljail project` lists the rules");
+}
