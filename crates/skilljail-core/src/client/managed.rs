@@ -1,6 +1,7 @@
 //! The settings that an organisation gives the client, for the keys that turn SkillJail on or off.
 //! They override the user's and the project's.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -16,6 +17,7 @@ pub struct ManagedSettings<'a> {
     host: &'a HostEnv,
     /// `None` for one that is unreadable, or is not a JSON object.
     files: Vec<(PathBuf, Option<Value>)>,
+    missing_marketplace: OnceCell<Option<String>>,
 }
 
 impl<'a> ManagedSettings<'a> {
@@ -31,7 +33,7 @@ impl<'a> ManagedSettings<'a> {
             let json = parse(&file);
             (file, json)
         });
-        Self { host, files: files.collect() }
+        Self { host, files: files.collect(), missing_marketplace: OnceCell::new() }
     }
 
     /// The last file in which `find` finds something, as it is shown, and what it found.
@@ -57,6 +59,10 @@ impl<'a> ManagedSettings<'a> {
 
     /// Why the client will not find SkillJail where these settings enable it, if that is so.
     fn missing_marketplace(&self) -> Option<String> {
+        self.missing_marketplace.get_or_init(|| self.check_marketplace()).clone()
+    }
+
+    fn check_marketplace(&self) -> Option<String> {
         let (file, name) = self.last(|json| {
             let mut enabled =
                 json["enabledPlugins"].as_object()?.iter().filter(|(_, on)| **on == true);

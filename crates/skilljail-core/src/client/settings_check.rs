@@ -16,10 +16,10 @@ use crate::input::read_optional_json;
 use crate::text::printable;
 
 /// Each setting that keeps SkillJail from working, as a message that names the fix.
-pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
+pub fn problems(host: &HostEnv, project: &Path, managed: &ManagedSettings) -> Vec<String> {
     let all = Settings::all(host, project);
     let (users, mut problems) = (&all[0], Vec::new());
-    let is_enforced = ManagedSettings::read(host).enforcing_file().is_some();
+    let is_enforced = managed.enforcing_file().is_some();
     for settings in all.iter().filter(|_| !is_enforced) {
         if let Some(key) = settings.turns_off_skilljail() {
             let file = host.show(&settings.file);

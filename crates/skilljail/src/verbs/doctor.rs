@@ -117,7 +117,11 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
     let enforced = managed.enforcing_file().map(|file| format!("{file} turns SkillJail on"));
     checks.add_each(Level::Ok, "managed settings", enforced);
     checks.add_each(Level::Problem, "managed settings", managed.problems());
-    checks.add_each(Level::Problem, "settings", settings_check::problems(host, &settings_dir));
+    checks.add_each(
+        Level::Problem,
+        "settings",
+        settings_check::problems(host, &settings_dir, &managed),
+    );
     let moved = check_project_does_not_move_state(host, &settings_dir).err();
     checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);

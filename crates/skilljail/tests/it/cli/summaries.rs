@@ -1,6 +1,8 @@
-//! What `release`, `audit`, `check`, `status` and `project` say in summary.
+//! What `release`, `audit`, `check`, `status`, `project` and `doctor` say in summary.
 
 use serde_json::json as value;
+use skilljail_core::client::managed::ManagedSettings;
+use skilljail_core::host_env::{Env, HostEnv};
 
 use super::json;
 use crate::govern::set_ceiling;
@@ -126,4 +128,20 @@ fn advice_about_the_project_has_a_slash_only_inside_the_client() {
     typed("project").ok().says("To approve it: /skilljail project approve");
     typed("project init --write").ok().says("until you type: /skilljail project approve");
     typed("revoke '*' net a.test").ok().says("`/skilljail project` lists the rules");
+}
+
+#[test]
+fn all_of_doctors_checks_rest_on_one_look_for_the_marketplace() {
+    let world = World::new();
+    let enabled = r#"{"enabledPlugins": {"skilljail@ours": true}}"#;
+    world.write("home/.claude/remote-settings.json", enabled);
+    let env = Env::from([("HOME".into(), world.home.display().to_string())]);
+    let host = HostEnv::new(env, world.root.join("bin")).unwrap();
+    let managed = ManagedSettings::read(&host);
+    assert_eq!(managed.enforcing_file(), None);
+
+    let known = r#"{"ours": {"source": {"source": "github"}}}"#;
+    world.write("home/.claude/plugins/known_marketplaces.json", known);
+    assert!(ManagedSettings::read(&host).enforcing_file().is_some());
+    assert!(managed.problems().concat().contains("no marketplace has that name"));
 }
