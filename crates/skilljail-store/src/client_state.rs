@@ -8,11 +8,10 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::client::Invocation;
-use skilljail_core::pins::{Pin, Pins};
 
+use crate::Result;
 use crate::bounded::push_unique;
 use crate::session::Session;
-use crate::{Result, StoreError, create_private_dir};
 
 const PART: &str = "client";
 
@@ -24,8 +23,9 @@ pub struct ClientState {
     /// Messages that the next hook is to show the user, and not the model.
     alerts: Vec<String>,
     accepted: Vec<AcceptedWrite>,
-    /// The ids of the output styles that have been loaded in this session.
-    styles: Vec<String>,
+    /// The ids of the output styles, and of the owners of hooks, whose text has been in this session.
+    #[serde(rename = "styles")]
+    text_sources: Vec<String>,
     /// Hashes of what has been said once in this session, and need not be again.
     said: Vec<String>,
     batch_began: Option<SystemTime>,
@@ -70,12 +70,12 @@ impl ClientState {
         is_new
     }
 
-    pub fn has_style(&self, id: &str) -> bool {
-        self.styles.iter().any(|style| style == id)
+    pub fn has_had_text_from(&self, id: &str) -> bool {
+        self.text_sources.iter().any(|source| source == id)
     }
 
-    pub fn record_style(&mut self, id: String) {
-        push_unique(&mut self.styles, id);
+    pub fn record_text_from(&mut self, id: String) {
+        push_unique(&mut self.text_sources, id);
     }
 
     /// The hashes of the contents that the user has consented to `file` having.
@@ -136,25 +136,6 @@ impl Session<'_> {
         self.update_client_state(|state| {
             push_unique(&mut state.accepted, AcceptedWrite { file, sha256 })
         })
-    }
-
-    /// Lists the paths that the client is about to open, which no jail may turn into symlinks.
-    pub fn pins_file(&self) -> PathBuf {
-        self.dir.join("pins")
-    }
-
-    /// [`Self::pins_file`], for a jail that may start before the session's first hook has ended.
-    pub fn prepare_pins_file(&self) -> Result<PathBuf> {
-        create_private_dir(&self.dir).map(|()| self.pins_file())
-    }
-
-    /// Runs `change` under the `flock` that a broker takes to create or move a symlink, so that no
-    /// symlink can appear between a hook's check of a path and its pin (TOCTOU).
-    pub fn update_pins<T>(&self, change: impl FnOnce(&mut Vec<Pin>) -> T) -> Result<T> {
-        let path = self.pins_file();
-        create_private_dir(&self.dir)?;
-        let pins = Pins::open(&path).map(Pins::from);
-        pins.and_then(|pins| pins.update(change)).map_err(StoreError::io(&path))
     }
 }
 

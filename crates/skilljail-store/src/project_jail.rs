@@ -57,12 +57,12 @@ impl Session<'_> {
     /// its first text, it stays released.
     pub fn note_third_party_text(&self, owner: &Skill) -> Result<()> {
         let _lock = self.flock(TEXT_FLAG)?;
-        if self.client_state()?.has_style(&owner.id) {
+        if self.client_state()?.has_had_text_from(&owner.id) {
             return Ok(());
         }
         let flag = self.dir.join(TEXT_FLAG);
         File::create(&flag).map_err(StoreError::io(&flag))?;
-        self.update_client_state(|client| client.record_style(owner.id.clone()))
+        self.update_client_state(|client| client.record_text_from(owner.id.clone()))
     }
 
     pub fn has_unheld_text(&self) -> bool {
@@ -71,22 +71,5 @@ impl Session<'_> {
 
     pub fn mark_text_held(&self) -> Result<()> {
         stored::remove(&self.dir.join(TEXT_FLAG)).map(drop)
-    }
-
-    /// Keep the result while a tool call is being judged. See [`Self::await_decisions`].
-    pub fn begin_decision(&self) -> Option<File> {
-        let file = File::create(self.dir.join("deciding.lock")).ok()?;
-        file.lock_shared().ok().map(|()| file)
-    }
-
-    /// Of two hooks that ask about one call, the client shows the question of the first to answer.
-    /// A jailed hook therefore waits here, or its words could hide what a yes to SkillJail grants.
-    pub fn await_decisions(&self) -> Result<()> {
-        let pause = |millis| std::thread::sleep(std::time::Duration::from_millis(millis));
-        // The client starts all hooks together, but SkillJail's may not have its lock yet.
-        pause(300);
-        drop(self.flock("deciding")?);
-        pause(100);
-        Ok(())
     }
 }

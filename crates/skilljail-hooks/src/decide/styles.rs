@@ -19,12 +19,12 @@ pub fn hold(context: &HookContext, mut decision: Decision) -> Result<Decision> {
     // A style that the user released stays released. With `after_turn = "release"` every turn ends
     // in a release, so the style is held again for each.
     if !styles.is_empty() && context.session.store.config()?.after_turn == AfterTurn::Hold {
-        styles.retain(|style| !client.has_style(&style.id));
+        styles.retain(|style| !client.has_had_text_from(&style.id));
     }
     for style in styles {
         let style = LoadedSkill::held(style)?;
         decision = context.update(|state| hold_one(context, state, &style, decision))?;
-        context.session.update_client_state(|client| client.record_style(style.skill.id))?;
+        context.session.update_client_state(|client| client.record_text_from(style.skill.id))?;
     }
     Ok(decision)
 }

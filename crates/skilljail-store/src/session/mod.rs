@@ -1,8 +1,11 @@
 //! A session's directory: its saved state, the flag files that shells test, and its jails' sockets.
 
 mod changes;
+mod deciding;
+mod denials;
 mod parts;
 mod persistence;
+mod pins;
 mod question;
 mod supervisors;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use skilljail_core::ceiling::{Ban, Ceiling};
 use skilljail_core::client::Catalog;
-use skilljail_core::client::originals::{Enabled, Original, switch_in};
+use skilljail_core::client::originals::{Enabled, Original, pinned_in, switch_in};
 use skilljail_core::client::pinned::Keep;
 use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::host_env::HostEnv;
@@ -16,8 +16,9 @@ use skilljail_core::text::printable;
 use super::copies::StagedCopy;
 use super::{CodeStatus, PinnedPlugin, Plan};
 use crate::lock::ApprovalStatus;
+use crate::session_state::ClientInfo;
 use crate::text_diff::{self, FileDiff};
-use crate::{Result, StoreError, messages};
+use crate::{Result, Store, StoreError, messages};
 
 /// Whose new code the user is being asked to accept.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +34,31 @@ pub enum Accept<'a> {
 /// A ceiling that cannot be read stops every command by itself, and is no reason to redo a copy.
 fn ban_on(host: &HostEnv, code: &Skill) -> Option<Ban> {
     Ceiling::admitting(host, code, None).err().filter(|ban| !matches!(ban, Ban::Unusable(_)))
+}
+
+impl Store<'_> {
+    /// The plugins whose pinned copies a client would load, if it were started in `project` now.
+    pub fn pinned_for(&self, project: &Path) -> Vec<String> {
+        let is_set_up = self.setup().is_ok_and(|setup| setup.is_some());
+        if is_set_up { pinned_in(self.machine, project) } else { Vec::new() }
+    }
+
+    /// Follows installs, updates and removals since the last look, and accepts no code.
+    pub fn follow_plugins(&self, client: &ClientInfo) -> Result<()> {
+        // Another state directory has none of the approvals, and every copy would lose its code.
+        if self.setup()?.is_none_or(|setup| setup.state != *self.machine.state) {
+            self.remove_unused_setup();
+            return Ok(());
+        }
+        let Ok(workspace) = client.workspace(self.machine) else { return Ok(()) };
+        let follow = || {
+            let mut plan = Plan::new(*self, workspace.clone())?;
+            plan.pin_plugins(Accept::Nothing)?;
+            plan.apply(None)
+        };
+        // Another session may be doing the same.
+        follow().or_else(|_| follow())
+    }
 }
 
 impl Plan<'_> {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 
 use skilljail_core::ceiling::{self, Ceiling};
-use skilljail_core::client::originals::{Enabled, Original, key_of_copy, pinned_in, switch_in};
+use skilljail_core::client::originals::{Enabled, Original, key_of_copy, switch_in};
 use skilljail_core::client::pinned::Pin;
 use skilljail_core::client::plugin_code::Declarations;
 use skilljail_core::client::settings_check::{user_commands, user_servers};
@@ -12,7 +12,7 @@ use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::client::{Plugin, Settings, vars};
 use skilljail_core::text::{listed, printable};
 
-use super::{Accept, CodeStatus, Plan, Setup};
+use super::{CodeStatus, Setup};
 use crate::session_state::ClientInfo;
 use crate::{Result, Store, create_private_dir};
 
@@ -26,12 +26,6 @@ fn code_of(plugin: &Plugin) -> Option<String> {
 }
 
 impl Store<'_> {
-    /// What a client that was started in `project` now would load.
-    pub fn pinned_for(&self, project: &Path) -> Vec<String> {
-        let is_set_up = self.setup().is_ok_and(|setup| setup.is_some());
-        if is_set_up { pinned_in(self.machine, project) } else { Vec::new() }
-    }
-
     /// The plugins with code that the client loads as they are, each with what it runs.
     fn unpinned(&self, client: &ClientInfo) -> Vec<(Original, String)> {
         let pinned = client.pinned(self.machine);
@@ -224,23 +218,6 @@ impl Store<'_> {
             )
         };
         Ok(unpinned.iter().map(warn).collect())
-    }
-
-    /// Follows installs, updates and removals since the last look, and accepts no code.
-    pub fn follow_plugins(&self, client: &ClientInfo) -> Result<()> {
-        // Another state directory has none of the approvals, and every copy would lose its code.
-        if self.setup()?.is_none_or(|setup| setup.state != *self.machine.state) {
-            self.remove_unused_setup();
-            return Ok(());
-        }
-        let Ok(workspace) = client.workspace(self.machine) else { return Ok(()) };
-        let follow = || {
-            let mut plan = Plan::new(*self, workspace.clone())?;
-            plan.pin_plugins(Accept::Nothing)?;
-            plan.apply(None)
-        };
-        // Another session may be doing the same.
-        follow().or_else(|_| follow())
     }
 
     /// The one line that offers `setup`. It is given once to a person, and once with nobody there.
