@@ -21,7 +21,8 @@ impl Store<'_> {
         Ok(paths.map(|path| std::ffi::OsStr::from_bytes(path).into()).collect())
     }
 
-    /// Call it before the change, so that no hook can see the one without the other.
+    /// Records that a jail changes `path`. Call it before the change, so that no hook finds the
+    /// change with no record of it.
     pub fn mark_changed(&self, path: &Path) -> Result<()> {
         let (host, file) = (self.machine, self.path(FILE));
         // No project is in these, and most have a new name in each session.

@@ -62,7 +62,7 @@ impl ClientState {
         std::mem::take(&mut self.alerts)
     }
 
-    /// True the first time that it is given `text`.
+    /// Whether `text` has not been said in this session yet. From now on it has.
     pub fn is_news(&mut self, text: &str) -> bool {
         let hash = skilljail_core::skill::sha256(text.as_bytes())[..16].to_owned();
         let is_new = !self.said.contains(&hash);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use skilljail_core::backend::Backend;
@@ -91,8 +92,12 @@ impl Config {
 }
 
 impl Store<'_> {
+    pub(crate) fn config_file(&self) -> PathBuf {
+        self.path("config.toml")
+    }
+
     pub fn config(&self) -> Result<Config> {
-        let path = self.path("config.toml");
+        let path = self.config_file();
         if !path.exists() {
             return Ok(Config::default());
         }

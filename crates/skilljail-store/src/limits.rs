@@ -25,7 +25,7 @@ impl Store<'_> {
 
     /// [`Self::effective_limits`], for a caller that has already read the user's settings.
     pub fn limits_under(&self, config: &Config, manifest: Limits) -> EffectiveLimits {
-        let config_file = self.machine.show(&self.path("config.toml"));
+        let config_file = self.machine.show(&self.config_file());
         EffectiveLimits { manifest, user: config.limits, config: config_file }
     }
 }

@@ -20,18 +20,19 @@ use crate::{Result, Store, StoreError, stored};
 const TEXT_FLAG: &str = "third-party-text";
 
 impl Store<'_> {
-    /// A settings file with a mistake in it counts as a yes if it names the key at all.
+    /// Whether the user or the ceiling has turned `always_jail` on. A `config.toml` that cannot be
+    /// parsed is an error if it names that key, and is otherwise ignored.
     pub fn always_jails(&self) -> Result<bool> {
         let names_key =
             |file: &Path| read_optional(file).is_some_and(|it| it.contains("always_jail"));
         let by_user = match self.config() {
-            Err(error) if names_key(&self.path("config.toml")) => return Err(error),
+            Err(error) if names_key(&self.config_file()) => return Err(error),
             config => config.is_ok_and(|config| config.always_jail),
         };
         Ok(by_user || Ceiling::load().map_or(true, |ceiling| ceiling.always_jail()))
     }
 
-    /// With the rules that `setup` took over from the client's sandbox.
+    /// `workspace`, with the rules that `setup` took over from the client's sandbox.
     pub(crate) fn project_jail_manifest(&self, project: &Path) -> Result<Manifest> {
         let mut manifest = Manifest::workspace_only();
         self.setup()?

@@ -1,6 +1,7 @@
 //! Versioned JSON files. Each is replaced by an atomic rename, so a reader or a crash sees the old
 //! content or the new.
 
+use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::SystemTime;
@@ -94,6 +95,17 @@ fn write_temp_file(path: &Path, content: &impl Serialize) -> Result<tempfile::Na
         json.map_err(|error| StoreError::file(path, error, "use paths that are valid UTF-8"))?;
     let mut file = tempfile::NamedTempFile::new_in(dir).map_err(StoreError::io(dir))?;
     file.write_all(&json).map_err(StoreError::io(path))?;
+    Ok(file)
+}
+
+/// Waits for an exclusive `flock` on `path`, which lasts until the file is closed. The file and its
+/// directory are created if they are missing.
+pub fn flock(path: &Path) -> Result<File> {
+    let file = File::create(path).or_else(|_| {
+        create_private_dir(path.parent().unwrap_or(path))?;
+        File::create(path).map_err(StoreError::io(path))
+    })?;
+    file.lock().map_err(StoreError::io(path))?;
     Ok(file)
 }
 

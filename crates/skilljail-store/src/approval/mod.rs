@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use skilljail_core::skill::Skill;
 
 pub use offer::{Offer, default_manifest, hash};
-pub use summary::{abilities, indented, secrets_in_words};
+pub(crate) use summary::describe_declaration;
+pub use summary::{abilities, indented, notes_on_added_rules, secrets_in_words};
 
 use crate::lock::Lock;
 use crate::{Result, stored};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skilljail_core::ceiling::{Ceiling, Forbidden};
-use skilljail_core::manifest::{Grant, GrantKind, Manifest, describe_secret};
+use skilljail_core::manifest::{Declaration, Grant, GrantKind, Manifest, describe_secret};
 use skilljail_core::policy::Risk;
 use skilljail_core::text::{listed, printable, shell_word};
 
@@ -117,10 +117,20 @@ pub fn abilities(manifest: &Manifest, risk: &Risk) -> Vec<String> {
     let opened = manifest
         .declarations()
         .filter(|declared| risk.classes.iter().any(|(class, _)| *class == declared.class));
-    lines.extend(opened.map(|declared| {
-        format!("reach {} (it says: \"{}\")", declared.class.spec().about, printable(&declared.why))
-    }));
+    lines.extend(opened.map(describe_declaration));
     if lines.is_empty() { vec!["read its own files".into()] } else { lines }
+}
+
+/// A sensitive class that a manifest opens, with its author's reason.
+pub(crate) fn describe_declaration(declared: &Declaration) -> String {
+    format!("reach {} (it says: \"{}\")", declared.class.spec().about, printable(&declared.why))
+}
+
+/// The notes on rules that are being added to an approval: what is over-broad, what is risky, and
+/// what is above `ceiling`.
+pub fn notes_on_added_rules(risk: &Risk, ceiling: &Ceiling) -> String {
+    let wide = risk.over_broad.iter().map(|it| format!("this is very wide access: {it} (R4)"));
+    indented("Note: ", &Vec::from_iter(wide.chain(risk.notes.clone()).chain(ceiling.excess(risk))))
 }
 
 /// Ends the line about the project, for a skill that can reach no host.

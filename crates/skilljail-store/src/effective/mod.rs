@@ -73,7 +73,7 @@ pub enum Purpose {
     FileTools,
 }
 
-/// Where the rules of a hook or a server come from.
+/// Where the rules of a hook or a server come from: an approval, or none.
 pub enum Voucher<'a> {
     /// The lock of its skill or plugin, whose files have this hash.
     Lock { tree_sha256: &'a str },

@@ -5,7 +5,6 @@
 mod holder;
 mod offer;
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +20,7 @@ pub use holder::Holder;
 pub use offer::ProfileOffer;
 
 use crate::audit::Event;
-use crate::{Result, Store, StoreError, approval, create_private_dir, stored};
+use crate::{Result, Store, StoreError, approval, stored};
 
 const DIR: &str = "projects";
 const HINT: &str = "remove it, and type /skilljail project approve again";
@@ -144,10 +143,7 @@ impl Store<'_> {
         root: &Path,
         change: impl FnOnce(&mut ProjectRecord) -> T,
     ) -> Result<T> {
-        let path = self.path(DIR).join("lock");
-        create_private_dir(&self.path(DIR))?;
-        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
-        let _lock = lock.map_err(StoreError::io(&path))?;
+        let _lock = stored::flock(&self.path(DIR).join("lock"))?;
         let before = self.project(root)?;
         let mut record = before.clone();
         let outcome = change(&mut record);

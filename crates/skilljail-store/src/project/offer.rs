@@ -4,11 +4,11 @@ use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, Manifest};
 use skilljail_core::policy::Risk;
 use skilljail_core::profile::{self, Draft, ProfileFile};
-use skilljail_core::text::printable;
+
 use skilljail_core::workspace::Workspace;
 
 use super::{ApprovedProfile, ProfileSource, ProjectRecord};
-use crate::approval::indented;
+use crate::approval::{describe_declaration, indented, notes_on_added_rules};
 use crate::{Result, Store};
 
 pub struct ProfileOffer {
@@ -76,13 +76,7 @@ impl ProfileOffer {
             profile::describe(grant) + &evidence
         };
         let mut lines: Vec<_> = manifest.grants().iter().map(line).collect();
-        lines.extend(manifest.declarations().map(|declared| {
-            format!(
-                "reach {} (it says: \"{}\")",
-                declared.class.spec().about,
-                printable(&declared.why)
-            )
-        }));
+        lines.extend(manifest.declarations().map(describe_declaration));
         let source = match self.profile.source {
             ProfileSource::Draft => "Going by its files, this project needs",
             ProfileSource::File { .. } => "This project's .skilljail.yaml asks for",
@@ -90,13 +84,10 @@ impl ProfileOffer {
         if lines.is_empty() {
             return format!("{source} nothing more.\n");
         }
-        let wide =
-            self.risk.over_broad.iter().map(|it| format!("this is very wide access: {it} (R4)"));
-        let excess = Ceiling::in_force().excess(&self.risk);
         format!(
             "{source} more. Each skill that may change the project will also be able to:\n{}{}",
             indented("  - ", &lines),
-            indented("Note: ", &Vec::from_iter(wide.chain(self.risk.notes.clone()).chain(excess)))
+            notes_on_added_rules(&self.risk, &Ceiling::in_force())
         )
     }
 }

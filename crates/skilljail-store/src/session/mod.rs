@@ -23,7 +23,7 @@ pub use supervisors::{SocketPath, SweepTimeout, jail_key};
 
 use crate::audit::Audit;
 use crate::effective::Permissions;
-use crate::{Result, SESSIONS_DIR, STATE_FILE, Store, StoreError, create_private_dir, stored};
+use crate::{Result, SESSIONS_DIR, STATE_FILE, Store, StoreError, stored};
 
 /// A session is kept this long, so that a resumed conversation still holds its skills.
 const RETENTION_DAYS: u64 = 60;
@@ -33,7 +33,7 @@ const RETENTION_DAYS: u64 = 60;
 
 /// Exists while [`SessionState::is_in_play`](crate::session_state::SessionState::is_in_play).
 const IN_PLAY_FLAG: &str = "in-play";
-/// The same, among the client's files, so that it outlasts the loss of the state directory.
+/// A second in-play flag, among the client's files, so that it outlasts the loss of the state directory.
 const IN_PLAY_WITNESS: &str = "skilljail-in-play";
 /// Exists while [`SessionState::is_jailing`](crate::session_state::SessionState::is_jailing).
 const JAILING_FLAG: &str = "jailing";
@@ -138,13 +138,7 @@ impl Session<'_> {
 
     /// Waits for an exclusive `flock` on `NAME.lock`, which lasts until the file is closed.
     pub fn flock(&self, name: &str) -> Result<File> {
-        let path = self.dir.join(format!("{name}.lock"));
-        let file = File::create(&path).or_else(|_| {
-            create_private_dir(&self.dir)
-                .and_then(|()| File::create(&path).map_err(StoreError::io(&path)))
-        })?;
-        file.lock().map_err(StoreError::io(&path))?;
-        Ok(file)
+        stored::flock(&self.dir.join(format!("{name}.lock")))
     }
 
     fn temp_root(&self) -> PathBuf {

@@ -177,10 +177,6 @@ impl SessionState {
 
 /// Turns.
 impl SessionState {
-    pub fn is_turn_open(&self) -> bool {
-        self.turn.is_open
-    }
-
     /// How many turns have ended with a skill loaded.
     pub fn turn_count(&self) -> u64 {
         self.turn.ended
@@ -252,7 +248,7 @@ impl SessionState {
         self.tickets.revoke_for_agent(id);
     }
 
-    /// Treats the subagent as a stranger, so that a message which would resume it is asked about.
+    /// Makes the subagent unknown, so that a message which would resume it is asked about.
     pub fn forget_agent(&mut self, id: &str) {
         self.agents.forget(id);
     }

@@ -89,7 +89,7 @@ impl Plan<'_> {
 impl Store<'_> {
     /// Changes that one line of `config.toml`. A key before the first table is a top-level one.
     pub(super) fn set_always_jail(&self, is_on: bool) -> Result<()> {
-        let path = self.path("config.toml");
+        let path = self.config_file();
         let change = || {
             let file = SettingsFile::open(&CanonicalPath::lexical(&path))?;
             let text = file.before.trim_start_matches('\u{feff}');

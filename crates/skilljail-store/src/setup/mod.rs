@@ -29,7 +29,7 @@ pub use plan::Plan;
 pub use plugins::Accept;
 pub use settings_file::{SettingsFile, write_atomically};
 
-use crate::{Result, Store, StoreError, create_private_dir, stored};
+use crate::{Result, Store, stored};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -69,7 +69,8 @@ pub struct PinnedPlugin {
     /// The original's directory, and its fingerprint when the copy was made.
     source: PathBuf,
     fingerprint: String,
-    /// The fingerprint of a newer original, which waits to be accepted.
+    /// The fingerprint of a newer original, which waits to be accepted. It is empty if that
+    /// original could not be copied.
     update: Option<String>,
     /// The original is turned off. One with no code is only shadowed, and stays on.
     replaces: bool,
@@ -135,8 +136,6 @@ impl Store<'_> {
 
     /// Held while the record, the copies or the settings are changed.
     fn lock_setup(&self) -> Result<File> {
-        let path = self.path("setup.lock");
-        create_private_dir(&self.machine.state)?;
-        File::create(&path).and_then(|it| it.lock().map(|()| it)).map_err(StoreError::io(&path))
+        stored::flock(&self.path("setup.lock"))
     }
 }

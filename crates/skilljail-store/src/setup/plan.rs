@@ -208,7 +208,7 @@ impl<'a> Plan<'a> {
         let store = self.store;
         self.install_copies(session)?;
         store.save_setup(&self.record)?;
-        // Before the client's sandbox goes off.
+        // This comes before the settings turn the client's sandbox off, so one of the two always holds.
         if self.turns_on_always_jail {
             store.set_always_jail(true)?;
         }
@@ -246,7 +246,7 @@ impl Store<'_> {
     fn start_afresh(&self, ours: &SetupPaths) -> Result<()> {
         let _ = [self.backups(), ours.plugins.clone()].map(fs::remove_dir_all);
         crate::create_private_dir(&ours.plugins)?;
-        // These changes may be from before SkillJail kept a list of them.
+        // An undo journal can be older than the list of changed projects.
         let journals = skilljail_undo::list_journals(self);
         journals.iter().try_for_each(|journal| self.mark_changed(&journal.header.project.0))
     }

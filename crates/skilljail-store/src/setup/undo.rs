@@ -79,7 +79,7 @@ impl Store<'_> {
                 if *is_unneeded { fs::remove_file(&file.path) } else { file.replace(after) };
             written.map_err(StoreError::io(&file.path))?;
         }
-        if setup.turned_on_always_jail && read_optional(self.path("config.toml")).is_some() {
+        if setup.turned_on_always_jail && read_optional(self.config_file()).is_some() {
             self.set_always_jail(false)?;
         }
         let states = self.sessions().into_iter().filter_map(|it| it.load_state().ok());

@@ -9,7 +9,7 @@ use skilljail_core::policy::{Additions, Policy, Risk, Scope};
 use skilljail_core::profile;
 use skilljail_core::skill::PROJECT_JAIL;
 use skilljail_core::text::{listed, shell_word};
-use skilljail_store::approval::{abilities, indented};
+use skilljail_store::approval::{abilities, indented, notes_on_added_rules};
 use skilljail_store::audit::Event;
 use skilljail_store::lock::UserGrant;
 use skilljail_store::project::{Holder, ProjectGrant};
@@ -134,7 +134,7 @@ fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> 
         bail!(Forbidden(format!("`{grant}`, which opens the class {class},")));
     }
     ensure!(!ceiling.forbids(grant), Forbidden(format!("`{grant}`")));
-    let excess = ceiling.excess(&risk);
+
     assessment.is_sensitive = risk.needs_typed_approval();
     if grant.kind == GrantKind::Use {
         // A preset declares its own classes, and is shown in full.
@@ -152,10 +152,7 @@ fn assess(grant: &Grant, beside: &Manifest, scope: Scope, why: Option<&str>) -> 
             assessment.declare.push(Declaration { class, why: why.into() });
         }
     }
-    let wide =
-        risk.over_broad.into_iter().map(|broad| format!("this is very wide access: {broad} (R4)"));
-    assessment.details +=
-        &indented("Note: ", &Vec::from_iter(wide.chain(risk.notes).chain(excess)));
+    assessment.details += &notes_on_added_rules(&risk, &ceiling);
     Ok(assessment)
 }
 

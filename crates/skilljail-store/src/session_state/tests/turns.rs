@@ -38,7 +38,7 @@ fn background_work_keeps_its_skill_active_and_its_ticket() {
     state.issue_ticket("main", None, None, run("ls", "a"), at(0));
     state.issue_ticket("subagent", Some("x"), None, run("pwd", "a"), at(0));
     state.finish_turn(true);
-    assert!(!state.is_turn_open() && state.is_jailing() && state.skills().any_active());
+    assert!(!state.turn.is_open && state.is_jailing() && state.skills().any_active());
     assert!(state.tickets().has("subagent") && !state.tickets().has("main"));
 }
 
@@ -50,7 +50,7 @@ fn a_new_prompt_ends_a_turn_that_was_interrupted() {
     state.follow_turn("", true);
     assert!(state.skills().any_active());
     state.follow_turn("two", true);
-    assert!(!state.skills().any_active() && !state.is_turn_open());
+    assert!(!state.skills().any_active() && !state.turn.is_open);
 }
 
 #[test]
@@ -70,11 +70,11 @@ fn an_interrupt_leaves_skills_active_for_a_running_subagent() {
 fn a_prompt_that_skips_the_model_closes_the_turn_unless_a_skill_is_active() {
     let mut state = with_skills(&["a"]);
     state.close_turn_if_idle();
-    assert!(state.is_turn_open());
+    assert!(state.turn.is_open);
     state.end_turn();
     state.open_turn(at(1));
     state.close_turn_if_idle();
-    assert!(!state.is_turn_open());
+    assert!(!state.turn.is_open);
 }
 
 #[test]
