@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use skilljail_core::client::{Catalog, vars};
-use skilljail_core::client::{Plugin, paths, wrapper};
+use skilljail_core::client::{Catalog, Plugin, paths, vars, wrapper};
 use skilljail_core::host_env::HostEnv;
 
 use super::payload::{BatchPayload, HookEvent, Payload};

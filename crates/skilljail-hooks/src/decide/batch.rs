@@ -77,12 +77,3 @@ pub fn refuse_automatic_prompt(context: &HookContext, prompt: &Prompt) -> Result
     );
     Ok(is_refused.then(|| Decision::deny(Reason::EditOracle, message)))
 }
-
-/// Adds the alerts that supervisors, jailed hooks and subagents have left for the user.
-pub fn with_alerts(context: &HookContext, decision: Decision) -> Result<Decision> {
-    if !context.session.client_state()?.has_alerts() {
-        return Ok(decision);
-    }
-    let alerts = context.session.update_client_state(ClientState::take_alerts)?;
-    Ok(decision.tell_user(alerts))
-}

@@ -6,7 +6,7 @@ use anyhow::Result;
 use skilljail_core::input::read_optional;
 
 use super::context::HookContext;
-use super::{batch, plugins};
+use super::{notices, plugins};
 use crate::decision::{Decision, Reason};
 use crate::event::ConfigChange;
 
@@ -23,7 +23,7 @@ pub fn changed(context: &HookContext, change: &ConfigChange) -> Result<Decision>
     let Some(file) = &change.file else { return Ok(Decision::default()) };
     if was_quarantined(context, file)? {
         let refusal = Decision::deny(Reason::UnsafeConfig, "SkillJail moved this file away.");
-        return batch::with_alerts(context, refusal);
+        return notices::with_alerts(context, refusal);
     }
     Ok(match context.adapter.disabling_key(file) {
         Some(key) if !change.is_users || context.session.is_in_play() => {

@@ -1,6 +1,5 @@
 //! What every decision works with: the event, the client that sent it, and the session's state.
 
-use std::fmt;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -29,14 +28,9 @@ pub struct HookContext<'a> {
 
 /// Context for an error that must block its call even if no skill is in play, because the call
 /// would bring one in.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped, because a skill cannot be jailed")]
 pub struct CannotJail;
-
-impl fmt::Display for CannotJail {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("stopped, because a skill cannot be jailed")
-    }
-}
 
 impl<'a> HookContext<'a> {
     pub(crate) fn new(

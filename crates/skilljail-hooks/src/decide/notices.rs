@@ -1,6 +1,7 @@
 //! What the person is told, and the model is not: alerts, and what a turn has written.
 
 use anyhow::Result;
+use skilljail_store::client_state::ClientState;
 
 use super::context::HookContext;
 use crate::decision::Decision;
@@ -13,6 +14,15 @@ pub fn add_to(context: &HookContext, decision: Decision) -> Decision {
         return decision;
     }
     decision.tell_user(due(context).unwrap_or_else(|error| vec![format!("SkillJail: {error:#}")]))
+}
+
+/// Adds the alerts that supervisors, jailed hooks and subagents have left for the user.
+pub fn with_alerts(context: &HookContext, decision: Decision) -> Result<Decision> {
+    if !context.session.client_state()?.has_alerts() {
+        return Ok(decision);
+    }
+    let alerts = context.session.update_client_state(ClientState::take_alerts)?;
+    Ok(decision.tell_user(alerts))
 }
 
 fn due(context: &HookContext) -> Result<Vec<String>> {

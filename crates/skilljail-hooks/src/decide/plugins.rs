@@ -14,8 +14,8 @@ use super::context::HookContext;
 /// The lines for the user. `is_new_process` is false after the conversation was only emptied.
 pub fn at_start(context: &HookContext, state: &SessionState, is_new_process: bool) -> Vec<String> {
     let (store, client) = (context.session.store, state.client());
-    let look = || {
-        // What has started as it is must be seen before it is replaced.
+    let check = || {
+        // The warnings come first, since following the plugins replaces those that started unpinned.
         let mut lines = store.unpinned_warnings(client)?;
         store.follow_plugins(client)?;
         if is_new_process {
@@ -24,7 +24,7 @@ pub fn at_start(context: &HookContext, state: &SessionState, is_new_process: boo
         }
         anyhow::Ok(lines)
     };
-    look().unwrap_or_else(|error| vec![format!("cannot check the plugins: {error:#}")])
+    check().unwrap_or_else(|error| vec![format!("cannot check the plugins: {error:#}")])
 }
 
 /// A plugin that is installed in this session is pinned, without its code, before the client loads it.
@@ -109,7 +109,8 @@ pub fn are_language_servers_jailed(context: &HookContext) -> Result<bool> {
     Ok(!serving.is_empty())
 }
 
-/// With no skill in play, any jailed server that the user has accepted will do.
+/// Whether `plugin`'s servers are jailed, with no rule that `loaded` lacks. In the project's jail,
+/// any jailed server that the user has accepted will do.
 fn gives_nothing_new(
     context: &HookContext,
     state: &SessionState,

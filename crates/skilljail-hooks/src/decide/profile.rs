@@ -1,6 +1,7 @@
 //! Brings the project's profile into the dialog of the first skill that would use it.
 
 use anyhow::Result;
+use skilljail_core::manifest::Manifest;
 use skilljail_core::text::printable;
 use skilljail_store::effective::Confinement;
 use skilljail_store::project::{ProfileOffer, ProjectRecord};
@@ -26,7 +27,7 @@ fn pending(
 /// `admission`, with the profile added to its question if that is still to be asked.
 ///
 /// A no to a dialog blocks the skill, so the profile is shown once in a session, and the skill can
-/// then be had without it. After that it only rides along with a skill's first approval.
+/// then be had without it. After that it is shown only with a skill's first approval.
 pub fn add_to(
     context: &HookContext,
     state: &mut SessionState,
@@ -77,14 +78,14 @@ pub fn on_request(context: &HookContext, state: &SessionState) -> Result<Option<
         .transpose()
 }
 
-/// Also records that the profile has been shown.
+/// The question that approves `offer`. This also records that the profile has been shown.
 fn question(
     context: &HookContext,
     state: &SessionState,
     record: ProjectRecord,
     offer: ProfileOffer,
     loaded: &LoadedSkill,
-    manifest: skilljail_core::manifest::Manifest,
+    manifest: Manifest,
 ) -> Result<Admission> {
     let (session, root) = (&context.session, record.root.clone());
     session.store.update_project(&root, |it| it.offered = Some(offer.profile.source.clone()))?;

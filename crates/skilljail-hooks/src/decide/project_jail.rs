@@ -15,7 +15,7 @@ use crate::event::Event;
 pub fn hold(context: &HookContext) -> Result<Option<String>> {
     match context.event {
         Event::ToolCall(_) => hold_if_wanted(context).context(CannotJail),
-        // A failure must not block the prompt, which may be the `/skilljail` that mends it. The
+        // A failure must not block the prompt, which may be the `/skilljail` that fixes it. The
         // first tool call reports it.
         Event::Prompt(_) => Ok(hold_if_wanted(context).unwrap_or_default()),
         _ => Ok(None),

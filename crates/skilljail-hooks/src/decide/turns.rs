@@ -7,7 +7,7 @@ use skilljail_store::config::AfterTurn;
 
 use super::context::{CannotJail, HookContext};
 use super::files::pins;
-use super::{batch, loading, styles};
+use super::{batch, loading, notices, styles};
 use crate::decision::Decision;
 use crate::event::Prompt;
 
@@ -27,13 +27,13 @@ pub fn begin(context: &HookContext, prompt: &Prompt) -> Result<Decision> {
     let decision = loading::scheduled(context, &prompt.text)?;
     // A plugin may have been turned on, or a style chosen, since the session began.
     let decision = styles::hold(context, decision).context(CannotJail)?;
-    batch::with_alerts(context, decision)
+    notices::with_alerts(context, decision)
 }
 
 pub fn end(context: &HookContext, may_have_background_work: bool) -> Result<Decision> {
     let state = context.session.load_state()?;
     if !state.is_in_play() && state.tickets().is_empty() && !state.dialogs().any_open() {
-        return batch::with_alerts(context, Decision::default());
+        return notices::with_alerts(context, Decision::default());
     }
     let after_turn = context.session.store.config()?.after_turn;
     if !may_have_background_work {
@@ -51,5 +51,5 @@ pub fn end(context: &HookContext, may_have_background_work: bool) -> Result<Deci
         }
         Ok(())
     })?;
-    batch::with_alerts(context, Decision::default())
+    notices::with_alerts(context, Decision::default())
 }

@@ -48,8 +48,8 @@ pub fn request(
     to_widen(context, state, loaded, grant, lasting, opening)
 }
 
-/// A missing variable raises no refusal. And a rule that has been granted for the session raises
-/// none any more, though the user may want it to last.
+/// Whether `grant` may be requested though it was never refused. A missing variable raises no
+/// refusal, and nor does a rule that is granted for the session, which the user may want to last.
 fn needs_no_refusal(
     context: &HookContext,
     state: &SessionState,

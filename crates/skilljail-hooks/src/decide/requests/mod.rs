@@ -8,16 +8,15 @@ mod apply;
 mod develop;
 mod grant;
 mod outside;
+mod release;
 mod request;
 
 use anyhow::Result;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::shell::simple_command;
-use skilljail_core::text::{listed, shell_word};
+use skilljail_core::text::shell_word;
 use skilljail_store::random_token;
-use skilljail_store::session_state::{
-    LoadedSkill, PendingChange, QuestionId, SessionState, TicketAction,
-};
+use skilljail_store::session_state::{LoadedSkill, QuestionId, SessionState, TicketAction};
 
 use super::admission::Admission;
 use super::context::HookContext;
@@ -68,7 +67,7 @@ fn parse(context: &HookContext, state: &SessionState, arguments: &[String]) -> R
         arguments.iter().cloned().partition(|it| it == "--always");
     let lasting = if always.is_empty() { Lasting::Session } else { Lasting::Always };
     match &words[..] {
-        [verb] if verb == "release" => release(context, state),
+        [verb] if verb == "release" => release::request(context, state),
         [verb] if verb == "project" => project(context, state),
         [verb, name] if verb == "approve" => approve(state, name),
         [verb, directory] if verb == "dev" => develop::request(context, state, directory),
@@ -96,55 +95,32 @@ fn ask(
     if let Some(refusal) = no_route.filter(|_| !is_direct) {
         return Ok(refusal);
     }
-    let Request { id, question, mut change, confirmation, proposals } = request;
-    // The request counts as declined, until a yes moves it to the agreed ones.
-    state.consent_mut().record_asked(id.clone());
-    change.agree.push(id);
-    state.dialogs_mut().open(&context.origin.call_id, change);
-    let decision = Decision::ask(Reason::Request, format!("SkillJail: {question}"));
+    let decision = open_dialog(context, state, &request);
     if is_direct {
         return Ok(decision.with_rewrite(Rewrite::Request(context.adapter.inert(command))));
     }
     let token = random_token();
-    if !proposals.is_empty() {
-        context.session.set_aside(&token, proposals)?;
+    if !request.proposals.is_empty() {
+        context.session.set_aside(&token, request.proposals)?;
     }
     let rewrite = Rewrite::Request(context.adapter.marked(command, &token));
-    tickets::issue(context, state, Some(token), TicketAction::Confirm { message: confirmation });
+    tickets::issue(
+        context,
+        state,
+        Some(token),
+        TicketAction::Confirm { message: request.confirmation },
+    );
     Ok(decision.with_rewrite(rewrite))
 }
 
-/// `request release`: lets go of the held skills.
-fn release(context: &HookContext, state: &SessionState) -> Result<Request> {
-    if state.skills().is_empty() {
-        return refuse("no skill is held.");
-    }
-    if state.skills().any_active() {
-        return refuse("a skill is still active, and none is released before its turn ends.");
-    }
-    let skills =
-        Vec::from_iter(state.skills().iter().rev().filter(|it| !it.skill.is_project_jail()));
-    let always_jails = context.session.store.always_jails()?;
-    if skills.is_empty() && always_jails {
-        return refuse("the user has turned `always_jail` on, so the project's jail stays.");
-    }
-    let names = match listed(skills.iter().map(|loaded| &loaded.skill.name), 4) {
-        names if names.is_empty() => "text from a plugin's hook".into(),
-        names => names,
-    };
-    let outcome = if always_jails { "stay in the project's jail" } else { "are no longer jailed" };
-    let (model, clear) = (context.vocabulary().model, context.vocabulary().clear_command);
-    let written = context.session.written_in_session(&state.client().project)?;
-    let written = written.map(|line| format!("\n{line}")).unwrap_or_default();
-    Ok(Request {
-        id: QuestionId::release(state.turn_count()),
-        question: format!(
-            "{model} is still jailed because it used {names}. Let it out?\nSay yes if you have moved on to other work. What the skill told {model} stays in this conversation; {clear} removes it.{written}"
-        ),
-        change: PendingChange { release: true, ..Default::default() },
-        confirmation: format!("released. Commands and tools {outcome}."),
-        proposals: Vec::new(),
-    })
+/// Puts the request's question in a dialog on the current tool call. The request counts as declined
+/// until the user says yes.
+fn open_dialog(context: &HookContext, state: &mut SessionState, request: &Request) -> Decision {
+    let mut change = request.change.clone();
+    change.agree.push(request.id.clone());
+    state.consent_mut().record_asked(request.id.clone());
+    state.dialogs_mut().open(&context.origin.call_id, change);
+    Decision::ask(Reason::Request, format!("SkillJail: {}", request.question))
 }
 
 /// `request approve NAME`: puts a question that an earlier call could not.
@@ -192,14 +168,12 @@ pub fn ask_directly(
         let request = check_requests_are_open(context, state).and_then(|()| {
             grant::to_widen(context, state, loaded, grant, Lasting::Session, opening)
         });
-        let Request { id, question, mut change, .. } = match request {
-            Ok(request) if !state.consent().was_asked(&request.id) => request,
-            Err(error) if !error.is::<Refused>() => return Err(error),
-            _ => return Ok(None),
-        };
-        state.consent_mut().record_asked(id.clone());
-        change.agree.push(id);
-        state.dialogs_mut().open(&context.origin.call_id, change);
-        Ok(Some(Decision::ask(Reason::Request, format!("SkillJail: {question}"))))
+        match request {
+            Ok(request) if !state.consent().was_asked(&request.id) => {
+                Ok(Some(open_dialog(context, state, &request)))
+            }
+            Err(error) if !error.is::<Refused>() => Err(error),
+            _ => Ok(None),
+        }
     })
 }
