@@ -250,6 +250,12 @@ pub struct ApproveArgs {
     pub from: Option<PathBuf>,
 }
 
+impl ApproveArgs {
+    pub fn is_unjailed(&self) -> bool {
+        self.trust || self.own
+    }
+}
+
 #[derive(Args)]
 pub struct GrantArgs {
     /// Or PLUGIN:* for all of a plugin's skills, or * for this project's profile

@@ -90,7 +90,7 @@ impl<'a> CliContext<'a> {
         Ok(catalog.name_or_path(text, &self.cwd).or_else(code)?)
     }
 
-    /// With the copies that `setup` has made since this session began.
+    /// [`Self::catalog`], with the copies that `setup` has made since this session began.
     pub fn latest_catalog(&self) -> Catalog<'a> {
         let pinned = self.store.pinned_for(self.project());
         self.client.with_pinned(self.host(), &pinned).catalog(self.host())

@@ -36,8 +36,8 @@ pub fn plugin_behind(cli: &CliContext, skill: &Skill) -> Option<Plugin> {
     installed.or_else(|| Plugin::in_dir(root))
 }
 
-/// A remote server is read as the `curl` that would send the same request, so that a token which
-/// goes to another's host is flagged.
+/// A plugin's code, as `drafter` takes it. A remote server is read as the `curl` that would send
+/// the same request, so that a token which goes to another's host is flagged.
 pub fn plugin_subject(
     plugin: &Plugin,
     LocatedCode { commands, servers, .. }: &LocatedCode,
@@ -166,7 +166,7 @@ pub fn in_words(assessed: &[(&Skill, Outcome)], max: usize) -> String {
     text
 }
 
-/// The same as JSON, with every flag.
+/// One outcome as JSON, with every flag.
 pub fn to_json(outcome: &Outcome) -> serde_json::Value {
     match outcome {
         Ok(found) => serde_json::json!({"flags": found.flags, "unread": found.unread}),

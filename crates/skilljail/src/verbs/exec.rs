@@ -71,15 +71,13 @@ pub fn exec(cli: &CliContext, arguments: Vec<OsString>) -> Result<u8> {
         }
         TicketOutcome::Outside(command) => {
             ensure!(Ceiling::load()?.allows_unjailed(), Forbidden("a command with no jail".into()));
-            let shell =
-                shell.as_ref().context("not run, because this is not the client's shell")?;
+            ensure!(shell.is_some(), "not run, because this is not the client's shell");
             let skill = state.skills().governing(None).map_or("", |loaded| &loaded.skill.name);
             session.audit().record(
                 skill,
                 Event::Start { command: printable_whole(&command), trusted: true },
             )?;
-            return Err(exec_unjailed(&shell.unjailed_argv(&command)))
-                .context("cannot start the command");
+            return unjailed(&command);
         }
         // Only the client's own shell may run outside a jail by way of `exec`.
         TicketOutcome::UsersOwn if shell.is_some() => return unjailed(&text),

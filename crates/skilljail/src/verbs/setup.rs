@@ -15,6 +15,13 @@ use crate::arguments::SetupArgs;
 use crate::context::CliContext;
 use crate::risk_flags;
 
+/// The verb for which a plan is carried out.
+#[derive(PartialEq)]
+enum Purpose {
+    Setup,
+    ApprovePlugin,
+}
+
 pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
     if arguments.undo {
         let outcome = undo(cli)?;
@@ -37,17 +44,23 @@ pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
     } else {
         "To jail work with no skill in play as well, add --always-jail.\n"
     };
-    carry_out(cli, plan, arguments.yes, "setup", offer)
+    carry_out(cli, plan, arguments.yes, Purpose::Setup, offer)
 }
 
 /// Accepts the present code of one plugin, with whatever it asks for, or with no jail.
 pub fn approve_plugin(cli: &CliContext, plugin: &str, trust: bool, yes: bool) -> Result<bool> {
     let mut plan = Plan::new(cli.store, cli.workspace()?)?;
     plan.pin_plugins(Accept::Named { plugin, trust })?;
-    carry_out(cli, plan, yes, "approve", "")
+    carry_out(cli, plan, yes, Purpose::ApprovePlugin, "")
 }
 
-fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -> Result<bool> {
+fn carry_out(
+    cli: &CliContext,
+    plan: Plan,
+    yes: bool,
+    purpose: Purpose,
+    offer: &str,
+) -> Result<bool> {
     let (summary, skipped) = (plan.summary() + &flags_of(cli, &plan.offered), plan.skipped.clone());
     let skipped_text = indented("Skipped ", &skipped);
     let has_changes = !summary.is_empty();
@@ -60,7 +73,7 @@ fn carry_out(cli: &CliContext, plan: Plan, yes: bool, verb: &str, offer: &str) -
         if yes || !has_changes { format!("{summary}{skipped_text}{offer}") } else { String::new() };
     if !has_changes {
         text += "There is nothing to change.";
-    } else if verb == "setup" {
+    } else if purpose == Purpose::Setup {
         if has_copies {
             text += &format!(
                 "A plugin with code now runs from its copy: `{PROGRAM} plugin disable NAME@inline` turns that off.\n"

@@ -12,11 +12,11 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::{DATA, TMP};
 use skilljail_core::policy::{Access, Policy};
 use skilljail_core::text::printable;
+use skilljail_runner::SecretSource;
 use skilljail_store::lock::ApprovalStatus;
 
 use super::inspect::{permissions_of, policy_of};
 use crate::context::CliContext;
-use skilljail_runner::SecretSource;
 
 /// The reason for a yes, or for a no.
 type Verdict = Result<String, String>;

@@ -1,4 +1,4 @@
-//! `approve`.
+//! `approve`: shows what skills ask for, and saves their locks on a yes. Also `approve --export`.
 
 mod batch;
 mod import;
@@ -25,8 +25,8 @@ pub fn approve(cli: &CliContext, arguments: &ApproveArgs) -> Result<bool> {
             &if arguments.skill.is_empty() { cli.installed() } else { named?.concat() },
         );
     }
-    let is_unjailed = arguments.trust || arguments.own;
-    if !Ceiling::load()?.allows_unjailed() && is_unjailed {
+
+    if !Ceiling::load()?.allows_unjailed() && arguments.is_unjailed() {
         bail!(Forbidden("a skill with no jail".into()));
     }
     let (mut is_done, mut texts) = (true, Vec::new());
@@ -70,7 +70,6 @@ fn installed_plugin(
 }
 
 fn approve_skills(cli: &CliContext, arguments: &ApproveArgs, texts: Vec<&String>) -> Result<bool> {
-    let is_unjailed = arguments.trust || arguments.own;
     let mut batch = Batch::default();
     if arguments.skill.is_empty() {
         batch = batch_of(cli, arguments, None, &[])?;
@@ -92,7 +91,7 @@ fn approve_skills(cli: &CliContext, arguments: &ApproveArgs, texts: Vec<&String>
             offer.skill.name
         );
     }
-    batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= is_unjailed);
+    batch.offers.iter_mut().for_each(|offer| offer.lock.trusted |= arguments.is_unjailed());
     let own_note = if arguments.own {
         "As your own work it needs no new approval, whoever edits it: you, an unjailed agent, or `git pull`.\n"
     } else {
@@ -144,13 +143,13 @@ fn batch_of(
     let mut batch = match &arguments.from {
         Some(file) => import::batch(cli, &skills, file, is_named, arguments.trust)?,
         None if is_named => {
-            let offer = |skill| match arguments.trust || arguments.own {
+            let offer = |skill| match arguments.is_unjailed() {
                 true => Ok(cli.store.offer_to_trust(skill, &cli.workspace()?)?),
                 false => Ok(cli.store.offer(skill, &cli.workspace()?)?),
             };
             Batch { offers: skills.iter().map(offer).collect::<Result<_>>()?, skipped: Vec::new() }
         }
-        None => in_bulk(cli, &skills, arguments.trust || arguments.own, is_plugin)?,
+        None => in_bulk(cli, &skills, arguments.is_unjailed(), is_plugin)?,
     };
     batch.skipped.extend(of_other_plugins.iter().map(|skill| {
         format!(
