@@ -4,7 +4,6 @@ use skilljail_core::ceiling::Ceiling;
 use skilljail_core::manifest::{Grant, Manifest};
 use skilljail_core::policy::Risk;
 use skilljail_core::profile::{self, Draft, ProfileFile};
-
 use skilljail_core::workspace::Workspace;
 
 use super::{ApprovedProfile, ProfileSource, ProjectRecord};
