@@ -19,22 +19,22 @@ fn take_turn(rig: &Rig, script: &str) {
 #[test]
 fn a_release_counts_only_the_writes_that_were_not_undone() {
     let rig = Rig::pending("");
-    for file in ["a.txt", "Makefile", "setup.py"] {
+    for file in ["a.txt", "Makefile", "rules.mk"] {
         rig.world.write(format!("project/{file}"), "mine");
     }
     let undo = |flags: &[&str]| {
         rig.world.skilljail(&[&["undo", "--yes", "--session", "one"], flags].concat()).ok();
     };
-    take_turn(&rig, "echo one > Makefile; echo one > setup.py");
+    take_turn(&rig, "echo one > Makefile; echo one > rules.mk");
     undo(&[]);
     rig.verb("release").ok().says("Released: s").never_says("wrote");
 
     // The turn that is undone is not the only one that changed the Makefile.
     take_turn(&rig, "echo two > a.txt; echo two > Makefile");
-    take_turn(&rig, "echo three > Makefile; echo three > setup.py");
+    take_turn(&rig, "echo three > Makefile; echo three > rules.mk");
     undo(&["--turn"]);
     assert_eq!(rig.world.read("project/Makefile"), "two\n");
-    rig.verb("release").ok().says("s wrote 2 files").says("Makefile").never_says("setup.py");
+    rig.verb("release").ok().says("s wrote 2 files").says("Makefile").never_says("rules.mk");
 }
 
 #[test]
