@@ -81,28 +81,55 @@ impl Pins {
         self.file.lock()?;
         // A file that a crash left half-written is replaced.
         let is_intact = self.refresh().is_ok();
+        // The counter goes on even then, or a broker could mistake the new pins for a version that it
+        // has cached.
+        let version = self.stored_version()?.unwrap_or(0).wrapping_add(1);
         let mut pins = self.pins.clone();
         let outcome = change(&mut pins);
         pins.drain(..pins.len().saturating_sub(MAX_PINS));
         if pins != self.pins || !is_intact {
-            let bytes =
-                [&(self.version + 1).to_le_bytes()[..], &serde_json::to_vec(&pins)?].concat();
+            let bytes = [&version.to_le_bytes()[..], &serde_json::to_vec(&pins)?].concat();
             self.file.write_all_at(&bytes, 0)?;
             self.file.set_len(bytes.len() as u64)?;
         }
         Ok(outcome)
     }
 
-    fn refresh(&mut self) -> io::Result<()> {
+    /// `None` if nothing has been pinned yet.
+    fn stored_version(&self) -> io::Result<Option<u64>> {
         let mut header = [0; HEADER_BYTES];
         let count = self.file.read_at(&mut header, 0)?;
-        let version = u64::from_le_bytes(header);
-        if count == HEADER_BYTES && version != self.version {
+        Ok((count == HEADER_BYTES).then(|| u64::from_le_bytes(header)))
+    }
+
+    fn refresh(&mut self) -> io::Result<()> {
+        if let Some(version) = self.stored_version()?.filter(|it| *it != self.version) {
             let mut json =
                 vec![0; (self.file.metadata()?.len() as usize).saturating_sub(HEADER_BYTES)];
             self.file.read_exact_at(&mut json, HEADER_BYTES as u64)?;
             (self.pins, self.version) = (serde_json::from_slice(&json)?, version);
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reader_sees_the_pins_that_replace_a_half_written_file() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let open = || Pins::from(Pins::open(file.path()).unwrap());
+        let pin = |path: &str| Pin { steps: vec![path.into()], ..Pin::default() };
+        let mut reader = open();
+        open().update(|pins| pins.push(pin("/old"))).unwrap();
+        assert_eq!(reader.hold().unwrap(), [pin("/old")]);
+        reader.release();
+
+        open().update(|pins| pins.push(pin("/lost"))).unwrap();
+        file.as_file().set_len(HEADER_BYTES as u64 + 1).unwrap();
+        open().update(|pins| pins.push(pin("/new"))).unwrap();
+        assert_eq!(reader.hold().unwrap(), [pin("/new")]);
     }
 }
