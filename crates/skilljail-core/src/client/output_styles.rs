@@ -37,7 +37,7 @@ impl Catalog<'_> {
             serde_json::from_str(config)
                 .unwrap_or_else(|_| read_optional_json(self.project.join(config)))
         }));
-        settings.push(read_optional_json(paths::managed_settings()));
+        settings.extend(paths::managed_settings_files().into_iter().map(read_optional_json));
 
         let chosen = settings.iter().rev().find_map(|json| json["outputStyle"].as_str());
         let is_enabled = |plugin: &Plugin| {
