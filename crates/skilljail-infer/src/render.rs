@@ -12,8 +12,8 @@ use skilljail_core::text::printable;
 use crate::draft::{Draft, Evidence, Rule, is_proposable};
 use crate::paths;
 
-/// The size of one list. A manifest may not exceed 64 KiB, and a draft has at most thirteen lists.
-const MAX_LIST_BYTES: usize = 4600;
+/// The size of one list. A manifest may not exceed 64 KiB, and a draft has at most fifteen long lists.
+const MAX_LIST_BYTES: usize = 4000;
 const MAX_EVIDENCE_SHOWN: usize = 2;
 
 const INTRODUCTION: &str = "\
@@ -40,8 +40,8 @@ fn manifest(draft: &Draft) -> String {
     rules(&mut text, "  ", draft, GrantKind::Use);
 
     let mut open = "";
-    use GrantKind::{Env, Exec, Net, Read, Tool, Write};
-    for kind in [Net, Env, Tool, Read, Write, Exec] {
+    use GrantKind::{Env, Exec, Listen, Net, Read, Secret, Tool, Write};
+    for kind in [Net, Listen, Env, Secret, Tool, Read, Write, Exec] {
         if draft.rules.iter().any(|rule| rule.grant.kind == kind) {
             let (section, key) = kind.key().split_once('.').unwrap_or_default();
             if std::mem::replace(&mut open, section) != section {
@@ -77,7 +77,13 @@ fn rules(text: &mut String, indent: &str, draft: &Draft, kind: GrantKind) {
 
 fn proposal(rule: &Rule) -> String {
     let classes: Vec<String> = classes(rule).iter().map(Class::to_string).collect();
-    let mut line = format!("{}  # {}", quoted(&rule.grant.value), cited(&rule.evidence));
+    let item = match (rule.grant.kind, rule.grant.value.split_once('@')) {
+        (GrantKind::Secret, Some((name, host))) => {
+            format!("{{name: {}, hosts: [{}]}}", quoted(name), quoted(host))
+        }
+        _ => quoted(&rule.grant.value),
+    };
+    let mut line = format!("{item}  # {}", cited(&rule.evidence));
     if !classes.is_empty() {
         line += &format!("; also declare {}", classes.join(" and "));
     }

@@ -105,6 +105,18 @@ fn an_observed_denial_is_proposed_once_and_cannot_break_out_of_its_string() {
 }
 
 #[test]
+fn an_observed_port_or_secret_has_a_line_to_accept() {
+    let mut draft = far_reaching();
+    let observed = [(GrantKind::Listen, "5173"), (GrantKind::Secret, "NPM_A_IO@a.io:443")]
+        .map(|(kind, value)| Grant { kind, value: value.into() });
+    observed.iter().for_each(|grant| draft.add_observed(grant.clone(), None));
+    assert_inert(&draft.manifest());
+    let all =
+        Manifest::parse(&String::from_iter(draft.manifest().lines().map(uncommented))).unwrap();
+    assert!(observed.iter().all(|grant| all.grants().contains(grant)), "{all:?}");
+}
+
+#[test]
 fn a_draft_with_thousands_of_rules_still_fits_a_manifest() {
     let line =
         |n| format!("curl h{n}.io $V{n} -o ~/.ssh/{n}; p{n} a{n}.md ~/r{n} >b{n}; ~/bin/p{n}.sh\n");
