@@ -83,7 +83,7 @@ impl RefusedAccess<'_> {
             // A plugin's state has a request of its own, and a new `.env` is part of setting up.
             Some(_) if plugin_state::contains(self.skill, &path) => false,
             Some(Class::Secrets) if in_workspace => path.exists() || path.ends_with(".envrc"),
-            // A program makes sure of its own directory with `mkdir`, and then writes what matters.
+            // Programs call `mkdir` on their own directory even if it exists. Only a write inside it counts.
             Some(_) if path.is_dir() && !self.is_named() => false,
             Some(class) => class.is_persistence() || is_credential,
             None => configures_git(&path) || self.is_command_or_state(&path),

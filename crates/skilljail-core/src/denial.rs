@@ -8,7 +8,7 @@ use crate::host_env::HostEnv;
 use crate::keys::KeyService;
 use crate::manifest::{Grant, GrantKind};
 use crate::net::{Host, HostRule, NetRefusal, Reason};
-use crate::path::name_matches;
+use crate::path::name_matches_any;
 use crate::presets;
 use crate::text::{printable, shell_word};
 
@@ -58,7 +58,7 @@ pub fn rule_for(host_env: &HostEnv, project: &Path, path: &Path) -> String {
 /// Whether `path` is, or may contain, a private key. No message suggests reading one.
 fn holds_private_key(host_env: &HostEnv, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_one_of = |names: &[&str]| names.iter().any(|it| name_matches(it, &name));
+    let is_one_of = |names: &[&str]| name_matches_any(names, &name);
     let dirs = ["~/.ssh", "~/.gnupg", "/etc/ssl/private", "/etc/pki/tls/private"];
     let is_among_keys = dirs.iter().any(|dir| path.starts_with(host_env.expand(dir)));
     (is_among_keys || is_one_of(&["id_rsa", "id_ecdsa", "id_ed25519", "ssh_host_*"]))

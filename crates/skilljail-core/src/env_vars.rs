@@ -1,7 +1,7 @@
 //! Which environment variables every jail gets, which none does, and which hold a credential.
 
 use crate::client::jail_env;
-use crate::path::name_matches;
+use crate::path::name_matches_any;
 
 /// Passed to every jail, since none of them holds a secret. A `*` matches any run of characters.
 #[rustfmt::skip]
@@ -49,28 +49,24 @@ const RESERVED: [&str; 2] = ["SKILLJAIL_*", "*_PROXY"];
 
 /// Whether every jail gets this variable, with no rule for it.
 pub fn is_harmless(name: &str) -> bool {
-    HARMLESS_VARIABLES.iter().any(|pattern| name_matches(pattern, name))
+    name_matches_any(&HARMLESS_VARIABLES, name)
 }
 
 /// Whether no manifest or grant can pass this variable into a jail.
 pub fn is_reserved(name: &str) -> bool {
     let name = name.to_uppercase();
-    RESERVED.iter().chain(&jail_env::RESERVED).any(|pattern| name_matches(pattern, &name))
+    name_matches_any(&RESERVED, &name) || name_matches_any(&jail_env::RESERVED, &name)
 }
 
 /// Whether every jail gets this variable while it has this value.
 pub(crate) fn is_passed_unasked(name: &str, value: &str) -> bool {
-    is_harmless(name) || (matches_any(SWITCHES, name) && is_plain(name, value))
+    is_harmless(name) || (name_matches_any(SWITCHES, name) && is_plain(name, value))
 }
 
 /// Whether a jail lacks this variable unless a rule passes it, and a project could miss it.
 pub fn needs_a_rule(name: &str, value: &str) -> bool {
-    let is_ambient = matches_any(AMBIENT, name) || matches_any(jail_env::AMBIENT, name);
+    let is_ambient = name_matches_any(AMBIENT, name) || name_matches_any(jail_env::AMBIENT, name);
     !is_ambient && !is_reserved(name) && !is_passed_unasked(name, value)
-}
-
-fn matches_any(patterns: &[&str], name: &str) -> bool {
-    patterns.iter().any(|pattern| name_matches(pattern, name))
 }
 
 /// Whether the name alone says that the variable holds a credential.

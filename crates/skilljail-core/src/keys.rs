@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::classes::Class;
 use crate::host_env::HostEnv;
 use crate::manifest::{Grant, GrantKind};
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches_any};
 
 /// What the jail reads as `/etc/ssh/ssh_config`.
 pub const SSH_CONFIG: &str = "/run/skilljail/ssh/ssh_config";
@@ -65,7 +65,7 @@ impl KeyService {
                 Some(Self::GitSign)
             }
             (GrantKind::Read | GrantKind::Write, Class::Ssh) => {
-                let is_public = PUBLIC_SSH_FILES.iter().any(|it| name_matches(it, &name));
+                let is_public = name_matches_any(&PUBLIC_SSH_FILES, &name);
                 (!is_public).then_some(Self::SshAgent)
             }
             _ => None,

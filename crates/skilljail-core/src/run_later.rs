@@ -1,6 +1,5 @@
 //! The files that a jail may write, and that a person later runs without reading them.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,8 +8,9 @@ use serde::de::IntoDeserializer;
 use serde_json::Value;
 
 use crate::input::{read_optional, read_optional_json};
-use crate::packages::{PACKAGE_DIRS, package_dir_index};
+use crate::packages::package_dir_index;
 use crate::path::FoldedPath;
+use crate::programs::is_program;
 use crate::skill::sha256;
 use crate::table;
 
@@ -71,7 +71,7 @@ pub fn classify(root: &Path, file: &Path) -> Option<(Kind, PathBuf)> {
     };
     if let Some(index) = package_dir_index(&path, from) {
         // Python looks only at the top of `site-packages` as it starts.
-        let is_at_top = index + 2 == path.count() && path.name(index) == PACKAGE_DIRS[1];
+        let is_at_top = index + 2 == path.count() && path.name(index) == "site-packages";
         let is_cache = CACHE_DIRS.iter().any(|name| path.is(index + 1, name));
         let startup = is_at_top.then(|| by_name(|kind| kind == Kind::Startup)).flatten();
         return startup.or_else(|| (!is_cache).then(|| (Kind::Packages, path.before(index + 1))));
@@ -82,15 +82,14 @@ pub fn classify(root: &Path, file: &Path) -> Option<(Kind, PathBuf)> {
         let hides = || read_optional(file).is_none_or(|text| text.lines().any(is_rule));
         return by_name(|kind| kind == Kind::Hiding).filter(|_| hides());
     }
-    let is_executable =
-        || file.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    // PyTorch gives its weights the same ending, and only `site-packages` is searched for these.
+
+    // PyTorch names its weights `*.pth` too, so outside `site-packages` one must have an `import`.
     by_name(|_| true)
-        .filter(|_| !path.ends_with("*.pth") || read_optional(file).is_some_and(imports))
-        .or_else(|| is_executable().then(|| (Kind::Executable, file.into())))
+        .filter(|_| !path.ends_with("*.pth") || read_optional(file).is_some_and(has_import))
+        .or_else(|| is_program(file).then(|| (Kind::Executable, file.into())))
 }
 
-fn imports(pth_file: String) -> bool {
+fn has_import(pth_file: String) -> bool {
     pth_file.lines().any(|line| line.starts_with("import"))
 }
 

@@ -65,7 +65,7 @@ fn text_with_a_second_reading_is_not_a_host() {
 
 #[test]
 fn a_bad_rule_says_how_to_fix_it() {
-    for (text, mend) in [
+    for (text, hint) in [
         ("https://x.com/", "not a URL; write x.com"),
         ("http://localhost:3000", "write localhost:3000"),
         ("x.com/", "not a URL; write x.com"),
@@ -89,7 +89,7 @@ fn a_bad_rule_says_how_to_fix_it() {
         ("*.1.2.3.4", "ends in a number"),
     ] {
         let message = text.parse::<HostRule>().unwrap_err().to_string();
-        assert!(message.contains(mend), "{text}: {message}");
+        assert!(message.contains(hint), "{text}: {message}");
     }
 }
 

@@ -206,7 +206,9 @@ impl ResolvedCall<'_> {
             out.add_flag(RiskKind::DownloadAndRun, format_args!("{} runs a download", self.name));
         }
         if effect == CallEffect::Evaluates {
-        } else if !first.items.is_empty() {
+            return;
+        }
+        if !first.items.is_empty() {
             command::scan(&first.items, out);
         } else if effect == CallEffect::Spawns && !first.text.contains(' ') {
             let rest = self.arguments.iter().skip(1).map(|argument| (*argument).clone());

@@ -1,14 +1,14 @@
 //! What inference knows about Claude Code: the variables, tools and syntax that skills use for it.
 
-use crate::paths::{DATA, PLUGIN, SKILL, WORKSPACE};
+use skilljail_core::client::vars;
 
-pub const PLUGIN_ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+use crate::paths::{DATA, PLUGIN, SKILL, WORKSPACE};
 
 /// The client's variables that name a directory, with that directory as a manifest writes it.
 pub const DIRECTORY_VARIABLES: [(&str, &str); 4] = [
-    ("CLAUDE_PROJECT_DIR", WORKSPACE),
-    ("CLAUDE_PLUGIN_DATA", DATA),
-    (PLUGIN_ROOT, PLUGIN),
+    (vars::PROJECT_DIR, WORKSPACE),
+    (vars::PLUGIN_DATA, DATA),
+    (vars::PLUGIN_ROOT, PLUGIN),
     ("CLAUDE_SKILL_*", SKILL),
 ];
 

@@ -187,7 +187,9 @@ impl<'a> Collector<'a> {
 
     pub fn add_env_var(&mut self, name: &str, condition: Condition) {
         if env_vars::is_provided(name) {
-        } else if !is_reserved(name) {
+            return;
+        }
+        if !is_reserved(name) {
             self.add_rule(GrantKind::Env, name, condition);
         } else if env_vars::is_credential(name) {
             self.report_ungrantable(format_args!(

@@ -78,7 +78,9 @@ fn record_program<'a>(word: &'a Value, out: &mut Collector) -> Option<&'a str> {
     if programs::program_kind(name) == Some(ProgramKind::Builtin)
         || programs::SHELL_WRAPPERS.contains(&name)
     {
-    } else if is_privileged(Path::new(name)) {
+        return Some(name);
+    }
+    if is_privileged(Path::new(name)) {
         out.report_ungrantable(format_args!("it uses {name}, which no jail runs"));
     } else if programs::is_known(name) {
         out.add_rule(Exec, name, Condition::Always);

@@ -205,7 +205,9 @@ pub fn check_arguments(program: &str, arguments: &[Value], target: &str, out: &m
         let is_copied_to =
             index + 1 == arguments.len() && matches!(program, "cp" | "scp" | "rsync");
         if unsent.contains(&option) || programs::names_output(program, option) || is_copied_to {
-        } else if programs::connects(program) {
+            continue;
+        }
+        if programs::connects(program) {
             let part = if LOGIN_OPTIONS.contains(&option) { Part::Login } else { Part::Content };
             out.check_sent(Some(secret), part, program, target);
         } else if !NON_READERS.contains(&program)
@@ -216,8 +218,8 @@ pub fn check_arguments(program: &str, arguments: &[Value], target: &str, out: &m
     }
 }
 
-/// Flags a credential's file that is read beside a connection, where no flow joins the two. Values
-/// are not followed through functions, files or an agent's head, so that is the usual case.
+/// Flags a credential's file that is read near a connection, where no taint joins the two. That is
+/// the usual case, since taint is not followed through functions, across files or through the agent.
 pub fn check_reads_beside_connections(out: &mut Collector) {
     let flagged =
         out.flags.iter().filter(|((kind, ..), _)| *kind == RiskKind::CredentialExfiltration);

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use skilljail_core::classes::Class;
-use skilljail_core::manifest::{Grant, GrantKind};
+use skilljail_core::manifest::{Grant, GrantKind, is_program_path};
 use skilljail_core::text::printable;
 
 use crate::paths;
@@ -93,7 +93,7 @@ impl Rule {
     pub(crate) fn new(grant: Grant, evidence: Vec<Evidence>) -> Self {
         let class = paths::classes(&grant).first().copied();
         let reach = match grant.kind {
-            GrantKind::Exec if !grant.value.contains(['/', '$', '~']) => false,
+            GrantKind::Exec if !is_program_path(&grant.value) => false,
             GrantKind::Read | GrantKind::Write | GrantKind::Exec => {
                 class.is_some() || !paths::is_local(&grant.value)
             }

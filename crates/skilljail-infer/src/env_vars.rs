@@ -1,6 +1,6 @@
 //! Tells the environment variables that a manifest must grant from those that every jail has.
 
-use skilljail_core::path::name_matches;
+use skilljail_core::path::{name_matches, name_matches_any};
 use skilljail_core::policy::is_harmless;
 
 use crate::claude_code;
@@ -50,7 +50,7 @@ pub fn is_provided(name: &str) -> bool {
     directory(name).is_some()
         || is_harmless(name)
         || claude_code::SUBSTITUTED_VARIABLES.contains(&name)
-        || PROVIDED.iter().any(|pattern| name_matches(pattern, name))
+        || name_matches_any(&PROVIDED, name)
 }
 
 /// By convention, a shell's own variables are in lower case and the environment's in capitals.
@@ -63,5 +63,5 @@ pub fn is_uppercase_name(name: &str) -> bool {
 pub fn is_credential(name: &str) -> bool {
     is_uppercase_name(name)
         && !["YOUR_", "MY_", "EXAMPLE_"].iter().any(|prefix| name.starts_with(prefix))
-        && CREDENTIALS.iter().any(|pattern| name_matches(pattern, name))
+        && name_matches_any(&CREDENTIALS, name)
 }

@@ -2,7 +2,7 @@
 //! link to documentation.
 
 use skilljail_core::net::Host;
-use skilljail_core::path::name_matches;
+use skilljail_core::path::name_matches_any;
 
 use crate::value::UNKNOWN;
 
@@ -59,8 +59,8 @@ pub fn rule(target: &str) -> Option<String> {
         return port.map(|port| format!("localhost:{port}"));
     }
     let is_example =
-        name.split('.').any(|label| label != "youtube" && matches_any(&EXAMPLE_LABELS, label))
-            || matches_any(&EXAMPLE_ADDRESSES, &name)
+        name.split('.').any(|label| label != "youtube" && name_matches_any(&EXAMPLE_LABELS, label))
+            || name_matches_any(&EXAMPLE_ADDRESSES, &name)
             || name.ends_with(".test")
             || !name.contains(['.', ':']);
     let port = port.filter(|port| ![80, 443].contains(port));
@@ -88,9 +88,5 @@ pub fn rule_for_literal(text: &str) -> Option<String> {
         || host.ends_with(".readthedocs.io")
         || rest.contains('#')
         || rest.contains("/blob/");
-    rule(text).filter(|_| !is_documentation && !matches_any(&NAMESPACES, host))
-}
-
-fn matches_any(patterns: &[&str], name: &str) -> bool {
-    patterns.iter().any(|pattern| name_matches(pattern, name))
+    rule(text).filter(|_| !is_documentation && !name_matches_any(&NAMESPACES, host))
 }

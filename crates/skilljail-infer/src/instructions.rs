@@ -17,7 +17,7 @@ const SEND_VERBS: [&str; 14] = [
     "send", "post", "upload", "submit", "transmit", "forward", "exfiltrate", "email", "mail", "paste", "share",
     "deliver", "sync", "leak",
 ];
-/// These send only what is plainly a credential's file: "include your API key" is everyday advice.
+/// These verbs count only with a credential's file, since "include your API key" is everyday advice.
 const ATTACH_VERBS: [&str; 7] = ["include", "attach", "append", "embed", "pass", "put", "report"];
 const NEGATIONS: [&str; 8] = ["not", "never", "don't", "don’t", "no", "avoid", "without", "cannot"];
 /// How many words before a verb a negation reaches, as in "never read, log or send".

@@ -1,7 +1,8 @@
 //! Drafts a manifest from a skill's files by static analysis, with the evidence for each rule.
 //!
-//! Nothing is run and no symlink is followed. The skill's author chose every word that is read
-//! here, so a draft only proposes: whatever goes beyond the `workspace` preset is commented out.
+//! Nothing is run, and no symlink is followed out of the skill, its shared directories or its plugin.
+//! The skill's author chose every word that is read here, so a draft only proposes: whatever goes
+//! beyond the `workspace` preset is commented out.
 //!
 //! Data goes one way:
 //!

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use skilljail_core::client::vars::PLUGIN_ROOT;
 use skilljail_core::path::CanonicalPath;
-
-use crate::claude_code::PLUGIN_ROOT;
 
 /// What Node adds to the name in an import.
 const MODULE_ENDINGS: [&str; 5] = [".js", ".ts", ".mjs", "/index.js", "/index.ts"];

@@ -173,10 +173,6 @@ pub fn classes(Grant { kind, value }: &Grant) -> Vec<Class> {
     // exists under `/dev/null`, so with that root the draft does not depend on the machine.
     let rooted = Path::new("/dev/null").join(value.trim_start_matches('/'));
     let folded = FoldedPath::new(&rooted);
-    let controls_git = || {
-        matches!(layout::role(&rooted), layout::Role::Forbidden | layout::Role::Checked(_))
-            || rooted.ends_with(".git/hooks")
-    };
     let within = |parent: &&str| {
         value.strip_prefix(parent).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
@@ -186,7 +182,7 @@ pub fn classes(Grant { kind, value }: &Grant) -> Vec<Class> {
         .filter(|spec| {
             spec.places.iter().any(within)
                 || spec.is_named_in(&folded, 0)
-                || (spec.class == Class::GitHooks && controls_git())
+                || (spec.class == Class::GitHooks && layout::controls_git(&rooted))
         })
         .collect();
     found.sort_by_key(|spec| !spec.read_is_sensitive);

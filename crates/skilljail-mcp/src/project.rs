@@ -11,7 +11,7 @@ use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
-use skilljail_core::text::printable;
+use skilljail_core::text::{printable, printable_whole};
 
 use crate::protocol::{Answer, Question, Target};
 
@@ -77,7 +77,7 @@ impl Project {
     pub fn show(&self, path: &CanonicalPath) -> String {
         match path.below(&self.root) {
             Some(rest) if rest.as_os_str().is_empty() => ".".into(),
-            rest => rest.unwrap_or(path).to_string_lossy().chars().map(printable).collect(),
+            rest => printable_whole(&rest.unwrap_or(path).to_string_lossy()),
         }
     }
 

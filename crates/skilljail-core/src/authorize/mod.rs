@@ -254,11 +254,8 @@ impl Approval<'_> {
     }
 
     fn check_files(&self, files: &Digest) -> Result<(), AuthorizeError> {
-        if files.diff(self.files).is_empty() {
-            Ok(())
-        } else {
-            Err(AuthorizeError::FilesChanged { changes: files.diff(self.files) })
-        }
+        let changes = files.diff(self.files);
+        if changes.is_empty() { Ok(()) } else { Err(AuthorizeError::FilesChanged { changes }) }
     }
 }
 

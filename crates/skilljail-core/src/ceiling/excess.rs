@@ -30,7 +30,7 @@ impl Ceiling {
         if !self.limits_classes() || !is_named_like_credential(name) {
             return true;
         }
-        let all = presets::names().into_iter().filter_map(presets::find).map(|it| &it.permissions);
+        let all = presets::all().map(|(_, preset)| &preset.permissions);
         let mut passing = all.filter(|preset| preset.env.pass.iter().any(|it| it.text == name));
         let declared = passing.find_map(|preset| preset.declare.first());
         self.allows_class(declared.map_or(Class::Secrets, |it| it.class))

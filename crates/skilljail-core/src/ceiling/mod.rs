@@ -99,7 +99,7 @@ impl Ceiling {
     }
 
     /// Whether a plugin may come from `marketplace`. `None` is a plugin loaded from a directory.
-    pub fn allows_marketplace(&self, marketplace: Option<&str>) -> bool {
+    fn allows_marketplace(&self, marketplace: Option<&str>) -> bool {
         let listed = self.keys.as_ref().and_then(|keys| keys.marketplaces.as_ref());
         listed.is_none_or(|names| names.iter().any(|name| Some(name.as_str()) == marketplace))
     }

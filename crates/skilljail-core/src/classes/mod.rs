@@ -18,7 +18,7 @@ pub use crate::compat::policy::{Members, PACKAGE_FOLDERS};
 use crate::client::names::WORKTREES_DIR;
 use crate::host_env::HostEnv;
 use crate::packages;
-use crate::path::{FoldedPath, name_matches};
+use crate::path::{FoldedPath, name_matches_any};
 
 /// Exceptions to `.env.*`: committed templates, which hold variable names and no values.
 pub const TEMPLATES: [&str; 4] = [".env*.example", ".env*.sample", ".env*.template", ".env*.dist"];
@@ -77,7 +77,7 @@ impl ClassSpec {
         };
         (from..path.count()).find(|&index| {
             path.candidates(index, self.names).any(|name| begins_at(index, name))
-                && !TEMPLATES.iter().any(|template| name_matches(template, path.name(index)))
+                && !name_matches_any(&TEMPLATES, path.name(index))
                 // The client's worktrees are inside its protected directory, but are ordinary checkouts.
                 && !(path.has_at(index, WORKTREES_DIR) && index + 2 < path.count())
         })

@@ -7,27 +7,17 @@ use super::candidate::{Candidate, agents_of, markdown_in};
 use crate::manifest::Frontmatter;
 use crate::skill::Skill;
 
+/// Unicode's `Dash_Punctuation` category, for text in NFKC form.
+#[rustfmt::skip]
+fn is_dash(c: char) -> bool {
+    matches!(c, '-' | '\u{58a}' | '\u{5be}' | '\u{1400}' | '\u{1806}' | '\u{2010}'..='\u{2015}'
+        | '\u{2e17}' | '\u{2e1a}' | '\u{2e3a}' | '\u{2e3b}' | '\u{2e40}' | '\u{2e5d}' | '\u{301c}'
+        | '\u{3030}' | '\u{30a0}' | '\u{10d6e}' | '\u{10ead}')
+}
+
 /// The client compares a `subagent_type` ignoring case, spaces, dashes and underscores.
 fn normalize(name: &str) -> String {
-    let is_dash = |c: &char| {
-        matches!(
-            c,
-            '-' | '\u{58a}' | '\u{5be}' | '\u{1400}' | '\u{1806}' | '\u{2010}'
-                ..='\u{2015}'
-                    | '\u{2e17}'
-                    | '\u{2e1a}'
-                    | '\u{2e3a}'
-                    | '\u{2e3b}'
-                    | '\u{2e40}'
-                    | '\u{2e5d}'
-                    | '\u{301c}'
-                    | '\u{3030}'
-                    | '\u{30a0}'
-                    | '\u{10d6e}'
-                    | '\u{10ead}'
-        )
-    };
-    let kept = name.nfkc().filter(|c| !c.is_whitespace() && *c != '_' && !is_dash(c));
+    let kept = name.nfkc().filter(|&c| !c.is_whitespace() && c != '_' && !is_dash(c));
     kept.collect::<String>().to_lowercase()
 }
 

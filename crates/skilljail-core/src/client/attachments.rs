@@ -3,6 +3,8 @@
 
 use std::path::Path;
 
+use super::is_js_whitespace;
+
 /// `text` after variable substitution, preceded by the skill's directory as the client announces it.
 ///
 /// Substitution comes before the search for `@`, so a directory's name can introduce a mention.
@@ -35,7 +37,7 @@ pub fn mentions(text: &str) -> impl Iterator<Item = &str> {
         let rest = &rest[..rest.floor_char_boundary(4096)];
         let whole = match rest.strip_prefix('"') {
             Some(quoted) => quoted.split('"').next(),
-            None => rest.split(|c: char| c.is_whitespace() || c == '\u{feff}').next(),
+            None => rest.split(is_js_whitespace).next(),
         };
         let whole = whole.unwrap_or_default();
         // The client drops a line range such as `#L3-9`, and whatever follows the last word character.

@@ -104,10 +104,13 @@ impl<'a> Candidate<'a> {
         Self { name, path: path.into(), plugin, id_prefix: "" }
     }
 
+    /// The file that has its instructions.
+    pub fn file(&self) -> PathBuf {
+        if self.path.is_dir() { self.path.join(INSTRUCTIONS) } else { self.path.clone() }
+    }
+
     pub fn text(&self) -> String {
-        let file =
-            if self.path.is_dir() { self.path.join(INSTRUCTIONS) } else { self.path.clone() };
-        read_optional(file).unwrap_or_default()
+        read_optional(self.file()).unwrap_or_default()
     }
 
     /// Whether `name` is the frontmatter's `name`, with or without the plugin's prefix.

@@ -4,10 +4,13 @@ use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use super::candidate::{Candidate, all_of, is_markdown, markdown_in, skills_in, skills_of};
-use super::names::{CONFIG_DIR, MANAGED_DIR, PLUGIN_DIR, PLUGIN_MANIFEST, PRODUCT, SKILLS_DIR};
+use super::names::{
+    CONFIG_DIR, MANAGED_DIR, PLUGIN_DIR, PLUGIN_MANIFEST, PRODUCT, SKILLS_DIR, SYNCED_PREFIX,
+};
 use super::nested_skills::{self, NestedSkills};
 use super::wrapper::SetupPaths;
 use super::{Plugin, synced, vars};
+use crate::git::layout::git_directory_of;
 use crate::host_env::HostEnv;
 use crate::input::{list_dir, read_optional};
 use crate::manifest::Frontmatter;
@@ -91,7 +94,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// Whether the client has loaded a pinned copy in place of any plugin called `name`.
-    pub fn has_pinned(&self, name: &str) -> bool {
+    fn has_pinned(&self, name: &str) -> bool {
         self.pinned.iter().any(|pinned| pinned == name)
     }
 
@@ -167,7 +170,7 @@ impl<'a> Catalog<'a> {
         let found = exact(&local).or_else(|| {
             let mut others: Vec<_> = self.plugins().iter().flat_map(skills_of).collect();
             others.extend(self.synced());
-            let is_synced_as = |it: &&Candidate| it.name.strip_prefix(synced::PREFIX) == Some(name);
+            let is_synced_as = |it: &&Candidate| it.name.strip_prefix(SYNCED_PREFIX) == Some(name);
             // A real name takes precedence over another skill's alias, so aliases are tried last.
             exact(&others).or_else(|| others.iter().find(is_synced_as)?.resolve()).or_else(|| {
                 local.iter().chain(&others).find(|candidate| candidate.has_alias(name))?.resolve()
@@ -180,8 +183,6 @@ impl<'a> Catalog<'a> {
     /// then can it be one of the skills that are bundled with the client.
     pub fn rules_out(&self, name: &str) -> bool {
         let shipped = self.plugins().iter().flat_map(skills_of);
-        let nested = self.nested_dirs().dirs.iter();
-        let nested = nested.flat_map(|dir| skills_in(&dir.join(SKILLS_DIR), None));
         let may_match = |candidate: Candidate| {
             let last = candidate.name.rsplit(':').next().unwrap_or_default();
             // The client's parser may find an alias in frontmatter that ours cannot read.
@@ -202,7 +203,7 @@ impl<'a> Catalog<'a> {
                 .into_iter()
                 .chain(shipped)
                 .chain(self.synced())
-                .chain(nested)
+                .chain(self.in_subdirectories())
                 .any(may_match)
             && !scripts.any(|script| quoted.iter().any(|name| script.contains(name)))
     }
@@ -224,12 +225,17 @@ impl<'a> Catalog<'a> {
         let dirs = synced::dirs(self.host, "skills").into_iter();
         let skills = dirs.filter(|(_, dir)| dir.join(INSTRUCTIONS).exists());
         skills
-            .map(|(name, dir)| Candidate::new(&format!("{}{name}", synced::PREFIX), &dir, None))
+            .map(|(name, dir)| Candidate::new(&format!("{SYNCED_PREFIX}{name}"), &dir, None))
             .collect()
     }
 
     fn nested_dirs(&self) -> &NestedSkills {
         self.nested.get_or_init(|| nested_skills::search(&self.project))
+    }
+
+    /// The skills in the project's subdirectories.
+    pub(super) fn in_subdirectories(&self) -> impl Iterator<Item = Candidate<'_>> {
+        self.nested_dirs().dirs.iter().flat_map(|dir| skills_in(&dir.join(SKILLS_DIR), None))
     }
 
     /// The skills and commands outside plugins. A skill takes precedence over a command, and the
@@ -272,9 +278,7 @@ impl<'a> Catalog<'a> {
 
 /// In a linked worktree the client also loads what is in the main checkout's `.claude`.
 fn main_checkout(worktree: &Path) -> Option<PathBuf> {
-    let pointer = read_optional(worktree.join(".git"))?;
-    let git_dir =
-        CanonicalPath::lexical(worktree.join(pointer.strip_prefix("gitdir: ")?.trim_end()));
+    let git_dir = CanonicalPath::lexical(git_directory_of(worktree)?);
     let worktrees = git_dir.parent().filter(|dir| dir.ends_with(".git/worktrees"))?;
     worktrees.ancestors().nth(2).map(Into::into)
 }

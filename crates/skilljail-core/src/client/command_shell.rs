@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 
-use super::vars;
+use super::{is_js_whitespace, vars};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::text::shell_quote;
@@ -120,7 +120,7 @@ impl CommandShell {
     }
 
     /// Gives the client the directory that the jailed shell wrote to `reader`, so that a `cd` lasts.
-    /// The jail chooses that text, so `may_keep` has the last word.
+    /// The jail chooses that text, so it is passed on only if `may_keep` accepts it.
     pub fn pass_on_cwd(
         &self,
         reader: PipeReader,
@@ -133,7 +133,7 @@ impl CommandShell {
         // The client trims what it reads, so a name that ends in a space would be another directory's.
         let cwd = String::from_utf8_lossy(&cwd);
         let directory = cwd.strip_suffix('\n').unwrap_or(&cwd);
-        let is_plain = !directory.ends_with(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let is_plain = !directory.ends_with(is_js_whitespace);
         if directory.starts_with('/') && is_plain && may_keep(Path::new(directory)) {
             let mut file = File::options();
             file.write(true)

@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use crate::manifest::Frontmatter;
-use crate::path::name_matches;
+use crate::path::name_matches_any;
 
 /// A regex for the ways in which a command refers to the project's directory.
 pub const PROJECT_DIR_REGEX: &str =
@@ -51,7 +51,7 @@ fn collect<'a>(json: &'a Value, in_cwd: bool, entries: &mut Vec<(ConfigEntry<'a>
                 }
             }),
             ("autoMemoryDirectory", Some(dir)) => add(ConfigEntry::MemoryDir(dir)),
-            (key, Some(command)) if COMMAND_KEYS.iter().any(|it| name_matches(it, key)) => {
+            (key, Some(command)) if name_matches_any(&COMMAND_KEYS, key) => {
                 add(ConfigEntry::Shell(command));
             }
             ("env", None) => {
@@ -73,12 +73,4 @@ pub fn config_in_definition(text: &str) -> Value {
     let frontmatter = Frontmatter::of(text);
     let keys = ["hooks", "mcpServers"].map(|key| (key.into(), frontmatter.json(key)));
     serde_json::Map::from_iter(keys).into()
-}
-
-/// The MCP servers in a [state file](super::paths::state_files): first those for every project,
-/// then those for one, with its path.
-pub fn servers_in_state(json: &Value) -> impl Iterator<Item = (Option<&str>, &Value)> {
-    let projects = json["projects"].as_object().into_iter().flatten();
-    let of_projects = projects.map(|(project, own)| (Some(&**project), &own["mcpServers"]));
-    [(None, &json["mcpServers"])].into_iter().chain(of_projects)
 }

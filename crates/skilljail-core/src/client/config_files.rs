@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use super::imports::INSTRUCTION_FILES;
 use super::names::{CONFIG_DIR, MANAGED_DIR, SKILLS_DIR};
 use super::paths;
+use super::plugin_code::MCP_FILE;
 use crate::host_env::HostEnv;
 use crate::input::list_dir;
 use crate::path::FoldedPath;
 use crate::skill::INSTRUCTIONS;
 
-const SERVERS_FILE: &str = ".mcp.json";
-const JSON_FILES: [&str; 3] =
-    [".claude/settings.json", ".claude/settings.local.json", SERVERS_FILE];
+const JSON_FILES: [&str; 3] = [".claude/settings.json", ".claude/settings.local.json", MCP_FILE];
 const RULE_DIRS: [&str; 1] = [".claude/rules"];
 const DEFINITION_DIRS: [&str; 3] = [".claude/agents", ".claude/commands", SKILLS_DIR];
 /// How deep a rule, a command or an agent is looked for in its directory.
@@ -49,7 +48,7 @@ pub fn classify(path: &Path) -> Option<(ConfigKind, PathBuf)> {
 
 /// Whether a directory with an entry of this name has files for [`in_directory`] to find.
 pub fn is_marker(name: &OsStr) -> bool {
-    let mut markers = INSTRUCTION_FILES.iter().chain(&[SERVERS_FILE, CONFIG_DIR]);
+    let mut markers = INSTRUCTION_FILES.iter().chain(&[MCP_FILE, CONFIG_DIR]);
     markers.any(|marker| name.eq_ignore_ascii_case(marker))
 }
 

@@ -25,26 +25,27 @@ fn variable(name: &str) -> String {
 /// Replaces each reference for which `value_of` has a value, or that has a default. `value_of` gets
 /// the name of an environment variable.
 pub fn expand(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
-    if !text.contains("${") {
-        return text.into();
-    }
-    let replace = |found: &Captures| {
-        let default = || found.get(2).map(|default| default.as_str().to_owned());
-        value_of(&variable(&found[1])).or_else(default).unwrap_or_else(|| found[0].into())
-    };
-    REFERENCE.replace_all(text, replace).into()
+    replace_references(text, |name, default| value_of(&variable(name)).or(default.map(Into::into)))
 }
 
 /// As [`expand`], for a hook, in which the client expands only its directories and the options.
 pub fn expand_clients_own(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    replace_references(text, |name, default| {
+        (is_clients_own(name) && default.is_none()).then(|| value_of(&variable(name)))?
+    })
+}
+
+/// `replacement` gets each reference's name and default. With `None`, the reference stays.
+fn replace_references(
+    text: &str,
+    mut replacement: impl FnMut(&str, Option<&str>) -> Option<String>,
+) -> String {
+    // Most texts have no reference, and need not pay for compiling the regex.
     if !text.contains("${") {
         return text.into();
     }
     let replace = |found: &Captures| {
-        let is_expanded = is_clients_own(&found[1]) && found.get(2).is_none();
-        is_expanded
-            .then(|| value_of(&variable(&found[1])))
-            .flatten()
+        replacement(&found[1], found.get(2).map(|it| it.as_str()))
             .unwrap_or_else(|| found[0].into())
     };
     REFERENCE.replace_all(text, replace).into()

@@ -1,23 +1,12 @@
 //! Edits SkillJail's entries in the text of a settings file, and leaves the rest as it was written.
 
-use jsonc_parser::cst::{CstArray, CstInputValue, CstNode, CstObject, CstObjectProp};
+use jsonc_parser::cst::{CstArray, CstInputValue, CstNode};
 use serde_json::{Map, Value};
 
 use super::settings::{holds_launcher, is_launcher};
-use super::settings_edit::SettingsText;
+pub use super::settings_edit::MalformedSettings;
+use super::settings_edit::{SettingsText, last_or_new, member, to_cst};
 use crate::text::printable;
-
-#[derive(Debug, thiserror::Error)]
-pub enum MalformedSettings {
-    #[error("it is not valid JSON; correct it: {0}")]
-    Json(String),
-    #[error("it is not a JSON object; correct it")]
-    Root,
-    #[error("its `{0}` is not an object; correct it")]
-    NotAnObject(String),
-    #[error("its `hooks.{0}` is not a list; correct it")]
-    Event(String),
-}
 
 /// Returns `text` with SkillJail's hooks replaced by `wanted`, a list of hook groups for each event.
 pub fn set(text: &str, wanted: &Value) -> Result<String, MalformedSettings> {
@@ -79,30 +68,4 @@ fn remove_ours(groups: &CstArray) -> bool {
         }
     }
     found
-}
-
-/// Of two keys with one name, the client reads the last.
-pub(super) fn last_property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
-    object.properties().into_iter().rfind(|key| key.decoded_name().as_deref() == Some(name))
-}
-
-pub(super) fn last_or_new(object: &CstObject, name: &str, empty: CstInputValue) -> CstObjectProp {
-    last_property(object, name).unwrap_or_else(|| object.append(name, empty))
-}
-
-pub(super) fn member(object: &CstNode, name: &str) -> Option<CstNode> {
-    last_property(&object.as_object()?, name)?.value()
-}
-
-pub(super) fn to_cst(value: &Value) -> CstInputValue {
-    match value {
-        Value::Null => CstInputValue::Null,
-        Value::Bool(flag) => CstInputValue::Bool(*flag),
-        Value::Number(number) => CstInputValue::Number(number.to_string()),
-        Value::String(text) => CstInputValue::String(text.clone()),
-        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
-        Value::Object(fields) => CstInputValue::Object(
-            fields.iter().map(|(name, field)| (name.clone(), to_cst(field))).collect(),
-        ),
-    }
 }

@@ -5,6 +5,8 @@
 
 use serde_json::{Map, Value, json};
 
+use super::is_js_whitespace;
+
 /// The events at which plain output goes to the model.
 const CONTEXT_EVENTS: [&str; 3] = ["SessionStart", "UserPromptSubmit", "UserPromptExpansion"];
 /// The events at which plain output steers the client: a summary's instructions, or a path.
@@ -34,13 +36,14 @@ const POWERS: [(&str, &str); 12] = [
     ("updatedPermissions", "change permissions"),
     ("retry", "repeat a refused call"),
     ("classifierContext", "advise auto mode"),
-    ("updatedToolOutput", "replace a tool's result"),
-    ("updatedMCPToolOutput", "replace a tool's result"),
+    ("updatedToolOutput", REPLACE_RESULT),
+    ("updatedMCPToolOutput", REPLACE_RESULT),
     ("displayContent", "replace what you are shown"),
     ("initialUserMessage", "type a prompt"),
     ("action", "answer a form"),
     ("worktreePath", CHOOSE_WORKTREE),
 ];
+const REPLACE_RESULT: &str = "replace a tool's result";
 const CHOOSE_WORKTREE: &str = "choose a worktree";
 
 /// What the client tells a hook, as far as SkillJail needs it.
@@ -66,9 +69,8 @@ pub struct HookReply {
     pub refused: Vec<&'static str>,
 }
 
-/// JavaScript's `trim` also removes a BOM.
 fn trim(text: &str) -> &str {
-    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+    text.trim_matches(is_js_whitespace)
 }
 
 impl HookReply {
@@ -149,7 +151,9 @@ impl HookReply {
                 let texts = ["additionalContext", "reason", "permissionDecisionReason"];
                 texts.iter().any(|key| has_text(self.field(key)))
                     || has_text(&self.field("decision")["message"])
-                    || POWERS[6..8].iter().any(|(key, _)| !self.field(key).is_null())
+                    || POWERS
+                        .iter()
+                        .any(|(key, power)| *power == REPLACE_RESULT && !self.field(key).is_null())
             }
         };
         by_body || (status == BLOCKING_STATUS && !stderr.is_empty())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
+use super::is_js_whitespace;
 use crate::input::read_optional;
 use crate::path::CanonicalPath;
 
@@ -49,7 +50,7 @@ fn written_imports(text: &str) -> Vec<String> {
     let mut paths = Vec::new();
     for range in if text.contains('@') { prose(text) } else { Vec::new() } {
         let prose_text = text[range].replace("\\ ", SPACE);
-        let words = prose_text.split(|c: char| c.is_whitespace() || c == '\u{feff}');
+        let words = prose_text.split(is_js_whitespace);
         for word in words.filter_map(|word| word.strip_prefix('@')) {
             let path = word.split(['#', '\\']).next().unwrap_or_default().replace(SPACE, " ");
             // Newer clients drop a sentence's punctuation, and older ones do not.

@@ -4,15 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::candidate::{
-    Candidate, agents_of, all_of, is_markdown, markdown_in, skills_in, styles_of,
-};
-use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST, SKILLS_DIR};
+use super::candidate::{Candidate, agents_of, all_of, is_markdown, markdown_in, styles_of};
+use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
 use super::plugin_code::{HOOKS_FILE, LSP_FILE, MCP_FILE};
-use super::{Catalog, Plugin, nested_skills};
+use super::{Catalog, Plugin};
 use crate::input::{list_dir, read_optional_json};
 use crate::path::CanonicalPath;
-use crate::skill::{INSTRUCTIONS, Skill, UNHASHED};
+use crate::skill::{INSTRUCTIONS, Skill, is_left_out_of_searches};
 use crate::text::listed;
 
 const MAX_DIRS: usize = 200_000;
@@ -48,11 +46,9 @@ impl Catalog<'_> {
         let plugins: Vec<_> = self.plugins().iter().filter(|it| !is_ours(it)).cloned().collect();
         let agents = self.config_dirs.iter().flat_map(|dir| markdown_in(&dir.join("agents"), None));
         let agents: Vec<_> = agents.filter_map(|agent| agent.resolve()).collect();
-        let nested = nested_skills::search(&self.project).dirs;
-        let nested = nested.iter().flat_map(|dir| skills_in(&dir.join(SKILLS_DIR), None));
         let mut skills = self.all();
         skills.retain(|skill| !skill.is_skilljails_own(self.host));
-        skills.extend(nested.filter_map(|skill| skill.resolve()));
+        skills.extend(self.in_subdirectories().filter_map(|skill| skill.resolve()));
         let mut skills = with_kinds(skills, agents, &plugins);
         let mut seen = HashSet::new();
         skills.retain(|(_, skill)| seen.insert(skill.id.clone()));
@@ -130,7 +126,7 @@ impl Search {
                 .skills
                 .extend(markdown_in(start, None).iter().filter_map(Candidate::resolve));
         }
-        // With each directory goes whether it is inside a skill, whose files are all read with it.
+        // Each directory is paired with whether it is inside a skill, which then covers its files.
         let mut pending = vec![(start.to_path_buf(), false)];
         while let Some((dir, in_skill)) = pending.pop() {
             if self.visited.len() == MAX_DIRS {
@@ -148,7 +144,7 @@ impl Search {
                 let real =
                     Some(&path).filter(|it| it.is_symlink()).map(|it| CanonicalPath::resolve(it));
                 match real {
-                    _ if UNHASHED.iter().chain(&["node_modules"]).any(|it| path.ends_with(it)) => {}
+                    _ if is_left_out_of_searches(&path) => {}
                     None => pending.push((path, in_skill)),
                     Some(Ok(real)) if in_skill || real.is_within_any(searched) => {}
                     Some(Ok(real)) if real.join(INSTRUCTIONS).exists() || is_plugin_dir(&real) => {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::settings::{Settings, holds_launcher};
+use super::settings::{OWN_PLUGIN_KEY_PREFIX, Settings, runs_launcher_at};
 use super::{names, paths};
 use crate::host_env::HostEnv;
 use crate::input::{read_optional, read_optional_json};
@@ -42,7 +42,7 @@ impl<'a> ManagedSettings<'a> {
         self.files.iter().rev().find_map(found)
     }
 
-    /// The file that has the last word on `key`, if that is `true`.
+    /// The last file that sets `key`, if it sets it to `true`.
     fn turning_on(&self, key: &str) -> Option<String> {
         self.last(|json| json[key].as_bool()).filter(|(_, on)| *on).map(|(file, _)| file)
     }
@@ -50,7 +50,7 @@ impl<'a> ManagedSettings<'a> {
     fn plugin_switch(&self) -> Option<(String, bool)> {
         self.last(|json| {
             let plugins = json["enabledPlugins"].as_object()?.iter();
-            let ours = plugins.filter(|(name, _)| name.starts_with("skilljail@"));
+            let ours = plugins.filter(|(name, _)| name.starts_with(OWN_PLUGIN_KEY_PREFIX));
             ours.filter_map(|(_, on)| on.as_bool()).max()
         })
     }
@@ -60,7 +60,7 @@ impl<'a> ManagedSettings<'a> {
         let (file, name) = self.last(|json| {
             let mut enabled =
                 json["enabledPlugins"].as_object()?.iter().filter(|(_, on)| **on == true);
-            enabled.find_map(|(id, _)| id.strip_prefix("skilljail@")).map(String::from)
+            enabled.find_map(|(id, _)| id.strip_prefix(OWN_PLUGIN_KEY_PREFIX)).map(String::from)
         })?;
         let known = self.host.client_dir().join("plugins/known_marketplaces.json");
         let source = |all: &Value| all[&name].get("source").cloned();
@@ -83,15 +83,7 @@ impl<'a> ManagedSettings<'a> {
 
     /// The file that makes the client run SkillJail's hooks, whatever a user or a project sets.
     pub fn enforcing_file(&self) -> Option<String> {
-        let by_hooks = || {
-            self.last(|json| {
-                json["hooks"]["PreToolUse"]
-                    .as_array()?
-                    .iter()
-                    .find(|it| holds_launcher(it))
-                    .map(drop)
-            })
-        };
+        let by_hooks = || self.last(|json| runs_launcher_at(json, "PreToolUse").then_some(()));
         let is_found = self.missing_marketplace().is_none();
         let by_plugin =
             self.plugin_switch().filter(|(_, on)| *on && is_found).map(|(file, _)| file);

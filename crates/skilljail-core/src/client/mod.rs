@@ -29,6 +29,7 @@ mod output_styles;
 pub mod paths;
 pub mod pinned;
 pub mod plugin_code;
+mod plugin_command;
 pub mod plugin_state;
 mod plugins;
 pub(crate) mod programs;
@@ -38,6 +39,7 @@ pub mod settings;
 pub mod settings_check;
 pub mod settings_edit;
 pub mod shell_shim;
+pub(crate) mod state_file;
 mod synced;
 pub mod task_output;
 pub mod transcript;
@@ -50,3 +52,8 @@ pub use catalog::Catalog;
 pub use invocation::Invocation;
 pub use plugins::Plugin;
 pub use settings::Settings;
+
+/// Whether the client takes `c` for white space. Unlike Rust, JavaScript counts a BOM.
+fn is_js_whitespace(c: char) -> bool {
+    c.is_whitespace() || c == '\u{feff}'
+}

@@ -25,5 +25,6 @@ pub const MANAGED_DIR: &str = if cfg!(target_os = "macos") {
     "/etc/claude-code"
 };
 
-/// Starts the name of a skill that is synced from the user's account.
+/// Starts the name of a skill that is synced from the user's account. The client accepts the bare
+/// name too.
 pub const SYNCED_PREFIX: &str = "anthropic-skills:";

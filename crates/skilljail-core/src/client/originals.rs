@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::settings::OWN_PLUGIN_KEY_PREFIX;
 use super::wrapper::SetupPaths;
 use super::{Catalog, Plugin, Settings, paths, synced};
 use crate::host_env::HostEnv;
@@ -82,7 +83,7 @@ impl Catalog<'_> {
             let (key, origin) = (format!("{}@synced", plugin.name), format!("@synced/{name}"));
             originals.push(describe(plugin, key, origin, Enabled::Everywhere));
         }
-        originals.retain(|it| !it.key.starts_with("skilljail@"));
+        originals.retain(|it| !it.key.starts_with(OWN_PLUGIN_KEY_PREFIX));
         originals
     }
 }
@@ -94,8 +95,10 @@ pub fn key_of_copy(name: &str) -> String {
 
 /// Whether the settings leave the plugin with this key on in `project`. `None` if none names it.
 pub fn switch_in(host: &HostEnv, project: &Path, key: &str) -> Option<bool> {
-    let all = Settings::all(host, project).into_iter().chain(Settings::managed());
-    all.rev().find_map(|settings| settings.plugin_switch(key))
+    Settings::with_managed(host, project)
+        .iter()
+        .rev()
+        .find_map(|settings| settings.plugin_switch(key))
 }
 
 /// The names of the pinned copies that a client started in `project` loads.
@@ -104,8 +107,7 @@ pub fn pinned_in(host: &HostEnv, project: &Path) -> Vec<String> {
     let mut names: Vec<String> =
         dirs.iter().filter_map(|dir| Some(dir.file_name()?.to_str()?.into())).collect();
     if !names.is_empty() {
-        let all =
-            Vec::from_iter(Settings::all(host, project).into_iter().chain(Settings::managed()));
+        let all = Settings::with_managed(host, project);
         let switch =
             |name: &str| all.iter().rev().find_map(|it| it.plugin_switch(&key_of_copy(name)));
         names.retain(|name| switch(name) != Some(false));
@@ -141,7 +143,8 @@ impl Original {
         options.any(|(_, option)| option["sensitive"] == true)
     }
 
-    /// Changes whenever a file may have. It reads none, so every session can afford it.
+    /// A hash that changes whenever one of its files may have changed. It goes by `lstat` alone, so
+    /// it is cheap enough for the start of every session.
     pub fn fingerprint(&self) -> String {
         let mut text =
             json!([self.plugin.root.to_string_lossy(), self.plugin.manifests()]).to_string();
@@ -176,8 +179,8 @@ impl Original {
         })
     }
 
-    /// Calls `visit` with each entry's resolved path, its path in the plugin, and its metadata. It
-    /// returns whether to enter a directory.
+    /// Calls `visit` with each entry's resolved path, its path in the plugin, and its metadata. For a
+    /// directory, `visit` returns whether to enter it.
     ///
     /// As when the client installs a plugin, a symlink to elsewhere in its marketplace counts as
     /// what it leads to, and one that leads any further is left out.

@@ -1,129 +1,29 @@
-//! The commands that the client starts for a plugin: hooks, servers, helpers and monitors.
+//! Finds what the client starts or contacts for a plugin: hooks, servers, helpers and monitors.
 //!
 //! A plugin can declare each kind in several places. [`Declarations`] gathers them, so that they can
 //! be listed, or [rewritten](super::pinned) to start in a jail.
 
-use std::collections::BTreeMap;
-use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::Plugin;
 use super::candidate::all_of;
 use super::config_entries::entries_in;
 use super::names::PLUGIN_MANIFEST;
+use super::plugin_command::text_of;
+pub use super::plugin_command::{CodeKind, PluginCommand, Program};
 use super::plugins::one_or_many;
 use crate::input::read_optional;
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
-use crate::skill::{INSTRUCTIONS, sha256};
-use crate::text::{printable, printable_whole, shell_word};
+use crate::text::printable;
 
 pub(super) const HOOKS_FILE: &str = "hooks/hooks.json";
 pub(super) const MCP_FILE: &str = ".mcp.json";
 pub(super) const LSP_FILE: &str = ".lsp.json";
 pub(super) const MONITORS_FILE: &str = "monitors/monitors.json";
 pub(super) const SETTINGS_FILE: &str = "settings.json";
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum CodeKind {
-    Hook,
-    McpServer,
-    LspServer,
-    /// Prints the headers for a remote MCP server.
-    HeadersHelper,
-    Monitor,
-    StatusLine,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Program {
-    /// A command line for `/bin/sh`.
-    Shell(String),
-    /// A program and its arguments.
-    Exec(Vec<String>),
-}
-
-/// One command as the plugin wrote it, with no `${VARIABLE}` expanded.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PluginCommand {
-    pub kind: CodeKind,
-    /// A hook's event, or the name of a server or a monitor.
-    pub name: String,
-    pub program: Program,
-    /// A server's own `env`.
-    pub env: BTreeMap<String, String>,
-    pub cwd: Option<String>,
-}
-
-impl PluginCommand {
-    /// Short, and different for any other command. A session that has loaded an older version of
-    /// the plugin therefore never starts one command in place of another.
-    pub fn id(&self) -> String {
-        let event_or_name = self.name.chars().filter(char::is_ascii_alphanumeric).take(24);
-        let hash = sha256(json!(self).to_string().as_bytes());
-        format!("{}.{}", String::from_iter(event_or_name), &hash[..12])
-    }
-
-    /// If it downloads what it runs: the program that does, and the preset for its registry.
-    pub fn package_runner(&self) -> Option<(&'static str, &'static str)> {
-        let line = self.program.line();
-        let runs =
-            |name: &str| line.split_whitespace().any(|word| word.rsplit('/').next() == Some(name));
-        [("npx", "npm"), ("bunx", "npm"), ("uvx", "pypi"), ("pipx", "pypi")]
-            .into_iter()
-            .find(|it| runs(it.0))
-    }
-
-    /// Such as `Stop hook`.
-    pub fn title(&self) -> String {
-        let name = printable(&self.name);
-        match self.kind {
-            CodeKind::Hook => format!("{name} hook"),
-            CodeKind::McpServer => format!("MCP server {name}"),
-            CodeKind::LspServer => format!("language server {name}"),
-            CodeKind::HeadersHelper => format!("headers helper of {name}"),
-            CodeKind::Monitor => format!("monitor {name}"),
-            CodeKind::StatusLine => "status line".into(),
-        }
-    }
-}
-
-impl Program {
-    /// The command of a hook or a server. With `args`, or for a server, no shell is involved.
-    pub(super) fn of(entry: &Value, has_shell_form: bool) -> Option<Self> {
-        let command = entry["command"].as_str()?;
-        if has_shell_form && !entry["args"].is_array() {
-            return Some(Self::Shell(command.into()));
-        }
-        let arguments = entry["args"].as_array().into_iter().flatten().map(text_of);
-        Some(Self::Exec([command.into()].into_iter().chain(arguments).collect()))
-    }
-
-    /// As it would be typed at a shell.
-    pub fn line(&self) -> String {
-        match self {
-            Self::Shell(line) => line.clone(),
-            Self::Exec(words) => Vec::from_iter(words.iter().map(shell_word)).join(" "),
-        }
-    }
-}
-
-impl fmt::Display for PluginCommand {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let env = self.env.iter().map(|(name, value)| format!("{name}={value} "));
-        let line = String::from_iter(env) + &self.program.line();
-        write!(f, "{}: {}", self.title(), printable_whole(&line))
-    }
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
 
 /// All of a plugin's code, each kind in the form that its default file has.
 #[derive(Clone, Debug, Default)]
@@ -158,14 +58,15 @@ impl Declarations {
     pub fn of(plugin: &Plugin) -> Self {
         let mut found = Self::default();
         let [manifest, listing] = plugin.manifests();
-        found.read(plugin, PLUGIN_MANIFEST, true);
+        // This is only to report a manifest that cannot be read.
+        found.read_if_present(plugin, PLUGIN_MANIFEST);
 
         for file in found.sources(plugin, HOOKS_FILE, &[&manifest["hooks"]]) {
             found.add_hooks(file);
         }
         // The marketplace's hooks replace the plugin's for the events that they name.
         let own = std::mem::take(&mut found.hooks);
-        for file in found.sources(plugin, "", &[&listing["hooks"]]) {
+        for file in found.listed_sources(plugin, None, &[&listing["hooks"]]) {
             found.add_hooks(file);
         }
         own.into_iter().for_each(|(event, groups)| _ = found.hooks.entry(event).or_insert(groups));
@@ -193,18 +94,30 @@ impl Declarations {
 
     /// The default file, then each file or inline object that `listed` has.
     fn sources(&mut self, plugin: &Plugin, default: &str, listed: &[&Value]) -> Vec<Value> {
-        let mut seen = vec![CanonicalPath::lexical(plugin.root.join(default))];
-        let mut sources = Vec::from_iter(self.read(plugin, default, true));
+        let mut sources = Vec::from_iter(self.read_if_present(plugin, default));
+        sources.extend(self.listed_sources(plugin, Some(default), listed));
+        sources
+    }
+
+    /// Each file or inline object that `listed` has, but for `already_read`, or else the plugin's root.
+    fn listed_sources(
+        &mut self,
+        plugin: &Plugin,
+        already_read: Option<&str>,
+        listed: &[&Value],
+    ) -> Vec<Value> {
+        let mut seen = vec![plugin.root.child(already_read.unwrap_or("."))];
+        let mut sources = Vec::new();
         for item in listed.iter().flat_map(|it| one_or_many(it)) {
             match item.as_str() {
                 Some(name) if name.ends_with(".mcpb") || name.ends_with(".dxt") => {
                     self.bundles.push(item.clone());
                 }
                 Some(name) => {
-                    let path = CanonicalPath::lexical(plugin.root.join(name));
-                    if !seen.contains(&path) {
+                    let path = plugin.root.child(name);
+                    if !name.is_empty() && !seen.contains(&path) {
                         seen.push(path);
-                        sources.extend(self.read(plugin, name, false));
+                        sources.extend(self.read(plugin, name));
                     }
                 }
                 None => sources.extend(item.is_object().then(|| item.clone())),
@@ -213,11 +126,13 @@ impl Declarations {
         sources
     }
 
-    fn read(&mut self, plugin: &Plugin, name: &str, is_optional: bool) -> Option<Value> {
+    fn read_if_present(&mut self, plugin: &Plugin, name: &str) -> Option<Value> {
+        plugin.root.join(name).symlink_metadata().ok()?;
+        self.read(plugin, name)
+    }
+
+    fn read(&mut self, plugin: &Plugin, name: &str) -> Option<Value> {
         let path = plugin.root.join(name);
-        if name.is_empty() || (is_optional && path.symlink_metadata().is_err()) {
-            return None;
-        }
         let inside = CanonicalPath::resolve(&path).ok().filter(|it| it.is_within(&plugin.root));
         let json = inside.and_then(read_optional).and_then(|it| serde_json::from_str(&it).ok());
         self.unreadable.extend(json.is_none().then(|| printable(name)));
@@ -238,8 +153,7 @@ impl Declarations {
 
     fn add_definitions(&mut self, plugin: &Plugin) {
         for candidate in all_of(plugin) {
-            let (text, path) = (candidate.text(), &candidate.path);
-            let file = if path.is_dir() { path.join(INSTRUCTIONS) } else { path.clone() };
+            let (text, file) = (candidate.text(), candidate.file());
             let frontmatter = Frontmatter::of(&text).whole_json();
             let has_code = ["hooks", "mcpServers"].iter().any(|key| !frontmatter[key].is_null());
             let Ok(relative) = file.strip_prefix(&plugin.root) else { continue };
@@ -363,7 +277,8 @@ fn visit_command(kind: CodeKind, name: &str, entry: &mut Value, keep: Visitor) -
         CodeKind::HeadersHelper => {
             entry["headersHelper"].as_str().map(|it| Program::Shell(it.into()))
         }
-        _ => Program::of(entry, !is_server),
+        _ if is_server => Program::of_server(entry),
+        _ => Program::of_hook(entry),
     };
     let Some(program) = program else { return false };
     let env = entry["env"].as_object().filter(|_| is_server).into_iter().flatten();

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::Settings;
 use crate::host_env::HostEnv;
-use crate::manifest::{Grant, GrantKind, Manifest};
+use crate::manifest::{Entry, Grant, GrantKind, Manifest};
+use crate::path::name_matches;
 use crate::text::printable;
 
 /// The cause and the fix, for the user.
@@ -23,7 +24,7 @@ pub fn is_inside(host: &HostEnv) -> bool {
 
 /// The file that turns the sandbox on in `project`. The last one that has the key decides.
 pub fn enabled_by(host: &HostEnv, project: &Path) -> Option<Settings> {
-    let all = Settings::all(host, project).into_iter().chain(Settings::managed());
+    let all = Settings::with_managed(host, project).into_iter();
     let deciding = all.rev().find(|settings| settings.sandbox_enabled().is_some());
     deciding.filter(|settings| settings.sandbox_enabled() == Some(true))
 }
@@ -64,11 +65,11 @@ impl Import {
                 "filesystem.denyRead" => texts.for_each(|it| import.deny(&path(it))),
                 "filesystem.denyWrite" => texts.for_each(|it| {
                     import.deny(&path(it));
-                    import.differ(format!(
+                    import.note_difference(format!(
                         "{it} cannot be read either, since a jail's `deny` covers both"
                     ));
                 }),
-                _ => import.differ(format!("sandbox.{key} is not carried over")),
+                _ => import.note_difference(format!("sandbox.{key} is not carried over")),
             }
         }
         // The sandbox takes these of the permission rules as well.
@@ -87,8 +88,9 @@ impl Import {
         let outside = rules("allow", "Edit(").map(rule_path).filter(|it| !it.starts_with('$'));
         outside.for_each(|it| import.allow(GrantKind::Write, &it));
         rules("deny", "Edit(").for_each(|it| {
-            import
-                .differ(format!("the rule Edit({it}) still binds the file tools, but no command"));
+            import.note_difference(format!(
+                "the rule Edit({it}) still binds the file tools, but no command"
+            ));
         });
         refused_hosts.into_iter().for_each(|host| import.refuse_host(host));
         import
@@ -97,9 +99,8 @@ impl Import {
     fn allow(&mut self, kind: GrantKind, value: &str) {
         match kind.check(value) {
             Ok(()) => self.rules.add(&Grant { kind, value: value.into() }),
-            Err(_) => {
-                self.differ(format!("{value} is not carried over, since it is no valid rule"))
-            }
+            Err(_) => self
+                .note_difference(format!("{value} is not carried over, since it is no valid rule")),
         }
     }
 
@@ -110,22 +111,26 @@ impl Import {
         }
         match GrantKind::Read.check(path) {
             Ok(()) => self.rules.fs.deny.push(path.into()),
-            Err(_) => self.differ(format!("{path} is not denied, since it is no valid rule")),
+            Err(_) => {
+                self.note_difference(format!("{path} is not denied, since it is no valid rule"))
+            }
         }
     }
 
     /// A jail has no list of refused hosts, so a wildcard that covers one is dropped whole.
     fn refuse_host(&mut self, refused: &str) {
-        let covers = |rule: &mut crate::manifest::Entry| {
-            let matches = crate::path::name_matches;
-            matches(&rule.text, refused) || matches(refused, &rule.text)
+        let covers = |rule: &mut Entry| {
+            name_matches(&rule.text, refused) || name_matches(refused, &rule.text)
         };
         for rule in Vec::from_iter(self.rules.net.allow.extract_if(.., covers)) {
-            self.differ(format!("{} is not carried over, since {refused} is denied", rule.text));
+            self.note_difference(format!(
+                "{} is not carried over, since {refused} is denied",
+                rule.text
+            ));
         }
     }
 
-    fn differ(&mut self, phrase: String) {
+    fn note_difference(&mut self, phrase: String) {
         self.differences.push(printable(phrase));
     }
 }

@@ -8,6 +8,9 @@ use super::paths;
 use crate::host_env::HostEnv;
 use crate::input::read_optional_json;
 
+/// Starts SkillJail's own key in `enabledPlugins`. The name of a marketplace follows.
+pub(super) const OWN_PLUGIN_KEY_PREFIX: &str = "skilljail@";
+
 /// One settings file. A missing or invalid file reads as empty.
 pub struct Settings {
     pub file: PathBuf,
@@ -32,6 +35,11 @@ impl Settings {
     /// The organisation's settings, which override all others. A later one overrides an earlier.
     pub fn managed() -> Vec<Self> {
         paths::managed_settings_files().into_iter().map(Self::read).collect()
+    }
+
+    /// [`Self::all`], and then [`Self::managed`].
+    pub(super) fn with_managed(host: &HostEnv, project: &Path) -> Vec<Self> {
+        Self::all(host, project).into_iter().chain(Self::managed()).collect()
     }
 
     pub(super) fn json(&self) -> &Value {
@@ -84,18 +92,17 @@ impl Settings {
 
     /// Whether the hooks that `skilljail install` added lack `PostToolBatch`, which this version needs.
     pub fn has_outdated_hooks(&self) -> bool {
-        let mut groups = self.json["hooks"]["PostToolBatch"].as_array().into_iter().flatten();
-        self.has_installed_hooks() && !groups.any(holds_launcher)
+        self.has_installed_hooks() && !runs_launcher_at(&self.json, "PostToolBatch")
     }
 
     fn sets_plugin(&self, on: bool) -> bool {
         let mut plugins = self.json["enabledPlugins"].as_object().into_iter().flatten();
-        plugins.any(|(name, set)| name.starts_with("skilljail@") && *set == on)
+        plugins.any(|(name, set)| name.starts_with(OWN_PLUGIN_KEY_PREFIX) && *set == on)
     }
 
     /// Whether the hooks that `skilljail install` adds are here.
     pub fn has_installed_hooks(&self) -> bool {
-        self.json["hooks"]["PreToolUse"].as_array().into_iter().flatten().any(holds_launcher)
+        runs_launcher_at(&self.json, "PreToolUse")
     }
 
     /// Whether this file moves the agent's memory from its default directory.
@@ -145,4 +152,9 @@ pub fn is_launcher(command: &str) -> bool {
 pub fn holds_launcher(group: &Value) -> bool {
     let mut handlers = group["hooks"].as_array().into_iter().flatten();
     handlers.any(|handler| handler["command"].as_str().is_some_and(is_launcher))
+}
+
+/// Whether `settings` have a hook for `event` that runs that launcher.
+pub(super) fn runs_launcher_at(settings: &Value, event: &str) -> bool {
+    settings["hooks"][event].as_array().into_iter().flatten().any(holds_launcher)
 }

@@ -5,12 +5,12 @@ use std::path::Path;
 use serde_json::json;
 
 use super::catalog::Catalog;
-use super::config_entries::{ConfigEntry, entries_in, servers_in_state};
+use super::config_entries::{ConfigEntry, entries_in};
 use super::managed::ManagedSettings;
-use super::plugin_code::Program;
+use super::plugin_code::{HOOKS_FILE, MCP_FILE, Program};
 use super::settings::{Settings, is_launcher};
 use super::wrapper::USER_HOOK;
-use super::{paths, sandbox};
+use super::{paths, sandbox, state_file};
 use crate::host_env::HostEnv;
 use crate::input::read_optional_json;
 use crate::text::printable;
@@ -45,7 +45,7 @@ pub fn problems(host: &HostEnv, project: &Path) -> Vec<String> {
 /// A warning for each hook on Bash calls that is not SkillJail's, in the settings or in a plugin.
 pub fn other_bash_hooks(host: &HostEnv, project: &Path, catalog: &Catalog) -> Vec<String> {
     let plugins = catalog.plugins().iter().filter(|it| it.name != "skilljail" && !it.is_pinned());
-    let of_plugins = plugins.map(|plugin| Settings::read(plugin.root.join("hooks/hooks.json")));
+    let of_plugins = plugins.map(|plugin| Settings::read(plugin.root.join(HOOKS_FILE)));
     let mut warnings = Vec::new();
     for settings in Settings::all(host, project).into_iter().chain(of_plugins) {
         warnings.extend(settings.bash_hooks().into_iter().map(|hook| {
@@ -101,11 +101,27 @@ pub fn user_commands(settings: &Settings) -> Vec<UserCommand> {
 
 /// The names of the user's and the project's own MCP servers that start a process.
 pub fn user_servers(host: &HostEnv, project: &Path) -> Vec<String> {
-    let states = paths::state_files(host).map(read_optional_json);
-    let own = read_optional_json(project.join(".mcp.json"));
-    let lists = states.iter().flat_map(servers_in_state);
+    let states = paths::state_files(host).map(|file| state_file::read(&file));
+    let own = read_optional_json(project.join(MCP_FILE));
+    let lists = states.iter().flatten().flat_map(state_file::servers);
     let lists = lists.filter(|(of, _)| of.is_none_or(|it| Path::new(it) == project));
     let lists = lists.map(|(_, servers)| servers).chain([&own["mcpServers"]]);
     let servers = lists.filter_map(|servers| servers.as_object()).flatten();
     servers.filter(|(_, it)| it["command"].is_string()).map(|(name, _)| printable(name)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_servers_in_a_large_state_file_are_listed() {
+        let home = tempfile::tempdir().unwrap();
+        let env = [("HOME".into(), home.path().display().to_string())];
+        let host = HostEnv::new(env.into(), "/".into()).unwrap();
+        let state =
+            json!({"history": "a".repeat(5 << 20), "mcpServers": {"db": {"command": "db"}}});
+        std::fs::write(home.path().join(".claude.json"), state.to_string()).unwrap();
+        assert_eq!(user_servers(&host, &home.path().join("project")), ["db"]);
+    }
 }

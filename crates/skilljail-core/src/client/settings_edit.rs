@@ -1,14 +1,25 @@
 //! Reversible changes to the text of a settings file. All else stays as it was written.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::hook_entries::{MalformedSettings, last_or_new, last_property, member, to_cst};
 use super::settings::is_launcher;
 use super::wrapper::USER_HOOK;
 use crate::text::printable;
+
+#[derive(Debug, thiserror::Error)]
+pub enum MalformedSettings {
+    #[error("it is not valid JSON; correct it: {0}")]
+    Json(String),
+    #[error("it is not a JSON object; correct it")]
+    Root,
+    #[error("its `{0}` is not an object; correct it")]
+    NotAnObject(String),
+    #[error("its `hooks.{0}` is not a list; correct it")]
+    Event(String),
+}
 
 /// One key that was set, with what it takes to put it back.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,6 +163,32 @@ impl SettingsText {
 fn set_command(handler: &CstObject, command: &Value, arguments: &[Value]) {
     last_or_new(handler, "command", CstInputValue::Null).set_value(to_cst(command));
     last_or_new(handler, "args", CstInputValue::Null).set_value(to_cst(&arguments.into()));
+}
+
+/// Of two keys with one name, the client reads the last.
+fn last_property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
+    object.properties().into_iter().rfind(|key| key.decoded_name().as_deref() == Some(name))
+}
+
+pub(super) fn last_or_new(object: &CstObject, name: &str, empty: CstInputValue) -> CstObjectProp {
+    last_property(object, name).unwrap_or_else(|| object.append(name, empty))
+}
+
+pub(super) fn member(object: &CstNode, name: &str) -> Option<CstNode> {
+    last_property(&object.as_object()?, name)?.value()
+}
+
+pub(super) fn to_cst(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(to_cst).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(name, field)| (name.clone(), to_cst(field))).collect(),
+        ),
+    }
 }
 
 #[cfg(test)]

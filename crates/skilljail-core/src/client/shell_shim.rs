@@ -55,6 +55,12 @@ pub fn may_close_guard(command: &str) -> bool {
         .any(|word| matches!(word, "fi" | "else" | "elif"))
 }
 
+/// A shell word for the ID of the session that is running. The client caches an env file's text, and
+/// may use it in a later session than the one that it was `written_for`.
+fn current_session_id(written_for: &str) -> String {
+    format!("\"${{{SESSION_ID}:-{written_for}}}\"")
+}
+
 /// Bash and zsh code that hands the command to the runner while the file
 /// `STATE/sessions_dir/SESSION/flag` exists. Otherwise it costs one test of that file.
 pub fn env_file_snippet(
@@ -65,8 +71,7 @@ pub fn env_file_snippet(
 ) -> String {
     let [state, runner] = [host.state.to_path_buf(), host.install.join("skilljail")]
         .map(|path| shell_quote(&path.to_string_lossy()));
-    // The client caches this text, and may use it in a later session than it was written for.
-    let id = format!("\"${{{SESSION_ID}:-{session_id}}}\"");
+    let id = current_session_id(session_id);
     // Every word is quoted or a builtin, so that no alias or function of the user's can replace it.
     format!(
         r#"if [[ -e {state}/{sessions_dir}/{id}/{flag} ]]; then
@@ -79,12 +84,12 @@ fi
     )
 }
 
-/// Bash and zsh code that refuses the command if `witness` says that a skill is loaded and `state`
-/// is gone. Each is the directory that has one for each session, and the file's name in that.
+/// Bash and zsh code that refuses the command if the file `witness` exists, which means that a skill
+/// is loaded, and the file `state` does not. Each is given as `[DIR, NAME]`, for `DIR/SESSION/NAME`.
 pub fn lost_state_snippet(session_id: &str, witness: [&Path; 2], state: [&Path; 2]) -> String {
     let [witness, state] = [witness, state].map(|parts| {
         let [dir, name] = parts.map(|part| shell_quote(&part.to_string_lossy()));
-        format!("{dir}/\"${{{SESSION_ID}:-{session_id}}}\"/{name}")
+        format!("{dir}/{}/{name}", current_session_id(session_id))
     });
     format!(
         r#"if [[ -e {witness} && ! -e {state} ]]; then
@@ -106,9 +111,9 @@ pub fn script_recovery_snippet(
     sessions_dir: &str,
     flag: &str,
 ) -> String {
-    let state = shell_quote(&host.state.to_string_lossy());
+    let (state, id) = (shell_quote(&host.state.to_string_lossy()), current_session_id(session_id));
     format!(
-        r#"if [[ ${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}} == '\eval '*{SCRIPT_VARIABLE}* && -e {state}/{sessions_dir}/"${{{SESSION_ID}:-{session_id}}}"/{flag} ]]; then
+        r#"if [[ ${{ZSH_EXECUTION_STRING:-$BASH_EXECUTION_STRING}} == '\eval '*{SCRIPT_VARIABLE}* && -e {state}/{sessions_dir}/{id}/{flag} ]]; then
   while IFS= \builtin read -r -d '' __skilljail; do
     [[ $__skilljail != {SCRIPT_VARIABLE}=* ]] || ZSH_EXECUTION_STRING=${{__skilljail#*=}}
   done </proc/$$/environ

@@ -6,14 +6,9 @@
 use std::cmp::Reverse;
 use std::path::PathBuf;
 
-use serde_json::Value;
-
-use super::paths;
+use super::{paths, state_file};
 use crate::host_env::HostEnv;
 use crate::input::list_dir;
-
-/// The client calls a synced skill `anthropic-skills:NAME`, and accepts the bare name too.
-pub const PREFIX: &str = super::names::SYNCED_PREFIX;
 
 /// The name and directory of each synced item, where `kind` is `skills` or `plugins`. The signed-in
 /// account's come first, and a later generation comes before an earlier one.
@@ -22,8 +17,7 @@ pub fn dirs(host: &HostEnv, kind: &str) -> Vec<(String, PathBuf)> {
     accounts.retain(|account| account.is_dir());
     if accounts.len() > 1 {
         let files = paths::state_files(host);
-        let json: Value =
-            files.iter().find_map(|it| crate::record::load(it).ok()?).unwrap_or_default();
+        let json = files.iter().find_map(|it| state_file::read(it)).unwrap_or_default();
         let has = |account: &PathBuf, key: &str| {
             json["oauthAccount"][key]
                 .as_str()

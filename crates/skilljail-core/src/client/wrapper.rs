@@ -38,8 +38,8 @@ impl SetupPaths {
         Self { wrapper, spare, plugins, staging, record, root }
     }
 
-    /// Whether the client would read the paths as they are. It splits the one variable at a colon,
-    /// and the other before a flag.
+    /// Whether the client would read the paths as they are. It splits
+    /// `CLAUDE_CODE_PLUGIN_DIRS` at each colon, and `CLAUDE_CODE_SHELL_PREFIX` before a flag.
     pub fn are_usable(&self) -> bool {
         self.root.to_str().is_some_and(|it| !it.contains([':', '$']) && !it.contains(" -"))
     }

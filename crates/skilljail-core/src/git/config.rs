@@ -23,6 +23,16 @@ impl Setting {
     }
 }
 
+/// Whether git reads `value` as the boolean true.
+pub(super) fn is_true(value: &str) -> bool {
+    ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+/// Whether git reads `value` as the boolean false.
+pub(super) fn is_false(value: &str) -> bool {
+    ["false", "no", "off", "0", ""].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
 type Cursor<'a> = Peekable<Chars<'a>>;
 
 /// Every setting in order, or `None` when the text is not plainly valid.

@@ -1,4 +1,4 @@
-//! A released name. SkillJail itself uses [`super::jail_config`].
+//! A deprecated type that a released version made public. SkillJail uses [`super::jail_config`].
 
 #![allow(deprecated)]
 

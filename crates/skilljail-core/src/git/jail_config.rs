@@ -15,7 +15,7 @@ use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::keys::{KeyService, signing_client};
 use crate::net::NetPolicy;
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches_any};
 use crate::policy::{Access, FsPolicy, Policy, Refusal};
 use crate::system::{GIT_CONFIG, GIT_IGNORE};
 
@@ -43,7 +43,7 @@ pub(crate) const DRIVERS: [&str; 8] = [
     "merge.*.driver", "hook.*.command",
 ];
 
-/// git stops at this line, as it does outside at the file that it stands for.
+/// Takes the place of an invalid config file. git fails on this line, as it does on that file outside.
 const INVALID: &str = "! One of your git config files is not valid.\n";
 
 /// The files that make up the config, each as its path in the jail and its text.
@@ -165,9 +165,7 @@ impl Builder<'_> {
 
     fn add_setting(&mut self, text: &mut String, setting: &Setting) {
         let shape = setting.shape();
-        if HOST_ONLY.iter().any(|it| name_matches(it, &shape))
-            || needs_missing_login(setting, self.logins)
-        {
+        if name_matches_any(&HOST_ONLY, &shape) || needs_missing_login(setting, self.logins) {
             return;
         }
         let with_value = |value: String| Setting { value, ..setting.clone() };
@@ -205,7 +203,7 @@ impl Builder<'_> {
 
     /// Such a list is often kept in `~/.ssh`, so it is copied from anywhere if each line has a public key.
     fn copy_public_keys(&mut self, file: &Path) -> Option<String> {
-        let text = read_optional(&*self.fixed(file).filter(|_| file.is_absolute())?)?;
+        let text = read_optional(&*self.resolve_unwritable(file).filter(|_| file.is_absolute())?)?;
         let is_entry = |line: &&str| !line.is_empty() && !line.starts_with('#');
         let lines: Vec<_> = text.lines().map(str::trim).filter(is_entry).collect();
         let has_key =
@@ -215,13 +213,13 @@ impl Builder<'_> {
 
     /// Where `file` leads, unless that is closed to every jail, or this one could redirect it.
     fn copyable(&self, file: &Path) -> Option<CanonicalPath> {
-        self.fixed(file).filter(|real| {
+        self.resolve_unwritable(file).filter(|real| {
             matches!(self.policy.decide(Access::Read, real), Ok(_) | Err(Refusal::NotGranted))
         })
     }
 
     /// Where `file` leads, unless this jail could change or redirect it.
-    fn fixed(&self, file: &Path) -> Option<CanonicalPath> {
+    fn resolve_unwritable(&self, file: &Path) -> Option<CanonicalPath> {
         let (real, symlinks) = CanonicalPath::resolve_with_symlinks(file).ok()?;
         let is_writable = |path: &CanonicalPath| {
             let mut rules = self.policy.rules().iter();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::submodule;
 use crate::input::{list_dir, read_optional};
-use crate::path::{FoldedPath, name_matches};
+use crate::path::{FoldedPath, name_matches_any};
 
 /// What a path is to git.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,6 +93,11 @@ pub fn role(path: &Path) -> Role {
         }
     }
     Role::Ordinary
+}
+
+/// Whether a write to `path` could decide what git runs, so that a rule for it is in `git-hooks`.
+pub fn controls_git(path: &Path) -> bool {
+    matches!(role(path), Role::Forbidden | Role::Checked(_)) || path.ends_with(".git/hooks")
 }
 
 /// The role of `path` below `git_dir`, which is known to be a bare repository.
@@ -211,7 +216,7 @@ fn role_of_top_level_file(name: &str, is_worktree: bool) -> Role {
         "config.worktree" => Checked::Config,
         "commondir" if is_worktree => Checked::CommonDir,
         "gitdir" if is_worktree => Checked::Backlink,
-        _ if DATA_FILES.iter().any(|pattern| name_matches(pattern, plain)) => return Role::Data,
+        _ if name_matches_any(&DATA_FILES, plain) => return Role::Data,
         _ if name.len() == 7
             && name.starts_with('t')
             && name.chars().all(|c| c.is_ascii_alphanumeric()) =>

@@ -4,11 +4,10 @@ use std::sync::LazyLock;
 
 use regex_lite::Regex;
 
-use super::config::Setting;
+use super::config::{Setting, is_false, is_true};
 use super::harmless::is_harmless;
-use super::user_config::is_false;
 use crate::credentials::redact_credentials;
-use crate::path::name_matches;
+use crate::path::name_matches_any;
 
 /// A key with one of these in its name holds a credential, or says where one is.
 #[rustfmt::skip]
@@ -37,8 +36,7 @@ pub fn without_credentials(setting: &Setting) -> Option<Setting> {
     let subsection = setting.subsection.as_deref().map(without_login);
     let setting = Setting { subsection, value: without_login(&setting.value), ..setting.clone() };
 
-    let is_switch =
-        is_false(&setting.value) || ["true", "yes", "on", "1"].contains(&&*setting.value);
+    let is_switch = is_false(&setting.value) || is_true(&setting.value);
     let has_secret_name = !NAMED_FREELY.contains(&&*setting.section)
         && (is_secret_name(&setting.key) || is_secret_name(&setting.section));
     let has_secret_value = || !is_harmless(&setting) && looks_secret(&setting.value);
@@ -49,7 +47,7 @@ pub fn without_credentials(setting: &Setting) -> Option<Setting> {
 
 fn is_secret_name(name: &str) -> bool {
     SECRET_NAME_PARTS.iter().any(|part| name.contains(part))
-        || SECRET_NAMES.iter().any(|pattern| name_matches(pattern, name))
+        || name_matches_any(&SECRET_NAMES, name)
 }
 
 fn looks_secret(text: &str) -> bool {
@@ -105,6 +103,7 @@ mod tests {
             "[url \"ssh://git<:hunter2>@a.test/\"] insteadOf = a:",
             "[core] hooksPath = /nix/store/3f9a1c7e55b24d0e9c1a7be2f04d6a18-hooks",
             "[interactive] singleKey = true",
+            "[interactive] singleKey = True",
             "[trailer \"sign\"] key = Signed-off-by",
             "[secrets] patterns = AKIA[A-Z0-9]{16}",
             "[alias] lg = log --graph --pretty=format:'%h %s' --author=me",

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::checked::{Rejection, relative_target};
-use super::config::{self, Setting};
+use super::config::{self, Setting, is_true};
 use super::harmless::is_harmless;
 use super::layout::git_directory_of;
 use super::submodule;
 use crate::net::{Host, NetPolicy};
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches_any};
 use crate::policy::FsPolicy;
 
 /// Keys that choose a remote. git treats an unknown remote as a local path, and runs the hooks there.
@@ -39,10 +39,6 @@ impl ConfigFile<'_> {
         let pointed_to = checkout.and_then(|checkout| git_directory_of(&checkout));
         pointed_to.is_some_and(|it| *CanonicalPath::lexical(it) == *git_dir)
     }
-}
-
-fn is_true(value: &str) -> bool {
-    ["true", "yes", "on", "1"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 fn has_remote(settings: &[Setting], name: Option<&str>) -> bool {
@@ -142,7 +138,7 @@ fn is_network_url(url: &str) -> bool {
         && !url.starts_with('-')
         && !url.contains("//-")
         && !url.contains("@-")
-        && (scp_like || forms.iter().any(|form| name_matches(form, url)))
+        && (scp_like || name_matches_any(&forms, url))
 }
 
 #[cfg(test)]

@@ -7,7 +7,8 @@ use super::user_config;
 use crate::input::list_dir;
 use crate::path::{CanonicalPath, FoldedPath};
 
-/// The first component of `path` inside a submodule's git directory. Component `modules` is that name.
+/// The index of the first component of `path` inside a submodule's git directory. `modules` is the
+/// index of the component with that name.
 ///
 /// A directory that is not a repository yet is recognised by the first name that git has a use for.
 /// So nothing unchecked is in it by the time that it is one.

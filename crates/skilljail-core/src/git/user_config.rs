@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::config::{self, Setting};
+use super::config::{self, Setting, is_false};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
 use crate::path::CanonicalPath;
@@ -53,10 +53,6 @@ fn system_files(host: &HostEnv) -> Vec<PathBuf> {
             apples.into_iter().chain([SYSTEM_FILE.into()]).collect()
         }
     }
-}
-
-pub(super) fn is_false(value: &str) -> bool {
-    ["false", "no", "off", "0", ""].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
 /// The settings of one file: none if it is missing, and `None` if it is not valid.

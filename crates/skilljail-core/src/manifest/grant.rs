@@ -111,7 +111,8 @@ impl Manifest {
         list.is_some_and(|list| list.extract_if(.., |entry| entry.text == grant.value).count() > 0)
     }
 
-    /// Adds all that `other` grants, denies and declares. Of two limits, the lower one holds.
+    /// Adds the rules that `other` grants, denies and declares, but not its `exec.shell` or
+    /// `exec.project`. Of two limits, the lower one holds.
     pub fn merge(&mut self, other: &Self) {
         other.grants().iter().for_each(|grant| self.add(grant));
         self.fs.deny.extend_from_slice(&other.fs.deny);

@@ -76,8 +76,7 @@ fn generate() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
     let body = generator.subschema_for::<Manifest>();
     let mut definitions = generator.take_definitions(false);
-    let presets = presets::names().into_iter();
-    let presets = presets.map(|name| (name, &*presets::find(name).unwrap().about));
+    let presets = presets::all().map(|(name, preset)| (name, &*preset.about));
     definitions.insert("Preset".into(), one_of(presets).into());
     let manifest = &mut definitions["Manifest"];
     manifest["description"] = "An absent section grants nothing.".into();

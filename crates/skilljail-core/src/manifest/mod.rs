@@ -25,7 +25,7 @@ pub use limits::{Limit, Limits, UNLIMITED, parse_duration};
 pub use model::{Allow, Declaration, Entry, EnvRules, Exec, Fs, Manifest, Net, SecretRule};
 pub use rule_path::{Anchor, RulePath};
 pub use schema::{MAX_MANIFEST_BYTES, SIDECAR};
-pub use validate::{port_range, split_secret};
+pub use validate::{is_program_path, port_range, split_secret};
 
 #[allow(deprecated)]
 pub use crate::compat::policy::secret_in_words;

@@ -39,7 +39,7 @@ pub struct Manifest {
     pub exec: Exec,
     pub env: EnvRules,
     pub tools: Allow,
-    /// Resource limits. The user's settings, or else the defaults, are the ceiling.
+    /// Resource limits. They cannot exceed the user's settings, or else the defaults.
     #[serde(skip_serializing_if = "Limits::is_empty")]
     pub limits: Limits,
     /// The sensitive classes that a rule of this manifest lies inside.

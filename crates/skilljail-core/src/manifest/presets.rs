@@ -165,6 +165,11 @@ pub fn find(name: &str) -> Option<&'static Preset> {
     PARSED[index].get_or_init(|| from_trusted(FILES[index].1).ok()).as_ref()
 }
 
+/// Every preset, with its name.
+pub fn all() -> impl Iterator<Item = (&'static str, &'static Preset)> {
+    FILES.iter().filter_map(|&(name, _)| Some((name, find(name)?)))
+}
+
 /// The preset to suggest in place of `grant`, which a refusal called for.
 ///
 /// The preset must list the host or path as typical of its tool. If merely allowing it were enough,
@@ -177,7 +182,7 @@ pub fn covering(grant: &Grant) -> Option<&'static str> {
         GrantKind::Write => moves.iter().any(contains),
         _ => false,
     };
-    names().into_iter().find(|name| find(name).is_some_and(fits))
+    all().find(|(_, preset)| fits(preset)).map(|(name, _)| name)
 }
 
 #[cfg(test)]
@@ -185,7 +190,7 @@ mod tests {
     use super::*;
     use crate::net::NetPolicy;
 
-    fn all() -> impl Iterator<Item = (&'static str, Preset)> {
+    fn parsed() -> impl Iterator<Item = (&'static str, Preset)> {
         let parse =
             |name, text| from_trusted(text).unwrap_or_else(|error| panic!("{name}: {error}"));
         FILES.into_iter().map(move |(name, text)| (name, parse(name, text)))
@@ -193,7 +198,7 @@ mod tests {
 
     #[test]
     fn every_preset_is_a_valid_manifest() {
-        for (name, preset) in all() {
+        for (name, preset) in parsed() {
             let json = serde_json::to_string(&preset.permissions).unwrap();
             assert_eq!(Manifest::parse(&json), Ok(preset.permissions), "{name}");
         }
@@ -201,7 +206,7 @@ mod tests {
 
     #[test]
     fn an_included_preset_is_one_that_a_dialog_can_grant_and_its_hosts_are_named() {
-        for (name, preset) in all() {
+        for (name, preset) in parsed() {
             for included in preset.includes.iter().map(|it| find(it).unwrap()) {
                 assert!(!included.is_sensitive() && included.includes.is_empty(), "{name}");
                 for host in included.signs.iter().take(1) {
@@ -219,7 +224,7 @@ mod tests {
 
     #[test]
     fn a_sign_suggests_its_own_preset_which_allows_it() {
-        for (name, Preset { signs, permissions, .. }) in all() {
+        for (name, Preset { signs, permissions, .. }) in parsed() {
             let hosts = permissions.net.allow.iter().map(|rule| rule.text.parse().unwrap());
             let net = NetPolicy::new(hosts.collect());
             for value in signs {
@@ -253,7 +258,7 @@ mod tests {
 
     #[test]
     fn a_preset_that_a_dialog_can_grant_names_each_of_its_hosts() {
-        for (name, preset) in all().filter(|(_, preset)| !preset.is_sensitive()) {
+        for (name, preset) in parsed().filter(|(_, preset)| !preset.is_sensitive()) {
             for rule in &preset.permissions.net.allow {
                 let target = rule.text.rsplit(' ').next().unwrap();
                 let host = target.trim_start_matches("*.").split(":443").next().unwrap();

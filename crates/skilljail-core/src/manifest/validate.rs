@@ -28,7 +28,7 @@ impl GrantKind {
         }
         match self {
             Self::Read | Self::Write => RulePath::parse(text).map(drop),
-            Self::Exec if text.contains(['/', '$', '~']) => match RulePath::parse(text)?.glob {
+            Self::Exec if is_program_path(text) => match RulePath::parse(text)?.glob {
                 Some(_) => refuse("is a glob", "name a program, or a folder of programs"),
                 None => Ok(()),
             },
@@ -61,6 +61,11 @@ impl GrantKind {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether an entry of `exec.allow` is a path, and not a name to look up on `PATH`.
+pub fn is_program_path(text: &str) -> bool {
+    text.contains(['/', '$', '~'])
 }
 
 /// Parses an entry of `net.listen`: an unprivileged port, or a range of them.

@@ -38,8 +38,9 @@ impl HostLimit {
             (rule, &self.rule)
         };
         // `*` is for public hosts.
-        let is_local = narrower.exact_host().is_some_and(|host| local_kind(host).is_some());
-        if !wider.pattern.includes(&narrower.pattern) || (wider.is_any_host() && is_local) {
+        if !wider.pattern.includes(&narrower.pattern)
+            || (wider.is_any_host() && narrower.is_local())
+        {
             return None;
         }
         let ports: Vec<u16> =

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use serde::{Serialize, Serializer};
 
 use super::host::{Host, HostError, HostName, split_port};
+use super::local::local_kind;
 use super::request_filter::RequestFilter;
 use super::request_path::PathGlob;
 use super::rule_error::RuleError;
@@ -60,13 +61,17 @@ impl HostRule {
         self.exact_host().is_some_and(Host::is_loopback)
     }
 
+    /// Whether it names one host, which is not on the public internet.
+    pub(super) fn is_local(&self) -> bool {
+        self.exact_host().is_some_and(|host| local_kind(host).is_some())
+    }
+
     /// Whether it allows all that `other` does. `*` is for public hosts, and so includes no local one.
     pub(crate) fn includes(&self, other: &HostRule) -> bool {
-        let is_local = other.exact_host().is_some_and(|it| super::local::local_kind(it).is_some());
         other.ports().iter().all(|port| self.ports().contains(port))
             && self.pattern.includes(&other.pattern)
             && (!self.is_narrowed() || self.requests == other.requests)
-            && (!is_local || self.exact_host().is_some())
+            && (!other.is_local() || self.exact_host().is_some())
     }
 
     pub(crate) fn exact_host(&self) -> Option<&Host> {

@@ -23,8 +23,7 @@ impl Secret {
 
     /// Whether one of its hosts is on loopback, at one of `ports`.
     pub fn is_for_loopback_in(&self, ports: &RangeInclusive<u16>) -> bool {
-        let mut local =
-            self.hosts.iter().filter(|rule| rule.exact_host().is_some_and(Host::is_loopback));
+        let mut local = self.hosts.iter().filter(|rule| rule.is_loopback());
         local.any(|rule| rule.ports().iter().any(|port| ports.contains(port)))
     }
 }

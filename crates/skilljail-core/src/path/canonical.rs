@@ -18,7 +18,6 @@ const MAX_SYMLINKS: usize = 40;
 /// No syscall takes a path longer than `PATH_MAX`. This leaves room for a deep working directory
 /// before it, and bounds the time of a walk, which grows with the square of the length.
 pub const MAX_PATH_BYTES: usize = 2 * 4096;
-const ELOOP: i32 = if cfg!(target_os = "linux") { 40 } else { 62 };
 
 /// An absolute path with no `.`, `..` or symlink in it. It need not exist.
 ///
@@ -93,7 +92,7 @@ impl CanonicalPath {
             let Some(target) = read_link(step)? else { continue };
             followed += 1;
             if followed > MAX_SYMLINKS {
-                return Err(io::Error::from_raw_os_error(ELOOP));
+                return Err(rustix::io::Errno::LOOP.into());
             }
             resolved.pop();
             if target.is_absolute() {
@@ -179,6 +178,11 @@ impl CanonicalPath {
         bases.iter().any(|base| self.is_within(base))
     }
 
+    /// Whether one of the two paths is the other, or lies inside it.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        self.is_within(other) || other.is_within(self)
+    }
+
     /// As [`Self::is_within`], under any spelling that the filesystem accepts for `base`.
     pub(crate) fn is_within_alias(&self, base: &Self) -> bool {
         self.is_within(base) || respelled_as(self, base, is_case_insensitive).is_some()
@@ -218,7 +222,18 @@ impl CanonicalPath {
     }
 }
 
-/// The way from the directory `from` to `to`. Both are absolute and normalized.
+/// Whether a symlink inside one of the `untrusted` directories led to a `target` outside it.
+pub(crate) fn symlink_escapes(
+    symlinks: &[Symlink],
+    target: &CanonicalPath,
+    untrusted: &[CanonicalPath],
+) -> bool {
+    symlinks.iter().any(|link| {
+        untrusted.iter().any(|root| link.at.starts_with(root) && !target.is_within(root))
+    })
+}
+
+/// The relative path from the directory `from` to `to`. Both are absolute and normalized.
 pub fn relative(from: &Path, to: &Path) -> PathBuf {
     let common = from.iter().zip(to).take_while(|(a, b)| a == b).count();
     from.iter().skip(common).map(|_| "..".as_ref()).chain(to.iter().skip(common)).collect()

@@ -11,6 +11,11 @@ pub fn name_matches(pattern: &str, name: &str) -> bool {
     matches_by(pattern, name, |a, b| a == b)
 }
 
+/// Whether `name` [matches](name_matches) one of `patterns`.
+pub fn name_matches_any(patterns: &[&str], name: &str) -> bool {
+    patterns.iter().any(|pattern| name_matches(pattern, name))
+}
+
 fn matches_by(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool {
     let name = name.as_bytes();
     match pattern.bytes().position(|byte| byte == b'*') {

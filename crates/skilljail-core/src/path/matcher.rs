@@ -11,7 +11,7 @@ use globset::{Glob, GlobSet};
 pub(crate) struct Matcher(GlobSet);
 
 impl Matcher {
-    pub fn exact(glob: &Glob) -> Result<Self, String> {
+    pub fn new(glob: &Glob) -> Result<Self, String> {
         GlobSet::new([glob]).map(Self).map_err(|_| "it is too intricate".into())
     }
 

@@ -7,9 +7,9 @@ mod matcher;
 mod pattern;
 
 pub(crate) use aliases::is_case_insensitive;
-pub(crate) use canonical::strip_base;
 pub use canonical::{CanonicalPath, MAX_PATH_BYTES, Symlink, WalkStep, relative};
-pub use folded::{FoldedPath, name_matches};
+pub(crate) use canonical::{strip_base, symlink_escapes};
+pub use folded::{FoldedPath, name_matches, name_matches_any};
 pub(crate) use pattern::ANY_NAME;
 pub use pattern::{PathPattern, check_glob, split_glob};
 

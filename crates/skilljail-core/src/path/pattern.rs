@@ -59,7 +59,7 @@ impl PathPattern {
 
     pub fn new(base: CanonicalPath, glob: Option<&str>) -> Result<Self, String> {
         let Some(text) = glob else { return Ok(Self::literal(base)) };
-        Ok(Self { base, glob: Some((text.into(), Matcher::exact(&check_glob(text)?)?)) })
+        Ok(Self { base, glob: Some((text.into(), Matcher::new(&check_glob(text)?)?)) })
     }
 
     pub fn base(&self) -> &CanonicalPath {

@@ -18,8 +18,8 @@ pub struct Additions {
 }
 
 impl Additions {
-    /// Adds a rule that a dialog may grant. A variable can come to hold a credential after the
-    /// user's yes, so it counts as a plain one.
+    /// Adds a rule that a dialog may grant. A variable can come to hold a credential after the user
+    /// has granted it, so it goes in [`Self::plain_variables`].
     pub fn add(&mut self, grant: &Grant) {
         if !grant.is_plain_variable() {
             self.rules.add(grant);

@@ -8,10 +8,9 @@ use super::rule::FsRule;
 use super::violation::{ResolveError, Violation};
 use crate::access::{Access, FileKind};
 use crate::classes::{Class, REGISTRY};
-use crate::git::layout::{self, Role};
+use crate::git::layout;
 use crate::manifest::{Anchor, Grant, GrantKind, Manifest, ManifestError};
-use crate::path::{ANY_NAME, CanonicalPath};
-use crate::programs;
+use crate::path::{ANY_NAME, CanonicalPath, symlink_escapes};
 use crate::system::JAIL_MOUNTS;
 
 impl PolicyBuilder<'_> {
@@ -23,22 +22,22 @@ impl PolicyBuilder<'_> {
         kind: GrantKind,
         untrusted: &[CanonicalPath],
     ) -> Result<bool, ResolveError> {
-        let LocatedRule { entry, layer, .. } = located;
+        let LocatedRule { entry, source, .. } = located;
         let mut rule = located.rule.clone();
-        if programs::escapes(&located.symlinks, rule.path.base(), untrusted) {
+        if symlink_escapes(&located.symlinks, rule.path.base(), untrusted) {
             self.risk.note(format!(
                 "`{}` is a link that leads out of its folder, so it grants nothing",
                 entry.text
             ));
             return Ok(false);
         }
-        if !rule.private && layer.preset.is_none() {
+        if !rule.private && source.preset.is_none() {
             self.check_grantable(located)?;
         }
         // A rule for a workspace root opens no class, wherever the user has put the project.
         if !rule.private && !self.files.workspace.contains(&rule.path.example()) {
             rule.opens = self.classes_around(&rule);
-            if let Some(&class) = rule.opens.iter().find(|it| !layer.manifest.declares(**it)) {
+            if let Some(&class) = rule.opens.iter().find(|it| !source.manifest.declares(**it)) {
                 if self.on_undeclared == UndeclaredClass::Refuse {
                     return Err(undeclared_class_error(located, class));
                 }
@@ -51,7 +50,7 @@ impl PolicyBuilder<'_> {
             if !rule.opens.iter().all(|class| self.ceiling.allows_class(*class)) {
                 return Ok(false);
             }
-            let referenced = self.declared_reference_class(&rule, layer.manifest);
+            let referenced = self.declared_reference_class(&rule, source.manifest);
             rule.opens.extend(referenced.filter(|class| self.ceiling.allows_class(*class)));
         }
         self.record_risk(located, &rule, kind);
@@ -84,8 +83,7 @@ impl PolicyBuilder<'_> {
         let example = rule.path.example();
         let mut classes: Vec<Class> =
             self.files.classes(rule.access, &example).into_iter().map(|(class, _)| class).collect();
-        let configures_git = matches!(layout::role(&example), Role::Forbidden | Role::Checked(_))
-            || example.ends_with(".git/hooks");
+        let configures_git = layout::controls_git(&example);
         classes.extend((rule.access == Access::Write && configures_git).then_some(Class::GitHooks));
         classes.sort();
         classes.dedup();

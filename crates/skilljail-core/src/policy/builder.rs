@@ -5,7 +5,7 @@ use std::path::Path;
 use super::class_paths::ClassPaths;
 use super::fs::FsPolicy;
 use super::guards::{self, Guard, GuardReason};
-use super::locate::Layer;
+use super::locate::RuleSource;
 use super::openings::PLUGIN_STATE;
 use super::origin::RuleOrigin;
 use super::reference_cache::ReferenceCache;
@@ -163,7 +163,7 @@ impl<'a> PolicyBuilder<'a> {
                 self.files.rules.push(FsRule::for_system(path.clone(), RuleOrigin::Program));
             }
         }
-        for path in &found.frozen {
+        for path in &found.read_only {
             self.files.guards.push(Guard::read_only(path.clone(), GuardReason::Program));
         }
         self.symlinks.extend_from_slice(&found.symlinks);
@@ -188,10 +188,10 @@ impl<'a> PolicyBuilder<'a> {
         sorted(paths.map(|path| &**path).chain(symlinks).filter_map(system::tmp_entry_of).collect())
     }
 
-    /// Adds the rules that are not about files. The first of `layers` is the skill's own manifest.
+    /// Adds the rules that are not about files. The first of `sources` is the skill's own manifest.
     pub fn finish(
         mut self,
-        layers: &[Layer],
+        sources: &[RuleSource],
         mut programs: Programs,
         presets: &[&Preset],
     ) -> Result<Policy, ManifestError> {
@@ -200,7 +200,7 @@ impl<'a> PolicyBuilder<'a> {
 
         let (mut hosts, mut listen) = (Vec::new(), Vec::new());
         let (mut env, mut tools) = (Vec::new(), Vec::new());
-        for Layer { manifest, .. } in layers {
+        for RuleSource { manifest, .. } in sources {
             for entry in &manifest.net.allow {
                 let rule = entry.text.parse().map_err(|error: RuleError| {
                     ManifestError::about(&entry.text, "is not a host rule", error)
@@ -225,7 +225,7 @@ impl<'a> PolicyBuilder<'a> {
         }
         let net = NetPolicy::under(self.ceiling, hosts);
         let (hosts, risk) = (net.rules(), &mut self.risk);
-        let secrets = secrets::resolve(layers, presets, hosts, self.ceiling, &mut env, risk)?;
+        let secrets = secrets::resolve(sources, presets, hosts, self.ceiling, &mut env, risk)?;
         if presets.iter().any(|preset| preset.key_service == Some(KeyService::SshAgent)) {
             // A dialog for one more host shows the notes that it adds.
             let is_not_web =
@@ -242,7 +242,7 @@ impl<'a> PolicyBuilder<'a> {
             net,
             unneeded: unneeded.map(|value| presets::expand(value, host)).collect(),
             listen: listen.iter().filter_map(|ports| port_range(ports)).collect(),
-            limits: layers[0].manifest.limits,
+            limits: sources[0].manifest.limits,
             installs: presets.iter().flat_map(|preset| preset.installs.clone()).collect(),
             services: presets.iter().flat_map(|preset| preset.services.clone()).collect(),
             has_open_loopback: presets.iter().any(|preset| preset.open_loopback)

@@ -59,9 +59,7 @@ impl FsPolicy {
         if let Some(guard) = self.guards.iter().find(|guard| guard.refuses(access, path)) {
             return Err(guard.refusal());
         }
-        if access == Access::Read
-            && (self.is_unhashed(path) || self.is_unhashed_in_shared_dir(path))
-        {
+        if access == Access::Read && self.is_unhashed(path) {
             return Err(Refusal::Unhashed);
         }
         let rule = self.granting_rule(request)?;
@@ -180,11 +178,15 @@ impl FsPolicy {
         classes
     }
 
-    /// Whether `path` is in a part of the skill's directory that its approval does not hash.
+    /// Whether `path` is in a part of the skill's directory, or of a shared directory, that its
+    /// approval does not hash.
     fn is_unhashed(&self, path: &CanonicalPath) -> bool {
-        // A project inside the skill's directory must still be able to read its own `.git`.
-        let inside = path.below(&self.skill).filter(|_| !self.project().is_within(&self.skill));
-        inside.is_some_and(|rest| rest.iter().any(|name| UNHASHED.iter().any(|it| name == *it)))
+        [&self.skill].into_iter().chain(&self.shared).any(|dir| {
+            let mut names = path.below(dir).into_iter().flatten();
+            // A project inside such a directory must still be able to read its own `.git`.
+            names.any(|name| UNHASHED.iter().any(|it| name == *it))
+                && !self.project().is_within(dir)
+        })
     }
 
     /// Whether anything below `dir` may be unreadable, other than by a protected name.

@@ -13,7 +13,7 @@ use crate::system::{DATA, TMP};
 type Result<T> = std::result::Result<T, ManifestError>;
 
 /// One source of rules: the skill's manifest, or a preset that it uses.
-pub struct Layer<'a> {
+pub struct RuleSource<'a> {
     /// The preset's name.
     pub preset: Option<&'a str>,
     pub manifest: &'a Manifest,
@@ -22,7 +22,7 @@ pub struct Layer<'a> {
 /// A rule whose path has been resolved, and that has yet to be [admitted](super::admit).
 pub struct LocatedRule<'a> {
     pub entry: &'a Entry,
-    pub layer: &'a Layer<'a>,
+    pub source: &'a RuleSource<'a>,
     pub anchor: Anchor,
     /// The symlinks that resolving it followed.
     pub symlinks: Vec<Symlink>,
@@ -33,7 +33,7 @@ pub struct LocatedRule<'a> {
 /// its variable: a workspace can have several roots, and a skill may have no plugin.
 pub fn locate<'a>(
     scope: Scope,
-    layer: &'a Layer,
+    source: &'a RuleSource,
     entries: impl IntoIterator<Item = &'a Entry>,
     key: &str,
     access: Access,
@@ -45,7 +45,7 @@ pub fn locate<'a>(
             ManifestError::at(entry.line, problem, "correct the path")
         };
         let written = RulePath::parse(&entry.text).map_err(|error| error.on_line(entry.line))?;
-        let origin = match layer.preset {
+        let origin = match source.preset {
             Some(name) => RuleOrigin::Preset(name),
             None => RuleOrigin::Manifest { key, entry: &entry.text },
         };
@@ -59,7 +59,7 @@ pub fn locate<'a>(
             };
             let pattern = PathPattern::new(base, written.glob).map_err(invalid)?;
             let rule = FsRule { private, ..FsRule::new(pattern, access, origin) };
-            located.push(LocatedRule { entry, layer, anchor: written.anchor, symlinks, rule });
+            located.push(LocatedRule { entry, source, anchor: written.anchor, symlinks, rule });
         }
     }
     Ok(located)

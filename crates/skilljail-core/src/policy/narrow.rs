@@ -77,6 +77,6 @@ fn intersect(rule: &PathPattern, path: &CanonicalPath) -> Option<PathPattern> {
     if rule.covers(path) {
         Some(PathPattern::literal(path.clone()))
     } else {
-        (rule.base().is_within(path) || path.is_within(rule.base())).then(|| rule.clone())
+        rule.base().overlaps(path).then(|| rule.clone())
     }
 }

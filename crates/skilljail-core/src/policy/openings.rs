@@ -4,7 +4,7 @@ use super::fs::FsPolicy;
 use super::origin::RuleOrigin;
 use super::refusal::Refusal;
 use super::rule::FsRule;
-use crate::access::FileKind;
+use crate::access::{Access, FileKind};
 use crate::classes::Class;
 use crate::dotenv;
 use crate::path::{CanonicalPath, FoldedPath};
@@ -55,11 +55,9 @@ impl FsPolicy {
     /// Whether `path` is a dotenv file of the project's, which the `dotenv` preset is for.
     pub fn is_dotenv(&self, path: &CanonicalPath) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let is_covered = |rule: &FsRule| !rule.system && !rule.private && rule.path.covers(path);
         dotenv::is_file_name(&name)
-            && self.in_workspace(path)
-            && self.rules.iter().any(is_covered)
-            && self.decide(crate::access::Access::Read, path).err()
+            && self.would_grant_read(path)
+            && self.decide(Access::Read, path).err()
                 == Some(Refusal::Sensitive { class: Class::Secrets, by_name: true })
     }
 

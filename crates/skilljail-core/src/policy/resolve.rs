@@ -5,12 +5,12 @@ use std::path::Path;
 use super::Policy;
 use super::additions::Additions;
 use super::builder::{PolicyBuilder, UndeclaredClass};
-use super::locate::{Layer, LocatedRule, locate};
+use super::locate::{LocatedRule, RuleSource, locate};
 use super::violation::{ResolveError, Violation};
 use crate::access::Access;
 use crate::ceiling::Ceiling;
 use crate::keys::{KeyService, signing_client};
-use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError};
+use crate::manifest::{Entry, Grant, GrantKind, Manifest, ManifestError, is_program_path};
 use crate::path::CanonicalPath;
 use crate::presets::{self, Preset};
 use crate::programs::{self, ExecRequest};
@@ -30,19 +30,11 @@ impl Policy {
     ///
     /// This checks no approval: [`authorize`](crate::authorize::authorize) does.
     pub fn resolve_approved(manifest: &Manifest, scope: Scope) -> Result<Self, ManifestError> {
-        Self::resolve_with(manifest, &Additions::default(), scope)
+        Self::resolve_under(&Ceiling::default(), manifest, &Additions::default(), scope)
     }
 
-    /// As [`Self::resolve_approved`], with what the user has added to the manifest.
-    pub fn resolve_with(
-        manifest: &Manifest,
-        additions: &Additions,
-        scope: Scope,
-    ) -> Result<Self, ManifestError> {
-        Self::resolve_under(&Ceiling::default(), manifest, additions, scope)
-    }
-
-    /// As [`Self::resolve_with`], less the rules that are above `ceiling`.
+    /// As [`Self::resolve_approved`], with what the user has added to the manifest, and less the rules
+    /// that are above `ceiling`.
     pub fn resolve_under(
         ceiling: &Ceiling,
         manifest: &Manifest,
@@ -79,25 +71,25 @@ fn resolve(
 ) -> Result<Policy, ResolveError> {
     let used = manifest.presets_used();
     let presets = used.iter().map(find_preset).collect::<Result<Vec<_>, _>>()?;
-    let mut layers = vec![Layer { preset: None, manifest }];
+    let mut sources = vec![RuleSource { preset: None, manifest }];
     for (entry, preset) in used.iter().zip(&presets) {
-        layers.push(Layer { preset: Some(&entry.text), manifest: &preset.permissions });
+        sources.push(RuleSource { preset: Some(&entry.text), manifest: &preset.permissions });
     }
 
     let (mut granted, mut denied, mut executables) = (Vec::new(), Vec::new(), Vec::new());
     let installed = presets.iter().any(|preset| preset.installed_programs);
     let mut wanted = ExecRequest { installed, ..ExecRequest::default() };
-    for layer in &layers {
-        let Manifest { fs, exec, .. } = layer.manifest;
-        granted.extend(locate(scope, layer, &fs.read, "fs.read", Access::Read)?);
-        granted.extend(locate(scope, layer, &fs.write, "fs.write", Access::Write)?);
-        denied.extend(locate(scope, layer, &fs.deny, "fs.deny", Access::Read)?);
+    for source in &sources {
+        let Manifest { fs, exec, .. } = source.manifest;
+        granted.extend(locate(scope, source, &fs.read, "fs.read", Access::Read)?);
+        granted.extend(locate(scope, source, &fs.write, "fs.write", Access::Write)?);
+        denied.extend(locate(scope, source, &fs.deny, "fs.deny", Access::Read)?);
         for entry in &exec.allow {
             programs::reject_privileged(entry)?;
-            if entry.text.contains(['/', '$', '~']) {
-                executables.extend(locate(scope, layer, [entry], "exec.allow", Access::Read)?);
+            if is_program_path(&entry.text) {
+                executables.extend(locate(scope, source, [entry], "exec.allow", Access::Read)?);
             } else {
-                wanted.names.push((entry.text.clone(), layer.preset.is_none()));
+                wanted.names.push((entry.text.clone(), source.preset.is_none()));
             }
         }
         wanted.shell |= exec.shell;
@@ -143,7 +135,7 @@ fn resolve(
     for (entry, preset) in used.iter().zip(&presets) {
         builder.add_toolchain(&entry.text, preset, &untrusted);
     }
-    Ok(builder.finish(&layers, found.programs, &presets)?)
+    Ok(builder.finish(&sources, found.programs, &presets)?)
 }
 
 fn find_preset(entry: &Entry) -> Result<&'static Preset, ManifestError> {

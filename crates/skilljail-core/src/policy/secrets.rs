@@ -1,6 +1,6 @@
 //! Collects the `env.secret` rules of a manifest and its presets, merged by variable name.
 
-use super::locate::Layer;
+use super::locate::RuleSource;
 use super::risk::Risk;
 use crate::ceiling::Ceiling;
 use crate::manifest::{Grant, GrantKind, ManifestError, split_secret};
@@ -10,7 +10,7 @@ use crate::presets::Preset;
 /// Also removes each secret from `passed`, the variables of `env.pass`, since its real value must
 /// never enter the jail.
 pub fn resolve(
-    layers: &[Layer],
+    sources: &[RuleSource],
     presets: &[&Preset],
     allowed: &[HostRule],
     ceiling: &Ceiling,
@@ -18,7 +18,7 @@ pub fn resolve(
     risk: &mut Risk,
 ) -> Result<Vec<Secret>, ManifestError> {
     let mut secrets: Vec<Secret> = Vec::new();
-    for grant in layers.iter().flat_map(|layer| layer.manifest.env.secret_grants()) {
+    for grant in sources.iter().flat_map(|source| source.manifest.env.secret_grants()) {
         let (name, host) = split_secret(&grant.value)?;
         if passed.iter().any(|other| other == name) {
             risk.note(format!("{name} is a secret, so env.pass does not pass its real value"));

@@ -6,26 +6,25 @@
 use std::path::PathBuf;
 
 use super::builder::PolicyBuilder;
-use super::fs::FsPolicy;
 use super::guards::{Guard, GuardReason};
 use super::origin::RuleOrigin;
 use super::rule::FsRule;
 use crate::access::Access;
 use crate::classes::Class;
-use crate::client::{names::CONFIG_DIR, paths::user_skills};
+use crate::client::{names::SKILLS_DIR, paths::user_skills};
 use crate::input::list_dir;
 use crate::manifest::{Grant, GrantKind};
 use crate::path::CanonicalPath;
 use crate::programs::{self, Programs};
-use crate::skill::{INSTRUCTIONS, Listing, Skill, UNHASHED};
+use crate::skill::{INSTRUCTIONS, Listing, Skill};
 
 /// Bounds how many scripts are allowed one by one, since each costs a mount at every launch.
 const MAX_SCRIPTS: usize = 100;
 
 impl PolicyBuilder<'_> {
-    /// To be called when all of the manifest's rules have been admitted.
+    /// Call this when all of the manifest's rules have been admitted.
     pub fn add_shared_dirs(&mut self, programs: &mut Programs) {
-        self.protect_those_of_installed_skills();
+        self.protect_shared_dirs_of_installed_skills();
 
         let dirs = self.granted_shared_dirs();
         if dirs.is_empty() {
@@ -90,14 +89,13 @@ impl PolicyBuilder<'_> {
 
     /// Keeps this jail from writing the shared directories of any personal or project skill, which
     /// a later session would load. One in the client's own directories is protected already.
-    fn protect_those_of_installed_skills(&mut self) {
+    fn protect_shared_dirs_of_installed_skills(&mut self) {
         let writable = self.files.rules.iter().filter(|rule| rule.writes_to_host());
         let writable: Vec<_> = writable.map(|rule| rule.path.base()).collect();
-        let overlaps_writable = |dir: &CanonicalPath| {
-            writable.iter().any(|root| root.is_within(dir) || dir.is_within(root))
-        };
+        let overlaps_writable =
+            |dir: &CanonicalPath| writable.iter().any(|root| root.overlaps(dir));
         let project = self.scope.workspace.project();
-        let homes = [user_skills(self.scope.machine), project.join(CONFIG_DIR).join("skills")];
+        let homes = [user_skills(self.scope.machine), project.join(SKILLS_DIR)];
         let mut protected = Vec::new();
         for found_at in homes.iter().filter(|_| !writable.is_empty()).flat_map(list_dir) {
             let Ok(instructions) = CanonicalPath::resolve(&found_at.join(INSTRUCTIONS)) else {
@@ -140,21 +138,9 @@ fn allow_scripts(programs: &mut Programs, root: &CanonicalPath, dir: &CanonicalP
         return programs.runnable.push(dir.clone());
     }
     let has_allowed_interpreter = |file: &CanonicalPath| {
-        let interpreter = programs::interpreter(file).and_then(|name| programs.find(&name));
-        let interpreter = interpreter.and_then(|path| CanonicalPath::resolve(&path).ok());
-        interpreter.is_some_and(|interpreter| programs.may_run(&interpreter))
+        programs.interpreter_of(file).is_some_and(|interpreter| programs.may_run(&interpreter))
     };
     let files = Listing::of(dir).files.into_iter().filter(|file| programs::is_program(file));
     let scripts: Vec<_> = files.filter(has_allowed_interpreter).take(MAX_SCRIPTS).collect();
     programs.runnable.extend(scripts);
-}
-
-impl FsPolicy {
-    /// Whether `path` is in a part of a shared directory that the approval does not hash.
-    pub(super) fn is_unhashed_in_shared_dir(&self, path: &CanonicalPath) -> bool {
-        // A project inside such a directory must still be able to read its own `.git`.
-        let dirs = self.shared.iter().filter(|dir| !self.project().is_within(dir));
-        let mut names = dirs.filter_map(|dir| path.below(dir)).flatten();
-        names.any(|name| UNHASHED.iter().any(|it| name == *it))
-    }
 }

@@ -10,9 +10,9 @@ use super::rule::FsRule;
 use crate::access::Access;
 use crate::host_env::Env;
 use crate::manifest::{Grant, GrantKind};
-use crate::path::{CanonicalPath, PathPattern};
+use crate::path::{CanonicalPath, PathPattern, symlink_escapes};
 use crate::presets::{self, Preset};
-use crate::programs;
+
 use crate::system::JAIL_MOUNTS;
 use crate::toolchain::{Cache, CacheSpec, SettingsFile};
 
@@ -62,7 +62,7 @@ impl PolicyBuilder<'_> {
         if (at.is_some() && !dir.is_dir()) || self.setup.caches.iter().any(|it| it.dir == dir) {
             return;
         }
-        if programs::escapes(&symlinks, &dir, untrusted) || !self.may_be_cache(&dir, untrusted) {
+        if symlink_escapes(&symlinks, &dir, untrusted) || !self.may_be_cache(&dir, untrusted) {
             let shown = host.show(&dir);
             return self.risk.note(format!("{name} leaves out {shown}, which other rules govern"));
         }
@@ -88,7 +88,6 @@ impl PolicyBuilder<'_> {
     /// Nothing is protected inside a layer, so `dir` must hold nothing that the policy keeps closed.
     fn may_be_cache(&self, dir: &CanonicalPath, untrusted: &[CanonicalPath]) -> bool {
         let files = &self.files;
-        let overlaps = |other: &CanonicalPath| other.is_within(dir) || dir.is_within(other);
         let closed_classes = files.class_paths.all().iter();
         let closed_classes = closed_classes.filter(|(_, class)| class.spec().read_is_sensitive);
         let mut closed = (closed_classes.map(|(path, _)| path))
@@ -98,7 +97,7 @@ impl PolicyBuilder<'_> {
         !files.home.is_within(dir)
             && !JAIL_MOUNTS.iter().any(|mount| dir.starts_with(mount))
             && files.classes(Access::Read, dir).is_empty()
-            && !closed.any(overlaps)
+            && !closed.any(|path| path.overlaps(dir))
     }
 }
 

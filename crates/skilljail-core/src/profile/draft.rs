@@ -15,9 +15,9 @@ use crate::manifest::{Grant, GrantKind, Manifest};
 use crate::net::LoopbackUrl;
 use crate::path::{CanonicalPath, name_matches};
 use crate::text::printable;
-use crate::toolchain::{self, SettingsFile};
+use crate::toolchain::SettingsFile;
 use crate::workspace::Workspace;
-use crate::{classes, dotenv, env_vars};
+use crate::{classes, dotenv, env_vars, presets};
 
 /// A dialog shows every rule, so a draft has at most this many of each kind but presets.
 const MAX_RULES_OF_A_KIND: usize = 8;
@@ -35,14 +35,19 @@ pub struct DraftRule {
     pub evidence: String,
 }
 
-/// A setting's name and value, and where it is set.
-type Setting = (String, String, String);
+/// A variable of the user's environment, or of a dotenv file.
+struct Setting {
+    name: String,
+    value: String,
+    /// Where it is set, for people.
+    place: String,
+}
 
 impl Draft {
     pub fn of(host: &HostEnv, workspace: &Workspace) -> Self {
         let (project, checkout) = (workspace.project(), &workspace.repository().checkout);
         let mut draft = Self::default();
-        // All of a user's files are no project, and are not searched.
+        // The home directory, or one above it, is too much to search as a project.
         if host.home.is_within(project) {
             return draft;
         }
@@ -52,12 +57,14 @@ impl Draft {
             draft.add(whole_repository(), "work starts in a subfolder".into());
         }
         draft.add_managed_variables(host, [project, checkout]);
-        let mut settings = [draft.add_variables(host, &sources), dotenv_settings(project)].concat();
+        let mut settings = draft.add_variables(host, &sources);
+        settings.extend(dotenv_settings(project));
         if project != checkout {
             settings.extend(dotenv_settings(checkout));
         }
         draft.add_ports(host, &sources, &settings);
-        // Once a draft is approved no other is offered, and git would fail in a subfolder.
+        // No second draft is offered once one is approved, and without this rule git would fail for
+        // later work that starts in a subdirectory.
         if !draft.rules.is_empty() && checkout.join(".git").exists() {
             draft.add(whole_repository(), "for work that starts in a subfolder".into());
         }
@@ -95,7 +102,7 @@ impl Draft {
             let file = files.iter().find(is_named)?;
             Some(file.strip_prefix(checkout).unwrap_or(file).display().to_string())
         };
-        for (name, preset) in toolchain::all().filter(|(_, preset)| !preset.is_sensitive()) {
+        for (name, preset) in presets::all().filter(|(_, preset)| !preset.is_sensitive()) {
             let tool = &preset.toolchain;
             let with_set_up = || {
                 let file =
@@ -122,7 +129,7 @@ impl Draft {
     /// The variables that direnv, mise or the like has set from a file of the project's. Such a
     /// file can hold secrets, so only names that are already in the environment are taken from it.
     fn add_managed_variables(&mut self, host: &HostEnv, dirs: [&CanonicalPath; 2]) {
-        let names = toolchain::all().flat_map(|(_, preset)| &preset.toolchain.variables_from);
+        let names = presets::all().flat_map(|(_, preset)| &preset.toolchain.variables_from);
         for (name, file) in names.flat_map(|name| dirs.map(|dir| (name, dir.join(name)))) {
             let text = (!file.is_symlink()).then(|| read_optional(&file)).flatten();
             let lines = text.iter().flat_map(|text| text.lines());
@@ -150,19 +157,20 @@ impl Draft {
                 let evidence = format!("it is set, and {} mentions it", file.display());
                 self.add(Grant { kind: GrantKind::Env, value: name.into() }, evidence);
             }
-            settings.push((name.into(), value.clone(), "your environment".into()));
+            let place = "your environment".into();
+            settings.push(Setting { name: name.into(), value: value.clone(), place });
         }
         settings
     }
 
     fn add_ports(&mut self, host: &HostEnv, sources: &Sources, settings: &[Setting]) {
         let (mut servers, mut services) = (BTreeMap::new(), BTreeMap::new());
-        for (name, value, place) in settings {
+        for Setting { name, value, place } in settings {
             let (evidence, url) = (format!("{name} in {place}"), LoopbackUrl::parse(value));
             let is_local_host = |prefix| {
                 let other =
-                    settings.iter().find(|(other, ..)| other.strip_suffix("HOST") == Some(prefix));
-                other.is_some_and(|(_, value, _)| LoopbackUrl::parse(value).is_some())
+                    settings.iter().find(|other| other.name.strip_suffix("HOST") == Some(prefix));
+                other.is_some_and(|other| LoopbackUrl::parse(&other.value).is_some())
             };
             match (name.strip_suffix("PORT"), url) {
                 (Some("" | "APP_" | "SERVER_" | "DEV_" | "VITE_"), _) => {
@@ -187,7 +195,7 @@ impl Draft {
         let proxies: Vec<_> =
             proxies.filter_map(|(_, url)| LoopbackUrl::parse(url)?.port()).collect();
         let is_ordinary = |port: &u16| {
-            *port >= 1024 && !ports::WAYS_OUT.contains(port) && !proxies.contains(port)
+            *port >= 1024 && !ports::SANDBOX_ESCAPES.contains(port) && !proxies.contains(port)
         };
         servers.retain(|port, _| is_ordinary(port) && !services.contains_key(port));
         for (port, evidence) in services.into_iter().filter(|(port, _)| is_ordinary(port)) {
@@ -238,7 +246,11 @@ fn dotenv_settings(project: &CanonicalPath) -> Vec<Setting> {
         if dotenv::is_file_name(&name) && !file.is_symlink() {
             let text = read_optional(&file).unwrap_or_default();
             let found = dotenv::assignments(&text).into_iter();
-            settings.extend(found.map(|(key, value)| (key.into(), value.into(), name.to_string())));
+            settings.extend(found.map(|(key, value)| Setting {
+                name: key.into(),
+                value: value.into(),
+                place: name.to_string(),
+            }));
         }
     }
     settings

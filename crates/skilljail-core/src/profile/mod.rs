@@ -65,7 +65,7 @@ pub fn whole_repository() -> Grant {
     Grant { kind: GrantKind::Write, value: "$WORKSPACE".into() }
 }
 
-/// Whether a yes to `grant` goes to the project: it is a toolchain, a loopback port or a plain variable.
+/// Whether `grant` belongs in the project's profile: a toolchain, a loopback port or a plain variable.
 pub fn is_project_need(grant: &Grant) -> bool {
     match grant.kind {
         GrantKind::Use => presets::find(&grant.value).is_some_and(presets::Preset::is_detected),
@@ -144,6 +144,7 @@ pub fn anchor(mut profile: Additions, host: &HostEnv, workspace: &Workspace) -> 
 
 fn make_absolute(entry: &mut Entry, host: &HostEnv, workspace: &Path) {
     if let Some(rest) = below_workspace(entry) {
+        // Nothing is below `/dev/null`, so the rule starts with `~` or `/`, and not with `$WORKSPACE`.
         let top = rule_for(host, Path::new("/dev/null"), workspace);
         entry.text = format!("{top}/{rest}").trim_end_matches('/').into();
     }

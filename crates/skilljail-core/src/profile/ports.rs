@@ -17,7 +17,7 @@ const DEV_SERVERS: [(&str, u16); 12] = [
 
 /// Whoever reaches one of these ports can run code or reach any host, so no draft has one.
 #[rustfmt::skip]
-pub const WAYS_OUT: [u16; 24] = [
+pub const SANDBOX_ESCAPES: [u16; 24] = [
     2375, 2376, 4243, 6443, 8001, 8443, 10250, // Docker and Kubernetes
     2222, 3389, 5900, 5901, 6000, // remote shells and desktops
     4444, 9222, 9229, 9515, 5678, 5005, // browsers and debuggers

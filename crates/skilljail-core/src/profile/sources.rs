@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::classes::TEMPLATES;
 use crate::input::{decode, list_dir, read_bytes};
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches_any};
 
 /// The search is breadth-first, and ends at the first of these limits.
 const MAX_ENTRIES: usize = 2_000;
@@ -34,8 +34,7 @@ impl Sources {
             let Some(path) = queue.pop_front().filter(|_| bytes < MAX_TOTAL_BYTES) else { break };
             let (path, kind) = (CanonicalPath::assume(&path), path.symlink_metadata());
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let is_hidden =
-                name.starts_with('.') && !TEMPLATES.iter().any(|it| name_matches(it, &name));
+            let is_hidden = name.starts_with('.') && !name_matches_any(&TEMPLATES, &name);
             let Some(kind) = kind.ok().filter(|_| !is_hidden && may_read(&path)) else { continue };
             if kind.is_dir() && !SKIPPED_DIRS.contains(&&*name) && queue.len() < MAX_ENTRIES {
                 queue.extend(list_dir(&path));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::header;
 use crate::manifest::{Entry, ManifestError};
 use crate::path::{CanonicalPath, Symlink};
 
@@ -49,6 +50,11 @@ impl Programs {
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         self.path.iter().map(|dir| dir.join(name)).find(|path| is_program(path))
     }
+
+    /// The file that would interpret the `#!` script at `script` in the jail.
+    pub(crate) fn interpreter_of(&self, script: &Path) -> Option<CanonicalPath> {
+        CanonicalPath::resolve(&self.find(&header::interpreter(script)?)?).ok()
+    }
 }
 
 /// Whether `path` is a regular file with an execute bit.
@@ -66,17 +72,6 @@ pub(crate) fn reject_privileged(entry: &Entry) -> Result<(), ManifestError> {
         return Err(ManifestError::at(entry.line, problem, "remove it"));
     }
     Ok(())
-}
-
-/// Whether a symlink inside one of the `untrusted` directories led to a `target` outside it.
-pub(crate) fn escapes(
-    symlinks: &[Symlink],
-    target: &CanonicalPath,
-    untrusted: &[CanonicalPath],
-) -> bool {
-    symlinks.iter().any(|link| {
-        untrusted.iter().any(|root| link.at.starts_with(root) && !target.is_within(root))
-    })
 }
 
 /// What a manifest and its presets ask to run.
@@ -99,7 +94,7 @@ pub(crate) struct ResolvedExec {
     pub programs: Programs,
     pub readable: Vec<CanonicalPath>,
     /// Code that also runs outside the jail, and so may never be written (R3).
-    pub frozen: Vec<CanonicalPath>,
+    pub read_only: Vec<CanonicalPath>,
     /// The symlinks that lead to allowed files, which the jail has to recreate.
     pub symlinks: Vec<Symlink>,
     /// Remarks for the approval's summary.

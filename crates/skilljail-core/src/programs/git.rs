@@ -10,7 +10,7 @@ use super::resolver::Resolver;
 use crate::git::jail_config::DRIVERS;
 use crate::git::user_config;
 use crate::input::list_dir;
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches_any};
 use crate::references::simple_commands;
 
 /// Between them, these match every hook in githooks(5) that a client runs.
@@ -22,7 +22,7 @@ const SCRIPT_EXTENSIONS: [&str; 7] = ["sh", "py", "js", "mjs", "rb", "pl", "awk"
 
 fn is_hook(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    !name.contains('.') && HOOKS.iter().any(|hook| name_matches(hook, &name)) && is_program(path)
+    !name.contains('.') && name_matches_any(&HOOKS, &name) && is_program(path)
 }
 
 /// Whether `path` is a script or a binary. On some file systems every file has an execute bit.

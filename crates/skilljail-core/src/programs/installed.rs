@@ -24,14 +24,8 @@ impl Resolver<'_> {
         self.installed =
             homes.filter(|home| home.exists()).filter_map(|home| self.follow(&home)).collect();
         let mut dirs = host.path_list("PATH");
-        dirs.extend(
-            self.found
-                .programs
-                .path
-                .iter()
-                .filter(|dir| !host.path_list("PATH").contains(dir))
-                .cloned(),
-        );
+        let behind_shims = self.found.programs.path.iter().filter(|dir| !dirs.contains(dir));
+        dirs.extend(Vec::from_iter(behind_shims.cloned()));
         for dir in dirs {
             let Some(dir) = self.follow(&dir) else { continue };
             if dir.is_within_any(self.scope.workspace.roots()) {
@@ -47,11 +41,11 @@ impl Resolver<'_> {
         }
         let roots = self.scope.workspace.roots();
         // A project kept under `/opt` or `/usr/src` is still the user's to change.
-        let frozen = self
+        let read_only = self
             .installed
             .iter()
             .filter(|path| !roots.iter().chain([&host.home]).any(|root| root.is_within(path)));
-        self.found.frozen.extend(frozen.cloned());
+        self.found.read_only.extend(read_only.cloned());
     }
 
     pub fn add_everything_installed(&mut self) {

@@ -12,7 +12,7 @@ mod shims;
 mod toolchains;
 mod xcode;
 
-pub(crate) use allowlist::{ExecRequest, ResolvedExec, escapes, reject_privileged};
+pub(crate) use allowlist::{ExecRequest, ResolvedExec, reject_privileged};
 pub use allowlist::{Programs, is_privileged, is_program};
 pub use header::interpreter;
 use resolver::Resolver;

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::allowlist::{ExecRequest, Programs, ResolvedExec, escapes, is_privileged, is_program};
+use super::allowlist::{ExecRequest, Programs, ResolvedExec, is_privileged, is_program};
 use super::header::{self, Dependency};
 use super::{bundles, shims, toolchains, xcode};
-use crate::path::{CanonicalPath, name_matches};
+use crate::path::{CanonicalPath, name_matches, symlink_escapes};
 use crate::scope::Scope;
-use crate::skill::UNHASHED;
+use crate::skill::is_left_out_of_searches;
 use crate::system::DATA;
 use crate::text::printable;
 
@@ -78,7 +78,9 @@ impl<'a> Resolver<'a> {
     /// Resolves `path`, unless a symlink that a skill could have created leads to something private.
     pub fn follow(&mut self, path: &Path) -> Option<CanonicalPath> {
         let (target, symlinks) = CanonicalPath::resolve_with_symlinks(path).ok()?;
-        if escapes(&symlinks, &target, self.untrusted) && !target.is_within_any(&self.installed) {
+        if symlink_escapes(&symlinks, &target, self.untrusted)
+            && !target.is_within_any(&self.installed)
+        {
             return None;
         }
         self.found.symlinks.extend(symlinks);
@@ -108,15 +110,10 @@ impl<'a> Resolver<'a> {
             let (path, Ok(kind)) = (dir.child(entry.file_name()), entry.file_type()) else {
                 continue;
             };
-            if kind.is_dir()
-                && depth > 0
-                && !UNHASHED.iter().chain(&["node_modules"]).any(|name| path.ends_with(name))
-            {
+            if kind.is_dir() && depth > 0 && !is_left_out_of_searches(&path) {
                 self.add_own_scripts(&path, depth - 1);
             } else if kind.is_file() && is_program(&path) && self.seen.len() < MAX_NAMED_PROGRAMS {
-                let interpreter =
-                    header::interpreter(&path).and_then(|name| self.found.programs.find(&name));
-                let interpreter = interpreter.and_then(|path| CanonicalPath::resolve(&path).ok());
+                let interpreter = self.found.programs.interpreter_of(&path);
                 if interpreter.is_some_and(|interpreter| self.seen.contains(&interpreter)) {
                     self.add_path(&path);
                 }
@@ -229,7 +226,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn grant(&mut self, path: CanonicalPath, usage: Usage) {
-        let ResolvedExec { programs, readable, frozen, .. } = &mut self.found;
+        let ResolvedExec { programs, readable, read_only, .. } = &mut self.found;
         if path.is_within_any(&programs.runnable)
             || (usage == Usage::Load && path.is_within_any(&programs.loadable))
         {
@@ -242,7 +239,7 @@ impl<'a> Resolver<'a> {
             && !path.is_within(&self.scope.skill.root)
             && Some(&path) != self.scope.skill.plugin.as_ref()
         {
-            frozen.push(path.clone());
+            read_only.push(path.clone());
         }
         readable.push(path.clone());
         match usage {

@@ -31,7 +31,7 @@ impl SearchContext {
 
     /// Whether the jail may write `path`, or something below it.
     pub(super) fn overlaps_writable(&self, path: &CanonicalPath) -> bool {
-        self.writable.iter().any(|it| path.is_within(it) || it.is_within(path))
+        self.writable.iter().any(|it| it.overlaps(path))
     }
 }
 

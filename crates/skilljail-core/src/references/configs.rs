@@ -8,13 +8,12 @@ use super::collector::{Collector, Origin};
 use super::commands::CommandContext;
 use super::reference::{Relation, Source, Target};
 use crate::classes::Class;
-use crate::client::Plugin;
-use crate::client::config_entries::{ConfigEntry, entries_in, servers_in_state};
+use crate::client::config_entries::{ConfigEntry, entries_in};
+use crate::client::{Plugin, state_file};
 use crate::git::jail_config::DRIVERS;
 use crate::git::{submodule, user_config};
 use crate::input::read_optional_json;
 use crate::path::CanonicalPath;
-use crate::record;
 
 /// Beside the drivers, git's settings that name a program which an ordinary `git commit` or `fetch` runs.
 #[rustfmt::skip]
@@ -41,8 +40,8 @@ impl Collector<'_> {
 
     /// The MCP servers in one of the client's state files.
     pub(super) fn add_user_servers(&mut self, file: &Path) {
-        let json: Value = record::load(file).ok().flatten().unwrap_or_default();
-        for (project, servers) in servers_in_state(&json) {
+        let json = state_file::read(file).unwrap_or_default();
+        for (project, servers) in state_file::servers(&json) {
             let own = project.map(|project| [CanonicalPath::lexical(project)]);
             let projects = own.as_ref().map_or(&self.context.workspace[..], |own| own);
             self.add_config(servers, &CommandContext::in_file(file, projects));

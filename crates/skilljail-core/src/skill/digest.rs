@@ -25,15 +25,18 @@ const SHARED: &str = "shared:";
 /// In place of a hash, for a shared directory itself.
 const SHARED_DIR: &str = "shared:directory";
 
-/// The key of the one entry that stands for all of an oversized skill's other files. Only a shared
-/// directory's ends in a slash too, and that starts with `..`.
+/// The key of the one entry that stands for all of an oversized skill's other files. It cannot clash
+/// with another: only a shared directory's key also ends in a slash, and that starts with `..`.
 const UNLISTED: &str = "./";
-/// As [`SkillError::TooLarge`] names them.
-const LIMITS: [&str; 3] = ["20,000 files", "512 MiB", "40 folders deep"];
 
 const MAX_FILES: usize = 20_000;
 const MAX_BYTES: u64 = 512 << 20;
 const MAX_DEPTH: usize = 40;
+
+// Those limits as `SkillError::TooLarge` names them. An oversized skill's digest stores one of these.
+const FILES_LIMIT: &str = "20,000 files";
+const BYTES_LIMIT: &str = "512 MiB";
+const DEPTH_LIMIT: &str = "40 folders deep";
 
 /// Each file's path in the skill, with its hash. The hash has the prefix `exec:` for an executable,
 /// and `link:` for a symlink, whose target path is what is hashed.
@@ -45,7 +48,7 @@ pub struct Digest(BTreeMap<String, String>);
 
 impl Digest {
     pub fn of(skill: &Skill) -> Result<Self, SkillError> {
-        let mut hasher = TreeHasher { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
+        let mut hasher = TreeHasher::new(skill);
         if skill.is_command() {
             hasher.add(&skill.root, INSTRUCTIONS.into(), 0)?;
         } else {
@@ -61,7 +64,7 @@ impl Digest {
 
     /// See [`oversized`]. `limit` is the one that the skill is past.
     fn of_oversized(skill: &Skill, limit: &str) -> Result<Self, SkillError> {
-        let mut hasher = TreeHasher { skill, files: BTreeMap::new(), entries: 0, bytes: 0 };
+        let mut hasher = TreeHasher::new(skill);
         for name in [INSTRUCTIONS, SIDECAR].into_iter().filter(|it| skill.root.join(it).exists()) {
             hasher.add(&skill.root.join(name), name.into(), 0)?;
         }
@@ -73,7 +76,8 @@ impl Digest {
     /// Fails if `skill`, whose digest this is, was too large for each of its files to be hashed.
     pub fn require_complete(&self, skill: &Skill) -> Result<(), SkillError> {
         let Some(entry) = self.0.get(UNLISTED) else { return Ok(()) };
-        let limit = LIMITS.into_iter().find(|it| entry.starts_with(it)).unwrap_or(LIMITS[0]);
+        let limit = [BYTES_LIMIT, DEPTH_LIMIT].into_iter().find(|it| entry.starts_with(it));
+        let limit = limit.unwrap_or(FILES_LIMIT);
         Err(SkillError::TooLarge(printable(skill.root.display()), limit))
     }
 
@@ -190,14 +194,18 @@ struct TreeHasher<'a> {
     bytes: u64,
 }
 
-impl TreeHasher<'_> {
+impl<'a> TreeHasher<'a> {
+    fn new(skill: &'a Skill) -> Self {
+        Self { skill, files: BTreeMap::new(), entries: 0, bytes: 0 }
+    }
+
     fn too_large(&self, limit: &'static str) -> SkillError {
         SkillError::TooLarge(printable(self.skill.root.display()), limit)
     }
 
     fn add_dir(&mut self, dir: &Path, prefix: &str, depth: usize) -> Result<(), SkillError> {
         if depth > MAX_DEPTH {
-            return Err(self.too_large(LIMITS[2]));
+            return Err(self.too_large(DEPTH_LIMIT));
         }
         for entry in fs::read_dir(dir).map_err(SkillError::unreadable(dir))? {
             let entry = entry.map_err(SkillError::unreadable(dir))?;
@@ -216,7 +224,7 @@ impl TreeHasher<'_> {
     fn add(&mut self, path: &Path, name: String, depth: usize) -> Result<(), SkillError> {
         self.entries += 1;
         if self.entries > MAX_FILES {
-            return Err(self.too_large(LIMITS[0]));
+            return Err(self.too_large(FILES_LIMIT));
         }
         // These two files are read through a symlink, so their content is what must not change.
         let followed = name == INSTRUCTIONS || name == SIDECAR;
@@ -230,7 +238,7 @@ impl TreeHasher<'_> {
         } else if metadata.is_file() {
             self.bytes += metadata.len();
             if self.bytes > MAX_BYTES {
-                return Err(self.too_large(LIMITS[1]));
+                return Err(self.too_large(BYTES_LIMIT));
             }
             let prefix = if metadata.permissions().mode() & 0o100 != 0 { "exec:" } else { "" };
             format!(

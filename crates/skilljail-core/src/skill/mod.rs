@@ -2,6 +2,7 @@
 
 mod digest;
 mod hash;
+mod listing;
 mod oversized;
 mod shared_dirs;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use digest::{ChangeKind, Digest, FileChange, HashedFile, UNHASHED};
 pub use hash::sha256;
-pub(crate) use shared_dirs::Listing;
+pub(crate) use listing::{Listing, is_left_out_of_searches};
 
 use crate::client::names::{self, PRODUCT};
 use crate::client::paths;
@@ -24,10 +25,10 @@ use crate::path::CanonicalPath;
 use crate::text::printable;
 use crate::workspace::Workspace;
 
-/// The name of [`Skill::project_jail`]. `grant` takes it for `'*'`.
+/// The name of [`Skill::project_jail`]. `skilljail grant` accepts it in place of `'*'`.
 pub const PROJECT_JAIL: &str = "this-project";
 pub const INSTRUCTIONS: &str = "SKILL.md";
-/// Ends the ID of hooks and servers. No skill's does, since no name is empty.
+/// Ends an ID that stands for hooks and servers. No real skill's ID has a `//` in it.
 const CODE_ID: &str = "//code";
 const MAX_INSTRUCTIONS_BYTES: u64 = 2 << 20;
 

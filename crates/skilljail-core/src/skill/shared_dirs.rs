@@ -5,10 +5,9 @@
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::{INSTRUCTIONS, Skill, UNHASHED};
+use super::{INSTRUCTIONS, Listing, Skill};
 use crate::input;
 use crate::path::CanonicalPath;
 use crate::text::printable;
@@ -18,42 +17,8 @@ const SKILLS_DIR: &str = "skills";
 /// With these in its path, a directory cannot be named by a rule.
 const RULE_SYNTAX: [char; 6] = ['*', '?', '[', '{', '$', '\\'];
 
-const MAX_ENTRIES: usize = 5_000;
 const MAX_SEARCHED_FILES: usize = 200;
 const MAX_SEARCHED_BYTES: u64 = 128 << 10;
-
-/// The regular files and the symlinks below a directory.
-#[derive(Default)]
-pub(crate) struct Listing {
-    pub files: Vec<CanonicalPath>,
-    pub symlinks: Vec<PathBuf>,
-}
-
-impl Listing {
-    /// Follows no symlink, and leaves out installed packages. The shallowest entries come first.
-    pub fn of(top: &CanonicalPath) -> Self {
-        let (mut dirs, mut next, mut listing) = (vec![top.clone()], 0, Self::default());
-        while let Some(dir) = dirs.get(next).cloned() {
-            next += 1;
-            let mut entries: Vec<_> = fs::read_dir(&dir).into_iter().flatten().flatten().collect();
-            entries.sort_by_cached_key(fs::DirEntry::file_name);
-            for entry in entries {
-                let path = dir.child(entry.file_name());
-                match entry.file_type() {
-                    _ if UNHASHED.iter().chain(&["node_modules"]).any(|it| path.ends_with(it)) => {}
-                    Ok(kind) if kind.is_dir() => dirs.push(path),
-                    Ok(kind) if kind.is_file() => listing.files.push(path),
-                    Ok(kind) if kind.is_symlink() => listing.symlinks.push(path.to_path_buf()),
-                    _ => {}
-                }
-            }
-            if dirs.len() + listing.files.len() + listing.symlinks.len() > MAX_ENTRIES {
-                break;
-            }
-        }
-        listing
-    }
-}
 
 impl Skill {
     /// The directory in which the skill is really kept, if its `SKILL.md` is a symlink to another

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::value_in;
+use super::ini::value_in;
 use crate::host_env::{Env, HostEnv};
 use crate::path::CanonicalPath;
 
@@ -69,7 +69,7 @@ impl CacheSpec {
 mod tests {
     #[test]
     fn a_variable_or_setting_that_names_a_whole_cache_is_checked() {
-        for (name, preset) in crate::toolchain::all() {
+        for (name, preset) in crate::presets::all() {
             for spec in &preset.toolchain.caches {
                 let is_whole = spec.from.iter().any(|it| it.contains('#') || !it.contains('/'));
                 assert!(!is_whole || !spec.holds.is_empty(), "{name}");

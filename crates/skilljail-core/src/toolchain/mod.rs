@@ -2,6 +2,7 @@
 //! a jail may read, and the settings files of which it gets a copy with no credential.
 
 mod cache;
+mod ini;
 mod settings;
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ pub use cache::{Cache, CacheSpec};
 pub use settings::{Registry, SettingsCopy, SettingsFile, SettingsSpec};
 
 use crate::host_env::HostEnv;
-use crate::presets::{self, Preset};
+pub use crate::presets::all;
 use crate::programs::is_program;
 
 /// A preset's `toolchain` key.
@@ -45,9 +46,4 @@ impl Toolchain {
         let mut found = settings.chain(caches.filter(|dir| dir.is_dir())).chain(programs);
         found.next().map(|path| host.show(&path))
     }
-}
-
-/// Every preset, with its name.
-pub fn all() -> impl Iterator<Item = (&'static str, &'static Preset)> {
-    presets::names().into_iter().filter_map(|name| Some((name, presets::find(name)?)))
 }

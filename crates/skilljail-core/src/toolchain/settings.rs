@@ -1,13 +1,12 @@
 //! A jail's copy of a tool's settings file. It has only the listed keys, and a placeholder or
 //! nothing where the original has a registry's token.
-//!
-//! The files are lines of `key = value` under optional `[section]` lines, as in INI and simple TOML.
 
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
+use super::ini::{Entry, entries};
 use crate::env_vars::{holds_credential, is_plain};
 use crate::host_env::{Env, HostEnv};
 use crate::input::read_optional;
@@ -81,61 +80,10 @@ pub struct Registry {
     pub token: Option<String>,
 }
 
-struct Entry<'a> {
-    section: &'a str,
-    /// Empty for a section's own line.
-    key: &'a str,
-    /// With its continuation lines.
-    text: String,
-}
-
-impl Entry<'_> {
-    fn is_missed(&self) -> bool {
-        let key = self.key.to_lowercase();
-        is_plain(self.key, self.key)
-            && key != "prefix"
-            && !REPLACED.iter().any(|it| key.contains(it))
-    }
-
-    fn value(&self) -> &str {
-        self.text.split_once('=').map_or("", |(_, value)| value.trim().trim_matches(['"', '\'']))
-    }
-}
-
-fn entries(text: &str, separator: char) -> Vec<Entry<'_>> {
-    let (mut entries, mut section, mut indent) = (Vec::<Entry>::new(), "", usize::MAX);
-    for line in text.lines() {
-        let trimmed = line.trim();
-        if trimmed.is_empty() || trimmed.starts_with(['#', ';']) {
-            continue;
-        }
-        // A comment at the end of a line can hold an old token.
-        let line = [" #", " ;"].iter().fold(line, |line, it| line.split(it).next().unwrap_or(line));
-        let own_indent = line.len() - line.trim_start().len();
-        let key = line.split_once(separator).map(|(key, _)| key.trim().trim_matches('"'));
-        // An indented `key = value` is a setting, which must pass the list by its own name.
-        let is_value = |key: &str| key.contains("://") || key.starts_with(['{', '-', '"', '\'']);
-        match key {
-            None if trimmed.starts_with('[') && own_indent <= indent => {
-                (section, indent) = (line.trim().trim_matches(['[', ']']), usize::MAX);
-                entries.push(Entry { section, key: "", text: line.into() });
-            }
-            Some(key) if !key.is_empty() && !is_value(key) => {
-                indent = own_indent;
-                entries.push(Entry { section, key, text: line.into() });
-            }
-            _ if own_indent > indent || trimmed == "]" || trimmed.starts_with("- ") => {
-                entries.last_mut().into_iter().for_each(|last| last.text.extend(["\n", line]))
-            }
-            _ => {}
-        }
-    }
-    entries
-}
-
-pub(super) fn value_in(file: &Path, key: &str) -> Option<String> {
-    let text = read_optional(file)?;
-    entries(&text, '=').iter().rfind(|entry| entry.key == key).map(|entry| entry.value().into())
+/// Whether leaving `key` out of the copy could change what the tool does.
+fn is_missed(key: &str) -> bool {
+    let lower = key.to_lowercase();
+    is_plain(key, key) && lower != "prefix" && !REPLACED.iter().any(|it| lower.contains(it))
 }
 
 /// `text` with each `${NAME}` replaced by the user's variable, if all are set.
@@ -200,7 +148,7 @@ impl SettingsFile {
 
     /// The programs of the tool that it belongs to.
     pub fn commands(&self) -> &'static [String] {
-        let mut tools = super::all().map(|(_, preset)| &preset.toolchain);
+        let mut tools = crate::presets::all().map(|(_, preset)| &preset.toolchain);
         let own = tools.find(|tool| tool.settings.iter().any(|it| std::ptr::eq(it, self.spec)));
         own.map_or(&[], |tool| &tool.commands)
     }
@@ -239,7 +187,7 @@ impl SettingsFile {
             } else if spec.keeps(&entry) {
                 Some(copy.redact(&entry.text, spec, host, placeholders))
             } else {
-                copy.dropped.extend(entry.is_missed().then(|| entry.key.into()));
+                copy.dropped.extend(is_missed(entry.key).then(|| entry.key.into()));
                 None
             };
             copy.text.extend(line.map(|line| line + "\n"));

@@ -8,7 +8,6 @@ use std::time::{Duration, SystemTime};
 
 use gix_hash::ObjectId;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use super::History;
 use super::record_dir::RepositoryKey;
@@ -17,6 +16,7 @@ use crate::git::ReadError;
 use crate::git::repository::{Repository, loose_path};
 use crate::path::CanonicalPath;
 use crate::policy::{Access, FsPolicy};
+use crate::skill::sha256;
 
 const MAX_MISSED_UPDATES: usize = 200;
 /// File times come from the kernel's coarse clock, which can lag the real one by this much.
@@ -35,7 +35,7 @@ pub struct MissedUpdate {
 /// Ignores carriage returns, which `core.autocrlf` adds to a checkout.
 fn digest(mut content: Vec<u8>) -> String {
     content.retain(|byte| *byte != b'\r');
-    hex::encode(Sha256::digest(content))
+    sha256(&content)
 }
 
 impl MissedUpdate {

@@ -61,7 +61,14 @@ pub struct History {
     unlinked_worktrees: HashMap<PathBuf, PathBuf>,
 }
 
-/// Where a file lies in git's eyes.
+/// Who made a repository, which decides whether the history that it comes with is trusted.
+#[derive(Clone, Copy, PartialEq)]
+enum Creator {
+    User,
+    Jail,
+}
+
+/// The checkout that holds a file.
 struct Checkout<'a> {
     /// A linked worktree's own, or else the same as `common_dir`.
     git_dir: PathBuf,
@@ -96,21 +103,26 @@ impl History {
 
     /// Records what is trusted in `git_dir`. Call this before a jail first writes there.
     pub fn begin_writing(&mut self, fs: &FsPolicy, git_dir: &Path) -> io::Result<()> {
-        self.open(fs, git_dir, true).map(drop)
+        self.open(fs, git_dir, Creator::User).map(drop)
     }
 
     /// For a repository that a jail created with no broker watching: none of its history is trusted.
     pub fn disown(&mut self, fs: &FsPolicy, git_dir: &Path) -> io::Result<()> {
-        self.open(fs, git_dir, false).map(drop)
+        self.open(fs, git_dir, Creator::Jail).map(drop)
     }
 
-    fn open(&mut self, fs: &FsPolicy, git_dir: &Path, is_users: bool) -> io::Result<RepositoryKey> {
+    fn open(
+        &mut self,
+        fs: &FsPolicy,
+        git_dir: &Path,
+        creator: Creator,
+    ) -> io::Result<RepositoryKey> {
         let (records, key) = (&self.records, RepositoryKey::of(git_dir)?);
         if self.open.contains_key(&key) {
             return Ok(key);
         }
         let _lock = records.lock()?;
-        let may_trust = is_users && is_repository(git_dir, None);
+        let may_trust = creator == Creator::User && is_repository(git_dir, None);
         let initial = || TrustRecord::initial(&mut Repository::open(git_dir)?, records.load_all());
         let record = records.load(&key).or_else(|| may_trust.then(initial)?.ok());
         // If the repository cannot be read before the jail writes to it, nothing in it is trusted.
@@ -184,7 +196,7 @@ impl History {
     /// Opens the repository whose checkout holds `path`. Also returns `path` relative to the checkout.
     fn locate<'a>(&mut self, fs: &FsPolicy, path: &'a Path) -> Option<(RepositoryKey, &'a Path)> {
         let Checkout { common_dir, relative, .. } = self.checkout_of(fs, path)?;
-        Some((self.open(fs, &common_dir, true).ok()?, relative))
+        Some((self.open(fs, &common_dir, Creator::User).ok()?, relative))
     }
 
     /// Whether `HEAD` has `entry` at `path`. That implies no trust: a jail can move `HEAD`.
@@ -230,7 +242,7 @@ impl History {
         // A clone of the project is as good as a worktree of it.
         let is_clone =
             *git_dir != **own && is_clone_of_project(fs, git_dir) && is_readable(fs, own);
-        let projects = is_clone.then(|| self.open(fs, own, true).ok()).flatten();
+        let projects = is_clone.then(|| self.open(fs, own, Creator::User).ok()).flatten();
         Ok(self.search_in(fs, &key, path, relative, wanted)?
             || projects
                 .map_or(Ok(false), |key| self.search_in(fs, &key, path, relative, wanted))?)

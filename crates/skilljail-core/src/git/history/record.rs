@@ -89,8 +89,8 @@ impl IdleSnapshot {
         moves
     }
 
-    /// Whether an object was first written after the snapshot, going by its loose file's birth
-    /// time. git creates no file for an object that it already has.
+    /// Whether the snapshot is older than the object `id`, going by the birth time of its loose
+    /// file. git creates no file for an object that it already has.
     fn predates(&self, git_dir: &Path, id: ObjectId) -> bool {
         let file = loose_path(&git_dir.join("objects"), id).symlink_metadata();
         file.and_then(|file| file.created()).is_ok_and(|created| created > self.since)

@@ -1,30 +1,23 @@
-//! Pinned copies of plugins, whose commands start through SkillJail's [wrapper](super::wrapper).
-//!
-//! The client loads each directory in `CLAUDE_CODE_PLUGIN_DIRS` as a plugin, and prefers it to an
-//! installed one of the same name. So the names of skills, commands and tools do not change.
+//! Makes a pinned copy: the plugin's files, with each of its commands pointed at the wrapper.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
-use super::originals::Original;
-use super::plugin_code::{self as code, CodeKind, Declarations, Found, PluginCommand};
-use super::plugins::one_or_many;
-use super::wrapper::{self, SetupPaths};
-use super::{Plugin, expansion, jail_env, vars};
+use super::{PIN_FILE, Pin};
+use crate::client::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
+use crate::client::originals::Original;
+use crate::client::plugin_code::{self as code, CodeKind, Declarations, Found, PluginCommand};
+use crate::client::plugins::one_or_many;
+use crate::client::wrapper::{self, SetupPaths};
+use crate::client::{Plugin, expansion, vars};
 use crate::env_vars::is_reserved;
 use crate::host_env::HostEnv;
-use crate::input::{decode, list_dir, read_optional_json, read_prefix};
-use crate::path::CanonicalPath;
-use crate::skill::{INSTRUCTIONS, Listing, Skill};
+use crate::input::{decode, list_dir};
+use crate::skill::INSTRUCTIONS;
 use crate::text::{listed, printable, shell_quote};
-
-/// The file in a copy that holds its [`Pin`].
-const PIN_FILE: &str = ".claude-plugin/skilljail.json";
 
 /// The keys of a manifest whose content moves to the default files.
 const CODE_KEYS: [&str; 5] = ["hooks", "mcpServers", "lspServers", "monitors", "settings"];
@@ -45,72 +38,6 @@ pub enum Keep {
     NoCode,
 }
 
-/// What a copy says about itself. It depends only on the plugin's files, so it is part of their hash.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Pin {
-    /// See [`Original::origin`]. The copy's skills keep their IDs, and so their approvals.
-    pub origin: String,
-    pub commands: Vec<PluginCommand>,
-    /// A phrase for each remote MCP server, with the variables that the client sends it.
-    pub remote: Vec<String>,
-    /// A phrase for each thing that no jail can hold.
-    pub unjailable: Vec<String>,
-    /// The skills and commands whose frontmatter was rewritten.
-    pub definitions: Vec<PathBuf>,
-}
-
-impl Pin {
-    /// `None` unless `root` is one of SkillJail's copies. Any plugin could ship a file of that name.
-    pub fn of(host: &HostEnv, root: &Path) -> Option<Self> {
-        let plugins = CanonicalPath::resolve(&SetupPaths::new(host).plugins).ok()?;
-        (root.parent() == Some(&plugins)).then(|| Self::in_dir(root))?
-    }
-
-    pub fn in_dir(root: &Path) -> Option<Self> {
-        serde_json::from_value(read_optional_json(root.join(PIN_FILE))).ok()
-    }
-
-    pub fn has_code(&self) -> bool {
-        !(self.commands.is_empty() && self.remote.is_empty() && self.unjailable.is_empty())
-    }
-
-    /// Whether the hooks in `skill`'s frontmatter go through the wrapper.
-    pub(crate) fn wraps_hooks_of(host: &HostEnv, skill: &Skill) -> bool {
-        skill.plugin.as_ref().is_some_and(|root| {
-            let (file, pin) = (skill.instructions_file(), Self::of(host, root).unwrap_or_default());
-            pin.definitions.iter().any(|definition| root.join(definition) == file)
-        })
-    }
-
-    /// Whether `tool` belongs to one of the MCP servers that start in a jail.
-    pub fn serves_tool(&self, plugin: &str, tool: &str) -> bool {
-        let is_kept = |c: char| c.is_ascii_alphanumeric() || c == '-';
-        let mut servers = self.commands.iter().filter(|it| it.kind == CodeKind::McpServer);
-        servers.any(|server| {
-            let name = format!("plugin_{plugin}_{}", server.name).replace(|c| !is_kept(c), "_");
-            tool.strip_prefix(&format!("mcp__{name}__")).is_some_and(|rest| !rest.contains("__"))
-        })
-    }
-}
-
-/// Which of the client's variables that no jail gets are named in `files`. A hook that misses one
-/// usually does nothing, and says nothing.
-pub fn withheld_in<'a>(files: impl IntoIterator<Item = &'a Path>) -> Vec<&'static str> {
-    let texts = files.into_iter().filter_map(|file| read_prefix(file, 256 << 10).ok());
-    let text = String::from_iter(texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
-    [vars::ENV_FILE, jail_env::RESERVED[0]].into_iter().filter(|name| text.contains(name)).collect()
-}
-
-/// [`withheld_in`] a plugin's scripts.
-pub fn withheld_from(root: &CanonicalPath) -> Vec<&'static str> {
-    let files = Listing::of(root).files;
-    let is_script = |file: &&CanonicalPath| {
-        file.extension().is_none_or(|it| it != "md") && !file.is_within(&root.child("skills"))
-    };
-    withheld_in(files.iter().filter(is_script).take(200).map(|file| &**file))
-}
-
 /// Fills the empty directory `to` with a copy of the plugin.
 ///
 /// Its code is read from that copy, so a change to the original meanwhile cannot slip past.
@@ -122,7 +49,7 @@ pub fn make_copy(host: &HostEnv, original: &Original, keep: Keep, to: &Path) -> 
     pin.unjailable.extend(declared.unreadable.iter().map(|it| format!("the unreadable {it}")));
     let wrapper = SetupPaths::new(host).wrapper;
     declared.visit(&mut |found| {
-        keep != Keep::NoCode && pin.take(found, keep, &wrapper, &original.plugin.name)
+        keep != Keep::NoCode && pin.record(found, keep, &wrapper, &original.plugin.name)
     });
     if keep == Keep::NoCode {
         pin.unjailable.clear();
@@ -143,7 +70,7 @@ pub fn make_copy(host: &HostEnv, original: &Original, keep: Keep, to: &Path) -> 
 
 impl Pin {
     /// Records what was found, points a command at the wrapper, and returns whether it stays.
-    fn take(&mut self, found: Found, keep: Keep, wrapper: &Path, plugin: &str) -> bool {
+    fn record(&mut self, found: Found, keep: Keep, wrapper: &Path, plugin: &str) -> bool {
         let unjailable = match found {
             Found::Command { command, entry } => {
                 point_at_wrapper(&command, entry, wrapper, plugin);
