@@ -61,7 +61,12 @@ impl Handlers {
     pub fn read(&self, caller: &Caller, read: Read) -> SyscallResult {
         match read {
             Read::Open { at, flags } => self.files.open_to_read(caller, at, flags),
-            Read::Stat { at, lookup } => self.stat(caller, at, lookup),
+            Read::Stat { at, lookup } => {
+                if let Lookup::Access { follow, mode } = lookup {
+                    self.files.check_read_access(caller, at, follow, mode)?;
+                }
+                self.stat(caller, at, lookup)
+            }
         }
     }
 
@@ -114,8 +119,10 @@ impl Handlers {
             }
             Request::StatCheckoutFd { buffer } => files.stat_checkout_fd(caller, buffer),
             Request::Stat { at: Some(at), lookup } => {
+                // An `access` that is no mere read has `W_OK`. A refusal to read is reported first.
                 if let Lookup::Access { follow, mode } = lookup {
-                    files.check_write_access(caller, &at, follow, mode)?;
+                    files.check_read_access(caller, &at, follow, mode)?;
+                    files.check_write_access(caller, &at, follow)?;
                 }
                 self.stat(caller, &at, lookup)
             }
@@ -147,9 +154,6 @@ impl Handlers {
 
     /// `stat` reveals no content, so the kernel answers it unless the jail's view of the path differs.
     fn stat(&self, caller: &Caller, at: &PathArg, lookup: Lookup) -> SyscallResult {
-        if let Lookup::Access { follow, mode } = lookup {
-            self.files.check_read_access(caller, at, follow, mode)?;
-        }
         let access = &self.files.access;
         if let Some(file) = self.files.stand_in(caller, at, lookup) {
             return answer_lookup(caller, &file, lookup);

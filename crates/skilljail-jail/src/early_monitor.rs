@@ -5,39 +5,22 @@
 
 use std::os::fd::AsFd;
 
-use rustix::process::Pid;
 use skilljail_sys::Channel;
 
-use crate::launch::{LaunchSpec, reap_monitor, send_spec};
+use crate::forked::Forked;
+use crate::launch::{LaunchSpec, send_spec};
 
 /// Dropping it ends the process.
 pub struct EarlyMonitor(Option<Forked>);
-
-/// A monitor's process, with the supervisor's ends of its channels.
-pub(crate) struct Forked {
-    pub pid: Pid,
-    pub requests: Channel,
-    pub events: Channel,
-}
 
 impl EarlyMonitor {
     /// It must be called on the main thread before the process has a second one. After any failure,
     /// [`Jail::launch`](crate::Jail::launch) forks a monitor itself, and reports what is wrong.
     #[cfg(target_os = "linux")]
     pub fn fork() -> Option<Self> {
-        use crate::error::exit_code;
-        use crate::launch::Channels;
-        use skilljail_sys::{Fork, fork};
-
-        let (requests, inits_requests) = Channel::pair().ok()?;
-        let (events, monitors_events) = Channel::pair().ok()?;
-        let mut channels =
-            Channels { requests: inits_requests, events: monitors_events, changes: None };
-        let launch = move || {
-            exit_code(crate::backend::native::launch_early(&mut channels), &channels.events)
-        };
-        let monitor = fork(Fork::Plain, launch).ok()?;
-        let early = Self(Some(Forked { pid: monitor, requests, events }));
+        let forked =
+            Forked::new(Channel::pair().ok()?, None, crate::backend::native::launch_early).ok()?;
+        let (monitor, early) = (forked.pid, Self(Some(forked)));
         move_to_another_core(monitor).ok().map(|()| early)
     }
 
@@ -57,17 +40,14 @@ impl EarlyMonitor {
 
 impl Drop for EarlyMonitor {
     fn drop(&mut self) {
-        if let Some(Forked { pid, requests, .. }) = &self.0 {
-            requests.close();
-            reap_monitor(*pid);
-        }
+        self.0.iter().for_each(Forked::end);
     }
 }
 
 /// In a virtual machine an idle core does not count as available, so the kernel queues a new process
 /// behind its busy parent. This fails only if `child` could be left with fewer cores than it had.
 #[cfg(target_os = "linux")]
-fn move_to_another_core(child: Pid) -> rustix::io::Result<()> {
+fn move_to_another_core(child: rustix::process::Pid) -> rustix::io::Result<()> {
     use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
     let Ok(allowed) = sched_getaffinity(None) else { return Ok(()) };
     let mut others = allowed;

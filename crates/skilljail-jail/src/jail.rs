@@ -1,7 +1,7 @@
 //! A running jail, as its supervisor sees it on any backend.
 
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -10,14 +10,15 @@ use skilljail_broker::protocol::Staging;
 use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::mutex::lock_ignoring_poison as lock;
-use skilljail_sys::{self as sys, Channel, Fork};
+use skilljail_sys::Channel;
 
 use crate::backend::config::BackendConfig;
 use crate::command::Command;
-use crate::early_monitor::{EarlyMonitor, Forked};
-use crate::error::{During, JailError, Step, exit_code};
+use crate::early_monitor::EarlyMonitor;
+use crate::error::{During, JailError, Step};
 use crate::events::Events;
-use crate::launch::{Channels, LaunchSpec, reap_monitor, send_spec};
+use crate::forked::Forked;
+use crate::launch::{LaunchSpec, reap};
 use crate::message::InitRequest;
 use crate::plan::{Layer, Plan, Storage};
 use crate::responder::Responder;
@@ -126,7 +127,7 @@ impl Jail {
             Some(forked) => forked,
             None => {
                 let events = Channel::pair().during(Step::StartMonitor)?;
-                fork_monitor(&spec, events, brokers_changes)?
+                Forked::for_spec(&spec, events, brokers_changes)?
             }
         };
         Ok(Self::of_monitor(spec, responder, forked, changes))
@@ -140,7 +141,7 @@ impl Jail {
         observe_changes: bool,
     ) -> Result<(Self, Events), JailError> {
         let (changes, brokers_changes) = changes_channel(&spec, observe_changes)?;
-        let forked = fork_monitor(&spec, events, brokers_changes)?;
+        let forked = Forked::for_spec(&spec, events, brokers_changes)?;
         Ok(Self::of_monitor(spec, responder, forked, changes))
     }
 
@@ -192,7 +193,7 @@ impl Jail {
     /// Kills every process in the jail, and returns once all are gone.
     pub fn stop(&self) {
         self.begin_to_stop();
-        reap_monitor(self.monitor);
+        reap(self.monitor);
     }
 }
 
@@ -209,29 +210,4 @@ fn changes_channel(
 ) -> Result<(Option<Channel>, Option<Channel>), JailError> {
     let ends = (observe_changes && spec.backend.broker).then(Channel::pair);
     Ok(ends.transpose().during(Step::StartMonitor)?.unzip())
-}
-
-fn fork_monitor(
-    spec: &LaunchSpec,
-    (events, monitors_events): (Channel, Channel),
-    changes: Option<Channel>,
-) -> Result<Forked, JailError> {
-    let (requests, inits_requests) = Channel::pair().during(Step::StartMonitor)?;
-    let channels = Channels { requests: inits_requests, events: monitors_events, changes };
-    let monitor = sys::fork(Fork::Plain, || {
-        let detached = channels.detach_from_caller().during(Step::StartMonitor);
-        exit_code(detached.and_then(|()| backend::launch(spec, &channels)), &channels.events)
-    });
-    let pid = monitor.during(Step::StartMonitor)?;
-    // A monitor that fails must be able to close these, or the next `send` could block for ever.
-    let Channels { changes, .. } = { channels };
-    // Behind a launcher the monitor is a new program, which inherits no memory from this one.
-    if spec.backend.launcher.is_some()
-        && let Err(error) = send_spec(&requests, spec, changes.as_ref().map(AsFd::as_fd))
-    {
-        requests.close();
-        reap_monitor(pid);
-        return Err(Step::StartMonitor.failed(error));
-    }
-    Ok(Forked { pid, requests, events })
 }

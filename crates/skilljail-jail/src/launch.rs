@@ -50,9 +50,9 @@ pub fn send_spec(
     }
 }
 
-/// For a monitor whose requests have been closed. Returns once it has gone, and its jail with it.
-pub fn reap_monitor(monitor: Pid) {
-    let _ = rustix::io::retry_on_intr(|| waitpid(Some(monitor), WaitOptions::empty()));
+/// Waits until `child` has exited.
+pub fn reap(child: Pid) {
+    let _ = rustix::io::retry_on_intr(|| waitpid(Some(child), WaitOptions::empty()));
 }
 
 impl Channels {

@@ -24,6 +24,7 @@ mod error;
 mod events;
 #[cfg(test)]
 mod fixture;
+mod forked;
 mod inbound;
 mod jail;
 mod launch;

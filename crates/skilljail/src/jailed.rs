@@ -1,15 +1,17 @@
-//! What the verbs that start a program (`run`, `exec` and `mcp`) have in common.
+//! What the verbs that start a program (`run`, `exec`, `mcp` and `wrapped`) have in common.
 
-use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::{env, thread};
 
 use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use signal_hook::iterator::Signals;
 use skilljail_runner::backend::StaleBackend;
+use skilljail_runner::{RunningCommand, Supervisor};
 use skilljail_store::approval::indented;
 
 /// The exit code of `run` and `exec` for any failure of their own. The others are the program's.
@@ -17,6 +19,24 @@ pub const NOT_STARTED: u8 = 125;
 
 /// A jailed command has no controlling terminal, so these signals are forwarded to it.
 pub const FORWARDED_SIGNALS: [i32; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH];
+
+/// Waits for `command`, and passes on the signals that this process gets meanwhile. `tick` is
+/// called at intervals.
+pub fn wait_forwarding(
+    supervisor: &Supervisor,
+    mut signals: Signals,
+    command: RunningCommand,
+    tick: impl FnMut(),
+) -> Result<u8> {
+    let (id, forwarding) = (command.id, signals.handle());
+    thread::scope(|threads| {
+        let forward = || signals.forever().for_each(|signal| supervisor.signal(id, signal));
+        thread::Builder::new().spawn_scoped(threads, forward)?;
+        let status = supervisor.wait_with(command, tick);
+        forwarding.close();
+        status
+    })
+}
 
 /// Prints SkillJail's own lines to stderr, after the command's output.
 pub fn print_notes(notes: &[String]) {

@@ -39,16 +39,13 @@ impl FileCalls {
         Ok(())
     }
 
-    /// As [`Self::check_read_access`], for a `mode` that has `W_OK`.
+    /// As [`Self::check_read_access`], for `W_OK`.
     pub fn check_write_access(
         &mut self,
         caller: &Caller,
         at: &PathArg,
         follow: bool,
-        mode: u32,
     ) -> SyscallResult<()> {
-        // A refusal to read is the one to report, if there are both.
-        self.check_read_access(caller, at, follow, mode)?;
         let Some((path, file)) = self.host_file(caller, at, follow) else { return Ok(()) };
         let access = &mut self.access;
         // A read-only mount answers for itself, and git's writes are staged.

@@ -9,7 +9,6 @@
 
 use std::os::fd::AsFd;
 
-use rustix::process::{WaitOptions, waitpid};
 use skilljail_broker::HostView;
 use skilljail_broker::config::{Isolation, Network, Processes};
 use skilljail_core::path::CanonicalPath;
@@ -17,7 +16,7 @@ use skilljail_sys::{self as sys, Channel, Fork};
 
 use crate::apparmor;
 use crate::error::{During, JailError, Step, exit_code};
-use crate::launch::{Channels, LaunchSpec};
+use crate::launch::{Channels, LaunchSpec, reap};
 use crate::linux::init::Init;
 use crate::linux::network::Sockets;
 use crate::linux::{landlock, monitor, privileges, process_tree, seccomp, tmp_symlinks};
@@ -37,7 +36,7 @@ pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
     let monitor = monitor.during(Step::StartMonitor)?;
 
     tmp_symlinks::serve(&from_broker);
-    let _ = rustix::io::retry_on_intr(|| waitpid(Some(monitor), WaitOptions::empty()));
+    reap(monitor);
     // No PID namespace ends with the monitor, so whatever it left is killed here.
     process_tree::kill_descendants();
     Ok(())

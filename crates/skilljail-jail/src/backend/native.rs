@@ -29,7 +29,6 @@ pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
 
 /// The same, for an [`EarlyMonitor`](crate::EarlyMonitor).
 pub fn launch_early(channels: &mut Channels) -> Result<(), JailError> {
-    channels.detach_from_caller().during(Step::StartMonitor)?;
     let jail = create_empty_jail()?;
     let spec = channels.receive_spec().during(Step::StartMonitor)?;
     fill_and_serve(jail, &spec, channels)

@@ -13,7 +13,7 @@ use skilljail_sys::{self as sys, Channel, Fork};
 use super::process_tree;
 use super::tracer::Tracer;
 use crate::error::{During, JailError, Step, exit_code, send_ready};
-use crate::launch::{Channels, LaunchSpec};
+use crate::launch::{Channels, LaunchSpec, reap};
 use crate::message::{Event, InitRequest};
 
 /// From init to the monitor.
@@ -97,8 +97,7 @@ impl Init {
         }
         let _ = process::kill_process(self.pid, Signal::KILL);
         // A PID 1 can be reaped only after every other process in its namespace.
-        let _ =
-            rustix::io::retry_on_intr(|| process::waitpid(Some(self.pid), WaitOptions::empty()));
+        reap(self.pid);
     }
 }
 
@@ -109,8 +108,7 @@ fn below_pid_1(
     monitor: &Channel,
 ) -> Result<(), JailError> {
     let run = || exit_code(process_tree::adopt_orphans().and_then(|()| serve()), monitor);
-    let init = sys::fork(Fork::Plain, run).during(Step::StartInit)?;
-    let _ = rustix::io::retry_on_intr(|| process::waitpid(Some(init), WaitOptions::empty()));
+    reap(sys::fork(Fork::Plain, run).during(Step::StartInit)?);
     Ok(())
 }
 

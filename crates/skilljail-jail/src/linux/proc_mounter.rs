@@ -6,11 +6,12 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::process::{Pid, WaitOptions, waitpid};
+use rustix::process::Pid;
 use skilljail_sys::{self as sys, Channel, Fork};
 
 use super::rootfs;
 use crate::error::{During, JailError, Step, await_ready, exit_code, send_ready};
+use crate::launch::reap;
 
 /// Dropping it waits for the process. Its channel is closed first, so it ends even if init never asks.
 pub struct ProcMounter {
@@ -43,7 +44,7 @@ struct Child(Pid);
 
 impl Drop for Child {
     fn drop(&mut self) {
-        let _ = rustix::io::retry_on_intr(|| waitpid(Some(self.0), WaitOptions::empty()));
+        reap(self.0);
     }
 }
 

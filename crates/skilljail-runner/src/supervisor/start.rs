@@ -72,6 +72,9 @@ impl Supervisor {
         } = options;
         let (host, policy) = (store.machine, Arc::new(policy));
         let session_id = mode.session().map(|session| session.id.as_str());
+        // The file tools promise a reason with each refusal, and `--strict` that no protection is lost.
+        let prefers_direct_reads =
+            config.reads() == Reads::Direct && !backend.strict && !matches!(mode, Mode::FileTools);
         let Choice { backend, warning: backend_warning, was_cached } =
             backend::choose(store, config, skill, backend)?;
         let not_started = |error| backend::not_started(store, was_cached, error);
@@ -98,9 +101,7 @@ impl Supervisor {
             pins: mode.client_session().map(Session::prepare_pins_file).transpose()?,
             observe_changes: true,
             is_for_session: session_id.is_some(),
-            // The file tools promise a reason with each refusal.
-            prefers_direct_reads: config.reads() == Reads::Direct
-                && !matches!(mode, Mode::FileTools),
+            prefers_direct_reads,
             early_monitor,
         };
         let (jail, mut events) = Jail::launch(&policy, host, launch).map_err(not_started)?;

@@ -1,7 +1,6 @@
 //! `run`: one program in a jail of its own, which ends when the program does.
 
 use std::ffi::OsString;
-use std::thread;
 
 use anyhow::{Context, Result, bail};
 use rustix::stdio::{stderr, stdin, stdout};
@@ -11,13 +10,13 @@ use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable, shell_word};
 use skilljail_runner::backend::{self, BackendOptions};
-use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
+use skilljail_runner::{Job, Mode, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
 use skilljail_store::effective::{Authorization, Purpose, SealReason};
 use skilljail_store::messages;
 
 use crate::context::CliContext;
-use crate::jailed::{FORWARDED_SIGNALS, exec_unjailed, or_restart, print_notes};
+use crate::jailed::{FORWARDED_SIGNALS, exec_unjailed, or_restart, print_notes, wait_forwarding};
 
 /// `typed` is the skill's name or path as the user gave it, which suggested commands repeat.
 pub fn run(
@@ -67,8 +66,8 @@ pub fn run(
         ))
     });
     let (supervisor, spawned) = or_restart(started, None)?;
-    let status =
-        spawned.and_then(|(signals, command)| wait_forwarding(&supervisor, signals, command));
+    let status = spawned
+        .and_then(|(signals, command)| wait_forwarding(&supervisor, signals, command, || ()));
     supervisor.stop();
 
     let denials = supervisor.take_denials();
@@ -81,22 +80,6 @@ pub fn run(
     print_notes(&notes);
     print_notes(&supervisor.take_backend_notes(!matches!(status, Ok(0)) && notes.is_empty()));
     status
-}
-
-/// Waits for the command, and passes on the signals that this process gets meanwhile.
-fn wait_forwarding(
-    supervisor: &Supervisor,
-    mut signals: Signals,
-    command: RunningCommand,
-) -> Result<u8> {
-    let (id, forwarding) = (command.id, signals.handle());
-    thread::scope(|threads| {
-        let forward = || signals.forever().for_each(|signal| supervisor.signal(id, signal));
-        thread::Builder::new().spawn_scoped(threads, forward)?;
-        let status = supervisor.wait(command);
-        forwarding.close();
-        status
-    })
 }
 
 fn sealed(skill: &Skill, typed: &str, reason: &SealReason) -> String {

@@ -1,7 +1,7 @@
 //! Runs one hook or server in a jail of its own, which ends when it does.
 
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::{io, thread};
 
 use anyhow::Result;
 use signal_hook::iterator::Signals;
@@ -19,7 +19,7 @@ use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions}
 use skilljail_store::effective::Permissions;
 
 use super::{Call, argv_of};
-use crate::jailed::FORWARDED_SIGNALS;
+use crate::jailed::{FORWARDED_SIGNALS, wait_forwarding};
 
 /// A command, with the jail that it has been given.
 pub struct Confined {
@@ -154,16 +154,9 @@ impl Running {
     pub fn wait(self, mut report: impl FnMut(Vec<Denial>, Vec<String>)) -> Result<u8> {
         let Self { supervisor, command, missing } = self;
         report(missing, Vec::new());
-        let status = command.and_then(|(mut signals, command)| {
-            let (id, forwarding) = (command.id, signals.handle());
-            thread::scope(|threads| {
-                let forward = || signals.forever().for_each(|signal| supervisor.signal(id, signal));
-                thread::Builder::new().spawn_scoped(threads, forward)?;
-                let status =
-                    supervisor.wait_with(command, || report(supervisor.take_denials(), Vec::new()));
-                forwarding.close();
-                status
-            })
+        let status = command.and_then(|(signals, command)| {
+            let tick = || report(supervisor.take_denials(), Vec::new());
+            wait_forwarding(&supervisor, signals, command, tick)
         });
         supervisor.stop();
         report(supervisor.take_denials(), supervisor.take_notes(false));

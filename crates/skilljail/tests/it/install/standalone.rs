@@ -20,6 +20,16 @@ fn cli(world: &World, verb: &str) -> Ran {
     run(world.command(world.home.join(".cargo/bin/skilljail")).arg(verb))
 }
 
+/// Each hook would pay for loading that library.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn the_program_needs_no_shared_unwinder() {
+    let world = World::new();
+    let program = world.plugin().join("target/release/skilljail");
+    let libraries = run(world.command("ldd").arg(program)).ok().stdout;
+    assert!(libraries.contains("libc.so") && !libraries.contains("libgcc_s"), "{libraries}");
+}
+
 #[test]
 fn skills_are_jailed_from_install_to_uninstall_and_approvals_outlast_both() {
     offline(|| {

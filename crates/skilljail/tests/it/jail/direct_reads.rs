@@ -66,6 +66,8 @@ fn reads_stay_brokered_where_mounts_cannot_stand_in() {
     }
     let world = with_direct_reads(None, "");
     assert!(reads_directly(&world));
+    let strict = ["run", "--skill", "s", "--yes", "--strict", "--", "stat", "-c", "%F", ".env"];
+    world.skilljail(&strict).ok().says("regular file");
     world.write("home/.skilljail/config.toml", "strict = true\njail.reads = \"direct\"");
     assert!(!reads_directly(&world));
 }
