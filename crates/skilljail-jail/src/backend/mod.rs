@@ -82,7 +82,7 @@ pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
         #[cfg(target_os = "linux")]
         Backend::Gvisor => gvisor::launch(spec, channels),
         Backend::Seatbelt if cfg!(target_os = "macos") => {
-            crate::seatbelt::monitor::launch(spec, channels)
+            crate::seatbelt::launch::launch(spec, channels)
         }
         backend => Err(Step::UseBackend(backend).failed("it is for another system")),
     }

@@ -1,4 +1,4 @@
-//! The git commands that a Linux jail allows and Seatbelt cannot, known by the file that they write.
+//! The git commands that a Linux jail allows and Seatbelt cannot, each known by the file that it writes.
 //!
 //! Each of these files can name a program for the user's own git to run. The broker checks such a
 //! file's content before it lands, and Seatbelt sees only its path.

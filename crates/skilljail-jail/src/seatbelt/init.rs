@@ -29,7 +29,7 @@ pub fn perform_own_verb() -> Option<ExitCode> {
         [verb, marks] if verb == VERB => serve_standard_input(marks.as_ref()),
         [verb, host, port] if verb == tunnel::VERB => tunnel::run(host.to_str()?, port.to_str()?)
             .inspect_err(|error| eprintln!("skilljail: {error}")),
-        // For the hooks, which cannot call `sysctl` themselves. `ps` would lose the bounds between arguments.
+        // The hooks run this, since they cannot call `sysctl`, and `ps` joins arguments with spaces.
         #[cfg(target_os = "macos")]
         [verb, pid] if verb == "--command-line-of" => {
             let line = skilljail_sys::command_line(pid.to_str()?.parse().ok()?);

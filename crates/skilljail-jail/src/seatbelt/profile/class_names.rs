@@ -12,9 +12,6 @@ use super::alternation;
 use super::regexes::{self, AND_BELOW, Case, MAX_START_BYTES, name, one_of};
 use super::sbpl::{Filter, NEVER, all, any, regex, subpath};
 
-/// This directory is protected except for its `worktrees`, each of which is an ordinary checkout.
-const CLIENT_DIR: &str = CONFIG_DIR;
-
 /// Matches the host paths that are in this class by name.
 pub fn on_host(spec: &ClassSpec, files: &FsPolicy) -> Filter {
     // A name above the workspace does not classify what is inside it. So a workspace whose own path
@@ -58,8 +55,9 @@ fn named(spec: &ClassSpec, start: &str) -> Filter {
     let files = all([one_of(&slash, files.copied().map(folded), "$"), !templates]);
 
     let directories = spec.names.iter().filter_map(|name| name.strip_suffix('/'));
+    // The client's directory is protected except for its `worktrees`, which are ordinary checkouts.
     let (clients, directories): (Vec<_>, Vec<_>) =
-        directories.partition(|name| *name == CLIENT_DIR);
+        directories.partition(|name| *name == CONFIG_DIR);
     let directories = || directories.iter().copied().map(folded);
     let in_client = |rest: String| match clients.first() {
         Some(directory) => regex(format!("{slash}{}{rest}", folded(directory))),

@@ -58,7 +58,7 @@ fn mach_services(service: Service) -> (&'static str, &'static str, &'static [&'s
 /// A unique name for this jail. It marks the jail's violations in the unified log. It is also a
 /// Mach service name that only this jail may look up, which identifies the jail's processes.
 pub fn tag(plan: &Plan) -> String {
-    let private_dir = plan.private_dirs.as_ref().map(|places| places.provided.as_os_str());
+    let private_dir = plan.private_dirs.as_ref().map(|dirs| dirs.provided.as_os_str());
     let digest = Sha256::digest(private_dir.unwrap_or_default().as_encoded_bytes());
     format!("skilljail.{}", hex::encode(&digest[..12]))
 }

@@ -14,7 +14,8 @@ use super::sbpl::{Filter, MAX_STRING_BYTES, ProfileError, any, regex};
 /// Ends a path component, so that the regex matches that path and everything below it.
 pub const AND_BELOW: &str = "(/|$)";
 
-/// The part of a regex that names several directories leaves room for the names inside them.
+/// The most bytes in the part of a regex that names several directories. The rest of the string is
+/// left for the names inside them.
 pub const MAX_START_BYTES: usize = 500;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,7 +30,7 @@ pub enum Case {
 /// a regex, and the Kelvin sign would then match every `K`.
 const NOT_ASCII: &str = "[^ -z]";
 /// APFS takes the long s and the Kelvin sign for these letters.
-const HAVE_TWINS: [char; 2] = ['s', 'k'];
+const HAVE_OTHER_FORMS: [char; 2] = ['s', 'k'];
 /// It also takes the sharp s, and the ligatures of Unicode, for these pairs.
 const LIGATURES: [[char; 2]; 5] = [['s', 's'], ['s', 't'], ['f', 'f'], ['f', 'i'], ['f', 'l']];
 
@@ -53,7 +54,7 @@ fn in_any_spelling(run: &[char]) -> String {
         _ => exactly(*c),
     };
     let letters = Vec::from_iter(run.iter().map(either_case));
-    if matches!(run, [c] if !HAVE_TWINS.contains(c)) {
+    if matches!(run, [c] if !HAVE_OTHER_FORMS.contains(c)) {
         return letters.concat();
     }
     let between = if run.len() > 2 { format!("{NOT_ASCII}*") } else { String::new() };

@@ -18,7 +18,7 @@ use crate::fixture::Home;
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::{Event, InitRequest};
 use crate::plan::Plan;
-use crate::seatbelt::monitor::{System, launch_with};
+use crate::seatbelt::launch::{System, launch_with};
 use crate::seatbelt::{LAUNCH_SERVICES, RESOLVER, init, profile};
 use crate::{Attempt, BackendConfig, Command};
 use skilljail_sys::Channel;
