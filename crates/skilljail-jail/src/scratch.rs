@@ -43,11 +43,6 @@ impl Scratch {
         self.0.join(name)
     }
 
-    /// SkillJail's state directory, which [`all_jails`] is two levels below.
-    pub fn state_dir(&self) -> &Path {
-        self.0.ancestors().nth(3).unwrap_or(&self.0)
-    }
-
     pub fn contains(&self, path: &Path) -> bool {
         path.starts_with(&self.0)
     }

@@ -8,6 +8,7 @@ use skilljail_core::policy::Policy;
 
 use crate::error::JailError;
 use crate::plan::{Masking, Plan, Storage, WritableMounts};
+use crate::seatbelt::{key_sockets, short_paths};
 
 type Planned = Result<Plan, JailError>;
 
@@ -58,6 +59,8 @@ pub fn seatbelt(policy: &Policy, host: &HostEnv, storage: Storage, _: bool) -> P
     plan.relocate_private_dirs(&storage);
     // The host's loopback is the jail's, so the proxy takes any free port and nothing is forwarded.
     plan.ports = vec![Port { address: (Ipv4Addr::LOCALHOST, 0).into(), forwards_to: None }];
-    plan.key_sockets = crate::seatbelt::key_sockets::possible(policy);
+    plan.key_sockets = key_sockets::possible(policy);
+    let links = plan.private_dirs.iter().flat_map(|dirs| short_paths::links_for(&host.state, dirs));
+    plan.short_links = links.collect();
     Ok(plan)
 }

@@ -109,6 +109,7 @@ impl Plan {
             has_direct_reads: false,
             has_open_loopback: false,
             key_sockets: Vec::new(),
+            short_links: Vec::new(),
             layers: Vec::new(),
             private_dirs: places,
             empty_dirs: folders,

@@ -63,11 +63,15 @@ pub struct Plan {
     pub net: NetPolicy,
     pub listen: Vec<RangeInclusive<u16>>,
     pub services: Vec<Service>,
+    /// Under Seatbelt, the jail may bind and connect to every port of this machine.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_open_loopback: bool,
     /// The key services that have a real socket, in a jail with no broker to answer for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub key_sockets: Vec<KeyService>,
+    /// Short symlinks on the host to `private_dirs`, whose own paths may be too long for a socket.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) short_links: Vec<Symlink>,
     /// The kernel opens files for reading by itself, and mounts cover those that are closed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_direct_reads: bool,
@@ -101,6 +105,7 @@ impl Plan {
             services: policy.services.clone(),
             has_open_loopback: policy.has_open_loopback,
             key_sockets: Vec::new(),
+            short_links: Vec::new(),
             has_direct_reads: false,
             scratch: Scratch::new(host),
         };
