@@ -22,10 +22,8 @@ const OPTIONS: [&str; 12] = [
     "--cap-drop", "ALL", "--as-pid-1", "--new-session", "--die-with-parent",
 ];
 
-/// It goes on in [`container::launch_inside`].
+/// Runs the launcher. Inside the namespaces, the launch continues in [`container::launch_inside`].
 pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
-    let _scratch = spec.plan.create_scratch()?;
-    container::build_root(&spec.plan)?;
     container::run_launcher(spec, channels, FDS, |command| add_arguments(command, &spec.plan))
 }
 

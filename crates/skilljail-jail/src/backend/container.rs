@@ -1,4 +1,4 @@
-//! What the backends share in which a launcher (bwrap or an OCI runtime) creates the namespaces.
+//! The common part of the backends whose namespaces a launcher creates: bwrap or an OCI runtime.
 //!
 //! ```text
 //! waiter       prepares the root, runs the launcher, and cleans up after it
@@ -22,7 +22,6 @@ use crate::launch::{Channels, LaunchSpec};
 use crate::linux::init::Init;
 use crate::linux::network::{self, Sockets};
 use crate::linux::{landlock, monitor, privileges, seccomp, skeleton};
-use crate::plan::Plan;
 
 /// Where SkillJail's program is mounted in the jail. Started under this name, it must call
 /// [`monitor_main`](crate::monitor_main).
@@ -46,7 +45,7 @@ impl ChannelFds {
 pub fn launch_inside(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
     let LaunchSpec { plan, backend, .. } = spec;
 
-    // A broker leads connections to the proxy itself, even on a port that cannot be bound here.
+    // A broker hands each `connect` to the proxy, so no port need be bound. A low one could not be.
     let sockets = if backend.broker { Sockets::default() } else { network::bind_ports(plan)? };
     monitor::enter_fd_dir(monitor::own_fd_dir()?)?;
     landlock::restrict_monitor(backend, landlock::monitor_rules_with_mounts(plan))?;
@@ -67,19 +66,17 @@ pub fn launch_inside(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailE
     monitor::serve(spec, channels, init, sockets, isolation)
 }
 
-/// Builds the directory that the launcher mounts as the jail's root.
-pub fn build_root(plan: &Plan) -> Result<(), JailError> {
-    skeleton::build_on_host(plan, &plan.scratch.path("root"), MONITOR_PATH.as_ref())
-        .during(Step::BuildRoot)
-}
-
-/// Runs the launcher with the arguments that `add_arguments` gives it, and waits for the jail to end.
+/// Builds the jail's root, runs the launcher with the arguments that `add_arguments` gives it, and
+/// waits for the jail to end.
 pub fn run_launcher(
     spec: &LaunchSpec,
     channels: &Channels,
     fds: ChannelFds,
     add_arguments: impl FnOnce(&mut Command) -> io::Result<()>,
 ) -> Result<(), JailError> {
+    let _scratch = spec.plan.create_scratch()?;
+    skeleton::build_on_host(&spec.plan, &spec.plan.scratch.path("root"), MONITOR_PATH.as_ref())
+        .during(Step::BuildRoot)?;
     let missing = || Step::UseBackend(spec.backend.backend).failed("no launcher was found");
     let program: &Path = spec.backend.launcher.as_deref().ok_or_else(missing)?;
     let (step, log) =

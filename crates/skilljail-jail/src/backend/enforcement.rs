@@ -102,7 +102,7 @@ impl BackendConfig {
                 "net.listen, and connections that ignore the proxy variables",
             ]);
         }
-        // Its file server links by descriptor, which until then took `CAP_DAC_READ_SEARCH`.
+        // gVisor's file server uses `linkat` with `AT_EMPTY_PATH`, which needed `CAP_DAC_READ_SEARCH`.
         refuses.extend(
             (self.backend == Backend::Gvisor).then_some("before Linux 6.10, new hard links"),
         );

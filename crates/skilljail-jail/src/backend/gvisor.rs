@@ -26,10 +26,8 @@ use crate::plan::Plan;
 /// runsc passes on only the standard streams. Rootless, it creates a user namespace by itself.
 pub const RUNSC: Runtime = Runtime { fds: ChannelFds::StdinAndStdout, maps_user: false };
 
-/// It goes on in [`launch_inside`].
+/// Runs the launcher. Inside the namespaces, the launch continues in [`launch_inside`].
 pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
-    let _scratch = spec.plan.create_scratch()?;
-    container::build_root(&spec.plan)?;
     container::run_launcher(spec, channels, RUNSC.fds, |command| {
         RUNSC.add_arguments(
             command,

@@ -1,5 +1,5 @@
 //! The Landlock backend, for systems that allow no namespaces. The jail shares the host's root,
-//! network and process table, and the broker stands in for what namespaces would do.
+//! network and process table, and the broker emulates what namespaces would do.
 //!
 //! ```text
 //! reaper       unconfined; ends the jail if the monitor dies, and serves `tmp_symlinks`

@@ -30,7 +30,7 @@ use crate::launch::{Channels, LaunchSpec};
 use crate::plan::{Plan, Storage};
 
 impl BackendConfig {
-    /// What a jail for `policy` would be made of. A plan can be shown, but no jail starts from one.
+    /// What a jail for `policy` would be made of. To start one, use [`Jail::launch`](crate::Jail::launch).
     pub fn plan(
         &self,
         policy: &Policy,

@@ -28,10 +28,8 @@ pub struct Runtime {
 /// runc and crun put pipes of their own in place of the standard streams.
 pub const RUNC: Runtime = Runtime { fds: ChannelFds::ThreeAndFour, maps_user: true };
 
-/// It goes on in [`container::launch_inside`].
+/// Runs the launcher. Inside the namespaces, the launch continues in [`container::launch_inside`].
 pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
-    let _scratch = spec.plan.create_scratch()?;
-    container::build_root(&spec.plan)?;
     container::run_launcher(spec, channels, RUNC.fds, |command| {
         // The supervisor enforces the limits, so the runtime is to create no cgroup.
         let is_crun = Path::new(command.get_program()).ends_with("crun");

@@ -1,6 +1,6 @@
 //! `jail.reads = "direct"`: covers the secrets with mounts, so that reads can be left to the kernel.
 //!
-//! Writes are brokered as ever. Where mounts cannot stand in for the broker, reads stay brokered too.
+//! Writes are brokered as ever. Where mounts cannot replace the broker, reads stay brokered too.
 
 use std::os::unix::fs::MetadataExt;
 
