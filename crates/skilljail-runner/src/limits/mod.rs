@@ -55,7 +55,7 @@ impl ResourceMonitor {
         is_for_session: bool,
     ) -> Arc<Self> {
         let (tree, meter) = (
-            ProcessTree::new(root_pid, backend, is_for_session),
+            ProcessTree::new(root_pid, backend, plan, is_for_session),
             Meter::new(limits, backend, plan),
         );
         Arc::new(Self {

@@ -1,12 +1,13 @@
-//! A jail as the host sees it: one child of this process, and that child's descendants. No other
-//! process is ever signalled.
+//! A jail as the host sees it: one child of this process and that child's descendants, or under
+//! Seatbelt the processes in the jail's sandbox. No other process is ever signalled.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use rustix::process::Signal;
 use skilljail_core::backend::Backend;
-use skilljail_jail::BackendConfig;
+use skilljail_jail::plan::Plan;
+use skilljail_jail::{BackendConfig, seatbelt};
 
 use super::process::{Process, ProcessScanner};
 
@@ -30,6 +31,17 @@ impl JailProcesses {
     pub fn all(&self) -> impl Iterator<Item = &Process> {
         self.own.iter().chain(&self.jailed)
     }
+
+    /// Picks a Seatbelt jail from `all` of the machine's processes, by the pids in its sandbox.
+    ///
+    /// Descent would not do. macOS gives an orphan to launchd, and the `monitor` has children
+    /// besides init, which read the log.
+    fn in_sandbox(mut all: Vec<Process>, members: &HashSet<i32>, monitor: i32) -> Self {
+        all.retain(|process| members.contains(&process.pid));
+        all.sort_by_key(|process| (process.start_time, process.pid));
+        let (own, jailed) = all.into_iter().partition(|process| process.parent == monitor);
+        Self { own, jailed }
+    }
 }
 
 pub struct ProcessTree {
@@ -39,6 +51,8 @@ pub struct ProcessTree {
     /// How many of those are never frozen, because they must end the jail if this process is killed.
     never_frozen: usize,
     backend: Backend,
+    /// Set under Seatbelt.
+    sandbox_tag: Option<String>,
     scanner: ProcessScanner,
     /// Those that [`Self::freeze`] stopped. One that was stopped already stays so after a thaw.
     frozen: Vec<Process>,
@@ -47,7 +61,7 @@ pub struct ProcessTree {
 }
 
 impl ProcessTree {
-    pub fn new(root_pid: i32, backend: &BackendConfig, is_for_session: bool) -> Self {
+    pub fn new(root_pid: i32, backend: &BackendConfig, plan: &Plan, is_for_session: bool) -> Self {
         let own_depth = match backend.backend {
             // The process that starts the launcher, the launcher, the monitor and init.
             Backend::Bwrap | Backend::Oci => 4,
@@ -65,6 +79,7 @@ impl ProcessTree {
             own_depth,
             never_frozen: if backend.backend == Backend::Native { 0 } else { own_depth - 1 },
             backend: backend.backend,
+            sandbox_tag: (backend.backend == Backend::Seatbelt).then(|| seatbelt::tag(plan)),
             scanner: ProcessScanner::default(),
             frozen: Vec::new(),
             stopped_stubs: HashSet::new(),
@@ -86,8 +101,15 @@ impl ProcessTree {
     }
 
     pub fn scan(&mut self) -> JailProcesses {
+        let processes = self.scanner.scan(self.root_pid);
+        let Some(tag) = &self.sandbox_tag else { return self.below_root(processes) };
+        let members = seatbelt::members(tag).into_iter().map(|pid| pid.as_raw_nonzero().get());
+        JailProcesses::in_sandbox(processes, &members.collect(), self.root_pid)
+    }
+
+    fn below_root(&self, processes: Vec<Process>) -> JailProcesses {
         let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-        for process in self.scanner.scan(self.root_pid) {
+        for process in processes {
             children.entry(process.parent).or_default().push(process);
         }
         let mut found = children.remove(&(std::process::id() as i32)).unwrap_or_default();
@@ -189,5 +211,32 @@ impl ProcessTree {
     /// When init exits, the jail's monitor process ends the jail and cleans up.
     pub fn kill_init(&mut self) {
         self.scan().own.last().inspect(|init| init.signal(Signal::KILL));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_seatbelt_jail_includes_its_orphans_and_not_the_monitors_log_reader() {
+        let (monitor, log, init, command, orphan, unrelated) = (10, 11, 12, 13, 14, 15);
+        let process = |(pid, parent)| Process {
+            pid,
+            live_tid: pid,
+            parent,
+            start_time: 0,
+            threads: 1,
+            rss: 0,
+            cpu_time: Duration::ZERO,
+            is_stopped: false,
+            has_exited: false,
+            is_hidden: false,
+        };
+        let all = [(log, monitor), (init, monitor), (command, init), (orphan, 1), (unrelated, 1)];
+        let members = [init, command, orphan].into();
+        let found = JailProcesses::in_sandbox(all.map(process).into(), &members, monitor);
+        let pids = |processes: &[Process]| Vec::from_iter(processes.iter().map(|it| it.pid));
+        assert_eq!((pids(&found.own), pids(&found.jailed)), (vec![init], vec![command, orphan]));
     }
 }

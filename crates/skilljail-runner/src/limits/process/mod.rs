@@ -21,7 +21,7 @@ pub struct Process {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub live_tid: i32,
     pub parent: i32,
-    /// Tells this process from a later one that reuses its pid.
+    /// It is greater for a younger process, and so also tells this one from another that reuses its pid.
     pub start_time: u64,
     pub threads: u64,
     /// The resident set size, in bytes.

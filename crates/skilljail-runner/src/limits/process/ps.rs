@@ -1,15 +1,15 @@
 //! Reads processes from `ps`, where there is no `/proc`. It reports neither writes nor threads.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use super::Process;
 
 fn list(selection: &[&str]) -> Vec<Process> {
     let mut ps = std::process::Command::new("/bin/ps");
-    let listing =
-        ps.env_clear().args(selection).args(["-o", "pid=,ppid=,rss=,time=,state=,lstart="]);
-    let listing = listing.output().map(|output| output.stdout).unwrap_or_default();
+    // In local time, start times would go backwards when daylight saving time ends.
+    ps.env_clear().env("TZ", "UTC0");
+    ps.args(selection).args(["-o", "pid=,ppid=,rss=,time=,state=,lstart="]);
+    let listing = ps.output().map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&listing).lines().filter_map(parse).collect()
 }
 
@@ -17,13 +17,12 @@ fn parse(line: &str) -> Option<Process> {
     let words: Vec<&str> = line.split_whitespace().collect();
     let [pid, parent, rss, time, state, started @ ..] = &words[..] else { return None };
     let seconds = time.split(':').fold(0.0, |sum, part| sum * 60.0 + part.parse().unwrap_or(0.0));
-    let (pid, mut date) = (pid.parse().ok()?, DefaultHasher::new());
-    started.hash(&mut date);
+    let pid = pid.parse().ok()?;
     Some(Process {
         pid,
         live_tid: pid,
         parent: parent.parse().ok()?,
-        start_time: date.finish(),
+        start_time: parse_start_time(started)?,
         is_hidden: false,
         threads: 1,
         rss: rss.parse::<u64>().ok()? << 10,
@@ -31,6 +30,15 @@ fn parse(line: &str) -> Option<Process> {
         is_stopped: state.starts_with('T'),
         has_exited: state.starts_with('Z'),
     })
+}
+
+/// Turns an `lstart` such as `Thu Dec 31 09:43:08 2026` into the number 20261231094308.
+fn parse_start_time(words: &[&str]) -> Option<u64> {
+    const MONTHS: [&str; 12] =
+        ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+    let [_weekday, month, day, time, year] = words else { return None };
+    let month = MONTHS.iter().position(|name| name == month)? + 1;
+    format!("{year}{month:02}{day:0>2}{}", time.replace(':', "")).parse().ok()
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -93,5 +101,18 @@ mod tests {
         let this = all.iter().find(|process| process.pid as u32 == std::process::id()).unwrap();
         assert_eq!(this.parent as u32, std::os::unix::process::parent_id());
         assert!(this.rss > 0 && !this.is_stopped);
+    }
+
+    #[test]
+    fn a_later_process_has_a_greater_start_time() {
+        let dates = [
+            "Wed Dec  9 23:59:58 2026",
+            "Wed Dec  9 23:59:59 2026",
+            "Thu Dec 10 00:00:00 2026",
+            "Fri Jan  1 00:00:00 2027",
+            "Mon Feb  1 00:00:00 2027",
+        ];
+        let times = dates.map(|date| parse(&format!("7 1 4 0:00.01 S {date}")).unwrap().start_time);
+        assert!(times.is_sorted_by(|earlier, later| earlier < later), "{times:?}");
     }
 }
