@@ -16,15 +16,14 @@ impl ChangeMarks {
     }
 
     pub fn before(&self, store: Store, change: &Change) -> skilljail_store::Result<()> {
-        let (Change::Touch(path)
-        | Change::Write(path)
-        | Change::Remove(path)
-        | Change::Link { to: path, .. }
-        | Change::Move { to: path, .. }) = change;
-        let path: &Path = path;
-        // Even `git status` writes there, and the broker lets nothing in that a program would load.
-        let is_gits = || path.iter().any(|name| name == ".git");
-        self.mark(store, |root| path.starts_with(root) && !is_gits())
+        let paths: &[&Path] = match change {
+            Change::Touch(path) | Change::Write(path) | Change::Remove(path) => &[path],
+            // `from` is removed or replaced, or gets a second name by which it can be written.
+            Change::Link { from, to } | Change::Move { from, to, .. } => &[from, to],
+        };
+        // Even `git status` writes in `.git`, and the broker lets nothing in that a program would load.
+        let is_in_git = |path: &Path| path.iter().any(|name| name == ".git");
+        self.mark(store, |root| paths.iter().any(|it| it.starts_with(root) && !is_in_git(it)))
     }
 
     /// For a jail with no broker, whose changes are only seen afterwards.
@@ -41,5 +40,37 @@ impl ChangeMarks {
         unmarked.iter().filter(|it| is_changed(it)).try_for_each(|it| store.mark_changed(it))?;
         unmarked.retain(|root| !is_changed(root));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skilljail_core::host_env::HostEnv;
+
+    use super::*;
+
+    fn marks_project(change: impl Fn(&Path) -> Change) -> bool {
+        let home = tempfile::tempdir().unwrap();
+        let env = [("HOME".into(), home.path().to_string_lossy().into())].into();
+        let host = HostEnv::new(env, home.path().join("install")).unwrap();
+        let (store, project) = (Store { machine: &host }, host.home.join("project"));
+        ChangeMarks::new(std::slice::from_ref(&project)).before(store, &change(&project)).unwrap();
+        store.has_changed(&[&project])
+    }
+
+    #[test]
+    fn a_link_or_a_rename_into_the_git_directory_is_a_change_unless_it_starts_there() {
+        for (from, is_change) in [("check.sh", true), (".git/objects/tmp", false)] {
+            let ends = |project: &Path| (project.join(from), project.join(".git/objects/ab"));
+            let link = |project: &Path| {
+                let (from, to) = ends(project);
+                Change::Link { from, to }
+            };
+            let exchange = |project: &Path| {
+                let (from, to) = ends(project);
+                Change::Move { from, to, exchange: true }
+            };
+            assert_eq!([marks_project(link), marks_project(exchange)], [is_change; 2], "{from}");
+        }
     }
 }
