@@ -1,4 +1,5 @@
-//! Raises an [alert](skilljail_core::alert) as a jail is refused a credential or a place that persists.
+//! Raises an [alert](skilljail_core::alert) when a jail is refused a credential, or a write
+//! that would outlast the session.
 //!
 //! It goes straight into the session's state, so neither the command's exit status nor its output
 //! has any part in it.
@@ -11,7 +12,7 @@ use skilljail_core::host_env::HostEnv;
 use skilljail_jail::{Refused, SensitiveRefusal};
 use skilljail_store::Store;
 
-use crate::explain::file_access;
+use crate::explain::{file_access, is_unneeded};
 use crate::recorder::Recorder;
 
 /// The most alerts of one stake and class that a command raises. More would tell the user nothing.
@@ -68,7 +69,7 @@ impl Alerts {
         let (host, files, skill) = (&self.host, &self.policy.files, &self.recorder.skill());
         let class = refused.why.class;
         let alert = RefusedAccess { host, files, skill, access, path, class, actor }.alert();
-        let is_unneeded = self.policy.unneeded.iter().any(|unneeded| path == unneeded);
+        let is_unneeded = is_unneeded(&self.policy, path);
         let Some(alert) = alert.filter(|it| !is_unneeded && !self.raised.contains(it)) else {
             return false;
         };

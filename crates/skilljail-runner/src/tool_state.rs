@@ -1,5 +1,5 @@
-//! Advice in one step for a tool that keeps its state in the home directory: its preset if it has
-//! one, or else its whole directory.
+//! Suggests one grant, and not one for each file, for a tool that keeps its state in the home
+//! directory: the tool's preset if it has one, or else its whole directory.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -76,12 +76,14 @@ fn is_temp_name(name: &str) -> bool {
     runs.any(|run| run.starts_with("tmp") || run == "temp" || is_random(run))
 }
 
-/// `denial`, of `path`, with the one grant that saves the refusals that would follow.
+/// Widens the grant that `denial` suggests for `path`, so that it also covers the refusals that would follow.
 /// `is_named` says that the program's command line has the file's name.
 pub fn widen(
     host: &HostEnv,
     policy: &Policy,
-    (access, path, is_named): (Access, &Path, bool),
+    access: Access,
+    path: &Path,
+    is_named: bool,
     denial: Denial,
 ) -> Denial {
     if denial.grant.as_ref().is_none_or(|grant| grant.kind != access.into()) {
@@ -105,7 +107,7 @@ pub fn widen(
     let parent = path.parent().filter(|_| is_temp);
     let value = match (dir.filter(|dir| is_grantable(policy, access, dir)), parent) {
         (Some(dir), _) => Some(rule(&dir)),
-        // A file is saved by way of `NAME.XXXXXX`, where its directory is too much to ask for.
+        // The program writes `NAME.XXXXXX` and renames it. Its directory is too wide, so suggest `NAME*`.
         (None, Some(parent)) if host.home.starts_with(parent) || is_shared(host, parent) => {
             let stem = name.char_indices().skip(1).find(|(_, c)| ".-_~".contains(*c));
             let stem = stem.map(|(end, _)| &name[..end]).filter(|stem| !is_temp_name(stem));

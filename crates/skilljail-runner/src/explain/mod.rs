@@ -4,8 +4,9 @@
 //! Most are for files that do not exist, or are probes for optional settings. Those are dropped here.
 
 mod macos;
+mod network;
+mod probes;
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,12 +16,10 @@ use skilljail_core::denial::{Denial, rule_for};
 use skilljail_core::git::missing_program::MissingProgram;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
-use skilljail_core::net::{Host, NetRefusalKind};
-use skilljail_core::path::{CanonicalPath, name_matches};
+use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::system::GIT_CONFIG;
 use skilljail_core::policy::{Access, FsRule};
 use skilljail_core::programs::{is_privileged, is_program};
-use skilljail_core::skill::UNHASHED;
 use skilljail_jail::seatbelt::GitLimit;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
@@ -28,30 +27,10 @@ use crate::recorder::Recorder;
 use crate::tool_state::{self, ToolState};
 use crate::unsupported::UnsupportedUses;
 use macos::{refused_listen, refused_port, refused_service};
+pub use network::refused_connect;
+use network::refused_lookup;
+pub use probes::is_unneeded;
 
-/// Programs look here for optional settings, caches and services, and do well without them.
-#[rustfmt::skip]
-const PROBED_PATHS: [&str; 47] = [
-    "/etc", "/sys", "/proc", "/dev", "/run", "/var/run", "/var/cache", "/var/lib",
-    "~/.cache", "~/.npm", "~/.npmrc", "~/.node_modules", "~/.cargo", "~/.rustup", "~/.pyenv", "~/.local/lib",
-    "~/.gitconfig", "~/.config/git", "~/.curlrc", "~/.config/curlrc", "~/.wgetrc", "~/.netrc", "~/.jq",
-    "~/.inputrc", "~/.terminfo", "~/.fonts", "~/.fonts.conf", "~/.fontconfig", "~/.config/fontconfig",
-    "~/.local/share/fonts", "~/.config/matplotlib", "~/.config/pip", "~/.config/uv", "~/.zshenv", "~/.magic", "~/.mime.types",
-    "/var/spool/libreoffice",
-    // On macOS. Its bash tries the shared temp directories for a here-document, and then the current one.
-    "/private/etc", "/private/var/db", "/private/var/run", "/private/var/tmp", "/private/var/folders", "/Library",
-    "/System", "~/Library/Caches", "~/Library/Preferences", "~/.CFUserTextEncoding",
-];
-
-/// Tools look for these in every directory up to the root.
-#[rustfmt::skip]
-const PROBED_NAMES: [&str; 16] = [
-    "package.json", "node_modules", "tsconfig.json", "pyproject.toml", "pyvenv.cfg", "setup.cfg", "*.ini",
-    "conftest.py", "uv.toml", "Cargo.toml", "rust-toolchain*", "go.work", ".editorconfig", ".*ignore",
-    ".gitattributes", ".python-version",
-];
-
-const NOT_DECLARED: &str = "it is not in net.allow";
 const NO_TMP: &str = "on macOS the jail has no /tmp of its own; use $TMPDIR";
 
 #[derive(Clone)]
@@ -101,8 +80,8 @@ impl Explainer {
         // The log gets the exact path. A part of a secret in a wider rule could not be redacted.
         self.recorder.audit_denial(&denial);
         if let Some((access, path)) = file_access(&refused.attempt) {
-            let attempt = (access, path, refused.named);
-            denial = tool_state::widen(&self.host, &self.policy, attempt, denial);
+            denial =
+                tool_state::widen(&self.host, &self.policy, access, path, refused.named, denial);
         }
         let files = &self.policy.files;
         match &refused.attempt {
@@ -117,8 +96,8 @@ impl Explainer {
             }
             Attempt::Write(path) if cfg!(target_os = "macos") => {
                 let limit = GitLimit::at(files, &CanonicalPath::assume(path));
-                let has_no_way = limit.is_some_and(|it| it != GitLimit::NewRepository);
-                self.needs_outside.fetch_or(has_no_way, Ordering::Relaxed);
+                let has_no_workaround = limit.is_some_and(|it| it != GitLimit::NewRepository);
+                self.needs_outside.fetch_or(has_no_workaround, Ordering::Relaxed);
             }
             Attempt::Service(name) if name == seatbelt::LAUNCH_SERVICES => {
                 self.needs_outside.store(true, Ordering::Relaxed)
@@ -141,29 +120,20 @@ impl Explainer {
         }
     }
 
-    /// The refusal of a host that is above the ceiling, for which no rule is worth suggesting.
-    fn above_ceiling(&self, host: &Host, port: u16) -> Option<Denial> {
-        let refusal = self.policy.net.check_host(host, port).err();
-        refusal
-            .filter(|it| it.kind() == NetRefusalKind::AboveCeiling)
-            .map(|it| it.denial(host, port))
-    }
-
-    /// Remembers a refusal that is no news unless its command fails: a tool looked for its own state.
+    /// Remembers that a tool looked for its own state, which is reported only if the command fails.
     fn note_probe(&self, refused: &Refused) {
         let Some((access, path)) = file_access(&refused.attempt) else { return };
         let Some(dir) = tool_state::tool_dir(&self.host, path) else { return };
-        // `~/.cache` is among those paths, but each directory in it is one tool's.
-        let is_optional = PROBED_PATHS.iter().any(|probed| dir == self.host.expand(probed));
+        // Only an exact match counts: `~/.cache` is optional, but each directory in it is one tool's.
+        let is_optional = probes::is_probed_dir(&self.host, &dir);
         let is_on_the_way = self.policy.programs.path.iter().any(|it| it.starts_with(path));
-        let is_unneeded = self.policy.unneeded.iter().any(|it| path == Path::new(it));
         let is_missed = access == Access::Write || path.exists();
-        if is_missed && !is_optional && !is_on_the_way && !is_unneeded {
+        if is_missed && !is_optional && !is_on_the_way && !is_unneeded(&self.policy, path) {
             self.tool_state.note_probe(dir, access);
         }
     }
 
-    /// Call it after every command. It names the tools' state that a failed one could not see.
+    /// The denials of tools' state that may explain a failure. It must be called after every command.
     pub fn take_tool_state(&self, command: &str, has_failed: bool) -> Vec<Denial> {
         self.tool_state.take_denials(&self.host, &self.policy, command, has_failed)
     }
@@ -191,10 +161,7 @@ impl Explainer {
                 (path.exists() && !is_name_service)
                     .then(|| Denial::new(action, &refused.why.reason, None))
             }
-            Attempt::LookUp(name) => {
-                let host = name.parse().ok().filter(|_| name.contains('.'))?;
-                self.above_ceiling(&host, 443).or(Some(Denial::of_host(&host, 443, NOT_DECLARED)))
-            }
+            Attempt::LookUp(name) => refused_lookup(&self.policy.net, name),
             Attempt::Dial(host, port) if host == "*" => Some(refused_port(*port)),
             Attempt::Dial(host, port) => refused_connect(host.parse().ok()?, *port),
             Attempt::Listen(port) => Some(refused_listen(*port)),
@@ -254,9 +221,9 @@ impl Explainer {
             && !["/etc/ssh", "/private/etc/ssh", "/System"].iter().any(|it| path.starts_with(it));
         let is_probe =
             !named && !is_system_credential && self.is_probe(path, access, why.class.is_some());
-        let is_unneeded = self.policy.unneeded.iter().any(|unneeded| path == Path::new(unneeded));
         let project = self.policy.files.project();
-        (!is_probe && !is_unneeded).then(|| Denial::of_path(&self.host, project, access, path, why))
+        (!is_probe && !is_unneeded(&self.policy, path))
+            .then(|| Denial::of_path(&self.host, project, access, path, why))
     }
 
     fn refused_stat(&self, path: &Path, refused: &Refused) -> Option<Denial> {
@@ -278,24 +245,8 @@ impl Explainer {
         self.refused_read(path, refused).filter(|_| matters && !is_above_path)
     }
 
-    /// Whether programs commonly try `path`, and carry on without it.
     fn is_probe(&self, path: &Path, access: Access, is_sensitive: bool) -> bool {
-        let (project, is_read) = (self.policy.files.project(), access == Access::Read);
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        // Bun opens each `package.json` above the project for writing, without creating it.
-        let is_search = !path.exists() && path.parent().is_some_and(|dir| project.starts_with(dir));
-        let by_name = (is_read || is_search)
-            && !is_sensitive
-            && !path.starts_with(project)
-            && PROBED_NAMES.iter().any(|probed| name_matches(probed, &name));
-        let by_path = (is_read || !is_sensitive)
-            && PROBED_PATHS.iter().any(|probed| path.starts_with(self.host.expand(probed)));
-        let is_above_project = is_read && project.starts_with(path);
-        // Such as the `__pycache__` beside a skill's scripts.
-        let is_by_product = !path.starts_with(project)
-            && path.iter().any(|part| UNHASHED.iter().any(|name| part == *name))
-            && (is_read || name.contains("pyc"));
-        by_name || by_path || is_above_project || is_by_product
+        probes::is_probe(&self.host, self.policy.files.project(), path, access, is_sensitive)
     }
 
     fn refused_exec(&self, path: &Path) -> Denial {
@@ -320,30 +271,4 @@ pub fn file_access(attempt: &Attempt) -> Option<(Access, &Path)> {
         Attempt::Write(path) => Some((Access::Write, path)),
         _ => None,
     }
-}
-
-pub fn refused_connect(host: Host, port: u16) -> Option<Denial> {
-    if !host.is_loopback() && !matches!(host, Host::Ip(ip) if ip.is_unspecified()) {
-        return Some(Denial::of_host(&host, port, NOT_DECLARED));
-    }
-    // If nothing listens on the host either, the program was waiting for a server in the jail.
-    let reason = "the jail has its own loopback, and this port of the host's is not in net.allow";
-    let host = if matches!(host, Host::Ip(IpAddr::V4(ip)) if ip.is_loopback()) {
-        host
-    } else {
-        IpAddr::from([127, 0, 0, 1]).into()
-    };
-    host_listens_on(port).then(|| Denial::of_host(&host, port, reason))
-}
-
-#[cfg(target_os = "linux")]
-fn host_listens_on(port: u16) -> bool {
-    use procfs::net::{TcpState, tcp, tcp6};
-    let mut sockets = [tcp(), tcp6()].into_iter().flatten().flatten();
-    sockets.any(|socket| socket.state == TcpState::Listen && socket.local_address.port() == port)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn host_listens_on(_: u16) -> bool {
-    false
 }
