@@ -2,11 +2,11 @@
 //! from being created. So after each command, and before each of the client's tool calls, this
 //! compares the writable directories with a baseline and quarantines the new protected names.
 
+mod listing;
 mod quarantine;
 mod seatbelt;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use skilljail_core::backend::Backend;
@@ -23,26 +23,22 @@ use skilljail_jail::{BackendConfig, Mount, Source};
 use skilljail_store::Store;
 use skilljail_store::proposal::hash_of;
 
+use listing::{Listing, ProtectedEntry};
 pub use quarantine::SweepReport;
 use quarantine::{Original, Quarantine};
 
 /// The largest protected file that is saved in memory, to be restored if the jail changes it.
 const MAX_SAVED_BYTES: u64 = 2 << 20;
 
-/// A protected name on disk. Any change to it changes its inode or its ctime.
-#[derive(Clone, PartialEq)]
-struct ProtectedEntry {
-    kind: FileKind,
-    inode: u64,
-    ctime: (i64, i64),
-    refusal: Refusal,
-}
-
-#[derive(Default)]
-struct Listing {
-    protected: BTreeMap<CanonicalPath, ProtectedEntry>,
-    /// The inode and the ctime of every directory, which show whether it has been renamed.
-    directories: BTreeMap<CanonicalPath, seatbelt::DirectoryStamp>,
+/// Whether the jail can have changed anything since the last sweep.
+#[derive(Clone, Copy, PartialEq)]
+enum Activity {
+    /// It may have a process.
+    Running,
+    /// It has no process, but what its last ones did has yet to be swept.
+    Ended,
+    /// It has had no process since before the last sweep, so whatever has changed is the user's doing.
+    Swept,
 }
 
 pub struct Sweeper {
@@ -61,10 +57,7 @@ pub struct Sweeper {
     originals: BTreeMap<CanonicalPath, Original>,
     /// How many commands have been started.
     commands: u64,
-    /// The jail has no process.
-    is_empty: bool,
-    /// The jail has had no process since before the last sweep, so whatever has changed is the user's doing.
-    is_clean: bool,
+    activity: Activity,
 }
 
 impl Sweeper {
@@ -111,8 +104,7 @@ impl Sweeper {
             baseline: Listing::default(),
             originals: BTreeMap::new(),
             commands: 0,
-            is_empty: true,
-            is_clean: true,
+            activity: Activity::Swept,
         })
     }
 
@@ -120,37 +112,39 @@ impl Sweeper {
     /// must not start.
     pub fn before_command(&mut self) -> std::io::Result<SweepReport> {
         let report = self.sweep();
-        if self.is_clean {
+        if self.activity == Activity::Swept {
             self.files.forget_references();
             let listing = self.list();
             self.set_baseline(listing);
         }
-        let repositories =
-            self.baseline.directories.keys().filter(|directory| directory.ends_with(".git"));
-        for repository in repositories.flat_map(|it| with_submodules(it, &self.baseline)) {
-            self.history.begin_writing(&self.files, &repository)?;
+        for repository in self.baseline.repositories() {
+            self.history.begin_writing(&self.files, repository)?;
         }
-        (self.is_empty, self.is_clean) = (false, false);
+        self.activity = Activity::Running;
         Ok(report)
     }
 
     /// Counts a command that has been sent to the jail. Init keeps the same count.
     pub fn count_command(&mut self) {
         self.commands += 1;
-        (self.is_empty, self.is_clean) = (false, false);
+        self.activity = Activity::Running;
     }
 
     /// Takes init's report that the jail is empty. The report is stale if a command has been sent since.
     pub fn set_empty_after(&mut self, commands: u64) {
-        self.is_empty = commands == self.commands;
+        if commands == self.commands {
+            self.set_empty();
+        }
     }
 
     pub fn set_empty(&mut self) {
-        self.is_empty = true;
+        if self.activity == Activity::Running {
+            self.activity = Activity::Ended;
+        }
     }
 
     pub fn sweep(&mut self) -> SweepReport {
-        if self.is_clean {
+        if self.activity == Activity::Swept {
             return SweepReport::default();
         }
         let mut listing = self.list();
@@ -189,9 +183,11 @@ impl Sweeper {
             }
         }
         self.set_baseline(listing);
-        self.is_clean = self.is_empty && quarantine.report.stuck.is_empty();
-        if self.is_empty {
+        if self.activity == Activity::Ended {
             self.history.end_writing();
+            if quarantine.report.stuck.is_empty() {
+                self.activity = Activity::Swept;
+            }
         }
         quarantine.report
     }
@@ -277,105 +273,4 @@ impl Sweeper {
         };
         content().is_some_and(|new| check.validate(files, &self.net, old, &new).is_ok())
     }
-
-    /// `None` unless there is a protected entry at `path`.
-    fn protected_entry_at(&self, path: &CanonicalPath) -> Option<ProtectedEntry> {
-        let kind = file_kind(path.symlink_metadata().ok()?.file_type());
-        self.protected_entry(path, kind, self.files.decide_write(path, kind).err()?)
-    }
-
-    fn protected_entry(
-        &self,
-        path: &CanonicalPath,
-        kind: FileKind,
-        refusal: Refusal,
-    ) -> Option<ProtectedEntry> {
-        let is_protected = matches!(refusal, Refusal::Sensitive { .. } | Refusal::Git(_))
-            || (matches!(refusal, Refusal::RunsOutside(_)) && kind == FileKind::Special);
-        let file = path.symlink_metadata().ok().filter(|_| is_protected)?;
-        Some(ProtectedEntry {
-            kind,
-            inode: file.ino(),
-            ctime: (file.ctime(), file.ctime_nsec()),
-            refusal,
-        })
-    }
-
-    fn list(&self) -> Listing {
-        let (mut pending, mut listing) = (self.roots.clone(), Listing::default());
-        while let Some(directory) = pending.pop() {
-            let Ok(found) = directory.symlink_metadata() else { continue };
-            listing.directories.insert(directory.clone(), (&found).into());
-            // A jail could hide a protected name by taking the permissions off its directory.
-            let is_hiding = !self.is_clean && found.is_dir() && found.mode() & 0o500 != 0o500;
-            if is_hiding && self.mounts.iter().all(|mount| mount.at != directory || mount.writable)
-            {
-                quarantine::restore_owner_access(&directory);
-            }
-            for child in fs::read_dir(&directory).into_iter().flatten().flatten() {
-                let (path, Ok(kind)) =
-                    (directory.child(child.file_name()), child.file_type().map(file_kind))
-                else {
-                    continue;
-                };
-                if let Err(refusal) = self.files.decide_write(&path, kind) {
-                    listing.protected.extend(
-                        self.protected_entry(&path, kind, refusal)
-                            .map(|entry| (path.clone(), entry)),
-                    );
-                }
-                if kind == FileKind::Folder && path != self.host.state {
-                    pending.push(path);
-                }
-            }
-        }
-        listing.protected.extend(self.symlinks_on_pinned_paths());
-        listing
-    }
-
-    /// The client rereads a pinned file whenever it changes, and follows any symlink on its path. So a
-    /// new symlink there counts as a protected name.
-    fn symlinks_on_pinned_paths(&self) -> Vec<(CanonicalPath, ProtectedEntry)> {
-        let pins = self
-            .session()
-            .and_then(|it| it.update_pins(|pins| pins.clone()).ok())
-            .unwrap_or_default();
-        let steps =
-            pins.iter().flat_map(|pin| pin.steps.iter().filter(|step| !pin.links.contains(step)));
-        let is_writable = |step: &CanonicalPath| {
-            step.is_within_any(&self.roots) || step.is_within(&self.host.state)
-        };
-        let links =
-            steps.map(CanonicalPath::assume).filter(|step| is_writable(step) && step.is_symlink());
-        let refusal = Refusal::RunsOutside("on the way to a file that the client reads by itself");
-        links
-            .filter_map(|link| {
-                Some((
-                    link.clone(),
-                    self.protected_entry(&link, FileKind::Special, refusal.clone())?,
-                ))
-            })
-            .collect()
-    }
-}
-
-fn file_kind(file_type: fs::FileType) -> FileKind {
-    match file_type {
-        kind if kind.is_dir() => FileKind::Folder,
-        kind if kind.is_file() => FileKind::File,
-        _ => FileKind::Special,
-    }
-}
-
-/// `repository`, and the submodules' git directories in it.
-fn with_submodules(repository: &CanonicalPath, listing: &Listing) -> Vec<CanonicalPath> {
-    let modules = repository.child("modules");
-    let inside = listing
-        .directories
-        .range(&modules..)
-        .map(|(directory, _)| directory)
-        .take_while(|it| it.is_within(&modules));
-    let submodules =
-        inside.filter(|directory| skilljail_core::git::layout::is_repository(directory, None));
-    submodules.chain([repository]).cloned().collect()
 }
