@@ -13,9 +13,9 @@ use skilljail_jail::{
     Attempt, BackendConfig, Command, Event, Events, Jail, LaunchOptions, Received,
 };
 
+use crate::limits::KILLED;
+
 const CHECK_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
-/// A shell's form of the status of a program that was killed.
-const KILLED: i32 = 128 + 9;
 const MAX_REFUSALS: usize = 100;
 
 /// Runs one command in a jail of its own. See [`RunningJail::launch`] and [`RunningJail::run`].

@@ -2,7 +2,9 @@
 //! that a skill can write may choose it or be loaded by it.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use skilljail_core::host_env::{Env, HostEnv};
 use skilljail_core::path::CanonicalPath;
@@ -78,5 +80,15 @@ impl HostProgram {
         let mut command = Command::new(self.path.clone()?);
         command.env_clear().envs(&self.env).current_dir(&self.home).stdin(Stdio::null());
         Ok(command)
+    }
+}
+
+/// Waits for `child` to exit. `None` if it is still running at `deadline`.
+pub fn wait_until(child: &mut Child, deadline: Instant) -> io::Result<Option<ExitStatus>> {
+    loop {
+        match child.try_wait()? {
+            None if Instant::now() < deadline => thread::sleep(Duration::from_millis(2)),
+            status => return Ok(status),
+        }
     }
 }

@@ -16,6 +16,7 @@ use skilljail_jail::Channel;
 use skilljail_store::Store;
 use skilljail_store::session::Session;
 
+/// The name of that socket among a supervisor's.
 pub(crate) const PURPOSE: &str = "control";
 const TIMEOUT: Duration = Duration::from_secs(5);
 

@@ -1,5 +1,5 @@
-//! Where a secret's value comes from: the user's environment, a command in their config, or else
-//! the project's dotenv file.
+//! Where a secret's value comes from: the user's environment, a command in their config, a
+//! registry's settings file, or else the project's dotenv file.
 
 use std::io::{self, Read};
 use std::process::{Child, ExitStatus, Stdio};
@@ -14,7 +14,7 @@ use skilljail_core::policy::{FsPolicy, Policy};
 use skilljail_proxy::MAX_SECRET_BYTES;
 use skilljail_store::config::Config;
 
-use crate::host_program::{HostProgram, Unusable};
+use crate::host_program::{HostProgram, Unusable, wait_until};
 
 /// Long, because a password manager may have to ask its owner first.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -169,12 +169,7 @@ fn read_output(child: &mut Child) -> Result<String, Failure> {
     thread::Builder::new().spawn(read).map_err(Failure::Unreadable)?;
     let text = receiver.recv_timeout(TIMEOUT).map_err(|_| Failure::TimedOut)?;
     let text = text.ok().filter(|text| text.len() <= MAX_OUTPUT_BYTES).ok_or(Failure::BadOutput)?;
-    while Instant::now() < deadline {
-        match child.try_wait().map_err(Failure::Unreadable)? {
-            Some(status) if status.success() => return Ok(text),
-            Some(status) => return Err(Failure::Failed(status)),
-            None => thread::sleep(Duration::from_millis(2)),
-        }
-    }
-    Err(Failure::TimedOut)
+    let status = wait_until(child, deadline).map_err(Failure::Unreadable)?;
+    let status = status.ok_or(Failure::TimedOut)?;
+    if status.success() { Ok(text) } else { Err(Failure::Failed(status)) }
 }

@@ -28,7 +28,7 @@ pub struct Toolchains {
     pub layers: Vec<Layer>,
     /// The copies of settings files, by path and content.
     pub files: Vec<(PathBuf, String)>,
-    /// The same and more, at the paths where tools look by default.
+    /// Those copies and the caches' own settings files, at the paths where tools look by default.
     pub settings: Vec<(PathBuf, String)>,
     pub variables: Env,
     /// The tokens and settings that the jail lacks.
@@ -97,6 +97,7 @@ impl Toolchains {
                 }
             }
             if copy.has_withheld {
+                // No file is below `/dev/null`, so the rule is never written as `$WORKSPACE/…`.
                 let value = rule_for(host, Path::new("/dev/null"), &file.path);
                 let denial = Denial::new(
                     format!("use all of {shown}"),

@@ -1,6 +1,6 @@
-//! Tells of the kernel features that a command tried, and that no rule can give a jail.
+//! Reports the kernel features that a command tried, and that no rule can give a jail.
 //!
-//! Programs try most of them in passing, and fall back. So only a command that fails is told.
+//! Programs try most of them in passing, and fall back. So most are reported only if the command fails.
 
 use std::collections::BTreeSet;
 use std::sync::Mutex;

@@ -1,5 +1,5 @@
-//! Names what a command lacked with no refusal, where that may be why it went wrong: environment
-//! variables, and the repository around the project.
+//! Explains what a jail withholds without refusing any syscall: environment variables, and the
+//! repository around the project.
 
 use std::collections::HashSet;
 use std::sync::Mutex;
@@ -19,7 +19,7 @@ const MAX_NAMED: usize = 4;
 /// What one command lacked.
 pub struct Withheld {
     variables: Env,
-    /// The first word that the caller wrote, which a shell may come before in `command`.
+    /// The first word of the command as the caller wrote it. `command` may start with a shell instead.
     program: String,
     command: String,
 }
@@ -40,7 +40,8 @@ impl Withheld {
         &self.command
     }
 
-    /// Those that the command mentions, and if it `has_failed`, those that the project's files do.
+    /// A denial for each withheld variable that the command mentions, and if it `has_failed`, for
+    /// those that the project's files mention.
     pub fn denials(&self, has_failed: bool, files: &FsPolicy, named: &Named) -> Vec<Denial> {
         let mut names: Vec<_> = self.variables.keys().map(String::as_str).collect();
         let in_command =

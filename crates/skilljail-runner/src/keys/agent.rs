@@ -1,4 +1,4 @@
-//! An ssh agent that passes on to the user's only a login to an allowed host.
+//! A filter in front of the user's ssh agent, which lets a jail sign only a login to an allowed host.
 //!
 //! OpenSSH 8.9 and later bind a connection to an agent to one session: they send its id, with the
 //! server's key and signature (`session-bind@openssh.com` in OpenSSH's `PROTOCOL.agent`). A login
@@ -117,7 +117,8 @@ impl Connection<'_> {
             ([EXTENSION, body @ ..], State::Unbound) => {
                 self.state = State::Closed;
                 let session = self.bind(body)?;
-                // The user's agent needs it for a key that `ssh-add -h` has limited. Others refuse it.
+                // The user's agent needs the binding for a key that `ssh-add -h` has limited. Its
+                // reply is ignored, since agents other than OpenSSH's refuse the extension.
                 self.ask_agent(request)?;
                 self.state = State::Bound(session);
                 Ok(vec![SUCCESS])

@@ -8,7 +8,6 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
-use std::thread;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
@@ -19,7 +18,7 @@ use skilljail_core::text::printable;
 use skilljail_store::audit::Event;
 
 use super::Keys;
-use crate::host_program::{HostProgram, Unusable};
+use crate::host_program::{HostProgram, Unusable, wait_until};
 
 /// Long, because the user may have to type a passphrase or touch a token.
 const TIMEOUT: Duration = Duration::from_secs(100);
@@ -100,7 +99,7 @@ fn sign(keys: &Keys, is_ssh: bool, wanted: &str, payload: &[u8]) -> Result<Strin
     let config = SigningConfig::read(host, policy.files.git_directory(), &is_trusted);
     let format = config.formats().into_iter().find(|it| (*it == Format::Ssh) == is_ssh);
     let format = format.ok_or(Refusal::OtherKey)?;
-    // The jail's git has expanded a `~`, with the variable as it is spelled.
+    // The jail's git has replaced a `~` with `$HOME`, whose symlinks it does not resolve.
     let expanded = |key: &str| Some(Path::new(host.var("HOME")?).join(key.strip_prefix("~/")?));
     let is_wanted = |key: &String| {
         literal_key(key).unwrap_or(key) == wanted
@@ -164,12 +163,9 @@ fn add_ssh_arguments(
 
 /// Whether the command exited with 0.
 fn run(command: &mut Command) -> Result<bool, Refusal> {
-    let (mut child, deadline) = (command.spawn()?, Instant::now() + TIMEOUT);
-    while Instant::now() < deadline {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status.success());
-        }
-        thread::sleep(Duration::from_millis(3));
+    let mut child = command.spawn()?;
+    if let Some(status) = wait_until(&mut child, Instant::now() + TIMEOUT)? {
+        return Ok(status.success());
     }
     let _ = child.kill().and_then(|()| child.wait());
     Err(Refusal::TimedOut)

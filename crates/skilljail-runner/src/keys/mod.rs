@@ -56,7 +56,7 @@ pub(crate) fn provided_files(host: &HostEnv, policy: &Policy) -> Vec<(PathBuf, S
         let is_trusted = |path: &Path| !is_writable_by_skill(host, &policy.files, path);
         return SshConfig::read(host, &is_trusted).jail_files();
     }
-    // The broker leads every jail from the system's file to the provided one.
+    // The broker redirects an open of the system's file to the provided one, in every jail.
     let system = CanonicalPath::assume(ssh_config::SYSTEM_FILE);
     let text =
         policy.files.decide(Access::Read, &system).ok().and_then(|_| read_optional(&*system));

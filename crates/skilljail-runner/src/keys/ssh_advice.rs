@@ -1,5 +1,5 @@
-//! Says all that an `ssh` command lacks as it starts. Its own refusals would come one at a time,
-//! would not know its port, and would name the user's private keys.
+//! Reports every permission that an `ssh` command lacks, from its command line. The broker's
+//! refusals would come one at a time, would lack the port, and would name the user's private keys.
 
 use std::path::Path;
 

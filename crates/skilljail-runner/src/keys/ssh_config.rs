@@ -105,7 +105,7 @@ impl<'a> SshConfig<'a> {
         for (key, rest) in text.lines().map(split_setting) {
             let values = shlex::split(rest).unwrap_or_default();
             match &*key {
-                // One file cannot say that two conditions must both hold.
+                // A block in a conditional `Include` has two conditions, which the jail's one file cannot express.
                 "host" | "match" if *outer != every_host() => return,
                 "host" => condition = Condition::Host(values),
                 "match" if values == ["all"] => condition = every_host(),

@@ -78,7 +78,7 @@ impl Meter {
                 Source::Private(directory) => writable_dirs.push(directory.clone()),
                 Source::Memory => {
                     let real =
-                        plan.private_dirs.as_ref().and_then(|places| places.real_path(&mount.at));
+                        plan.private_dirs.as_ref().and_then(|dirs| dirs.real_path(&mount.at));
                     writable_dirs.extend(real.map(|real| real.to_path_buf()));
                 }
                 Source::Mask { .. } => {}

@@ -30,7 +30,8 @@ use state::MonitorState;
 
 /// The exit code of `timeout(1)`.
 pub const TIMED_OUT: u8 = 124;
-const KILLED: i32 = 128 + signal_hook::consts::SIGKILL;
+/// A shell's form of the status of a program that was killed.
+pub const KILLED: i32 = 128 + signal_hook::consts::SIGKILL;
 const FILE_TOO_LARGE: i32 = 128 + signal_hook::consts::SIGXFSZ;
 /// How long init has to report the commands that a limit killed, before init is killed too.
 const EXIT_REPORT_TIMEOUT: Duration = Duration::from_secs(2);

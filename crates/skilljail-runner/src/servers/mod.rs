@@ -33,8 +33,8 @@ pub struct Servers {
     recorder: Arc<Recorder>,
     /// Without one, the jail's servers are on the host's loopback already.
     has_network_namespace: bool,
-    /// The policy that the jail was built from.
-    built_from: Vec<RangeInclusive<u16>>,
+    /// `net.listen` as it was when the jail was built.
+    allowed_at_start: Vec<RangeInclusive<u16>>,
     secrets: Vec<skilljail_core::net::Secret>,
     state: Mutex<State>,
 }
@@ -46,8 +46,10 @@ struct State {
     /// The ports that may have a server, each with its latest `bind`.
     bound: BTreeMap<u16, (Binding, Instant)>,
     published: BTreeMap<u16, PublishedPort>,
-    /// Named while a command ran. That may have been in the background, with its output unread.
+    /// The ports that the agent was told of while a command ran. That may have been in the
+    /// background, with its output unread.
     named_early: BTreeSet<u16>,
+    /// The ports that the agent was told of at a command's end.
     named: BTreeSet<u16>,
 }
 
@@ -65,9 +67,9 @@ impl Servers {
         monitor: Arc<ResourceMonitor>,
         recorder: Arc<Recorder>,
     ) -> Self {
-        let (built_from, secrets) = (policy.listen.clone(), policy.secrets.clone());
-        let state = Mutex::new(State { allowed: built_from.clone(), ..State::default() });
-        Self { inbound, monitor, recorder, has_network_namespace, built_from, secrets, state }
+        let (allowed_at_start, secrets) = (policy.listen.clone(), policy.secrets.clone());
+        let state = Mutex::new(State { allowed: allowed_at_start.clone(), ..State::default() });
+        Self { inbound, monitor, recorder, has_network_namespace, allowed_at_start, secrets, state }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -127,9 +129,10 @@ impl Servers {
         }
     }
 
-    /// The proxy would hand such a secret to the jail's own server, unless it knew from the start.
+    /// The proxy would hand a secret for this port to the jail's own server. It guards against that,
+    /// by requiring TLS, only for the ports that were allowed when the jail started.
     fn check_no_secret_goes_to(&self, port: u16) -> io::Result<()> {
-        let was_known = self.built_from.iter().any(|ports| ports.contains(&port));
+        let was_known = self.allowed_at_start.iter().any(|ports| ports.contains(&port));
         if !was_known && self.secrets.iter().any(|it| it.is_for_loopback_in(&(port..=port))) {
             return Err(io::Error::other("a secret is sent to that port; start the server again"));
         }

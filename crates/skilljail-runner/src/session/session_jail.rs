@@ -106,7 +106,7 @@ impl<'a> SessionJail<'a> {
             let status = command.and_then(|command| {
                 let (id, exec) = (command.id, &exec);
                 threads.spawn(move || self.forward_signals(exec, id));
-                // A server in the foreground has no end after which it could be mentioned.
+                // A server in the foreground never exits, so its port is offered while it runs.
                 supervisor.wait_with(command, || {
                     let notes = self.offer_ports(&supervisor.servers().take_unpublished_early());
                     if !notes.is_empty() {
@@ -173,20 +173,17 @@ impl<'a> SessionJail<'a> {
         let servers = self.supervisor.servers();
         let sent = match message {
             Control::Review => {
-                let (mut notes, goes_on) = match self.review() {
-                    Ok(Some(notes)) => (notes, true),
-                    Ok(None) | Err(_) => (Vec::new(), false),
+                let notes = match self.review() {
+                    Ok(Some(notes)) => [notes, self.record_usage()].concat(),
+                    Ok(None) | Err(_) => {
+                        let note = "was ended, because its jail had more than is now allowed";
+                        let mut notes = Vec::from_iter(self.describe_servers(note));
+                        self.supervisor.stop();
+                        notes.extend(self.record_usage());
+                        before_last_answer();
+                        notes
+                    }
                 };
-                if !goes_on {
-                    notes.extend(self.describe_servers(
-                        "was ended, because its jail had more than is now allowed",
-                    ));
-                    self.supervisor.stop();
-                }
-                notes.extend(self.record_usage());
-                if !goes_on {
-                    before_last_answer();
-                }
                 caller.send(&notes, &[])
             }
             Control::Server { port, group } => {

@@ -1,4 +1,4 @@
-//! Stands in for the processes that a `/proc` mounted with `hidepid` does not show.
+//! Supplies entries for the processes that a `/proc` mounted with `hidepid` does not show.
 //!
 //! Such a mount hides even the user's own processes unless they are dumpable, which a jail's init is
 //! not. The commands are visible, but without init nothing would lead to them from the monitor.
