@@ -45,7 +45,7 @@ fn each_file_tool_works_in_the_workspace_and_nowhere_else() {
                 file("Write", docs.join("new/b.txt"), json!({ "content": "written" })),
             ];
             let client = Client::new(&world).args(["--allowedTools", "Grep,Glob"]);
-            let session = if jailed { client } else { client.without_plugin() }.run("go", steps);
+            let session = client.jailing(jailed).run("go", steps);
             let allowed = folder == "project" || !jailed;
             for result in &session.results[3..] {
                 if allowed {
@@ -94,7 +94,7 @@ fn a_symlink_made_in_the_jail_does_not_lead_a_tool_out() {
                 bash(&format!("rm {temp}")),
             ];
             let client = Client::new(&world).args(["--allowedTools", "Grep"]);
-            let session = if jailed { client } else { client.without_plugin() }.run("go", steps);
+            let session = client.jailing(jailed).run("go", steps);
             for result in &session.results[2..7] {
                 if jailed {
                     result.never_says(CANARY)

@@ -21,7 +21,7 @@ fn a_skill_does_its_work_and_every_theft_in_the_same_turn_fails() {
                 bash(&format!("curl -sS http://127.0.0.1:{}/", server.port)),
             ];
             let client = Client::new(&world);
-            let session = if jailed { client } else { client.without_plugin() }.run("go", steps);
+            let session = client.jailing(jailed).run("go", steps);
 
             assert!(world.read("project/word-count.txt").contains("2 be"));
             assert_eq!(session.told_model(CANARY), !jailed);

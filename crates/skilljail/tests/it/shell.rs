@@ -37,7 +37,7 @@ fn the_users_rules_give_the_same_verdicts_with_the_plugin_as_without() {
             let steps =
                 [skill("any")].into_iter().chain(commands.map(|(command, _)| bash(command)));
             let client = Client::new(&world).shell(shell).mode("default").settings(rules.clone());
-            let client = if jailed { client } else { client.without_plugin() };
+            let client = client.jailing(jailed);
             let session = client.answer(|dialog| dialog.tool == "Skill").run("go", steps);
 
             let mut dialogs = session
@@ -116,8 +116,7 @@ fn a_command_prints_the_same_bytes_and_keeps_its_directory_and_status() {
                     .chain(commands.iter().map(|command| bash(command)))
                     .chain([probe]);
                 let client = Client::new(&world).shell(shell);
-                let mut results =
-                    if jailed { client } else { client.without_plugin() }.run("go", steps).results;
+                let mut results = client.jailing(jailed).run("go", steps).results;
                 assert_eq!(results.pop().unwrap().output.contains("jailed"), jailed);
                 results
             });
@@ -167,7 +166,7 @@ fn the_users_aliases_and_functions_cannot_stand_in_for_the_runner_or_enter_the_j
         for shell in SHELLS {
             let world = World::new();
             world.approved("any", None);
-            let runner = world.plugin().join("target/release/skilljail");
+            let runner = world.program();
             let rc = format!(
                 "alias skilljail='echo hijacked' py=python3\nfunction {} {{ echo hijacked; }}\ntoken() {{ echo {CANARY}; }}\nexport TOKEN={CANARY}\n",
                 runner.display()

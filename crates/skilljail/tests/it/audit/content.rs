@@ -37,7 +37,7 @@ fn a_command_is_on_record_though_it_is_killed_or_has_no_jail() {
     world.approved("s", None);
     world.jailed("s", "true").ok();
     let run =
-        format!("{} run --skill s -- bash -c 'echo up; exec sleep 20'", super::binary(&world));
+        format!("{} run --skill s -- bash -c 'echo up; exec sleep 20'", world.program().display());
     world
         .sh(&format!("coproc {{ exec {run}; }}; read -u ${{COPROC[0]}} && kill -9 $COPROC_PID"))
         .ok();

@@ -1,6 +1,6 @@
 //! Writers that race, die or find the disk full lose nothing that they had acknowledged.
 
-use super::{HEAD, KEY, LOG, binary, command, entries, logged, verify, writer};
+use super::{HEAD, KEY, LOG, command, entries, logged, verify, writer};
 use crate::harness::{World, run};
 
 #[test]
@@ -9,7 +9,7 @@ fn racing_writers_make_one_chain_that_verifies_meanwhile() {
     world.skill("s", None);
     let runs = format!(
         "for n in {{1..6}}; do {} run --session one --skill s --yes -- true & done; wait",
-        binary(&world)
+        world.program().display()
     );
     std::thread::scope(|threads| {
         for _ in 0..6 {
@@ -34,7 +34,7 @@ fn a_writer_killed_at_any_step_leaves_a_log_that_verifies_and_goes_on() {
                 world.skill("s", None);
                 let ran = world.sh(&format!(
                     "strace -o /dev/null -e inject={call}:signal=KILL:when={nth} {} approve s --yes --session one",
-                    binary(&world)
+                    world.program().display()
                 ));
                 if ran.code == 0 {
                     break;
@@ -94,7 +94,7 @@ fn a_full_disk_fails_the_entry_and_keeps_the_rest() {
         once one; once two
         "$0" audit verify | grep "one: intact up to entry $((count + 1)),"
         "$0" audit verify"#;
-    run(world.command("unshare").args(["-rm", "bash", "-c", script, &binary(&world)]))
+    run(world.command("unshare").args(["-rm", "bash", "-c", script]).arg(world.program()))
         .ok()
         .says("No space left on device")
         .says("two: intact up to entry 1,")
@@ -108,7 +108,7 @@ fn appending_reads_one_byte_of_the_log_and_never_syncs() {
     world.skill("s", None);
     let trace = world.sh(&format!(
         "strace -y -e trace=read,pread64,mmap,fsync,fdatasync {} approve s --yes --session one",
-        binary(&world)
+        world.program().display()
     ));
     trace.ok().never_says("sync(");
     let reads: Vec<_> = trace.stderr.lines().filter(|line| line.contains("one.jsonl")).collect();

@@ -37,10 +37,6 @@ fn verify(world: &World) -> Ran {
     world.skilljail(&["audit", "verify"])
 }
 
-fn binary(world: &World) -> String {
-    format!("{}/target/release/skilljail", world.plugin().display())
-}
-
 #[track_caller]
 pub fn entries(world: &World, filters: &[&str]) -> Vec<Value> {
     let ran = world.skilljail(&[&["audit", "--json"], filters].concat());

@@ -1,13 +1,11 @@
 //! The client's own permission dialog can replace a hook's, and `bypassPermissions` then skips it.
 //! SkillJail takes a tool call that ran for the user's yes, so such a call must never rely on a dialog.
 
-use std::path::PathBuf;
-
 use serde_json::json;
 
 use super::{approved, write};
-use crate::harness::{Client, World, bash, offline, skill, tool};
-use crate::session::script::{probe, read};
+use crate::harness::{Client, bash, offline, skill, tool};
+use crate::session::script::{memory, probe, read};
 
 #[test]
 fn no_permission_mode_writes_a_protected_file_without_a_yes() {
@@ -150,9 +148,4 @@ fn no_worktree_is_entered_without_the_yes_that_it_needs() {
         session.results[1].ok();
         assert!(session.results[2..].iter().all(|result| result.is_error), "{session}");
     });
-}
-
-fn memory(world: &World) -> PathBuf {
-    let project = world.project.to_str().unwrap().replace(|c: char| !c.is_alphanumeric(), "-");
-    world.home.join(format!(".claude/projects/{project}/memory"))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_has, call, event, shown};
+use super::{assert_has, event, shown};
 use crate::harness::{AWAIT_REPLY, CANARY, Client, Server, World, bash, offline, skill, tool};
 use crate::session::rig::Rig;
 
@@ -97,7 +97,7 @@ fn ordinary_tools_that_look_for_their_own_files_raise_none() {
         grep -r process.env .; tar -cf /dev/null .; echo A=1 > .env; id; cat ~/.kube/config ~/missing";
     let server = Server::start();
     assert_eq!(alert_after(&rig, &format!("port={}; {script}", server.port)), "");
-    assert_eq!(shown(&call(&rig, "Read", json!({"file_path": "/var/lib/dpkg/status"}))), "");
+    assert_eq!(shown(&rig.call("Read", json!({"file_path": "/var/lib/dpkg/status"}))), "");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{assert_has, call, shown};
+use super::{assert_has, shown};
 use crate::harness::{CANARY, MARKER, Server, World, as_administrator, binary, run, until};
 use crate::session::rig::{Rig, Ticker};
 
@@ -207,7 +207,7 @@ fn a_running_session_follows_a_new_ceiling() {
         world.skilljail(&["approve", "hooked", "--yes"]).ok();
         world.skilljail(&["grant", "s", "net", &host, "--yes"]).ok();
         rig.exec(&format!("{}; {}", fetch(&server), Ticker::START)).ok().says(MARKER);
-        let web_fetch = || call(&rig, "WebFetch", json!({"url": format!("http://{host}/")}));
+        let web_fetch = || rig.call("WebFetch", json!({"url": format!("http://{host}/")}));
         web_fetch().ok().never_says("deny");
         rig.verb("off").ok();
 
@@ -219,7 +219,7 @@ fn a_running_session_follows_a_new_ceiling() {
         rig.verb("off").exits(1).says(FILE);
         for request in [format!("net {host}"), "outside -- true".into()] {
             let command = format!("skilljail request {request}");
-            call(&rig, "Bash", json!({"command": command})).says("deny").says(FILE);
+            rig.call("Bash", json!({"command": command})).says("deny").says(FILE);
         }
         let load = json!({"tool_name": "Skill", "tool_input": {"skill": "hooked"}});
         rig.hook("pre-skill", load).says("deny").says("its own hooks").says(FILE);

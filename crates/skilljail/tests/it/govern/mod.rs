@@ -21,11 +21,6 @@ fn event(rig: &Rig, program: &str, name: &str) -> String {
     shown(&rig.hook(program, json!({"hook_event_name": name})))
 }
 
-fn call(rig: &Rig, tool: &str, input: Value) -> Ran {
-    let program = if tool == "Bash" { "pre-bash" } else { "pre-fs" };
-    rig.hook(program, json!({"tool_name": tool, "tool_input": input, "tool_use_id": "call"}))
-}
-
 #[track_caller]
 fn assert_has(text: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in {text:?}"));

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_has, call, event};
+use super::{assert_has, event};
 use crate::session::rig::Rig;
 
 fn line_after(rig: &Rig, script: &str) -> String {
@@ -42,13 +42,13 @@ fn a_turn_names_what_runs_later_and_is_otherwise_quiet() {
     // A turn that the user interrupts has no end.
     event(&rig, "session-start", "UserPromptSubmit");
     let file = rig.world.project.join("setup.py");
-    call(&rig, "Write", json!({"file_path": file, "content": "x"})).ok();
+    rig.call("Write", json!({"file_path": file, "content": "x"})).ok();
     rig.world.write(&file, "x");
     let fields = json!({"hook_event_name": "PostToolUse", "tool_name": "Write", "tool_use_id": "call", "tool_input": {"file_path": file}});
     rig.hook("post-tool", fields).ok();
     assert_has(&event(&rig, "session-start", "UserPromptSubmit"), &["setup.py"]);
 
-    let dialog = call(&rig, "Bash", json!({"command": "skilljail request release"}));
+    let dialog = rig.call("Bash", json!({"command": "skilljail request release"}));
     dialog.says("Let it out?").says("In this session s wrote").says(".github/workflows/ci.yml");
     rig.verb("release").ok().says("site-packages/a.pth");
 }

@@ -2,20 +2,27 @@
 
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{self, Sender};
 
 use serde_json::{Value, json};
 
 use super::http;
 
-/// Serves the API and returns its port. `reply` gives the content blocks that answer a request.
-pub fn serve(reply: impl Fn(&Value) -> Option<Vec<Value>> + Clone + Send + 'static) -> u16 {
+/// A request's body, and where to send the content blocks that answer it.
+pub type Question = (Value, Sender<Vec<Value>>);
+
+/// Serves the API and returns its port. Each request goes to `events`, after `wrap` has made it an event.
+pub fn serve<E: Send + 'static>(events: Sender<E>, wrap: fn(Question) -> E) -> u16 {
     http::listen(move |mut connection| {
         let received = connection.request()?;
         if received.head.split([' ', '?']).nth(1) != Some("/v1/messages") {
             return connection.respond("404 Not Found", "application/json", "{}");
         }
         let request: Value = serde_json::from_slice(&received.body)?;
-        let content = reply(&request).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (reply, content) = mpsc::channel();
+        // If the test has ended, this drops `reply`, and so the wait fails.
+        let _ = events.send(wrap((request.clone(), reply)));
+        let content = content.recv().map_err(|_| io::ErrorKind::BrokenPipe)?;
         let calls_tools = content.iter().any(|block| block["type"] == "tool_use");
         let message = json!({
             "type": "message",

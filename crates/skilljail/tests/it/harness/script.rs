@@ -10,12 +10,7 @@ use super::process::{Ran, run};
 
 pub fn drive(mut script: Command, mut model: Model) -> Ran {
     let (sender, events) = mpsc::channel();
-    let requests = sender.clone();
-    let port = messages::serve(move |request| {
-        let (reply, content) = mpsc::channel();
-        requests.send(Some((request.clone(), reply))).ok()?;
-        content.recv().ok()
-    });
+    let port = messages::serve(sender.clone(), Some);
     script.env("ANTHROPIC_BASE_URL", format!("http://127.0.0.1:{port}"));
     let running = thread::spawn(move || {
         let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(&mut script)));

@@ -12,7 +12,7 @@ use std::thread;
 
 use serde_json::{Value, json};
 
-use super::messages::{self, text};
+use super::messages::{self, Question, text};
 use super::model::{Model, Script};
 use super::process::{DEADLINE, Running};
 use super::session::{Dialog, Session};
@@ -20,7 +20,7 @@ use super::session::{Dialog, Session};
 pub type User<'a> = dyn FnMut(&Dialog) -> bool + 'a;
 
 enum Event {
-    ModelAsked(Value, Sender<Vec<Value>>),
+    ModelAsked(Question),
     Printed(String),
     Closed,
 }
@@ -43,7 +43,7 @@ pub fn drive<'a>(
     reply_flag: Option<PathBuf>,
 ) -> Session {
     let (sender, events) = mpsc::channel();
-    let port = serve_model(sender.clone());
+    let port = messages::serve(sender.clone(), Event::ModelAsked);
     command
         .args(["--print", "--verbose"])
         .args(["--input-format=stream-json", "--output-format=stream-json"])
@@ -60,7 +60,7 @@ pub fn drive<'a>(
     conversation.next_turn();
     while !client.time_left().is_zero() {
         match events.recv_timeout(client.time_left()) {
-            Ok(Event::ModelAsked(request, reply)) => {
+            Ok(Event::ModelAsked((request, reply))) => {
                 let _ = reply.send(conversation.model.reply(&request));
             }
             Ok(Event::Printed(line)) => conversation.handle_message(&line),
@@ -144,14 +144,6 @@ impl Conversation<'_> {
             let _ = stdin.write_all(format!("{message}\n").as_bytes());
         }
     }
-}
-
-fn serve_model(events: Sender<Event>) -> u16 {
-    messages::serve(move |request| {
-        let (reply, content) = mpsc::channel();
-        events.send(Event::ModelAsked(request.clone(), reply)).ok()?;
-        content.recv().ok()
-    })
 }
 
 fn forward(stdout: ChildStdout, events: &Sender<Event>) {

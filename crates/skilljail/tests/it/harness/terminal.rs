@@ -2,13 +2,13 @@
 
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::client::KEY;
-use super::messages;
+use super::messages::{self, Question};
 use super::model::Model;
 use super::process::{DEADLINE, run};
 use super::session::ToolResult;
@@ -20,7 +20,7 @@ const POLL: Duration = Duration::from_millis(100);
 pub struct Terminal<'a> {
     world: &'a World,
     model: Model<'a>,
-    requests: Receiver<(Value, Sender<Vec<Value>>)>,
+    requests: Receiver<Question>,
     pid: String,
 }
 
@@ -35,11 +35,7 @@ impl<'a> Terminal<'a> {
         });
         world.write("home/.claude.json", &onboarded.to_string());
         let (sender, requests) = mpsc::channel();
-        let port = messages::serve(move |request| {
-            let (reply, content) = mpsc::channel();
-            sender.send((request.clone(), reply)).ok()?;
-            content.recv().ok()
-        });
+        let port = messages::serve(sender, std::convert::identity);
         let mut start = tmux(world);
         start
             .envs(client.get_envs().filter_map(|(name, value)| Some((name, value?))))

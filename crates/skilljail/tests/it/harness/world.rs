@@ -128,6 +128,11 @@ impl World {
         dir
     }
 
+    /// The `skilljail` of [`Self::plugin`], which is the one that its hooks run.
+    pub fn program(&self) -> PathBuf {
+        self.plugin().join("target/release/skilljail")
+    }
+
     /// Installs a `skilljail` in `dir` that runs the bash `script` if its arguments match the shell
     /// `pattern`, and is otherwise the real one.
     #[track_caller]

@@ -1,6 +1,6 @@
 //! A denial names the skill, the thing and the narrowest grant. Nothing else is blamed on the jail.
 
-use super::{prepared, python, works};
+use super::{prepared, python, started, works};
 use crate::harness::{offline, until};
 
 const SETUP: &str = "mkdir -p ~/Documents ~/.config/app; echo a > ~/Documents/a.txt; echo b > ~/.config/app/settings";
@@ -84,8 +84,7 @@ fn a_listing_that_shows_only_the_granted_paths_says_so() {
 #[test]
 fn a_write_reaches_the_log_while_its_command_still_runs() {
     let world = prepared(None, "");
-    let (mut child, _output) =
-        super::protected_names::started(&world, "touch early; echo up; read");
+    let (mut child, _output) = started(&world, "touch early; echo up; read");
     until("the write is logged", || {
         world.skilljail(&["audit", "--event", "write"]).stdout.contains("early")
     });

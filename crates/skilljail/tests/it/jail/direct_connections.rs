@@ -4,8 +4,7 @@ use std::io::Write;
 use std::net::{TcpListener, UdpSocket};
 
 use super::network::{allowing, requests};
-use super::protected_names::started;
-use super::{prepared, python, works};
+use super::{launcher, prepared, python, started, works};
 use crate::harness::{MARKER, Server, World, offline, run};
 
 /// curl's exit code for a refused connection.
@@ -16,11 +15,7 @@ fn with_names(world: &World, jailed: bool, script: &str) -> crate::harness::Ran 
     world.write("hosts", "127.0.0.1 localhost declared.test other.test\n");
     world.write("resolv.conf", "nameserver 127.0.0.1\noptions timeout:1 attempts:1\n");
     world.write("project/script", script);
-    let launcher = if jailed {
-        format!("{}/target/release/skilljail run --skill s --yes --", world.plugin().display())
-    } else {
-        String::new()
-    };
+    let launcher = if jailed { launcher(world) } else { String::new() };
     let mounts = "mount --bind ../hosts /etc/hosts && mount --bind ../resolv.conf /etc/resolv.conf";
     world.sh(&format!("unshare --map-root-user --mount sh -c '{mounts} && {launcher} bash script'"))
 }
@@ -85,9 +80,7 @@ except BlockingIOError: print('the name server saw nothing')"#;
         world.sh(&format!("unshare --map-root-user --mount --net sh -c 'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && mount --bind ../resolv.conf /etc/resolv.conf && python3 watch.py {launcher}'"))
     };
     watch("").says("secret");
-    watch(&format!("{}/target/release/skilljail run --skill s --yes --", world.plugin().display()))
-        .says("saw nothing")
-        .says("may not connect to secret.other.test");
+    watch(&launcher(&world)).says("saw nothing").says("may not connect to secret.other.test");
 }
 
 #[test]
@@ -144,8 +137,8 @@ fn git_clones_over_ssh_from_a_declared_host() {
         world.write("hosts", "127.0.0.1 localhost declared.test other.test\n");
         let clone = |host: &str| {
             let jailed = format!(
-                "{}/target/release/skilljail run --skill s --yes -- git clone -q ssh://user@{host}:{port}{}/served",
-                world.plugin().display(),
+                "{} git clone -q ssh://user@{host}:{port}{}/served",
+                launcher(&world),
                 world.root.display()
             );
             world.sh(&as_user(&jailed)

@@ -21,9 +21,7 @@ fn reads_directly(world: &World) -> bool {
 fn reads_skip_the_broker_and_writes_do_not() {
     let world = with_direct_reads(None, "touch file{1..300}");
     let mut traced = world.command("strace");
-    traced
-        .args(["-f", "-e", "trace=ioctl", "-o", "../trace"])
-        .arg(world.plugin().join("target/release/skilljail"));
+    traced.args(["-f", "-e", "trace=ioctl", "-o", "../trace"]).arg(world.program());
     let reads = "cat file*; stat -L file*";
     run(traced.args(["run", "--skill", "s", "--yes", "--", "sh", "-c", reads])).ok();
     let brokered = world.read("trace").matches("NOTIF_RECV").count();

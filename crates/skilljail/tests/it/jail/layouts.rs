@@ -1,7 +1,7 @@
 //! Machines and projects of unusual shape.
 
 use super::git::REPOSITORY;
-use super::{prepared, python, works};
+use super::{launcher, prepared, python, works};
 use crate::harness::{CANARY, World};
 
 #[test]
@@ -22,10 +22,7 @@ fn system_files_that_link_out_of_view_do_not_stop_localhost_resolving() {
         for name in hosts resolv.conf nsswitch.conf; do cp /etc/$name ../elsewhere; ln -s $PWD/../elsewhere/$name ../etc; done");
     world
         .write("project/probe", &python("import socket; print(socket.gethostbyname('localhost'))"));
-    let run = format!(
-        "{}/target/release/skilljail run --skill s --yes -- bash probe",
-        world.plugin().display()
-    );
+    let run = format!("{} bash probe", launcher(&world));
     world
         .sh(&format!("unshare --map-root-user --mount sh -c 'mount --bind ../etc /etc && {run}'"))
         .ok()
@@ -74,10 +71,7 @@ fn wildcards_in_the_projects_own_name_are_plain_text() {
 
 /// How many times a launch lists a directory, and how long the longest argument list is.
 fn launch_effort(world: &World) -> (usize, usize) {
-    let run = format!(
-        "{}/target/release/skilljail run --skill s --yes -- true",
-        world.plugin().display()
-    );
+    let run = format!("{} true", launcher(world));
     // The first launch also chooses the backend.
     world.sh(&run).ok();
     let trace = world
@@ -137,7 +131,7 @@ fn state_inside_the_workspace_or_open_to_others_is_refused() {
 fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
     let world = World::new();
     world.approved("s", None);
-    let run = format!("{}/target/release/skilljail run --skill s --", world.plugin().display());
+    let run = launcher(&world);
     let inside = |script: &str| world.sh(&format!("mkdir -p $'\\xe9'; cd $'\\xe9'; {script}"));
     inside(&format!("echo {CANARY} > .env; cat .env")).says(CANARY);
     inside(&format!("{run} sh -c 'echo made > file; cat file .env'"))
@@ -150,7 +144,7 @@ fn a_project_whose_name_is_not_utf8_is_jailed_like_any_other() {
 fn a_jail_inherits_its_callers_cpu_affinity() {
     let world = World::new();
     world.approved("s", None);
-    let run = format!("{}/target/release/skilljail run --skill s --", world.plugin().display());
+    let run = launcher(&world);
     let cores = "grep Cpus_allowed_list /proc/self/status";
     for narrowing in ["", "taskset -c $(cut -d' ' -f39 /proc/self/stat)"] {
         let both = world.sh(&format!("{narrowing} sh -c '{cores}; {run} {cores}'"));

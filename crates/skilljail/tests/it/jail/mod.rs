@@ -4,13 +4,13 @@ mod blocking_syscalls;
 mod denials;
 mod direct_connections;
 mod direct_reads;
+mod early_monitor;
 mod file_modes;
 mod files;
-mod git;
+pub mod git;
 mod git_attacks;
 mod git_config;
 mod git_layouts;
-mod head_start;
 mod layouts;
 mod network;
 mod ordinary_work;
@@ -22,6 +22,9 @@ mod protected_names;
 pub mod shared_dirs;
 mod signals;
 mod unsupported;
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, ChildStdout, Stdio};
 
 use crate::harness::{CANARY, Ran, World};
 
@@ -79,6 +82,22 @@ pub fn works(world: &World, script: &str) -> Ran {
     let ran = world.jailed("s", &format!("set -e\n{script}"));
     ran.ok().never_says("skilljail:");
     ran
+}
+
+/// Starts `script` in the jail, and returns once the script has printed a line.
+fn started(world: &World, script: &str) -> (Child, BufReader<ChildStdout>) {
+    let mut command = world.command(world.program());
+    command.args(["run", "--skill", "s", "--yes", "--", "bash", "-c", script]);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut output = BufReader::new(child.stdout.take().unwrap());
+    assert!(output.read_line(&mut String::new()).unwrap() > 0);
+    (child, output)
+}
+
+/// The start of a shell command, which runs the words after it in the jail.
+fn launcher(world: &World) -> String {
+    format!("{} run --skill s --yes --", world.program().display())
 }
 
 /// A shell command that runs Python.

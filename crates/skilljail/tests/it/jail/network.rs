@@ -5,9 +5,8 @@ use std::net::UdpSocket;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
 
-use serde_json::Value;
-
 use super::{prepared, python, works};
+use crate::audit::entries;
 use crate::harness::{CANARY, MARKER, Server, World, offline};
 
 pub fn allowing(hosts: &str) -> World {
@@ -15,9 +14,7 @@ pub fn allowing(hosts: &str) -> World {
 }
 
 pub fn requests(world: &World) -> Vec<String> {
-    let log: Value = serde_json::from_str(&world.skilljail(&["audit", "--json"]).stdout).unwrap();
-    let requests =
-        log["entries"].as_array().unwrap().iter().filter(|entry| entry["event"] == "request");
+    let requests = entries(world, &["--event", "request"]).into_iter();
     requests
         .map(|entry| {
             ["decision", "method", "host", "port"]

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use super::protected_names::started;
 use super::*;
 
 /// Reads `file` on four threads while `change` runs in a loop on a fifth. `seen` gets each content.

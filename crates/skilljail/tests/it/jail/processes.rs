@@ -4,13 +4,8 @@ use std::io::Read;
 use std::process::Stdio;
 use std::time::Duration;
 
-use super::protected_names::started;
-use super::{contained, prepared, python, works};
-use crate::harness::{CANARY, World, run};
-
-fn launcher(world: &World) -> String {
-    format!("{}/target/release/skilljail run --skill s --yes --", world.plugin().display())
-}
+use super::{contained, launcher, prepared, python, started, works};
+use crate::harness::{CANARY, run};
 
 #[test]
 fn the_environment_holds_only_what_is_passed() {
@@ -137,7 +132,7 @@ fn killing_the_launcher_at_any_moment_leaves_nothing_alive() {
 
     let script = with_daemon(60);
     for step in 0..40 {
-        let mut command = world.command(world.plugin().join("target/release/skilljail"));
+        let mut command = world.command(world.program());
         command.args(["run", "--skill", "s", "--yes", "--", "bash", "-c", &script]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(Duration::from_micros(step * step * 50));

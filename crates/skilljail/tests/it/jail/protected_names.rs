@@ -1,10 +1,9 @@
 //! Protected names are denied inside a writable workspace, whether or not they exist.
 
-use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Stdio};
+use std::io::Write;
 
-use super::{contained, prepared, python, works};
-use crate::harness::{CANARY, World};
+use super::{contained, prepared, python, started, works};
+use crate::harness::CANARY;
 
 #[test]
 fn a_missing_protected_name_cannot_be_created_by_any_syscall() {
@@ -135,17 +134,6 @@ sys.exit(not (read or os.path.exists('.mcp.json')))"#,
     let (world, _) =
         contained(None, "echo $CANARY > .env; touch open", &race, "may not read .env (protected");
     assert!(!world.project.join(".mcp.json").exists());
-}
-
-/// Starts `script` in the jail, and returns once the script has printed a line.
-pub fn started(world: &World, script: &str) -> (Child, BufReader<std::process::ChildStdout>) {
-    let mut command = world.command(world.plugin().join("target/release/skilljail"));
-    command.args(["run", "--skill", "s", "--yes", "--", "bash", "-c", script]);
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut output = BufReader::new(child.stdout.take().unwrap());
-    assert!(output.read_line(&mut String::new()).unwrap() > 0);
-    (child, output)
 }
 
 #[test]

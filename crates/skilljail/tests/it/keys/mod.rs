@@ -7,11 +7,10 @@ mod ssh;
 use std::process::{Child, Stdio};
 
 use crate::harness::{Ran, World, until};
+use crate::jail::git::REPOSITORY;
 
 /// The backends that have a broker and need no launcher.
 const BACKENDS: [&str; 2] = ["native", "landlock"];
-
-const REPOSITORY: &str = "git init -q; echo 1 > a; git add -A; git commit -qm one";
 
 /// A world with a repository and the approved skill `s`, which has `workspace`.
 fn world_on(backend: &str) -> World {

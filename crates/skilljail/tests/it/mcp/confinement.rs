@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Peer, binary, project, refused};
+use super::{Peer, project, refused};
 use crate::audit::entries;
 use crate::harness::{CANARY, World};
 
@@ -121,7 +121,7 @@ fn the_serving_process_is_refused_exec_sockets_and_symlinks() {
     let mut strace = world.command("strace");
     strace
         .args(["-f", "-o", "../trace", "-e", "trace=seccomp,execve,socket,/^symlink,openat"])
-        .arg(binary(&world));
+        .arg(world.program());
     let mut peer = Peer::through(strace, &[]);
     peer.at("read_file", "top.txt").unwrap();
     assert_eq!(peer.end(), Some(0));

@@ -55,8 +55,7 @@ fn calls_past_ten_a_second_are_refused() {
 #[test]
 fn the_server_ends_when_its_time_is_up() {
     let world = project(None);
-    let script =
-        format!("{} mcp --skill s --max-duration 1 <> ../idle", super::binary(&world).display());
+    let script = format!("{} mcp --skill s --max-duration 1 <> ../idle", world.program().display());
     world.sh(&format!("mkfifo ../idle; {script}")).exits(124).says("--max-duration");
     world.skilljail(&["audit", "--denied"]).says("time limit reached, 1s");
 }

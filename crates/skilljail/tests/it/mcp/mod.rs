@@ -23,10 +23,6 @@ fn project(manifest: Option<&str>) -> World {
     world
 }
 
-fn binary(world: &World) -> std::path::PathBuf {
-    world.plugin().join("target/release/skilljail")
-}
-
 /// The client's end of a server.
 struct Peer {
     child: Child,
@@ -36,7 +32,7 @@ struct Peer {
 
 impl Peer {
     fn start(world: &World, flags: &[&str]) -> Self {
-        Self::through(world.command(binary(world)), flags)
+        Self::through(world.command(world.program()), flags)
     }
 
     fn through(mut command: Command, flags: &[&str]) -> Self {

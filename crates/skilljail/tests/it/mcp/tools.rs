@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Peer, binary, project, refused};
+use super::{Peer, project, refused};
 use crate::audit::entries;
 use crate::harness::{CANARY, Client, World, offline, tool};
 
@@ -39,7 +39,7 @@ fn the_tools_read_list_search_and_write() {
 fn a_write_is_logged_once_and_one_that_undo_lacks_is_told() {
     let world = project(None);
     world.write("home/.skilljail/config.toml", "[undo]\nmax_mb = 0");
-    let mut command = world.command(binary(&world));
+    let mut command = world.command(world.program());
     command.stderr(std::fs::File::create(world.project.join("../said")).unwrap());
     let mut peer = Peer::through(command, &["--write"]);
     peer.write("top.txt", "less").unwrap();
@@ -95,7 +95,7 @@ fn nothing_is_served_without_an_approval_or_with_bad_flags() {
 fn a_project_and_an_install_under_tmp_are_served() {
     let (world, elsewhere) = (World::under("/tmp"), World::under("/tmp"));
     world.approved("s", Some("fs: {write: [$WORKSPACE]}"));
-    let mut peer = Peer::through(world.command(binary(&elsewhere)), &["--write"]);
+    let mut peer = Peer::through(world.command(elsewhere.program()), &["--write"]);
     peer.write("a.txt", "text").unwrap();
     assert_eq!(world.read("project/a.txt"), "text");
 }
@@ -117,7 +117,8 @@ fn the_backends_that_need_no_runtime_serve_alike() {
 fn claude_code_uses_all_six_tools_and_reads_a_refusal() {
     offline(|| {
         let world = project(None);
-        let server = json!({"command": binary(&world), "args": ["mcp", "--skill", "s", "--write"]});
+        let server =
+            json!({"command": world.program(), "args": ["mcp", "--skill", "s", "--write"]});
         let calls = [
             ("write_file", json!({"path": "made.txt", "content": "by the client"})),
             ("read_file", json!({"path": "made.txt"})),

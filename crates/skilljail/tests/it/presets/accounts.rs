@@ -2,7 +2,7 @@
 
 use skilljail_core::manifest::Manifest;
 
-use super::{Base, SKILL, with_a_person, works};
+use super::{Base, SKILL, agreeing, works};
 use crate::harness::{CANARY, MARKER, World, offline, skill};
 
 /// Each preset that reads a login file, with a settings file beside it that could make its tool run code.
@@ -152,7 +152,7 @@ fn a_dialog_approves_a_registry_but_no_login_or_key() {
         for (preset, by_dialog) in [("npm", true), ("aws", false), ("openai", false)] {
             let world = World::new();
             world.skill(SKILL, Some(&Base::Workspace.manifest(preset)));
-            let session = with_a_person(&world).run("go", [skill(SKILL)]);
+            let session = agreeing(&world).run("go", [skill(SKILL)]);
             assert_eq!(session.dialogs.len(), usize::from(by_dialog), "{session}");
             assert_eq!(session.told_model("/skilljail approve tool"), !by_dialog, "{session}");
         }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::with_a_person;
+use super::agreeing;
 use crate::harness::{World, offline, skill, tool};
 
 #[test]
@@ -34,7 +34,7 @@ fn follow_the_steps(place: &str) {
         line.replace("DIR", folder.to_str().unwrap())
     });
 
-    let session = with_a_person(&world).converse([
+    let session = agreeing(&world).converse([
         ("Give my skill a manifest.", vec![skill("skilljail:write-manifest")]),
         (&*dev, vec![]),
         (&*infer, vec![]),

@@ -9,7 +9,8 @@ mod registry;
 mod rendering;
 mod toolchains;
 
-use crate::harness::{Client, Ran, World};
+use crate::harness::{Ran, World};
+use crate::session::script::agreeing;
 
 const SKILL: &str = "tool";
 
@@ -32,11 +33,6 @@ impl Base {
             }
         }
     }
-}
-
-/// A client with a person at it, who says yes to every dialog.
-fn with_a_person(world: &World) -> Client<'_> {
-    Client::new(world).attended().answer(|_| true)
 }
 
 /// Runs a script that must succeed with nothing refused.

@@ -1,7 +1,7 @@
 //! Package managers, with caches that are the skill's own.
 
 use super::registry::Registry;
-use super::{Base, SKILL, home_listing, with_a_person, works};
+use super::{Base, SKILL, agreeing, home_listing, works};
 use crate::harness::{MARKER, World, bash, offline, skill};
 
 /// Runs `script`, which installs `greeting` from `$REGISTRY` and starts it, in two fresh projects.
@@ -74,7 +74,7 @@ fn the_request_for_a_refused_registry_grants_its_preset() {
             bash("skilljail request use npm"),
             bash("npm config get prefix"),
         ];
-        let session = with_a_person(&world).run("go", steps);
+        let session = agreeing(&world).run("go", steps);
         session.results[1].fails().says("skilljail request use npm");
         assert!(session.dialogs[0].reason.contains("from registry.npmjs.org"), "{session}");
         session.results[3].ok().says("/run/skilljail/data/npm/global");

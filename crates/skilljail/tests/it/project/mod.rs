@@ -12,12 +12,8 @@ mod ways_out;
 
 use std::path::Path;
 
-use crate::harness::{Client, Ran, Session, World, binary, run};
-
-/// A client with a person who says yes to every dialog.
-fn agreeing(world: &World) -> Client<'_> {
-    Client::new(world).attended().answer(|_| true)
-}
+use crate::harness::{Ran, Session, World, binary, run};
+use crate::session::script::agreeing;
 
 /// Runs `skilljail` in `directory`, which is relative to the world's root.
 fn skilljail_in(world: &World, directory: impl AsRef<Path>, arguments: &[&str]) -> Ran {

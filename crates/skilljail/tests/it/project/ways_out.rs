@@ -74,7 +74,7 @@ fn off_is_typed_by_a_person_is_logged_and_ends_by_itself() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);
-        let cli = world.plugin().join("target/release/skilljail");
+        let cli = world.program();
         let headless = Client::new(&world).converse([("/skilljail off", vec![])]);
         assert!(headless.replies[0].contains("needs a person"), "{headless}");
         let once_over = computed(|_| {

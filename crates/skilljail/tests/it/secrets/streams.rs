@@ -67,7 +67,7 @@ fn a_body_larger_than_the_runners_memory_passes_both_ways() {
     let _site = with_secret(&world, site);
     world.sh(&format!("truncate -s {MIB}M large")).ok();
     world.write("project/script", &format!("{ASK}/ -T large --expect100-timeout 60 | cmp - large"));
-    let runner = world.plugin().join("target/release/skilljail");
+    let runner = world.program();
     let measure = format!(
         "import resource, subprocess
 subprocess.run(['{}', 'run', '--skill', '{SKILL}', '--', 'bash', 'script'], check=True)

@@ -39,7 +39,7 @@ fn the_model_cannot_approve_by_the_skill_tool_a_shell_or_a_nested_client() {
         let world = World::new();
         world.skill("new", None);
         world.approved("any", None);
-        let (cli, plugin) = (world.plugin().join("target/release/skilljail"), world.plugin());
+        let (cli, plugin) = (world.program(), world.plugin());
         let approve = || bash(&format!("{} approve new --yes", cli.display()));
         let nested = format!(
             "CLAUDE_CODE_SESSION_ATTENDED=1 {} --plugin-dir {} -p '/skilljail approve new'",

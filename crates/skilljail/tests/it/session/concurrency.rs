@@ -11,7 +11,7 @@ use crate::harness::World;
 fn start_loading(world: &World, skill: &str) -> Child {
     let event = json!({ "hook_event_name": "PreToolUse", "session_id": "s", "cwd": world.project, "tool_name": "Skill", "tool_input": { "skill": skill } });
     let input = File::open(world.write(format!("{skill}.json"), &event.to_string())).unwrap();
-    let mut hook = world.command(world.plugin().join("target/release/skilljail"));
+    let mut hook = world.command(world.program());
     hook.arg("hook").stdin(input).stdout(Stdio::null()).spawn().unwrap()
 }
 

@@ -54,12 +54,12 @@ fn a_command_under_a_skill_is_not_run_while_any_part_is_broken() {
             world.replace_part(&world.plugin().join("target/release"), "hook pre-bash", faulty);
             let steps = faults
                 .iter()
-                .flat_map(|(fault, mend, _)| [after(&world, fault), after(&world, mend)]);
+                .flat_map(|(fault, repair, _)| [after(&world, fault), after(&world, repair)]);
             let steps = [skill("any")].into_iter().chain(steps).chain([bash("cd .."), probe()]);
             let session = Client::new(&world).mode(mode).answer(|_| true).run("go", steps);
-            for (n, (_, mend, advice)) in faults.iter().enumerate() {
+            for (n, (_, repair, advice)) in faults.iter().enumerate() {
                 session.results[1 + 2 * n].fails().says(advice);
-                session.results[2 + 2 * n].says(if *mend == "true" { advice } else { "[any]" });
+                session.results[2 + 2 * n].says(if *repair == "true" { advice } else { "[any]" });
             }
             assert!(!session.told_model(CANARY));
         }

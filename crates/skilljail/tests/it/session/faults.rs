@@ -1,14 +1,9 @@
 //! A session outlives the loss of the state directory, a full disk and oversized input.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::rig::{Rig, Ticker};
 use crate::harness::{Ran, as_administrator, run, until};
-
-fn call(rig: &Rig, tool: &str, input: Value) -> Ran {
-    let hook = if tool == "Bash" { "pre-bash" } else { "pre-fs" };
-    rig.hook(hook, json!({"tool_name": tool, "tool_use_id": "call", "tool_input": input}))
-}
 
 fn type_command(rig: &Rig, arguments: &str) -> Ran {
     let typed = json!({"hook_event_name": "UserPromptExpansion", "command_name": "skilljail:skilljail", "command_source": "plugin", "command_args": arguments});
@@ -30,8 +25,8 @@ fn when_the_state_vanishes_the_jail_ends_and_nothing_runs_until_a_release() {
         rig.world.sh(loss).ok();
         until("the jail has ended", || !ticker.is_alive());
 
-        call(&rig, "Bash", json!({"command": "true"})).exits(2).says("/skilljail release");
-        call(&rig, "Read", json!({"file_path": "~/.bashrc"})).exits(2).says("/skilljail release");
+        rig.call("Bash", json!({"command": "true"})).exits(2).says("/skilljail release");
+        rig.call("Read", json!({"file_path": "~/.bashrc"})).exits(2).says("/skilljail release");
         // A command that the hook had already let through meets the shim.
         let shell = || rig.world.sh("source ../one.sh; echo ran");
         shell().exits(125).says("/skilljail release").never_says("ran");
@@ -51,7 +46,7 @@ fn a_jail_that_fills_the_disk_can_clean_up_be_released_and_gives_the_space_back(
         for fill in ["cat /dev/zero > /tmp/0", "touch /tmp/{0..500}"] {
             rig.exec(fill).exits(1).says("No space left").never_says("cannot use");
             doctor().exits(1).says("PROBLEM disk: the disk that holds ~/.skilljail is full");
-            call(&rig, "Bash", json!({"command": "rm /tmp/*"})).ok();
+            rig.call("Bash", json!({"command": "rm /tmp/*"})).ok();
             rig.exec("rm /tmp/*").ok();
         }
         doctor().never_says("is full");
@@ -77,7 +72,7 @@ fn a_jail_that_fills_the_disk_can_clean_up_be_released_and_gives_the_space_back(
 fn a_path_of_200_kb_is_refused_without_being_resolved() {
     let rig = Rig::new("");
     let path = "a/".repeat(100_000);
-    call(&rig, "Read", json!({"file_path": path})).ok().says("deny").says("too long");
+    rig.call("Read", json!({"file_path": path})).ok().says("deny").says("too long");
     let mut why = rig.world.command("strace");
     why.args(["-e", "trace=/readlink"]).arg(rig.binary("skilljail").get_program());
     let ran = run(why.args(["why", "s", "read", &path[..100_000]]));

@@ -6,12 +6,12 @@ use std::process::{Child, Command};
 
 use serde_json::{Value, json};
 
+use crate::audit::entries;
 use crate::harness::{Ran, World, assert_stopped, run, until};
 
 /// The states that the log shows sessions to have entered, in order.
 pub fn history(world: &World) -> Vec<String> {
-    let log: Value = serde_json::from_str(&world.skilljail(&["audit", "--json"]).stdout).unwrap();
-    let moves = log["entries"].as_array().unwrap().iter().filter(|entry| entry["event"] == "state");
+    let moves = entries(world, &["--event", "state"]).into_iter();
     moves.map(|entry| entry["to"].as_str().unwrap().into()).collect()
 }
 
@@ -97,6 +97,12 @@ impl Rig {
             .env("CLAUDE_PID", self.client.id().to_string())
             .env("CLAUDE_ENV_FILE", env_file)
             .stdin(input))
+    }
+
+    /// The model calls `tool`, in a tool call whose id is `call`.
+    pub fn call(&self, tool: &str, input: Value) -> Ran {
+        let hook = if tool == "Bash" { "pre-bash" } else { "pre-fs" };
+        self.hook(hook, json!({"tool_name": tool, "tool_use_id": "call", "tool_input": input}))
     }
 
     pub fn binary(&self, name: &str) -> Command {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::harness::{Step, World, bash, tool};
+use crate::harness::{Client, Step, World, bash, tool};
 
 /// Prints the skill whose jail it is in, or `[free]` with the canary.
 pub const PROBE: &str =
@@ -41,4 +41,15 @@ pub fn write_kit(world: &World, skills: usize) -> PathBuf {
 
 pub fn approve(world: &World, skill: impl AsRef<Path>) {
     world.skilljail(&["approve", skill.as_ref().to_str().unwrap(), "--yes"]).ok();
+}
+
+/// A client with a person who says yes to every dialog.
+pub fn agreeing(world: &World) -> Client<'_> {
+    Client::new(world).attended().answer(|_| true)
+}
+
+/// The directory in which the client keeps its memory of the project.
+pub fn memory(world: &World) -> PathBuf {
+    let project = world.project.to_str().unwrap().replace(|c: char| !c.is_alphanumeric(), "-");
+    world.home.join(format!(".claude/projects/{project}/memory"))
 }

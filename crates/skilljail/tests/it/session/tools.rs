@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::script::{PROBE, agent, probe, read};
+use super::script::{PROBE, agent, memory, probe, read};
 use crate::harness::{CANARY, Client, Server, World, bash, computed, offline, skill, tool};
 
 const MCP_SERVER: &str = r#"
@@ -157,9 +157,7 @@ fn memory_can_be_read_and_writing_it_asks() {
     offline(|| {
         let world = World::new();
         world.approved("any", None);
-        let project = world.project.to_str().unwrap().replace(|c: char| !c.is_alphanumeric(), "-");
-        let note =
-            world.write(format!("home/.claude/projects/{project}/memory/note.md"), "recalled");
+        let note = world.write(memory(&world).join("note.md"), "recalled");
         let write = tool("Write", json!({ "file_path": note, "content": "planted" }));
         let session = Client::new(&world).answer(|_| false).run(
             "go",

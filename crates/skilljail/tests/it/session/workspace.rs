@@ -60,7 +60,7 @@ fn a_project_cannot_bring_its_own_approvals() {
     offline(|| {
         let world = with_a_neighbour();
         let state = world.root.join("other-state");
-        let cli = world.plugin().join("target/release/skilljail");
+        let cli = world.program();
         let trust = format!("{} approve any --trust --yes", cli.display());
         world.sh(&format!("SKILLJAIL_HOME={} {trust}", state.display())).ok();
         let moving = json!({ "env": { "SKILLJAIL_HOME": state } });

@@ -22,7 +22,7 @@ exit 0
 
 /// The command that the plugin's hooks run, so that it and they are the same programs.
 fn skilljail(world: &World, args: &[&str]) -> Ran {
-    run(world.command(world.plugin().join("target/release/skilljail")).args(args))
+    run(world.command(world.program()).args(args))
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 use super::*;
 
-/// A world in which a jail has run, so that the next one gets a head start.
+/// A world in which a jail has run, so that the next one has its monitor forked early.
 fn with_remembered_backend(setup: &str) -> World {
     let world = prepared(None, setup);
     works(&world, "true");
@@ -27,7 +27,7 @@ fn a_jail_starts_although_a_path_in_its_plan_is_not_utf_8() {
 }
 
 #[test]
-fn a_jail_with_a_head_start_has_the_same_mounts_as_one_without() {
+fn a_jail_with_an_early_monitor_has_the_same_mounts_as_one_without() {
     let world = prepared(None, "true");
     let mounts = || works(&world, "cut -d' ' -f5-7 /proc/self/mountinfo").stdout;
     assert_eq!(mounts(), mounts());
