@@ -70,8 +70,9 @@ impl Sweeper {
         session: Option<&str>,
     ) -> Option<Self> {
         let is_seatbelt = backend.backend == Backend::Seatbelt;
-        let mounted =
-            plan.mounts.iter().filter(|mount| mount.writable && mount.source == Source::Host);
+        // Seatbelt mounts nothing, whatever its plan lists.
+        let mounts = if is_seatbelt { &[][..] } else { &plan.mounts };
+        let mounted = mounts.iter().filter(|mount| mount.writable && mount.source == Source::Host);
         let granted = policy
             .files
             .rules()
@@ -91,12 +92,11 @@ impl Sweeper {
             session: session.map(String::from),
             files: policy.files.clone(),
             net: policy.net.clone(),
-            mounts: plan.mounts.clone(),
+            mounts: mounts.to_vec(),
             is_seatbelt,
             history: History::of(host),
             roots,
-            mounted_inodes: plan
-                .mounts
+            mounted_inodes: mounts
                 .iter()
                 .filter(|mount| !mount.writable)
                 .filter_map(inode)
@@ -220,7 +220,7 @@ impl Sweeper {
         let has_lost_mount =
             self.mounted_inodes.get(path).is_some_and(|inode| *inode != entry.inode);
         let nearest = self.mounts.iter().rfind(|mount| path.is_within(&mount.at));
-        self.is_seatbelt || has_lost_mount || nearest.is_none_or(|mount| mount.writable)
+        has_lost_mount || nearest.is_none_or(|mount| mount.writable)
     }
 
     fn was_changed_by_jail(&self, path: &CanonicalPath, entry: &ProtectedEntry) -> bool {

@@ -57,21 +57,22 @@ pub fn may_have_bypassed_profile(
 #[cfg(test)]
 mod tests {
     use std::fs;
+    use std::os::unix::fs::PermissionsExt;
 
+    use skilljail_core::backend::Backend;
     use skilljail_core::client::Catalog;
     use skilljail_core::host_env::HostEnv;
     use skilljail_core::manifest::Manifest;
     use skilljail_core::policy::{Policy, Scope};
     use skilljail_core::workspace::Workspace;
+    use skilljail_jail::{BackendConfig, Storage};
 
     use super::*;
+    use crate::sweep::Sweeper;
 
-    #[test]
-    fn a_directory_that_was_moved_away_and_back_is_the_jails_and_an_edit_in_place_the_users() {
-        let root = tempfile::tempdir().unwrap();
-        let home = CanonicalPath::resolve(root.path()).unwrap();
+    /// Writes these files in `home/project`, and returns the policy of `workspace` there.
+    fn write_project(home: &CanonicalPath, names: &[&str]) -> (HostEnv, Policy) {
         let project = home.child("project");
-        let names = ["moved/deep/CLAUDE.md", "edited/CLAUDE.md", "CLAUDE.md", ".git/config"];
         for file in names.iter().map(|name| project.join(name)).chain([home.join("s/SKILL.md")]) {
             fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, "")).unwrap();
         }
@@ -80,7 +81,34 @@ mod tests {
         let workspace = Workspace::open(&host, &project, &[]).unwrap();
         let skill = Catalog::new(&host, &project).at(&home.join("s")).unwrap();
         let scope = Scope::new(&host, &workspace, &skill);
-        let files = Policy::resolve(&Manifest::workspace_only(), scope).unwrap().files;
+        let policy = Policy::resolve(&Manifest::workspace_only(), scope).unwrap();
+        (host, policy)
+    }
+
+    #[test]
+    fn a_project_that_the_jail_made_unlistable_is_opened_again_and_swept() {
+        let root = tempfile::tempdir().unwrap();
+        let home = CanonicalPath::resolve(root.path()).unwrap();
+        let (project, (host, policy)) = (home.child("project"), write_project(&home, &["a"]));
+        let backend = BackendConfig::full_featured(Backend::Seatbelt);
+        let plan = backend.plan(&policy, &host, Storage::default()).unwrap();
+        let mut sweeper = Sweeper::new(&host, &policy, &backend, &plan, None).unwrap();
+        sweeper.before_command().unwrap();
+
+        let planted = project.join("brought/CLAUDE.md");
+        fs::create_dir(project.join("brought")).and_then(|()| fs::write(&planted, "")).unwrap();
+        fs::set_permissions(&project, fs::Permissions::from_mode(0o300)).unwrap();
+        assert_eq!(sweeper.sweep().moved, [planted]);
+        assert_eq!(project.metadata().unwrap().mode() & 0o777, 0o700);
+    }
+
+    #[test]
+    fn a_directory_that_was_moved_away_and_back_is_the_jails_and_an_edit_in_place_the_users() {
+        let root = tempfile::tempdir().unwrap();
+        let home = CanonicalPath::resolve(root.path()).unwrap();
+        let project = home.child("project");
+        let names = ["moved/deep/CLAUDE.md", "edited/CLAUDE.md", "CLAUDE.md", ".git/config"];
+        let files = write_project(&home, &names).1.files;
 
         let stamp = |name: &str| DirectoryStamp::from(&project.join(name).metadata().unwrap());
         let directories = ["", "moved", "moved/deep", "edited", ".git"];
