@@ -30,7 +30,7 @@ use crate::launch::{Channels, LaunchSpec};
 use crate::plan::{Plan, Storage};
 
 impl BackendConfig {
-    /// What a jail for `policy` would be made of. A plan can be shown, but no jail starts from one.
+    /// What a jail for `policy` would be made of. To start one, use [`Jail::launch`](crate::Jail::launch).
     pub fn plan(
         &self,
         policy: &Policy,
@@ -82,7 +82,7 @@ pub fn launch(spec: &LaunchSpec, channels: &Channels) -> Result<(), JailError> {
         #[cfg(target_os = "linux")]
         Backend::Gvisor => gvisor::launch(spec, channels),
         Backend::Seatbelt if cfg!(target_os = "macos") => {
-            crate::seatbelt::monitor::launch(spec, channels)
+            crate::seatbelt::launch::launch(spec, channels)
         }
         backend => Err(Step::UseBackend(backend).failed("it is for another system")),
     }
