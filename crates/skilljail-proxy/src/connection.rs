@@ -39,7 +39,7 @@ pub(crate) async fn serve_http(connection: Connection, client: TcpStream) {
         async move { Some(handle_request(connection, request, peer).await) }
     };
     let proxy = &connection.proxy;
-    if let Err(failure) = http_server::serve(client, proxy.limits.header_timeout, handler).await {
+    if let Err(failure) = http_server::serve(client, proxy, handler).await {
         proxy.auditor.record_failure("", None, &failure);
     }
 }
@@ -99,7 +99,7 @@ async fn handle_plain(
         Ok((approved, dialer::dial_plain(proxy, &method, target).await?))
     };
     let (approved, outbound) = proxy.auditor.commit(method.as_str(), target, opened.await)?;
-    http_client::send_plain(outbound.stream, outbound.via, target, request)
+    http_client::send_plain(outbound.stream, outbound.via, target, request, proxy.batch_bytes())
         .await
         .and_then(|response| approved.filter_response(response))
         .inspect_err(|failure| log::debug!("{target}: no response is returned: {failure}"))

@@ -4,13 +4,13 @@
 use std::sync::Arc;
 
 use skilljail_core::net::{AssertedHost, Host, NetPolicy};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::audit::Auditor;
 use crate::config::ProxyConfig;
 use crate::failure::{Failure, Withheld};
 use crate::inspection::Inspection;
-use crate::limits::Limits;
+use crate::limits::{BATCH_BYTES, FEW_CONNECTIONS, LARGE_BATCH_BYTES, Limits};
 use crate::network::Network;
 use crate::secrets::Credential;
 use crate::target::Target;
@@ -24,6 +24,8 @@ pub(crate) struct ProxyContext {
     pub token: Option<Token>,
     pub network: Box<dyn Network>,
     pub limits: Limits,
+    /// One for each of [`Limits::connections`].
+    pub permits: Arc<Semaphore>,
     inspection: Option<Arc<Inspection>>,
 }
 
@@ -38,7 +40,15 @@ impl ProxyContext {
     pub fn new(config: ProxyConfig) -> ProxyContext {
         let ProxyConfig { policy, upstream, audit, token, inspection, network, limits } = config;
         let auditor = Auditor::new(audit);
-        ProxyContext { policy, upstream, auditor, token, network, limits, inspection }
+        let permits = Arc::new(Semaphore::new(limits.connections));
+        ProxyContext { policy, upstream, auditor, token, network, limits, permits, inspection }
+    }
+
+    /// The most that a connection which starts to carry data now may buffer. Those with a large buffer
+    /// count as open until they end, so there are never more than [`FEW_CONNECTIONS`] of them.
+    pub fn batch_bytes(&self) -> usize {
+        let open = self.limits.connections - self.permits.available_permits();
+        if open <= FEW_CONNECTIONS { LARGE_BATCH_BYTES } else { BATCH_BYTES }
     }
 
     pub fn inspection(&self) -> Result<&Inspection, Withheld> {

@@ -21,12 +21,13 @@ pub(crate) async fn send_plain(
     via: Option<&NextHop>,
     target: &Target,
     mut request: Request<Incoming>,
+    batch_bytes: usize,
 ) -> Result<Response<Incoming>, Failure> {
     if let Some(hop) = via {
         let uri = format!("http://{}{}", target.authority(false), request.uri());
         address_to_upstream(&mut request, &uri, hop)?;
     }
-    let response = send_once(stream, request).await.map_err(Unreachable::Response)?;
+    let response = send_once(stream, request, batch_bytes).await.map_err(Unreachable::Response)?;
     let status = response.status();
     if let Some(hop) = via
         && is_upstream_error_page(&response, hop)
@@ -51,7 +52,7 @@ pub(crate) async fn connect_through(
     address_to_upstream(&mut request, &authority, hop)?;
 
     let failure = |error| hop.failure(UpstreamFault::Http(error));
-    let response = send_once(stream, request).await.map_err(failure)?;
+    let response = send_once(stream, request, BATCH_BYTES).await.map_err(failure)?;
     if !response.status().is_success() {
         return Err(upstream_failure(hop, response.status()));
     }
@@ -73,20 +74,27 @@ fn address_to_upstream<B>(
 }
 
 /// Sends one request on a connection that is not reused.
-async fn send_once<B>(stream: TcpStream, request: Request<B>) -> hyper::Result<Response<Incoming>>
+async fn send_once<B>(
+    stream: TcpStream,
+    request: Request<B>,
+    batch_bytes: usize,
+) -> hyper::Result<Response<Incoming>>
 where
     B: Body<Data = Bytes, Error: Into<BodyError>> + Send + 'static,
 {
-    handshake(stream).await?.send_request(request).await
+    handshake(stream, batch_bytes).await?.send_request(request).await
 }
 
 /// Starts an HTTP/1 connection. It closes once the sender and its last response are dropped.
-pub(crate) async fn handshake<B>(stream: impl Duplex + 'static) -> hyper::Result<SendRequest<B>>
+pub(crate) async fn handshake<B>(
+    stream: impl Duplex + 'static,
+    batch_bytes: usize,
+) -> hyper::Result<SendRequest<B>>
 where
     B: Body<Data = Bytes, Error: Into<BodyError>> + Send + 'static,
 {
     let (sender, connection) = http1::Builder::new()
-        .max_buf_size(BATCH_BYTES)
+        .max_buf_size(batch_bytes)
         .max_header_size(MAX_HEAD_BYTES)
         .preserve_header_case(true)
         .title_case_headers(true)

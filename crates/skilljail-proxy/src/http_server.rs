@@ -1,7 +1,5 @@
 //! The proxy as an HTTP/1 server to the jail, both at its own port and inside tunnels.
 
-use std::time::Duration;
-
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -9,15 +7,16 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
 use crate::body::BoxedResponse;
+use crate::context::ProxyContext;
 use crate::failure::{Failure, Malformed};
-use crate::limits::{BATCH_BYTES, MAX_HEAD_BYTES};
+use crate::limits::MAX_HEAD_BYTES;
 use crate::stream::Duplex;
 
 /// Passes each request to `handler`, and closes the connection if that returns `None`. Fails if the
 /// client sends something that is not HTTP, which hyper has then already answered.
 pub(crate) async fn serve<F>(
     stream: impl Duplex + 'static,
-    header_timeout: Duration,
+    proxy: &ProxyContext,
     handler: impl Fn(Request<Incoming>) -> F + Send,
 ) -> Result<(), Failure>
 where
@@ -31,8 +30,8 @@ where
     });
     let served = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(header_timeout)
-        .max_buf_size(BATCH_BYTES)
+        .header_read_timeout(proxy.limits.header_timeout)
+        .max_buf_size(proxy.batch_bytes())
         .max_header_size(MAX_HEAD_BYTES)
         // A client may shut down its sending side and still wait for the response.
         .half_close(true)

@@ -7,6 +7,10 @@ use std::time::Duration;
 pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// The most of a body that is buffered at once. A buffer grows this large only under heavy traffic.
 pub(crate) const BATCH_BYTES: usize = 256 * 1024;
+/// The same, while at most [`FEW_CONNECTIONS`] are open. Each batch wakes the receiver, and from a
+/// fast server that costs more than the copy does.
+pub(crate) const LARGE_BATCH_BYTES: usize = 1024 * 1024;
+pub(crate) const FEW_CONNECTIONS: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {

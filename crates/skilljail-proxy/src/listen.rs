@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use skilljail_core::net::Host;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{Semaphore, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use crate::config::ProxyConfig;
@@ -93,22 +93,21 @@ impl Acceptor {
 pub fn run(inbounds: Vec<Inbound>, config: ProxyConfig) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let proxy = Arc::new(ProxyContext::new(config));
-    let permits = Arc::new(Semaphore::new(proxy.limits.connections));
     runtime.block_on(async {
         let mut loops = JoinSet::new();
         for inbound in inbounds {
             let acceptor = Acceptor::new(inbound)?;
-            loops.spawn(accept_loop(acceptor, Arc::clone(&proxy), Arc::clone(&permits)));
+            loops.spawn(accept_loop(acceptor, Arc::clone(&proxy)));
         }
         loops.join_all().await;
         Ok(())
     })
 }
 
-async fn accept_loop(mut acceptor: Acceptor, proxy: Arc<ProxyContext>, permits: Arc<Semaphore>) {
+async fn accept_loop(mut acceptor: Acceptor, proxy: Arc<ProxyContext>) {
     // Accept first, so that an idle inbound does not hold a permit that a busy one needs.
     while let Some((client, forward_to)) = acceptor.next().await {
-        let Ok(_permit) = Arc::clone(&permits).acquire_owned().await else {
+        let Ok(_permit) = Arc::clone(&proxy.permits).acquire_owned().await else {
             return;
         };
         // If the peer has already gone, the first read reports it.

@@ -21,7 +21,7 @@ use tokio::sync::Mutex;
 use tokio::time::timeout;
 
 use crate::body::BoxedResponse;
-use crate::context::Connection;
+use crate::context::{Connection, ProxyContext};
 use crate::error_response::error_response;
 use crate::failure::{Failure, Malformed, Unreachable};
 use crate::request::{self, ApprovedRequest, Transport};
@@ -30,8 +30,6 @@ use crate::stream::{Duplex, Rewind};
 use crate::target::Target;
 use crate::{dialer, http_client, http_server, tls};
 
-/// Per direction. With tokio's default of 8 KiB, one TLS record would take several syscalls.
-const COPY_BUFFER_BYTES: usize = 64 * 1024;
 /// A fatal TLS `access_denied` alert, so that the client reports a refusal and does not retry.
 const TLS_ACCESS_DENIED: [u8; 7] = [0x15, 0x03, 0x03, 0, 2, 2, 49];
 
@@ -112,16 +110,16 @@ async fn try_relay(
         Protocol::Other => {}
     }
     log::debug!("{target}: relaying bytes without inspection");
-    copy_both_ways(client, Rewind::new(greeting, server)).await;
+    copy_both_ways(proxy, client, Rewind::new(greeting, server)).await;
     Ok(())
 }
 
 impl HttpTunnel {
     async fn serve(self: Arc<Self>, client: impl Duplex + 'static) -> Result<(), Failure> {
         log::debug!("{}: checking each request in a {:?}", self.target, self.transport);
-        let header_timeout = self.connection.proxy.limits.header_timeout;
+        let proxy = Arc::clone(&self.connection.proxy);
         let handler = move |request| Arc::clone(&self).handle_request(request);
-        http_server::serve(client, header_timeout, handler).await
+        http_server::serve(client, &proxy, handler).await
     }
 
     async fn handle_request(
@@ -158,7 +156,8 @@ impl HttpTunnel {
             let connection = Arc::clone(&self.connection);
             tokio::spawn(async move {
                 if let (Ok(client), Ok(server)) = (client_upgrade.await, server_upgrade.await) {
-                    copy_both_ways(TokioIo::new(client), TokioIo::new(server)).await;
+                    copy_both_ways(&connection.proxy, TokioIo::new(client), TokioIo::new(server))
+                        .await;
                 }
                 // The upgraded stream counts against the connection limit until it ends.
                 drop(connection);
@@ -207,14 +206,15 @@ impl HttpTunnel {
                 .await
                 .map_err(|_| Unreachable::Tls(io::ErrorKind::TimedOut.into()))??;
         }
-        let sender = http_client::handshake(stream).await;
+        let sender = http_client::handshake(stream, proxy.batch_bytes()).await;
         Ok(sender.map_err(|error| Unreachable::Connect(io::Error::other(error)))?)
     }
 }
 
 /// Copies in both directions, passing each half-close on, until both have ended.
-async fn copy_both_ways(mut client: impl Duplex, mut server: impl Duplex) {
+async fn copy_both_ways(proxy: &ProxyContext, mut client: impl Duplex, mut server: impl Duplex) {
+    // Unlike hyper's, these buffers have their full size from the start.
+    let size = proxy.batch_bytes() / 4;
     // An error means that one side has gone, and closing the other is all there is to do.
-    let size = COPY_BUFFER_BYTES;
     let _ = copy_bidirectional_with_sizes(&mut client, &mut server, size, size).await;
 }
