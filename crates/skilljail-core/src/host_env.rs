@@ -96,6 +96,11 @@ impl HostEnv {
         self.env.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// How advice spells SkillJail's command. Inside the client, the user types it with a slash.
+    pub fn command_name(&self) -> &'static str {
+        if self.var(vars::SESSION_ID).is_some() { "/skilljail" } else { "skilljail" }
+    }
+
     /// The absolute entries of a colon-separated variable such as `PATH`.
     pub fn path_list(&self, name: &str) -> Vec<PathBuf> {
         let entries = self.var(name).unwrap_or_default().split(':');

@@ -59,11 +59,6 @@ impl<'a> CliContext<'a> {
         self.session.as_ref().map(|session| session.id.as_str())
     }
 
-    /// How advice spells this command. Inside the client, the user types it with a slash.
-    pub fn command_name(&self) -> &'static str {
-        if self.host().var(vars::SESSION_ID).is_some() { "/skilljail" } else { "skilljail" }
-    }
-
     pub fn require_session(&self) -> Result<&Session<'a>> {
         self.session.as_ref().with_context(|| format!("this needs a session: type it in {PRODUCT} after /skilljail, or give --session ID (`skilljail status` lists them)"))
     }

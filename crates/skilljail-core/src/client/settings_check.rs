@@ -7,6 +7,7 @@ use serde_json::json;
 use super::catalog::Catalog;
 use super::config_entries::{ConfigEntry, entries_in};
 use super::managed::ManagedSettings;
+use super::names::PRODUCT;
 use super::plugin_code::{HOOKS_FILE, MCP_FILE, Program};
 use super::settings::{Settings, is_launcher};
 use super::wrapper::USER_HOOK;
@@ -23,7 +24,12 @@ pub fn problems(host: &HostEnv, project: &Path, managed: &ManagedSettings) -> Ve
     for settings in all.iter().filter(|_| !is_enforced) {
         if let Some(key) = settings.turns_off_skilljail() {
             let file = host.show(&settings.file);
-            problems.push(format!("`{key}` in {file} stops SkillJail from loading; remove it"));
+            // With no entry in `enabledPlugins`, the plugin would stay off.
+            let fix = match &*key {
+                "enabledPlugins" => "set its entry there to true, or turn it on with /plugin",
+                _ => "remove it",
+            };
+            problems.push(format!("`{key}` in {file} stops SkillJail from loading; {fix}"));
         }
     }
     if users.has_outdated_hooks() {
@@ -40,6 +46,15 @@ pub fn problems(host: &HostEnv, project: &Path, managed: &ManagedSettings) -> Ve
         problems.push(format!("{} It is set in {}.", sandbox::CONFLICT, host.show(&settings.file)));
     }
     problems
+}
+
+/// A warning if no settings file has the client load SkillJail's hooks. That is no error, since
+/// `skilljail run` and `--plugin-dir` need no setting.
+pub fn not_installed(host: &HostEnv, project: &Path) -> Option<String> {
+    let is_named = Settings::with_managed(host, project).iter().any(Settings::mentions_skilljail);
+    (!is_named).then(|| format!(
+        "no settings file has SkillJail's plugin or its hooks, so {PRODUCT} runs skills with no jail; install or enable the plugin with /plugin, or run `skilljail install`"
+    ))
 }
 
 /// A warning for each hook on Bash calls that is not SkillJail's, in the settings or in a plugin.

@@ -56,7 +56,7 @@ pub fn check_route_to_jail(context: &HookContext, state: &SessionState) -> Optio
         )
     } else if !context.adapter.has_shim(state.client()) {
         format!(
-            "skilljail: not run, because {0}'s shell is not set up to enter the jail. The user can restart {0} with {1}, or type /skilljail release.",
+            "skilljail: not run, because {0}'s shell is not set up to enter the jail. The user can restart {0} with {1}, or type /clear. /skilljail release would go on with no jail.",
             words.client, words.continue_flag
         )
     } else {

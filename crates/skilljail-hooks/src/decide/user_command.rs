@@ -6,7 +6,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use skilljail_core::text::suggest;
+use skilljail_core::text::{shell_word, suggest};
 use skilljail_store::session_state::SessionState;
 
 use super::context::HookContext;
@@ -51,6 +51,9 @@ const VERBS: [(&str, NeedsPerson, &str, &str); 23] = [
     ("doctor", NeedsPerson::Never, "", "tests a jail on this machine"),
 ];
 
+/// The verbs that a user may want, and that `/skilljail` does not offer.
+const TERMINAL_VERBS: [&str; 6] = ["run", "mcp", "compile", "install", "uninstall", "completions"];
+
 const HELP: [&str; 3] = ["help", "--help", "-h"];
 
 fn help() -> String {
@@ -64,7 +67,9 @@ fn help() -> String {
 }
 
 pub fn run(context: &HookContext, command: &UserCommand) -> Result<Decision> {
-    let output = match arguments(command) {
+    // The plugin does not put the program on `PATH`.
+    let program = shell_word(context.host().install.join("skilljail").display());
+    let output = match arguments(command, &program) {
         _ if HELP.contains(&command.arguments.trim()) => help(),
         Ok(arguments) => run_skilljail(context, &arguments)?,
         Err(problem) => format!("SkillJail: {problem}"),
@@ -73,13 +78,17 @@ pub fn run(context: &HookContext, command: &UserCommand) -> Result<Decision> {
 }
 
 /// The arguments for the `skilljail` command, with the verb first, or why it is not to be run.
-fn arguments(command: &UserCommand) -> Result<Vec<String>, String> {
+/// `program` starts that command in a terminal.
+fn arguments(command: &UserCommand, program: &str) -> Result<Vec<String>, String> {
     let mut words = shlex::split(&command.arguments).ok_or("a quote is not closed.")?;
     if words.is_empty() {
         words.push("status".into());
     }
     if HELP.contains(&&*words[0]) && words.len() > 1 {
         words = vec![words.remove(1), "--help".into()];
+    }
+    if let Some(verb) = TERMINAL_VERBS.iter().find(|verb| **verb == words[0]) {
+        return Err(format!("unknown verb here; in a terminal, run `{program} {verb}`."));
     }
     let Some(&(verb, needs_person, ..)) = VERBS.iter().find(|(verb, ..)| *verb == words[0]) else {
         return Err(format!("unknown verb; {}", suggest(&words[0], &VERBS.map(|(verb, ..)| verb))));
@@ -95,7 +104,7 @@ fn arguments(command: &UserCommand) -> Result<Vec<String>, String> {
     };
     if needs_person && !command.is_from_person {
         return Err(format!(
-            "/skilljail {verb} needs a person at an interactive session. In a script, run `skilljail {verb}`."
+            "/skilljail {verb} needs a person at an interactive session. In a script, run `{program} {verb}`."
         ));
     }
     // There is no terminal to confirm at, and typing the command is the confirmation.
@@ -129,7 +138,7 @@ mod tests {
     use super::*;
 
     fn parsed(text: &str, is_from_person: bool) -> Result<Vec<String>, String> {
-        arguments(&UserCommand { arguments: text.into(), is_from_person })
+        arguments(&UserCommand { arguments: text.into(), is_from_person }, "/opt/skilljail")
     }
 
     #[test]
@@ -161,6 +170,13 @@ mod tests {
     fn verbs_that_start_programs_are_not_offered() {
         for text in ["run x", "exec", "install"] {
             assert!(parsed(text, true).unwrap_err().contains("unknown verb"), "{text}");
+        }
+    }
+
+    #[test]
+    fn advice_to_use_a_terminal_has_the_programs_path() {
+        for verb in ["completions", "approve"] {
+            assert!(parsed(verb, false).unwrap_err().contains(&format!("`/opt/skilljail {verb}`")));
         }
     }
 }

@@ -15,7 +15,8 @@ use crate::text_diff::{self, FileDiff};
 /// The most lines of an update's diff that `setup` shows.
 const MAX_DIFF_LINES: usize = 150;
 
-fn start_of_diff(old: &Path, new: &Path, name: &str) -> String {
+/// `command` shows the rest.
+fn start_of_diff(old: &Path, new: &Path, command: &str) -> String {
     let mut files = match text_diff::of_trees(old, new) {
         Ok(files) => files,
         Err(error) => return format!("  The changes cannot be shown: {}\n", printable(error)),
@@ -26,7 +27,7 @@ fn start_of_diff(old: &Path, new: &Path, name: &str) -> String {
     let mut lines = Vec::from_iter(diff.lines().map(String::from));
     if let Some(rest @ 1..) = lines.len().checked_sub(MAX_DIFF_LINES) {
         lines.truncate(MAX_DIFF_LINES);
-        lines.push(format!("There are {rest} more lines. To read them all: skilljail diff {name}"));
+        lines.push(format!("There are {rest} more lines. To read them all: {command}"));
     }
     indented("    ", &lines)
 }
@@ -42,11 +43,11 @@ impl Plan<'_> {
         let (Pin { commands, remote, unjailable, .. }, name) = (&copy.pin, &copy.name);
         let mut lines = Vec::from_iter(commands.iter().map(ToString::to_string));
         lines.extend_from_slice(remote);
-        let mut notes = Vec::new();
+        let (mut notes, skilljail) = (Vec::new(), self.store.machine.command_name());
         if offer.lock.trusted {
             lines.extend_from_slice(unjailable);
         } else {
-            let trust = format!("`skilljail approve {} --trust`", offer.skill.name);
+            let trust = format!("`{skilljail} approve {} --trust`", offer.skill.name);
             if !unjailable.is_empty() {
                 notes.push(format!(
                     "no jail can hold {}, so that is left out; {trust} keeps it",
@@ -57,7 +58,7 @@ impl Plan<'_> {
             let mut runners = commands.iter().filter_map(|it| it.package_runner());
             if let Some((program, preset)) = runners.find(|it| !uses.contains(&it.1.into())) {
                 notes.push(format!(
-                    "{program} will need its registry: skilljail grant {} use {preset}",
+                    "{program} will need its registry: {skilljail} grant {} use {preset}",
                     offer.skill.name
                 ));
             }
@@ -80,7 +81,8 @@ impl Plan<'_> {
         text += &indented("  ", &Vec::from_iter(offer.summary().lines().map(String::from)));
         text += &indented("  Note: ", &notes);
         if matches!(offer.standing, ApprovalStatus::Changed(..)) && current.exists() {
-            text += &start_of_diff(current, copy.dir.path(), &offer.skill.name);
+            let command = format!("{skilljail} diff {}", offer.skill.name);
+            text += &start_of_diff(current, copy.dir.path(), &command);
         }
         text
     }

@@ -280,7 +280,8 @@ impl Plan<'_> {
                     ("needs sensitive or very wide access", "")
                 };
                 self.skipped.push(format!(
-                    "{name}: its code {why}, so accept it by name: skilljail approve {}{flag}",
+                    "{name}: its code {why}, so accept it by name: {} approve {}{flag}",
+                    self.store.machine.command_name(),
                     offer.skill.name
                 ));
                 return None;

@@ -43,7 +43,7 @@ impl Store<'_> {
     /// A line for each thing that the client starts with no jail in this project.
     pub fn unjailed_code(&self, client: &ClientInfo) -> Result<Vec<String>> {
         let (host, setup, mut lines) = (self.machine, self.setup()?, Vec::new());
-        let fix = "`skilljail setup` jails it";
+        let fix = &*format!("`{} setup` jails it", host.command_name());
         for (original, code) in self.unpinned(client) {
             let why = if original.enabled == Enabled::ByPolicy {
                 "your organisation turns it on"

@@ -11,9 +11,9 @@ use crate::context::CliContext;
 
 pub fn diff(cli: &CliContext, text: &str) -> Result<bool> {
     let skill = cli.skill(text)?;
-    let name = &skill.name;
+    let (name, skilljail) = (&skill.name, cli.host().command_name());
     let Some(lock) = cli.store.lock(&skill)? else {
-        let hint = format!("see `skilljail check {}`", shell_word(name));
+        let hint = format!("see `{skilljail} check {}`", shell_word(name));
         cli.report(
             json!({"skill": name, "approved_at": null, "has_approved_text": false, "files": []}),
             format!("{name} is not approved, so there is nothing to compare it with; {hint}."),
@@ -31,7 +31,7 @@ pub fn diff(cli: &CliContext, text: &str) -> Result<bool> {
     let heading = if let Some(plugin) = waiting.filter(|_| files.is_empty()) {
         files = Plan::new(cli.store, cli.workspace()?)?.update_of(plugin)?;
         format!(
-            "{name} still runs as you approved it on {day}. This update of its plugin waits for `skilljail setup`:"
+            "{name} still runs as you approved it on {day}. This update of its plugin waits for `{skilljail} setup`:"
         )
     } else if files.is_empty() {
         format!("{name} has not changed since you approved it on {day}.")

@@ -92,8 +92,9 @@ fn to_skills(cli: &CliContext, arguments: &GrantArgs, why: Option<&str>) -> Resu
     }
     if changed.is_empty() {
         eprintln!(
-            "skilljail: {0} is not approved; run `skilljail approve {0}` first",
-            shell_word(&arguments.skill)
+            "skilljail: {0} is not approved; run `{1} approve {0}` first",
+            shell_word(&arguments.skill),
+            cli.host().command_name()
         );
         return Ok(false);
     }

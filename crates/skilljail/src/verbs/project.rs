@@ -143,7 +143,7 @@ fn show(cli: &CliContext, workspace: &Workspace) -> Result<bool> {
             text += &format!(
                 "Not approved yet. {}To approve it: {} project approve\n",
                 offer.summary(),
-                cli.command_name()
+                cli.host().command_name()
             )
         }
         Ok(None) => {}
@@ -175,7 +175,7 @@ fn init(cli: &CliContext, workspace: &Workspace, write: bool) -> Result<bool> {
         written.with_context(|| format!("cannot write {shown}"))?;
         text += &format!(
             "\nWrote {shown}. It grants nothing until you type: {} project approve",
-            cli.command_name()
+            cli.host().command_name()
         );
     }
     cli.report(

@@ -123,7 +123,7 @@ fn where_else(cli: &CliContext, text: &str, grant: &Grant) -> Result<String> {
     let record = cli.store.project_of(&cli.workspace()?)?;
     let approved = record.profile.filter(|it| it.manifest.grants().contains(grant));
     let holder = record.grants.iter().find(|it| it.grant == *grant).map(|it| &*it.holder.name);
-    let command = cli.command_name();
+    let command = cli.host().command_name();
     Ok(match (approved.map(|it| it.source), holder) {
         (Some(ProfileSource::File { .. }), _) => {
             format!("It is in {}: remove it there, and approve that again.", profile::FILE)

@@ -80,7 +80,8 @@ fn carry_out(
             );
         }
         text += &format!(
-            "Done. Restart {PRODUCT}. `skilljail doctor` lists what still has no jail, and `skilljail setup --undo` puts the settings back."
+            "Done. Restart {PRODUCT}. `{0} doctor` lists what still has no jail, and `{0} setup --undo` puts the settings back.",
+            cli.host().command_name()
         );
     } else {
         text += &format!("Approved. Restart {PRODUCT}.");

@@ -62,7 +62,11 @@ fn installed_plugin(
         !arguments.own && arguments.from.is_none(),
         "a plugin's code takes neither --own nor --from"
     );
-    ensure!(is_set_up, "a plugin's code has no jail yet; run `skilljail setup` first");
+    ensure!(
+        is_set_up,
+        "a plugin's code has no jail yet; run `{} setup` first",
+        cli.host().command_name()
+    );
     let name = code.name.split(':').next().unwrap_or_default();
     let is_installed = !code.id.starts_with('/')
         || cli.catalog().originals().iter().any(|it| it.plugin.root == code.root);

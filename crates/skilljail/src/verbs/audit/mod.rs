@@ -35,7 +35,8 @@ pub fn audit(cli: &CliContext, arguments: &AuditArgs) -> Result<bool> {
             let key = if key.is_some() { key } else { cli.store.install_key()? };
             ensure!(
                 session.is_none() || !verdicts.is_empty(),
-                "this session has no log; `skilljail audit verify --all` checks those that there are"
+                "this session has no log; `{} audit verify --all` checks those that there are",
+                cli.host().command_name()
             );
             Ok(verify(cli, key, &verdicts))
         }
@@ -61,7 +62,7 @@ pub fn audit(cli: &CliContext, arguments: &AuditArgs) -> Result<bool> {
                 let shown = latest(&lines, MAX_SHOWN);
                 cli.report(
                     json!({"entries": latest(&entries, usize::MAX), "summary": summary, "unreadable": log.unreadable, "tampered": tampered}),
-                    timeline(shown, lines.len() - shown.len()) + &totals(&entries, logged, &summary) + &tamper_warning(&tampered),
+                    timeline(shown, lines.len() - shown.len()) + &totals(&entries, logged, &summary) + &tamper_warning(cli, &tampered),
                 );
             }
             let is_clean = summary.denials == 0 && log.unreadable == 0 && tampered.is_empty();
@@ -119,12 +120,12 @@ fn totals(entries: &[LogEntry], logged: usize, summary: &Summary) -> String {
     text
 }
 
-fn tamper_warning(tampered: &[&Verdict]) -> String {
+fn tamper_warning(cli: &CliContext, tampered: &[&Verdict]) -> String {
     if tampered.is_empty() {
         return String::new();
     }
     let names = listed(tampered.iter().map(|verdict| &verdict.log), 5);
-    format!("TAMPERED: {names}. `skilljail audit verify` says where.\n")
+    format!("TAMPERED: {names}. `{} audit verify` says where.\n", cli.host().command_name())
 }
 
 fn verify(cli: &CliContext, key: Option<PublicKey>, verdicts: &[Verdict]) -> bool {

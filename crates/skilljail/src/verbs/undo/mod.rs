@@ -95,8 +95,9 @@ fn candidates(
         journals.sort_by_key(|it| it.short_id() != *id);
         ensure!(
             journals.first().is_some_and(|it| it.short_id() == *id),
-            "no activation {} is kept for this project; `skilljail undo` lists those that are",
-            shell_word(id)
+            "no activation {} is kept for this project; `{} undo` lists those that are",
+            shell_word(id),
+            cli.host().command_name()
         );
     } else if let (None, Some(session)) = (&arguments.skill, cli.session_id()) {
         // The sort is stable: this session's journals come first, each group newest first.

@@ -76,7 +76,15 @@ fn audit_lists_commands_and_denials() {
 #[test]
 fn doctor_tries_a_jail_and_finds_settings_that_turn_skilljail_off() {
     let world = World::new();
-    world.skilljail(&["doctor"]).ok().says("a test jail held");
+    world.skilljail(&["doctor"]).ok().says("a test jail held").says("warning not installed");
+    let set_plugin = |is_on: bool| {
+        let settings = value!({"enabledPlugins": {"skilljail@market": is_on}});
+        world.write("home/.claude/settings.json", &settings.to_string());
+    };
+    set_plugin(false);
+    world.skilljail(&["doctor"]).exits(1).says("set its entry there to true");
+    set_plugin(true);
+    world.skilljail(&["doctor"]).ok().never_says("not installed");
     world.write("project/.claude/settings.json", r#"{"disableAllHooks": true}"#);
     world.skilljail(&["doctor"]).exits(1).says("`disableAllHooks` in");
 }

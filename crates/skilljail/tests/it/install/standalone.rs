@@ -39,7 +39,7 @@ fn skills_are_jailed_from_install_to_uninstall_and_approvals_outlast_both() {
         terminal.types("/skilljail approve any", []).sees("Approved");
         terminal.types("/skilljail doctor", []).sees("a test jail held");
         drop(terminal);
-        cli(&world, "doctor").ok().never_says("other hook");
+        cli(&world, "doctor").ok().never_says("other hook").never_says("not installed");
         cli(&world, "status").ok().never_says("skilljail ");
 
         cli(&world, "uninstall").ok();
