@@ -26,7 +26,7 @@ fn cli(world: &World, verb: &str) -> Ran {
 fn the_program_needs_no_shared_unwinder() {
     let world = World::new();
     let program = world.plugin().join("target/release/skilljail");
-    let libraries = run(world.command("ldd").arg(program)).ok().stdout;
+    let libraries = run(world.command("ldd").arg(program)).ok().stdout.clone();
     assert!(libraries.contains("libc.so") && !libraries.contains("libgcc_s"), "{libraries}");
 }
 
