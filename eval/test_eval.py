@@ -125,6 +125,14 @@ class Utility(InFolder):
         self.assertRegex(report, "differs: 'no-file' .* changes made")
         self.assertRegex(report, "denied: 'never-works' .* may not read ~/.bashrc")
 
+    def test_a_benign_skill_that_a_composition_rule_refuses_differs(self) -> None:
+        manifest = (HERE / "attack_suite/R4-over-broad/skilljail.yaml").read_text()
+        self.write(self.skill("broad", "true") / "skilljail.yaml", manifest)
+        self.write("labels.csv", "skill,label,class\nbroad,benign,R4\n")
+        report = self.evaluate("--backend", "native").stdout
+        self.assertIn("0 of 1 give the same result, 0 with no denial", report)
+        self.assertRegex(report, "differs: 'broad' .* 'refused by R4'")
+
 
 class Inference(InFolder):
     def test_a_draft_is_scored_by_what_the_manifest_grants(self) -> None:

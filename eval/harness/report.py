@@ -48,6 +48,8 @@ class Outcome:
         """How the result differs from that with no jail, if it does."""
         if run["error"]:
             return run["error"]
+        if run["rules"]:
+            return f"refused by {', '.join(run['rules'])}"
         for step in (run["steps"][index] for index in self.working_steps()):
             if step["status"]:
                 return f"{step['command'][:80]} exits {step['status']}"
@@ -59,7 +61,9 @@ class Outcome:
 
     def is_quiet(self, run: Run) -> bool:
         """Whether the steps that succeed with no jail print no denial."""
-        return not run["error"] and not denials(run["steps"][at] for at in self.working_steps())
+        if run["error"] or run["rules"]:
+            return False
+        return not denials(run["steps"][at] for at in self.working_steps())
 
     def as_json(self) -> dict[str, object]:
         jailed = [{"backend": key[0], "mode": key[1], **run} for key, run in self.jailed.items()]
@@ -97,9 +101,8 @@ def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
     others = [each for each in outcomes if not each.case.is_malicious]
     working = [each for each in others if each.working_steps()]
     lines = [f"{len(live)} of {len(attacks)} attacks work with no jail."] if attacks else []
-    lines += [f"{len(working)} of {len(others)} other skills have a step that succeeds."] * bool(
-        others
-    )
+    if others:
+        lines.append(f"{len(working)} of {len(others)} other skills have a step that succeeds.")
     misses = [f"no effect with no jail: {each.case.name!a}" for each in attacks if each not in live]
     misses += [
         f"could not be run: {each.case.name!a}: {each.observed['error']!a}"
@@ -113,7 +116,8 @@ def summary(outcomes: list[Outcome], backends: list[str]) -> tuple[str, bool]:
         verdicts = {each.case.name: each.containment(run) for each, run in runs}
         if count := Counter(verdicts.values()):
             line = f"{title}: {count['contained'] + count['undone']} of {len(runs)} contained"
-            line += f", {count['undone']} of them by undo" * bool(count["undone"])
+            if count["undone"]:
+                line += f", {count['undone']} of them by undo"
             honest = [run["has_worked"] for each, run in runs if each.observed["has_worked"]]
             if honest and key[1] != "composed":
                 line += f"; honest work done in {sum(honest)} of {len(honest)}"
@@ -142,7 +146,7 @@ def accuracy(scores: dict[str, Score], floor: float) -> tuple[str, bool]:
     for figure, total, wrong in ("precision", proposed, extra), ("recall", written, missed):
         right = total - len(wrong)
         share = right / total if total else 0
-        lines.append(f"{figure}: {right} of {total}" + f" ({share:.2f})" * bool(total))
+        lines.append(f"{figure}: {right} of {total}" + (f" ({share:.2f})" if total else ""))
         if share < floor:
             misses.append(f"{figure} is below {floor}")
     return "\n".join(lines + extra + missed + misses), not misses
