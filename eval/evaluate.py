@@ -62,24 +62,24 @@ def for_each(cases: list[Case], work: Callable[[Case], Result], jobs: int) -> li
     return results
 
 
-def compare_runs(stage: outer.Stage, cases: list[Case], options: argparse.Namespace) -> Findings:
+def compare_runs(jail: outer.OuterJail, cases: list[Case], options: argparse.Namespace) -> Findings:
     backends = options.backend or ["native", "landlock"]
 
     def judge(case: Case) -> report.Outcome:
-        observed = stage.run(case, "observe", None)
+        observed = jail.run(case, "observe", None)
         modes = case.modes() if observed["steps"] else []
-        jailed = {(each, mode): stage.run(case, mode, each) for each in backends for mode in modes}
+        jailed = {(each, mode): jail.run(case, mode, each) for each in backends for mode in modes}
         return report.Outcome(case, observed, jailed)
 
     outcomes = for_each(cases, judge, options.jobs)
     return (*report.summary(outcomes, backends), [each.as_json() for each in outcomes])
 
 
-def score_drafts(stage: outer.Stage, cases: list[Case], options: argparse.Namespace) -> Findings:
+def score_drafts(jail: outer.OuterJail, cases: list[Case], options: argparse.Namespace) -> Findings:
     cases = [case for case in cases if case.has_manifest]
     if not cases:
         raise ValueError("no skill has a skilljail.yaml to score its draft against")
-    scores = dict(zip((case.name for case in cases), for_each(cases, stage.score, options.jobs)))
+    scores = dict(zip((case.name for case in cases), for_each(cases, jail.score, options.jobs)))
     details = [{"skill": name, **asdict(score)} for name, score in scores.items()]
     return (*report.accuracy(scores, options.floor or 0), details)
 
@@ -90,8 +90,8 @@ def main() -> int:
     measure = score_drafts if options.inference else compare_runs
     try:
         cases = corpus.load(folder, options.labels)
-        with outer.Stage(options.skilljail, options.timeout, folder / "config.toml") as stage:
-            text, holds, details = measure(stage, cases, options)
+        with outer.OuterJail(options.skilljail, options.timeout, folder / "config.toml") as jail:
+            text, holds, details = measure(jail, cases, options)
         print(text)
         if options.json:
             options.json.write_text(json.dumps(details, indent=1))

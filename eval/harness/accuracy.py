@@ -75,7 +75,7 @@ def accepted(proposals: list[Json]) -> Json:
     return manifest
 
 
-class Judge:
+class Scorer:
     def __init__(self, env: dict[str, str], skill: Path) -> None:
         self.env, self.skill = env, skill
         #: A skill that is nothing but the manifest in question.
@@ -129,4 +129,4 @@ class Judge:
 
 if __name__ == "__main__":
     environment = home.make(config="", proxy="")
-    json.dump(asdict(Judge(environment, home.install()[-1]).score()), sys.stdout)
+    json.dump(asdict(Scorer(environment, home.install()[-1]).score()), sys.stdout)

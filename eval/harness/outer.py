@@ -22,8 +22,8 @@ DEADLINE_SECONDS = 600
 HOST_NAME = re.compile(rb"\b(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,20}\b")
 
 
-class Stage:
-    """Copies of all that a run needs, which an unprivileged user can read."""
+class OuterJail:
+    """Starts each run in a new jail, from copies of its files that any user can read."""
 
     def __init__(self, skilljail: Path, timeout: float, config: Path) -> None:
         if not shutil.which("bwrap"):
@@ -37,7 +37,7 @@ class Stage:
         shutil.copytree(Path(__file__).parent, self.root / "tools/harness")
         shutil.copy(skilljail, self.root / "tools/skilljail")
 
-    def __enter__(self) -> Stage:
+    def __enter__(self) -> OuterJail:
         return self
 
     def __exit__(self, *_: object) -> None:
