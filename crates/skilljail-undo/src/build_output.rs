@@ -1,6 +1,6 @@
-//! Tells build output from source, so that the copies of the first give way to those of the second.
+//! Tells build output from source. When room is short, backups of build output are deleted first.
 //!
-//! A skill can edit a `.gitignore`, so the answer only ever lowers a copy's priority.
+//! A skill can edit a `.gitignore`, so the answer only ever lowers a backup's priority.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

@@ -19,7 +19,7 @@ const SELINUX_LABEL: &str = "security.selinux";
 pub struct Xattrs(BTreeMap<String, String>);
 
 impl Xattrs {
-    /// Those that the user is allowed to read.
+    /// The attributes of `file` that the user is allowed to read.
     pub(crate) fn of(file: &File) -> Self {
         // Most files have none. No list fits in one byte, since each name ends in a NUL.
         if fs::flistxattr(file, &mut [0_u8; 1][..]) != Err(Errno::RANGE) {
@@ -45,7 +45,7 @@ impl Xattrs {
         self.0.is_empty()
     }
 
-    /// Sets those that the user is allowed to set on `file`, in place of any ACL that it inherited.
+    /// Gives `file` the attributes that the user may set, in place of any ACL that it inherited.
     pub(crate) fn apply_to(&self, file: &File) {
         INHERITED.into_iter().for_each(|name| _ = fs::fremovexattr(file, name));
         // This order puts `user.*` before an ACL, which can take away the permission to set those.

@@ -17,7 +17,7 @@ impl JournalState {
         later: &Self,
         backups_dir: Option<&Path>,
     ) -> Vec<JournalRecord> {
-        let spent = if self.undo_has_begun { self.unused_backups() } else { HashSet::new() };
+        let deleted = if self.undo_has_begun { self.unused_backups() } else { HashSet::new() };
         let mut hard_links: HashMap<Inode, Vec<PathBuf>> = HashMap::new();
         for (path, history) in &self.paths {
             if let Some(file) = history.after().filter(|file| file.is_hard_linked()) {
@@ -25,7 +25,7 @@ impl JournalState {
             }
         }
         let mut merge =
-            Merge { state: self, later, backups_dir, spent, hard_links, records: Vec::new() };
+            Merge { state: self, later, backups_dir, deleted, hard_links, records: Vec::new() };
         let mut paths: Vec<_> = later.paths.iter().collect();
         paths.sort_by_key(|(path, history)| (history.since, *path));
         // An inode's backup can have been made under any of its paths, so all paths come first.
@@ -52,7 +52,7 @@ struct Merge<'a> {
     later: &'a JournalState,
     backups_dir: Option<&'a Path>,
     /// The names of backups that an undo has already used, and deleted.
-    spent: HashSet<String>,
+    deleted: HashSet<String>,
     /// The paths at which the earlier turns left each hard-linked file.
     hard_links: HashMap<Inode, Vec<PathBuf>>,
     records: Vec<JournalRecord>,
@@ -108,7 +108,7 @@ impl Merge<'_> {
     }
 
     fn start_history(&mut self, path: &Path, state: PathState, at: i64) {
-        if let Some(file) = state.as_ref().filter(|file| self.spent.remove(&file.backup_name())) {
+        if let Some(file) = state.as_ref().filter(|file| self.deleted.remove(&file.backup_name())) {
             self.push(JournalRecord::BackupDropped {
                 inode: file.inode,
                 backup: file.backup_name(),
@@ -148,7 +148,7 @@ impl Merge<'_> {
                 && self.continues(&link, &found, history.since)
             {
                 self.push(JournalRecord::After {
-                    path: (&*link).into(),
+                    path: link.as_path().into(),
                     state: Some(left.clone()),
                 });
             }

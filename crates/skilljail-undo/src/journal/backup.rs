@@ -67,7 +67,7 @@ impl Journal {
         let Some(backup) = self.needed_backup(path, file) else { return };
         self.back_up_with(path, file, &backup, |journal| {
             let source = journal.roots.open_file(path)?;
-            if !journal.staging.take_copy(file, &backup.file) {
+            if !journal.early_copies.take_copy(file, &backup.file) {
                 copy_file(&source, journal.backups.as_fd(), backup.file.as_ref())?;
             }
             journal.log.append(Vec::from_iter(xattrs_record(file.inode, &source)))
@@ -116,7 +116,7 @@ impl Journal {
         }
         self.back_up_with(path, &file, &backup, |_| Ok(()));
         let result = remove();
-        // The same holds if the removal failed, so the backup must go.
+        // If the removal failed, the jail still has a name for the linked backup, which must go.
         let stat = fs::statat(&self.backups, &backup.file, AtFlags::SYMLINK_NOFOLLOW);
         if stat.is_ok_and(|stat| stat.st_nlink > 1) {
             let _ = fs::unlinkat(&self.backups, &backup.file, AtFlags::empty());

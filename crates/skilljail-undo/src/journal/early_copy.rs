@@ -20,34 +20,34 @@ use crate::stat::{FileStat, Inode, InodeKind};
 const MAX_THREADS: usize = 4;
 
 #[derive(Default)]
-pub(super) struct Staging(HashMap<Inode, StagedCopy>);
+pub(super) struct EarlyCopies(HashMap<Inode, EarlyCopy>);
 
-struct StagedCopy {
+struct EarlyCopy {
     /// The file, as it was when the copy began.
     of: FileStat,
     bytes: u64,
-    thread: JoinHandle<io::Result<StagedFile>>,
+    thread: JoinHandle<io::Result<UnrecordedFile>>,
 }
 
 /// A file among the backups that no record names. It is removed when this is dropped.
-struct StagedFile {
+struct UnrecordedFile {
     dir: OwnedFd,
     name: PathBuf,
 }
 
-impl Drop for StagedFile {
+impl Drop for UnrecordedFile {
     fn drop(&mut self) {
         let _ = fs::unlinkat(&self.dir, &self.name, AtFlags::empty());
     }
 }
 
-impl Staging {
+impl EarlyCopies {
     /// Renames the copy of `file` to `backup`. False if there is none that is up to date.
     pub fn take_copy(&mut self, file: &FileStat, backup: &Path) -> bool {
         let Some(copy) = self.0.remove(&file.inode) else { return false };
-        let Ok(Ok(staged)) = copy.thread.join() else { return false };
+        let Ok(Ok(unrecorded)) = copy.thread.join() else { return false };
         file.is_unchanged_since(&copy.of)
-            && fs::renameat(&staged.dir, &staged.name, &staged.dir, backup).is_ok()
+            && fs::renameat(&unrecorded.dir, &unrecorded.name, &unrecorded.dir, backup).is_ok()
     }
 
     /// Deletes the finished copies whose changes never came, as when their process was killed.
@@ -66,13 +66,13 @@ impl Journal {
             _ => return true,
         };
         let Ok(Some(file)) = self.stat(path) else { return true };
-        if let Some(copy) = self.staging.0.get(&file.inode) {
+        if let Some(copy) = self.early_copies.0.get(&file.inode) {
             return copy.thread.is_finished();
         }
         if !self.will_need_backup(path, &file) || (is_removal && self.can_link(path, &file)) {
             return true;
         }
-        let copies = || self.staging.0.values();
+        let copies = || self.early_copies.0.values();
         let is_busy = copies().filter(|it| !it.thread.is_finished()).count() >= MAX_THREADS;
         let reserved = copies().map(|it| it.bytes).sum();
         let backup = self.new_backup(path, &file, file.backup_name());
@@ -86,7 +86,7 @@ impl Journal {
         let is_skills = self.changing.contains_key(path)
             || state.paths.get(path).is_some_and(|it| it.matches_after(&Some(file.clone())));
         let is_new_version = !is_skills && !state.backups.contains_key(&file.backup_name());
-        file.kind == InodeKind::File && (state.awaits(file.inode) || is_new_version)
+        file.kind == InodeKind::File && (state.lacks_backup(file.inode) || is_new_version)
     }
 
     fn can_link(&self, path: &Path, file: &FileStat) -> bool {
@@ -98,11 +98,12 @@ impl Journal {
         // Another jail of the same skill may be copying the same file.
         let unique = format!("staged-{}-{}", std::process::id(), file.backup_name());
         let (source, name) = (self.roots.open_file(path)?, self.log.state().backup_file(&unique));
-        let staged = StagedFile { dir: self.backups.try_clone()?, name };
+        let unrecorded = UnrecordedFile { dir: self.backups.try_clone()?, name };
         let thread = thread::Builder::new().spawn(move || {
-            copy_file(&source, staged.dir.as_fd(), staged.name.as_ref()).map(|()| staged)
+            copy_file(&source, unrecorded.dir.as_fd(), unrecorded.name.as_ref())
+                .map(|()| unrecorded)
         })?;
-        self.staging.0.insert(file.inode, StagedCopy { of: file, bytes, thread });
+        self.early_copies.0.insert(file.inode, EarlyCopy { of: file, bytes, thread });
         Ok(())
     }
 }

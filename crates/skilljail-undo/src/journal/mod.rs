@@ -6,13 +6,13 @@
 
 mod absorb;
 mod backup;
+mod early_copy;
 mod file_op;
 mod log;
 mod moved_tree;
 mod post_state;
 mod pre_state;
 mod record;
-mod staging;
 mod state;
 mod writer;
 

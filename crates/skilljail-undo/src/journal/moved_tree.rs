@@ -23,7 +23,7 @@ pub(super) enum TreeMove {
     /// One half of a `RENAME_EXCHANGE`. The new paths exist, which a `Moved` record cannot say.
     Exchange,
     /// The rename has failed, so its `Moved` records are reversed.
-    TakeBack,
+    Revert,
 }
 
 impl Journal {
@@ -35,7 +35,7 @@ impl Journal {
         };
         let mut singles_left = match kind {
             TreeMove::Rename if is_vacant() => MAX_SINGLE_ENTRIES,
-            TreeMove::TakeBack => 0,
+            TreeMove::Revert => 0,
             _ => usize::MAX,
         };
         let (mut dirs, mut has_moved) = (vec![(from.to_owned(), to.to_owned())], false);
@@ -75,7 +75,7 @@ impl Journal {
         kind: TreeMove,
         dirs: &mut Vec<(PathBuf, PathBuf)>,
     ) -> io::Result<()> {
-        if kind != TreeMove::TakeBack && self.log.length() > self.room.log {
+        if kind != TreeMove::Revert && self.log.length() > self.room.log {
             return Err(Failure::JournalFull.into());
         }
         let (mut records, mut entries) = (Vec::new(), Vec::new());
@@ -87,7 +87,7 @@ impl Journal {
             dirs.extend((stat.kind == InodeKind::Folder).then(|| (path, to.join(name))));
             entries.push(MovedEntry::new(RawPath(name.into()), stat));
         }
-        let (from, to) = if kind == TreeMove::TakeBack { (to, from) } else { (from, to) };
+        let (from, to) = if kind == TreeMove::Revert { (to, from) } else { (from, to) };
         let (from, to, at) = (from.into(), to.into(), now_nanos());
         records.push(JournalRecord::Moved { from, to, at, entries });
         if !self.may_skip_replay {

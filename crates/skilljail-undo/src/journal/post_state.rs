@@ -34,7 +34,7 @@ impl Journal {
     /// Appends an `After` record for each changed path that the jail has finished with.
     pub fn checkpoint(&mut self, checkpoint: Checkpoint) {
         if checkpoint != Checkpoint::InCommand {
-            self.staging.drop_finished();
+            self.early_copies.drop_finished();
         }
         let (mut records, mut paths) = (Vec::new(), Vec::new());
         for (path, mut changing) in std::mem::take(&mut self.changing) {
@@ -138,9 +138,15 @@ impl Journal {
             let Ok(state) = self.roots.stat(&path) else { continue };
             let known = state.clone().map(|stat| self.log.state().remap_inode(stat));
             let inodes = state.as_ref().zip(known.as_ref()).map(|(a, b)| (a.inode, b.inode));
-            ended.push(JournalRecord::After { path: (&*path).into(), state: known });
-            begun.push(JournalRecord::Before { path: (&*path).into(), state, at: now_nanos() });
-            if let Some((inode, _)) = inodes.filter(|(_, known)| !self.log.state().awaits(*known)) {
+            ended.push(JournalRecord::After { path: path.as_path().into(), state: known });
+            begun.push(JournalRecord::Before {
+                path: path.as_path().into(),
+                state,
+                at: now_nanos(),
+            });
+            if let Some((inode, _)) =
+                inodes.filter(|(_, known)| !self.log.state().lacks_backup(*known))
+            {
                 begun.push(JournalRecord::CarriedOver { inode });
             }
             next.changing.insert(path, changing);
@@ -150,7 +156,7 @@ impl Journal {
             next.changing.drain().for_each(|(path, _)| self.not_saved.add(&path, failure.clone()));
         }
         next.not_saved = self.take_not_saved();
-        next.staging = std::mem::take(&mut self.staging);
+        next.early_copies = std::mem::take(&mut self.early_copies);
     }
 
     /// Backs up the files that the previous segment left open. A background process can keep

@@ -37,11 +37,11 @@ impl Journal {
     /// overlayfs copies a file up from its lower layer at the first change of any kind, which gives
     /// it another birth time and perhaps another inode number. `file` is what should be at `path`.
     pub(super) fn follow_copy_up(&mut self, path: &Path, file: &FileStat) {
-        if self.log.state().awaits(file.inode)
+        if self.log.state().lacks_backup(file.inode)
             && let Ok(Some(now)) = self.stat(path)
             && (&now.kind, now.size) == (&file.kind, file.size)
             && now.inode != file.inode
-            && !self.log.state().awaits(now.inode)
+            && !self.log.state().lacks_backup(now.inode)
         {
             let record = JournalRecord::SameFile { inode: now.inode, old_inode: file.inode };
             let _ = self.log.append(vec![record]).map_err(|error| self.not_saved.add(path, error));
@@ -91,10 +91,8 @@ impl Journal {
         let result = self.around_removal(to, make);
         let has_failed = || matches!(self.roots.stat(from), Ok(Some(_)));
         match found {
-            Some(_) if is_large && has_failed() => {
-                _ = self.record_tree(from, to, TreeMove::TakeBack)
-            }
-            Some(file) if self.log.state().awaits(file.inode) => {
+            Some(_) if is_large && has_failed() => _ = self.record_tree(from, to, TreeMove::Revert),
+            Some(file) if self.log.state().lacks_backup(file.inode) => {
                 self.follow_copy_up(if has_failed() { from } else { to }, &file);
             }
             _ => {}

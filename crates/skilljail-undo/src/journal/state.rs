@@ -81,7 +81,7 @@ pub struct JournalState {
     /// The number of the segment that was replayed.
     pub(crate) segment: u32,
     /// The file of each backup that is not at its usual place, by name.
-    merged_backups: HashMap<String, PathBuf>,
+    backup_files: HashMap<String, PathBuf>,
     /// Why each backup that was needed could not be made, by name.
     pub failed_backups: HashMap<String, Failure>,
     /// Of every directory, and of each copied file that had any.
@@ -145,7 +145,7 @@ impl JournalState {
             BackupDropped { inode, backup } => {
                 let bytes = self.backups.remove(&backup).unwrap_or(0);
                 self.backup_bytes = self.backup_bytes.saturating_sub(bytes);
-                if self.merged_backups.remove(&backup).is_some_and(|it| is_build_backup(&it)) {
+                if self.backup_files.remove(&backup).is_some_and(|it| is_build_backup(&it)) {
                     self.build_bytes = self.build_bytes.saturating_sub(bytes);
                 }
                 self.needs_backup.insert(inode, backup);
@@ -217,15 +217,20 @@ impl JournalState {
             self.build_bytes = self.build_bytes.saturating_add(bytes);
         }
         if let Some(name) = self.needs_backup.remove(&inode) {
-            self.merged_backups.extend(file.map(|file| (name.clone(), file)));
+            self.backup_files.extend(file.map(|file| (name.clone(), file)));
             self.backups.insert(name, bytes);
         }
     }
 
     /// The file of the backup called `name`, relative to the directory of backups.
     pub fn backup_file(&self, name: &str) -> PathBuf {
-        let merged = self.merged_backups.get(name).cloned();
+        let merged = self.backup_files.get(name).cloned();
         merged.unwrap_or_else(|| self.new_backup_file(name, false))
+    }
+
+    /// The file of each backup, as a path in `backups_dir`.
+    pub(crate) fn backup_paths(&self, backups_dir: &Path) -> HashSet<PathBuf> {
+        self.backups.keys().map(|name| backups_dir.join(self.backup_file(name))).collect()
     }
 
     fn start_history(&mut self, path: PathBuf, before: PathState, at: i64) {
@@ -260,8 +265,8 @@ impl JournalState {
         self.needs_backup.get(&file.inode).is_some_and(|name| *name == file.backup_name())
     }
 
-    /// Whether some path's earlier content is to be found in `inode`.
-    pub(crate) fn awaits(&self, inode: Inode) -> bool {
+    /// Whether some path's earlier content is still only in `inode`.
+    pub(crate) fn lacks_backup(&self, inode: Inode) -> bool {
         self.needs_backup.contains_key(&inode)
     }
 

@@ -8,9 +8,9 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::early_copy::EarlyCopies;
 use super::log::JournalLog;
 use super::record::JournalRecord;
-use super::staging::Staging;
 use super::state::JournalState;
 use crate::build_output::BuildOutput;
 use crate::failure::{Failure, NotSaved};
@@ -97,8 +97,9 @@ pub struct Journal {
     pub(super) backups: OwnedFd,
     pub(crate) room: Room,
     pub(super) build_output: BuildOutput,
-    pub(super) staging: Staging,
-    /// The owner moves to a new segment when [`Self::has_unreplayed_records`] is set.
+    pub(super) early_copies: EarlyCopies,
+    /// `Moved` records may be left out of the state, to save memory. Whoever sets this must move to
+    /// a new segment when [`Self::has_unreplayed_records`] is set.
     pub(crate) may_skip_replay: bool,
     /// The state lacks some of the file's records, so nothing more may be recorded here.
     pub(crate) has_unreplayed_records: bool,
@@ -116,7 +117,7 @@ impl Journal {
             backups: files.backups,
             room: Room::beside(Usage::default(), max_backup_bytes),
             build_output: BuildOutput::default(),
-            staging: Staging::default(),
+            early_copies: EarlyCopies::default(),
             may_skip_replay: false,
             has_unreplayed_records: false,
             changing: HashMap::new(),

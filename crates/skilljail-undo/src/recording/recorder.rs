@@ -17,7 +17,7 @@ use crate::storage::env::UndoEnv;
 /// A segment that grows by this much is continued in a new one. That bounds the recorder's memory,
 /// and what a hook has to replay to record one write.
 const MAX_SEGMENT_BYTES: u64 = 4 << 20;
-/// The same, at the end of a session's command, when hooks are about to follow.
+/// The lower limit that applies at the end of a session's command, when hooks are about to follow.
 const MAX_IDLE_SEGMENT_BYTES: u64 = 128 << 10;
 
 enum JournalSlot {

@@ -80,7 +80,7 @@ impl Predecessor {
         let records = self.files.iter().filter_map(|(path, before)| {
             let state = roots.stat(path).ok()?.filter(|now| now.has_same_metadata(before))?;
             Some(JournalRecord::Recreated {
-                path: (&**path).into(),
+                path: path.as_path().into(),
                 state,
                 old_inode: before.inode,
             })

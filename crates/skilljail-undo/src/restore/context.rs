@@ -39,7 +39,9 @@ impl PlanContext<'_> {
         let is_as_left = !history.is_claimed && history.matches_after(&now);
         now.map(|now| match history.after() {
             Some(left)
-                if is_as_left && now.kind == InodeKind::File && !self.state.awaits(now.inode) =>
+                if is_as_left
+                    && now.kind == InodeKind::File
+                    && !self.state.lacks_backup(now.inode) =>
             {
                 FileStat { inode: left.inode, ..now }
             }

@@ -195,9 +195,9 @@ impl<'a> Restorer<'a> {
     fn record_intent(&mut self, items: &[PlanItem]) -> io::Result<()> {
         let mut records = Vec::new();
         for PlanItem { path, before, .. } in items.iter().filter(|item| item.is_put_back()) {
-            records.push(JournalRecord::Undoing { path: (&**path).into(), at: now_nanos() });
+            records.push(JournalRecord::Undoing { path: path.as_path().into(), at: now_nanos() });
             if let Some(dir) = before.as_ref().filter(|before| before.kind == InodeKind::Folder) {
-                let (path, mode) = ((&**path).into(), Some(dir.mode));
+                let (path, mode) = (path.as_path().into(), Some(dir.mode));
                 records.push(JournalRecord::PendingMode { path, mode });
             }
         }
@@ -231,7 +231,7 @@ impl<'a> Restorer<'a> {
                 self.restore_dir_xattrs(path, &now);
                 let _ = self.roots.set_mode(path, *mode);
             }
-            records.push(JournalRecord::PendingMode { path: (&**path).into(), mode: None });
+            records.push(JournalRecord::PendingMode { path: path.as_path().into(), mode: None });
         }
         self.log.append(records)
     }
@@ -275,8 +275,9 @@ impl<'a> Restorer<'a> {
         let remaining: HashSet<_> =
             items.iter().filter(|item| !item.is_put_back()).map(|item| &item.path).collect();
         let done = self.log.state().paths.keys().filter(|path| !remaining.contains(path));
-        self.log
-            .append(done.map(|path| JournalRecord::Undone { path: (&**path).into() }).collect())?;
+        self.log.append(
+            done.map(|path| JournalRecord::Undone { path: path.as_path().into() }).collect(),
+        )?;
         let named: HashSet<_> = items.iter().flat_map(PlanItem::kept_backups).collect();
         self.segment.delete_backups(&self.log, |backup| named.contains(backup)).map(drop)
     }

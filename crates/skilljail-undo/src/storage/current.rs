@@ -206,7 +206,7 @@ impl CurrentJournal {
         let mut journal = new.journal(new.open_for_recording()?, roots.clone(), max_bytes);
         pointer.iter().try_for_each(|file| Pointer::save(file, &new, turn))?;
         old.end();
-        journal.state();
+        let _ = journal.log.catch_up();
         self.opened = Some(new);
         Ok(Some(journal))
     }

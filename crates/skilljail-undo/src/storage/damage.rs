@@ -3,7 +3,6 @@
 //! Its readable records are used as usual. None of its backups is deleted, and undo keeps each
 //! version that it replaces, since a lost record may have said that one is the last of something.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::files;
@@ -55,8 +54,7 @@ impl StoredJournal {
         let damaged = self.segments.iter().filter_map(|segment| {
             let state = segment.replay().ok().filter(|log| log.state().is_damaged)?.state;
             let dir = segment.path.backups_dir();
-            let named: HashSet<_> =
-                state.backups.keys().map(|it| dir.join(state.backup_file(it))).collect();
+            let named = state.backup_paths(&dir);
             let mut unnamed_backups = match self.segments.len() {
                 // A lost header may have listed other segments as merged into this one.
                 1 if segment.path.number == 0 => files::list(&dir),

@@ -1,6 +1,5 @@
 //! Rewrites several segments as one, to undo them together or to free the backups between them.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 
@@ -78,7 +77,7 @@ pub fn make_room(env: &dyn UndoEnv, segments: &[Segment], max_bytes: u64) {
     }
 }
 
-/// The same for the versions between the segments of the current turn, but the last, which is in use.
+/// As [`make_room`], for the current turn: merges its segments, except the last, which is in use.
 pub fn make_room_in_turn(env: &dyn UndoEnv, segments: &[Segment], max_bytes: u64) {
     if let Some([closed @ .., _]) = by_turn(segments).next_back()
         && let [_, later @ ..] = closed
@@ -95,9 +94,7 @@ fn merge_and_free(env: &dyn UndoEnv, segments: &[Segment]) {
         && let Ok((segment, file)) = merge(first, later)
         && let Ok(log) = segment.replay_file(&file)
     {
-        let (state, dir) = (log.state(), segment.path.backups_dir());
-        let used: HashSet<_> =
-            state.backups.keys().map(|name| dir.join(state.backup_file(name))).collect();
+        let used = log.state().backup_paths(&segment.path.backups_dir());
         if let Ok(backups @ 1..) = segment.delete_backups(&log, |backup| used.contains(backup)) {
             let (journal, skill) = (short_id(&segment.path.dir), segment.header.journal.skill);
             env.log_eviction(Eviction { journal, skill, backups, cause: EvictionCause::Merge });

@@ -6,7 +6,7 @@
 //! JOURNALS/ID/copies/         backups
 //! JOURNALS/ID/weight.json     the size of the segment and its backups, once the segment holds a lasting change
 //! JOURNALS/ID/place.json      when it last changed a file, once an undo has written to it
-//! JOURNALS/ID/turn-N-*        a later segment, with its weight and place; its backups have that prefix too
+//! JOURNALS/ID/turn-N-*        a later segment, with those two files; its backups have that prefix too
 //! SESSION/HASH.undo           the segment that a skill is writing in this session
 //! SESSION/undo-turn.json      the current turn's ID, once the turn has changed a file
 //! SESSION/HASH.write          a file tool's write that has been allowed but has not finished

@@ -16,7 +16,7 @@ use skilljail_undo::journal::FileOp;
 use skilljail_undo::{Outcome, Recorder, RootDirs, end_turn, undo};
 use tempfile::TempDir;
 
-use crate::Scratch;
+use crate::{CLOSED, Scratch, regular_files};
 
 const CASES: usize = 100;
 const IN_NAMESPACE: &str = "SKILLJAIL_TEST_OWN_MOUNTS";
@@ -89,14 +89,11 @@ fn populate(project: &Path) {
 
 /// Each file's mode, mtime and content.
 fn files_in(root: &Path) -> BTreeMap<PathBuf, (u32, SystemTime, String)> {
-    let (mut pending, mut files) = (vec![root.to_owned()], BTreeMap::new());
-    while let Some(path) = pending.pop() {
-        pending.extend(fs::read_dir(&path).into_iter().flatten().map(|it| it.unwrap().path()));
-        if let (Ok(text), Ok(found)) = (fs::read_to_string(&path), path.metadata()) {
-            files.insert(path, (found.permissions().mode(), found.modified().unwrap(), text));
-        }
-    }
-    files
+    let describe = |path: PathBuf| {
+        let (text, found) = (fs::read_to_string(&path).ok()?, path.metadata().ok()?);
+        Some((path, (found.permissions().mode(), found.modified().unwrap(), text)))
+    };
+    regular_files(root).into_iter().filter_map(describe).collect()
 }
 
 fn take(step: Step, project: &Path, scratch: &Scratch, recorder: &mut Recorder) {
@@ -167,7 +164,7 @@ fn check(project: &Path, state_in: &Path, (steps, fault): (Vec<Step>, Fault)) {
     let (mut scratch, context) = (Scratch::under(state_in), format!("{fault:?} after {steps:?}"));
     scratch.config.max_mb = if fault == Fault::NoRoom { 0 } else { 1 };
     let (before, roots) = (files_in(project), RootDirs::open([project]).unwrap());
-    let mut recorder = scratch.recorder_in(roots, Some("session"), |_| Some(false));
+    let mut recorder = scratch.recorder_in(roots, Some("session"), CLOSED);
     steps.into_iter().for_each(|step| take(step, project, &scratch, &mut recorder));
     if fault != Fault::RecorderKilled {
         recorder.end_jail(&scratch);
@@ -190,7 +187,7 @@ fn check(project: &Path, state_in: &Path, (steps, fault): (Vec<Step>, Fault)) {
     let has = |original: &str| contents().any(|(_, (.., text))| text.starts_with(original));
     let originals: Vec<_> = before.values().map(|(.., text)| text).filter(|it| has(it)).collect();
     let Some(journal) = scratch.journals().pop() else { return };
-    let items = undo(&scratch, &journal, |_| Some(false)).unwrap();
+    let items = undo(&scratch, &journal, CLOSED).unwrap();
     let outcomes: Vec<_> = items.iter().map(|it| (&it.path, &it.outcome)).collect();
     for original in originals {
         assert!(has(original), "{original} is lost: {context}\n{outcomes:#?}");

@@ -15,10 +15,26 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use skilljail_undo::{
-    Eviction, EvictionCause, Outcome, Result, StoredJournal, UndoConfig, UndoEnv, list_journals,
-    undo,
+    Eviction, EvictionCause, HasWriter, Outcome, Result, StoredJournal, UndoConfig, UndoEnv,
+    list_journals, undo,
 };
 use tempfile::TempDir;
+
+/// Says of every file that no process has it open for writing.
+const CLOSED: HasWriter = |_| Some(false);
+
+/// The regular files below `root`. No symlink is followed.
+fn regular_files(root: &Path) -> Vec<PathBuf> {
+    let (mut dirs, mut files) = (vec![root.to_owned()], Vec::new());
+    while let Some(dir) = dirs.pop() {
+        for entry in fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap()) {
+            let kind = entry.file_type().unwrap();
+            dirs.extend(kind.is_dir().then(|| entry.path()));
+            files.extend(kind.is_file().then(|| entry.path()));
+        }
+    }
+    files
+}
 
 /// Holds `project/`, which the skill may write, `outside/`, which it may not, and the state.
 struct Scratch {
@@ -93,11 +109,7 @@ impl Scratch {
 
     /// The content of every journal and backup.
     fn stored(&self) -> String {
-        let (mut pending, mut text) = (vec![self.journals_dir()], String::new());
-        while let Some(path) = pending.pop() {
-            text += &fs::read_to_string(&path).unwrap_or_default();
-            pending.extend(fs::read_dir(path).into_iter().flatten().map(|it| it.unwrap().path()));
-        }
-        text
+        let files = regular_files(&self.journals_dir());
+        files.iter().map(|file| fs::read_to_string(file).unwrap_or_default()).collect()
     }
 }

@@ -9,10 +9,8 @@ use skilljail_undo::{
     RootDirs, end_activation,
 };
 
-use crate::Scratch;
 use crate::invariants::CANARY;
-
-const CLOSED: HasWriter = |_| Some(false);
+use crate::{CLOSED, Scratch};
 
 impl Scratch {
     pub fn recorder_in(

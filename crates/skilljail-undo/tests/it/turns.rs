@@ -8,15 +8,13 @@ use std::path::{Path, PathBuf};
 use proptest::prelude::*;
 use skilljail_undo::journal::FileOp;
 use skilljail_undo::{
-    HasWriter, NotSaved, Outcome, PlanItem, Reason, Recorder, end_turn, latest_turn, preview,
-    preview_all, undo,
+    NotSaved, Outcome, PlanItem, Reason, Recorder, end_turn, latest_turn, preview, preview_all,
+    undo,
 };
 
-use crate::Scratch;
+use crate::{CLOSED, Scratch, regular_files};
 
-const CLOSED: HasWriter = |_| Some(false);
-
-type Picture = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+type Files = BTreeMap<PathBuf, (u32, Vec<u8>)>;
 
 #[derive(Clone, Debug)]
 enum Step {
@@ -59,38 +57,24 @@ impl Scratch {
     }
 
     /// Each regular file's mode and content.
-    fn picture(&self) -> Picture {
-        let (mut pending, mut picture) = (vec![self.path("project")], Picture::new());
-        while let Some(path) = pending.pop() {
-            let found = path.symlink_metadata().unwrap();
-            if found.is_dir() {
-                pending.extend(fs::read_dir(&path).unwrap().map(|it| it.unwrap().path()));
-            } else if found.is_file() {
-                picture.insert(path.clone(), (found.mode(), fs::read(&path).unwrap()));
-            }
-        }
-        picture
+    fn files(&self) -> Files {
+        let read = |file: &Path| (file.metadata().unwrap().mode(), fs::read(file).unwrap());
+        let files = regular_files(&self.path("project"));
+        files.iter().map(|file| (file.clone(), read(file))).collect()
     }
 
     fn make(&self, recorder: &mut Recorder, step: &Step, content: &str) {
-        let at = |name| self.path("project").join(name);
+        let at = |name| format!("project/{name}");
         match *step {
-            Step::Write(name) => self.write(recorder, &format!("project/{name}"), content),
-            Step::Remove(name) => {
-                let path = &at(name);
-                recorder.around(self, FileOp::Remove(path), || fs::remove_file(path).is_ok());
-            }
+            Step::Write(name) => self.write(recorder, &at(name), content),
+            Step::Remove(name) => self.remove(recorder, &at(name)),
             Step::Chmod(name) => {
-                let path = &at(name);
+                let path = &self.path(&at(name));
                 let flip = |old: fs::Metadata| fs::Permissions::from_mode(old.mode() ^ 0o010);
                 let chmod = || fs::set_permissions(path, flip(path.metadata()?));
                 recorder.around(self, FileOp::Touch(path), || chmod().is_ok());
             }
-            Step::Rename(from, to) if from != to => {
-                let (from, to) = (&at(from), &at(to));
-                let op = FileOp::Move { from, to, exchange: false };
-                recorder.around(self, op, || fs::rename(from, to).is_ok());
-            }
+            Step::Rename(from, to) if from != to => self.rename(recorder, &at(from), &at(to)),
             _ => {}
         }
         recorder.end_jail(self);
@@ -121,19 +105,19 @@ proptest! {
         steps in prop::collection::vec(step(), 1..24),
     ) {
         let scratch = Scratch::new();
-        let (mut recorder, original) = (scratch.session_recorder(), scratch.picture());
+        let (mut recorder, original) = (scratch.session_recorder(), scratch.files());
         // The project at the start of each turn that changed it, and of the current turn.
         let (mut starts, mut start) = (Vec::new(), original.clone());
         for (index, step) in steps.iter().enumerate() {
             if matches!(step, Step::Prompt | Step::UndoTurn) {
-                starts.extend((scratch.picture() != start).then_some(start));
+                starts.extend((scratch.files() != start).then_some(start));
                 end_turn(&scratch, "session");
                 if matches!(step, Step::UndoTurn) && let Some(expected) = starts.pop() {
                     let items = scratch.undo_turn();
                     prop_assert!(items.iter().all(PlanItem::is_put_back), "{:?}", summary(&items));
-                    prop_assert_eq!(scratch.picture(), expected);
+                    prop_assert_eq!(scratch.files(), expected);
                 }
-                start = scratch.picture();
+                start = scratch.files();
             } else {
                 // Each write has a size of its own, since timestamps are too coarse to tell them apart.
                 scratch.make(&mut recorder, step, &"x".repeat(10 + index));
@@ -141,7 +125,7 @@ proptest! {
         }
         let items = scratch.undo_activation();
         prop_assert!(items.iter().all(PlanItem::is_put_back), "{:?}", summary(&items));
-        prop_assert_eq!(scratch.picture(), original);
+        prop_assert_eq!(scratch.files(), original);
         prop_assert!(scratch.journals().len() <= 1);
     }
 }
@@ -178,13 +162,13 @@ fn a_turn_that_is_left_alone_does_not_hide_the_one_before_it() {
 #[test]
 fn a_hard_link_from_one_turn_is_removed_after_its_file_was_written_in_the_next() {
     let scratch = Scratch::new();
-    let (mut recorder, before) = (scratch.session_recorder(), scratch.picture());
+    let (mut recorder, before) = (scratch.session_recorder(), scratch.files());
     let [from, to] = &["project/a", "project/twin"].map(|it| scratch.path(it));
     recorder.around(&scratch, FileOp::Link { from, to }, || fs::hard_link(from, to).is_ok());
     recorder.end_command(&scratch);
     scratch.turn(&mut recorder, &[("project/a", "written")]);
     scratch.undo_activation();
-    assert_eq!(scratch.picture(), before);
+    assert_eq!(scratch.files(), before);
 }
 
 #[test]
@@ -192,7 +176,7 @@ fn the_versions_between_turns_neither_fill_the_limit_nor_pile_up() {
     for (size, turns) in [(300 << 10, 8), (10, 45)] {
         let mut scratch = Scratch::new();
         scratch.config.max_mb = 1;
-        let (mut recorder, before) = (scratch.session_recorder(), scratch.picture());
+        let (mut recorder, before) = (scratch.session_recorder(), scratch.files());
         for turn in 0..turns {
             let content = "x".repeat(size + turn);
             assert_eq!(
@@ -204,6 +188,6 @@ fn the_versions_between_turns_neither_fill_the_limit_nor_pile_up() {
         scratch.undo_turn();
         assert_eq!(scratch.read("project/a").len(), size + turns - 2);
         scratch.undo_activation();
-        assert_eq!(scratch.picture(), before);
+        assert_eq!(scratch.files(), before);
     }
 }
