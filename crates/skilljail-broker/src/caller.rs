@@ -139,12 +139,14 @@ impl<'a> Caller<'a> {
         let is_pending = |name| self.signals(name) & !self.signals("SigBlk:") & !ignored != 0;
         let is_only_thread = || self.status_field("Threads:").eq(["1"]);
         if is_pending("SigPnd:") || (is_pending("ShdPnd:") && is_only_thread()) {
-            // The kernel restarts the syscall or makes this `EINTR`, by the handler's flags. Init
-            // would always restart it for a tracee, and turns the other code back into this one.
+            // After `ERESTARTSYS` the kernel restarts the syscall or fails it with `EINTR`, by the
+            // handler's flags. For a tracee, init would turn that code into a certain restart, so
+            // it gets `ERESTARTNOHAND`, which init turns into `ERESTARTSYS`.
             let code = if self.is_traced() { ERESTARTNOHAND } else { ERESTARTSYS };
             return Some(Errno::from_raw_os_error(code));
         }
-        // Another thread may take a process-wide signal, and this one would then see the raw 512.
+        // Another thread may take a process-wide signal, and this one would then get `ERESTARTSYS`
+        // itself as its errno.
         (is_pending("ShdPnd:") || self.if_still_waiting(()).is_err()).then_some(Errno::INTR)
     }
 

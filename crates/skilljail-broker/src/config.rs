@@ -1,7 +1,5 @@
 //! What the broker is told about the jail that it serves.
 
-use std::ops::RangeInclusive;
-
 use rustix::process::Pid;
 use skilljail_core::net::NetPolicy;
 use skilljail_core::path::{CanonicalPath, name_matches};
@@ -15,8 +13,7 @@ pub struct Config {
     pub files: FsPolicy,
     pub programs: Programs,
     pub net: NetPolicy,
-    /// The ports of `net.listen`.
-    pub listen: Vec<RangeInclusive<u16>>,
+    /// The loopback ports whose connections go to the proxy.
     pub ports: Vec<Port>,
     /// What the jail sees where. Parents come before what lies inside them.
     pub regions: Vec<Region>,

@@ -23,11 +23,13 @@ const LISTING: [&str; 4] = ["ls", "find", "du", "tree"];
 
 #[derive(Default)]
 pub struct DenialHints {
-    /// The absolute operands of the latest `mkdir`, which cuts them up in its memory as it works.
+    /// The absolute operands of the latest `mkdir` program. They are saved at its `execve`, since
+    /// `mkdir -p` truncates them in its own memory as it works.
     pub mkdir_operands: Vec<PathBuf>,
 }
 
-/// A hook is allowed without its interpreter, which the kernel starts with no further `execve`.
+/// The interpreter of a git hook, if the jail may not run it. A hook can be allowed while its
+/// interpreter is not, and the kernel starts that with no further `execve`.
 fn refused_interpreter(
     access: &AccessControl,
     caller: &Caller,
@@ -111,7 +113,7 @@ impl DenialHints {
         Ok(())
     }
 
-    /// An ancestor of a granted path lists only the way to that path, and so seems all but empty.
+    /// Reports a listing of an ancestor of a granted path, which shows only the way to that path.
     fn note_listing(access: &AccessControl, caller: &Caller, at: &PathArg) {
         if let Ok(Resolved { path, file: Ok(file), .. }) = access.resolver(caller).file(at, true)
             && file.kind() == FileKind::Folder
@@ -122,7 +124,8 @@ impl DenialHints {
         }
     }
 
-    /// A path that is not mounted gives `ENOENT`, and a program may take that for the truth.
+    /// Reports a `stat` of a path that is not mounted. It gives `ENOENT`, from which a program may
+    /// conclude that the file does not exist.
     ///
     /// `prober` is as for [`AccessControl::deny`].
     pub fn note_stat(

@@ -155,7 +155,7 @@ impl Handlers {
     /// `stat` reveals no content, so the kernel answers it unless the jail's view of the path differs.
     fn stat(&self, caller: &Caller, at: &PathArg, lookup: Lookup) -> SyscallResult {
         let access = &self.files.access;
-        if let Some(file) = self.files.stand_in(caller, at, lookup) {
+        if let Some(file) = self.files.file_to_stat(caller, at, lookup) {
             return answer_lookup(caller, &file, lookup);
         }
         if access.config.isolation.host_view.is_some() {

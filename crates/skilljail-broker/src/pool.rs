@@ -12,7 +12,7 @@ use crate::syscall::Sharing;
 /// A thread spends about half of an `open` waiting for its caller, so two of them fill one core.
 const THREADS_PER_CORE: usize = 2;
 const MAX_THREADS: usize = 32;
-/// A jail that makes fewer reads than this would not win back the cost of starting a thread.
+/// A jail that makes fewer reads than this would not recover the cost of starting a thread.
 const READS_BEFORE_GROWTH: u64 = 200;
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ struct Counts {
     parked: usize,
     /// Parked threads that have been told to go on, and have yet to notice.
     unparked: usize,
-    /// Beside the first thread.
+    /// How many threads have been started after the first.
     started: usize,
     max_started: Option<usize>,
     reads: u64,

@@ -16,7 +16,8 @@ pub enum Reply {
     File { file: OwnedFd, close_on_exec: bool },
     /// The same for an end of a FIFO. While the broker had a copy, the other end would see no `close`.
     Fifo { file: OwnedFd, close_on_exec: bool },
-    /// The kernel runs the syscall itself. Only for one that the broker observes and does not check.
+    /// The kernel runs the syscall itself. No access to a file may rest on a check before this, since
+    /// the kernel reads the path afresh.
     Continue,
     /// The syscall is made on a thread of its own, so that it does not hold up the rest of the jail.
     Blocking(BlockingCall),

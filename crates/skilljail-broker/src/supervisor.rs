@@ -48,6 +48,11 @@ impl SupervisorLink {
         events.receive().ok()?.map(|(answer, mut attached)| (answer, attached.pop()))
     }
 
+    /// Sends `message`, whose whole answer is the descriptor that may come with it.
+    pub fn ask_for_fd(&self, message: &Message, descriptors: &[BorrowedFd]) -> Option<OwnedFd> {
+        self.exchange(message, descriptors).and_then(|((), attached)| attached)
+    }
+
     pub(crate) fn ask<T: DeserializeOwned>(&self, query: Query) -> Option<T> {
         self.exchange(&Message::Query(query), &[]).map(|(answer, _)| answer)
     }

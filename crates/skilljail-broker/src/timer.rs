@@ -35,7 +35,7 @@ pub enum Tick {
 }
 
 impl Timer {
-    /// Has one tick come after the interval, unless one is on its way.
+    /// Schedules one tick after [`INTERVAL`], unless one is scheduled already.
     pub fn arm(&self) {
         if !std::mem::replace(&mut lock(&self.state).is_armed, true) {
             self.changed.notify_one();

@@ -29,7 +29,7 @@ impl EarlyMonitor {
         None
     }
 
-    /// Has it build the jail. `None` if a monitor must be forked afresh: an AppArmor profile is
+    /// Sends the monitor its jail to build. `None` if a monitor must be forked afresh: an AppArmor profile is
     /// requested before the namespaces exist, and a path that is not UTF-8 cannot be sent.
     pub(crate) fn assign(mut self, spec: &LaunchSpec, changes: Option<&Channel>) -> Option<Forked> {
         let can_build = spec.backend.is_native() && spec.apparmor_profile.is_none();

@@ -27,7 +27,7 @@ pub struct Events {
     pub(crate) channel: Channel,
     changes: Option<Channel>,
     ports: Vec<Port>,
-    /// The ports for which [`Self::receive`] gives an [`Event::Publish`], and those that it has.
+    /// The ports for which [`Self::receive`] gives an [`Event::Publish`], until each is published.
     listen: Vec<RangeInclusive<u16>>,
     published: Mutex<HashMap<u16, PublishedPort>>,
     inbound: Inbound,
@@ -143,9 +143,10 @@ impl Events {
             Message::Broker(FindPeer { port }) => Received::FindPeer { port },
             Message::Broker(PeerConnection { port }) => attached
                 .map_or(Received::Handled, |socket| Received::PeerConnection { port, socket }),
-            Message::Broker(Connection { to }) => {
-                Received::Event(Event::Connection { to }, attached.or_else(|| self.hand_socket()))
-            }
+            Message::Broker(Connection { to }) => Received::Event(
+                Event::Connection { to },
+                attached.or_else(|| self.send_socket_pair()),
+            ),
             Message::Broker(KeyService(service)) => Received::KeyService(service),
             Message::Broker(Notice(notice)) => Received::Notice(notice),
             Message::Broker(Query(query)) => {
@@ -186,7 +187,7 @@ impl Events {
     }
 
     /// No socket can leave gVisor, so its monitor waits to be sent one end of a pair.
-    fn hand_socket(&self) -> Option<OwnedFd> {
+    fn send_socket_pair(&self) -> Option<OwnedFd> {
         let (ours, theirs) = UnixStream::pair().ok().unzip();
         let _ = self.channel.send(&(), theirs.as_ref().map(AsFd::as_fd).as_slice());
         ours.map(OwnedFd::from)

@@ -1,4 +1,5 @@
-//! The supervisor's way to a server in its jail. The monitor has the other end, in `linux/forward.rs`.
+//! The channel over which the supervisor passes connections to a server in its jail. The monitor
+//! has the other end, in `linux/forward.rs`.
 
 use std::io;
 use std::net::TcpListener;

@@ -133,7 +133,7 @@ impl Jail {
         Ok(Self::of_monitor(spec, responder, forked, changes))
     }
 
-    /// As the end of [`Self::launch`], for a caller that has made the channel for events.
+    /// The last steps of [`Self::launch`], for the deprecated `Jail::start`.
     pub(crate) fn fork_monitor(
         spec: LaunchSpec,
         responder: Responder,

@@ -56,6 +56,7 @@ impl Responder {
         let Self { files, net, history, .. } = self;
         let send_file =
             |file: Option<OwnedFd>| broker.send(&(), file.as_ref().map(AsFd::as_fd).as_slice());
+        let acknowledge = || send_file(None);
         match query {
             Query::References => {
                 files.forget_references();
@@ -89,7 +90,7 @@ impl Responder {
             }
             Query::MissedUpdate(path) => {
                 history.note_missed_update(files, &CanonicalPath::assume(path));
-                send_file(None)
+                acknowledge()
             }
             Query::MayMoveRef { path, commit } => {
                 broker.send(&self.may_move_ref(&CanonicalPath::assume(path), &commit), &[])
@@ -99,7 +100,7 @@ impl Responder {
             }
             Query::RemovingPointer(pointer) => {
                 history.before_removing_pointer(&pointer);
-                send_file(None)
+                acknowledge()
             }
             Query::Pins => {
                 // `Pins::open` creates the file. The broker gets it read-only.

@@ -79,7 +79,7 @@ pub(crate) fn choose(
 ) -> Result<Choice> {
     let wanted = preferences(config, Some(skill), options.backend);
     let cached = load_cache(store).passed.remove(&cache_key(config, &wanted));
-    let is_cached = cached.is_some();
+    let was_cached = cached.is_some();
     let (chosen, report) = match cached {
         Some(backend) => (backend, None),
         None => probe(store, config, &wanted).into_backend()?,
@@ -94,11 +94,11 @@ pub(crate) fn choose(
     }
     let is_as_asked =
         wanted.len() == 1 && chosen.broker == BackendConfig::full_featured(chosen.backend).broker;
-    let warning = (!is_cached && !is_as_asked && !losses.is_empty()).then(|| {
+    let warning = (!was_cached && !is_as_asked && !losses.is_empty()).then(|| {
         format!("skilljail: the jail on this machine is {chosen}. `skilljail doctor` says what that does not enforce.")
     });
     let warning = report.map(|report| format!("skilljail: {report}")).or(warning);
-    Ok(Choice { backend: chosen, warning, was_cached: is_cached })
+    Ok(Choice { backend: chosen, warning, was_cached })
 }
 
 /// Runs the self-test on each variant of `wanted` in turn, and caches the first that passes. It
@@ -149,8 +149,8 @@ impl Probe {
     }
 }
 
-/// Starts on the jail's namespaces, if `skill` is known to get the native backend. It forks, so it
-/// must be called on the main thread, before this process has started another.
+/// Forks an [`EarlyMonitor`], if the cache says that `skill` gets the native backend. It must be
+/// called on the main thread, before this process has started another.
 pub fn head_start(
     store: Store,
     config: &Config,

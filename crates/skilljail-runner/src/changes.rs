@@ -37,7 +37,7 @@ pub struct Changes(Arc<Shared>);
 
 struct Shared {
     host: HostEnv,
-    /// It changes with each command of a jail that several skills share.
+    /// Whose journal is written. It changes with each command of a jail that several skills share.
     owner: Mutex<JournalOwner>,
     audit: Audit,
     /// The host paths that are mounted writable. Undo reaches nothing outside them.
@@ -113,7 +113,7 @@ impl Changes {
         Ok(roots?.excluding(&host.state))
     }
 
-    /// Call it before a jail with no broker runs anything.
+    /// Marks every writable directory as changed. Call it before a jail with no broker runs anything.
     pub fn expect_unseen_changes(&self) -> skilljail_store::Result<()> {
         self.0.marks.before_any(self.store())
     }

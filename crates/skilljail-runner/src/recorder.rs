@@ -77,8 +77,8 @@ impl Recorder {
     }
 }
 
-/// The proxy's way to the recorder. When either method fails, the proxy looks up no name and sends
-/// no byte.
+/// The recorder as the proxy's [`AuditSink`]. When either method fails, the proxy looks up no name
+/// and sends no byte.
 pub struct ProxyAudit(pub Arc<Recorder>);
 
 impl AuditSink for ProxyAudit {

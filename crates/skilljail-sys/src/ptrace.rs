@@ -21,7 +21,7 @@ fn request(request: c_long, thread: Pid, address: usize, data: usize) -> Result<
     checked(unsafe { libc::syscall(libc::SYS_ptrace, request, thread, address, data) }).map(drop)
 }
 
-/// Traces a thread, and the threads and processes that it makes by `clone` and `fork`. It runs on.
+/// `PTRACE_SEIZE`: traces a thread without stopping it, and all that it makes by `clone` and `fork`.
 pub fn seize(thread: Pid) -> Result<(), Errno> {
     let options = libc::PTRACE_O_TRACECLONE | libc::PTRACE_O_TRACEFORK | libc::PTRACE_O_TRACEEXEC;
     request(libc::PTRACE_SEIZE as _, thread, 0, options as usize)

@@ -30,9 +30,9 @@ impl FileCalls {
     }
 
     /// The file that a `stat` of `at` is to describe, where that is not what the kernel would find.
-    pub fn stand_in(&self, caller: &Caller, at: &PathArg, lookup: Lookup) -> Option<PathFd> {
-        inert::stand_in(&self.access, caller, at, lookup)
-            .or_else(|| self.protected.pending.stand_in_for_chmod(&self.access, caller, at))
+    pub fn file_to_stat(&self, caller: &Caller, at: &PathArg, lookup: Lookup) -> Option<PathFd> {
+        inert::file_to_stat(&self.access, caller, at, lookup)
+            .or_else(|| self.protected.pending.file_for_chmod(&self.access, caller, at))
     }
 
     pub fn stat_checkout_fd(&mut self, caller: &Caller, buffer: u64) -> SyscallResult {

@@ -25,7 +25,7 @@ fn inert_name(access: &AccessControl, path: &CanonicalPath) -> Option<CanonicalP
     })
 }
 
-/// For a file that is to be used: the inert one, if nothing has the name itself.
+/// Redirects `resolved` to its inert file, if that exists and nothing has the original name.
 pub fn existing(access: &AccessControl, resolved: Resolved) -> Resolved {
     let is_missing = matches!(resolved.file, Err(Errno::NOENT)) && !resolved.must_be_dir;
     let inert = is_missing.then(|| inert_name(access, &resolved.path)).flatten();
@@ -35,8 +35,8 @@ pub fn existing(access: &AccessControl, resolved: Resolved) -> Resolved {
     }
 }
 
-/// For a file that is to be created or replaced. What an install outside the jail left under the
-/// name itself is removed, since it would be read in place of the new file.
+/// Redirects a file that is to be created or replaced to its inert name. What an install outside
+/// the jail left under the original name is removed, since it would be read in place of the new file.
 pub fn for_new_file(access: &mut AccessControl, resolved: Resolved) -> SyscallResult<Resolved> {
     let is_file = resolved.file.as_ref().is_ok_and(|file| file.kind() == FileKind::File);
     let is_missing = matches!(resolved.file, Err(Errno::NOENT));
@@ -52,7 +52,7 @@ pub fn for_new_file(access: &mut AccessControl, resolved: Resolved) -> SyscallRe
 }
 
 /// The inert file that a `stat` or an `access` is really about.
-pub fn stand_in(
+pub fn file_to_stat(
     access: &AccessControl,
     caller: &Caller,
     at: &PathArg,

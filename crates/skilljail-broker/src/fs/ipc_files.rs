@@ -9,8 +9,8 @@ use crate::path_fd::PathFd;
 
 const MAX_REMEMBERED: usize = 256;
 
-/// Those that the jail has created among the host's files. Each is held open, so that no file of a
-/// host program can reuse its inode number.
+/// The sockets and FIFOs that the jail has created among the host's files. Each is held open, so
+/// that no file of a host program can reuse its inode number.
 #[derive(Default)]
 pub struct IpcFiles(VecDeque<PathFd>);
 
@@ -22,7 +22,7 @@ impl IpcFiles {
         }
     }
 
-    pub fn is_jails(&self, policy: &FsPolicy, path: &CanonicalPath, file: &PathFd) -> bool {
+    pub fn is_own(&self, policy: &FsPolicy, path: &CanonicalPath, file: &PathFd) -> bool {
         policy.is_private(path) || self.0.iter().any(|own| own.inode() == file.inode())
     }
 }

@@ -39,7 +39,7 @@ impl FileCalls {
         }
         let to = &target.path;
         access.require_write(caller, to, file.kind())?;
-        self.pins.require_harmless_arrival(access, caller, from, to)?;
+        self.pins.require_no_link_onto_pin(access, caller, from, to)?;
         let (parent, name) = open_parent(to)?;
         access.change(Change::Link { from: from.to_path_buf(), to: to.to_path_buf() }, || {
             fs::linkat(CWD, file.magic_link(), parent, name, AtFlags::SYMLINK_FOLLOW)

@@ -8,12 +8,14 @@ mod entries;
 mod inert;
 mod ipc_files;
 mod link;
+mod memfd;
 mod open;
 mod pins;
 mod protected;
 mod rename;
 mod stand_in;
 mod stat;
+mod symlink_target;
 
 pub use access::AccessControl;
 pub use calls::FileCalls;

@@ -43,10 +43,10 @@ fn access_of(flags: OFlags) -> Access {
     if writes { Access::Write } else { Access::Read }
 }
 
-/// How often a file is looked for, while others keep creating and removing it.
+/// How often an `open` is tried, while processes outside the jail keep creating and removing its file.
 const MAX_TRIES: usize = 4;
 
-/// How far an `open` has come without changing anything.
+/// The result of the part of an `open` that changes nothing.
 enum Found {
     Answered(Reply),
     /// A file or a directory that the policy has yet to be asked about.
@@ -179,7 +179,7 @@ impl FileCalls {
                 self.process_guard.note_device(config, &device);
                 Ok(reply(device))
             }
-            FileType::Fifo if !self.ipc_files.is_jails(&config.files, path, &file) => {
+            FileType::Fifo if !self.ipc_files.is_own(&config.files, path, &file) => {
                 let refusal = Refusal::RunsOutside("a pipe to a program outside the jail");
                 Err(self.access.deny_access(caller, access, path, &refusal))
             }
@@ -203,7 +203,7 @@ impl FileCalls {
         flags: OFlags,
     ) -> SyscallResult {
         if let Err(refusal) = self.access.check_read(path, file) {
-            return self.open_closed(caller, path, file, &refusal, flags);
+            return self.open_refused(caller, path, file, &refusal, flags);
         }
         self.protected.checkouts.require_not_stale(&self.access, caller, path)?;
         reopen(file, flags).map(reply_with(flags))
@@ -226,7 +226,7 @@ impl FileCalls {
     }
 
     /// Answers a read that the policy refuses: with what git tracks, a stand-in, or else `EACCES`.
-    fn open_closed(
+    fn open_refused(
         &self,
         caller: &Caller,
         path: &CanonicalPath,
@@ -303,8 +303,7 @@ impl FileCalls {
             // The stream is a file outside the grants, which the broker's own Landlock rules refuse.
             Err(Errno::ACCESS) => {
                 let query = Message::Query(Query::ReopenStream { flags: wanted.bits() });
-                let answer = self.access.supervisor.exchange(&query, &[file.fd.as_fd()]);
-                answer.and_then(|((), stream)| stream).ok_or(Errno::ACCESS)
+                self.access.supervisor.ask_for_fd(&query, &[file.fd.as_fd()]).ok_or(Errno::ACCESS)
             }
             stream => stream,
         };

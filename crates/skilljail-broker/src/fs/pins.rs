@@ -46,7 +46,7 @@ impl PinGuard {
     }
 
     /// For `rename` and `link`, which can bring a symlink, or a hard link to a secret, onto a pin.
-    pub fn require_harmless_arrival(
+    pub fn require_no_link_onto_pin(
         &mut self,
         access: &AccessControl,
         caller: &Caller,
@@ -57,8 +57,8 @@ impl PinGuard {
         let is_harmless = |pin: &Pin| {
             let replaces_symlink =
                 pin.links.iter().any(|link| to.starts_with(link) || link.starts_with(to));
-            let arriving = pin.steps.iter().filter_map(|step| step.strip_prefix(to).ok());
-            arriving.chain([Path::new("")]).all(|rest| {
+            let moved = pin.steps.iter().filter_map(|step| step.strip_prefix(to).ok());
+            moved.chain([Path::new("")]).all(|rest| {
                 let path = CanonicalPath::lexical(from.join(rest));
                 match PathFd::open(&path) {
                     Ok(file) if file.kind() == FileKind::File => {

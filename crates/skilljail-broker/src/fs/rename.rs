@@ -119,7 +119,7 @@ impl FileCalls {
             return Err(access.deny_write(caller, from, &refusal));
         }
         access.require_write(caller, to, moved.kind())?;
-        self.pins.require_harmless_arrival(access, caller, from, to)?;
+        self.pins.require_no_link_onto_pin(access, caller, from, to)?;
         if moved.kind() != FileKind::Folder || access.policy().is_private(from) {
             return Ok(());
         }

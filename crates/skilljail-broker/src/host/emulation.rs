@@ -41,11 +41,9 @@ impl MountEmulation {
         }
         let Some(redirected) = resolved.redirected else {
             // pip, for one, calls `access(W_OK)` before it decides where to install.
-            let asks_to_write =
-                matches!(lookup, Lookup::Access { mode, .. } if mode & libc::W_OK as u32 != 0);
             let is_read_only = config.region_of(path).is_some_and(|region| !region.writable)
                 && !config.files.is_private(path);
-            let is_refused = asks_to_write && is_read_only && resolved.file.is_ok();
+            let is_refused = lookup.tests_write_access() && is_read_only && resolved.file.is_ok();
             return if is_refused { Err(Errno::ROFS) } else { Ok(Reply::Continue) };
         };
         let file = resolved.file?;

@@ -14,7 +14,8 @@ use crate::path_fd::PathFd;
 use crate::procfs::{parent_and_group, pids};
 use crate::reply::{Reply, SyscallResult};
 
-/// Init does not count. It is a fork of the supervisor, and the jail would end with it.
+/// Whether `pid` descends from init. Init itself does not count: it is a fork of the supervisor,
+/// and the jail would end with it.
 fn is_jailed(init: Pid, pid: i32) -> bool {
     let parent = |pid: &i32| parent_and_group(*pid).map(|(parent, _)| parent);
     let descends = || std::iter::successors(parent(&pid), parent).any(|it| it == init.as_raw_pid());
@@ -28,7 +29,8 @@ pub fn check_target_pid(init: Pid, target: i32) -> SyscallResult {
     let is_allowed = match target.checked_neg() {
         // -1 means every process that the user has.
         None | Some(1) => return Err(Errno::PERM),
-        // A group lies within one session, and the jail shares none with the host: one member tells.
+        // A group lies within one session, and the jail shares no session with the host. So if one
+        // member is jailed, all are.
         Some(group @ 2..) => {
             let is_member = |pid: &i32| parent_and_group(*pid).is_some_and(|(_, its)| its == group);
             let member = Some(group).filter(is_member).or_else(|| pids().find(is_member));

@@ -63,7 +63,7 @@ impl TmpSymlinks {
         lock(&self.0).is_empty()
     }
 
-    /// Removes those of one thread, whose syscall must have ended, or with `None` those of all.
+    /// Removes the symlinks of one thread, whose syscall must have ended, or with `None` all of them.
     pub fn remove(&self, access: &AccessControl, tid: Option<u32>) {
         let Some(view) = &access.config.isolation.host_view else { return };
         let mut symlinks = lock(&self.0);

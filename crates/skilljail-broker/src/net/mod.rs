@@ -2,6 +2,7 @@
 
 mod address;
 mod host_network;
+mod intercept;
 mod services;
 mod socket_names;
 mod socket_swap;

@@ -1,15 +1,14 @@
 //! Decides where each `bind` and `connect` really goes.
 //!
-//! A connection to a declared host never leaves the machine from here. It is led to a listener that
-//! the broker creates for it alone, and the accepted end is passed to the supervisor's proxy.
+//! A connection to a declared host never leaves the machine from here. It is
+//! [intercepted](intercept), and the accepted end is passed to the supervisor's proxy.
 
 use std::collections::HashSet;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{self, OFlags};
 use rustix::io::Errno;
 use rustix::net::{SocketType, sockopt};
@@ -19,6 +18,7 @@ use skilljail_sys as sys;
 
 use super::address::{internet_address, local_address, redirect, socket_path, unix_address};
 use super::host_network::{OwnServers, confine_abstract_name, confine_bind_address};
+use super::intercept::intercept;
 use super::services::NetworkServices;
 use super::socket_names::SocketNames;
 use super::socket_swap::SocketSwap;
@@ -35,14 +35,12 @@ use crate::syscall::PathArg;
 /// What `sun_path` holds, less its closing zero.
 const MAX_SOCKET_PATH: usize = 107;
 const DNS_SERVER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 53);
-/// Loopback connects at once. Only a caller that drops its own packets takes this long.
-const ACCEPT_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 
 pub struct SocketCalls {
     services: Arc<dyn NetworkServices>,
     replier: Arc<Replier>,
     swap: SocketSwap,
-    /// The TCP ports that the jail has bound, so that a connection to one is no try at the host's.
+    /// The TCP ports that the jail has bound. A connection to one is not reported as a refusal.
     bound_ports: HashSet<u16>,
     servers: OwnServers,
     pub names: SocketNames,
@@ -236,8 +234,8 @@ fn connect_to_keys(
     service: KeyService,
 ) -> SyscallResult {
     let (flags, _) = caller.fd_info(fd).ok_or(Errno::BADF)?;
-    let answer = access.supervisor.exchange::<()>(&Message::KeyService(service), &[]);
-    let socket = answer.and_then(|((), socket)| socket).ok_or(Errno::CONNREFUSED)?;
+    let socket = access.supervisor.ask_for_fd(&Message::KeyService(service), &[]);
+    let socket = socket.ok_or(Errno::CONNREFUSED)?;
     fs::fcntl_setfl(&socket, flags & OFlags::NONBLOCK)?;
     caller.set_fd(fd, &socket, flags.contains(OFlags::CLOEXEC)).map(Reply::success)
 }
@@ -247,7 +245,7 @@ fn own_socket_file(files: &FileCalls, caller: &Caller, at: &PathArg) -> SyscallR
     let resolved = files.access.resolver(caller).file(at, true)?;
     let (policy, path) = (files.access.policy(), &resolved.path);
     match resolved.file {
-        Ok(file) if !resolved.is_pathless && files.ipc_files.is_jails(policy, path, &file) => {
+        Ok(file) if !resolved.is_pathless && files.ipc_files.is_own(policy, path, &file) => {
             Ok(file)
         }
         file => {
@@ -257,45 +255,4 @@ fn own_socket_file(files: &FileCalls, caller: &Caller, at: &PathArg) -> SyscallR
             Err(file.err().unwrap_or(errno))
         }
     }
-}
-
-/// Connects `socket` to a new loopback listener in place of `address`, and passes the other end on.
-fn intercept(
-    socket: &OwnedFd,
-    mut address: Vec<u8>,
-    serve: impl FnOnce(TcpStream),
-) -> SyscallResult {
-    let loopback = match internet_address(&address) {
-        Some(SocketAddr::V6(_)) => IpAddr::from(Ipv6Addr::LOCALHOST),
-        _ => Ipv4Addr::LOCALHOST.into(),
-    };
-    let listener = TcpListener::bind((loopback, 0)).map_err(|_| Errno::NETUNREACH)?;
-    redirect(&mut address, listener.local_addr().map_err(|_| Errno::NETUNREACH)?);
-    // The caller shares this socket and could stall it, so the broker must not block on it.
-    let flags = fs::fcntl_getfl(socket)?;
-    let was_blocking = !flags.contains(OFlags::NONBLOCK);
-    fs::fcntl_setfl(socket, flags | OFlags::NONBLOCK)?;
-    let result = sys::connect(socket.as_fd(), &address);
-    let accepted =
-        matches!(result, Ok(()) | Err(Errno::INPROGRESS)).then(|| accept_from(&listener, socket));
-    if accepted.is_some() && was_blocking {
-        // Only a second `connect` takes a socket out of its connecting state.
-        let _ = sys::connect(socket.as_fd(), &address);
-    }
-    fs::fcntl_setfl(socket, flags)?;
-    let Some(accepted) = accepted else { return result.map(Reply::success) };
-    serve(accepted.ok_or(Errno::TIMEDOUT)?);
-    if was_blocking { Ok(()) } else { result }.map(Reply::success)
-}
-
-/// On a loopback that is shared with the host, another program could have connected first.
-fn accept_from(listener: &TcpListener, client: &OwnedFd) -> Option<TcpStream> {
-    let expected = local_address(client)?;
-    while poll(&mut [PollFd::new(listener, PollFlags::IN)], Some(&ACCEPT_TIMEOUT)).ok()? > 0 {
-        let (stream, peer) = listener.accept().ok()?;
-        if (peer.ip(), peer.port()) == (expected.ip().to_canonical(), expected.port()) {
-            return Some(stream);
-        }
-    }
-    None
 }

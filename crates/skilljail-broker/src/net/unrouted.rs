@@ -11,7 +11,7 @@ use crate::procfs::PROC_ROOT;
 pub struct UnroutedPackets(u64);
 
 impl UnroutedPackets {
-    /// Whether there have been any since the last call.
+    /// Whether a packet has had no route since the last call.
     pub fn take(&mut self) -> bool {
         let table =
             |name| read_to_string(format!("{PROC_ROOT}/self/net/{name}")).unwrap_or_default();

@@ -192,7 +192,8 @@ fn set_attribute(
     Ok(Request::SetAttribute { at: PathArg { dirfd: dirfd as i32, path }, follow, attribute })
 }
 
-/// Two times, each in seconds. With a `unit`, each is followed by a fraction in so many nanoseconds.
+/// Reads an atime and an mtime, each in seconds. With a `unit`, each is followed by a fraction of a
+/// second, in units of that many nanoseconds.
 fn read_times(memory: &impl Memory, address: u64, unit: Option<i64>) -> SyscallResult<Attribute> {
     let mut pair = [Timespec { tv_sec: 0, tv_nsec: libc::UTIME_NOW }; 2];
     if address != 0 {

@@ -62,6 +62,11 @@ impl Lookup {
             Self::ListXattr => true,
         }
     }
+
+    /// Whether this is an `access` with `W_OK`.
+    pub fn tests_write_access(self) -> bool {
+        matches!(self, Self::Access { mode, .. } if mode & libc::W_OK as u32 != 0)
+    }
 }
 
 #[derive(Debug)]
@@ -122,8 +127,8 @@ impl Request {
                 Some(Read::Open { at, flags: *flags })
             }
             Self::Stat { at: Some(at), lookup } => match *lookup {
-                Lookup::Access { mode, .. } if mode & libc::W_OK as u32 != 0 => None,
                 Lookup::ByKernel { .. } => None,
+                lookup if lookup.tests_write_access() => None,
                 lookup => Some(Read::Stat { at, lookup }),
             },
             _ => None,

@@ -51,7 +51,7 @@ pub const XATTR_CHANGES: &[c_long] = &[
 ];
 /// With no mount namespace, these could read from a file that is out of view.
 pub const XATTR_READS: &[c_long] = &[libc::SYS_getxattr, libc::SYS_lgetxattr];
-/// With POSIX message queues, which an IPC namespace also separates.
+/// System V IPC, and POSIX message queues, which an IPC namespace also separates.
 #[rustfmt::skip]
 pub const SYSTEM_V_IPC: &[c_long] = &[
     libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop,

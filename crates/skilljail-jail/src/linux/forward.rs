@@ -29,7 +29,7 @@ impl PortForwarder {
 
     /// Most jails never bind a port, so the channel and its thread wait for the first that does.
     pub fn announce(&self, binding: Binding) {
-        if let Some(((), Some(inbound))) = self.supervisor.exchange(&Message::Bind(binding), &[]) {
+        if let Some(inbound) = self.supervisor.ask_for_fd(&Message::Bind(binding), &[]) {
             self.started.call_once(|| _ = thread::Builder::new().spawn(|| serve_inbound(inbound)));
         }
     }

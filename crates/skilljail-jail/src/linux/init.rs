@@ -1,4 +1,5 @@
-//! Init: the parent of every command. Under the native backend it, or in a session its parent, is PID 1.
+//! Init: the parent of every command. Under the native backend it is PID 1, or in a session the
+//! only child of PID 1.
 
 use std::collections::HashMap;
 use std::io::{self, Read};

@@ -29,7 +29,7 @@ pub fn own_fd_dir() -> Result<OwnedFd, JailError> {
         .during(Step::StartBroker)
 }
 
-/// Makes that the working directory, as [`skilljail_broker::procfs`] requires.
+/// Makes [`own_fd_dir`] the working directory, as [`skilljail_broker::procfs`] requires.
 pub fn enter_fd_dir(dir: OwnedFd) -> Result<(), JailError> {
     rustix::process::fchdir(dir).during(Step::StartBroker)
 }
@@ -100,7 +100,6 @@ impl<'a> Monitor<'a> {
             files: plan.files.clone(),
             programs: plan.programs.clone(),
             net: plan.net.clone(),
-            listen: plan.listen.clone(),
             ports: plan.ports.clone(),
             regions: plan.mounts.iter().filter(is_lasting).map(region).collect(),
             installs: plan.installs.clone(),

@@ -38,7 +38,7 @@ const PROC_FLAGS: MountAttrFlags = READ_ONLY.union(NO_EXEC).union(NO_SUID).union
 /// It is stacked on `/`, where it hides nothing yet: absolute paths still start below it. In a new
 /// user namespace every inherited mount is a slave, so no mount propagates to the host.
 pub fn new_root() -> Result<RootDir, JailError> {
-    let root = fresh("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES)
+    let root = new_file_system("tmpfs", &[("mode", "755")], NO_EXEC | NO_SUID | NO_DEVICES)
         .during(Step::MakeMountsPrivate)?;
     mount::move_mount(&root, "", CWD, "/", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
         .during(Step::MakeMountsPrivate)?;
@@ -78,14 +78,14 @@ pub fn fill_and_pivot(root: RootDir, plan: &Plan) -> Result<(), JailError> {
 ///
 /// It outlasts the host's root, and `..` leads from it to the top of that procfs and no further.
 pub fn detached_fd_dir() -> Result<OwnedFd, JailError> {
-    let procfs = copy_of("/proc".as_ref(), PROC_FLAGS).during(Step::MakeMountsPrivate)?;
+    let procfs = bind_mount("/proc".as_ref(), PROC_FLAGS).during(Step::MakeMountsPrivate)?;
     fs::openat(procfs, "self/fd", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())
         .during(Step::MountProc)
 }
 
 /// A detached procfs for the caller's PID namespace.
 pub fn new_procfs() -> Result<OwnedFd, JailError> {
-    fresh("proc", &[], PROC_FLAGS).during(Step::MountProc)
+    new_file_system("proc", &[], PROC_FLAGS).during(Step::MountProc)
 }
 
 pub fn attach_procfs(procfs: &OwnedFd) -> Result<(), JailError> {
@@ -99,7 +99,11 @@ pub fn drop_host_root() -> Result<(), JailError> {
 }
 
 /// A new, detached file system.
-fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
+fn new_file_system(
+    kind: &str,
+    options: &[(&str, &str)],
+    flags: MountAttrFlags,
+) -> Result<OwnedFd, Errno> {
     let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
     options
         .iter()
@@ -110,7 +114,7 @@ fn fresh(kind: &str, options: &[(&str, &str)], flags: MountAttrFlags) -> Result<
 
 /// A detached, recursive bind mount of `path`. That was canonical when it was planned, so a symlink
 /// in it now is a TOCTOU race, and fails.
-fn copy_of(path: &Path, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
+fn bind_mount(path: &Path, flags: MountAttrFlags) -> Result<OwnedFd, Errno> {
     let point = open_no_symlinks(path)?;
     let clone = OpenTreeFlags::OPEN_TREE_CLONE
         | OpenTreeFlags::OPEN_TREE_CLOEXEC
@@ -153,13 +157,15 @@ fn open_source(mount: &Mount, plan: &Plan) -> Result<OwnedFd, Errno> {
         return Ok(mounted);
     }
     match &mount.source {
-        Source::Host => copy_of(&mount.at, flags),
-        Source::Private(dir) => copy_of(dir, flags),
+        Source::Host => bind_mount(&mount.at, flags),
+        Source::Private(dir) => bind_mount(dir, flags),
         // On a `nodev` mount this cannot be opened. An empty file would do, but git would stage it.
-        Source::Mask { is_folder: false } => copy_of("/dev/null".as_ref(), flags),
+        Source::Mask { is_folder: false } => bind_mount("/dev/null".as_ref(), flags),
         // No broker refuses a listing of it, which would otherwise succeed and be empty.
-        Source::Mask { .. } if plan.has_direct_reads => fresh("tmpfs", &[("mode", "111")], flags),
-        Source::Memory | Source::Mask { .. } => fresh("tmpfs", &[("mode", "755")], flags),
+        Source::Mask { .. } if plan.has_direct_reads => {
+            new_file_system("tmpfs", &[("mode", "111")], flags)
+        }
+        Source::Memory | Source::Mask { .. } => new_file_system("tmpfs", &[("mode", "755")], flags),
     }
 }
 
@@ -177,10 +183,11 @@ fn attach(root: &RootDir, source: &OwnedFd, at: &Path, create_point: bool) -> Re
 fn add_devices(root: &RootDir) -> Result<(), Errno> {
     let dev = RootDir(root.dir("/dev".as_ref())?);
     for device in DEVICES {
-        let source = copy_of(device.as_ref(), READ_ONLY | NO_EXEC | NO_SUID)?;
+        let source = bind_mount(device.as_ref(), READ_ONLY | NO_EXEC | NO_SUID)?;
         attach(&dev, &source, device.trim_start_matches("/dev").as_ref(), true)?;
     }
-    let terminals = fresh("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC | NO_SUID)?;
+    let terminals =
+        new_file_system("devpts", &[("ptmxmode", "666"), ("mode", "620")], NO_EXEC | NO_SUID)?;
     attach(&dev, &terminals, "/pts".as_ref(), true)?;
     DEVICE_SYMLINKS.iter().try_for_each(|(at, target)| dev.symlink(at.as_ref(), target.as_ref()))
 }

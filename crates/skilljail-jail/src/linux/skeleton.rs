@@ -28,7 +28,7 @@ pub fn build_on_host(plan: &Plan, root: &Path, monitor: &Path) -> io::Result<()>
         });
     }
     // The directory in which a path is to be created, and its path there. In a host mount it exists.
-    let holder = |path: &Path| {
+    let locate = |path: &Path| {
         let parent = path.parent()?;
         match plan.mounts.iter().rposition(|mount| parent.starts_with(&mount.at)) {
             None => Some((&root, path.to_path_buf())),
@@ -45,32 +45,30 @@ pub fn build_on_host(plan: &Plan, root: &Path, monitor: &Path) -> io::Result<()>
             Source::Memory => true,
             Source::Mask { is_folder: is_dir } => *is_dir,
         };
-        if let Some((holder_dir, at)) = holder(&mount.at) {
-            if is_dir { holder_dir.dir(&at) } else { holder_dir.file(&at) }?;
+        if let Some((dir, at)) = locate(&mount.at) {
+            if is_dir { dir.dir(&at) } else { dir.file(&at) }?;
         }
     }
     root.dir("/proc".as_ref())?;
     root.dir("/dev".as_ref())?;
     root.file(monitor)?;
-    add_entries(plan, holder)
+    add_entries(plan, locate)
 }
 
-/// Creates the plan's entries. `holder` says in which directory, and at which path in it.
+/// Creates the plan's entries. `locate` says in which directory, and at which path in it.
 pub fn add_entries<'a>(
     plan: &Plan,
-    holder: impl Fn(&Path) -> Option<(&'a RootDir, std::path::PathBuf)>,
+    locate: impl Fn(&Path) -> Option<(&'a RootDir, std::path::PathBuf)>,
 ) -> io::Result<()> {
-    for (holder_dir, at) in plan.empty_dirs.iter().filter_map(|dir| holder(dir)) {
-        holder_dir.dir(&at)?;
+    for (dir, at) in plan.empty_dirs.iter().filter_map(|path| locate(path)) {
+        dir.dir(&at)?;
     }
     for link in &plan.symlinks {
-        holder(&link.at)
-            .map(|(holder_dir, at)| holder_dir.symlink(&at, &link.target))
-            .transpose()?;
+        locate(&link.at).map(|(dir, at)| dir.symlink(&at, &link.target)).transpose()?;
     }
     for (path, text) in &plan.provided {
-        let (holder_dir, at) = holder(path).ok_or(io::ErrorKind::NotFound)?;
-        File::from(holder_dir.file(&at)?).write_all(text.as_bytes())?;
+        let (dir, at) = locate(path).ok_or(io::ErrorKind::NotFound)?;
+        File::from(dir.file(&at)?).write_all(text.as_bytes())?;
     }
     Ok(())
 }

@@ -53,8 +53,8 @@ mod tests {
         let dir = tempfile::tempdir_in(TMP).unwrap();
         let taken = dir.path().file_name().unwrap().to_str().unwrap();
         let free = format!("{taken}-symlink");
-        let (broker, reaper) = Channel::pair().unwrap();
-        let server = std::thread::spawn(move || serve(&reaper));
+        let (broker, parent) = Channel::pair().unwrap();
+        let server = std::thread::spawn(move || serve(&parent));
         let ask = |request| {
             broker.send(&request, &[]).unwrap();
             broker.receive::<bool>().unwrap().unwrap().0

@@ -56,7 +56,8 @@ impl<'a> Tracer<'a> {
     fn restart(&self, syscall: c_long, second_argument: u64, error: i32) -> Option<i32> {
         let changed = match error {
             ERESTARTSYS => ERESTARTNOINTR,
-            // The broker's word that the syscall was really blocked, as on a FIFO, and may fail.
+            // The broker returns this for a syscall that really blocked, as on a FIFO, and so may
+            // fail with `EINTR`.
             ERESTARTNOHAND => ERESTARTSYS,
             _ => return None,
         };

@@ -31,7 +31,7 @@ pub struct EventLoop {
     pub protected: Arc<ProtectedFiles>,
     pub commands: Arc<CommandTable>,
     pub servers: Arc<Servers>,
-    /// Only a session's jail has any.
+    /// The session's other jails. `None` outside a session.
     pub peers: Option<Arc<Peers>>,
 }
 

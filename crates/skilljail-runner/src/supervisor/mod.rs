@@ -51,6 +51,7 @@ const EVENTS_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long undo may take over a stopped jail's final checkpoint.
 const UNDO_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// How often [`Supervisor::wait_with`] calls its `tick`.
 const TICK: Duration = Duration::from_millis(250);
 
 /// Dropping it stops the jail.
@@ -81,7 +82,7 @@ pub struct Supervisor {
     stopped: Once,
 }
 
-/// Pass it to [`Supervisor::wait`].
+/// A started command, for [`Supervisor::wait`].
 pub struct RunningCommand {
     pub id: u64,
     label: String,
@@ -172,24 +173,13 @@ impl Supervisor {
             status = 1;
         }
         if status != 0 {
-            let missing = self.egress.take_missing_secrets().into_iter();
-            let missing =
-                missing.chain(withheld.repository(self.changes.host(), &self.policy.files));
-            let missing = missing.chain(self.toolchains.take_denials(self.jail.monitor_pid()));
-            let missing = missing.chain(self.noexec_denial(status));
-            missing.for_each(|denial| self.recorder.show(denial, None));
+            self.explain_failure(&withheld, status);
         }
         // Nothing more is read from the jail's mounts, so they can go while the rest is recorded.
         if self.is_single_use && own_status.is_some() {
             self.jail.begin_to_stop();
         }
-        let state = self.explainer.take_tool_state(withheld.command(), status != 0);
-        let dropped = self.toolchains.take_dropped(withheld.command());
-        state.into_iter().chain(dropped).for_each(|denial| self.recorder.show(denial, None));
-        let withheld = withheld.denials(status != 0, &self.policy.files, &self.named_variables);
-        withheld.into_iter().for_each(|denial| self.recorder.show(denial, None));
-        let unsupported = self.explainer.unsupported.take_denials(status != 0);
-        unsupported.into_iter().for_each(|denial| self.recorder.show(denial, None));
+        self.explain_command(withheld, status != 0);
         log::debug!("command {id} has ended with status {status}");
         self.recorder.audit(Event::Command { command: label, status })?;
         Ok(status as u8)

@@ -11,10 +11,31 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use super::Supervisor;
 use crate::host_checks;
 use crate::recorder::PendingDenial;
+use crate::withheld::Withheld;
 
 impl Supervisor {
+    /// Queues the denials that may explain why a command has failed. It reads the jail's mounts.
+    pub(super) fn explain_failure(&self, withheld: &Withheld, status: i32) {
+        self.show(self.egress.take_missing_secrets());
+        self.show(withheld.repository(self.changes.host(), &self.policy.files));
+        self.show(self.toolchains.take_denials(self.jail.monitor_pid()));
+        self.show(self.noexec_denial(status));
+    }
+
+    /// Queues the other denials that are known only once a command has ended.
+    pub(super) fn explain_command(&self, withheld: Withheld, has_failed: bool) {
+        self.show(self.explainer.take_tool_state(withheld.command(), has_failed));
+        self.show(self.toolchains.take_dropped(withheld.command()));
+        self.show(withheld.denials(has_failed, &self.policy.files, &self.named_variables));
+        self.show(self.explainer.unsupported.take_denials(has_failed));
+    }
+
+    fn show(&self, denials: impl IntoIterator<Item = Denial>) {
+        denials.into_iter().for_each(|denial| self.recorder.show(denial, None));
+    }
+
     /// Explains a shell's exit code for a program that it found and could not execute.
-    pub(super) fn noexec_denial(&self, status: i32) -> Option<Denial> {
+    fn noexec_denial(&self, status: i32) -> Option<Denial> {
         const CANNOT_EXECUTE: i32 = 126;
         let host = self.changes.host();
         let cause = (status == CANNOT_EXECUTE).then(|| host_checks::noexec_state(host))??;

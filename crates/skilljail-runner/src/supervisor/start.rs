@@ -37,7 +37,7 @@ pub struct SupervisorOptions<'a> {
     pub store: Store<'a>,
     pub config: &'a Config,
     pub skill: &'a Skill,
-    /// Those that the policy was authorized from. They decide which storage the jail shares.
+    /// What the policy was authorized from. It decides which storage the jail shares.
     pub permissions: &'a Permissions,
     pub audit: Audit,
     pub backend: BackendOptions,

@@ -5,12 +5,9 @@
 //! user to type a real secret into that.
 
 use std::collections::VecDeque;
-use std::fs::File;
-use std::io::Write;
 use std::sync::Mutex;
 
-use rustix::fs::{self, MemfdFlags, Mode, OFlags};
-use rustix::io::Errno;
+use rustix::fs::{self, OFlags};
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Refusal;
@@ -18,12 +15,12 @@ use skilljail_core::policy::Refusal;
 use super::content::{read_content, reply_on_checkout_fd};
 use crate::caller::Caller;
 use crate::fs::access::AccessControl;
+use crate::fs::memfd::Memfd;
 use crate::path_fd::{Inode, PathFd, inode_of};
-use crate::procfs::magic_link;
 use crate::protocol::Query;
 use crate::reply::SyscallResult;
 
-/// How many of the latest copies can be told from other files.
+/// How many of the latest copies [`CommittedSecrets::original_of`] remembers.
 const MAX_COPIES: usize = 64;
 
 #[derive(Default)]
@@ -61,9 +58,7 @@ impl CommittedSecrets {
         content: &[u8],
         flags: OFlags,
     ) -> SyscallResult {
-        let mut memfd = File::from(fs::memfd_create("committed", MemfdFlags::CLOEXEC)?);
-        memfd.write_all(content).map_err(|_| Errno::NOMEM)?;
-        let reader = fs::open(magic_link(&memfd), OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty())?;
+        let reader = Memfd::new("committed", content)?.open(OFlags::RDONLY)?;
         fs::fchmod(&reader, file.permissions())?;
         let mut copies = lock(&self.copies);
         copies.truncate(MAX_COPIES - 1);

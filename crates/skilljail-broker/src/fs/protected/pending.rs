@@ -58,7 +58,7 @@ impl PendingChanges {
         self.removals.contains_key(path)
     }
 
-    /// Returns whether there was one.
+    /// Returns whether a removal of `path` was pending.
     pub fn cancel_removal(&mut self, path: &CanonicalPath) -> bool {
         self.removals.remove(path).is_some()
     }
@@ -110,9 +110,9 @@ impl PendingChanges {
         is_deferred
     }
 
-    /// A stand-in for a new file that is only pending, since `chmod` calls `stat` first.
-    /// Every other program is told the truth.
-    pub fn stand_in_for_chmod(
+    /// An empty memfd that answers `stat` for a new file that is only pending, since the `chmod`
+    /// program calls `stat` first. Every other program gets `ENOENT`.
+    pub fn file_for_chmod(
         &self,
         access: &AccessControl,
         caller: &Caller,

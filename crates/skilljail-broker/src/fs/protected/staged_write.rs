@@ -3,11 +3,9 @@
 //! The writer gets a memfd. Once it has closed that, and before its next syscall is answered, the
 //! broker checks a copy of the content and writes the real file itself.
 
-use std::fs::File;
-use std::io::Write;
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{self, FlockOperation, MemfdFlags, Mode, OFlags};
+use rustix::fs::{self, FlockOperation, Mode, OFlags};
 use rustix::io::Errno;
 use skilljail_core::git::checked::Checked;
 use skilljail_core::path::CanonicalPath;
@@ -22,9 +20,9 @@ use super::git_files;
 use super::pending::{PendingChanges, may_be_temp_file};
 use crate::caller::Caller;
 use crate::fs::access::AccessControl;
+use crate::fs::memfd::Memfd;
 use crate::fs::stat::answer_lookup;
 use crate::path_fd::{PathFd, inode_of, open_parent};
-use crate::procfs::magic_link;
 use crate::reply::{Reply, SyscallResult};
 use crate::resolve::Process;
 use crate::syscall::{CHECKOUT_FD, Lookup, NewEntry};
@@ -117,11 +115,9 @@ impl ProtectedWrites {
             None if !is_new && is_readable => current_content(path)?,
             None => Vec::new(),
         };
-        let mut memfd = File::from(fs::memfd_create("staged", MemfdFlags::CLOEXEC)?);
-        memfd.write_all(&initial).map_err(|_| Errno::NOMEM)?;
-        let reopen = |flags| fs::open(magic_link(&memfd), flags | OFlags::CLOEXEC, Mode::empty());
-        let writer = reopen(flags & (OFlags::ACCMODE | OFlags::APPEND))?;
-        let reader = reopen(OFlags::RDONLY)?;
+        let memfd = Memfd::new("staged", &initial)?;
+        let writer = memfd.open(flags & (OFlags::ACCMODE | OFlags::APPEND))?;
+        let reader = memfd.open(OFlags::RDONLY)?;
         fs::fchmod(&reader, pending.map_or(mode, |version| version.mode) | Mode::RUSR)?;
         // `close` is not brokered. This lock lasts until the writer's last descriptor is closed.
         fs::flock(&writer, FlockOperation::NonBlockingLockExclusive)?;

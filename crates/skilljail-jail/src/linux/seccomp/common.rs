@@ -32,7 +32,7 @@ pub fn no_setuid_creation(flags: u32) -> Code {
     [argument(flags), when(libc::BPF_JSET, creates, no_setuid(flags + 1)), ret(ALLOW)].concat()
 }
 
-/// The action for a feature that no jail has. A broker returns the same error, and reports the try.
+/// The action for a feature that no jail has. A broker returns the same error, and reports the attempt.
 pub fn unsupported(has_broker: bool, code: i32) -> u32 {
     if has_broker { NOTIFY } else { errno(code) }
 }

@@ -34,7 +34,7 @@ pub fn restrict_jail(spec: &LaunchSpec, extra: Rules) -> Result<Option<OwnedFd>,
     }
 }
 
-/// The syscalls that wait only for the broker, unless it says otherwise, under any backend.
+/// The syscalls that any backend sends to the broker, and that init restarts after a signal.
 pub fn restartable_syscalls() -> Vec<libc::c_long> {
     let landlock =
         BackendConfig { backend: Backend::Landlock, broker: true, landlock: 0, launcher: None };

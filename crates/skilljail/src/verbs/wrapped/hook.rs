@@ -102,7 +102,7 @@ fn run_to_end(call: &Call, confined: Confined, input: &Arc<[u8]>) -> Result<Outc
 pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
     let (owner, advice, title) =
         (confined.owner.clone(), confined.advice.clone(), confined.command.title());
-    // Only the lock counts. A project's profile must not hand every plugin this.
+    // Only the lock counts: a project profile must not let every plugin's hooks decide.
     let project = call.cli.project();
     let may_decide = confined
         .permissions
@@ -180,7 +180,8 @@ fn lines_for_plugin(owner: &Skill, outcome: &Outcome, refused: &[&str]) -> Vec<S
     denials.chain(decisions).chain(notes).collect()
 }
 
-/// One line, whatever went wrong. Exit code 2 is how a hook objects, and no sign of trouble.
+/// The one line about whatever went wrong in a user's own hook. Exit code 2 is how a hook blocks a
+/// call, and so is no failure.
 fn line_for_user(
     call: &Call,
     (title, line): (&str, &str),

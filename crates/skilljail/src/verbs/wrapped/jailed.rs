@@ -18,7 +18,7 @@ use skilljail_runner::backend::{self, BackendOptions, EarlyMonitor};
 use skilljail_runner::{Job, Mode, RunningCommand, Supervisor, SupervisorOptions};
 use skilljail_store::effective::Permissions;
 
-use super::{Call, argv_of};
+use super::{Call, argv_of, is_hook};
 use crate::jailed::{FORWARDED_SIGNALS, wait_forwarding};
 
 /// A command, with the jail that it has been given.
@@ -76,7 +76,7 @@ pub fn expanded(
     PluginCommand { program, env, cwd, ..command.clone() }
 }
 
-/// Starts on the jail of `owner`, whose command has yet to be authorized.
+/// Forks an [`EarlyMonitor`] for `owner`, whose command has yet to be authorized.
 pub fn head_start(call: &Call, owner: &Skill) -> Option<EarlyMonitor> {
     backend::head_start(call.cli.store, &call.cli.store.config().ok()?, owner, None)
 }
@@ -90,8 +90,8 @@ pub struct Running {
 }
 
 impl Confined {
-    /// It forks, so no thread may have been started yet. `connect` is called after that. It makes the
-    /// command's three streams, and what the caller keeps of them.
+    /// Starts the jail and its command. It forks, so no thread may have been started yet. `connect`
+    /// is called after the fork, and makes the command's three streams and what the caller keeps of them.
     pub fn start<T>(
         self,
         call: &Call,
@@ -100,7 +100,7 @@ impl Confined {
         let Self { owner, policy, permissions, command, variables, early_monitor, .. } = self;
         let (cli, outside) = (call.cli, &call.host().env);
         let mut config = cli.store.config()?;
-        let is_hook = matches!(command.kind, CodeKind::Hook | CodeKind::StatusLine);
+        let is_hook = is_hook(command.kind);
         if !is_hook {
             // A server lasts as long as its session.
             config.limits.set_default(Limit::Duration, UNLIMITED);

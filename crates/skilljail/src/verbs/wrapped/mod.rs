@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use skilljail_core::client::names::PRODUCT;
-use skilljail_core::client::plugin_code::Program;
+use skilljail_core::client::plugin_code::{CodeKind, Program};
 use skilljail_core::client::wrapper::{self, PLUGIN_CODE, SetupPaths, USER_HOOK};
 use skilljail_core::client::{sandbox, vars};
 use skilljail_core::host_env::HostEnv;
@@ -72,6 +72,7 @@ impl Call<'_> {
         }
     }
 
+    /// Runs `line`, for which the client has started the wrapper as its shell prefix.
     fn as_prefix(&self, line: &str) -> Result<u8> {
         // The prefix also applies to a server of a pinned copy, which names the wrapper already.
         let words = shlex::split(line).unwrap_or_default();
@@ -124,6 +125,7 @@ impl Call<'_> {
         }
     }
 
+    /// Whether this session has not had `line` before. From now on it has.
     fn is_news(&self, line: &str) -> bool {
         let session = self.cli.session.as_ref();
         session
@@ -133,6 +135,11 @@ impl Call<'_> {
 
 /// The shell in which the client runs a hook.
 const SHELL: &str = "/bin/sh";
+
+/// Whether the client gives such a command one input, and waits for it to exit.
+fn is_hook(kind: CodeKind) -> bool {
+    matches!(kind, CodeKind::Hook | CodeKind::StatusLine)
+}
 
 fn argv_of(program: &Program) -> Vec<OsString> {
     match program {

@@ -1,11 +1,12 @@
 //! A plugin's hooks and servers: those of a pinned copy, and those that only the shell prefix catches.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::PRODUCT;
-use skilljail_core::client::originals::{Enabled, data_dir};
+use skilljail_core::client::originals::{Enabled, data_dir, key_of_copy};
 use skilljail_core::client::pinned::Pin;
 use skilljail_core::client::plugin_code::{CodeKind, PluginCommand, Program};
 use skilljail_core::client::wrapper::{self, SetupPaths};
@@ -22,8 +23,9 @@ use skilljail_store::messages;
 use skilljail_store::setup::CodeStatus;
 
 use super::jailed::{Advice, Confined, expanded, head_start};
-use super::{Call, argv_of, hook, server, user};
+use super::{Call, argv_of, hook, is_hook, server, user};
 
+/// Runs the command `id` of the pinned copy of the plugin `name`.
 pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
     let host = call.host();
     let find = || {
@@ -45,8 +47,11 @@ pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
     start(call, owner, Voucher::Lock { tree_sha256 }, command, Some(&data))
 }
 
-/// `root` is what the client says. A server's own `env` can change that, but such a plugin could as
-/// well use a hook in exec form, which no prefix applies to. Neither holds for a pinned copy.
+/// Runs a command of a plugin that has no pinned copy, and that the shell prefix has caught.
+///
+/// `root` comes from an environment variable, which a server's own `env` can forge. That gains the
+/// plugin nothing, since it could use a hook in exec form, to which no prefix applies. A pinned copy
+/// can do neither.
 pub fn unpinned(call: &Call, root: &Path, program: Program) -> Result<u8> {
     let (cli, host) = (call.cli, call.host());
     let kind = if wrapper::is_for_server(host) { CodeKind::McpServer } else { CodeKind::Hook };
@@ -70,8 +75,7 @@ pub fn unpinned(call: &Call, root: &Path, program: Program) -> Result<u8> {
         return refuse(call, &original.map_or(plugin, |it| it.plugin).code(), &command);
     }
     // The user has named it with `--plugin-dir`. Its own manifest counts once they approve it.
-    let (owner, key) =
-        (plugin.code(), skilljail_core::client::originals::key_of_copy(&plugin.name));
+    let (owner, key) = (plugin.code(), key_of_copy(&plugin.name));
     let tree_sha256 =
         &cli.store.lock(&owner)?.map(|_| Digest::of(&owner)).transpose()?.map(|it| it.tree());
     let voucher = match tree_sha256 {
@@ -95,7 +99,7 @@ fn start(
     variables.extend(data.map(|data| (vars::PLUGIN_DATA.into(), text(data))));
 
     // A hook's input names the files that it may read. An unjailed one must get that input itself.
-    let is_hook = matches!(command.kind, CodeKind::Hook | CodeKind::StatusLine);
+    let is_hook = is_hook(command.kind);
     let lock = cli.store.lock(&owner)?;
     if call.setup.is_undone() && lock.is_none() {
         return unjailed(call, &command, variables);
@@ -135,9 +139,8 @@ fn start(
     }
 }
 
-/// With all of the client's environment, as if there were no copy.
+/// Starts `command` with no jail and all of the client's environment, as if there were no pinned copy.
 fn unjailed(call: &Call, command: &PluginCommand, variables: Env) -> Result<u8> {
-    use std::os::unix::process::CommandExt;
     let mut env = call.host().env.clone();
     env.extend(variables);
     env.insert(vars::PROJECT_DIR.into(), call.cli.project().to_string_lossy().into());
