@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import time
 from collections.abc import Callable
 from functools import partial
@@ -31,6 +32,8 @@ def compare(
     prepare: str = "true",
     clock: Callable[[], float] = time.perf_counter,
 ) -> None:
+    # Otherwise this row would include the time to delete the undo copies of the rows before it.
+    shutil.rmtree(scratch.home / ".skilljail/undo", ignore_errors=True)
     command = ["bash", "-c", script]
     commands = {NO_JAIL: command, OURS: scratch.jailed(*command)}
     commands |= peers.writing_to(Path.cwd(), command)

@@ -1,5 +1,6 @@
 //! The message for a refusal: which skill, what it tried, and the narrowest rule that would allow it.
 
+use std::fmt::Display;
 use std::path::Path;
 
 use crate::access::Access;
@@ -34,6 +35,25 @@ pub enum Audience<'a> {
     Shell { typed: &'a str },
     /// The agent, which may ask the user unless strict mode has turned that off.
     Agent { may_request: bool },
+    /// A user in the client, about a plugin's own code. That has the same needs in every project.
+    PluginUser { typed: &'a str },
+}
+
+impl Audience<'_> {
+    /// The command with which the user adds `grant` to `skill`.
+    fn grant_command(self, skill: &str, grant: impl Display) -> String {
+        match self {
+            Self::Shell { typed } => format!("skilljail grant {typed} {grant} --here"),
+            Self::Agent { .. } => format!("/skilljail grant {} {grant} --here", shell_word(skill)),
+            Self::PluginUser { typed } => format!("/skilljail grant {typed} {grant}"),
+        }
+    }
+
+    /// Advice to run that command, as a clause.
+    fn advise_grant(self, skill: &str, grant: impl Display) -> String {
+        let verb = if let Self::Agent { .. } = self { "the user can type" } else { "use" };
+        format!("{verb} `{}`", self.grant_command(skill, grant))
+    }
 }
 
 /// `path` as a rule that matches it alone, written with `$WORKSPACE` or `~` where it can be.
@@ -134,48 +154,31 @@ impl Denial {
         // Granting a path in a sensitive class needs `--why`. A preset declares its own classes.
         let is_path = |grant: &Grant| !matches!(grant.kind, GrantKind::Use | GrantKind::Env);
         let needs_why = self.class.is_some() && self.grant.as_ref().is_some_and(is_path);
-        let flags = if needs_why { "--here --why REASON" } else { "--here" };
+        let why = if needs_why { " --why REASON" } else { "" };
+        let command = |grant| audience.grant_command(skill, grant) + why;
         let hint = match (&self.grant, audience) {
             (None, _) => String::new(),
-            (Some(grant), Audience::Shell { typed }) => {
-                format!(" To allow it: skilljail grant {typed} {grant} {flags}")
-            }
             (Some(grant), Audience::Agent { may_request: true })
                 if self.requestable().is_some() =>
             {
                 format!(" To ask the user, run: skilljail request {grant}")
             }
             (Some(grant), Audience::Agent { .. }) => {
-                format!(
-                    " Only the user can allow it, by typing: /skilljail grant {name} {grant} {flags}"
-                )
+                format!(" Only the user can allow it, by typing: {}", command(grant))
             }
+            (Some(grant), _) => format!(" To allow it: {}", command(grant)),
         };
-        let login = match (self.fitting_preset(), audience) {
-            (None, _) => String::new(),
-            (Some(preset), Audience::Shell { typed }) => {
-                format!(" If it needs a login too, use `skilljail grant {typed} {preset} --here`.")
-            }
-            (Some(preset), Audience::Agent { .. }) => {
-                format!(
-                    " If it needs a login too, the user can type `/skilljail grant {name} {preset} --here`."
-                )
-            }
-        };
+        let login = self.fitting_preset().map_or(String::new(), |preset| {
+            format!(" If it needs a login too, {}.", audience.advise_grant(skill, preset))
+        });
         format!("skilljail: {name} may not {} ({}).{login}{hint}", self.action, self.reason)
     }
 
     /// No message advises a grant of a private key.
     fn line_for_key(&self, skill: &str, audience: Audience, keys: KeyService) -> String {
         let refusal = Self { grant: None, ..self.clone() }.line(skill, audience);
-        let command = match audience {
-            Audience::Shell { typed } => format!("use `skilljail grant {typed}"),
-            Audience::Agent { .. } => {
-                format!("the user can type `/skilljail grant {}", shell_word(skill))
-            }
-        };
-        let (purpose, preset) = (keys.purpose(), keys.preset());
-        format!("{refusal} To {purpose} with a key that stays unread, {command} {preset} --here`.")
+        let (purpose, advice) = (keys.purpose(), audience.advise_grant(skill, keys.preset()));
+        format!("{refusal} To {purpose} with a key that stays unread, {advice}.")
     }
 }
 

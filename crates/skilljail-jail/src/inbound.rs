@@ -6,10 +6,13 @@ use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use rustix::net::{Shutdown, shutdown};
 use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
+
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 /// Its clones share one channel, which exists once the jail has bound a port.
 #[derive(Clone, Default)]
@@ -37,8 +40,14 @@ impl Inbound {
         let (inbound, port) = (self.clone(), listener.local_addr()?.port());
         let published = PublishedPort(listener.try_clone()?);
         thread::Builder::new().spawn(move || {
-            while let Ok((client, _)) = listener.accept() {
-                let _ = inbound.connect(port, client.as_fd());
+            loop {
+                match listener.accept() {
+                    Ok((client, _)) => _ = inbound.connect(port, client.as_fd()),
+                    // The listener has been shut down.
+                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => return,
+                    // An error such as `EMFILE` passes, and the port is still bound.
+                    Err(_) => thread::sleep(ACCEPT_RETRY_DELAY),
+                }
             }
         })?;
         Ok(published)

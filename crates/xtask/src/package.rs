@@ -16,13 +16,14 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TREE: &str = "skilljail";
 
 /// There is no top-level `bin/`, because some marketplaces refuse a plugin that has one.
-const SHIPPED: [&str; 8] = [
+const SHIPPED: [&str; 9] = [
     ".claude-plugin",
     "commands",
     "docs",
     "hooks/hooks.json",
     "hooks/launch",
     "hooks/unsupported.json",
+    "hooks/unsupported-commands.json",
     "skills",
     "LICENSE",
 ];

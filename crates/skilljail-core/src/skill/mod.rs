@@ -129,6 +129,11 @@ impl Skill {
         is_id_of_code(&self.id)
     }
 
+    /// Whether its ID is its directory, and not its place in an installed plugin.
+    pub fn has_path_id(&self) -> bool {
+        self.id.starts_with('/')
+    }
+
     /// Whether the client would find a personal or project skill in `directory`.
     pub fn may_be_written_in(host: &HostEnv, workspace: &Workspace, directory: &Path) -> bool {
         let projects = workspace.roots().iter().map(|root| root.join(names::SKILLS_DIR));
@@ -143,7 +148,7 @@ impl Skill {
     /// An ID that all the skills of its plugin have, and no others.
     pub fn plugin_id(&self) -> Option<String> {
         let (root, (name, _)) = (self.plugin.as_ref()?, self.name.split_once(':')?);
-        Some(if self.id.starts_with('/') {
+        Some(if self.has_path_id() {
             format!("{}:{name}", root.display())
         } else {
             Vec::from_iter(self.id.split('/').take(2)).join("/")
@@ -175,7 +180,7 @@ impl Skill {
     /// define several plugins in one directory.
     pub fn shares_plugin_with(&self, other: &Self) -> bool {
         fn owner(skill: &Skill) -> Vec<&str> {
-            let is_installed = !skill.id.starts_with('/');
+            let is_installed = !skill.has_path_id();
             if is_installed {
                 skill.id.split('/').take(2).collect()
             } else {

@@ -47,7 +47,7 @@ pub fn infer(cli: &CliContext, arguments: &InferArgs) -> Result<bool> {
     // An escape sequence could hide a rule from the person who reviews the draft.
     let manifest = Vec::from_iter(manifest.split('\n').map(printable_whole)).join("\n");
     // An installed plugin's directory is replaced at its next update, and a command has no directory.
-    let is_plugins_source = skill.is_code() && skill.id.starts_with('/');
+    let is_plugins_source = skill.is_code() && skill.has_path_id();
     let is_own = is_plugins_source || (skill.plugin.is_none() && !skill.is_command());
     let file = if is_own { skill.root.join(SIDECAR) } else { skill.users_manifest(host) };
     let mut text = manifest.clone();

@@ -68,7 +68,7 @@ fn installed_plugin(
         cli.host().command_name()
     );
     let name = code.name.split(':').next().unwrap_or_default();
-    let is_installed = !code.id.starts_with('/')
+    let is_installed = !code.has_path_id()
         || cli.catalog().originals().iter().any(|it| it.plugin.root == code.root);
     Ok(is_installed.then(|| name.into()))
 }

@@ -164,17 +164,12 @@ impl Running {
     }
 }
 
-/// The line about a plugin's refusal. A plugin has the same needs in every project.
+/// The line about a plugin's refusal.
 pub fn line_with_grant(owner: &Skill, denial: &Denial) -> String {
-    let typed = if owner.id.starts_with('/') {
-        shell_word(owner.root.display())
-    } else {
-        shell_word(&owner.name)
+    let typed = &match owner.has_path_id() {
+        true => shell_word(owner.root.display()),
+        false => shell_word(&owner.name),
     };
-    let line = Ceiling::in_force()
-        .review(denial.clone())
-        .line(&owner.name, Audience::Shell { typed: &typed });
-    let line =
-        line.replacen("skilljail:", "SkillJail:", 1).replace("skilljail grant", "/skilljail grant");
-    line.replace(" --here", "")
+    let denial = Ceiling::in_force().review(denial.clone());
+    denial.line(&owner.name, Audience::PluginUser { typed }).replacen("skilljail:", "SkillJail:", 1)
 }

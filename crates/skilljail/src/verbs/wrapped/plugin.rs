@@ -159,7 +159,7 @@ fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
     let unapproved = format!(
         "SkillJail: {} is not approved as it is now, so its hooks and servers are not run. Type /skilljail {}.",
         owner.name,
-        if owner.id.starts_with('/') {
+        if owner.has_path_id() {
             format!("approve {}", shell_word(owner.root.display()))
         } else {
             "setup".into()

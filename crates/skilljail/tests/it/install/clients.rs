@@ -116,6 +116,18 @@ fn a_session_that_began_without_skilljail_is_told_to_restart_by_doctor_and_at_ea
     launch(&world, "session-start", prompt).ok().never_says("restart");
 }
 
+/// An old client ignores a whole file of hooks for one event that it does not know.
+#[test]
+fn the_notice_for_unsupported_clients_is_in_a_file_with_only_the_oldest_events() {
+    let world = World::new();
+    let read = |file| serde_json::from_str::<Value>(&world.read(repo().join(file))).unwrap();
+    assert_eq!(read(".claude-plugin/plugin.json")["hooks"][0], "./hooks/unsupported.json");
+    let file = read("hooks/unsupported.json");
+    let mut events = Vec::from_iter(file["hooks"].as_object().unwrap().keys());
+    events.sort();
+    assert_eq!(events, ["PreToolUse", "SessionStart"]);
+}
+
 /// Codex and Copilot CLI start the launcher with no argument.
 #[test]
 fn a_client_that_drops_the_arguments_is_told_that_nothing_is_jailed() {
