@@ -33,22 +33,29 @@ impl ChangeFeed {
         Self { channel, has_announced: false, open: None }
     }
 
-    /// Makes a change once the supervisor has saved what it would destroy.
+    /// Makes a change once the supervisor has saved what it would destroy. `meanwhile` runs while it
+    /// does that, and must change no file.
     pub fn announce<T>(
         &mut self,
         change: Change,
+        meanwhile: impl FnOnce(),
         make: impl FnOnce() -> Result<T, Errno>,
     ) -> Result<T, Errno> {
         let covered = self.open.as_ref().and_then(|open| open.covers.as_ref());
         let covers = match &change {
-            Change::Touch(path) if covered == Some(path) => return make(),
+            Change::Touch(path) if covered == Some(path) => {
+                meanwhile();
+                return make();
+            }
             Change::Touch(path) | Change::Write(path) => Some(path.clone()),
             _ => None,
         };
         let is_rename = matches!(change, Change::Move { .. });
         // Any message closes the change before it.
         (self.has_announced, self.open) = (true, None);
-        self.exchange(&ChangeMessage::Before(change)).ok_or(Errno::IO)?;
+        self.channel.send(&ChangeMessage::Before(change), &[]).map_err(|_| Errno::IO)?;
+        meanwhile();
+        self.await_answer::<()>().ok_or(Errno::IO)?;
         let result = make();
         // Undo hard-links a file that is about to lose its name. If the file has kept it, as after a
         // failure or a rename onto itself, that link must be gone before the next syscall is checked.
@@ -92,6 +99,10 @@ impl ChangeFeed {
 
     fn ask<T: DeserializeOwned>(&self, message: &ChangeMessage) -> Option<T> {
         self.channel.send(message, &[]).ok()?;
+        self.await_answer()
+    }
+
+    fn await_answer<T: DeserializeOwned>(&self) -> Option<T> {
         self.channel.spin_for_message();
         self.channel.receive().ok()?.map(|(answer, _)| answer)
     }

@@ -38,20 +38,25 @@ enum Dir {
 
 impl BuildOutput {
     pub fn contains(&mut self, roots: &RootDirs, file: &Path) -> bool {
-        let dirs: Vec<_> = file.ancestors().skip(1).take_while(|it| roots.contains(it)).collect();
-        for (depth, &dir) in dirs.iter().rev().enumerate() {
-            if !self.dirs.contains_key(dir) {
-                let found = match depth > 0 && self.is_output_dir(roots, dir) {
-                    true => Dir::Output,
-                    false => Dir::Source(read_patterns(roots, dir)),
-                };
-                self.dirs.insert(dir.into(), found);
-            }
-            if matches!(self.dirs[dir], Dir::Output) {
-                return true;
-            }
+        file.parent().is_some_and(|dir| self.is_within_output(roots, dir))
+            || (is_one_of(file.extension(), &OBJECT_EXTENSIONS) && self.is_ignored(file, false))
+    }
+
+    /// Whether `dir`, or a directory above it, holds build output. The top of a root never does.
+    fn is_within_output(&mut self, roots: &RootDirs, dir: &Path) -> bool {
+        if let Some(known) = self.dirs.get(dir) {
+            return matches!(known, Dir::Output);
         }
-        is_one_of(file.extension(), &OBJECT_EXTENSIONS) && self.is_ignored(file, false)
+        if !roots.contains(dir) {
+            return false;
+        }
+        let parent = dir.parent().filter(|parent| roots.contains(parent));
+        let is_output = parent.is_some_and(|parent| {
+            self.is_within_output(roots, parent) || self.is_output_dir(roots, dir)
+        });
+        let found = if is_output { Dir::Output } else { Dir::Source(read_patterns(roots, dir)) };
+        self.dirs.insert(dir.into(), found);
+        is_output
     }
 
     fn is_output_dir(&self, roots: &RootDirs, dir: &Path) -> bool {

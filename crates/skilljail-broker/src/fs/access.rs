@@ -167,6 +167,26 @@ impl AccessControl {
         change: Change,
         make: impl FnOnce() -> SyscallResult<T>,
     ) -> SyscallResult<T> {
+        self.announce(change, || (), make)
+    }
+
+    /// As [`Self::change`], for a `make` that creates `path`. It runs under the caller's umask.
+    pub fn create<T>(
+        &self,
+        caller: &Caller,
+        path: &Path,
+        make: impl FnOnce() -> SyscallResult<T>,
+    ) -> SyscallResult<T> {
+        // Reading the umask from `/proc` takes about as long as the supervisor's answer does.
+        self.announce(Change::Touch(path.into()), || caller.adopt_umask(), make)
+    }
+
+    fn announce<T>(
+        &self,
+        change: Change,
+        meanwhile: impl FnOnce(),
+        make: impl FnOnce() -> SyscallResult<T>,
+    ) -> SyscallResult<T> {
         let (Change::Touch(path)
         | Change::Write(path)
         | Change::Remove(path)
@@ -174,8 +194,11 @@ impl AccessControl {
         | Change::Move { from: path, .. }) = &change;
         let is_host_file = self.config.is_host_file(&CanonicalPath::assume(path));
         match self.supervisor.changes().filter(|_| is_host_file) {
-            Some(mut changes) => changes.announce(change, make),
-            None => make(),
+            Some(mut changes) => changes.announce(change, meanwhile, make),
+            None => {
+                meanwhile();
+                make()
+            }
         }
     }
 

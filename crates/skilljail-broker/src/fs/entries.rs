@@ -64,8 +64,7 @@ impl FileCalls {
             self.pins.require_unpinned(access, caller, path)?;
         }
         let (parent, name) = open_parent(path)?;
-        caller.adopt_umask();
-        access.change(Change::Touch(path.to_path_buf()), || match entry {
+        access.create(caller, path, || match entry {
             NewEntry::Dir(mode) => fs::mkdirat(parent, name, *mode),
             NewEntry::Symlink(target) => fs::symlinkat(target, parent, name),
             NewEntry::Node(node, mode) => fs::mknodat(parent, name, *node, *mode, 0),

@@ -262,15 +262,15 @@ impl FileCalls {
         flags: OFlags,
         mode: Mode,
     ) -> SyscallResult {
-        caller.adopt_umask();
         if let Err(refusal) = self.access.check_write(path, FileKind::File)
             && !bare_repository::may_create_entry(&self.access, path, &refusal)
         {
+            caller.adopt_umask();
             return self.protected.stage(&self.access, caller, path, refusal, flags, mode);
         }
         let exclusive = ((flags & USAGE_FLAGS) - OFlags::DIRECTORY) | OFlags::CREATE | OFlags::EXCL;
         let create = || open_no_symlinks(path, exclusive, mode);
-        self.access.change(Change::Touch(path.to_path_buf()), create).map(reply_with(flags))
+        self.access.create(caller, path, create).map(reply_with(flags))
     }
 
     /// Opens `/dev/stdout` or its like, if that takes no more access than the caller's `fd` has.

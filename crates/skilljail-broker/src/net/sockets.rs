@@ -28,7 +28,7 @@ use crate::config::Network;
 use crate::fs::{AccessControl, FileCalls};
 use crate::path_fd::{PathFd, open_parent};
 use crate::procfs::magic_link;
-use crate::protocol::{Attempt, Binding, Change, Message};
+use crate::protocol::{Attempt, Binding, Message};
 use crate::reply::{Reply, SyscallResult};
 use crate::syscall::PathArg;
 
@@ -218,10 +218,7 @@ fn bind_path(
         ..=MAX_SOCKET_PATH => unix_address(path.as_os_str()),
         _ => unix_address(Path::new(&magic_link(&parent)).join(name)),
     };
-    caller.adopt_umask();
-    files
-        .access
-        .change(Change::Touch(path.to_path_buf()), || sys::bind(socket.as_fd(), &address))?;
+    files.access.create(caller, path, || sys::bind(socket.as_fd(), &address))?;
     files.ipc_files.add(files.access.policy(), path);
     Ok(())
 }

@@ -29,6 +29,14 @@ fn matches_by(pattern: &str, name: &str, same: fn(&[u8], &[u8]) -> bool) -> bool
     }
 }
 
+/// A quick test by the first byte, in either case. Only a `false` is final.
+fn may_match(pattern: &str, name: &str) -> bool {
+    match (pattern.as_bytes(), name.as_bytes()) {
+        ([first, ..], [initial, ..]) => *first == b'*' || first.eq_ignore_ascii_case(initial),
+        _ => true,
+    }
+}
+
 /// The components of an absolute path, counted from 0 below the root, each also in a folded form
 /// for comparing with protected names.
 pub struct FoldedPath<'a> {
@@ -72,7 +80,8 @@ impl<'a> FoldedPath<'a> {
     /// filesystem is probed only when a name differs like that.
     pub fn is(&self, index: usize, pattern: &str) -> bool {
         let Some(Name { given: name, folded }) = self.names.get(index) else { return false };
-        matches_by(pattern, folded, <[u8]>::eq_ignore_ascii_case)
+        may_match(pattern, folded)
+            && matches_by(pattern, folded, <[u8]>::eq_ignore_ascii_case)
             && (name_matches(pattern, name)
                 || has_ignored_part(name)
                 || is_case_insensitive(&self.before(index)))
@@ -85,10 +94,8 @@ impl<'a> FoldedPath<'a> {
         index: usize,
         names: &'static [&'static str],
     ) -> impl Iterator<Item = &'static str> {
-        let initial =
-            self.names[index].folded.bytes().next().unwrap_or_default().to_ascii_lowercase();
-        let may_match = move |first: &u8| *first == b'*' || first.to_ascii_lowercase() == initial;
-        names.iter().copied().filter(move |name| name.as_bytes().first().is_some_and(may_match))
+        let folded = &self.names[index].folded;
+        names.iter().copied().filter(move |name| may_match(name, folded))
     }
 
     /// Whether the last components are the slash-separated `patterns`.
