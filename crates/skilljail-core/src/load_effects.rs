@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::client::attachments::{has_inline_shell, has_unknown_variable, mentions, substitute};
-use crate::client::pinned::Pin;
+use crate::client::pinned::CopyRecord;
 use crate::host_env::HostEnv;
 use crate::manifest::Frontmatter;
 use crate::path::CanonicalPath;
@@ -105,7 +105,7 @@ impl Skill {
     ) -> Result<Vec<LoadEffect>, SkillError> {
         let text = self.instructions()?;
         let mut effects = Vec::new();
-        if Frontmatter::of(&text).may_have("hooks") && !Pin::wraps_hooks_of(host, self) {
+        if Frontmatter::of(&text).may_have("hooks") && !CopyRecord::wraps_hooks_of(host, self) {
             effects.push(LoadEffect::RunHooks);
         }
         if let Some(target) = self.non_markdown_symlink_target() {

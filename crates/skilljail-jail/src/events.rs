@@ -14,10 +14,11 @@ use skilljail_core::mutex::lock_ignoring_poison as lock;
 use skilljail_sys::Channel;
 
 use crate::change_observer::{self, ChangeObserver};
-use crate::error::{During, JailError, Step, await_ready_with_init};
+use crate::error::{During, JailError, Step};
 use crate::inbound::{Inbound, PublishedPort};
 use crate::message::Event;
 use crate::plan::Plan;
+use crate::readiness::await_ready_with_init;
 use crate::responder::Responder;
 
 /// The plan's ports, each with its listening socket on the jail's loopback.

@@ -6,8 +6,9 @@ use rustix::process::Pid;
 use skilljail_sys::{self as sys, Channel, Fork};
 
 use crate::backend;
-use crate::error::{During, JailError, Step, exit_code};
+use crate::error::{During, JailError, Step};
 use crate::launch::{Channels, LaunchSpec, reap, send_spec};
+use crate::readiness::exit_code;
 
 /// A monitor's process, with the supervisor's ends of its channels.
 pub(crate) struct Forked {

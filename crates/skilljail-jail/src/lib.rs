@@ -32,6 +32,7 @@ mod launch;
 mod linux;
 mod message;
 pub mod plan;
+mod readiness;
 mod responder;
 mod scratch;
 pub mod seatbelt;

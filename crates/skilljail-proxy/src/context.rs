@@ -84,3 +84,34 @@ impl ProxyContext {
         Ok(asserted.unwrap_or_else(|| target.host.clone()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+    use crate::audit::{AuditSink, RequestRecord};
+
+    struct NoLog;
+
+    impl AuditSink for NoLog {
+        fn check_writable(&self) -> io::Result<()> {
+            Ok(())
+        }
+
+        fn record(&self, _: RequestRecord) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn a_jail_gets_only_a_few_large_buffers_however_many_connections_it_opens() {
+        let proxy = ProxyContext::new(ProxyConfig::new(NetPolicy::default(), NoLog));
+        let open = |_| (proxy.permits.try_acquire().unwrap(), proxy.batch_bytes());
+        let connections = Vec::from_iter((0..proxy.limits.connections).map(open));
+        let large = connections.iter().filter(|(_, bytes)| *bytes > BATCH_BYTES);
+        assert_eq!(large.count(), FEW_CONNECTIONS);
+        drop(connections);
+        assert_eq!(proxy.batch_bytes(), LARGE_BATCH_BYTES);
+    }
+}

@@ -151,7 +151,7 @@ impl Probe {
 
 /// Forks an [`EarlyMonitor`], if the cache says that `skill` gets the native backend. It must be
 /// called on the main thread, before this process has started another.
-pub fn head_start(
+pub fn fork_early_monitor(
     store: Store,
     config: &Config,
     skill: &Skill,

@@ -11,7 +11,7 @@ use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::{Access, Policy, Refusal};
-use skilljail_core::toolchain;
+use skilljail_core::presets;
 
 /// Each entry of these is one tool's, as is each hidden entry of the home directory itself.
 #[rustfmt::skip]
@@ -49,7 +49,7 @@ fn is_grantable(policy: &Policy, access: Access, dir: &Path) -> bool {
 
 /// The preset that the policy lacks, and that brings a cache or a settings file at or around `path`.
 fn preset_for(host: &HostEnv, policy: &Policy, path: &Path) -> Option<Grant> {
-    let mut unused = toolchain::all().filter(|(name, _)| !has_preset(policy, name));
+    let mut unused = presets::all().filter(|(name, _)| !has_preset(policy, name));
     let (name, _) = unused.find(|(_, preset)| {
         let caches = preset.toolchain.caches.iter().filter_map(|it| it.find(host));
         let settings = preset.toolchain.settings.iter().filter_map(|it| it.find(host));
@@ -149,7 +149,7 @@ impl ToolState {
             return Vec::new();
         }
         // A jail moves the usual caches by variables, so a tool never looks for the user's.
-        let by_command = toolchain::all().filter(|_| has_failed).filter_map(|(name, preset)| {
+        let by_command = presets::all().filter(|_| has_failed).filter_map(|(name, preset)| {
             let is_run = preset.toolchain.commands.iter().any(|it| words.contains(&**it));
             let seen = (is_run && !has_preset(policy, name)).then_some(&preset.toolchain)?;
             Some((seen.evidence(host)?, Grant { kind: GrantKind::Use, value: name.into() }))

@@ -63,7 +63,7 @@ impl ClientState {
     }
 
     /// Whether `text` has not been said in this session yet. From now on it has.
-    pub fn is_news(&mut self, text: &str) -> bool {
+    pub fn is_first_mention(&mut self, text: &str) -> bool {
         let hash = skilljail_core::skill::sha256(text.as_bytes())[..16].to_owned();
         let is_new = !self.said.contains(&hash);
         push_unique(&mut self.said, hash);

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Plugin;
 use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
-use super::pinned::Pin;
+use super::pinned::CopyRecord;
 use super::plugin_code::{Declarations, HOOKS_FILE, LSP_FILE, MCP_FILE, PluginCommand, Program};
 use crate::host_env::HostEnv;
 use crate::input::read_optional;
@@ -37,8 +37,8 @@ impl LocatedCode {
     pub fn of(host: &HostEnv, plugin: &Plugin) -> Self {
         let declared = Declarations::of(plugin);
         // A pinned copy declares only the wrapper, and its pin has the commands that this starts.
-        let commands =
-            Pin::of(host, &plugin.root).map_or_else(|| declared.commands(), |pin| pin.commands);
+        let commands = CopyRecord::of(host, &plugin.root)
+            .map_or_else(|| declared.commands(), |pin| pin.commands);
         let servers = declared.mcp_servers.values().filter_map(|server| {
             let headers = server["headers"].as_object().into_iter().flatten();
             let headers =

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
 use super::originals::{key_of_copy, switch_in};
-use super::pinned::Pin;
+use super::pinned::CopyRecord;
 use super::plugin_code::LSP_FILE;
 use super::wrapper::SetupPaths;
 use super::{Settings, vars};
@@ -76,7 +76,11 @@ impl Plugin {
     /// SkillJail's [copy](super::pinned) of the plugin `name`.
     pub fn pinned(host: &HostEnv, name: &str) -> Option<Self> {
         let plugin = Self::with_default_name(&SetupPaths::new(host).plugins.join(name), name)?;
-        Some(Self { origin: Some(Pin::in_dir(&plugin.root)?.origin), is_pinned: true, ..plugin })
+        Some(Self {
+            origin: Some(CopyRecord::in_dir(&plugin.root)?.origin),
+            is_pinned: true,
+            ..plugin
+        })
     }
 
     pub fn is_pinned(&self) -> bool {

@@ -11,7 +11,6 @@ pub use cache::{Cache, CacheSpec};
 pub use settings::{Registry, SettingsCopy, SettingsFile, SettingsSpec};
 
 use crate::host_env::HostEnv;
-pub use crate::presets::all;
 use crate::programs::is_program;
 
 /// A preset's `toolchain` key.

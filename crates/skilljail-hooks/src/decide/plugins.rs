@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use skilljail_core::client::Plugin;
-use skilljail_core::client::pinned::Pin;
+use skilljail_core::client::pinned::CopyRecord;
 use skilljail_core::text::listed;
 use skilljail_store::effective::Confinement;
 use skilljail_store::session_state::{LoadedSkill, SessionState};
@@ -49,7 +49,9 @@ pub fn after_change(context: &HookContext) -> Result<Option<String>> {
     // Only a person's `setup` pins a plugin that is on in one project.
     if context.adapter.loads_pinned_copies() {
         let mut warnings = store.unpinned_warnings(&client)?;
-        context.session.update_client_state(|it| warnings.retain(|line| it.is_news(line)))?;
+        context
+            .session
+            .update_client_state(|it| warnings.retain(|line| it.is_first_mention(line)))?;
         lines.extend(warnings);
     }
     let plugins = store.setup()?.unwrap_or_default().plugins;
@@ -76,7 +78,8 @@ pub fn is_jailed_tool(
 ) -> Result<bool> {
     let catalog = context.catalog(state);
     let serves = |it: &&Plugin| {
-        it.is_pinned() && Pin::in_dir(&it.root).is_some_and(|pin| pin.serves_tool(&it.name, tool))
+        it.is_pinned()
+            && CopyRecord::in_dir(&it.root).is_some_and(|pin| pin.serves_tool(&it.name, tool))
     };
     catalog
         .plugins()

@@ -15,12 +15,13 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_sys::{self as sys, Channel, Fork};
 
 use crate::apparmor;
-use crate::error::{During, JailError, Step, exit_code};
+use crate::error::{During, JailError, Step};
 use crate::launch::{Channels, LaunchSpec, reap};
 use crate::linux::init::Init;
 use crate::linux::network::Sockets;
 use crate::linux::{landlock, monitor, privileges, process_tree, seccomp, tmp_symlinks};
 use crate::plan::{DEVICES, Plan, Source};
+use crate::readiness::exit_code;
 
 /// What a jail with mounts has in its root besides [`DEVICES`] and the grants.
 const ALSO_VISIBLE: [&str; 7] =

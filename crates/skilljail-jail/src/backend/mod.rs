@@ -98,7 +98,7 @@ pub fn monitor_main(first_fd: &str) -> std::io::Result<i32> {
         Backend::Gvisor => gvisor::launch_inside(&spec, &channels),
         _ => container::launch_inside(&spec, &channels),
     };
-    Ok(crate::error::exit_code(result, &channels.events))
+    Ok(crate::readiness::exit_code(result, &channels.events))
 }
 
 /// The `config.json` with which an OCI runtime would run `plan`.

@@ -13,9 +13,10 @@ use skilljail_sys::{self as sys, Channel, Fork};
 
 use super::process_tree;
 use super::tracer::Tracer;
-use crate::error::{During, JailError, Step, exit_code, send_ready};
+use crate::error::{During, JailError, Step};
 use crate::launch::{Channels, LaunchSpec, reap};
 use crate::message::{Event, InitRequest};
+use crate::readiness::{exit_code, send_ready};
 
 /// From init to the monitor.
 #[derive(Serialize, Deserialize)]

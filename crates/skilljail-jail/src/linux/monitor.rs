@@ -18,10 +18,11 @@ use skilljail_sys::Channel;
 use super::init::{Init, Report};
 use super::network::Sockets;
 use super::services::Services;
-use crate::error::{During, JailError, Step, await_ready, send_ready_with_init};
+use crate::error::{During, JailError, Step};
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::InitRequest;
 use crate::plan::{Mount, Source};
+use crate::readiness::{await_ready, send_ready_with_init};
 
 /// This process's `/proc/PID/fd`.
 pub fn own_fd_dir() -> Result<OwnedFd, JailError> {

@@ -10,8 +10,9 @@ use rustix::process::Pid;
 use skilljail_sys::{self as sys, Channel, Fork};
 
 use super::rootfs;
-use crate::error::{During, JailError, Step, await_ready, exit_code, send_ready};
+use crate::error::{During, JailError, Step};
 use crate::launch::reap;
+use crate::readiness::{await_ready, exit_code, send_ready};
 
 /// Dropping it waits for the process. Its channel is closed first, so it ends even if init never asks.
 pub struct ProcMounter {

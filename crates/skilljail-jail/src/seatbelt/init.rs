@@ -17,8 +17,8 @@ use skilljail_sys::Channel;
 
 use super::log::Marker;
 use super::tunnel;
-use crate::error::send_ready;
 use crate::message::{Event, InitRequest};
+use crate::readiness::send_ready;
 
 pub const VERB: &str = "--seatbelt-init";
 

@@ -19,9 +19,10 @@ use super::key_sockets::KeySockets;
 use super::log::UnifiedLog;
 use super::monitor::{MAX_POLLS, Monitor, POLL_INTERVAL};
 use super::{init, profile, short_paths, wrappers};
-use crate::error::{During, JailError, Step, await_ready, send_ready};
+use crate::error::{During, JailError, Step};
 use crate::launch::{Channels, LaunchSpec};
 use crate::plan::Plan;
+use crate::readiness::{await_ready, send_ready};
 
 /// `sandbox-exec` is reported never to finish compiling some profiles.
 const START_TIMEOUT: Duration = Duration::from_secs(30);

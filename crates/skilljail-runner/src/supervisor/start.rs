@@ -41,7 +41,7 @@ pub struct SupervisorOptions<'a> {
     pub permissions: &'a Permissions,
     pub audit: Audit,
     pub backend: BackendOptions,
-    /// From [`backend::head_start`].
+    /// From [`backend::fork_early_monitor`].
     pub early_monitor: Option<EarlyMonitor>,
     pub mode: Mode<'a>,
 }

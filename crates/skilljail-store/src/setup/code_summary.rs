@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use skilljail_core::client::originals::{Original, key_of_copy};
-use skilljail_core::client::pinned::{Pin, withheld_from};
+use skilljail_core::client::pinned::{CopyRecord, withheld_from};
 use skilljail_core::text::{listed, printable};
 
 use super::Plan;
@@ -40,7 +40,7 @@ impl Plan<'_> {
         offer: &Offer,
         current: &Path,
     ) -> String {
-        let (Pin { commands, remote, unjailable, .. }, name) = (&copy.pin, &copy.name);
+        let (CopyRecord { commands, remote, unjailable, .. }, name) = (&copy.pin, &copy.name);
         let mut lines = Vec::from_iter(commands.iter().map(ToString::to_string));
         lines.extend_from_slice(remote);
         let (mut notes, skilljail) = (Vec::new(), self.store.machine.command_name());

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use skilljail_core::client::originals::{Original, data_dir, key_of_copy};
-use skilljail_core::client::pinned::{Keep, Pin, make_copy};
+use skilljail_core::client::pinned::{CopyRecord, Keep, make_copy};
 use skilljail_core::client::wrapper::SetupPaths;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::skill::Skill;
@@ -19,7 +19,7 @@ use crate::{Result, StoreError, create_private_dir};
 pub(super) struct StagedCopy {
     pub name: String,
     pub dir: TempDir,
-    pub pin: Pin,
+    pub pin: CopyRecord,
     /// The approval to save with it.
     pub lock: Option<Lock>,
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use skilljail_core::ceiling::{self, Ceiling};
 use skilljail_core::client::originals::{Enabled, Original, key_of_copy, switch_in};
-use skilljail_core::client::pinned::Pin;
+use skilljail_core::client::pinned::CopyRecord;
 use skilljail_core::client::plugin_code::Declarations;
 use skilljail_core::client::settings_check::{user_commands, user_servers};
 use skilljail_core::client::wrapper::SetupPaths;
@@ -69,7 +69,8 @@ impl Store<'_> {
         }
         for plugin in catalog.plugins().iter().filter(|it| it.is_pinned()) {
             let (name, lock) = (&plugin.name, self.lock(&plugin.code())?);
-            let lock = lock.filter(|_| Pin::in_dir(&plugin.root).is_some_and(|it| it.has_code()));
+            let lock =
+                lock.filter(|_| CopyRecord::in_dir(&plugin.root).is_some_and(|it| it.has_code()));
             if lock.as_ref().is_some_and(|lock| lock.trusted) {
                 lines.push(format!("the plugin {name}, which you trust"));
             } else if lock.is_some_and(|it| it.manifest_in(&client.project).allows_hook_decisions())
@@ -164,7 +165,9 @@ impl Store<'_> {
                 let commands = user_commands(&settings).into_iter();
                 let unwrapped = commands.filter(|it| !it.is_wrapped && it.title.ends_with(" hook"));
                 let hooks = Vec::from_iter(
-                    unwrapped.map(|it| it.program.line()).filter(|it| !trusted.contains(it)),
+                    unwrapped
+                        .map(|it| it.program.line())
+                        .filter(|it| !trusted.contains(&it.trim().into())),
                 );
                 lines.extend((!hooks.is_empty()).then(|| {
                     format!("jailed code has changed this project, and `{}` in {} cannot be jailed. Write it with no `args`, or list it under [hooks] trusted in config.toml.", listed(hooks, 3), host.show(&settings.file))

@@ -32,8 +32,8 @@ pub fn run(
     let audit = store.audit(cli.session_id());
 
     let config = store.config();
-    let head_start = |config| backend::head_start(store, config, skill, backend.backend);
-    let early_monitor = config.as_ref().ok().and_then(head_start);
+    let fork = |config| backend::fork_early_monitor(store, config, skill, backend.backend);
+    let early_monitor = config.as_ref().ok().and_then(fork);
 
     let purpose = if yes { Purpose::RunUnapproved } else { Purpose::Run };
     let (policy, permissions) = match store.authorize(skill, &cli.workspace()?, purpose)? {

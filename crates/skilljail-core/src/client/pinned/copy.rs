@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::{PIN_FILE, Pin};
+use super::{CopyRecord, PIN_FILE};
 use crate::client::names::{MARKETPLACE_MANIFEST, PLUGIN_MANIFEST};
 use crate::client::originals::Original;
 use crate::client::plugin_code::{self as code, CodeKind, Declarations, Found, PluginCommand};
@@ -41,11 +41,16 @@ pub enum Keep {
 /// Fills the empty directory `to` with a copy of the plugin.
 ///
 /// Its code is read from that copy, so a change to the original meanwhile cannot slip past.
-pub fn make_copy(host: &HostEnv, original: &Original, keep: Keep, to: &Path) -> io::Result<Pin> {
+pub fn make_copy(
+    host: &HostEnv,
+    original: &Original,
+    keep: Keep,
+    to: &Path,
+) -> io::Result<CopyRecord> {
     original.copy_files(to)?;
     let copy = original.plugin.moved_to(to).ok_or(io::ErrorKind::NotFound)?;
     let mut declared = Declarations::of(&copy);
-    let mut pin = Pin { origin: original.origin.clone(), ..Pin::default() };
+    let mut pin = CopyRecord { origin: original.origin.clone(), ..CopyRecord::default() };
     pin.unjailable.extend(declared.unreadable.iter().map(|it| format!("the unreadable {it}")));
     let wrapper = SetupPaths::new(host).wrapper;
     declared.visit(&mut |found| {
@@ -68,7 +73,7 @@ pub fn make_copy(host: &HostEnv, original: &Original, keep: Keep, to: &Path) -> 
     Ok(pin)
 }
 
-impl Pin {
+impl CopyRecord {
     /// Records what was found, points a command at the wrapper, and returns whether it stays.
     fn record(&mut self, found: Found, keep: Keep, wrapper: &Path, plugin: &str) -> bool {
         let unjailable = match found {

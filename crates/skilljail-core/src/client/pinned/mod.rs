@@ -19,13 +19,13 @@ use crate::input::{read_optional_json, read_prefix};
 use crate::path::CanonicalPath;
 use crate::skill::{Listing, Skill};
 
-/// The file in a copy that holds its [`Pin`].
+/// The file in a copy that holds its [`CopyRecord`].
 const PIN_FILE: &str = ".claude-plugin/skilljail.json";
 
 /// What a copy says about itself. It depends only on the plugin's files, so it is part of their hash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Pin {
+pub struct CopyRecord {
     /// See [`Original::origin`](super::originals::Original::origin). The copy's skills keep their IDs, and so their approvals.
     pub origin: String,
     pub commands: Vec<PluginCommand>,
@@ -37,7 +37,7 @@ pub struct Pin {
     pub definitions: Vec<PathBuf>,
 }
 
-impl Pin {
+impl CopyRecord {
     /// `None` unless `root` is one of SkillJail's copies. Any plugin could ship a file of that name.
     pub fn of(host: &HostEnv, root: &Path) -> Option<Self> {
         let plugins = CanonicalPath::resolve(&SetupPaths::new(host).plugins).ok()?;

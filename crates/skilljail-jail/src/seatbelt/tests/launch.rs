@@ -13,11 +13,12 @@ use skilljail_core::policy::system::PROXY_PORT;
 
 use super::evaluator::{Reading, Sandbox};
 use super::violation::line;
-use crate::error::{JailError, await_ready, exit_code};
+use crate::error::JailError;
 use crate::fixture::Home;
 use crate::launch::{Channels, LaunchSpec};
 use crate::message::{Event, InitRequest};
 use crate::plan::Plan;
+use crate::readiness::{await_ready, exit_code};
 use crate::seatbelt::launch::{System, launch_with};
 use crate::seatbelt::{LAUNCH_SERVICES, RESOLVER, init, profile};
 use crate::{Attempt, BackendConfig, Command};

@@ -150,7 +150,7 @@ pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
         // The client shows no message from a hook that has failed.
         if status != 0 || !reply.can_tell_user() {
             call.alert(line);
-        } else if call.is_news(line) {
+        } else if call.is_first_mention(line) {
             reply.tell_user(line);
         }
     }

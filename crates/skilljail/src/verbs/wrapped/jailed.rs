@@ -77,8 +77,8 @@ pub fn expanded(
 }
 
 /// Forks an [`EarlyMonitor`] for `owner`, whose command has yet to be authorized.
-pub fn head_start(call: &Call, owner: &Skill) -> Option<EarlyMonitor> {
-    backend::head_start(call.cli.store, &call.cli.store.config().ok()?, owner, None)
+pub fn fork_early_monitor(call: &Call, owner: &Skill) -> Option<EarlyMonitor> {
+    backend::fork_early_monitor(call.cli.store, &call.cli.store.config().ok()?, owner, None)
 }
 
 /// A started command.

@@ -120,16 +120,17 @@ impl Call<'_> {
 
     /// Leaves `line` for SkillJail's next hook to show the user, once in a session.
     fn alert(&self, line: &str) {
-        if let Some(session) = self.cli.session.as_ref().filter(|_| self.is_news(line)) {
+        if let Some(session) = self.cli.session.as_ref().filter(|_| self.is_first_mention(line)) {
             let _ = session.alert(line.into());
         }
     }
 
     /// Whether this session has not had `line` before. From now on it has.
-    fn is_news(&self, line: &str) -> bool {
+    fn is_first_mention(&self, line: &str) -> bool {
         let session = self.cli.session.as_ref();
-        session
-            .is_none_or(|it| it.update_client_state(|client| client.is_news(line)).unwrap_or(true))
+        session.is_none_or(|it| {
+            it.update_client_state(|client| client.is_first_mention(line)).unwrap_or(true)
+        })
     }
 }
 

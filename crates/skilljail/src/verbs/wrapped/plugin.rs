@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::PRODUCT;
 use skilljail_core::client::originals::{Enabled, data_dir, key_of_copy};
-use skilljail_core::client::pinned::Pin;
+use skilljail_core::client::pinned::CopyRecord;
 use skilljail_core::client::plugin_code::{CodeKind, PluginCommand, Program};
 use skilljail_core::client::wrapper::{self, SetupPaths};
 use skilljail_core::client::{Plugin, vars};
@@ -22,7 +22,7 @@ use skilljail_store::effective::{Authorization, Voucher};
 use skilljail_store::messages;
 use skilljail_store::setup::CodeStatus;
 
-use super::jailed::{Advice, Confined, expanded, head_start};
+use super::jailed::{Advice, Confined, expanded, fork_early_monitor};
 use super::{Call, argv_of, hook, is_hook, server, user};
 
 /// Runs the command `id` of the pinned copy of the plugin `name`.
@@ -31,7 +31,7 @@ pub fn pinned(call: &Call, name: &str, id: &str) -> Result<u8> {
     let find = || {
         let entry = call.setup.plugins.get(name)?;
         let root = CanonicalPath::resolve(&SetupPaths::new(host).plugins.join(name)).ok()?;
-        let command = Pin::in_dir(&root)?.commands.into_iter().find(|it| it.id() == id)?;
+        let command = CopyRecord::in_dir(&root)?.commands.into_iter().find(|it| it.id() == id)?;
         let CodeStatus::Accepted { tree_sha256, .. } = &entry.code else { return None };
         let is_gone = !call.setup.is_undone() && entry.is_uninstalled(host, call.cli.project());
         (!is_gone).then_some((entry, root, command, tree_sha256))
@@ -105,7 +105,7 @@ fn start(
         return unjailed(call, &command, variables);
     }
     let may_be_jailed = lock.is_none_or(|lock| !lock.trusted);
-    let early_monitor = may_be_jailed.then(|| head_start(call, &owner)).flatten();
+    let early_monitor = may_be_jailed.then(|| fork_early_monitor(call, &owner)).flatten();
     let mut input = (is_hook && may_be_jailed).then(|| hook::Input::read(call)).transpose()?;
     let mut files = input.as_ref().map(|input| input.files.clone()).unwrap_or_default();
     files.extend(data.map(|data| (Access::Write, data.into())));
@@ -166,7 +166,7 @@ fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
         }
     );
     let line = banned.unwrap_or(unapproved);
-    if call.is_news(&format!("refused {command}")) {
+    if call.is_first_mention(&format!("refused {command}")) {
         let refusal = Event::refusal(format!("run {}", printable(command)), RefusalReason::Sealed);
         call.cli.store.audit(call.cli.session_id()).record(&owner.name, refusal)?;
     }

@@ -15,7 +15,7 @@ use skilljail_core::skill::Skill;
 use skilljail_core::workspace::Workspace;
 use skilljail_store::effective::{Authorization, SealReason, Voucher};
 
-use super::jailed::{Advice, Confined, head_start};
+use super::jailed::{Advice, Confined, fork_early_monitor};
 use super::{Call, hook};
 
 pub fn hook(call: &Call, program: Program) -> Result<u8> {
@@ -32,7 +32,7 @@ pub fn hook(call: &Call, program: Program) -> Result<u8> {
         return call.unjailed(&program);
     }
     let owner = Skill::users_hooks(call.host());
-    let early_monitor = head_start(call, &owner);
+    let early_monitor = fork_early_monitor(call, &owner);
     let (input, workspace) = (hook::Input::read(call)?, cli.workspace()?);
     let scripts = scripts_named(call, &workspace, &line);
     let mut manifest = Manifest::workspace_only();

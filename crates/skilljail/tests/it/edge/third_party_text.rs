@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{CANARY, Client, World, bash, offline, skill};
+use crate::harness::{CANARY, Client, World, as_administrator, bash, offline, skill};
 use crate::session::script::{agent, probe, write_kit, write_skill};
 
 fn kit_with_agent(world: &World) -> std::path::PathBuf {
@@ -68,6 +68,22 @@ fn a_forced_output_style_is_sealed_until_approved_and_then_jailed() {
         ]);
         session.results[0].fails().says("is sealed");
         session.results[1].says("[kit:tone]");
+    });
+}
+
+#[test]
+fn an_output_style_that_a_managed_drop_in_file_chooses_is_sealed() {
+    as_administrator(|| {
+        let world = World::new();
+        world.write(
+            "kit/output-styles/tone.md",
+            "---\nname: tone\ndescription: d\n---\nIts text.\n",
+        );
+        let kit = write_kit(&world, 0);
+        world.write("/etc/claude-code/managed-settings.d/a.json", r#"{"outputStyle": "kit:tone"}"#);
+        let client = || Client::new(&world).mode("default").plugin_dir(&kit);
+        assert!(client().without_plugin().run("go", []).told_model("Its text."));
+        client().run("go", [bash("ls")]).results[0].fails().says("is sealed");
     });
 }
 
