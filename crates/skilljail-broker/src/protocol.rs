@@ -179,6 +179,8 @@ pub enum Notice {
     Unsupported(Unsupported),
     /// A jail with no broker has no process left, after this many commands.
     Idle { commands: u64 },
+    /// The jail's last command has left processes running, which are killed.
+    OrphansKilled,
 }
 
 /// A feature of the kernel's that no rule can give a jail.

@@ -24,8 +24,16 @@ pub struct Report {
     pub event: Event,
     /// The jail ends with this event.
     pub is_last: bool,
+    /// The last command has left processes running.
+    pub has_orphans: bool,
     /// With no broker: the jail has no process left, after this many commands were requested.
     pub idle_after: Option<u64>,
+}
+
+impl Report {
+    fn of(event: Event) -> Self {
+        Self { event, is_last: false, has_orphans: false, idle_after: None }
+    }
 }
 
 /// Init, as the monitor sees it.
@@ -173,7 +181,7 @@ impl Commands<'_> {
                     }
                     Err(error) => {
                         let errno = error.raw_os_error().unwrap_or(libc::EINVAL);
-                        self.report(Event::NotStarted { id, errno }, false)?;
+                        self.report(Report::of(Event::NotStarted { id, errno }))?;
                     }
                 }
             }
@@ -196,12 +204,11 @@ impl Commands<'_> {
         // Before the commands' exits, so that the supervisor knows it when it handles those.
         if self.reports_idle && has_no_child() {
             let event = Event::Reaped { written: self.written };
-            self.monitor
-                .send(&Report { event, is_last: false, idle_after: Some(self.started) }, &[])?;
+            self.report(Report { idle_after: Some(self.started), ..Report::of(event) })?;
         }
         let written = sys::written_by_children();
         if std::mem::replace(&mut self.written, written) != written {
-            self.report(Event::Reaped { written }, false)?;
+            self.report(Report::of(Event::Reaped { written }))?;
         }
         for (pid, status) in reaped {
             let Some((id, _)) = self.running.extract_if(|_, command| *command == pid).next() else {
@@ -210,20 +217,19 @@ impl Commands<'_> {
             let status = status
                 .exit_status()
                 .unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
-            let is_last = self.last == Some(id);
-            if is_last {
+            let exited = Report::of(Event::Exited { id, status });
+            if self.last == Some(id) {
+                let has_orphans = !has_no_child();
                 kill_pid_namespace();
+                return self.report(Report { is_last: true, has_orphans, ..exited }).map(|()| true);
             }
-            self.report(Event::Exited { id, status }, is_last)?;
-            if is_last {
-                return Ok(true);
-            }
+            self.report(exited)?;
         }
         Ok(false)
     }
 
-    fn report(&self, event: Event, is_last: bool) -> io::Result<()> {
-        self.monitor.send(&Report { event, is_last, idle_after: None }, &[])
+    fn report(&self, report: Report) -> io::Result<()> {
+        self.monitor.send(&report, &[])
     }
 }
 

@@ -135,6 +135,9 @@ impl<'a> Monitor<'a> {
                 self.supervisor.send(&report.event, &[]);
                 continue;
             }
+            if report.has_orphans {
+                self.supervisor.notify(Notice::OrphansKilled);
+            }
             // A PID 1 has killed the other processes itself.
             if !self.init.is_pid_1() {
                 self.init.kill_jail();

@@ -5,6 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::{io, thread};
 
+use skilljail_core::denial::Denial;
 use skilljail_jail::{Event, Events, Notice, Received};
 use skilljail_store::audit;
 
@@ -33,6 +34,7 @@ pub struct EventLoop {
     pub servers: Arc<Servers>,
     /// The session's other jails. `None` outside a session.
     pub peers: Option<Arc<Peers>>,
+    pub is_for_hook: bool,
 }
 
 impl EventLoop {
@@ -109,6 +111,12 @@ impl EventLoop {
             Notice::SshStarted(arguments) => self.keys.note_ssh(&arguments),
             Notice::Inert(path) => self.protected.add_inert(path),
             Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),
+            // With no jail, a notifier that a hook starts with `&` would have gone on.
+            Notice::OrphansKilled if self.is_for_hook => {
+                let reason = "a hook's jail ends when the hook does";
+                self.recorder
+                    .show(Denial::new("leave a process running".into(), reason, None), None)
+            }
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
                 // If a command is still registered, its exit follows, and that brings a sweep.

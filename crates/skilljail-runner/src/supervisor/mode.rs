@@ -22,9 +22,9 @@ pub enum Mode<'a> {
     Run,
     /// The one command of `skilljail mcp`, its file server.
     FileTools,
-    /// One hook or server that the client has started. With `keeps_tmp`, its `/tmp` is still there
+    /// One hook or server that the client has started. A hook's `/tmp` is still there
     /// for its owner's next one in the session.
-    Automation { session: Option<&'a Session<'a>>, keeps_tmp: bool },
+    Automation { session: Option<&'a Session<'a>>, is_hook: bool },
 }
 
 impl<'a> Mode<'a> {
@@ -42,7 +42,7 @@ impl<'a> Mode<'a> {
     pub(super) fn staging(self) -> Staging {
         match self {
             Self::Session(..) => Staging::Everything,
-            Self::Run | Self::Automation { keeps_tmp: true, .. } => Staging::Rewrites,
+            Self::Run | Self::Automation { is_hook: true, .. } => Staging::Rewrites,
             Self::FileTools | Self::Automation { .. } => Staging::Git,
         }
     }
@@ -60,8 +60,8 @@ impl<'a> Mode<'a> {
         }
         let (tmp, data) = match self {
             // A plugin's skills must not be able to change what its code loads, such as npx's cache.
-            Self::Automation { session, keeps_tmp } => {
-                let tmp = session.filter(|_| keeps_tmp).map(|it| it.temp_dir_of_hooks(skill));
+            Self::Automation { session, is_hook } => {
+                let tmp = session.filter(|_| is_hook).map(|it| it.temp_dir_of_hooks(skill));
                 (tmp, store.data_dir(skill))
             }
             _ => {

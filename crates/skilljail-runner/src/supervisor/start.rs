@@ -24,7 +24,6 @@ use crate::egress::Egress;
 use crate::explain::Explainer;
 use crate::keys::{self, Keys};
 use crate::limits::ResourceMonitor;
-use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
 use crate::recorder::Recorder;
 use crate::servers::Servers;
@@ -171,7 +170,6 @@ impl Supervisor {
             stopped: Once::new(),
         };
         let outcome = meanwhile(&supervisor);
-        let peers = if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None };
         // A thread that is started once the jail is ready takes a core from its first command.
         supervisor
             .monitor
@@ -182,7 +180,7 @@ impl Supervisor {
             .start()
             .context("cannot start the thread that follows the ceiling")?;
         let listeners = events.ready().map_err(not_started)?;
-        supervisor.serve(events, listeners, alerts, peers, alive)?;
+        supervisor.serve(events, listeners, alerts, mode, alive)?;
         Ok((supervisor, outcome))
     }
 
@@ -191,7 +189,7 @@ impl Supervisor {
         events: Events,
         listeners: Listeners,
         alerts: Alerts,
-        peers: Option<Arc<Peers>>,
+        mode: Mode,
         alive: Alive,
     ) -> Result<()> {
         let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
@@ -213,7 +211,8 @@ impl Supervisor {
             protected: Arc::clone(&self.protected),
             commands: Arc::clone(&self.commands),
             servers: Arc::clone(&self.servers),
-            peers,
+            peers: if let Mode::Session(_, peers) = mode { Some(Arc::clone(peers)) } else { None },
+            is_for_hook: matches!(mode, Mode::Automation { is_hook: true, .. }),
         };
         event_loop.start(alive).context("cannot start the supervisor's thread")
     }

@@ -113,7 +113,7 @@ impl Confined {
             audit: cli.store.audit(cli.session_id()).with_skill_hash(permissions.tree_sha256()),
             backend: BackendOptions { backend: None, strict: false },
             early_monitor,
-            mode: Mode::Automation { session: cli.session.as_ref(), keeps_tmp: is_hook },
+            mode: Mode::Automation { session: cli.session.as_ref(), is_hook },
         };
         let mut missing = Vec::new();
         let (supervisor, started) = Supervisor::start_while(*policy, options, |supervisor| {
