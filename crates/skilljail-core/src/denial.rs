@@ -35,24 +35,25 @@ pub enum Audience<'a> {
     Shell { typed: &'a str },
     /// The agent, which may ask the user unless strict mode has turned that off.
     Agent { may_request: bool },
-    /// A user in the client, about a plugin's own code. That has the same needs in every project.
-    PluginUser { typed: &'a str },
 }
 
-impl Audience<'_> {
-    /// The command with which the user adds `grant` to `skill`.
-    fn grant_command(self, skill: &str, grant: impl Display) -> String {
-        match self {
-            Self::Shell { typed } => format!("skilljail grant {typed} {grant} --here"),
-            Self::Agent { .. } => format!("/skilljail grant {} {grant} --here", shell_word(skill)),
-            Self::PluginUser { typed } => format!("/skilljail grant {typed} {grant}"),
-        }
+/// How a message spells the command with which the user adds a grant.
+struct GrantCommand {
+    /// Up to and including the skill.
+    start: String,
+    /// The flag that limits the grant to this project, if it is to be.
+    scope: &'static str,
+}
+
+impl GrantCommand {
+    fn with(&self, grant: impl Display) -> String {
+        format!("{} {grant}{}", self.start, self.scope)
     }
 
-    /// Advice to run that command, as a clause.
-    fn advise_grant(self, skill: &str, grant: impl Display) -> String {
-        let verb = if let Self::Agent { .. } = self { "the user can type" } else { "use" };
-        format!("{verb} `{}`", self.grant_command(skill, grant))
+    /// Advice to run it, as a clause.
+    fn advise(&self, audience: Audience, grant: impl Display) -> String {
+        let verb = if let Audience::Agent { .. } = audience { "the user can type" } else { "use" };
+        format!("{verb} `{}`", self.with(grant))
     }
 }
 
@@ -145,17 +146,33 @@ impl Denial {
 
     /// The message, as one line.
     pub fn line(&self, skill: &str, audience: Audience) -> String {
+        let start = match audience {
+            Audience::Shell { typed } => format!("skilljail grant {typed}"),
+            Audience::Agent { .. } => format!("/skilljail grant {}", shell_word(skill)),
+        };
+        format!(
+            "skilljail: {}",
+            self.text(skill, audience, &GrantCommand { start, scope: " --here" })
+        )
+    }
+
+    /// The line for a user in the client, about a plugin's own code. That has the same needs in every project.
+    pub fn line_for_plugin(&self, plugin: &str, typed: &str) -> String {
+        let command = GrantCommand { start: format!("/skilljail grant {typed}"), scope: "" };
+        format!("SkillJail: {}", self.text(plugin, Audience::Shell { typed }, &command))
+    }
+
+    fn text(&self, skill: &str, audience: Audience, command: &GrantCommand) -> String {
         if let Some(keys) =
             self.grant.as_ref().and_then(|it| KeyService::in_place_of(it, self.class))
         {
-            return self.line_for_key(skill, audience, keys);
+            return self.text_for_key(skill, audience, command, keys);
         }
         let name = shell_word(skill);
         // Granting a path in a sensitive class needs `--why`. A preset declares its own classes.
         let is_path = |grant: &Grant| !matches!(grant.kind, GrantKind::Use | GrantKind::Env);
         let needs_why = self.class.is_some() && self.grant.as_ref().is_some_and(is_path);
         let why = if needs_why { " --why REASON" } else { "" };
-        let command = |grant| audience.grant_command(skill, grant) + why;
         let hint = match (&self.grant, audience) {
             (None, _) => String::new(),
             (Some(grant), Audience::Agent { may_request: true })
@@ -164,20 +181,28 @@ impl Denial {
                 format!(" To ask the user, run: skilljail request {grant}")
             }
             (Some(grant), Audience::Agent { .. }) => {
-                format!(" Only the user can allow it, by typing: {}", command(grant))
+                format!(" Only the user can allow it, by typing: {}{why}", command.with(grant))
             }
-            (Some(grant), _) => format!(" To allow it: {}", command(grant)),
+            (Some(grant), Audience::Shell { .. }) => {
+                format!(" To allow it: {}{why}", command.with(grant))
+            }
         };
         let login = self.fitting_preset().map_or(String::new(), |preset| {
-            format!(" If it needs a login too, {}.", audience.advise_grant(skill, preset))
+            format!(" If it needs a login too, {}.", command.advise(audience, preset))
         });
-        format!("skilljail: {name} may not {} ({}).{login}{hint}", self.action, self.reason)
+        format!("{name} may not {} ({}).{login}{hint}", self.action, self.reason)
     }
 
     /// No message advises a grant of a private key.
-    fn line_for_key(&self, skill: &str, audience: Audience, keys: KeyService) -> String {
-        let refusal = Self { grant: None, ..self.clone() }.line(skill, audience);
-        let (purpose, advice) = (keys.purpose(), audience.advise_grant(skill, keys.preset()));
+    fn text_for_key(
+        &self,
+        skill: &str,
+        audience: Audience,
+        command: &GrantCommand,
+        keys: KeyService,
+    ) -> String {
+        let refusal = Self { grant: None, ..self.clone() }.text(skill, audience, command);
+        let (purpose, advice) = (keys.purpose(), command.advise(audience, keys.preset()));
         format!("{refusal} To {purpose} with a key that stays unread, {advice}.")
     }
 }

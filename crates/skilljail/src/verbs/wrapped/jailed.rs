@@ -9,7 +9,7 @@ use skilljail_core::authorize::ApprovedPolicy;
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::plugin_code::{CodeKind, PluginCommand, Program};
 use skilljail_core::client::{expansion, vars};
-use skilljail_core::denial::{Audience, Denial};
+use skilljail_core::denial::Denial;
 use skilljail_core::host_env::Env;
 use skilljail_core::manifest::{Grant, GrantKind, Limit, UNLIMITED};
 use skilljail_core::skill::Skill;
@@ -170,6 +170,5 @@ pub fn line_with_grant(owner: &Skill, denial: &Denial) -> String {
         true => shell_word(owner.root.display()),
         false => shell_word(&owner.name),
     };
-    let denial = Ceiling::in_force().review(denial.clone());
-    denial.line(&owner.name, Audience::PluginUser { typed }).replacen("skilljail:", "SkillJail:", 1)
+    Ceiling::in_force().review(denial.clone()).line_for_plugin(&owner.name, typed)
 }
