@@ -39,7 +39,9 @@ pub(crate) async fn serve_http(connection: Connection, client: TcpStream) {
         async move { Some(handle_request(connection, request, peer).await) }
     };
     let proxy = &connection.proxy;
-    if let Err(failure) = http_server::serve(client, proxy, handler).await {
+    let served =
+        http_server::serve(client, proxy.limits.header_timeout, proxy.batch_bytes(), handler);
+    if let Err(failure) = served.await {
         proxy.auditor.record_failure("", None, &failure);
     }
 }

@@ -1,5 +1,7 @@
 //! The proxy as an HTTP/1 server to the jail, both at its own port and inside tunnels.
 
+use std::time::Duration;
+
 use hyper::Request;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -7,7 +9,6 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 
 use crate::body::BoxedResponse;
-use crate::context::ProxyContext;
 use crate::failure::{Failure, Malformed};
 use crate::limits::MAX_HEAD_BYTES;
 use crate::stream::Duplex;
@@ -16,7 +17,8 @@ use crate::stream::Duplex;
 /// client sends something that is not HTTP, which hyper has then already answered.
 pub(crate) async fn serve<F>(
     stream: impl Duplex + 'static,
-    proxy: &ProxyContext,
+    header_timeout: Duration,
+    batch_bytes: usize,
     handler: impl Fn(Request<Incoming>) -> F + Send,
 ) -> Result<(), Failure>
 where
@@ -30,8 +32,8 @@ where
     });
     let served = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(proxy.limits.header_timeout)
-        .max_buf_size(proxy.batch_bytes())
+        .header_read_timeout(header_timeout)
+        .max_buf_size(batch_bytes)
         .max_header_size(MAX_HEAD_BYTES)
         // A client may shut down its sending side and still wait for the response.
         .half_close(true)

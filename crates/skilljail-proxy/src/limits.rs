@@ -8,7 +8,8 @@ pub(crate) const MAX_HEAD_BYTES: usize = 64 * 1024;
 /// The most of a body that is buffered at once. A buffer grows this large only under heavy traffic.
 pub(crate) const BATCH_BYTES: usize = 256 * 1024;
 /// The same, while at most [`FEW_CONNECTIONS`] are open. Each batch wakes the receiver, and from a
-/// fast server that costs more than the copy does.
+/// fast server that costs more than the copy does. It is not used where TLS is terminated, since each
+/// layer there holds a batch of its own.
 pub(crate) const LARGE_BATCH_BYTES: usize = 1024 * 1024;
 pub(crate) const FEW_CONNECTIONS: usize = 8;
 

@@ -24,6 +24,7 @@ use crate::body::BoxedResponse;
 use crate::context::{Connection, ProxyContext};
 use crate::error_response::error_response;
 use crate::failure::{Failure, Malformed, Unreachable};
+use crate::limits::BATCH_BYTES;
 use crate::request::{self, ApprovedRequest, Transport};
 use crate::sniff::{self, Protocol};
 use crate::stream::{Duplex, Rewind};
@@ -117,9 +118,9 @@ async fn try_relay(
 impl HttpTunnel {
     async fn serve(self: Arc<Self>, client: impl Duplex + 'static) -> Result<(), Failure> {
         log::debug!("{}: checking each request in a {:?}", self.target, self.transport);
-        let proxy = Arc::clone(&self.connection.proxy);
+        let header_timeout = self.connection.proxy.limits.header_timeout;
         let handler = move |request| Arc::clone(&self).handle_request(request);
-        http_server::serve(client, &proxy, handler).await
+        http_server::serve(client, header_timeout, BATCH_BYTES, handler).await
     }
 
     async fn handle_request(
@@ -206,7 +207,7 @@ impl HttpTunnel {
                 .await
                 .map_err(|_| Unreachable::Tls(io::ErrorKind::TimedOut.into()))??;
         }
-        let sender = http_client::handshake(stream, proxy.batch_bytes()).await;
+        let sender = http_client::handshake(stream, BATCH_BYTES).await;
         Ok(sender.map_err(|error| Unreachable::Connect(io::Error::other(error)))?)
     }
 }
