@@ -68,13 +68,16 @@ fn a_body_larger_than_the_runners_memory_passes_both_ways() {
     world.sh(&format!("truncate -s {MIB}M large")).ok();
     world.write("project/script", &format!("{ASK}/ -T large --expect100-timeout 60 | cmp - large"));
     let runner = world.program();
-    let measure = format!(
-        "import resource, subprocess
-subprocess.run(['{}', 'run', '--skill', '{SKILL}', '--', 'bash', 'script'], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)",
-        runner.display()
-    );
-    let ran = crate::harness::run(world.command("python3").args(["-c", &measure]));
-    let peak: usize = ran.ok().stdout.trim().parse().unwrap();
-    assert!(peak < MIB * 3 / 4, "{peak} MiB");
+    let measure = "import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss // 1024)";
+    let peak_mib = |script: &str| -> usize {
+        let mut python = world.command("python3");
+        python.args(["-c", measure]).arg(&runner);
+        python.args(["run", "--skill", SKILL, "--", "bash", script]);
+        crate::harness::run(&mut python).ok().stdout.trim().parse().unwrap()
+    };
+    // Most of a debug build's memory is its own code, so only the growth says anything.
+    let (idle, busy) = (peak_mib("/dev/null"), peak_mib("script"));
+    assert!(busy < idle + MIB / 4, "{idle} MiB, and then {busy}");
 }
