@@ -6,7 +6,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use skilljail_core::text::{shell_word, suggest};
+use skilljail_core::text::{printable_whole, shell_word, suggest};
 use skilljail_store::session_state::SessionState;
 
 use super::context::HookContext;
@@ -87,8 +87,17 @@ fn arguments(command: &UserCommand, program: &str) -> Result<Vec<String>, String
     if HELP.contains(&&*words[0]) && words.len() > 1 {
         words = vec![words.remove(1), "--help".into()];
     }
-    if let Some(verb) = TERMINAL_VERBS.iter().find(|verb| **verb == words[0]) {
-        return Err(format!("unknown verb here; in a terminal, run `{program} {verb}`."));
+    let at_shell = |words: &[String]| {
+        format!(
+            "{program} {}",
+            printable_whole(&Vec::from_iter(words.iter().map(shell_word)).join(" "))
+        )
+    };
+    if TERMINAL_VERBS.contains(&&*words[0]) {
+        return Err(format!(
+            "unknown verb for /skilljail; in a terminal, run `{}`.",
+            at_shell(&words)
+        ));
     }
     let Some(&(verb, needs_person, ..)) = VERBS.iter().find(|(verb, ..)| *verb == words[0]) else {
         return Err(format!("unknown verb; {}", suggest(&words[0], &VERBS.map(|(verb, ..)| verb))));
@@ -102,16 +111,17 @@ fn arguments(command: &UserCommand, program: &str) -> Result<Vec<String>, String
         NeedsPerson::WithWord(changing) => changing.iter().any(|word| has_flag(word)),
         NeedsPerson::Always => true,
     };
-    if needs_person && !command.is_from_person {
-        return Err(format!(
-            "/skilljail {verb} needs a person at an interactive session. In a script, run `{program} {verb}`."
-        ));
-    }
     // There is no terminal to confirm at, and typing the command is the confirmation.
     if matches!(verb, "approve" | "grant") && !has_flag("--yes") {
         words.insert(1, "--yes".into());
     } else if verb == "project" && has_flag("approve") && !has_flag("--yes") {
         words.push("--yes".into());
+    }
+    if needs_person && !command.is_from_person {
+        return Err(format!(
+            "/skilljail {verb} needs a person at an interactive session. In a script, run `{}`.",
+            at_shell(&words)
+        ));
     }
     Ok(words)
 }
@@ -174,9 +184,12 @@ mod tests {
     }
 
     #[test]
-    fn advice_to_use_a_terminal_has_the_programs_path() {
-        for verb in ["completions", "approve"] {
-            assert!(parsed(verb, false).unwrap_err().contains(&format!("`/opt/skilljail {verb}`")));
+    fn advice_to_use_a_terminal_can_be_pasted_there() {
+        for (typed, advised) in
+            [("completions bash", "completions bash"), ("approve 'a b'", "approve --yes 'a b'")]
+        {
+            let advice = parsed(typed, false).unwrap_err();
+            assert!(advice.contains(&format!("`/opt/skilljail {advised}`")), "{advice}");
         }
     }
 }

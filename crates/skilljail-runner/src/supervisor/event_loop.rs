@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use skilljail_core::denial::Denial;
+use skilljail_core::text::shell_word;
 use skilljail_jail::{Event, Events, Notice, Received};
 use skilljail_store::audit;
 
@@ -113,7 +114,10 @@ impl EventLoop {
             Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),
             // With no jail, a notifier that a hook starts with `&` would have gone on.
             Notice::OrphansKilled if self.is_for_hook => {
-                let reason = "a hook's jail ends when the hook does";
+                let owner = shell_word(self.recorder.skill().name);
+                let reason = format!(
+                    "a hook's jail ends when the hook does; `/skilljail approve {owner} --trust` would run it with no jail"
+                );
                 self.recorder
                     .show(Denial::new("leave a process running".into(), reason, None), None)
             }

@@ -219,7 +219,10 @@ fn the_user_is_told_when_a_process_that_a_hook_left_running_is_killed() {
     until("the unjailed notifier has finished", || world.project.join("sent").exists());
 
     world.jailed(world.approved("any", None), "rm gate sent").ok();
-    kits_hook(&world).ok().says("may not leave a process running");
+    kits_hook(&world)
+        .ok()
+        .says("may not leave a process running")
+        .says("approve kit:plugin-code --trust");
     users_hook(notifier).ok().says("may not leave a process running").says("[hooks]");
     users_hook("true & wait; echo a | cat >/dev/null").ok().never_says("SkillJail");
 }
