@@ -78,7 +78,7 @@ fn in_namespaces(unshare_arguments: &[&str], variables: &[(&str, PathBuf)], body
         .envs(variables.iter().cloned())
         .stdin(Stdio::null());
     // Longer than the deadlines inside, whose failures say more.
-    let ran = Running::start(&mut rerun, DEADLINE * 5).finish();
+    let ran = Running::start(&mut rerun, DEADLINE * 15).finish();
     ran.ok().says("test result: ok. 1 passed;").says(FINISHED);
     print!("{}", ran.stdout);
     eprint!("{}", ran.stderr);

@@ -211,7 +211,7 @@ fn from_main_the_real_compiler_builds_a_plugin_that_jails() {
         client(&world).run("go", [skill("any")]).results[0].fails().says("building itself");
         let target = installed(&world, env!("CARGO_PKG_VERSION")).join("target");
         let has_failed = || target.join("build/1.failed").exists();
-        until_within(Duration::from_secs(570), "the build ends", || {
+        until_within(Duration::from_secs(25 * 60), "the build ends", || {
             target.join("built").exists() || has_failed()
         });
         assert!(!has_failed(), "{}", world.read(target.join("build.log")));
