@@ -59,6 +59,11 @@ pub fn shell_word(text: impl Display) -> String {
     if !text.is_empty() && text.chars().all(plain) { text } else { shell_quote(&text) }
 }
 
+/// `words` as a command line, each written as by [`shell_word`].
+pub fn shell_line(words: impl IntoIterator<Item = impl Display>) -> String {
+    Vec::from_iter(words.into_iter().map(shell_word)).join(" ")
+}
+
 /// The first `max` of `items`, and a count of the rest.
 pub fn listed<T: Display>(items: impl IntoIterator<Item = T>, max: usize) -> String {
     let items: Vec<String> = items.into_iter().map(printable).collect();

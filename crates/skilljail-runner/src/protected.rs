@@ -11,7 +11,7 @@ use skilljail_core::denial::Denial;
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::packages::INERT_SUFFIX;
-use skilljail_core::text::{listed, shell_word};
+use skilljail_core::text::{listed, shell_line, shell_word};
 use skilljail_store::Store;
 use skilljail_store::proposal::Proposal;
 
@@ -226,6 +226,6 @@ fn apply_arguments(paths: &BTreeSet<PathBuf>) -> String {
     let contains_all = |directory: &&Path| paths.iter().all(|path| path.starts_with(directory));
     match paths.first().and_then(|first| first.ancestors().find(contains_all)) {
         Some(directory) if paths.len() > MAX_NAMED => shell_word(directory.display()),
-        _ => Vec::from_iter(paths.iter().map(|path| shell_word(path.display()))).join(" "),
+        _ => shell_line(paths.iter().map(|path| path.display())),
     }
 }

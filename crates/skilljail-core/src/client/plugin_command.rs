@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::skill::sha256;
-use crate::text::{printable, printable_whole, shell_word};
+use crate::text::{printable, printable_whole, shell_line};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -96,7 +96,7 @@ impl Program {
     pub fn line(&self) -> String {
         match self {
             Self::Shell(line) => line.clone(),
-            Self::Exec(words) => Vec::from_iter(words.iter().map(shell_word)).join(" "),
+            Self::Exec(words) => shell_line(words),
         }
     }
 }

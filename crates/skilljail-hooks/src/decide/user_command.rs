@@ -6,7 +6,7 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use skilljail_core::text::{printable_whole, shell_word, suggest};
+use skilljail_core::text::{shell_line, shell_word, suggest};
 use skilljail_store::session_state::SessionState;
 
 use super::context::HookContext;
@@ -87,12 +87,7 @@ fn arguments(command: &UserCommand, program: &str) -> Result<Vec<String>, String
     if HELP.contains(&&*words[0]) && words.len() > 1 {
         words = vec![words.remove(1), "--help".into()];
     }
-    let at_shell = |words: &[String]| {
-        format!(
-            "{program} {}",
-            printable_whole(&Vec::from_iter(words.iter().map(shell_word)).join(" "))
-        )
-    };
+    let at_shell = |words: &[String]| format!("{program} {}", shell_line(words));
     if TERMINAL_VERBS.contains(&&*words[0]) {
         return Err(format!(
             "unknown verb for /skilljail; in a terminal, run `{}`.",

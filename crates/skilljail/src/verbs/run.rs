@@ -8,7 +8,7 @@ use signal_hook::iterator::Signals;
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::denial::Audience;
 use skilljail_core::skill::Skill;
-use skilljail_core::text::{listed, printable, shell_word};
+use skilljail_core::text::{listed, printable, shell_line, shell_word};
 use skilljail_runner::backend::{self, BackendOptions};
 use skilljail_runner::{Job, Mode, Supervisor, SupervisorOptions};
 use skilljail_store::audit::Event;
@@ -27,8 +27,7 @@ pub fn run(
     arguments: Vec<OsString>,
 ) -> Result<u8> {
     let (store, skill, typed) = (cli.store, &cli.skill(typed)?, &shell_word(typed));
-    let words = arguments.iter().map(|argument| shell_word(argument.to_string_lossy()));
-    let label = printable(Vec::from_iter(words).join(" "));
+    let label = printable(shell_line(arguments.iter().map(|it| it.to_string_lossy())));
     let audit = store.audit(cli.session_id());
 
     let config = store.config();
