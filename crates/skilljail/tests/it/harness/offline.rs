@@ -1,19 +1,33 @@
-//! Moves a test into a network namespace that has only loopback.
+//! Moves a test into a network namespace that has only loopback, and gives it a `/tmp` of its own.
 //!
 //! A threaded process cannot enter a user namespace, so the test binary is started again inside
 //! one, for that test alone. Servers that the test starts are then within the client's reach.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
 use rustix::process::getuid;
 
-use super::install;
 use super::process::{DEADLINE, Running};
+use super::{install, stage};
 
 const INSIDE: &str = "SKILLJAIL_TEST_OFFLINE";
 const FINISHED: &str = "offline: the test body finished";
+
+/// Mounts an empty `/tmp`, and binds into it the host's entries that `$0` names, one to a line.
+///
+/// The client has each command write to `/tmp/claude-XXXX-cwd`. With only four random digits, a
+/// test would now and then meet another user's file of that name, and its command would fail.
+const REPLACE_TMP: &str = r#"
+    mount -t tmpfs -o mode=1777 none /mnt &&
+    printf %s "$0" | while read -r name; do
+        if [ -d "/tmp/$name" ]; then mkdir "/mnt/$name"; else touch "/mnt/$name"; fi &&
+            mount --rbind "/tmp/$name" "/mnt/$name" || exit
+    done &&
+    mount --no-mtab --move /mnt /tmp && exec "$@"
+"#;
 
 /// Bringing `lo` up takes root in the namespace, and the client refuses to bypass permissions
 /// as root. Hence a second user namespace, which maps the same user to the id in `$0`.
@@ -31,32 +45,32 @@ const ENTER_AS_ADMINISTRATOR: &str = r#"
     exec "$@"
 "#;
 
-/// The client keeps files in `/tmp/claude-UID`. Shifting the id keeps them apart from those of
-/// the user's real client, and from those of a run by another user.
+/// Shifting the id makes an ordinary user of root, and names a `/tmp/claude-UID` that is never the
+/// one of the user's real client.
 const UID_SHIFT: u32 = 100_000;
 
 /// Runs `body` with no network but loopback, as a user who is not root and has no capabilities.
 /// It must be the whole of its test: anything around it would run twice.
 #[track_caller]
 pub fn offline(body: impl FnOnce()) {
-    in_namespaces(&["--net", "sh", "-c", ENTER], &[], body);
+    in_namespaces(ENTER, &[], body);
 }
 
 /// As [`offline`], having fetched the oldest supported client too.
 #[track_caller]
 pub fn offline_with_oldest_client(body: impl FnOnce()) {
     let client = (install::OLDEST_OVERRIDE, install::oldest_client());
-    in_namespaces(&["--net", "sh", "-c", ENTER], &[client], body);
+    in_namespaces(ENTER, &[client], body);
 }
 
 /// As [`offline`], but as root of a user namespace, with an `/etc` that only this test sees.
 #[track_caller]
 pub fn as_administrator(body: impl FnOnce()) {
-    in_namespaces(&["--net", "--mount", "sh", "-c", ENTER_AS_ADMINISTRATOR], &[], body);
+    in_namespaces(ENTER_AS_ADMINISTRATOR, &[], body);
 }
 
 #[track_caller]
-fn in_namespaces(unshare_arguments: &[&str], variables: &[(&str, PathBuf)], body: impl FnOnce()) {
+fn in_namespaces(enter: &str, variables: &[(&str, PathBuf)], body: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         assert_offline();
         body();
@@ -67,8 +81,9 @@ fn in_namespaces(unshare_arguments: &[&str], variables: &[(&str, PathBuf)], body
     let test = thread.name().expect("called on the test's own thread");
     let mut rerun = Command::new("unshare");
     rerun
-        .arg("--map-root-user")
-        .args(unshare_arguments)
+        .args(["--map-root-user", "--net", "--mount", "sh", "-c", REPLACE_TMP])
+        .arg(needed_in_tmp())
+        .args(["sh", "-c", enter])
         .arg((getuid().as_raw() + UID_SHIFT).to_string())
         .arg(env::current_exe().unwrap())
         .args([test, "--exact", "--include-ignored", "--nocapture"])
@@ -82,6 +97,17 @@ fn in_namespaces(unshare_arguments: &[&str], variables: &[(&str, PathBuf)], body
     ran.ok().says("test result: ok. 1 passed;").says(FINISHED);
     print!("{}", ran.stdout);
     eprint!("{}", ran.stderr);
+}
+
+/// The entries of `/tmp` that hold the checkout, the build, or anything that a variable points to.
+fn needed_in_tmp() -> String {
+    let values = env::vars_os().map(|(_, value)| PathBuf::from(value));
+    let paths = values.chain([stage::repo(), env::current_exe().unwrap(), install::client()]);
+    let entry = |path: PathBuf| {
+        let path = path.canonicalize().ok()?;
+        Some(format!("{}\n", path.strip_prefix("/tmp").ok()?.iter().next()?.display()))
+    };
+    BTreeSet::from_iter(paths.filter_map(entry)).into_iter().collect()
 }
 
 #[track_caller]
