@@ -43,4 +43,4 @@ pub use job::Job;
 pub use limits::TIMED_OUT;
 pub use peers::review_jails;
 pub use secret_source::SecretSource;
-pub use supervisor::{Mode, RunningCommand, Supervisor, SupervisorOptions};
+pub use supervisor::{Mode, OUTLIVE_HOOK, RunningCommand, Supervisor, SupervisorOptions};

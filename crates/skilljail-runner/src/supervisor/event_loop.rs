@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::{io, thread};
 
 use skilljail_core::denial::Denial;
-use skilljail_core::text::shell_word;
 use skilljail_jail::{Event, Events, Notice, Received};
 use skilljail_store::audit;
 
@@ -21,6 +20,9 @@ use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
 use crate::recorder::Recorder;
 use crate::servers::Servers;
+
+/// The action in the denial about a process that was killed when its hook ended.
+pub const OUTLIVE_HOOK: &str = "leave a process running";
 
 pub struct EventLoop {
     pub events: Events,
@@ -114,12 +116,8 @@ impl EventLoop {
             Notice::Unsupported(feature) => self.explainer.unsupported.add(feature),
             // With no jail, a notifier that a hook starts with `&` would have gone on.
             Notice::OrphansKilled if self.is_for_hook => {
-                let owner = shell_word(self.recorder.skill().name);
-                let reason = format!(
-                    "a hook's jail ends when the hook does; `/skilljail approve {owner} --trust` would run it with no jail"
-                );
-                self.recorder
-                    .show(Denial::new("leave a process running".into(), reason, None), None)
+                let reason = "a hook's jail ends when the hook does";
+                self.recorder.show(Denial::new(OUTLIVE_HOOK.into(), reason, None), None)
             }
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);

@@ -41,6 +41,7 @@ use crate::servers::Servers;
 use crate::toolchains::Toolchains;
 use crate::withheld::{Named, Withheld};
 use commands::{CommandTable, ExitReceiver};
+pub use event_loop::OUTLIVE_HOOK;
 pub use mode::Mode;
 pub use start::SupervisorOptions;
 use thread_end::ThreadEnd;

@@ -14,9 +14,10 @@ use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::skill::Skill;
 use skilljail_core::text::{listed, printable_whole, shell_word};
+use skilljail_runner::OUTLIVE_HOOK;
 
 use super::Call;
-use super::jailed::{Advice, Confined, line_with_grant};
+use super::jailed::{Advice, Confined, as_typed, line_with_grant};
 use crate::jailed::or_restart;
 
 const MAX_INPUT_BYTES: u64 = 256 << 20;
@@ -161,16 +162,26 @@ pub fn run(call: &Call, confined: Confined, input: Input) -> Result<u8> {
 }
 
 fn lines_for_plugin(owner: &Skill, outcome: &Outcome, refused: &[&str]) -> Vec<String> {
-    let denials = outcome.denials.iter().take(MAX_SHOWN).map(|it| line_with_grant(owner, it));
+    // Either way of allowing these gives the plugin power outside its jail, which a ceiling can forbid.
+    let advise = |command: String| match Ceiling::in_force().allows_unjailed() {
+        true => command,
+        false => format!("{}.", Forbidden("That".into())),
+    };
+    let typed = as_typed(owner);
+    let denials = outcome.denials.iter().take(MAX_SHOWN).map(|denial| {
+        let line = line_with_grant(owner, denial);
+        if denial.action != OUTLIVE_HOOK {
+            return line;
+        }
+        let trust = format!("To run it with no jail: /skilljail approve {typed} --trust");
+        format!("{line} {}", advise(trust))
+    });
     let decisions = (!refused.is_empty()).then(|| {
-        let name = shell_word(&owner.name);
-        let advice = match Ceiling::in_force().allows_unjailed() {
-            true => format!("To allow it: /skilljail grant {name} use hook-decisions"),
-            false => format!("{}.", Forbidden("That".into())),
-        };
         format!(
-            "SkillJail: a hook of {name} tried to {}, and was ignored. {advice}",
-            listed(refused, 4)
+            "SkillJail: a hook of {} tried to {}, and was ignored. {}",
+            shell_word(&owner.name),
+            listed(refused, 4),
+            advise(format!("To allow it: /skilljail grant {typed} use hook-decisions"))
         )
     });
     let notes = outcome

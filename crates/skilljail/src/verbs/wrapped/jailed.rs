@@ -166,9 +166,13 @@ impl Running {
 
 /// The line about a plugin's refusal.
 pub fn line_with_grant(owner: &Skill, denial: &Denial) -> String {
-    let typed = &match owner.has_path_id() {
+    Ceiling::in_force().review(denial.clone()).line_for_plugin(&owner.name, &as_typed(owner))
+}
+
+/// The word that means `owner` in a command. A plugin that is not installed goes by its path.
+pub fn as_typed(owner: &Skill) -> String {
+    match owner.has_path_id() {
         true => shell_word(owner.root.display()),
         false => shell_word(&owner.name),
-    };
-    Ceiling::in_force().review(denial.clone()).line_for_plugin(&owner.name, typed)
+    }
 }

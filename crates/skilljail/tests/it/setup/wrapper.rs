@@ -207,14 +207,15 @@ fn the_ceiling_turns_always_jail_on_whatever_the_user_sets() {
     });
 }
 
+/// A hook whose background process ends only once the test has created `gate`.
+const NOTIFIER: &str = "(until [ -e gate ]; do sleep 0.05; done; touch sent) >/dev/null 2>&1 &";
+
 #[test]
 fn the_user_is_told_when_a_process_that_a_hook_left_running_is_killed() {
-    // The process can end only once the hook has, and this test has opened the gate.
-    let notifier = "(until [ -e gate ]; do sleep 0.05; done; touch sent) >/dev/null 2>&1 &";
-    let world = world_with_hook(notifier);
+    let world = world_with_hook(NOTIFIER);
     set_up(&world);
     let users_hook = |line| run(wrapper(&world, "Stop").arg(line));
-    users_hook(notifier).ok().never_says("SkillJail");
+    users_hook(NOTIFIER).ok().never_says("SkillJail");
     world.write("project/gate", "");
     until("the unjailed notifier has finished", || world.project.join("sent").exists());
 
@@ -223,8 +224,43 @@ fn the_user_is_told_when_a_process_that_a_hook_left_running_is_killed() {
         .ok()
         .says("may not leave a process running")
         .says("approve kit:plugin-code --trust");
-    users_hook(notifier).ok().says("may not leave a process running").says("[hooks]");
+    users_hook(NOTIFIER).ok().says("may not leave a process running").says("[hooks]");
     users_hook("true & wait; echo a | cat >/dev/null").ok().never_says("SkillJail");
+}
+
+#[test]
+fn advice_about_a_plugin_that_is_not_installed_can_be_typed_and_respects_the_ceiling() {
+    as_administrator(|| {
+        let world = world_with_hook("true");
+        set_up(&world);
+        let hook = hooks("PreToolUse", [shell_hook("true")]);
+        let root = write_plugin(&world, "my kit", "mine", &[("hooks/hooks.json", hook)]);
+        let run_hook = |line: &str| {
+            let mut command = wrapper(&world, "PreToolUse");
+            command.env("CLAUDE_PLUGIN_ROOT", &root).env("CLAUDE_PLUGIN_DATA", "data");
+            run(command.arg(line))
+        };
+        let follow_advice = |ran: Ran| {
+            let reply: Value = serde_json::from_str(&ran.stdout).unwrap();
+            let message = reply["systemMessage"].as_str().unwrap();
+            let typed = shlex::split(message.rsplit_once("/skilljail ").unwrap().1).unwrap();
+            let words = Vec::from_iter(typed.iter().map(String::as_str).chain(["--yes"]));
+            skilljail(&world, &words).ok();
+        };
+        let allow = r#"echo '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}'"#;
+        skilljail(&world, &["approve", root.to_str().unwrap(), "--yes"]).ok();
+        follow_advice(run_hook(allow));
+        run_hook(allow).ok().says("\"allow\"");
+
+        follow_advice(run_hook(NOTIFIER));
+        run_hook(NOTIFIER).ok().never_says("SkillJail");
+        world.write("project/gate", "");
+        until("the trusted notifier has finished", || world.project.join("sent").exists());
+
+        set_ceiling("unjailed = false");
+        world.sh("rm gate").ok();
+        run_hook(NOTIFIER).ok().says("leave a process running").never_says("--trust");
+    });
 }
 
 /// An entry for bwrap that names no launcher fails to start, as one does after the host has changed.
