@@ -79,6 +79,8 @@ pub struct UserCommand {
     /// Such as `Stop hook` or `apiKeyHelper`.
     pub title: String,
     pub program: Program,
+    /// Whether it is a hook, and not a status line or a helper.
+    pub is_hook: bool,
     /// Whether it starts through the wrapper, once that is the shell prefix.
     pub is_wrapped: bool,
 }
@@ -93,6 +95,7 @@ pub fn user_commands(settings: &Settings) -> Vec<UserCommand> {
             }
             _ => vec![(key.clone(), json!({key: value}))],
         };
+        let is_hook = key == "hooks" && value.is_object();
         let takes_prefix = ["hooks", "statusLine"].contains(&&**key);
         for (title, json) in &parts {
             for (entry, _) in entries_in(json) {
@@ -107,7 +110,12 @@ pub fn user_commands(settings: &Settings) -> Vec<UserCommand> {
                     },
                     _ => continue,
                 };
-                commands.push(UserCommand { title: printable(title), program, is_wrapped });
+                commands.push(UserCommand {
+                    title: printable(title),
+                    program,
+                    is_hook,
+                    is_wrapped,
+                });
             }
         }
     }

@@ -99,9 +99,7 @@ impl Store<'_> {
                     _ if trusted.contains(&line.trim().into()) => "you trust it",
                     (true, true) => continue,
                     (true, false) => fix,
-                    (false, _) if !command.title.ends_with(" hook") => {
-                        "the client gives no way to jail it"
-                    }
+                    (false, _) if !command.is_hook => "the client gives no way to jail it",
                     (false, _) if settings.file == Settings::of_user(host).file => fix,
                     (false, _) => "written with no `args`, it is jailed after `skilljail setup`",
                 };
@@ -163,7 +161,7 @@ impl Store<'_> {
             let trusted = self.trusted_hooks()?;
             for settings in self.settings_files(project) {
                 let commands = user_commands(&settings).into_iter();
-                let unwrapped = commands.filter(|it| !it.is_wrapped && it.title.ends_with(" hook"));
+                let unwrapped = commands.filter(|it| !it.is_wrapped && it.is_hook);
                 let hooks = Vec::from_iter(
                     unwrapped
                         .map(|it| it.program.line())
