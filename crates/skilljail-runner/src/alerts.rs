@@ -12,8 +12,8 @@ use skilljail_core::host_env::HostEnv;
 use skilljail_jail::{Refused, SensitiveRefusal};
 use skilljail_store::Store;
 
+use crate::auditor::Auditor;
 use crate::explain::{file_access, is_unneeded};
-use crate::recorder::Recorder;
 
 /// The most alerts of one stake and class that a command raises. More would tell the user nothing.
 const MAX_ALIKE: usize = 20;
@@ -23,7 +23,7 @@ pub struct Alerts {
     /// With no session, the user reads every denial at their own terminal.
     session_id: Option<String>,
     policy: Arc<ApprovedPolicy>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     has_broker: bool,
     /// Since the last command ended.
     raised: Vec<Alert>,
@@ -34,12 +34,12 @@ impl Alerts {
         host: &HostEnv,
         session_id: Option<&str>,
         policy: &Arc<ApprovedPolicy>,
-        recorder: &Arc<Recorder>,
+        auditor: &Arc<Auditor>,
         has_broker: bool,
     ) -> Self {
         let (host, session_id) = (host.clone(), session_id.map(String::from));
-        let (policy, recorder) = (Arc::clone(policy), Arc::clone(recorder));
-        Self { host, session_id, policy, recorder, has_broker, raised: Vec::new() }
+        let (policy, auditor) = (Arc::clone(policy), Arc::clone(auditor));
+        Self { host, session_id, policy, auditor, has_broker, raised: Vec::new() }
     }
 
     /// Returns whether it raised an alert.
@@ -66,7 +66,7 @@ impl Alerts {
 
     fn judge(&mut self, refused: &Refused, actor: Actor) -> bool {
         let Some((access, path)) = file_access(&refused.attempt) else { return false };
-        let (host, files, skill) = (&self.host, &self.policy.files, &self.recorder.skill());
+        let (host, files, skill) = (&self.host, &self.policy.files, &self.auditor.skill());
         let class = refused.why.class;
         let alert = RefusedAccess { host, files, skill, access, path, class, actor }.alert();
         let is_unneeded = is_unneeded(&self.policy, path);

@@ -14,8 +14,8 @@ use skilljail_core::host_env::HostEnv;
 use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::skill::Skill;
 
+use crate::auditor::Auditor;
 use crate::limits::ResourceMonitor;
-use crate::recorder::Recorder;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -23,7 +23,7 @@ pub struct CeilingWatch {
     host: HostEnv,
     policy: Arc<ApprovedPolicy>,
     monitor: Arc<ResourceMonitor>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     /// Every skill that has run a command in the jail.
     skills: Mutex<Vec<Skill>>,
 }
@@ -34,11 +34,11 @@ impl CeilingWatch {
         skill: &Skill,
         policy: &Arc<ApprovedPolicy>,
         monitor: &Arc<ResourceMonitor>,
-        recorder: &Arc<Recorder>,
+        auditor: &Arc<Auditor>,
     ) -> Arc<Self> {
-        let (policy, monitor, recorder) = (policy.clone(), monitor.clone(), recorder.clone());
+        let (policy, monitor, auditor) = (policy.clone(), monitor.clone(), auditor.clone());
         let skills = Mutex::new(vec![skill.clone()]);
-        Arc::new(Self { host: host.clone(), policy, monitor, recorder, skills })
+        Arc::new(Self { host: host.clone(), policy, monitor, auditor, skills })
     }
 
     pub fn add(&self, skill: &Skill) {
@@ -75,8 +75,8 @@ impl CeilingWatch {
 
     fn kill(&self, reason: String) {
         let denial = Denial::new("go on running".into(), reason, None);
-        self.recorder.audit_denial(&denial);
-        self.recorder.show(denial, None);
+        self.auditor.audit_denial(&denial);
+        self.auditor.show(denial, None);
         self.monitor.kill_jail();
     }
 }

@@ -16,8 +16,8 @@ use skilljail_jail::Listeners;
 use skilljail_proxy::{Credential, Inspection, ProxyConfig, Roots, Token, Upstream};
 use skilljail_store::config::Config;
 
+use crate::auditor::{Auditor, ProxyAudit};
 use crate::lazy_proxy::LazyProxy;
-use crate::recorder::{ProxyAudit, Recorder};
 use crate::secret_source::SecretSource;
 
 /// The system's root certificates, with the added ones.
@@ -118,13 +118,13 @@ impl Egress {
         &self,
         listeners: Listeners,
         password: Option<&str>,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
     ) -> LazyProxy {
         let config = ProxyConfig {
             upstream: self.upstream.clone(),
             token: password.map(|password| Token::with_password(password.into())),
             inspection: self.inspection.clone(),
-            ..ProxyConfig::new(self.policy.clone(), ProxyAudit(recorder))
+            ..ProxyConfig::new(self.policy.clone(), ProxyAudit(auditor))
         };
         LazyProxy::new(listeners, config)
     }

@@ -8,6 +8,7 @@
 #![forbid(unsafe_code)]
 
 mod alerts;
+mod auditor;
 pub mod backend;
 mod ceiling_watch;
 mod change_marks;
@@ -25,7 +26,6 @@ mod lazy_proxy;
 mod limits;
 mod peers;
 mod protected;
-mod recorder;
 mod secret_source;
 mod self_test;
 mod servers;

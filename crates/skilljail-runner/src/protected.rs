@@ -15,7 +15,7 @@ use skilljail_core::text::{listed, shell_line, shell_word};
 use skilljail_store::Store;
 use skilljail_store::proposal::Proposal;
 
-use crate::recorder::{MAX_SHOWN, Recorder};
+use crate::auditor::{Auditor, MAX_SHOWN};
 use crate::sweep::{SweepReport, Sweeper};
 
 /// The most proposals that one command can store. Each may be 2 MiB.
@@ -30,7 +30,7 @@ pub struct ProtectedFiles {
     session_id: Option<String>,
     /// Only a jail with no broker has one.
     sweeper: Option<Mutex<Sweeper>>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     unreported: Mutex<Unreported>,
     has_told_of_stand_ins: AtomicBool,
 }
@@ -55,14 +55,14 @@ impl ProtectedFiles {
         project: &Path,
         session_id: Option<&str>,
         sweeper: Option<Sweeper>,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
     ) -> Self {
         Self {
             host: host.clone(),
             project: project.into(),
             session_id: session_id.map(String::from),
             sweeper: sweeper.map(Mutex::new),
-            recorder,
+            auditor,
             unreported: Mutex::default(),
             has_told_of_stand_ins: AtomicBool::new(false),
         }
@@ -90,7 +90,7 @@ impl ProtectedFiles {
         let proposal = Proposal::new(
             path,
             &self.project,
-            &self.recorder.skill(),
+            &self.auditor.skill(),
             session_id,
             content,
             is_executable,
@@ -158,12 +158,12 @@ impl ProtectedFiles {
 
     fn report(&self, report: SweepReport) {
         report.inert.iter().for_each(|path| self.add_inert(path.clone()));
-        let Some(alert) = report.alert(&self.host, &self.recorder.skill().name) else { return };
+        let Some(alert) = report.alert(&self.host, &self.auditor.skill().name) else { return };
         log::debug!("swept: {} moved, {} stuck", report.moved.len(), report.stuck.len());
         for path in report.moved.iter().take(MAX_SHOWN) {
             let action = format!("write {}", self.host.show(path));
             let denial = Denial::new(action, "it is protected, and was moved away", None);
-            self.recorder.audit_denial(&denial);
+            self.auditor.audit_denial(&denial);
         }
         if self.unreported().sweep_alerts.len() < MAX_NAMED {
             self.unreported().sweep_alerts.push(format!("skilljail: {alert}"));

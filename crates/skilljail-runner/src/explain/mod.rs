@@ -23,7 +23,7 @@ use skilljail_core::programs::{is_privileged, is_program};
 use skilljail_jail::seatbelt::GitLimit;
 use skilljail_jail::{Attempt, Refused, seatbelt};
 
-use crate::recorder::Recorder;
+use crate::auditor::Auditor;
 use crate::tool_state::{self, ToolState};
 use crate::unsupported::UnsupportedUses;
 use macos::{refused_listen, refused_port, refused_service};
@@ -37,7 +37,7 @@ const NO_TMP: &str = "on macOS the jail has no /tmp of its own; use $TMPDIR";
 pub struct Explainer {
     host: HostEnv,
     policy: Arc<ApprovedPolicy>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     has_broker: bool,
     needs_outside: Arc<AtomicBool>,
     pub unsupported: Arc<UnsupportedUses>,
@@ -48,14 +48,14 @@ impl Explainer {
     pub fn new(
         host: &HostEnv,
         policy: Arc<ApprovedPolicy>,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
         has_broker: bool,
     ) -> Self {
         let (needs_outside, unsupported, tool_state) = Default::default();
         Self {
             host: host.clone(),
             policy,
-            recorder,
+            auditor,
             has_broker,
             needs_outside,
             unsupported,
@@ -71,14 +71,14 @@ impl Explainer {
 
     /// Audits a refusal that another message explains.
     pub fn audit_only(&self, refused: &Refused) {
-        self.explain(refused).inspect(|denial| self.recorder.audit_denial(denial));
+        self.explain(refused).inspect(|denial| self.auditor.audit_denial(denial));
     }
 
     /// Audits the refusal and queues it to be shown, unless it is noise.
     pub fn report(&self, refused: &Refused) {
         let Some(mut denial) = self.explain(refused) else { return self.note_probe(refused) };
         // The log gets the exact path. A part of a secret in a wider rule could not be redacted.
-        self.recorder.audit_denial(&denial);
+        self.auditor.audit_denial(&denial);
         if let Some((access, path)) = file_access(&refused.attempt) {
             denial =
                 tool_state::widen(&self.host, &self.policy, access, path, refused.named, denial);
@@ -109,7 +109,7 @@ impl Explainer {
             _ => {}
         }
         let written = if let Attempt::Write(path) = &refused.attempt { Some(path) } else { None };
-        self.recorder.show(denial, written.cloned());
+        self.auditor.show(denial, written.cloned());
     }
 
     /// Reports a refusal that has raised an alert, unless [`Self::report`] has. That may have taken

@@ -133,7 +133,7 @@ impl Connection<'_> {
                     decision: Decision::Allow,
                     reason: Some(printable(format!("a login as {user}, through your agent"))),
                 };
-                self.keys.recorder.audit(login).map_err(|_| Refusal::Unaudited)?;
+                self.keys.auditor.audit(login).map_err(|_| Refusal::Unaudited)?;
                 self.ask_agent(request)
             }
             ([SIGN_REQUEST, ..], State::Unbound) => Err(Refusal::NotALogin),

@@ -91,7 +91,7 @@ fn literal_key(value: &str) -> Option<&str> {
 }
 
 fn sign(keys: &Keys, is_ssh: bool, wanted: &str, payload: &[u8]) -> Result<String, Refusal> {
-    let Keys { host, policy, recorder, .. } = keys;
+    let Keys { host, policy, auditor, .. } = keys;
     let object = (payload.len() <= MAX_PAYLOAD_BYTES).then(|| describe_object(payload));
     let object = object.flatten().ok_or(Refusal::NotAnObject)?;
 
@@ -126,7 +126,7 @@ fn sign(keys: &Keys, is_ssh: bool, wanted: &str, payload: &[u8]) -> Result<Strin
 
     let label = printable(format!("{name}, to sign {object}"));
     let start = Event::Start { command: label, trusted: true };
-    recorder.audit(start).map_err(|_| Refusal::Unaudited)?;
+    auditor.audit(start).map_err(|_| Refusal::Unaudited)?;
     let has_succeeded = run(&mut command)?;
     let errors = read_optional(errors).unwrap_or_default();
     let is_signed = has_succeeded && (is_ssh || errors.contains("[GNUPG:] SIG_CREATED "));

@@ -33,8 +33,8 @@ use skilljail_jail::plan::Plan;
 
 pub use git_client::act_as_gits_signer;
 
+use crate::auditor::Auditor;
 use crate::host_program::is_writable_by_skill;
-use crate::recorder::Recorder;
 use ssh_advice::SshRuns;
 use ssh_config::SshConfig;
 
@@ -43,7 +43,7 @@ const MAX_CONNECTIONS: usize = 64;
 pub(crate) struct Keys {
     host: HostEnv,
     policy: Arc<ApprovedPolicy>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     ssh_runs: Mutex<SshRuns>,
     /// Held while a signer runs, so that the user gets one passphrase prompt at a time.
     signing: Mutex<()>,
@@ -67,7 +67,7 @@ impl Keys {
     pub fn new(
         host: &HostEnv,
         policy: Arc<ApprovedPolicy>,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
         has_broker: bool,
         plan: &Plan,
     ) -> Self {
@@ -78,10 +78,10 @@ impl Keys {
             } else {
                 "only a Linux jail with a broker can; run such a command outside the jail"
             };
-            recorder.show(Denial::new(service.purpose().into(), reason, None), None);
+            auditor.show(Denial::new(service.purpose().into(), reason, None), None);
         }
         let (ssh_runs, signing, connections) = Default::default();
-        Self { host: host.clone(), policy, recorder, ssh_runs, signing, connections }
+        Self { host: host.clone(), policy, auditor, ssh_runs, signing, connections }
     }
 
     /// Serves a new connection on a thread of its own, and returns the jail's end of it.
@@ -121,7 +121,7 @@ impl Keys {
     }
 
     fn report(&self, denial: Denial) {
-        self.recorder.audit_denial(&denial);
-        self.recorder.show(denial, None);
+        self.auditor.audit_denial(&denial);
+        self.auditor.show(denial, None);
     }
 }

@@ -22,7 +22,7 @@ use skilljail_jail::plan::Plan;
 use skilljail_jail::{BackendConfig, Rlimits};
 use skilljail_store::limits::EffectiveLimits;
 
-use crate::recorder::Recorder;
+use crate::auditor::Auditor;
 use meter::Meter;
 pub use process::Process;
 use process_tree::{PROCESS_HEADROOM, ProcessTree};
@@ -37,7 +37,7 @@ const FILE_TOO_LARGE: i32 = 128 + signal_hook::consts::SIGXFSZ;
 const EXIT_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct ResourceMonitor {
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     /// Outside a user namespace, `RLIMIT_NPROC` would count all of the user's processes.
     has_user_namespace: bool,
     state: Mutex<MonitorState>,
@@ -52,7 +52,7 @@ impl ResourceMonitor {
         backend: &BackendConfig,
         plan: &Plan,
         limits: EffectiveLimits,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
         is_for_session: bool,
     ) -> Arc<Self> {
         let (tree, meter) = (
@@ -60,7 +60,7 @@ impl ResourceMonitor {
             Meter::new(limits, backend, plan),
         );
         Arc::new(Self {
-            recorder,
+            auditor,
             has_user_namespace: backend.has_namespaces(),
             state: Mutex::new(MonitorState::new(tree, meter)),
             state_changed: Condvar::new(),
@@ -118,7 +118,7 @@ impl ResourceMonitor {
 
     fn deny(&self, state: &mut MonitorState, limit: Limit) {
         let denial = state.meter.limits.denial(limit);
-        self.recorder.audit_denial(&denial);
+        self.auditor.audit_denial(&denial);
         state.denials.push(denial);
     }
 
@@ -131,8 +131,8 @@ impl ResourceMonitor {
         let over_written = state.meter.has_written_too_much().then_some(Limit::Written);
         if let Some(limit) = state.exceeded.or(over_written) {
             let denial = state.meter.limits.denial(limit);
-            self.recorder.audit_denial(&denial);
-            let skill = shell_word(self.recorder.skill().name);
+            self.auditor.audit_denial(&denial);
+            let skill = shell_word(self.auditor.skill().name);
             bail!("not run, because {skill} may not {} ({}).", denial.action, denial.reason);
         }
         state.begin_command(id);

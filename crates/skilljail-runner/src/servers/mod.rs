@@ -17,8 +17,8 @@ use skilljail_core::mutex::lock_ignoring_poison;
 use skilljail_core::policy::Policy;
 use skilljail_jail::{Binding, Inbound, PublishedPort};
 
+use crate::auditor::Auditor;
 use crate::limits::{Process, ResourceMonitor};
-use crate::recorder::Recorder;
 
 const MAX_PUBLISHED: usize = 256;
 /// The most ports that are named after one command.
@@ -30,7 +30,7 @@ const SETTLING_TIME: Duration = Duration::from_secs(1);
 pub struct Servers {
     inbound: Inbound,
     monitor: Arc<ResourceMonitor>,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     /// Without one, the jail's servers are on the host's loopback already.
     has_network_namespace: bool,
     /// `net.listen` as it was when the jail was built.
@@ -65,11 +65,11 @@ impl Servers {
         inbound: Inbound,
         has_network_namespace: bool,
         monitor: Arc<ResourceMonitor>,
-        recorder: Arc<Recorder>,
+        auditor: Arc<Auditor>,
     ) -> Self {
         let (allowed_at_start, secrets) = (policy.listen.clone(), policy.secrets.clone());
         let state = Mutex::new(State { allowed: allowed_at_start.clone(), ..State::default() });
-        Self { inbound, monitor, recorder, has_network_namespace, allowed_at_start, secrets, state }
+        Self { inbound, monitor, auditor, has_network_namespace, allowed_at_start, secrets, state }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -118,13 +118,13 @@ impl Servers {
         let bind = |()| self.inbound.publish(TcpListener::bind((Ipv4Addr::LOCALHOST, port))?);
         match self
             .check_no_secret_goes_to(port)
-            .and_then(|()| self.recorder.check_writable())
+            .and_then(|()| self.auditor.check_writable())
             .and_then(bind)
         {
             Ok(published) => _ = state.published.insert(port, published),
             Err(error) => {
                 let action = format!("serve on port {port} of the host");
-                self.recorder.show(Denial::new(action, error, None), None)
+                self.auditor.show(Denial::new(action, error, None), None)
             }
         }
     }

@@ -12,13 +12,13 @@ use skilljail_store::audit;
 use super::commands::CommandTable;
 use super::thread_end::Alive;
 use crate::alerts::Alerts;
+use crate::auditor::Auditor;
 use crate::explain::Explainer;
 use crate::keys::Keys;
 use crate::lazy_proxy::LazyProxy;
 use crate::limits::ResourceMonitor;
 use crate::peers::Peers;
 use crate::protected::ProtectedFiles;
-use crate::recorder::Recorder;
 use crate::servers::Servers;
 
 /// The action in the denial about a process that was killed when its hook ended.
@@ -30,7 +30,7 @@ pub struct EventLoop {
     pub explainer: Explainer,
     pub alerts: Alerts,
     pub keys: Arc<Keys>,
-    pub recorder: Arc<Recorder>,
+    pub auditor: Arc<Auditor>,
     pub monitor: Arc<ResourceMonitor>,
     pub protected: Arc<ProtectedFiles>,
     pub commands: Arc<CommandTable>,
@@ -117,7 +117,7 @@ impl EventLoop {
             // With no jail, a notifier that a hook starts with `&` would have gone on.
             Notice::OrphansKilled if self.is_for_hook => {
                 let reason = "a hook's jail ends when the hook does";
-                self.recorder.show(Denial::new(OUTLIVE_HOOK.into(), reason, None), None)
+                self.auditor.show(Denial::new(OUTLIVE_HOOK.into(), reason, None), None)
             }
             Notice::Idle { commands } => {
                 self.protected.set_empty_after(commands);
@@ -135,7 +135,7 @@ impl EventLoop {
         let (method, host, decision) = ("TCP".into(), "localhost".into(), audit::Decision::Allow);
         let reason = Some("a server in another jail of this session".into());
         let event = audit::Event::Request { method, host, port, decision, reason };
-        if let Some(peers) = self.peers.as_ref().filter(|_| self.recorder.audit(event).is_ok()) {
+        if let Some(peers) = self.peers.as_ref().filter(|_| self.auditor.audit(event).is_ok()) {
             peers.connect(port, socket.as_fd());
         }
     }

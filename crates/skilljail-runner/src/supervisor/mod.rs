@@ -2,7 +2,7 @@
 //! and collects what the user must be told about them.
 //!
 //! It has five threads of its own: the resource monitor, the ceiling's watch, the proxy, undo's
-//! recorder and the [`event_loop`].
+//! auditor and the [`event_loop`].
 
 mod commands;
 mod event_loop;
@@ -28,6 +28,7 @@ use skilljail_jail::{Command, Jail};
 use skilljail_store::Store;
 use skilljail_store::audit::Event;
 
+use crate::auditor::Auditor;
 use crate::ceiling_watch::CeilingWatch;
 use crate::changes::{Changes, Snapshot};
 use crate::egress::Egress;
@@ -36,7 +37,6 @@ use crate::job::{self, Job};
 use crate::keys::Keys;
 use crate::limits::ResourceMonitor;
 use crate::protected::ProtectedFiles;
-use crate::recorder::Recorder;
 use crate::servers::Servers;
 use crate::toolchains::Toolchains;
 use crate::withheld::{Named, Withheld};
@@ -66,7 +66,7 @@ pub struct Supervisor {
     /// The jail ends with its first command.
     is_single_use: bool,
     explainer: Explainer,
-    recorder: Arc<Recorder>,
+    auditor: Arc<Auditor>,
     monitor: Arc<ResourceMonitor>,
     ceiling_watch: Arc<CeilingWatch>,
     egress: Egress,
@@ -102,7 +102,7 @@ impl Supervisor {
     /// The environment that a command gets in place of `outside`.
     pub fn environment(&self, outside: &Env) -> Env {
         let mut env =
-            lock_ignoring_poison(&self.latest_policy).environment(&self.recorder.skill(), outside);
+            lock_ignoring_poison(&self.latest_policy).environment(&self.auditor.skill(), outside);
         env.extend(self.toolchains.variables.clone());
         env.extend(self.egress.variables());
         env
@@ -133,7 +133,7 @@ impl Supervisor {
             let id = self.commands.next_id();
             let rlimits = self.monitor.begin_command(id)?;
             let start = Event::Start { command: label.clone(), trusted: false };
-            self.recorder.audit(start).inspect_err(|_| _ = self.monitor.end_command(id, None))?;
+            self.auditor.audit(start).inspect_err(|_| _ = self.monitor.end_command(id, None))?;
             let exit = self.commands.register(id).context("the jail has stopped")?;
             let (program, is_last) = (program.into(), self.is_single_use);
             let command = Command { program, arguments, env, cwd, is_last, rlimits };
@@ -182,7 +182,7 @@ impl Supervisor {
         }
         self.explain_command(withheld, status != 0);
         log::debug!("command {id} has ended with status {status}");
-        self.recorder.audit(Event::Command { command: label, status })?;
+        self.auditor.audit(Event::Command { command: label, status })?;
         Ok(status as u8)
     }
 
@@ -193,7 +193,7 @@ impl Supervisor {
             self.undo_thread.wait(UNDO_TIMEOUT);
             self.event_thread.wait(EVENTS_TIMEOUT);
             self.protected.sweep(|| true);
-            log::debug!("{}'s jail has stopped", self.recorder.skill().name);
+            log::debug!("{}'s jail has stopped", self.auditor.skill().name);
         });
     }
 
@@ -204,7 +204,7 @@ impl Supervisor {
 
     /// What happens in the jail from now on is put down to `skill`, which has the same policy.
     pub(crate) fn switch_skill(&self, skill: &Skill) {
-        self.recorder.switch_skill(skill);
+        self.auditor.switch_skill(skill);
         self.ceiling_watch.add(skill);
         self.changes.switch_skill(skill);
     }

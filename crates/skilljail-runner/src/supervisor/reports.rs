@@ -9,8 +9,8 @@ use skilljail_core::denial::Denial;
 use skilljail_core::mutex::lock_ignoring_poison;
 
 use super::Supervisor;
+use crate::auditor::PendingDenial;
 use crate::host_checks;
-use crate::recorder::PendingDenial;
 use crate::withheld::Withheld;
 
 impl Supervisor {
@@ -31,7 +31,7 @@ impl Supervisor {
     }
 
     fn show(&self, denials: impl IntoIterator<Item = Denial>) {
-        denials.into_iter().for_each(|denial| self.recorder.show(denial, None));
+        denials.into_iter().for_each(|denial| self.auditor.show(denial, None));
     }
 
     /// Explains a shell's exit code for a program that it found and could not execute.
@@ -45,12 +45,12 @@ impl Supervisor {
     /// What was refused since the last call.
     pub fn take_denials(&self) -> Vec<Denial> {
         let mut denials = Vec::new();
-        for PendingDenial { mut denial, written } in self.recorder.take_pending() {
+        for PendingDenial { mut denial, written } in self.auditor.take_pending() {
             // In a session, a yes to a proposal's diff is a narrower way out than a lasting grant.
             // A skill's files and a plugin's state change often, and each has a request of its own.
             let has_own_request = |path: &PathBuf| {
                 paths::skill_directory(self.changes.host(), path).is_some()
-                    || plugin_state::contains(&self.recorder.skill(), path)
+                    || plugin_state::contains(&self.auditor.skill(), path)
             };
             let written = written.filter(|path| !has_own_request(path));
             if !self.is_single_use && written.is_some_and(|it| self.protected.is_proposed(&it)) {

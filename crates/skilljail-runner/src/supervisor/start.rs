@@ -17,6 +17,7 @@ use super::event_loop::EventLoop;
 use super::thread_end::{Alive, ThreadEnd};
 use super::{Mode, Supervisor};
 use crate::alerts::Alerts;
+use crate::auditor::Auditor;
 use crate::backend::{self, BackendOptions, Choice, EarlyMonitor};
 use crate::ceiling_watch::CeilingWatch;
 use crate::changes::Changes;
@@ -25,7 +26,6 @@ use crate::explain::Explainer;
 use crate::keys::{self, Keys};
 use crate::limits::ResourceMonitor;
 use crate::protected::ProtectedFiles;
-use crate::recorder::Recorder;
 use crate::servers::Servers;
 use crate::sweep::Sweeper;
 use crate::toolchains::Toolchains;
@@ -109,11 +109,10 @@ impl Supervisor {
 
         let secrets = policy.secrets.iter().map(|secret| secret.name.clone());
         let audit = audit.redacting(&Vec::from_iter(secrets.chain(policy.env.clone())), &host.env);
-        let recorder = Arc::new(Recorder::new(audit.clone(), skill, policy.unneeded.clone()));
+        let auditor = Arc::new(Auditor::new(audit.clone(), skill, policy.unneeded.clone()));
         let explainer =
-            Explainer::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker);
-        let keys =
-            Keys::new(host, Arc::clone(&policy), Arc::clone(&recorder), backend.broker, plan);
+            Explainer::new(host, Arc::clone(&policy), Arc::clone(&auditor), backend.broker);
+        let keys = Keys::new(host, Arc::clone(&policy), Arc::clone(&auditor), backend.broker, plan);
         let journal_session = mode.client_session().map(|session| session.id.as_str());
         let changes = Changes::new(host, skill, backend, plan, audit, journal_session);
         if !backend.broker {
@@ -126,14 +125,14 @@ impl Supervisor {
         let sweeper = Sweeper::new(host, &policy, backend, plan, session_id);
         let project = policy.files.project();
         let protected =
-            ProtectedFiles::new(host, project, session_id, sweeper, Arc::clone(&recorder));
+            ProtectedFiles::new(host, project, session_id, sweeper, Arc::clone(&auditor));
         let limits = store.limits_under(config, policy.limits);
         let monitor = ResourceMonitor::new(
             pid,
             backend,
             plan,
             limits,
-            Arc::clone(&recorder),
+            Arc::clone(&auditor),
             session_id.is_some(),
         );
         let servers = Servers::new(
@@ -141,10 +140,10 @@ impl Supervisor {
             events.inbound(),
             backend.has_namespaces(),
             Arc::clone(&monitor),
-            Arc::clone(&recorder),
+            Arc::clone(&auditor),
         );
-        let ceiling_watch = CeilingWatch::new(host, skill, &policy, &monitor, &recorder);
-        let alerts = Alerts::new(host, session_id, &policy, &recorder, backend.broker);
+        let ceiling_watch = CeilingWatch::new(host, skill, &policy, &monitor, &auditor);
+        let alerts = Alerts::new(host, session_id, &policy, &auditor, backend.broker);
         let (alive, event_thread) = ThreadEnd::new();
         let supervisor = Self {
             protected: Arc::new(protected),
@@ -158,7 +157,7 @@ impl Supervisor {
             named_variables: Named::default(),
             is_single_use: session_id.is_none(),
             explainer,
-            recorder,
+            auditor,
             monitor,
             ceiling_watch,
             egress,
@@ -192,10 +191,10 @@ impl Supervisor {
         mode: Mode,
         alive: Alive,
     ) -> Result<()> {
-        let (jail, recorder) = (&self.jail, Arc::clone(&self.recorder));
+        let (jail, auditor) = (&self.jail, Arc::clone(&self.auditor));
         log::debug!(
             "{}'s jail is ready: {}, pid {}",
-            self.recorder.skill().name,
+            self.auditor.skill().name,
             jail.backend(),
             jail.monitor_pid()
         );
@@ -203,10 +202,10 @@ impl Supervisor {
         let event_loop = EventLoop {
             events,
             alerts,
-            proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&recorder)),
+            proxy: self.egress.proxy(listeners, jail.proxy_password(), Arc::clone(&auditor)),
             explainer: self.explainer.clone(),
             keys: Arc::clone(&self.keys),
-            recorder,
+            auditor,
             monitor: Arc::clone(&self.monitor),
             protected: Arc::clone(&self.protected),
             commands: Arc::clone(&self.commands),

@@ -14,7 +14,7 @@ use skilljail_store::audit::{Audit, Decision, Event};
 /// The most denials that are shown after one command. The audit log has the rest.
 pub const MAX_SHOWN: usize = 12;
 
-pub struct Recorder {
+pub struct Auditor {
     audit: Audit,
     /// The skill of the latest command. Whatever happens in a shared jail is put down to that one.
     skill: Mutex<Skill>,
@@ -29,7 +29,7 @@ pub struct PendingDenial {
     pub written: Option<PathBuf>,
 }
 
-impl Recorder {
+impl Auditor {
     pub fn new(audit: Audit, skill: &Skill, unneeded_hosts: Vec<String>) -> Self {
         Self { audit, skill: skill.clone().into(), unneeded_hosts, pending: Mutex::default() }
     }
@@ -77,9 +77,9 @@ impl Recorder {
     }
 }
 
-/// The recorder as the proxy's [`AuditSink`]. When either method fails, the proxy looks up no name
+/// The auditor as the proxy's [`AuditSink`]. When either method fails, the proxy looks up no name
 /// and sends no byte.
-pub struct ProxyAudit(pub Arc<Recorder>);
+pub struct ProxyAudit(pub Arc<Auditor>);
 
 impl AuditSink for ProxyAudit {
     fn check_writable(&self) -> io::Result<()> {
