@@ -9,6 +9,9 @@ use anyhow::Result;
 use crate::process::run;
 use crate::target::Target;
 
+/// The profile in the workspace's `Cargo.toml`.
+const PROFILE: &str = "prebuilt";
+
 pub struct Tools<'a> {
     checkout: &'a Path,
     directory: PathBuf,
@@ -31,8 +34,8 @@ impl<'a> Tools<'a> {
         let target_dir =
             path_from_env("CARGO_TARGET_DIR", self.checkout.join("target"))?.join("cross");
         run(Command::new(zig.join("cargo-zigbuild"))
-            .args(["zigbuild", "--release", "--locked", "--package", "skilljail", "--target"])
-            .arg(target.with_libc())
+            .args(["zigbuild", "--profile", PROFILE, "--locked", "--package", "skilljail"])
+            .args(["--target", &target.with_libc()])
             .current_dir(self.checkout)
             .env("CARGO_TARGET_DIR", &target_dir)
             .envs(target.build_variables().iter().copied())
@@ -40,7 +43,7 @@ impl<'a> Tools<'a> {
             // The outer cargo sets `CARGO` to itself, and its toolchain lacks the cross targets.
             .env("CARGO", rust.join("cargo"))
             .env("RUSTC", rust.join("rustc")))?;
-        Ok(target_dir.join(target.triple).join("release"))
+        Ok(target_dir.join(target.triple).join(PROFILE))
     }
 }
 

@@ -57,9 +57,9 @@ impl Target {
         match self.os {
             Os::Macos => &[
                 ("MACOSX_DEPLOYMENT_TARGET", OLDEST_MACOS),
-                ("CARGO_PROFILE_RELEASE_STRIP", "none"),
+                ("CARGO_PROFILE_PREBUILT_STRIP", "none"),
             ],
-            Os::Linux => &[("CARGO_PROFILE_RELEASE_STRIP", "symbols")],
+            Os::Linux => &[("CARGO_PROFILE_PREBUILT_STRIP", "symbols")],
         }
     }
 
