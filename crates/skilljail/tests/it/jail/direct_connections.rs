@@ -152,6 +152,28 @@ fn git_clones_over_ssh_from_a_declared_host() {
 }
 
 #[test]
+fn a_published_port_serves_again_after_the_supervisor_has_run_out_of_descriptors() {
+    offline(|| {
+        let world =
+            prepared(Some("uses: [workspace]\nnet: {listen: 5173}"), "echo page > index.html");
+        let serve = "python3 -m http.server 5173 > /dev/null 2>&1 & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:5173 > /dev/null; echo ready; read";
+        let (mut child, _output) = started(&world, serve);
+        let prlimit = format!("prlimit --pid {}", child.id());
+        let soft_limit = world.sh(&format!("{prlimit} --nofile --noheadings --raw -o SOFT")).stdout;
+        let visit = |seconds: u8| world.sh(&format!("curl -sS -m {seconds} localhost:5173"));
+
+        world.sh(&format!("{prlimit} --nofile=3:")).ok();
+        // An `accept` that is already waiting has reserved its descriptor, so one visit may succeed.
+        visit(1);
+        visit(1).fails().says("timed out");
+        world.sh(&format!("{prlimit} --nofile={}:", soft_limit.trim())).ok();
+        visit(30).ok().says("page");
+        writeln!(child.stdin.take().unwrap()).unwrap();
+        child.wait().unwrap();
+    });
+}
+
+#[test]
 fn the_users_browser_reaches_a_server_only_on_a_listen_port() {
     offline(|| {
         let world =

@@ -146,6 +146,21 @@ fn the_prefix_jails_a_personal_skills_hook_and_a_plugin_that_a_flag_names() {
 }
 
 #[test]
+fn a_file_that_a_skill_changes_by_way_of_the_git_directory_jails_the_users_hooks() {
+    let through_link = "ln check.sh .git/objects/ab; echo : >> .git/objects/ab";
+    for (script, is_change) in
+        [("git status", false), (through_link, true), ("mv check.sh .git/objects/ab", true)]
+    {
+        let world = World::new();
+        world.sh("git init -q; touch check.sh").ok();
+        set_up(&world);
+        world.jailed(world.approved("any", None), script).ok();
+        let hook = run(wrapper(&world, "Stop").arg("cat ~/.aws/credentials"));
+        assert_eq!(hook.stdout.contains(CANARY), !is_change, "{script}");
+    }
+}
+
+#[test]
 fn the_users_own_prefix_still_wraps_what_has_no_jail() {
     let world = World::new();
     let own = world.script("my prefix", "#!/bin/sh\necho \"$1: $2\"\n");
