@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::settings::{holds_launcher, is_launcher};
 pub use super::settings_edit::MalformedSettings;
-use super::settings_edit::{SettingsText, last_or_new, member, to_cst};
+use super::settings_edit::{SettingsText, last_or_new, member, remove_entry, to_cst};
 use crate::text::printable;
 
 /// Returns `text` with SkillJail's hooks replaced by `wanted`, a list of hook groups for each event.
@@ -19,7 +19,7 @@ pub fn set(text: &str, wanted: &Value) -> Result<String, MalformedSettings> {
     for event in events.properties() {
         let Some(groups) = event.array_value() else { continue };
         if remove_ours(&groups) && groups.elements().is_empty() {
-            event.remove();
+            remove_entry(event);
         }
     }
     for (name, wanted) in wanted.as_object().into_iter().flatten() {
@@ -30,7 +30,7 @@ pub fn set(text: &str, wanted: &Value) -> Result<String, MalformedSettings> {
         }
     }
     if events.properties().is_empty() {
-        hooks.remove();
+        remove_entry(hooks);
     }
     Ok(file.text())
 }
@@ -62,9 +62,9 @@ fn remove_ours(groups: &CstArray) -> bool {
         let (ours, others): (Vec<_>, Vec<_>) = handlers.elements().into_iter().partition(is_ours);
         found |= !ours.is_empty();
         if others.is_empty() && !ours.is_empty() {
-            group.remove();
+            remove_entry(group);
         } else {
-            ours.into_iter().for_each(CstNode::remove);
+            ours.into_iter().for_each(remove_entry);
         }
     }
     found

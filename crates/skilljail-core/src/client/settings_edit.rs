@@ -94,7 +94,7 @@ impl SettingsText {
     fn remove(&self, path: &[String]) -> Option<()> {
         let (name, parents) = path.split_last()?;
         let enter = |object: CstObject, key: &String| last_property(&object, key)?.object_value();
-        last_property(&parents.iter().try_fold(self.top.clone(), enter)?, name)?.remove();
+        remove_entry(last_property(&parents.iter().try_fold(self.top.clone(), enter)?, name)?);
         Some(())
     }
 
@@ -172,6 +172,17 @@ fn last_property(object: &CstObject, name: &str) -> Option<CstObjectProp> {
 
 pub(super) fn last_or_new(object: &CstObject, name: &str, empty: CstInputValue) -> CstObjectProp {
     last_property(object, name).unwrap_or_else(|| object.append(name, empty))
+}
+
+/// Removes a property or an element. If the closing bracket shares its line, the line break before
+/// it goes too, or else the bracket would be left alone in the first column.
+pub(super) fn remove_entry(entry: impl Into<CstNode>) {
+    let entry: CstNode = entry.into();
+    let next = entry.next_siblings().find(|it| !it.is_whitespace());
+    if matches!(next.and_then(|it| it.token_char()), Some(']' | '}')) {
+        entry.previous_siblings().take_while(CstNode::is_trivia).for_each(CstNode::remove);
+    }
+    entry.remove();
 }
 
 pub(super) fn member(object: &CstNode, name: &str) -> Option<CstNode> {

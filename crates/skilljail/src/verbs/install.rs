@@ -85,9 +85,9 @@ pub fn uninstall(cli: &CliContext) -> Result<bool> {
     edit.apply(cli, &(undone + &outcome))?;
 
     let paths = InstallPaths::new(host);
-    let files = [&paths.launcher, &paths.command];
-    let link = paths.owns_command_symlink().then_some(&paths.command_symlink);
-    for file in files.into_iter().chain(link) {
+    let mut files = vec![&paths.launcher, &paths.command];
+    files.extend(paths.owns_command_symlink().then_some(&paths.command_symlink));
+    for file in &files {
         remove_if_present(file).with_context(|| format!("cannot remove {}", host.show(file)))?;
     }
     // A directory that holds anything else stays.

@@ -35,6 +35,10 @@ fn uninstall_gives_back_the_very_bytes_that_install_found() {
         USERS.trim_end().to_owned(),
         format!("\u{feff}{USERS}"),
         "{\n  \"model\": \"opus\"\n}\n".to_owned(),
+        // Closing brackets that share a line with the last entry.
+        USERS.replace("[\n            {", "[{").replace("}\n        ]", "}]"),
+        USERS.replace("[]\n    }", "[]}"),
+        "{\n  \"model\": \"opus\"}\n".to_owned(),
     ];
     for text in saved_ways {
         let world = World::new();
@@ -48,7 +52,7 @@ fn uninstall_gives_back_the_very_bytes_that_install_found() {
             world.skilljail(&["uninstall"]).ok().says(outcome);
             assert_eq!(world.read(FILE), text);
         }
-        assert_eq!(world.sh("find ~/.claude ! -type d").stdout.lines().count(), 1);
+        assert_eq!(world.sh("cd ~/.claude && find . -mindepth 1").stdout, "./settings.json\n");
     }
 }
 
