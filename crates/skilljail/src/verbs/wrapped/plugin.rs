@@ -15,14 +15,14 @@ use skilljail_core::host_env::Env;
 use skilljail_core::path::CanonicalPath;
 use skilljail_core::policy::Access;
 use skilljail_core::skill::{Digest, Skill};
-use skilljail_core::text::{printable, shell_word};
+use skilljail_core::text::printable;
 use skilljail_store::approval::default_manifest;
 use skilljail_store::audit::{Event, RefusalReason};
 use skilljail_store::effective::{Authorization, Voucher};
 use skilljail_store::messages;
 use skilljail_store::setup::CodeStatus;
 
-use super::jailed::{Advice, Confined, expanded, fork_early_monitor};
+use super::jailed::{Advice, Confined, as_typed, expanded, fork_early_monitor};
 use super::{Call, argv_of, hook, is_hook, server, user};
 
 /// Runs the command `id` of the pinned copy of the plugin `name`.
@@ -159,11 +159,7 @@ fn refuse(call: &Call, owner: &Skill, command: &PluginCommand) -> Result<u8> {
     let unapproved = format!(
         "SkillJail: {} is not approved as it is now, so its hooks and servers are not run. Type /skilljail {}.",
         owner.name,
-        if owner.has_path_id() {
-            format!("approve {}", shell_word(owner.root.display()))
-        } else {
-            "setup".into()
-        }
+        if owner.has_path_id() { format!("approve {}", as_typed(owner)) } else { "setup".into() }
     );
     let line = banned.unwrap_or(unapproved);
     if call.is_first_mention(&format!("refused {command}")) {

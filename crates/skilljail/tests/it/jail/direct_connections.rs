@@ -151,13 +151,19 @@ fn git_clones_over_ssh_from_a_declared_host() {
     });
 }
 
+/// A script that serves the project on `ports`, says when they all answer, and waits for a line.
+fn serve(ports: &str) -> String {
+    let server = "python3 -m http.server $port > /dev/null 2>&1";
+    let wait = "curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:$port > /dev/null";
+    format!("for port in {ports}; do {server} & {wait}; done; echo ready; read")
+}
+
 #[test]
 fn a_published_port_serves_again_after_the_supervisor_has_run_out_of_descriptors() {
     offline(|| {
         let world =
             prepared(Some("uses: [workspace]\nnet: {listen: 5173}"), "echo page > index.html");
-        let serve = "python3 -m http.server 5173 > /dev/null 2>&1 & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:5173 > /dev/null; echo ready; read";
-        let (mut child, _output) = started(&world, serve);
+        let (mut child, _output) = started(&world, &serve("5173"));
         let prlimit = format!("prlimit --pid {}", child.id());
         let soft_limit = world.sh(&format!("{prlimit} --nofile --noheadings --raw -o SOFT")).stdout;
         let visit = |seconds: u8| world.sh(&format!("curl -sS -m {seconds} localhost:5173"));
@@ -178,8 +184,7 @@ fn the_users_browser_reaches_a_server_only_on_a_listen_port() {
     offline(|| {
         let world =
             prepared(Some("uses: [workspace]\nnet: {listen: 5170-5173}"), "echo page > index.html");
-        let serve = "for port in 5173 5174; do python3 -m http.server $port > /dev/null 2>&1 & curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:$port > /dev/null; done; echo ready; read";
-        let (mut child, _output) = started(&world, serve);
+        let (mut child, _output) = started(&world, &serve("5173 5174"));
         let visit = |port: u16| {
             run(world.command("curl").args(["-sS", &format!("http://localhost:{port}/")]))
         };
