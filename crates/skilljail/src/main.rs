@@ -4,6 +4,7 @@
 
 mod arguments;
 mod context;
+mod hidden_state;
 mod jailed;
 mod page;
 mod programs;
@@ -67,6 +68,7 @@ fn main() -> ExitCode {
 
 fn run(verb_name: &str, arguments: Arguments) -> Result<u8> {
     let host = HostEnv::current()?;
+    hidden_state::refuse_in_jail(&host, verb_name, &arguments.verb)?;
     let is_supervisor = matches!(arguments.verb, Verb::Supervise { .. });
     let role = if is_supervisor { Role::Supervisor } else { Role::Command };
     // `exec` would repeat the warning after every command, and the session's first hook gives it.

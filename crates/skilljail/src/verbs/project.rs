@@ -16,10 +16,6 @@ use crate::arguments::ProjectTask;
 use crate::context::CliContext;
 
 pub fn project(cli: &CliContext, task: Option<ProjectTask>) -> Result<bool> {
-    let is_jailed = cli.host().var("SKILLJAIL_SKILL").is_some();
-    if is_jailed && !matches!(task, Some(ProjectTask::Init { .. })) {
-        bail!("approvals are out of view in a jail; the user can type /skilljail project");
-    }
     let workspace = cli.workspace()?;
     check_approvals_are_the_users(cli.host(), workspace.project())?;
     match task {

@@ -1,5 +1,6 @@
 //! The command line: its exit codes, its messages and what it stores.
 
+mod in_a_jail;
 mod locks;
 mod manifests;
 mod profiles;
