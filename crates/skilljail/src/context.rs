@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use skilljail_core::ceiling::Ceiling;
 use skilljail_core::client::names::PRODUCT;
-use skilljail_core::client::{Catalog, Plugin, vars};
+use skilljail_core::client::{Catalog, Plugin, settings_check, vars};
 use skilljail_core::host_env::HostEnv;
 use skilljail_core::manifest::{Grant, GrantKind};
 use skilljail_core::path::{CanonicalPath, split_glob};
@@ -73,6 +73,12 @@ impl<'a> CliContext<'a> {
 
     pub fn workspace(&self) -> Result<Workspace> {
         Ok(self.client.workspace(self.host())?)
+    }
+
+    /// A warning if the client would not load SkillJail in `project`. In a session it has done so,
+    /// since it was a hook that started this program.
+    pub fn not_installed(&self, project: &Path) -> Option<String> {
+        settings_check::not_installed(self.host(), project).filter(|_| self.session.is_none())
     }
 
     pub fn catalog(&self) -> Catalog<'a> {

@@ -122,10 +122,7 @@ pub fn doctor(cli: &CliContext, flag: Option<Backend>) -> Result<bool> {
         "settings",
         settings_check::problems(host, &settings_dir, &managed),
     );
-    // In a session, it was a hook that started this program.
-    let absent =
-        settings_check::not_installed(host, &settings_dir).filter(|_| cli.session.is_none());
-    checks.add_each(Level::Warning, "not installed", absent);
+    checks.add_each(Level::Warning, "not installed", cli.not_installed(&settings_dir));
     let moved = check_project_does_not_move_state(host, &settings_dir).err();
     checks.add_each(Level::Problem, "settings", moved.map(|error| error.to_string()));
     let other_hooks = settings_check::other_bash_hooks(host, &settings_dir, &catalog);

@@ -39,12 +39,11 @@ pub fn setup(cli: &CliContext, arguments: &SetupArgs) -> Result<bool> {
     if arguments.always_jail {
         plan.turn_on_always_jail()?;
     }
-    let offer = if plan.has_always_jail()? {
-        ""
-    } else {
-        "To jail work with no skill in play as well, add --always-jail.\n"
-    };
-    carry_out(cli, plan, arguments.yes, Purpose::Setup, offer)
+    let mut notes = indented("Warning: ", cli.not_installed(cli.project()).as_slice());
+    if !plan.has_always_jail()? {
+        notes += "To jail work with no skill in play as well, add --always-jail.\n";
+    }
+    carry_out(cli, plan, arguments.yes, Purpose::Setup, &notes)
 }
 
 /// Accepts the present code of one plugin, with whatever it asks for, or with no jail.
@@ -59,18 +58,18 @@ fn carry_out(
     plan: Plan,
     yes: bool,
     purpose: Purpose,
-    offer: &str,
+    notes: &str,
 ) -> Result<bool> {
     let (summary, skipped) = (plan.summary() + &flags_of(cli, &plan.offered), plan.skipped.clone());
     let skipped_text = indented("Skipped ", &skipped);
     let has_changes = !summary.is_empty();
-    if has_changes && !cli.confirm(yes, &format!("{summary}{skipped_text}{offer}"), "Go ahead?")? {
+    if has_changes && !cli.confirm(yes, &format!("{summary}{skipped_text}{notes}"), "Go ahead?")? {
         return Ok(false);
     }
     let has_copies = plan.turns_off_originals();
     plan.apply(cli.session_id())?;
     let mut text =
-        if yes || !has_changes { format!("{summary}{skipped_text}{offer}") } else { String::new() };
+        if yes || !has_changes { format!("{summary}{skipped_text}{notes}") } else { String::new() };
     if !has_changes {
         text += "There is nothing to change.";
     } else if purpose == Purpose::Setup {

@@ -47,6 +47,14 @@ fn it_shows_first_changes_once_and_gives_back_the_very_bytes() {
 }
 
 #[test]
+fn it_warns_if_the_client_would_not_load_skilljail() {
+    let (world, warning) = (World::new(), "Warning: no settings file has SkillJail's plugin");
+    skilljail(&world, &["setup"]).fails().says(warning).says("`skilljail install`");
+    skilljail(&world, &["install"]).ok();
+    set_up(&world).never_says(warning);
+}
+
+#[test]
 fn an_undo_keeps_what_the_user_has_changed_since() {
     let world = world_with_plugin();
     edit_settings(&world, |it| it["env"] = json!({"CLAUDE_CODE_PLUGIN_DIRS": "/mine"}));
