@@ -3,6 +3,7 @@
 
 use anyhow::{Result, bail};
 use skilljail_core::host_env::HostEnv;
+use skilljail_core::text::shell_line;
 
 use crate::arguments::{ProjectTask, Verb};
 
@@ -12,25 +13,31 @@ pub fn refuse_in_jail(host: &HostEnv, verb_name: &str, verb: &Verb) -> Result<()
     if host.var("SKILLJAIL_SKILL").is_none() {
         return Ok(());
     }
-    let advice = match verb {
-        // These need only the files that they are given.
-        Verb::Check { .. }
-        | Verb::Completions { .. }
-        | Verb::Project { task: Some(ProjectTask::Init { .. }) } => return Ok(()),
-        Verb::Request { words, .. } if words[0] != "apply" => return Ok(()),
-        // These start a jail, and say so if they cannot.
-        Verb::Run { .. }
-        | Verb::Exec { .. }
-        | Verb::Supervise { .. }
-        | Verb::Wrapped { .. }
-        | Verb::Mcp(_)
-        | Verb::Infer(_)
-        | Verb::RiskFlags => return Ok(()),
-        // `/skilljail` does not offer these.
-        Verb::Compile { .. } | Verb::Request { .. } | Verb::Install | Verb::Uninstall => {
-            "run it in a terminal".into()
+    let how = match verb {
+        // These need none of the hidden files.
+        Verb::Completions { .. } | Verb::Project { task: Some(ProjectTask::Init { .. }) } => {
+            return Ok(());
         }
-        _ => format!("type /skilljail {verb_name}"),
+        Verb::Request { words, .. } if words[0] != "apply" => return Ok(()),
+        // SkillJail starts these itself. A plugin's server can give `wrapped` any environment.
+        Verb::Exec { .. } | Verb::Supervise { .. } | Verb::Wrapped { .. } | Verb::RiskFlags => {
+            return Ok(());
+        }
+        // `/skilljail` does not offer these.
+        Verb::Run { .. }
+        | Verb::Mcp(_)
+        | Verb::Compile { .. }
+        | Verb::Request { .. }
+        | Verb::Install
+        | Verb::Uninstall => "run it in a terminal: skilljail",
+        _ => "type: /skilljail",
     };
-    bail!("`{verb_name}` needs SkillJail's own files, which a jail hides; the user can {advice}")
+    // `/skilljail` takes the verb first, and a global flag may have come before it.
+    let mut words = Vec::from_iter(std::env::args_os().skip(1));
+    let verb_at = words.iter().position(|word| word == verb_name).unwrap_or_default();
+    words[..=verb_at].rotate_right(1);
+    bail!(
+        "`{verb_name}` needs SkillJail's own files, which a jail hides. The user can {how} {}",
+        shell_line(words.iter().map(|word| word.display()))
+    )
 }

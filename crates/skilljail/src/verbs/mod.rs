@@ -60,7 +60,7 @@ pub fn run(cli: &CliContext, verb: Verb) -> Result<u8> {
         }
         Verb::Request { .. } => {
             eprintln!(
-                "skilljail: a request grants nothing by itself. {PRODUCT} turns it into a dialog when the agent runs it; at a shell, use `skilljail grant`."
+                "skilljail: a request grants nothing by itself. {PRODUCT} turns it into a dialog when the agent runs it as a command of its own that starts `skilljail request`, with no path. At a shell, use `skilljail grant` or `skilljail release`."
             );
             Ok(false)
         }

@@ -18,35 +18,43 @@ fn with_program() -> World {
 #[test]
 fn a_verb_that_needs_the_hidden_files_is_refused_and_does_not_report_them_absent() {
     let world = with_program();
-    let typed = |verb: &str| format!("the user can type /skilljail {verb}");
-    let in_terminal = || "the user can run it in a terminal".to_owned();
-    for (words, advice) in [
-        ("status", typed("status")),
-        ("audit verify", typed("audit")),
-        ("undo", typed("undo")),
-        ("diff s", typed("diff")),
-        ("project", typed("project")),
-        ("approve --export", typed("approve")),
-        ("setup --undo", typed("setup")),
-        ("install", in_terminal()),
-        ("uninstall", in_terminal()),
-    ] {
+    let typed = [
+        "status",
+        "audit verify",
+        "undo",
+        "diff s",
+        "check s --strict",
+        "infer s",
+        "project",
+        "approve --export",
+        "setup --undo",
+    ];
+    let in_terminal = ["run --skill s -- echo 'a b'", "compile s", "install", "uninstall"];
+    let ways = [("type: /", &typed[..]), ("run it in a terminal: ", &in_terminal[..])];
+    for (how, words) in ways.iter().flat_map(|(how, all)| all.iter().map(move |it| (how, it))) {
         let command = format!("skilljail {words}");
         let jailed = world.jailed("s", &command);
-        jailed.exits(2).says("which a jail hides").says(&advice).never_says("grant");
-        assert_eq!(jailed.stdout, "");
+        jailed.exits(if words.starts_with("run") { 125 } else { 2 });
+        jailed.says(&format!("which a jail hides. The user can {how}{command}\n"));
+        // It has tried no hidden file, which would be reported as the skill's attempt.
+        assert_eq!((&*jailed.stdout, jailed.stderr.lines().count()), ("", 1));
         world.sh(&command).ok();
+    }
+    world.jailed("s", "skilljail --json audit verify").says("/skilljail audit --json verify\n");
+}
+
+#[test]
+fn a_verb_that_needs_none_of_them_works() {
+    let world = with_program();
+    for command in ["skilljail completions bash", "skilljail project init"] {
+        assert_eq!(world.jailed("s", command).ok().stdout, world.sh(command).ok().stdout);
     }
 }
 
 #[test]
-fn a_verb_that_needs_only_the_files_it_is_given_works() {
-    let world = with_program();
-    world.write(world.project.join("mine/SKILL.md"), "---\nname: mine\ndescription: x\n---\n");
-    for command in ["skilljail completions bash", "skilljail project init"] {
-        assert_eq!(world.jailed("s", command).ok().stdout, world.sh(command).ok().stdout);
-    }
-    world.jailed("s", "skilljail check ./mine").ok().says("will run in a jail");
+fn a_request_that_no_hook_has_recognised_says_how_to_spell_it() {
+    let ran = with_program().jailed("s", "$(command -v skilljail) request release");
+    ran.exits(1).says("as a command of its own that starts `skilljail request`, with no path");
 }
 
 #[test]
